@@ -1,0 +1,104 @@
+"""The fixtures that all tests share, and the choice of tests for this host."""
+
+import itertools
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import (  # noqa: E402
+    IN_VM, SCRIPTS, Bundle, ConsoleSocket, Runtime, User, execute, is_cgroup2)
+
+VM_MARKERS = {"cgroup2", "systemd", "apparmor", "selinux", "soft_dirty"}
+
+
+def pytest_sessionstart():
+    if "RUNCAGE_TMP" not in os.environ:
+        raise pytest.UsageError("run the tests with scripts/pytest, which keeps them in a box")
+
+
+def runs_here(item):
+    markers = {marker.name for marker in item.iter_markers()}
+    if "cgroup1" in markers and is_cgroup2():
+        return False
+    if not IN_VM:
+        return not markers & VM_MARKERS
+    return "not_in_vm" not in markers and ("selinux" in markers) == (IN_VM == "selinux")
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
+    items[:] = filter(runs_here, items)
+
+
+def temporary_folder():
+    path = Path(tempfile.mkdtemp(prefix="", dir=os.environ["RUNCAGE_TMP"]))
+    path.chmod(0o755)
+    yield path
+    if not os.environ.get("RUNCAGE_KEEP"):
+        subprocess.run(["rm", "-rf", "--one-file-system", path], stderr=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def tmp_path():
+    """Unlike pytest's own: on disk, open to every user, and short enough for a socket's path."""
+    yield from temporary_folder()
+
+
+@pytest.fixture(scope="session")
+def session_path():
+    """A folder like tmp_path that lasts for the whole run."""
+    yield from temporary_folder()
+
+
+@pytest.fixture(scope="session")
+def busybox_rootfs(session_path):
+    """A root file system that is shared: copy it before changing it."""
+    execute(SCRIPTS / "busybox-rootfs", session_path / "busybox")
+    return session_path / "busybox"
+
+
+@pytest.fixture
+def make_bundle(tmp_path, busybox_rootfs):
+    numbers = itertools.count()
+    return lambda name=None: Bundle(tmp_path / (name or f"bundle{next(numbers)}"), busybox_rootfs)
+
+
+@pytest.fixture
+def bundle(make_bundle):
+    return make_bundle()
+
+
+@pytest.fixture
+def host_bundle(make_bundle):
+    """A bundle that sees the host's /usr, read-only."""
+    return make_bundle().host_programs()
+
+
+@pytest.fixture
+def runtime(tmp_path):
+    """runcage under its default profile. Containers that are left get deleted."""
+    runtime = Runtime(tmp_path)
+    yield runtime
+    runtime.close()
+
+
+@pytest.fixture
+def oci(runtime):
+    return runtime.under("oci")
+
+
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path / "home")
+
+
+@pytest.fixture
+def console(tmp_path):
+    socket = ConsoleSocket(tmp_path / "console.sock")
+    yield socket
+    socket.close()

@@ -1,0 +1,80 @@
+"""The engine's end of --console-socket and of other sockets that carry descriptors."""
+
+import errno
+import os
+import select
+import socket
+import time
+
+from .process import TIMEOUT
+
+
+def receive_fds(listener):
+    """Accepts one connection, and returns the bytes and descriptors of its first message."""
+    connection, _ = listener.accept()
+    with connection:
+        connection.settimeout(TIMEOUT)
+        data, fds, _, _ = socket.recv_fds(connection, 1 << 16, 8)
+    return data, fds
+
+
+class Terminal:
+    """The master side of a terminal. `text` is all that was read, with plain line ends."""
+
+    def __init__(self, fd):
+        self.fd = fd
+        self.received = b""
+
+    @property
+    def text(self):
+        return self.received.decode(errors="replace").replace("\r\n", "\n")
+
+    def write(self, text):
+        os.write(self.fd, text.encode())
+
+    def read_until(self, expected):
+        deadline = time.monotonic() + TIMEOUT
+        while expected not in self.text:
+            assert self._read(deadline), f"the terminal closed before {expected!r}: {self.text!r}"
+        return self.text
+
+    def read_all(self):
+        deadline = time.monotonic() + TIMEOUT
+        while self._read(deadline):
+            pass
+        return self.text
+
+    def _read(self, deadline):
+        ready, _, _ = select.select([self.fd], [], [], max(0, deadline - time.monotonic()))
+        assert ready, f"the terminal fell silent after {self.text!r}"
+        try:
+            data = os.read(self.fd, 4096)
+        except OSError as error:
+            if error.errno != errno.EIO:  # how a master reads the end of file
+                raise
+            return False
+        self.received += data
+        return bool(data)
+
+
+class ConsoleSocket:
+    """Listens at `path`. Call accept() once the runtime has been given that path."""
+
+    def __init__(self, path):
+        self.path = path
+        self.terminals = []
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.settimeout(TIMEOUT)
+        self.listener.bind(str(path))
+        self.listener.listen()
+        path.chmod(0o666)
+
+    def accept(self):
+        _, (fd,) = receive_fds(self.listener)
+        self.terminals.append(Terminal(fd))
+        return self.terminals[-1]
+
+    def close(self):
+        self.listener.close()
+        for terminal in self.terminals:
+            os.close(terminal.fd)

@@ -1,0 +1,62 @@
+"""Finds the processes, cgroups and mounts that a test has left behind."""
+
+import os
+import time
+from pathlib import Path
+
+from .host import IN_VM
+from .process import TIMEOUT, is_alive
+
+# In the VM, systemd starts and stops units of its own meanwhile. A container is never one of these.
+SYSTEMD_UNITS = (".service", ".socket", ".mount", ".slice", "/init.scope")
+
+
+def cgroups():
+    folders = (folder for folder, _, _ in os.walk("/sys/fs/cgroup"))
+    return {f"cgroup {folder}" for folder in folders
+            if not (IN_VM and folder.endswith(SYSTEMD_UNITS))}
+
+
+def mounts():
+    lines = Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
+    return {f"mount {fields[4]} ({fields[0]})" for fields in map(str.split, lines)}
+
+
+def belongs_to_vm(pid):
+    cgroup = Path(f"/proc/{pid}/cgroup").read_text()
+    if cgroup == Path("/proc/self/cgroup").read_text():
+        return False
+    return cgroup.strip().endswith(SYSTEMD_UNITS + ("::/", "/udev"))
+
+
+def describe(pid):
+    """The process's command line, or None if it is not one that a test could have left."""
+    try:
+        if not is_alive(pid) or (IN_VM and belongs_to_vm(pid)):
+            return None
+        return f"process {pid} {Path(f'/proc/{pid}/cmdline').read_bytes().split(bytes(1))}"
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+
+
+def pids():
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+
+class Snapshot:
+    """What exists now. It sees the whole box, so take it after starting any server."""
+
+    def __init__(self):
+        self.pids = pids()
+        self.objects = cgroups() | mounts()
+
+    def additions(self):
+        processes = filter(None, map(describe, pids() - self.pids))
+        return sorted([*processes, *(cgroups() | mounts()) - self.objects])
+
+    def assert_nothing_added(self):
+        """Gives processes that were killed the time to die."""
+        deadline = time.monotonic() + TIMEOUT / 6
+        while (left := self.additions()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert not left, "left behind:\n" + "\n".join(left)
