@@ -1,0 +1,42 @@
+# One non-recursive build. Each directory adds to these lists in its own Makefile.inc.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(LOADED_CFLAGS) $(PROTOBUF_C_CFLAGS) \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
+LANGUAGE_CFLAGS = -std=gnu11 -fno-strict-aliasing $(WARNING_CFLAGS)
+AM_CFLAGS = $(LANGUAGE_CFLAGS) $(HARDENING_CFLAGS) -ffunction-sections -fdata-sections
+AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed,--gc-sections
+ARFLAGS = cr
+
+# Every layer below the programs. The unit tests build it again, under the sanitizers.
+library_sources =
+# What protoc-c writes for the library.
+library_generated =
+library_libs = $(YAJL_LIBS) $(PROTOBUF_C_LIBS)
+
+noinst_LIBRARIES = libruncage.a
+libruncage_a_SOURCES = $(library_sources)
+nodist_libruncage_a_SOURCES = $(library_generated)
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+dist_pkglibexec_SCRIPTS =
+check_PROGRAMS =
+BUILT_SOURCES = $(library_generated)
+CLEANFILES = $(library_generated)
+EXTRA_DIST = autogen.sh README.md docs
+
+%.pb-c.c %.pb-c.h: %.proto
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/$*.proto
+
+include base/Makefile.inc
+include spec/Makefile.inc
+include hooks/Makefile.inc
+include runtime/plan/Makefile.inc
+include runtime/linux/Makefile.inc
+include runtime/linux/cgroup/Makefile.inc
+include runtime/linux/seccomp/Makefile.inc
+include runtime/launch/Makefile.inc
+include runtime/lifecycle/Makefile.inc
+include runtime/cli/Makefile.inc
+include man/Makefile.inc
+include tests/unit/Makefile.inc

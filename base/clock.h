@@ -1,0 +1,22 @@
+/* Deadlines and time stamps. */
+#pragma once
+
+#include <stdint.h>
+
+#define NO_DEADLINE INT64_MAX
+
+/* Milliseconds on the monotonic clock; a deadline is such a value. */
+int64_t clock_now_ms(void);
+
+/* What is left of a deadline, as poll() wants it. */
+int clock_timeout(int64_t deadline);
+
+/* 0 once `fd` is readable or hung up, -ETIMEDOUT at the deadline. */
+int wait_readable(int fd, int64_t deadline);
+
+struct timestamp {
+	char text[40];
+};
+
+/* The present moment in RFC 3339, in UTC, with nanoseconds. */
+struct timestamp timestamp_now(void);

@@ -1,0 +1,60 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* Twice a message, so that a long path is cut in its middle and the reason survives. */
+#define DRAFT_SIZE (2 * sizeof(struct error) + 8)
+
+static void (*warning_handler)(const char *message);
+
+static void keep_both_ends(char *text, size_t size)
+{
+	static const char gap[] = "...";
+	size_t length = strlen(text), half = (size - sizeof(gap)) / 2;
+
+	if (length < size)
+		return;
+	memcpy(text + half, gap, sizeof(gap) - 1);
+	memmove(text + half + sizeof(gap) - 1, text + length - half, half + 1);
+}
+
+void error_set(struct error *err, enum error_style style, int code, const char *format, ...)
+{
+	char draft[DRAFT_SIZE], escaped[4 * DRAFT_SIZE];
+	const char *reason = style == ERROR_AS_CONTEXT ? err->message : strerror(-code);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(draft, sizeof(err->message), format, args);
+	va_end(args);
+	if (style != ERROR_AS_WRITTEN) {
+		size_t used = strlen(draft);
+		snprintf(draft + used, sizeof(draft) - used, ": %s", reason);
+	}
+	text_printable(escaped, sizeof(escaped), draft);
+	keep_both_ends(escaped, sizeof(err->message));
+	memset(err, 0, sizeof(*err));
+	text_printable(err->message, sizeof(err->message), escaped);
+	err->code = code;
+}
+
+void warning_set_handler(void (*handler)(const char *message))
+{
+	warning_handler = handler;
+}
+
+void warning(const char *format, ...)
+{
+	char draft[DRAFT_SIZE], message[DRAFT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(draft, sizeof(draft), format, args);
+	va_end(args);
+	if (warning_handler)
+		warning_handler(text_printable(message, sizeof(message), draft));
+}

@@ -1,0 +1,45 @@
+/* Whole reads and writes. Each returns a negative errno on failure; the caller adds the context. */
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Turns a system call's -1 into a negative errno. */
+static inline int or_errno(long result)
+{
+	return result >= 0 ? (int)result : errno > 0 ? -errno : -EIO;
+}
+
+/* openat(), always with O_CLOEXEC and O_NOCTTY. A new file is its owner's alone. */
+int open_at(int dir, const char *path, int flags);
+
+int write_all(int fd, const void *bytes, size_t size);
+
+/* Appends all that is left to read. -EFBIG if that is more than `limit`. */
+int read_all(int fd, size_t limit, struct buffer *content);
+int read_file_at(int dir, const char *path, size_t limit, struct buffer *content);
+
+/* For the kernel's short files: one read, cut to fit, without the last newline. */
+int read_value_at(int dir, const char *path, char *value, size_t size);
+/* For the kernel's files: one write to a file that exists. */
+int write_value_at(int dir, const char *path, const char *value);
+
+/* A reader sees the old content or the new, never a part. Does not sync. */
+int replace_file_at(int dir, const char *path, const void *bytes, size_t size, mode_t mode);
+
+/* Copies what is left of `from`. */
+int copy_content(int from, int to);
+
+/* Like mkdir -p, for the host's own paths. */
+int make_directories(const char *path, mode_t mode);
+
+/* Like rm -rf: follows no link, and enters no other mount. A missing `name` is fine. */
+int remove_tree_at(int dir, const char *name);
+
+/* For a directory that may be open with O_PATH. NULL and errno on failure. */
+DIR *open_listing(int dir, const char *name);
+/* readdir() without "." and "..". NULL at the end, with errno 0 unless it failed. */
+struct dirent *next_entry(DIR *listing);

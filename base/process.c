@@ -1,0 +1,168 @@
+#include "base/process.h"
+
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#define START_TIME_FIELD 22
+
+int process_identify(pid_t pid, struct process_identity *identity)
+{
+	char path[32], line[1024];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	int result = read_value_at(AT_FDCWD, path, line, sizeof(line));
+	if (result < 0)
+		return result == -ENOENT ? -ESRCH : result;
+
+	/* The second field is a name that the process chose, so count from its end. */
+	char *rest = strrchr(line, ')'), *field = NULL;
+	for (int i = 2; i <= START_TIME_FIELD; i++)
+		field = strsep(&rest, " ");
+	identity->pid = pid;
+	return field ? parse_unsigned(field, UINT64_MAX, &identity->start_time) : -EBADMSG;
+}
+
+int process_open_pid(pid_t pid)
+{
+	return or_errno(syscall(SYS_pidfd_open, pid, 0));
+}
+
+int process_open(const struct process_identity *identity)
+{
+	struct process_identity present;
+
+	if (identity->pid <= 0)
+		return -ESRCH;
+	auto_close int pidfd = process_open_pid(identity->pid);
+	/* These two mean that the pid is now a thread's. */
+	if (pidfd == -EINVAL || pidfd == -ENOENT)
+		return -ESRCH;
+	int result = pidfd < 0 ? pidfd : process_identify(identity->pid, &present);
+	if (result < 0)
+		return result;
+	if (present.start_time != identity->start_time || process_has_ended(pidfd))
+		return -ESRCH;
+	return take_fd(&pidfd);
+}
+
+int process_signal(int pidfd, int signal)
+{
+	return or_errno(syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0));
+}
+
+bool process_has_ended(int pidfd)
+{
+	return wait_readable(pidfd, 0) == 0;
+}
+
+int process_reap(int pidfd)
+{
+	siginfo_t info = {};
+
+	if (TEMP_FAILURE_RETRY(waitid(P_PIDFD, pidfd, &info, WEXITED | __WALL)) < 0)
+		return or_errno(-1);
+	return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
+}
+
+pid_t process_clone(uint64_t flags, int cgroup, int *pidfd)
+{
+	struct clone_args args = {
+		.flags = flags | CLONE_PIDFD | (cgroup >= 0 ? CLONE_INTO_CGROUP : 0),
+		.pidfd = (uintptr_t)pidfd,
+		.exit_signal = flags & CLONE_PARENT ? 0 : SIGCHLD,
+		.cgroup = cgroup >= 0 ? cgroup : 0,
+	};
+
+	*pidfd = -1;
+	pid_t pid = or_errno(syscall(SYS_clone3, &args, sizeof(args)));
+	if (pid <= 0)
+		*pidfd = -1;
+	return pid;
+}
+
+void process_reset_signals(void)
+{
+	/* The kernel's own call, because libc hides the two signals that it keeps for threads. */
+	static const unsigned long default_action[4];
+	sigset_t none;
+
+	for (int signal = 1; signal < NSIG; signal++)
+		if (signal != SIGKILL && signal != SIGSTOP)
+			syscall(SYS_rt_sigaction, signal, default_action, NULL, sizeof(uint64_t));
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+int process_set_streams(const int streams[3])
+{
+	int moved[3], result = 0;
+
+	/* Out of the way first, since one stream may be where another is to go. */
+	for (int i = 0; i < 3; i++) {
+		bool stays = streams[i] < 0 || streams[i] == i;
+		moved[i] = stays ? -1 : fcntl(streams[i], F_DUPFD_CLOEXEC, 3);
+		if (!stays && moved[i] < 0)
+			result = or_errno(-1);
+	}
+	for (int i = 0; i < 3; i++) {
+		if (moved[i] >= 0 && dup2(moved[i], i) < 0)
+			result = or_errno(-1);
+		close_fd(&moved[i]);
+	}
+	return result;
+}
+
+int process_close_others(int first, const int *keep, size_t count)
+{
+	for (unsigned from = first;;) {
+		unsigned next = ~0U;
+		for (size_t i = 0; i < count; i++)
+			if (keep[i] >= 0 && (unsigned)keep[i] >= from && (unsigned)keep[i] < next)
+				next = keep[i];
+		if (next > from && close_range(from, next - 1, 0) < 0)
+			return or_errno(-1);
+		if (next == ~0U)
+			return 0;
+		from = next + 1;
+	}
+}
+
+static int realtime_signal(const char *name)
+{
+	bool from_top = strncasecmp(name, "RTMAX", 5) == 0;
+	int base = from_top ? SIGRTMAX : SIGRTMIN;
+	uint64_t offset;
+
+	if (!from_top && strncasecmp(name, "RTMIN", 5) != 0)
+		return -EINVAL;
+	if (!name[5])
+		return base;
+	if (name[5] != (from_top ? '-' : '+') ||
+	    parse_unsigned(name + 6, SIGRTMAX - SIGRTMIN, &offset) < 0)
+		return -EINVAL;
+	return from_top ? base - (int)offset : base + (int)offset;
+}
+
+int signal_from_name(const char *name)
+{
+	uint64_t number;
+
+	if (parse_unsigned(name, NSIG - 1, &number) == 0)
+		return (int)number;
+	if (strncasecmp(name, "SIG", 3) == 0)
+		name += 3;
+	for (int signal = 1; signal < SIGRTMIN; signal++)
+		if (sigabbrev_np(signal) && strcasecmp(name, sigabbrev_np(signal)) == 0)
+			return signal;
+	return strcasecmp(name, "IO") == 0 ? SIGIO : realtime_signal(name);
+}

@@ -1,0 +1,41 @@
+/* Processes, named by a pidfd or by pid and start time together. Failures are negative errnos. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Names one process for as long as the machine is up, even after its pid is used again. */
+struct process_identity {
+	pid_t pid;
+	uint64_t start_time;
+};
+
+int process_identify(pid_t pid, struct process_identity *identity);
+
+/* A pidfd, or -ESRCH if that process has ended. */
+int process_open(const struct process_identity *identity);
+
+/* Only for a pid that cannot have been used again, such as an unreaped child's. */
+int process_open_pid(pid_t pid);
+
+int process_signal(int pidfd, int signal);
+bool process_has_ended(int pidfd);
+
+/* Reaps a child. Returns its exit status as a shell would: 128+N after signal N. */
+int process_reap(int pidfd);
+
+/* Like fork(), with CLONE_ flags and a pidfd. Unless `cgroup` is -1, the child starts in it. */
+pid_t process_clone(uint64_t flags, int cgroup, int *pidfd);
+
+/* Gives a new program the signal mask and dispositions that it expects. */
+void process_reset_signals(void);
+
+/* Makes `streams` descriptors 0, 1 and 2. An entry of -1 leaves that one as it is. */
+int process_set_streams(const int streams[3]);
+
+/* Closes every descriptor from `first` on, except those in `keep`. */
+int process_close_others(int first, const int *keep, size_t count);
+
+/* "KILL", "SIGKILL" or "9". */
+int signal_from_name(const char *name);

@@ -1,0 +1,13 @@
+man_sources = \
+	%D%/runcage.1.md
+man_pages = $(man_sources:.md=)
+
+EXTRA_DIST += $(man_sources)
+CLEANFILES += $(man_pages)
+
+if HAVE_MD2MAN
+man_MANS = $(man_pages)
+endif
+
+$(man_pages): %: %.md
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(MD2MAN) -in $< -out $@

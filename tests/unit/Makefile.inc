@@ -1,0 +1,22 @@
+# All unit tests are one program, under ASan and UBSan. Each file registers itself (see unit.h).
+unit_sources = \
+	%D%/main.c \
+	%D%/unit.h \
+	%D%/test_json.c
+
+if HAVE_CMOCKA
+SANITIZER_FLAGS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+check_LIBRARIES = libruncage-sanitized.a
+libruncage_sanitized_a_SOURCES = $(library_sources)
+nodist_libruncage_sanitized_a_SOURCES = $(library_generated)
+libruncage_sanitized_a_CFLAGS = $(LANGUAGE_CFLAGS) $(SANITIZER_FLAGS)
+
+check_PROGRAMS += unit-tests
+unit_tests_SOURCES = $(unit_sources)
+unit_tests_CFLAGS = $(LANGUAGE_CFLAGS) $(SANITIZER_FLAGS) $(CMOCKA_CFLAGS)
+unit_tests_LDADD = libruncage-sanitized.a $(library_libs) $(CMOCKA_LIBS) $(LOADED_LIBS)
+
+check-local: unit-tests
+	./unit-tests
+endif

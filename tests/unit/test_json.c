@@ -1,0 +1,111 @@
+#include "tests/unit/unit.h"
+
+#include "base/schema.h"
+
+static int parse(struct arena *arena, const char *text, struct error *err)
+{
+	struct json *root;
+
+	return json_parse(arena, "f.json", text, strlen(text), &root, err);
+}
+
+static const char *written(struct arena *arena, const struct json *value)
+{
+	auto_buffer struct buffer text = {};
+
+	json_write(value, JSON_COMPACT, &text);
+	return arena_copy(arena, text.bytes, text.size - 1);
+}
+
+TEST(json_takes_a_byte_order_mark_and_crlf)
+{
+	struct json *root = unit_json(arena, "\xef\xbb\xbf{\r\n'a': '\\ud83d\\ude00'\r\n}\r\n");
+
+	assert_string_equal(json_get_text(root, "a"), "\xf0\x9f\x98\x80");
+}
+
+TEST(json_refusals_say_where)
+{
+	static const char *const cases[][2] = {
+		{"{\n \"a\": 1,\n \"b\" 2}", "f.json: line 3, column 6"},
+		{"{\"a\": [0, {\"b\": 1, \"b\": 2}]}", "f.json: a[1].b: duplicate key"},
+		{"{\"a\": [\"x\", \"y\\u0000\"]}", "f.json: a[1]: a string holds a NUL"},
+		{"{\"a\": \"\xc0\xaf\"}", "line 1, column 8: not valid UTF-8"},
+		{"{\"a\": \"\\ud800x\"}", "not valid UTF-8"},
+		{"\xff\xfe{", "UTF-16"},
+		{"{} {}", "line 1"},
+		{"{\"a\": ", "line 1"},
+		{"", "empty"},
+	};
+
+	for_each_in_array(row, cases)
+		assert_refused(parse(arena, (*row)[0], err), (*row)[1]);
+}
+
+TEST(json_nests_exactly_64_deep)
+{
+	char text[131] = "";
+
+	memset(text, '[', 65);
+	memset(text + 65, ']', 65);
+	assert_refused(parse(arena, text, err), "deeper than 64");
+	text[129] = '\0';
+	assert_ok(parse(arena, text + 1, err));
+}
+
+TEST(json_writes_any_bytes_as_harmless_text)
+{
+	static const char bytes[] = "\"\\\n\0\x1b\x7f\xc2\x9b\xff\xc3\xa9";
+
+	assert_string_equal(
+		written(arena, json_add_bytes(arena, NULL, NULL, bytes, sizeof(bytes) - 1)),
+		"\"\\\"\\\\\\n\\u0000\\u001b\\u007f\\u009b\xef\xbf\xbd\xc3\xa9\"");
+}
+
+struct sample {
+	uint16_t port;
+	optional_int nice;
+	string_list names;
+	string_map labels;
+};
+
+static const struct schema_field sample_fields[] = {
+	SCHEMA_FIELD(struct sample, port, "port", schema_u16, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct sample, nice, "niceLevel", schema_optional_int),
+	SCHEMA_FIELD(struct sample, names, "names", schema_string_list),
+	SCHEMA_FIELD(struct sample, labels, "labels", schema_string_map),
+	{},
+};
+static const struct schema sample_schema = SCHEMA_STRICT_STRUCT(struct sample, sample_fields);
+
+TEST(schema_reads_any_letter_case_and_writes_it_back)
+{
+	const char *text = "{'PORT': 80, 'nicelevel': -5, 'names': null, 'labels': {'A': 'b'}}";
+	struct sample sample = {};
+
+	assert_ok(schema_decode(arena, "f", &sample_schema, unit_json(arena, text), &sample, err));
+	assert_string_equal(written(arena, schema_encode(arena, &sample_schema, &sample)),
+			    "{\"port\":80,\"niceLevel\":-5,\"labels\":{\"A\":\"b\"}}");
+}
+
+TEST(schema_coerces_nothing)
+{
+	static const char *const cases[][2] = {
+		{"{'port': '80'}", "f: port: expected a number, not a string"},
+		{"{'port': 65536}", "port: 65536 is out of range"},
+		{"{'port': -1}", "port: -1 is out of range"},
+		{"{'port': 1.0}", "port: expected a whole number"},
+		{"{'port': 1, 'Port': 2}", "port: duplicate key"},
+		{"{'port': 1, 'names': ['a', null]}", "names[1]: expected a string, not null"},
+		{"{'port': 1, 'lables': {}}", "lables: unknown key; did you mean \"labels\"?"},
+		{"{}", "port: is required"},
+		{"[]", "f: expected an object, not an array"},
+	};
+
+	for_each_in_array(row, cases) {
+		struct sample sample = {};
+		struct json *root = unit_json(arena, (*row)[0]);
+		assert_refused(schema_decode(arena, "f", &sample_schema, root, &sample, err),
+			       (*row)[1]);
+	}
+}
