@@ -1,0 +1,13 @@
+#include "runtime/cli/commands.h"
+
+// clang-format off
+#define COMMANDS(X) \
+	/* end */
+// clang-format on
+
+#define DECLARE(name) extern const struct command name##_command;
+#define LIST(name) &name##_command,
+
+COMMANDS(DECLARE)
+
+const struct command *const all_commands[] = {COMMANDS(LIST) NULL};

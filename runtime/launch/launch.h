@@ -1,0 +1,72 @@
+/* Carries out a plan: the parent's side of starting a container's init, or a process beside it. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "runtime/linux/cgroup/cgroup.h"
+#include "runtime/plan/plan.h"
+
+/* What a process gets from its caller. */
+struct launch_io {
+	/* Its standard streams, unless it has a terminal. */
+	int streams[3];
+	/* How many of the caller's descriptors, from 3 on, it keeps. */
+	int kept_fds;
+	/* How many of those it is told about in LISTEN_FDS. */
+	int listen_fds;
+	/* Whether it is killed when its parent ends. */
+	bool dies_with_parent;
+};
+
+struct launched_process {
+	pid_t pid;
+	int pidfd;
+	/* The master side of its terminal, or -1. */
+	int terminal;
+};
+
+// clang-format off
+#define NO_PROCESS {.pidfd = -1, .terminal = -1}
+// clang-format on
+
+static inline void launched_process_close(struct launched_process *process)
+{
+	close_fd(&process->pidfd);
+	close_fd(&process->terminal);
+}
+#define auto_process __attribute__((cleanup(launched_process_close)))
+
+/* Where a launch hands over to its caller. Each may be NULL. */
+struct launch_callbacks {
+	void *context;
+	/* The process exists, and is still setting itself up. */
+	int (*cloned)(void *context, pid_t pid, struct error *err);
+	/* The init's mounts are made, and it has not changed its root yet. */
+	int (*before_pivot)(void *context, struct error *err);
+	/* The config's filter has a listener. The descriptor is only lent. */
+	int (*listener)(void *context, pid_t pid, int listener, struct error *err);
+	/* The OCI state for hooks that run in the container. Called in the child. */
+	struct json *(*state)(void *context, pid_t pid, bool created);
+};
+
+struct launch {
+	struct arena *arena;
+	const struct plan *plan;
+	const struct cgroup *cgroup;
+	const struct launch_io *io;
+	const char *filter_cache;
+	struct launch_callbacks callbacks;
+};
+
+/* Returns once the init waits at the gate (see gate.h) that it makes in `state_dir`. */
+int launch_init(const struct launch *launch, int state_dir, struct launched_process *init,
+		string_list *unenforced, struct error *err);
+
+struct launch_target {
+	pid_t pid;
+	int pidfd;
+	const string_list *subgroups;
+};
+
+/* Starts the plan's process in the namespaces of the init `target`. */
+int launch_exec(const struct launch *launch, const struct launch_target *target,
+		struct launched_process *process, struct error *err);

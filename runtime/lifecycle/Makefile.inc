@@ -1,0 +1,4 @@
+library_sources += \
+	%D%/container.h \
+	%D%/lifecycle.h \
+	%D%/record.h

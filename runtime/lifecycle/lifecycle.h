@@ -1,0 +1,76 @@
+/* What can be done to a container. The command line and the shim both go through these. */
+#pragma once
+
+#include "runtime/launch/launch.h"
+#include "runtime/lifecycle/container.h"
+
+struct create_request {
+	const char *root;
+	const char *id;
+	const char *bundle;
+	/* Unless NULL, used in place of the bundle's config.json, and changed. */
+	struct oci_config *config;
+	struct profile *profile;
+	bool rootless;
+	bool systemd_cgroup;
+	bool no_pivot;
+	bool no_new_keyring;
+	bool foreign_monitor;
+	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
+	int (*adjust)(struct arena *arena, struct oci_config *config, void *context,
+		      struct error *err);
+	void *context;
+};
+
+/* All that is decided about a container before anything is made. */
+struct prepared_container {
+	struct create_request request;
+	struct oci_config *config;
+	change_list changes;
+	struct cgroup cgroup;
+	struct plan plan;
+};
+
+/* Reads, tightens and plans. It has no side effect, and lists the changes even when it refuses. */
+int container_prepare(struct arena *arena, const struct create_request *request,
+		      struct prepared_container *prepared, struct error *err);
+
+/* Takes the id and stores what is about to be made. The container comes back locked. */
+int container_register(struct arena *arena, const struct prepared_container *prepared,
+		       struct container *container, struct error *err);
+
+/*
+ * Registers the container and launches its init, a child of the caller, up to where it waits for
+ * container_start(). The container comes back locked. A failure leaves nothing behind.
+ */
+int container_create(struct arena *arena, const struct prepared_container *prepared,
+		     const struct launch_io *io, struct container *container,
+		     struct launched_process *init, struct error *err);
+
+/* Needs the exclusive lock, and lets go of it. Returns once the program has been executed. */
+int container_start(struct container *container, struct error *err);
+
+struct exec_request {
+	/* Tightened in place. */
+	struct oci_process *process;
+	/* "PATH" or "CONTROLLERS:PATH": existing cgroups beneath the container's. */
+	string_list subgroups;
+	bool ignore_paused;
+};
+
+/* Needs a lock. The process is a child of the caller, and has been executed on return. */
+int container_exec(struct container *container, const struct exec_request *request,
+		   const struct launch_io *io, struct launched_process *process, struct error *err);
+
+/* Needs no lock. Fails with -ESRCH and "container not running". */
+int container_kill(struct container *container, int signal, bool all, struct error *err);
+
+/* Needs the exclusive lock. Ends whatever still runs, and removes all that the record lists. */
+int container_destroy(struct container *container, struct error *err);
+
+/* `delete`. With `force` it also takes a container that runs, is damaged or does not exist. */
+int container_delete(const char *root, const char *id, bool force, struct error *err);
+
+/* Needs the exclusive lock. `resources` holds only what is to change, and is tightened first. */
+int container_update(struct container *container, struct oci_resources *resources,
+		     struct error *err);

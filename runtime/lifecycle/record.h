@@ -1,0 +1,37 @@
+/* state.json: what a container is made of. It is written first, and `delete` undoes what it lists.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "runtime/linux/cgroup/cgroup.h"
+
+#define RECORD_VERSION 1
+
+struct record {
+	uint32_t version;
+	const char *bundle;
+	const char *rootfs;
+	const char *created;
+	/* The process that makes the container, until it has made it. */
+	struct process_identity creator;
+	struct process_identity init;
+	struct cgroup cgroup;
+	/* The limits that this host could not apply. */
+	string_list unenforced;
+	/* The resctrl folders to remove, and the one that `exec` joins. */
+	string_list resctrl_made;
+	const char *resctrl_group;
+	/* Whether a monitor that is not runcage's waits on the process. */
+	bool foreign_monitor;
+	bool systemd_cgroup;
+	bool no_pivot;
+	bool no_new_keyring;
+	/* Whether the root file system is mounted in the caller's own mount namespace. */
+	bool mounted_on_host;
+	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
+	bool loopback_only;
+	bool has_hooks;
+};
+
+int record_read(struct arena *arena, int dir, struct record *record, struct error *err);
+int record_write(int dir, const struct record *record, struct error *err);

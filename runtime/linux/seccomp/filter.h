@@ -1,0 +1,31 @@
+/* System call filters: the config's own, and runcage's allowlist. Built before the clone. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "spec/config.h"
+
+struct syscall_filter {
+	/* NULL for no filter. */
+	struct sock_filter *instructions;
+	size_t count;
+	/* SECCOMP_FILTER_FLAG_ bits. */
+	unsigned flags;
+};
+
+/* `cache` is a folder that only the caller can write to; it is made when first needed. */
+int filter_from_config(struct arena *arena, const struct oci_seccomp *seccomp, const char *cache,
+		       struct syscall_filter *filter, struct error *err);
+
+struct allowlist_options {
+	/* The profile's allowSyscalls. */
+	const string_list *also_allowed;
+	/* S_ISUID and S_ISGID: bits that no call may give a file. */
+	unsigned forbidden_modes;
+};
+
+int filter_from_allowlist(struct arena *arena, const struct allowlist_options *options,
+			  struct syscall_filter *filter, struct error *err);
+
+/* Makes one system call. `*listener` is the notification descriptor, or -1. */
+int filter_install(const struct syscall_filter *filter, int *listener, struct error *err);

@@ -1,0 +1,132 @@
+/* A plan: an effective config turned into the kernel's numbers. Making one touches nothing. */
+#pragma once
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "spec/profile.h"
+
+struct capability_sets {
+	uint64_t bounding;
+	uint64_t effective;
+	uint64_t inheritable;
+	uint64_t permitted;
+	uint64_t ambient;
+};
+
+struct rlimit_step {
+	const char *name;
+	int resource;
+	struct rlimit limit;
+};
+
+struct process_plan {
+	const struct oci_process *oci;
+	struct capability_sets capabilities;
+	ARRAY(struct rlimit_step) rlimits;
+	/* Each holds only if the process has the matching field. */
+	unsigned scheduler_policy;
+	uint64_t scheduler_flags;
+	int io_priority;
+	cpu_set_t initial_cpus;
+	cpu_set_t final_cpus;
+};
+
+/* MOUNT_ATTR_ bits, for mount_setattr(). */
+struct mount_attributes {
+	uint64_t set;
+	uint64_t clear;
+};
+
+enum mount_kind {
+	MOUNT_FILE_SYSTEM,
+	MOUNT_BIND,
+	MOUNT_CGROUP,
+	MOUNT_SCRATCH,
+	MOUNT_REMOUNT
+};
+
+struct mount_step {
+	enum mount_kind kind;
+	/* Clean and absolute. */
+	const char *destination;
+	const char *type;
+	const char *source;
+	/* For the file system itself: "mode=755", "sync". */
+	string_list parameters;
+	struct mount_attributes attributes;
+	struct mount_attributes recursive_attributes;
+	/* MS_PRIVATE and the like, perhaps with MS_REC, in the order asked. */
+	ARRAY(unsigned long) propagation;
+	bool recursive;
+	bool copy_up;
+	bool idmapped;
+	bool idmapped_recursively;
+	/* When these are empty, an idmapped mount takes the container's user namespace. */
+	const oci_id_map *uid_mappings;
+	const oci_id_map *gid_mappings;
+};
+
+struct device_step {
+	const char *path;
+	/* With the file type. */
+	mode_t mode;
+	dev_t number;
+	uid_t uid;
+	gid_t gid;
+};
+
+struct filesystem_plan {
+	const char *root;
+	bool readonly;
+	/* MS_SHARED and the like, or 0. */
+	unsigned long propagation;
+	bool no_pivot;
+	/* Whether the profile judged the bind sources, so that a link in one is a swap. */
+	bool sources_are_resolved;
+	/* False when the config binds its own /dev. */
+	bool fills_dev;
+	ARRAY(struct mount_step) mounts;
+	ARRAY(struct device_step) devices;
+};
+
+#define MOST_MEMORY_NODES 1024
+
+struct plan {
+	const struct oci_config *config;
+	const struct profile *profile;
+	/* CLONE_NEW flags of the namespaces to make. The config lists those to join. */
+	uint64_t new_namespaces;
+	/* Whether a network namespace is joined only if runcage made it for loopback alone. */
+	bool loopback_only;
+	bool rootless;
+	bool new_keyring;
+	struct filesystem_plan filesystem;
+	/* The config's, with the rules for its devices and the standard ones. */
+	struct oci_resources resources;
+	/* Its `oci` is NULL for a config with no process, which can be created but not started. */
+	struct process_plan process;
+	/* S_ISUID and S_ISGID, where the process could leave such a file as the host's root. */
+	unsigned forbidden_modes;
+	unsigned long personality;
+	int memory_policy;
+	unsigned long memory_nodes[MOST_MEMORY_NODES / (8 * sizeof(long))];
+};
+
+struct plan_options {
+	bool rootless;
+	bool no_pivot;
+	bool no_new_keyring;
+	/* Every capability that the caller could hand on. */
+	uint64_t grantable_capabilities;
+};
+
+int plan_container(struct arena *arena, const struct oci_config *config,
+		   const struct profile *profile, const struct plan_options *options,
+		   struct plan *plan, struct error *err);
+
+/* Only the parts that `exec` needs, for `process` instead of the config's own. */
+int plan_exec(struct arena *arena, const struct oci_config *config, const struct profile *profile,
+	      const struct oci_process *process, const struct plan_options *options,
+	      struct plan *plan, struct error *err);

@@ -1,0 +1,57 @@
+/* A profile: the operator's limit on what a config may have. */
+#pragma once
+
+#include "spec/config.h"
+
+enum profile_network {
+	NETWORK_NONE,
+	NETWORK_CONFIG
+};
+enum profile_pause {
+	PAUSE_HIBERNATE,
+	PAUSE_FREEZE
+};
+enum profile_isolation {
+	ISOLATION_NAMESPACES,
+	ISOLATION_GVISOR
+};
+
+/* Zero is no limit. */
+struct profile_limits {
+	uint64_t memory;
+	/* Thousandths of a CPU. */
+	uint64_t millicpus;
+	uint64_t pids;
+	uint64_t file_size;
+	uint64_t disk;
+	uint64_t timeout_ms;
+};
+
+/* With `extends` already resolved. */
+struct profile {
+	const char *name;
+	/* False for `oci` and what extends it. */
+	bool hardened;
+	enum profile_network network;
+	bool readonly_root;
+	string_list writable_paths;
+	string_list capabilities;
+	string_list devices;
+	string_list allow_syscalls;
+	bool service_account_token;
+	struct profile_limits limits;
+	struct profile_limits ceilings;
+	enum profile_pause pause;
+	string_list allow_hosts;
+	string_list allow_private;
+	const char *audit;
+	struct oci_hooks hooks;
+	enum profile_isolation isolation;
+};
+
+/* `choice` is a name, a file, or NULL for the host's default. */
+int profile_load(struct arena *arena, const char *choice, struct profile *profile,
+		 struct error *err);
+
+/* The resolved form, as it is stored with a container or a checkpoint. */
+extern const struct schema stored_profile_schema;

@@ -1,0 +1,32 @@
+/* Holds a config to a profile. Pure: what it needs of the host comes in as facts. */
+#pragma once
+
+#include "spec/host_facts.h"
+#include "spec/profile.h"
+
+/* One line of `explain`. */
+struct change {
+	const char *field;
+	const char *asked;
+	const char *given;
+	const char *reason;
+	bool refused;
+};
+typedef ARRAY(struct change) change_list;
+
+extern const struct schema change_list_schema;
+
+/* Changes `config` in place and lists every change and refusal. Fails with the first refusal. */
+int tighten_config(struct arena *arena, const struct profile *profile,
+		   const struct host_facts *facts, struct oci_config *config, change_list *changes,
+		   struct error *err);
+
+/* For `exec` in a container whose effective config is `config`. */
+int tighten_process(struct arena *arena, const struct profile *profile,
+		    const struct oci_config *config, struct oci_process *process,
+		    struct error *err);
+
+/* For `update`: `update` holds only what is to change. */
+int tighten_update(struct arena *arena, const struct profile *profile,
+		   const struct oci_config *config, struct oci_resources *update,
+		   struct error *err);
