@@ -21,16 +21,24 @@ def pytest_sessionstart():
         raise pytest.UsageError("run the tests with scripts/pytest, which keeps them in a box")
 
 
+def markers_of(item):
+    return {marker.name for marker in item.iter_markers()}
+
+
 def runs_here(item):
-    markers = {marker.name for marker in item.iter_markers()}
-    if "cgroup1" in markers and is_cgroup2():
+    markers = markers_of(item)
+    if "cgroup1" in markers and (IN_VM or is_cgroup2()):
         return False
     if not IN_VM:
         return not markers & VM_MARKERS
     return "not_in_vm" not in markers and ("selinux" in markers) == (IN_VM == "selinux")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m looks at the markers
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.path.parent.name in ("integration", "vm") or markers_of(item) & VM_MARKERS:
+            item.add_marker("in_vm")
     config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
     items[:] = filter(runs_here, items)
 

@@ -53,3 +53,8 @@ def probe(name):
                         "-Wextra", "-Werror", "-o", draft, source], check=True)
         draft.rename(binary)
     return binary
+
+
+def compile_probes():
+    for source in PROBES.glob("*.c"):
+        probe(source)
