@@ -36,6 +36,7 @@ include runtime/linux/Makefile.inc
 include runtime/linux/cgroup/Makefile.inc
 include runtime/linux/seccomp/Makefile.inc
 include runtime/launch/Makefile.inc
+include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/cli/Makefile.inc
 include man/Makefile.inc

@@ -1,4 +1,7 @@
 library_sources += \
+	%D%/checkpoint.h \
 	%D%/container.h \
+	%D%/follow.h \
 	%D%/lifecycle.h \
+	%D%/pause.h \
 	%D%/record.h

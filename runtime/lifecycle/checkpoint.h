@@ -1,0 +1,45 @@
+/* Writing a container to an image, and making new containers from one. */
+#pragma once
+
+#include "runtime/checkpoint/options.h"
+#include "runtime/lifecycle/lifecycle.h"
+
+/*
+ * Needs the exclusive lock. Takes a container that runs, is frozen or hibernates. Unless it is left
+ * running, it has ended on return, as if by SIGKILL. A failure leaves it as it was.
+ */
+int container_checkpoint(struct container *container, const struct criu_options *options,
+			 struct error *err);
+
+struct restore_request {
+	struct criu_options criu;
+	/* Freezes it as soon as CRIU lets go; container_resume() thaws it. */
+	bool leave_frozen;
+	/* Unless NULL, called when the processes exist and none has run yet. */
+	int (*before_resume)(void *context, pid_t init, struct error *err);
+	void *context;
+};
+
+struct prepared_restore {
+	struct restore_request request;
+	struct prepared_container container;
+	struct manifest *manifest;
+};
+
+/*
+ * container_prepare() for a restore: it also checks the image, and refuses one that was made under
+ * a looser profile than the request's. The container keeps the image's profile. The config gives
+ * the root, the sources of bind mounts, the namespaces to join, the cgroup and the host name.
+ */
+int container_prepare_restore(struct arena *arena, const struct create_request *create,
+			      const struct restore_request *request,
+			      struct prepared_restore *prepared, struct error *err);
+
+/*
+ * container_create() and container_start() for a restore: the init is a child of the caller, and
+ * the container comes back locked. `io` replaces the streams and kept descriptors that the dumped
+ * container was made with, wherever its processes have them now. The image is only read.
+ */
+int container_restore(struct arena *arena, const struct prepared_restore *prepared,
+		      const struct launch_io *io, struct container *container,
+		      struct launched_process *init, struct error *err);
