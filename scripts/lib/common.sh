@@ -92,10 +92,10 @@ install_packages() {
 	[ ${#missing[@]} = 0 ] || as_root "$top/scripts/lib/apt-install" "${missing[@]}"
 }
 
-# Configures once and runs make, with these arguments, in the build folder.
+# Configures once, and runs make in the build folder.
 build_runcage() {
 	[ -x "$top/configure" ] || (cd "$top" && ./autogen.sh)
 	mkdir -p "$build"
 	[ -f "$build/Makefile" ] || (cd "$build" && "$top/configure" -q --enable-werror)
-	make -s -C "$build" -j"$(nproc)" "$@"
+	make -s -C "$build" -j"$(nproc)"
 }
