@@ -23,6 +23,7 @@ struct oci_user {
 	uint32_t gid;
 	optional_u32 umask;
 	ARRAY(uint32_t) additional_gids;
+	/* For Windows, and refused. */
 	const char *username;
 };
 
@@ -70,6 +71,8 @@ struct oci_process {
 	struct oci_console_size *console_size;
 	struct oci_user user;
 	string_list args;
+	/* For Windows, and refused. */
+	const char *command_line;
 	string_list env;
 	const char *cwd;
 	struct oci_capabilities *capabilities;
@@ -137,6 +140,9 @@ enum oci_namespace_type {
 	NAMESPACE_TIME,
 	NAMESPACE_TYPES,
 };
+
+/* Ended by NULL. */
+extern const char *const oci_namespace_names[NAMESPACE_TYPES + 1];
 
 struct oci_namespace {
 	enum oci_namespace_type type;
@@ -255,6 +261,24 @@ int config_from_json(struct arena *arena, const char *name, const struct json *r
 		     struct oci_config *config, struct error *err);
 int process_from_json(struct arena *arena, const char *name, const struct json *root,
 		      struct oci_process *process, struct error *err);
+
+/* The parts of those checks, for what was built or changed in memory. `prefix` starts a path. */
+int config_check(struct arena *arena, struct oci_config *config, struct error *err);
+int process_check(const char *prefix, struct oci_process *process, struct error *err);
+int hooks_check(const struct oci_hooks *hooks, struct error *err);
+int environment_check(const char *prefix, const string_list *environment, struct error *err);
+
+/* "prestart" and so on. */
+static inline const char *hook_kind_name(enum oci_hook_kind kind)
+{
+	return oci_hooks_schema.fields[kind].name;
+}
+
+static inline void empty_means_absent(const char **text)
+{
+	if (text_is_empty(*text))
+		*text = NULL;
+}
 
 /* The config's entry for a type of namespace, or NULL if it shares the caller's. */
 static inline struct oci_namespace *config_namespace(const struct oci_config *config,

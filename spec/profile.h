@@ -53,5 +53,8 @@ struct profile {
 int profile_load(struct arena *arena, const char *choice, struct profile *profile,
 		 struct error *err);
 
+/* `untrusted`, `networked` or `oci`; NULL for any other name. */
+const struct profile *profile_built_in(const char *name);
+
 /* The resolved form, as it is stored with a container or a checkpoint. */
 extern const struct schema stored_profile_schema;

@@ -1,0 +1,212 @@
+#include "spec/profile.h"
+
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "spec/profile_schema.h"
+
+#define PROFILE_DIRECTORY SYSCONFDIR "/runcage/profiles"
+#define DEFAULT_FILE PROFILE_DIRECTORY "/default.json"
+#define MOST_EXTENDS 16
+#define MOST_TASKS 256
+/* Marks the ceiling on tasks while no file of a chain has stated one. */
+#define UNSTATED UINT64_MAX
+
+// clang-format off
+#define HARDENED \
+	.hardened = true, \
+	.readonly_root = true, \
+	.limits = {.memory = 512 << 20, .millicpus = 1000, .pids = MOST_TASKS, \
+		   .file_size = 1 << 30, .disk = 256 << 20}, \
+	.ceilings = {.pids = MOST_TASKS}, \
+	.pause = PAUSE_HIBERNATE
+// clang-format on
+
+static const struct profile built_in[] = {
+	{.name = "untrusted", .network = NETWORK_NONE, HARDENED},
+	{.name = "networked", .network = NETWORK_CONFIG, HARDENED},
+	{.name = "oci",
+	 .network = NETWORK_CONFIG,
+	 .service_account_token = true,
+	 .pause = PAUSE_FREEZE},
+};
+
+const struct profile *profile_built_in(const char *name)
+{
+	for_each_in_array(profile, built_in)
+		if (text_is(profile->name, name))
+			return profile;
+	return NULL;
+}
+
+static int refuse_unbuilt(const struct profile *profile, struct error *err)
+{
+	const struct {
+		const char *key;
+		bool used;
+	} unbuilt[] = {
+		{"timeout", profile->limits.timeout_ms || profile->ceilings.timeout_ms},
+
+		{"allowHosts", profile->allow_hosts.count},
+		{"allowPrivate", profile->allow_private.count},
+
+		{"audit", profile->audit},
+
+		{"hooks", memcmp(&profile->hooks, &(struct oci_hooks){}, sizeof(profile->hooks))},
+
+		{"isolation", profile->isolation == ISOLATION_GVISOR},
+
+		{"pause", profile->pause != (profile->hardened ? PAUSE_HIBERNATE : PAUSE_FREEZE)},
+
+		{NULL},
+	};
+
+	for_each_in_array(entry, unbuilt)
+		if (entry->used)
+			return refuse(err, "%s: is not supported", entry->key);
+	return 0;
+}
+
+/* These lists open a hardened profile up. Beside `oci` they would look like limits, and be none. */
+static int refuse_idle_lists(const struct profile *profile, struct error *err)
+{
+	const struct {
+		const char *key;
+		size_t count;
+	} lists[] = {
+		{"capabilities", profile->capabilities.count},
+		{"devices", profile->devices.count},
+		{"allowSyscalls", profile->allow_syscalls.count},
+	};
+
+	for_each_in_array(list, lists)
+		if (list->count > 0 && !profile->hardened)
+			return refuse(
+				err,
+				"%s: limits nothing in a profile that extends oci; extend networked",
+				list->key);
+	return 0;
+}
+
+static int check_paths(struct arena *arena, struct profile *profile, struct error *err)
+{
+	static const char *const kernel_folders[] = {"/proc", "/sys", "/dev"};
+
+	for_each(path, profile->writable_paths) {
+		if (**path != '/')
+			return refuse(err, "writablePaths: \"%s\" is not an absolute path", *path);
+		*path = path_clean(arena, *path);
+		if (text_is(*path, "/"))
+			return refuse(err,
+				      "writablePaths: for all of /, set readonlyRoot to false");
+		for_each_in_array(folder, kernel_folders)
+			if (path_is_within(*path, *folder))
+				return refuse(err, "writablePaths: %s belongs to the kernel",
+					      *path);
+	}
+	for_each(pattern, profile->devices)
+		if (**pattern != '/')
+			return refuse(err, "devices: \"%s\" is not an absolute path", *pattern);
+	if (profile->audit && profile->audit[0] != '/')
+		return refuse(err, "audit: \"%s\" is not an absolute path", profile->audit);
+	return 0;
+}
+
+static int check_profile(struct arena *arena, struct profile *profile, struct error *err)
+{
+	if (refuse_unbuilt(profile, err) < 0 || refuse_idle_lists(profile, err) < 0 ||
+	    check_paths(arena, profile, err) < 0)
+		return err->code;
+	return hooks_check(&profile->hooks, err);
+}
+
+static bool names_a_file(const char *choice)
+{
+	return strchr(choice, '/') || text_is(strrchr(choice, '.'), ".json");
+}
+
+/* `child` is the file whose `extends` made the choice, or NULL. */
+static const char *file_of(struct arena *arena, const char *choice, const char *child)
+{
+	if (!names_a_file(choice))
+		return arena_printf(arena, PROFILE_DIRECTORY "/%s.json", choice);
+	if (!child || choice[0] == '/')
+		return choice;
+	return arena_printf(arena, "%.*s%s", (int)(path_last(child) - child), child, choice);
+}
+
+static int read_choice(struct arena *arena, const char *choice, const char *path,
+		       struct json **root, struct error *err)
+{
+	auto_close int fd = open_at(AT_FDCWD, path, O_RDONLY);
+
+	if (fd == -ENOENT && !names_a_file(choice))
+		return fail_saying(
+			err, fd,
+			"profile \"%s\" is not untrusted, networked or oci, and there is no %s",
+			choice, path);
+	if (fd < 0)
+		return fail(err, fd, "open profile %s", path);
+	return json_read_fd(arena, path, fd, root, err);
+}
+
+/* Lays each file of the chain over its parent. `chain` holds the files that led here. */
+static int resolve(struct arena *arena, const char *choice, string_list *chain,
+		   struct profile_file *file, struct error *err)
+{
+	const struct profile *base = profile_built_in(choice);
+	const char *child = chain->count ? chain->items[chain->count - 1] : NULL;
+	struct json *root = NULL;
+
+	if (base) {
+		file->profile = *base;
+		file->profile.ceilings.pids = UNSTATED;
+		return 0;
+	}
+	const char *path = file_of(arena, choice, child);
+	if (string_list_has(chain, path) || chain->count == MOST_EXTENDS)
+		return refuse(
+			err, "%s: extends: \"%s\" leads in a circle, or through more than %d files",
+			child, choice, MOST_EXTENDS);
+	if (read_choice(arena, choice, path, &root, err) < 0)
+		return child ? fail_within(err, "%s: extends", child) : err->code;
+	*array_push(arena, chain) = path;
+
+	file->extends = "untrusted";
+	if (schema_decode(arena, path, &profile_parent_schema, root, file, err) < 0 ||
+	    resolve(arena, file->extends, chain, file, err) < 0 ||
+	    schema_decode(arena, path, &profile_file_schema, root, file, err) < 0)
+		return err->code;
+	return check_profile(arena, &file->profile, err) < 0 ? fail_within(err, "%s", path) : 0;
+}
+
+/* A default.json that cannot be read is an error, even if it is a link that leads nowhere. */
+static const char *default_choice(void)
+{
+	bool missing =
+		faccessat(AT_FDCWD, DEFAULT_FILE, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
+
+	return missing ? "untrusted" : "default";
+}
+
+int profile_load(struct arena *arena, const char *choice, struct profile *profile,
+		 struct error *err)
+{
+	struct profile_file file = {};
+	string_list chain = {};
+
+	if (!choice)
+		choice = default_choice();
+	int result = resolve(arena, choice, &chain, &file, err);
+	if (result < 0)
+		return result;
+	*profile = file.profile;
+	profile->name = choice;
+	/* Whoever raises the limit on tasks means it, so the built-in ceiling rises with it. */
+	if (profile->ceilings.pids == UNSTATED)
+		profile->ceilings.pids =
+			profile->hardened ? MAX(MOST_TASKS, profile->limits.pids) : 0;
+	return 0;
+}

@@ -1,0 +1,131 @@
+#include "spec/profile_schema.h"
+
+#include "spec/limit.h"
+
+#define STORED_VERSION "1"
+
+static int decode_limit(enum limit_unit unit, const struct json *value, void *out,
+			struct error *err)
+{
+	if (value->type != JSON_NUMBER && value->type != JSON_STRING)
+		return refuse(err, "expected a number or a string");
+	return limit_parse(unit, value->text, out, err);
+}
+
+#define LIMIT_SCHEMA(name, unit)                                                         \
+	static int decode_##name(__attribute__((unused)) struct arena *arena,            \
+				 const struct json *value, void *out, struct error *err) \
+	{                                                                                \
+		return decode_limit(unit, value, out, err);                              \
+	}                                                                                \
+	static const struct schema name = SCHEMA_CUSTOM(uint64_t, decode_##name, NULL)
+
+LIMIT_SCHEMA(size, LIMIT_BYTES);
+LIMIT_SCHEMA(cpus, LIMIT_MILLICPUS);
+LIMIT_SCHEMA(count, LIMIT_COUNT);
+LIMIT_SCHEMA(duration, LIMIT_MILLISECONDS);
+
+static const struct schema_field written_limit_fields[] = {
+	SCHEMA_FIELD(struct profile_limits, memory, "memory", size),
+	SCHEMA_FIELD(struct profile_limits, millicpus, "cpus", cpus),
+	SCHEMA_FIELD(struct profile_limits, pids, "pids", count),
+	SCHEMA_FIELD(struct profile_limits, file_size, "fileSize", size),
+	SCHEMA_FIELD(struct profile_limits, disk, "disk", size),
+	SCHEMA_FIELD(struct profile_limits, timeout_ms, "timeout", duration),
+	{},
+};
+static const struct schema written_limits =
+	SCHEMA_STRICT_STRUCT(struct profile_limits, written_limit_fields);
+
+static const struct schema_field stored_limit_fields[] = {
+	SCHEMA_FIELD(struct profile_limits, memory, "memory", schema_u64),
+	SCHEMA_FIELD(struct profile_limits, millicpus, "millicpus", schema_u64),
+	SCHEMA_FIELD(struct profile_limits, pids, "pids", schema_u64),
+	SCHEMA_FIELD(struct profile_limits, file_size, "fileSize", schema_u64),
+	SCHEMA_FIELD(struct profile_limits, disk, "disk", schema_u64),
+	SCHEMA_FIELD(struct profile_limits, timeout_ms, "timeoutMs", schema_u64),
+	{},
+};
+static const struct schema stored_limits =
+	SCHEMA_STRUCT(struct profile_limits, stored_limit_fields);
+
+static const char *const network_names[] = {"none", "config", NULL};
+static const char *const pause_names[] = {"hibernate", "freeze", NULL};
+static const char *const isolation_names[] = {"namespaces", "gvisor", NULL};
+static const struct schema network = SCHEMA_ENUM(network_names);
+static const struct schema pause_mode = SCHEMA_ENUM(pause_names);
+static const struct schema isolation = SCHEMA_ENUM(isolation_names);
+
+/* A misspelt key is an error in a profile's hooks, though not in a config's. */
+static int decode_strict_hooks(struct arena *arena, const struct json *value, void *out,
+			       struct error *err)
+{
+	struct schema hook = *oci_hooks_schema.fields[0].schema->inner;
+	const struct schema list = SCHEMA_ARRAY(hook);
+	struct schema_field kinds[HOOK_KINDS + 1] = {};
+	const struct schema hooks = SCHEMA_STRICT_STRUCT(struct oci_hooks, kinds);
+
+	hook.strict = true;
+	for (int kind = 0; kind < HOOK_KINDS; kind++) {
+		kinds[kind] = oci_hooks_schema.fields[kind];
+		kinds[kind].schema = &list;
+	}
+	return schema_decode(arena, "in it", &hooks, value, out, err);
+}
+static const struct schema strict_hooks =
+	SCHEMA_CUSTOM(struct oci_hooks, decode_strict_hooks, NULL);
+
+// clang-format off
+#define PROFILE_FIELDS(limits_schema, hooks_schema) \
+	SCHEMA_FIELD(struct profile, network, "network", network, SCHEMA_ALWAYS), \
+	SCHEMA_FIELD(struct profile, readonly_root, "readonlyRoot", schema_bool, SCHEMA_ALWAYS), \
+	SCHEMA_FIELD(struct profile, writable_paths, "writablePaths", schema_string_list), \
+	SCHEMA_FIELD(struct profile, capabilities, "capabilities", schema_string_list), \
+	SCHEMA_FIELD(struct profile, devices, "devices", schema_string_list), \
+	SCHEMA_FIELD(struct profile, allow_syscalls, "allowSyscalls", schema_string_list), \
+	SCHEMA_FIELD(struct profile, service_account_token, "serviceAccountToken", schema_bool), \
+	SCHEMA_FIELD(struct profile, limits, "limits", limits_schema), \
+	SCHEMA_FIELD(struct profile, ceilings, "ceilings", limits_schema), \
+	SCHEMA_FIELD(struct profile, pause, "pause", pause_mode, SCHEMA_ALWAYS), \
+	SCHEMA_FIELD(struct profile, allow_hosts, "allowHosts", schema_string_list), \
+	SCHEMA_FIELD(struct profile, allow_private, "allowPrivate", schema_string_list), \
+	SCHEMA_FIELD(struct profile, audit, "audit", schema_string), \
+	SCHEMA_FIELD(struct profile, hooks, "hooks", hooks_schema), \
+	SCHEMA_FIELD(struct profile, isolation, "isolation", isolation, SCHEMA_ALWAYS)
+// clang-format on
+
+static const struct schema_field parent_fields[] = {
+	SCHEMA_FIELD(struct profile_file, extends, "extends", schema_string),
+	{},
+};
+const struct schema profile_parent_schema = SCHEMA_STRUCT(struct profile_file, parent_fields);
+
+static const struct schema_field file_fields[] = {
+	SCHEMA_FIELD(struct profile_file, extends, "extends", schema_string),
+	PROFILE_FIELDS(written_limits, strict_hooks),
+	{},
+};
+const struct schema profile_file_schema = SCHEMA_STRICT_STRUCT(struct profile_file, file_fields);
+
+static int decode_version(__attribute__((unused)) struct arena *arena, const struct json *value,
+			  __attribute__((unused)) void *out, struct error *err)
+{
+	return text_is(value->text, STORED_VERSION)
+		       ? 0
+		       : refuse(err, "was written by another version of runcage");
+}
+
+static struct json *encode_version(struct arena *arena, __attribute__((unused)) const void *in)
+{
+	return json_add_number(arena, NULL, NULL, STORED_VERSION);
+}
+static const struct schema version = SCHEMA_CUSTOM(char, decode_version, encode_version);
+
+static const struct schema_field stored_fields[] = {
+	{"version", 0, &version, SCHEMA_REQUIRED},
+	SCHEMA_FIELD(struct profile, name, "name", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct profile, hardened, "hardened", schema_bool, SCHEMA_REQUIRED),
+	PROFILE_FIELDS(stored_limits, oci_hooks_schema),
+	{},
+};
+const struct schema stored_profile_schema = SCHEMA_STRUCT(struct profile, stored_fields);
