@@ -38,6 +38,7 @@ include runtime/linux/seccomp/Makefile.inc
 include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
+include runtime/sandbox/Makefile.inc
 include runtime/cli/Makefile.inc
 include man/Makefile.inc
 include tests/unit/Makefile.inc

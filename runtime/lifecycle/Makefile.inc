@@ -3,5 +3,7 @@ library_sources += \
 	%D%/container.h \
 	%D%/follow.h \
 	%D%/lifecycle.h \
+	%D%/notice.c \
+	%D%/notice.h \
 	%D%/pause.h \
 	%D%/record.h

@@ -31,6 +31,8 @@ struct record {
 	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
 	bool loopback_only;
 	bool has_hooks;
+	/* Whether it has to have a supervisor: see notice.h. */
+	bool supervised;
 };
 
 int record_read(struct arena *arena, int dir, struct record *record, struct error *err);

@@ -1,0 +1,3 @@
+library_sources += \
+	%D%/supervisor.c \
+	%D%/supervisor.h

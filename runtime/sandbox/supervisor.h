@@ -1,0 +1,21 @@
+/*
+ * The process that stays with a container for its time limit, its egress or its audit log. It holds
+ * none of the caller's descriptors, lasts across hibernations, and ends with the container. If it
+ * is killed, so is the container.
+ */
+#pragma once
+
+#include "runtime/lifecycle/container.h"
+
+/*
+ * Call it with the exclusive lock, once the init exists and before its program runs: just before
+ * container_start(). It costs nothing if the container needs no supervisor. After a failure the
+ * caller destroys the container.
+ *
+ * The supervisor is orphaned, so a subreaper has to reap children that it does not know. The time
+ * limit counts from NOTICE_START (see runtime/lifecycle/notice.h).
+ */
+int supervisor_start(struct container *container, struct error *err);
+
+/* The same for a restore: its `before_resume`, with the container that it fills as the context. */
+int supervisor_start_restored(void *container, pid_t init, struct error *err);
