@@ -24,7 +24,7 @@ class Runtime:
     def __init__(self, folder):
         self.folder = folder
         self.root = folder / "state"
-        self.binary = Path(os.environ.get("RUNCAGE_RUNTIME", BUILD / "runcage"))
+        self.binary = Path(os.environ.get("RUNCAGE_RUNTIME") or BUILD / "runcage")
         self.profile = None
         self.user = None
         self.global_options = []
