@@ -1,2 +1,19 @@
 library_sources += \
-	%D%/filter.h
+	%D%/allowlist.c \
+	%D%/cache.c \
+	%D%/cache.h \
+	%D%/calls.c \
+	%D%/calls.def \
+	%D%/calls.h \
+	%D%/compile.c \
+	%D%/compile.h \
+	%D%/decision.c \
+	%D%/decision.h \
+	%D%/filter.c \
+	%D%/filter.h \
+	%D%/libseccomp.c \
+	%D%/libseccomp.h \
+	%D%/reader.c \
+	%D%/reader.h \
+	%D%/rules.c \
+	%D%/rules.h

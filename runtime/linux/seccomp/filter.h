@@ -13,7 +13,10 @@ struct syscall_filter {
 	unsigned flags;
 };
 
-/* `cache` is a folder that only the caller can write to; it is made when first needed. */
+/*
+ * `seccomp` may be NULL. `cache` is NULL, or a folder that only the caller can write to; it is made
+ * when first needed.
+ */
 int filter_from_config(struct arena *arena, const struct oci_seccomp *seccomp, const char *cache,
 		       struct syscall_filter *filter, struct error *err);
 
@@ -22,6 +25,11 @@ struct allowlist_options {
 	const string_list *also_allowed;
 	/* S_ISUID and S_ISGID: bits that no call may give a file. */
 	unsigned forbidden_modes;
+	/*
+	 * Sends each denied call to a listener, which must answer EPERM. Its number is always one
+	 * for syscall_name(). No later filter can have a listener, the config's included.
+	 */
+	bool reports_denials;
 };
 
 int filter_from_allowlist(struct arena *arena, const struct allowlist_options *options,
@@ -29,3 +37,12 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 
 /* Makes one system call. `*listener` is the notification descriptor, or -1. */
 int filter_install(const struct syscall_filter *filter, int *listener, struct error *err);
+
+/* The words that linux.seccomp may use, as `features` lists them. A NULL name ends each list. */
+struct filter_word {
+	const char *name;
+	uint32_t value;
+};
+
+extern const struct filter_word filter_actions[], filter_operators[], filter_architectures[],
+	filter_flags[];

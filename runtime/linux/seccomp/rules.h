@@ -1,0 +1,50 @@
+/* A config's linux.seccomp, checked and in the kernel's numbers. Needs no library. */
+#pragma once
+
+#include <seccomp.h>
+
+#include "runtime/linux/seccomp/filter.h"
+
+#define MOST_CONDITIONS 6
+
+/* A way to make system calls that this host's kernel may offer. */
+struct abi {
+	const char *name;
+	/* libseccomp's name for it, and the kernel's. */
+	uint32_t token;
+	uint32_t audit_arch;
+	/* Its share of the numbers under `audit_arch`. */
+	uint32_t first;
+	uint32_t last;
+	/* From this native number on, a call has the same one here, counted from `first`. */
+	int common_from;
+};
+
+/* The native one comes first. Those that share an audit_arch are neighbours, in rising order. */
+extern const struct abi host_abis[];
+extern const size_t host_abi_count;
+
+/* Takes `action` on each named call when all of the conditions hold. */
+struct rule {
+	const string_list *names;
+	uint32_t action;
+	uint32_t condition_count;
+	struct scmp_arg_cmp conditions[MOST_CONDITIONS];
+};
+
+struct rule_set {
+	uint32_t default_action;
+	/* A bit for each of host_abis. */
+	uint32_t abis;
+	ARRAY(struct rule) rules;
+	/* SECCOMP_FILTER_FLAG_ bits. */
+	unsigned flags;
+};
+
+int rules_from_config(struct arena *arena, const struct oci_seccomp *seccomp, struct rule_set *set,
+		      struct error *err);
+
+static inline bool rules_cover_abi(const struct rule_set *set, const struct abi *abi)
+{
+	return set->abis & (1U << (abi - host_abis));
+}
