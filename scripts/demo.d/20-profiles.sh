@@ -26,10 +26,10 @@ echo hunter2 >www/secret
 busybox httpd -p 127.0.0.1:8080 -h www
 
 echo '$ runcage --profile oci run --bundle bundle demo'
-runcage --profile oci run --bundle bundle demo >oci
+runcage --profile oci run --bundle bundle demo >oci.txt
 echo '$ runcage run --bundle bundle demo'
-runcage run --bundle bundle demo >untrusted
+runcage run --bundle bundle demo >untrusted.txt
 
 printf '%s\n' "Reach a server on the host" "Write to the root" "Call chroot" "Start 400 processes" >tries
 printf '\n%-29s %-26s %s\n' "The script tries to" untrusted oci
-paste tries untrusted oci | awk -F '\t' '{ printf "%-29s %-26s %s\n", $1, $2, $3 }'
+paste tries untrusted.txt oci.txt | awk -F '\t' '{ printf "%-29s %-26s %s\n", $1, $2, $3 }'
