@@ -32,10 +32,25 @@ struct cgroup {
 	ARRAY(struct cgroup_directory) directories;
 	/* The systemd scope, or NULL. */
 	const char *unit;
+	/* The scope's slice, and the socket of the manager that it belongs to. */
+	const char *slice;
+	const char *manager;
+	/* Unless NULL, tells this container's cgroup from a later one's at the same path. */
+	const char *mark;
 	bool rootless;
 };
 
 extern const struct schema cgroup_schema;
+
+/* The directory in the v1 hierarchy of `controller`, or else the v2 one. NULL if neither exists. */
+const struct cgroup_directory *cgroup_find(const struct cgroup *cgroup, const char *controller);
+/* The v2 directory, or NULL. */
+const struct cgroup_directory *cgroup_find_v2(const struct cgroup *cgroup);
+
+static inline bool cgroup_is_v2(const struct cgroup_directory *directory)
+{
+	return !directory->controllers || !directory->controllers[0];
+}
 
 struct cgroup_request {
 	/* linux.cgroupsPath, or NULL. */
@@ -68,8 +83,7 @@ struct cgroup_setup {
 	const string_map *annotations;
 	/* The process that will enter. A systemd scope cannot start without it. */
 	pid_t pid;
-	/* Lets the cgroup bind ports below 1024 in a network namespace that is not ours to change.
-	 */
+	/* Lets it bind ports below 1024 in a network namespace that is not ours to change. */
 	bool allow_low_ports;
 	/* Unless it is -1, the host's uid that gets the v2 cgroup delegated. */
 	uid_t owner;
@@ -78,6 +92,7 @@ struct cgroup_setup {
 /*
  * Makes the rest and applies the limits. `tasks` gets the descriptors for cgroup_enter(). A limit
  * that a rootless caller cannot have is added to `unenforced` by name: "memory", "cpus", "pids"...
+ * The cgroup may exist already, as that of a hibernated container does.
  */
 int cgroup_create(struct arena *arena, const struct cgroup *cgroup,
 		  const struct cgroup_setup *setup, struct fd_list *tasks, string_list *unenforced,
@@ -93,7 +108,7 @@ int cgroup_enter(const struct fd_list *tasks, struct error *err);
 int cgroup_open_for_exec(const struct cgroup *cgroup, const string_list *subgroups, pid_t init,
 			 int *clone_fd, struct fd_list *tasks, struct error *err);
 
-/* Applies what is set in `resources`. */
+/* Applies what is set in `resources`, except for the device rules, which never change. */
 int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resources,
 		  struct error *err);
 

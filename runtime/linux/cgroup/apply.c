@@ -1,0 +1,111 @@
+#include "runtime/linux/cgroup/apply.h"
+
+#include <inttypes.h>
+#include <sys/sysinfo.h>
+
+#include "base/text.h"
+#include "runtime/linux/cgroup/files.h"
+
+static bool host_has_swap(void)
+{
+	struct sysinfo host;
+
+	return sysinfo(&host) < 0 || host.totalswap > 0;
+}
+
+static bool is_not_offered(int code)
+{
+	return code == -ENOENT || code == -EACCES || code == -EPERM || code == -EROFS;
+}
+
+static int write_setting(const struct cgroup_setting *setting)
+{
+	const struct cgroup_directory *directory = setting->directory;
+	int result =
+		directory ? cgroup_write(directory->path, setting->file, setting->value) : -ENOENT;
+
+	if (directory && setting->other_file && (result == -ENOENT || result == -EOPNOTSUPP))
+		result = cgroup_write(directory->path, setting->other_file, setting->other_value);
+	if (result != -ENOENT)
+		return result;
+	if (setting->flags & SETTING_OPTIONAL)
+		return 0;
+	return setting->flags & SETTING_SWAP && !host_has_swap() ? 0 : result;
+}
+
+static int explain_failure(const struct cgroup_setting *setting, int code, struct error *err)
+{
+	const char *file = setting->file, *value = setting->value;
+
+	if (!setting->directory)
+		return fail_saying(err, code, "set %s to %s: the container has no cgroup for it",
+				   file, value);
+	const char *path = setting->directory->path;
+	if (code == -ENOENT)
+		return fail_saying(
+			err, code,
+			"set %s to %s: cgroup %s has no such file; the kernel lacks it, or its controller is not enabled there",
+			file, value, path);
+	if (code == -EBUSY && text_after(file, "memory."))
+		return fail_saying(err, code, "set %s to %s: the container uses more than that",
+				   file, value);
+	return fail(err, code, "set %s to %s in cgroup %s", file, value, path);
+}
+
+/*
+ * The kernel checks some values against others: memory against swap, a quota against its period
+ * and its burst. Which has to go first depends on the old values, so it gets a second turn.
+ */
+int cgroup_apply(struct arena *arena, const cgroup_settings *settings, string_list *unenforced,
+		 struct error *err)
+{
+	cgroup_settings rejected = {};
+
+	for_each(setting, *settings) {
+		int result = write_setting(setting);
+		if (result == -EINVAL) {
+			*array_push(arena, &rejected) = *setting;
+		} else if (unenforced && is_not_offered(result)) {
+			if (!string_list_has(unenforced, setting->limit))
+				*array_push(arena, unenforced) = setting->limit;
+		} else if (result < 0) {
+			return explain_failure(setting, result, err);
+		}
+	}
+	for_each(setting, rejected) {
+		int result = write_setting(setting);
+		if (result < 0)
+			return explain_failure(setting, result, err);
+	}
+	return 0;
+}
+
+/* v2 would meet a limit below the usage by killing. */
+static int check_usage(struct arena *arena, const struct cgroup *cgroup,
+		       const struct oci_memory *memory, struct error *err)
+{
+	struct cgroup_stats stats;
+
+	if (!memory->check_before_update.value || memory->limit.value <= 0)
+		return 0;
+	cgroup_read_stats(arena, cgroup, CGROUP_STATS_MEMORY, &stats);
+	uint64_t usage = stats.memory.memory.usage.value;
+	if (usage >= (uint64_t)memory->limit.value)
+		return fail_saying(err, -EBUSY,
+				   "set the memory limit to %" PRId64
+				   ": the container uses more than that, %" PRIu64,
+				   memory->limit.value, usage);
+	return 0;
+}
+
+int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resources,
+		  struct error *err)
+{
+	auto_arena struct arena arena = {};
+	cgroup_settings settings = {};
+
+	if (cgroup_translate(&arena, cgroup, resources, &settings, err) < 0 ||
+	    check_usage(&arena, cgroup, &resources->memory, err) < 0)
+		return err->code;
+	return cgroup_apply(&arena, &settings, NULL, err);
+}

@@ -1,0 +1,113 @@
+#include "runtime/linux/cgroup/bpf.h"
+
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#define PROGRAM_NAME "runcage"
+/* The kernel's BPF_CGROUP_MAX_PROGS. */
+#define MOST_PROGRAMS 64
+
+/* The kernel wants all of the union zeroed, which an initializer does not promise. */
+#define bpf_request(name)    \
+	union bpf_attr name; \
+	memset(&name, 0, sizeof(name))
+
+static int bpf(enum bpf_cmd command, union bpf_attr *request)
+{
+	return or_errno(syscall(SYS_bpf, command, request, sizeof(*request)));
+}
+
+static int load_program(enum bpf_prog_type type, enum bpf_attach_type hook,
+			const bpf_program *program)
+{
+	bpf_request(request);
+	int fd = -EAGAIN;
+
+	request.prog_type = type;
+	request.expected_attach_type = hook;
+	request.insns = (uintptr_t)program->items;
+	request.insn_cnt = program->count;
+	request.license = (uintptr_t) "";
+	memcpy(request.prog_name, PROGRAM_NAME, sizeof(PROGRAM_NAME));
+	/* The verifier gives up when a signal arrives. */
+	for (int i = 0; i < 8 && fd == -EAGAIN; i++)
+		fd = bpf(BPF_PROG_LOAD, &request);
+	return fd;
+}
+
+static int open_if_ours(uint32_t id)
+{
+	struct bpf_prog_info info = {};
+	bpf_request(lookup);
+	bpf_request(query);
+
+	lookup.prog_id = id;
+	auto_close int fd = bpf(BPF_PROG_GET_FD_BY_ID, &lookup);
+	if (fd < 0)
+		return -1;
+	query.info.bpf_fd = fd;
+	query.info.info = (uintptr_t)&info;
+	query.info.info_len = sizeof(info);
+	bool ours = bpf(BPF_OBJ_GET_INFO_BY_FD, &query) == 0 && text_is(info.name, PROGRAM_NAME);
+	return ours ? take_fd(&fd) : -1;
+}
+
+static int open_earlier_program(int cgroup, enum bpf_attach_type hook)
+{
+	uint32_t ids[MOST_PROGRAMS] = {};
+	bpf_request(request);
+	int fd = -1;
+
+	request.query.target_fd = cgroup;
+	request.query.attach_type = hook;
+	request.query.prog_ids = (uintptr_t)ids;
+	request.query.prog_cnt = MOST_PROGRAMS;
+	if (bpf(BPF_PROG_QUERY, &request) < 0)
+		return -1;
+	for (size_t i = 0; i < request.query.prog_cnt && fd < 0; i++)
+		fd = open_if_ours(ids[i]);
+	return fd;
+}
+
+int cgroup_attach_program(const char *path, enum bpf_prog_type type, enum bpf_attach_type hook,
+			  const bpf_program *program)
+{
+	bpf_request(request);
+
+	auto_close int loaded = load_program(type, hook, program);
+	if (loaded < 0)
+		return loaded;
+	auto_close int cgroup = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+	if (cgroup < 0)
+		return cgroup;
+	auto_close int earlier = open_earlier_program(cgroup, hook);
+
+	request.target_fd = cgroup;
+	request.attach_bpf_fd = loaded;
+	request.attach_type = hook;
+	/* A cgroup further down may add a program, and cannot override this one. */
+	request.attach_flags = BPF_F_ALLOW_MULTI;
+	if (earlier >= 0) {
+		request.attach_flags |= BPF_F_REPLACE;
+		request.replace_bpf_fd = earlier;
+	}
+	return bpf(BPF_PROG_ATTACH, &request);
+}
+
+int cgroup_allow_low_ports(const char *path)
+{
+	/* Bit 0 allows the call, and bit 1 skips the check for the capability. */
+	struct bpf_insn instructions[] = {
+		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 3},
+		{BPF_JMP | BPF_EXIT},
+	};
+	const bpf_program program = {instructions, COUNT_OF(instructions)};
+	enum bpf_prog_type type = BPF_PROG_TYPE_CGROUP_SOCK_ADDR;
+	int result = cgroup_attach_program(path, type, BPF_CGROUP_INET4_BIND, &program);
+
+	return result < 0 ? result
+			  : cgroup_attach_program(path, type, BPF_CGROUP_INET6_BIND, &program);
+}

@@ -1,0 +1,117 @@
+#include "runtime/linux/cgroup/enter.h"
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "runtime/linux/cgroup/files.h"
+#include "runtime/linux/cgroup/hierarchy.h"
+
+int cgroup_open_tasks(const char *path, struct fd_list *tasks, struct error *err)
+{
+	int fd = tasks->count < MOST_SENT_FDS ? cgroup_open(path, "tasks", O_WRONLY) : -EMFILE;
+
+	if (fd < 0)
+		return fail(err, fd, "open cgroup %s", path);
+	tasks->fds[tasks->count++] = fd;
+	return 0;
+}
+
+/* A thread that moves only itself spares the kernel its lock on every process's threads. */
+int cgroup_enter(const struct fd_list *tasks, struct error *err)
+{
+	for (size_t i = 0; i < tasks->count; i++) {
+		int result = write_all(tasks->fds[i], "0", 1);
+		if (result < 0)
+			return fail(err, result, "enter the container's cgroup");
+	}
+	return 0;
+}
+
+static bool names_directory(const char *controllers, const struct cgroup_directory *directory,
+			    struct arena *arena)
+{
+	for (char *rest = arena_string(arena, controllers), *name; (name = strsep(&rest, ","));)
+		if (cgroup_list_has(directory->controllers, name))
+			return true;
+	return false;
+}
+
+static int check_controllers(struct arena *arena, const struct cgroup *cgroup, const char *entry,
+			     const char *controllers, struct error *err)
+{
+	for (char *rest = arena_string(arena, controllers), *name; (name = strsep(&rest, ","));) {
+		const struct cgroup_directory *directory = cgroup_find(cgroup, name);
+		if (!directory || cgroup_is_v2(directory))
+			return refuse(err, "--cgroup %s: the container has no v1 controller \"%s\"",
+				      entry, name);
+	}
+	return 0;
+}
+
+/* Leaves `*path` alone unless an entry is about this directory. The last such entry counts. */
+static int choose_subgroup(struct arena *arena, const struct cgroup *cgroup,
+			   const struct cgroup_directory *directory, const string_list *subgroups,
+			   const char **path, struct error *err)
+{
+	for_each(entry, *subgroups) {
+		const char *colon = strchr(*entry, ':');
+		if (colon) {
+			const char *controllers = arena_copy(arena, *entry, colon - *entry);
+			if (check_controllers(arena, cgroup, *entry, controllers, err) < 0)
+				return err->code;
+			if (!names_directory(controllers, directory, arena))
+				continue;
+		} else if (subgroups->count > 1) {
+			return refuse(
+				err, "--cgroup %s: each of several needs its CONTROLLERS:", *entry);
+		}
+		*path = path_clean(arena, arena_printf(arena, "%s/%s", directory->path,
+						       colon ? colon + 1 : *entry));
+		if (!path_is_within(*path, directory->path))
+			return refuse(err, "--cgroup %s: it is not beneath the container's cgroup",
+				      *entry);
+	}
+	return 0;
+}
+
+/* A v2 cgroup that hands controllers down takes no process, as when systemd runs in it. */
+static const char *follow_init(struct arena *arena, const struct cgroup_directory *directory,
+			       pid_t init)
+{
+	char enabled[8];
+
+	if (cgroup_read(directory->path, "cgroup.subtree_control", enabled, sizeof(enabled)) < 0 ||
+	    !*enabled)
+		return directory->path;
+	const char *folder =
+		cgroup_v2_folder_of(arena, directory->mount, arena_printf(arena, "%d", init));
+	return folder && path_is_within(folder, directory->path) ? folder : directory->path;
+}
+
+int cgroup_open_for_exec(const struct cgroup *cgroup, const string_list *subgroups, pid_t init,
+			 int *clone_fd, struct fd_list *tasks, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	auto_close int v2 = -1;
+
+	*clone_fd = -1;
+	if (subgroups && subgroups->count > 0 && cgroup->directories.count == 0)
+		return refuse(err, "--cgroup: the container has no cgroup");
+	for_each(directory, cgroup->directories) {
+		const char *path = NULL;
+		if (subgroups &&
+		    choose_subgroup(&arena, cgroup, directory, subgroups, &path, err) < 0)
+			return err->code;
+		if (!cgroup_is_v2(directory)) {
+			if (cgroup_open_tasks(path ?: directory->path, tasks, err) < 0)
+				return err->code;
+			continue;
+		}
+		path = path ?: follow_init(&arena, directory, init);
+		v2 = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+		if (v2 < 0)
+			return fail(err, v2, "open cgroup %s", path);
+	}
+	*clone_fd = take_fd(&v2);
+	return 0;
+}

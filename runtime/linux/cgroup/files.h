@@ -1,0 +1,47 @@
+/* The files and folders of a cgroup. Failures are negative errnos, unless there is an `err`. */
+#pragma once
+
+#include "base/file.h"
+#include "runtime/linux/cgroup/stats.h"
+
+/* Far more than any of the kernel's lists, such as that of four million pids. */
+#define CGROUP_MOST_BYTES (64 << 20)
+
+/* Whether `word` is one of the words of `list`, which commas or spaces keep apart. */
+bool cgroup_list_has(const char *list, const char *word);
+
+/* `path` is a cgroup's folder, and `file` one of its files. */
+int cgroup_open(const char *path, const char *file, int flags);
+int cgroup_read(const char *path, const char *file, char *value, size_t size);
+int cgroup_write(const char *path, const char *file, const char *value);
+/* The whole file, or NULL. */
+char *cgroup_read_text(struct arena *arena, const char *path, const char *file);
+/* "max" is UINT64_MAX. */
+optional_u64 cgroup_read_number(const char *path, const char *file);
+
+/* For lines of "KEY NUMBER". The keys point into `text`, which may be NULL. */
+cgroup_counters cgroup_parse_counters(struct arena *arena, char *text);
+cgroup_counters cgroup_read_counters(struct arena *arena, const char *path, const char *file);
+/* One counter of an open file. Reading it also clears a pending POLLPRI. */
+int cgroup_read_counter(int fd, const char *key, uint64_t *value);
+
+/* Whether an error says that a cgroup is not there, or not any more. */
+bool cgroup_is_gone(int code);
+
+/* The folder above `path`, or NULL at the top of the hierarchy. */
+const char *cgroup_above(struct arena *arena, const struct cgroup_directory *directory,
+			 const char *path);
+
+/* `cgroup` is open, and is `name` in `parent`. */
+typedef int cgroup_visitor(int parent, const char *name, int cgroup, void *context);
+/* Visits the cgroups beneath `path`, deepest first, and then that one. Skips any that is gone. */
+int cgroup_walk(const char *path, cgroup_visitor *visit, void *context);
+
+/* Adds the processes in and beneath `path` that the caller's PID namespace can see. */
+int cgroup_list_processes(struct arena *arena, const char *path, pid_list *pids);
+
+/* Waits until cgroup.events of a v2 cgroup has `value` for `key`. */
+int cgroup_await_event(const char *path, const char *key, uint64_t value, int64_t deadline);
+
+/* For what the kernel sends no event about: waits a little longer on each `attempt`. */
+void cgroup_back_off(unsigned attempt);

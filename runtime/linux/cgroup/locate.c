@@ -1,0 +1,183 @@
+/* Where a container's cgroup goes, and what is there already. */
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "runtime/linux/cgroup/files.h"
+#include "runtime/linux/cgroup/hierarchy.h"
+
+static const char *const layout_names[] = {"legacy", "hybrid", "unified", NULL};
+static const struct schema layout_schema = SCHEMA_ENUM(layout_names);
+
+static const struct schema_field directory_fields[] = {
+	SCHEMA_FIELD(struct cgroup_directory, controllers, "controllers", schema_string,
+		     SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct cgroup_directory, mount, "mount", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct cgroup_directory, path, "path", schema_string, SCHEMA_REQUIRED),
+	{},
+};
+static const struct schema directory_schema =
+	SCHEMA_STRUCT(struct cgroup_directory, directory_fields);
+static const struct schema directories_schema = SCHEMA_ARRAY(directory_schema);
+
+static const struct schema_field cgroup_fields[] = {
+	SCHEMA_FIELD(struct cgroup, layout, "layout", layout_schema, SCHEMA_ALWAYS),
+	SCHEMA_FIELD(struct cgroup, directories, "directories", directories_schema),
+	SCHEMA_FIELD(struct cgroup, unit, "unit", schema_string),
+	SCHEMA_FIELD(struct cgroup, slice, "slice", schema_string),
+	SCHEMA_FIELD(struct cgroup, manager, "manager", schema_string),
+	SCHEMA_FIELD(struct cgroup, mark, "mark", schema_string),
+	SCHEMA_FIELD(struct cgroup, rootless, "rootless", schema_bool),
+	{},
+};
+const struct schema cgroup_schema = SCHEMA_STRUCT(struct cgroup, cgroup_fields);
+
+const struct cgroup_directory *cgroup_find_v2(const struct cgroup *cgroup)
+{
+	for_each(directory, cgroup->directories)
+		if (cgroup_is_v2(directory))
+			return directory;
+	return NULL;
+}
+
+const struct cgroup_directory *cgroup_find(const struct cgroup *cgroup, const char *controller)
+{
+	for_each(directory, cgroup->directories)
+		if (cgroup_list_has(directory->controllers, controller))
+			return directory;
+	return cgroup_find_v2(cgroup);
+}
+
+/* What a relative path starts from: on v2 a cgroup with processes hands down no controller. */
+static const char *base_folder(struct arena *arena, enum cgroup_layout layout,
+			       const struct cgroup_hierarchy *hierarchy)
+{
+	const struct cgroup_directory directory = {.mount = hierarchy->mount};
+	const char *own = cgroup_folder_of(arena, hierarchy);
+
+	return layout == CGROUP_UNIFIED ? cgroup_above(arena, &directory, own) ?: own : own;
+}
+
+static bool caller_can_make(struct arena *arena, const struct cgroup_directory *directory)
+{
+	const char *path = directory->path;
+
+	while (faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0)
+		if (errno != ENOENT || !(path = cgroup_above(arena, directory, path)))
+			return false;
+	return !cgroup_is_v2(directory) ||
+	       cgroup_can_move_to(arena, directory->mount, directory->path);
+}
+
+static int locate_folders(struct arena *arena, const cgroup_hierarchies *hierarchies,
+			  const char *wanted, struct cgroup *cgroup, struct error *err)
+{
+	/* Cleaned on its own, so that no ".." climbs above where it starts. */
+	const char *path = path_clean(arena, wanted);
+
+	if (text_is(path, "/") || strchr(path, '\n'))
+		return refuse(err, "linux.cgroupsPath: \"%s\" cannot be a container's own cgroup",
+			      wanted);
+	for_each(hierarchy, *hierarchies) {
+		const char *base = wanted[0] == '/' ? hierarchy->mount
+						    : base_folder(arena, cgroup->layout, hierarchy);
+		struct cgroup_directory directory = {hierarchy->controllers, hierarchy->mount,
+						     arena_printf(arena, "%s%s", base, path)};
+		if (!cgroup->rootless || caller_can_make(arena, &directory))
+			*array_push(arena, &cgroup->directories) = directory;
+	}
+	return 0;
+}
+
+int cgroup_locate(struct arena *arena, const struct cgroup_request *request, struct cgroup *cgroup,
+		  struct error *err)
+{
+	cgroup_hierarchies hierarchies = {};
+	bool has_path = !text_is_empty(request->path);
+
+	*cgroup = (struct cgroup){
+		.rootless = request->rootless,
+		.mark = has_path ? request->name : NULL,
+	};
+	if (cgroup_find_hierarchies(arena, &cgroup->layout, &hierarchies, err) < 0)
+		return err->code;
+	if (hierarchies.count == 0 && !request->rootless)
+		return fail_saying(err, -ENOENT, "no cgroup hierarchy is mounted at " CGROUP_ROOT);
+	if (request->systemd)
+		return refuse(err, "the systemd cgroup driver is not available");
+	return locate_folders(arena, &hierarchies, has_path ? request->path : request->name, cgroup,
+			      err);
+}
+
+int cgroup_check_unused(const struct cgroup *cgroup, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	const char *existing = NULL;
+
+	for_each(directory, cgroup->directories) {
+		pid_list pids = {};
+		if (access(directory->path, F_OK) < 0)
+			continue;
+		existing = directory->path;
+		int result = cgroup_list_processes(&arena, existing, &pids);
+		if (result < 0)
+			return fail(err, result, "list the processes of cgroup %s", existing);
+		/* Unlike the list, this covers the processes of other PID namespaces. */
+		cgroup_counters events = cgroup_read_counters(&arena, existing, "cgroup.events");
+		if (pids.count > 0 || cgroup_counter(&events, "populated").value)
+			return fail_saying(err, -EBUSY, "cgroup %s is in use: it has processes",
+					   existing);
+	}
+	if (existing && cgroup_is_frozen(cgroup))
+		return fail_saying(err, -EBUSY, "cgroup %s is frozen", existing);
+	return 0;
+}
+
+static uint64_t millicpus_at(const struct cgroup_directory *directory, const char *path)
+{
+	optional_u64 quota = {}, period = {};
+	char text[64], *rest = text;
+
+	if (!cgroup_is_v2(directory)) {
+		quota = cgroup_read_number(path, "cpu.cfs_quota_us");
+		if (quota.set)
+			period = cgroup_read_number(path, "cpu.cfs_period_us");
+	} else if (cgroup_read(path, "cpu.max", text, sizeof(text)) == 0) {
+		quota.set = parse_unsigned(strsep(&rest, " "), UINT64_MAX, &quota.value) == 0;
+		period.set = rest && parse_unsigned(rest, UINT64_MAX, &period.value) == 0;
+	}
+	return quota.set && period.value ? quota.value * 1000 / period.value : 0;
+}
+
+static uint64_t memory_at(const struct cgroup_directory *directory, const char *path)
+{
+	const char *file = cgroup_is_v2(directory) ? "memory.max" : "memory.limit_in_bytes";
+	uint64_t limit = cgroup_read_number(path, file).value;
+
+	/* v1 has no word for "none", only a huge number. */
+	return limit < UINT64_C(1) << 62 ? limit : 0;
+}
+
+static uint64_t tightest_above(const struct cgroup_directory *directory,
+			       uint64_t (*limit_at)(const struct cgroup_directory *, const char *))
+{
+	auto_arena struct arena arena = {};
+	uint64_t tightest = 0;
+
+	if (!directory)
+		return 0;
+	for (const char *path = directory->path; (path = cgroup_above(&arena, directory, path));) {
+		uint64_t limit = limit_at(directory, path);
+		if (limit && (!tightest || limit < tightest))
+			tightest = limit;
+	}
+	return tightest;
+}
+
+void cgroup_parent_limits(const struct cgroup *cgroup, uint64_t *millicpus, uint64_t *memory)
+{
+	*millicpus = tightest_above(cgroup_find(cgroup, "cpu"), millicpus_at);
+	*memory = tightest_above(cgroup_find(cgroup, "memory"), memory_at);
+}

@@ -1,0 +1,43 @@
+#include "runtime/linux/cgroup/mark.h"
+
+#include <limits.h>
+#include <sys/xattr.h>
+
+#include "base/text.h"
+
+/* No container can change a trusted attribute, but only the host's root can set one. */
+static const char *attribute(const struct cgroup *cgroup)
+{
+	return cgroup->rootless ? "user.runcage" : "trusted.runcage";
+}
+
+const struct cgroup_directory *cgroup_main_directory(const struct cgroup *cgroup)
+{
+	const struct cgroup_directory *best =
+		cgroup_find_v2(cgroup) ?: cgroup_find(cgroup, "freezer");
+
+	return best || cgroup->directories.count == 0 ? best : cgroup->directories.items;
+}
+
+/* Without a mark the cgroup still works, as it does under any other runtime. */
+void cgroup_set_mark(const struct cgroup *cgroup)
+{
+	const struct cgroup_directory *directory = cgroup_main_directory(cgroup);
+
+	if (cgroup->mark && directory)
+		setxattr(directory->path, attribute(cgroup), cgroup->mark, strlen(cgroup->mark), 0);
+}
+
+bool cgroup_is_ours(const struct cgroup *cgroup)
+{
+	const struct cgroup_directory *directory = cgroup_main_directory(cgroup);
+	char mark[PATH_MAX];
+
+	if (!cgroup->mark || !directory)
+		return true;
+	ssize_t size = getxattr(directory->path, attribute(cgroup), mark, sizeof(mark) - 1);
+	if (size < 0)
+		return true;
+	mark[size] = '\0';
+	return text_is(mark, cgroup->mark);
+}
