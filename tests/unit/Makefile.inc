@@ -2,6 +2,11 @@
 unit_sources = \
 	%D%/main.c \
 	%D%/unit.h \
+	%D%/bpf.c \
+	%D%/bpf.h \
+	%D%/test_seccomp_allowlist.c \
+	%D%/test_seccomp_config.c \
+	%D%/test_seccomp_layout.c \
 	%D%/test_json.c
 
 if HAVE_CMOCKA

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "runtime/linux/seccomp/cache.h"
 #include "runtime/linux/seccomp/compile.h"
 #include "runtime/linux/seccomp/libseccomp.h"
@@ -17,7 +16,7 @@ int filter_from_config(struct arena *arena, const struct oci_seccomp *seccomp, c
 	bool warned = false;
 
 	*filter = (struct syscall_filter){};
-	if (!seccomp || (text_is_empty(seccomp->default_action) && seccomp->syscalls.count == 0))
+	if (!seccomp)
 		return 0;
 	if (rules_from_config(arena, seccomp, &set, err) < 0)
 		return err->code;
