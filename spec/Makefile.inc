@@ -1,10 +1,16 @@
 library_sources += \
+	%D%/capability_names.c \
+	%D%/capability_names.h \
+	%D%/changes.c \
 	%D%/config.h \
 	%D%/config_check.c \
 	%D%/config_schema.c \
+	%D%/field_classes.h \
 	%D%/host_facts.h \
 	%D%/limit.c \
 	%D%/limit.h \
+	%D%/mount_options.c \
+	%D%/mount_options.h \
 	%D%/process_check.c \
 	%D%/process_schema.c \
 	%D%/profile.c \
@@ -15,4 +21,15 @@ library_sources += \
 	%D%/resources_schema.c \
 	%D%/sysctl.c \
 	%D%/sysctl.h \
-	%D%/tighten.h
+	%D%/tighten.c \
+	%D%/tighten.h \
+	%D%/tighten_annotations.c \
+	%D%/tighten_devices.c \
+	%D%/tighten_folders.c \
+	%D%/tighten_mounts.c \
+	%D%/tighten_namespaces.c \
+	%D%/tighten_process.c \
+	%D%/tighten_resources.c \
+	%D%/tighten_unified.c \
+	%D%/tighten_volumes.c \
+	%D%/tightener.h

@@ -5,6 +5,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "spec/capability_names.h"
+#include "spec/host_facts.h"
 #include "spec/profile_schema.h"
 
 #define PROFILE_DIRECTORY SYSCONFDIR "/runcage/profiles"
@@ -92,8 +94,6 @@ static int refuse_idle_lists(const struct profile *profile, struct error *err)
 
 static int check_paths(struct arena *arena, struct profile *profile, struct error *err)
 {
-	static const char *const kernel_folders[] = {"/proc", "/sys", "/dev"};
-
 	for_each(path, profile->writable_paths) {
 		if (**path != '/')
 			return refuse(err, "writablePaths: \"%s\" is not an absolute path", *path);
@@ -101,10 +101,8 @@ static int check_paths(struct arena *arena, struct profile *profile, struct erro
 		if (text_is(*path, "/"))
 			return refuse(err,
 				      "writablePaths: for all of /, set readonlyRoot to false");
-		for_each_in_array(folder, kernel_folders)
-			if (path_is_within(*path, *folder))
-				return refuse(err, "writablePaths: %s belongs to the kernel",
-					      *path);
+		if (path_is_kernels(*path))
+			return refuse(err, "writablePaths: %s belongs to the kernel", *path);
 	}
 	for_each(pattern, profile->devices)
 		if (**pattern != '/')
@@ -114,10 +112,21 @@ static int check_paths(struct arena *arena, struct profile *profile, struct erro
 	return 0;
 }
 
+static int check_capabilities(struct profile *profile, struct error *err)
+{
+	for_each(name, profile->capabilities) {
+		int number = capability_number(*name);
+		if (number < 0)
+			return refuse(err, "capabilities: \"%s\" is not a capability", *name);
+		*name = capability_names[number];
+	}
+	return 0;
+}
+
 static int check_profile(struct arena *arena, struct profile *profile, struct error *err)
 {
 	if (refuse_unbuilt(profile, err) < 0 || refuse_idle_lists(profile, err) < 0 ||
-	    check_paths(arena, profile, err) < 0)
+	    check_paths(arena, profile, err) < 0 || check_capabilities(profile, err) < 0)
 		return err->code;
 	return hooks_check(&profile->hooks, err);
 }

@@ -21,6 +21,11 @@ int tighten_config(struct arena *arena, const struct profile *profile,
 		   const struct host_facts *facts, struct oci_config *config, change_list *changes,
 		   struct error *err);
 
+#define TIMEOUT_ANNOTATION "org.runcage.timeout"
+
+/* The time limit of an effective config, with the profile's taken into account; zero is none. */
+uint64_t config_timeout_ms(const struct oci_config *config);
+
 /* For `exec` in a container whose effective config is `config`. */
 int tighten_process(struct arena *arena, const struct profile *profile,
 		    const struct oci_config *config, struct oci_process *process,

@@ -1,4 +1,7 @@
 library_sources += \
+	%D%/host_paths.c \
+	%D%/host_paths.h \
+	%D%/host_survey.c \
 	%D%/host_survey.h \
 	%D%/passwd.c \
 	%D%/passwd.h \

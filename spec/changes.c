@@ -1,0 +1,77 @@
+/* The list of what a profile changed or refused, in the words that `explain` prints. */
+#include <inttypes.h>
+
+#include "spec/tightener.h"
+
+#define LONGEST_SPELLING 400
+
+static const struct schema_field change_fields[] = {
+	SCHEMA_FIELD(struct change, field, "field", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct change, asked, "asked", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct change, given, "given", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct change, reason, "reason", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct change, refused, "refused", schema_bool),
+	{},
+};
+static const struct schema change_schema = SCHEMA_STRUCT(struct change, change_fields);
+const struct schema change_list_schema = SCHEMA_ARRAY(change_schema);
+
+void note_change(struct tightener *t, const char *field, const char *asked, const char *given,
+		 const char *reason)
+{
+	*array_push(t->arena, t->changes) = (struct change){field, asked, given, reason};
+}
+
+void note_bad_value(struct tightener *t, const char *field, const char *asked, const char *problem)
+{
+	*array_push(t->arena, t->changes) =
+		(struct change){field, arena_printf(t->arena, "%.*s", LONGEST_SPELLING, asked),
+				"refused", arena_string(t->arena, problem), .refused = true};
+}
+
+void note_refusal(struct tightener *t, const char *field, const char *asked, const char *reason,
+		  const char *way_out)
+{
+	note_bad_value(
+		t, field, asked,
+		arena_printf(
+			t->arena,
+			"%s; to allow it, %s%suse the profile oci (--profile oci, or the runtime runcage-oci)",
+			reason, way_out ? way_out : "", way_out ? ", or " : ""));
+}
+
+int first_refusal(const struct tightener *t, struct error *err)
+{
+	for_each(change, *t->changes)
+		if (change->refused)
+			return refuse(err, "%s: the profile %s refuses %s: %s", change->field,
+				      t->profile->name, change->asked, change->reason);
+	return 0;
+}
+
+const char *spell_list(struct arena *arena, const string_list *list)
+{
+	auto_buffer struct buffer text = {};
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (text.size > LONGEST_SPELLING * 3 / 4) {
+			buffer_printf(&text, " and %zu more", list->count - i);
+			break;
+		}
+		buffer_add_text(&text, i ? "," : "");
+		buffer_add_text(&text, list->items[i]);
+	}
+	return list->count ? arena_string(arena, buffer_text(&text)) : "none";
+}
+
+const char *spell_size(struct arena *arena, uint64_t bytes)
+{
+	static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+	size_t unit = 0;
+
+	if (bytes == 0)
+		return NOT_SET;
+	for (; unit + 1 < COUNT_OF(units) && bytes % 1024 == 0; unit++)
+		bytes /= 1024;
+	return arena_printf(arena, "%" PRIu64 " %s", bytes, units[unit]);
+}
