@@ -1,0 +1,249 @@
+"""Podman, containerd and Docker, each with a store of its own and the examples' configuration."""
+
+import contextlib
+import copy
+import json
+import os
+import pty
+import subprocess
+import tomllib
+from pathlib import Path
+
+from .console import Terminal
+from .host import BUILD, SCRIPTS, TOP, program
+from .process import TIMEOUT, execute, wait_until
+from .runtime import unique
+
+IMAGE = "localhost/busybox:1"
+# Addresses that exist only in the box.
+SUBNET, GATEWAY = "10.88.0.0/24", "10.88.0.1"
+
+
+def image_archive(rootfs, path, name=IMAGE, **config):
+    """Packs a root file system for an engine's load(). `config` is the image's, as in Cmd=[...]."""
+    config = {"Cmd": ["sh"], "Env": ["PATH=/usr/bin:/bin"], **config}
+    with path.open("wb") as archive:
+        execute(SCRIPTS / "image-archive", rootfs, name, json.dumps(config), stdout=archive)
+    return path
+
+
+def example(name):
+    """The text of a file in examples/, with the programs of the build for the installed ones."""
+    return (TOP / "examples" / name).read_text().replace("/usr/local/bin", str(BUILD))
+
+
+def hide(*folders):
+    """Keeps what an engine writes to these fixed paths inside the box."""
+    for folder in folders:
+        if not os.path.ismount(folder):
+            os.makedirs(folder, exist_ok=True)
+            execute("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
+
+
+class Engine:
+    """Call it with a command line: podman("ps"). The options are execute()'s."""
+
+    runtime = "runcage"
+
+    def under(self, runtime):
+        """The same engine and store, with "runcage-oci", "runc" or the like for new containers."""
+        variant = copy.copy(self)
+        variant.runtime = str(runtime)
+        return variant
+
+    def options(self):
+        return {}
+
+    def __call__(self, *args, **options):
+        return execute(*self.argv(*args), **{**self.options(), **options})
+
+    def output(self, *args, **options):
+        return self(*args, **options).stdout.rstrip("\n")
+
+    def fails(self, *args, **options):
+        """Asserts that the command fails, and returns its standard error."""
+        result = self(*args, check=False, **options)
+        assert result.returncode > 0, f"{result.args} did not fail: {result}"
+        return result.stderr
+
+    def sh(self, script, *flags, **options):
+        """Runs a script in a new container, and returns its output without the last line end."""
+        return self.run(*flags, command=["sh", "-c", script], **options).stdout.rstrip("\n")
+
+    def run(self, *flags, command, **options):
+        return self(*self.run_args(unique("c"), ["--rm", *flags], command), **options)
+
+    def start(self, *flags, command=("sleep", "infinity")):
+        """Starts a container in the background, and returns its name."""
+        name = unique("c")
+        self(*self.run_args(name, ["--detach", *flags], command))
+        return name
+
+    @contextlib.contextmanager
+    def on_terminal(self, *args):
+        """Runs a command on a terminal of 40 by 100, and yields that and the Popen."""
+        master, slave = pty.openpty()
+        execute("stty", "rows", 40, "cols", 100, stdin=slave)
+        client = subprocess.Popen(["setsid", "--ctty", *self.argv(*args)], stdin=slave,
+                                  stdout=slave, stderr=slave, **self.options())
+        os.close(slave)
+        try:
+            yield Terminal(master), client
+        finally:
+            client.kill()
+            client.wait()
+            os.close(master)
+
+
+class Daemon:
+    """A server whose output goes to `log`."""
+
+    def __init__(self, argv, log, is_ready, env):
+        self.log = log
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=output,
+                                            stderr=output, env={**os.environ, **env})
+        wait_until(lambda: self.process.poll() is not None or is_ready(), f"{argv[0]} to start")
+        assert self.process.poll() is None, log.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(TIMEOUT)
+
+
+class DockerLike(Engine):
+    """What the command lines of Podman and Docker share."""
+
+    def run_args(self, name, flags, command):
+        return ["run", "--name", name, *flags, IMAGE, *command]
+
+    def load(self, archive):
+        self("load", "--quiet", "--input", archive)
+
+    def exec(self, name, script, *flags, **options):
+        return self.output("exec", *flags, name, "sh", "-c", script, **options)
+
+    def inspect(self, name, field):
+        """inspect(name, "State.Status")"""
+        return json.loads(self.output("inspect", "--format", "{{json .%s}}" % field, name))
+
+    def wait_for_log(self, name, text):
+        wait_until(lambda: text in self.output("logs", name), f"{text!r} from {name}")
+
+
+class Podman(DockerLike):
+    """Rootless if it is given a User. Its network is a bridge in the box, with no way out."""
+
+    def __init__(self, folder, user=None):
+        self.folder, self.user = folder, user
+        self.binary = program("podman")
+        hide("/var/lib/cni", "/var/lib/containers")
+        (folder / "networks").mkdir(parents=True)
+        (folder / "networks/podman.conflist").write_text(json.dumps({
+            "cniVersion": "0.4.0", "name": "podman",
+            "plugins": [{"type": "bridge", "bridge": "podman0", "isGateway": True, "ipam": {
+                "type": "host-local", "ranges": [[{"subnet": SUBNET, "gateway": GATEWAY}]]}}]}))
+        engine = ('[engine]\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
+                  f'lock_type = "file"\nimage_copy_tmp_dir = "{folder}"\n')
+        (folder / "containers.conf").write_text(
+            example("podman/runcage.conf").replace("[engine]\n", engine)
+            # Podman's own limits are higher than a root without CAP_SYS_RESOURCE can grant.
+            + '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]\n'
+            + 'log_driver = "k8s-file"\n'
+            + f'[network]\nnetwork_backend = "cni"\nnetwork_config_dir = "{folder}/networks"\n')
+        if user:
+            user.own(folder)
+
+    def argv(self, *args):
+        return [str(word) for word in (
+            self.binary, "--root", self.folder / "store", "--runroot", self.folder / "run",
+            "--tmpdir", self.folder / "tmp", "--runtime", self.runtime, *args)]
+
+    def options(self):
+        base = self.user.options() if self.user else {"env": os.environ}
+        return {**base, "env": {**base["env"], "CONTAINERS_CONF": f"{self.folder}/containers.conf"}}
+
+    def clear(self):
+        """Removes every pod and container."""
+        self("rm", "--all", "--force", "--time", 0, "--depend")
+
+    def close(self):
+        self.clear()
+        if self.user:
+            self("system", "migrate")  # ends the process that holds the user's namespaces
+        execute("umount", self.folder / "store/overlay", check=False)
+
+
+class Containerd(Engine):
+    """A running containerd, called as `ctr`.
+
+    `programs` is the folder with containerd, ctr and the stock shim; Debian's by default. A runtime
+    is a handler of the example, the path of a program for the stock shim, or a shim's type.
+    """
+
+    def __init__(self, folder, programs=None, env=None):
+        self.folder = folder
+        self.programs = Path(programs or program("containerd").parent)
+        self.address = folder / "containerd.sock"
+        self.env = {"PATH": f"{BUILD}:{self.programs}:{os.environ['PATH']}", **(env or {})}
+        folder.mkdir(parents=True, exist_ok=True)
+        config = example("containerd/config.toml")
+        cri = "io.containerd.grpc.v1.cri"
+        self.handlers = tomllib.loads(config)["plugins"][cri]["containerd"]["runtimes"]
+        (folder / "config.toml").write_text(
+            config + f'[plugins."{cri}".cni]\nconf_dir = "{folder}/cni"\n'
+            + f'[plugins."io.containerd.internal.v1.opt"]\npath = "{folder}/opt"\n')
+        self.daemon = None
+        self.start_daemon()
+
+    def start_daemon(self):
+        """After daemon.stop(), starts it again on the same state."""
+        self.daemon = Daemon(
+            [self.programs / "containerd", "--config", self.folder / "config.toml",
+             "--root", self.folder / "root", "--state", self.folder / "state",
+             "--address", self.address], self.folder / "containerd.log",
+            self.answers, self.env)
+
+    def answers(self):
+        return self.address.exists() and self("version", check=False).returncode == 0
+
+    def argv(self, *args):
+        return [str(word) for word in (self.programs / "ctr", "--address", self.address, *args)]
+
+    def options(self):
+        return {"env": {**os.environ, "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS": "1"}}
+
+    def run_args(self, name, flags, command):
+        if self.runtime.startswith("io.containerd."):
+            choice = ["--runtime", self.runtime]
+        else:
+            options = self.handlers.get(self.runtime, {}).get("options", {})
+            choice = ["--runc-binary", options.get("BinaryName", self.runtime)]
+        return ["run", *choice, *flags, IMAGE, name, *command]
+
+    def load(self, archive):
+        self("images", "import", archive)
+
+    def exec(self, name, script, *flags, **options):
+        return self.output("tasks", "exec", "--exec-id", unique("e"), *flags, name,
+                           "sh", "-c", script, **options)
+
+    def tasks(self):
+        """Maps each task's name to its pid and status."""
+        rows = map(str.split, self.output("tasks", "list").splitlines()[1:])
+        return {name: (int(pid), status) for name, pid, status in rows}
+
+    def wait_for(self, name, status):
+        wait_until(lambda: self.tasks()[name][1] == status, f"{name} to be {status}")
+
+    def clear(self):
+        """Removes every task and container."""
+        for name in self.output("containers", "list", "--quiet").split():
+            self("tasks", "delete", "--force", name, check=False)
+            self("containers", "delete", name)
+
+    def close(self):
+        try:
+            self.clear()
+        finally:
+            self.daemon.stop()
