@@ -205,7 +205,8 @@ static int run_parser(struct parser *parser, const char *name, const char *text,
 		abort();
 	yajl_config(yajl, yajl_dont_validate_strings, 1);
 	yajl_status status = yajl_parse(yajl, (const unsigned char *)text, size);
-	size_t offset = status == yajl_status_ok ? size : yajl_get_bytes_consumed(yajl);
+	/* yajl stops just past what it did not expect. */
+	size_t offset = status == yajl_status_ok ? size : yajl_get_bytes_consumed(yajl) - 1;
 	if (status == yajl_status_ok)
 		status = yajl_complete_parse(yajl);
 
