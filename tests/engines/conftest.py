@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from harness.engines import Containerd, Podman, image_archive
+from harness import User, tool
+from harness.engines import Containerd, Docker, Podman, image_archive
 
 
 @pytest.fixture(scope="session")
@@ -12,18 +13,30 @@ def busybox_image(session_path, busybox_rootfs):
     return image_archive(busybox_rootfs, session_path / "busybox.tar")
 
 
+def loaded(engine, image):
+    with contextlib.closing(engine):
+        engine.load(image)
+        yield engine
+
+
 @pytest.fixture(scope="session")
 def lasting_podman(session_path, busybox_image):
-    with contextlib.closing(Podman(session_path / "podman")) as engine:
-        engine.load(busybox_image)
-        yield engine
+    yield from loaded(Podman(session_path / "podman"), busybox_image)
+
+
+@pytest.fixture(scope="session")
+def lasting_rootless_podman(session_path, busybox_image):
+    yield from loaded(Podman(session_path / "rootless", User(session_path / "home")), busybox_image)
 
 
 @pytest.fixture(scope="session")
 def lasting_containerd(session_path, busybox_image):
-    with contextlib.closing(Containerd(session_path / "containerd")) as engine:
-        engine.load(busybox_image)
-        yield engine
+    yield from loaded(Containerd(session_path / "containerd"), busybox_image)
+
+
+@pytest.fixture(scope="session")
+def lasting_docker(session_path, busybox_image):
+    yield from loaded(Docker(session_path / "docker", tool("docker").parent), busybox_image)
 
 
 @pytest.fixture
@@ -38,3 +51,15 @@ def ctr(lasting_containerd):
     """containerd's stock shim with plain runcage; ctr.under(...) picks another runtime or shim."""
     yield lasting_containerd
     lasting_containerd.clear()
+
+
+@pytest.fixture
+def rootless_podman(lasting_rootless_podman):
+    yield lasting_rootless_podman
+    lasting_rootless_podman.clear()
+
+
+@pytest.fixture
+def docker(lasting_docker):
+    yield lasting_docker
+    lasting_docker.clear()

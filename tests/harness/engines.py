@@ -5,14 +5,15 @@ import copy
 import json
 import os
 import pty
+import stat
 import subprocess
 import tomllib
 from pathlib import Path
 
 from .console import Terminal
-from .host import BUILD, SCRIPTS, TOP, program
+from .host import BUILD, SCRIPTS, TOP, is_cgroup2, program
 from .process import TIMEOUT, execute, wait_until
-from .runtime import unique
+from .runtime import cgroup_of, unique
 
 IMAGE = "localhost/busybox:1"
 # Addresses that exist only in the box.
@@ -38,6 +39,15 @@ def hide(*folders):
         if not os.path.ismount(folder):
             os.makedirs(folder, exist_ok=True)
             execute("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", folder)
+
+
+def offer_tun_to_users():
+    """slirp4netns needs the mode that udev gives the device. Only the box sees this copy."""
+    device = os.stat("/dev/net/tun")
+    if not device.st_mode & stat.S_IWOTH:
+        os.mknod("/run/tun", device.st_mode, device.st_rdev)
+        os.chmod("/run/tun", 0o666)
+        execute("mount", "--bind", "/run/tun", "/dev/net/tun")
 
 
 class Engine:
@@ -78,6 +88,19 @@ class Engine:
         name = unique("c")
         self(*self.run_args(name, ["--detach", *flags], command))
         return name
+
+    def cgroup_value(self, name, controller, v1_file, v2_file):
+        folder = cgroup_of(self.pid(name), controller)
+        return (folder / (v2_file if is_cgroup2() else v1_file)).read_text()
+
+    def limit(self, name, controller):
+        """The kernel's own figure for a container's "memory" or "pids"."""
+        v1_file = {"memory": "memory.limit_in_bytes", "pids": "pids.max"}[controller]
+        return int(self.cgroup_value(name, controller, v1_file, f"{controller}.max"))
+
+    def is_frozen(self, name):
+        state = self.cgroup_value(name, "freezer", "freezer.state", "cgroup.freeze")
+        return state.strip() in ("FROZEN", "1")
 
     @contextlib.contextmanager
     def on_terminal(self, *args):
@@ -127,6 +150,9 @@ class DockerLike(Engine):
         """inspect(name, "State.Status")"""
         return json.loads(self.output("inspect", "--format", "{{json .%s}}" % field, name))
 
+    def pid(self, name):
+        return self.inspect(name, "State.Pid")
+
     def wait_for_log(self, name, text):
         wait_until(lambda: text in self.output("logs", name), f"{text!r} from {name}")
 
@@ -153,11 +179,13 @@ class Podman(DockerLike):
             + f'[network]\nnetwork_backend = "cni"\nnetwork_config_dir = "{folder}/networks"\n')
         if user:
             user.own(folder)
+            offer_tun_to_users()
 
     def argv(self, *args):
         return [str(word) for word in (
             self.binary, "--root", self.folder / "store", "--runroot", self.folder / "run",
-            "--tmpdir", self.folder / "tmp", "--runtime", self.runtime, *args)]
+            "--tmpdir", self.folder / "tmp", "--storage-driver", "overlay",
+            "--runtime", self.runtime, *args)]
 
     def options(self):
         base = self.user.options() if self.user else {"env": os.environ}
@@ -172,6 +200,47 @@ class Podman(DockerLike):
         if self.user:
             self("system", "migrate")  # ends the process that holds the user's namespaces
         execute("umount", self.folder / "store/overlay", check=False)
+
+
+class Docker(DockerLike):
+    """A running dockerd from the folder `programs`. Its bridge is in the box, with no way out."""
+
+    # dockerd would raise the whole machine's key quota, and its containerd would write to /opt.
+    SHIELD = """for file in /proc/sys/kernel/keys/root_max*; do mount --bind "$0" "$file"; done
+                mount -t tmpfs tmpfs /opt && exec "$@" """
+
+    def __init__(self, folder, programs):
+        self.folder, self.programs = folder, programs
+        self.socket = folder / "docker.sock"
+        folder.mkdir(parents=True)
+        (folder / "quota").write_text("25000000\n")
+        (folder / "daemon.json").write_text(json.dumps({
+            **json.loads(example("docker/daemon.json")), "hosts": [f"unix://{self.socket}"],
+            "data-root": f"{folder}/store", "init-path": str(program("catatonit")),
+            "bip": "10.89.0.1/24", "iptables": False, "ip6tables": False, "ip-forward": False}))
+        self.daemon = Daemon(
+            ["unshare", "--mount", "--propagation", "slave", "sh", "-ec", self.SHIELD,
+             folder / "quota", programs / "dockerd", "--config-file", folder / "daemon.json"],
+            folder / "dockerd.log", self.answers, {"PATH": f"{programs}:{os.environ['PATH']}"})
+
+    def answers(self):
+        return self.socket.exists() and self("version", check=False).returncode == 0
+
+    def argv(self, *args):
+        choice = ["--runtime", self.runtime] if args[0] == "run" else []
+        return [str(word) for word in (
+            self.programs / "docker", "--config", self.folder / "client", "--host",
+            f"unix://{self.socket}", args[0], *choice, *args[1:])]
+
+    def clear(self):
+        if names := self.output("ps", "--all", "--quiet").split():
+            self("rm", "--force", *names)
+
+    def close(self):
+        try:
+            self.clear()
+        finally:
+            self.daemon.stop()
 
 
 class Containerd(Engine):
@@ -232,6 +301,9 @@ class Containerd(Engine):
         """Maps each task's name to its pid and status."""
         rows = map(str.split, self.output("tasks", "list").splitlines()[1:])
         return {name: (int(pid), status) for name, pid, status in rows}
+
+    def pid(self, name):
+        return self.tasks()[name][0]
 
     def wait_for(self, name, status):
         wait_until(lambda: self.tasks()[name][1] == status, f"{name} to be {status}")

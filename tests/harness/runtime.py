@@ -15,6 +15,16 @@ def unique(prefix):
     return f"{prefix}-{os.urandom(4).hex()}"
 
 
+def cgroup_of(pid, controller):
+    for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if is_cgroup2() and not controllers:
+            return Path(f"/sys/fs/cgroup{path}")
+        if controller in controllers.split(","):
+            return Path(f"/sys/fs/cgroup/{controllers}{path}")
+    raise AssertionError(f"process {pid} is in no cgroup for {controller}")
+
+
 class Runtime:
     """Call it with a command line: runtime("kill", id, "TERM"). The options are execute()'s.
 
@@ -181,10 +191,4 @@ class Container:
 
     def cgroup(self, controller=None):
         """The folder of the container's cgroup; on v1, the one for this controller."""
-        for line in Path(f"/proc/{self.pid}/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            if is_cgroup2() and not controllers:
-                return Path(f"/sys/fs/cgroup{path}")
-            if controller in controllers.split(","):
-                return Path(f"/sys/fs/cgroup/{controllers}{path}")
-        raise AssertionError(f"{self.id} is in no cgroup for {controller}")
+        return cgroup_of(self.pid, controller)
