@@ -6,4 +6,6 @@ library_sources += \
 	%D%/passwd.c \
 	%D%/passwd.h \
 	%D%/privilege.c \
+	%D%/resctrl.c \
+	%D%/resctrl.h \
 	%D%/privilege.h

@@ -16,12 +16,21 @@ library_sources += \
 	%D%/hierarchy.c \
 	%D%/hierarchy.h \
 	%D%/locate.c \
+	%D%/manager.c \
+	%D%/manager.h \
 	%D%/mark.c \
 	%D%/mark.h \
 	%D%/oom.c \
 	%D%/processes.c \
+	%D%/properties.c \
+	%D%/properties.h \
+	%D%/scope.c \
+	%D%/scope.h \
+	%D%/scope_name.c \
 	%D%/settings.c \
 	%D%/settings.h \
 	%D%/stats.c \
 	%D%/stats.h \
+	%D%/variant.c \
+	%D%/variant.h \
 	%D%/weight.c

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
+#include "runtime/linux/cgroup/scope.h"
 
 static bool host_has_swap(void)
 {
@@ -56,21 +57,24 @@ static int explain_failure(const struct cgroup_setting *setting, int code, struc
  * The kernel checks some values against others: memory against swap, a quota against its period
  * and its burst. Which has to go first depends on the old values, so it gets a second turn.
  */
-int cgroup_apply(struct arena *arena, const cgroup_settings *settings, string_list *unenforced,
-		 struct error *err)
+int cgroup_apply(struct arena *arena, const cgroup_settings *settings, bool rootless,
+		 string_list *unenforced, struct error *err)
 {
 	cgroup_settings rejected = {};
 
 	for_each(setting, *settings) {
 		int result = write_setting(setting);
-		if (result == -EINVAL) {
+		if (result == 0 ||
+		    (is_not_offered(result) && string_list_has(unenforced, setting->limit)))
+			continue;
+		if (result == -EINVAL)
 			*array_push(arena, &rejected) = *setting;
-		} else if (unenforced && is_not_offered(result)) {
-			if (!string_list_has(unenforced, setting->limit))
-				*array_push(arena, unenforced) = setting->limit;
-		} else if (result < 0) {
+		else if (result == -ENOENT && setting->flags & SETTING_NO_SWAP)
+			*array_push(arena, unenforced) = "swap";
+		else if (rootless && is_not_offered(result))
+			*array_push(arena, unenforced) = setting->limit;
+		else
 			return explain_failure(setting, result, err);
-		}
 	}
 	for_each(setting, rejected) {
 		int result = write_setting(setting);
@@ -98,6 +102,41 @@ static int check_usage(struct arena *arena, const struct cgroup *cgroup,
 	return 0;
 }
 
+/* What would put back the present values, of the files that hold just one. */
+static cgroup_settings present_values(struct arena *arena, const cgroup_settings *settings)
+{
+	cgroup_settings present = {};
+
+	for_each(setting, *settings) {
+		if (!setting->directory || strchr(setting->value, ':'))
+			continue;
+		const char *value =
+			cgroup_read_text(arena, setting->directory->path, setting->file);
+		if (value && !strchr(value, '\n'))
+			*array_push(arena, &present) =
+				(struct cgroup_setting){setting->directory, setting->limit,
+							setting->file, *value ? value : "\n"};
+	}
+	return present;
+}
+
+/* The kernel judges the values before systemd keeps them, and systemd then writes them rounded. */
+static int apply_everywhere(struct arena *arena, const struct cgroup *cgroup,
+			    const cgroup_settings *settings, struct error *err)
+{
+	string_list unenforced = {};
+
+	if (cgroup_apply(arena, settings, false, &unenforced, err) < 0)
+		return err->code;
+	for_each(limit, unenforced)
+		warning("this host cannot enforce the limit on %s", *limit);
+	if (!cgroup->unit)
+		return 0;
+	if (scope_update(cgroup, settings, err) < 0)
+		return err->code;
+	return cgroup_apply(arena, settings, false, &unenforced, err);
+}
+
 int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resources,
 		  struct error *err)
 {
@@ -107,5 +146,9 @@ int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resou
 	if (cgroup_translate(&arena, cgroup, resources, &settings, err) < 0 ||
 	    check_usage(&arena, cgroup, &resources->memory, err) < 0)
 		return err->code;
-	return cgroup_apply(&arena, &settings, NULL, err);
+	cgroup_settings before = present_values(&arena, &settings);
+	int result = apply_everywhere(&arena, cgroup, &settings, err);
+	if (result < 0)
+		cgroup_apply(&arena, &before, true, &(string_list){}, &(struct error){});
+	return result;
 }

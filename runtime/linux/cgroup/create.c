@@ -10,6 +10,7 @@
 #include "runtime/linux/cgroup/enter.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/mark.h"
+#include "runtime/linux/cgroup/scope.h"
 
 #define LIST_SIZE 256
 
@@ -141,11 +142,13 @@ int cgroup_create(struct arena *arena, const struct cgroup *cgroup,
 	if (cgroup_translate(arena, cgroup, setup->resources, &settings, err) < 0 ||
 	    device_policy_from_rules(arena, setup->resources, &devices, err) < 0)
 		return err->code;
+	if (cgroup->unit && scope_start(cgroup, setup, &settings, &devices, err) < 0)
+		return err->code;
 	if (make_v1_folders(arena, cgroup, tasks, err) < 0)
 		return err->code;
 	if (!v2 || cgroup->unit)
 		cgroup_set_mark(cgroup);
-	if (cgroup_apply(arena, &settings, cgroup->rootless ? unenforced : NULL, err) < 0 ||
+	if (cgroup_apply(arena, &settings, cgroup->rootless, unenforced, err) < 0 ||
 	    device_policy_apply(cgroup, &devices, err) < 0)
 		return err->code;
 	if (setup->allow_low_ports && (!v2 || cgroup_allow_low_ports(v2->path) < 0))

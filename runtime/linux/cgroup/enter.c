@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
-#include "runtime/linux/cgroup/hierarchy.h"
+#include "runtime/linux/cgroup/scope.h"
 
 int cgroup_open_tasks(const char *path, struct fd_list *tasks, struct error *err)
 {
@@ -108,6 +108,10 @@ int cgroup_open_for_exec(const struct cgroup *cgroup, const string_list *subgrou
 			continue;
 		}
 		path = path ?: follow_init(&arena, directory, init);
+		if (cgroup->unit && cgroup->rootless &&
+		    !cgroup_can_move_to(&arena, directory->mount, path) &&
+		    scope_approach(cgroup, err) < 0)
+			return err->code;
 		v2 = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 		if (v2 < 0)
 			return fail(err, v2, "open cgroup %s", path);

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
-#include "runtime/linux/cgroup/hierarchy.h"
+#include "runtime/linux/cgroup/scope.h"
 
 static const char *const layout_names[] = {"legacy", "hybrid", "unified", NULL};
 static const struct schema layout_schema = SCHEMA_ENUM(layout_names);
@@ -105,9 +105,15 @@ int cgroup_locate(struct arena *arena, const struct cgroup_request *request, str
 		return err->code;
 	if (hierarchies.count == 0 && !request->rootless)
 		return fail_saying(err, -ENOENT, "no cgroup hierarchy is mounted at " CGROUP_ROOT);
-	if (request->systemd)
-		return refuse(err, "the systemd cgroup driver is not available");
-	return locate_folders(arena, &hierarchies, has_path ? request->path : request->name, cgroup,
+	/* On v1 a user's manager has no controller to give. */
+	bool manager_can_help = !request->rootless || cgroup->layout == CGROUP_UNIFIED;
+	if (request->systemd && manager_can_help)
+		return scope_locate(arena, request, &hierarchies, cgroup, err);
+	if (request->rootless && manager_can_help && request->wants_limits && !has_path &&
+	    scope_locate(arena, request, &hierarchies, cgroup, err) == 0)
+		return 0;
+	return locate_folders(arena, &hierarchies,
+			      has_path && !request->systemd ? request->path : request->name, cgroup,
 			      err);
 }
 

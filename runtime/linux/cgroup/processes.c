@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/mark.h"
+#include "runtime/linux/cgroup/scope.h"
 
 /* A process that has many gigabytes to give back takes its time to die. */
 #define DESTROY_TIMEOUT_MS 30000
@@ -133,9 +134,14 @@ int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 	/* Emptying this one empties them all, and it has the quickest way to do so. */
 	int result = destroy_directory(cgroup, first, deadline);
 	if (result < 0)
-		failure = fail(err, result, "remove cgroup %s", first->path);
+		return fail(err, result, "remove cgroup %s", first->path);
+	if (cgroup->unit)
+		failure = scope_stop(cgroup, err);
 	for_each(directory, cgroup->directories) {
-		result = directory == first ? 0 : destroy_directory(cgroup, directory, deadline);
+		/* A manager that was still starting the scope may have made the first again. */
+		if (directory == first && !cgroup->unit)
+			continue;
+		result = destroy_directory(cgroup, directory, deadline);
 		if (result < 0 && failure == 0)
 			failure = fail(err, result, "remove cgroup %s", directory->path);
 	}

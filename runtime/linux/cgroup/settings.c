@@ -60,7 +60,7 @@ static int translate_swap(struct translation *to, struct error *err)
 			      " cannot be less than the limit of %" PRId64,
 			      swap, limit);
 	int64_t value = swap <= 0 ? -1 : to->v2 && limit > 0 ? swap - limit : swap;
-	add_limit(to, file, value)->flags |= SETTING_SWAP;
+	add_limit(to, file, value)->flags |= SETTING_SWAP | (swap == limit ? SETTING_NO_SWAP : 0);
 	return 0;
 }
 

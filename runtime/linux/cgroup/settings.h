@@ -10,6 +10,8 @@ enum setting_flag {
 	SETTING_OPTIONAL = 1 << 0,
 	/* The file may be missing on a host with no swap. */
 	SETTING_SWAP = 1 << 1,
+	/* It only keeps memory from being swapped, as the hardened profiles do unasked. */
+	SETTING_NO_SWAP = 1 << 2,
 };
 
 struct cgroup_setting {

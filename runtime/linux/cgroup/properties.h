@@ -1,0 +1,33 @@
+/*
+ * The properties of a container's systemd scope. On a reload systemd writes a unit's limits to its
+ * cgroup again, so it has to know each one that it would otherwise reset.
+ */
+#pragma once
+
+#include "runtime/linux/cgroup/devices.h"
+#include "runtime/linux/cgroup/settings.h"
+#include "runtime/linux/cgroup/variant.h"
+
+struct unit_property {
+	const char *name;
+	struct variant value;
+	/* Whether a manager before version 253 may refuse it. */
+	bool recent;
+};
+typedef ARRAY(struct unit_property) unit_properties;
+
+/* Each of these adds to `properties`, where the last of a name counts. */
+
+struct unit_property *properties_add(struct arena *arena, unit_properties *properties,
+				     const char *name, struct variant value);
+
+void properties_from_settings(struct arena *arena, const cgroup_settings *settings,
+			      unit_properties *properties);
+
+/* For v1; on v2 systemd leaves runcage's program alone. `drivers` is /proc/devices. */
+void properties_from_devices(struct arena *arena, const struct device_policy *policy,
+			     const char *drivers, unit_properties *properties);
+
+/* For org.systemd.property.NAME. */
+int properties_from_annotations(struct arena *arena, const string_map *annotations,
+				unit_properties *properties, struct error *err);
