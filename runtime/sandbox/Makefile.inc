@@ -1,3 +1,40 @@
 library_sources += \
 	%D%/supervisor.c \
 	%D%/supervisor.h
+
+library_sources += \
+	%D%/call.c \
+	%D%/call.h \
+	%D%/capture.c \
+	%D%/capture.h \
+	%D%/config.c \
+	%D%/config.h \
+	%D%/denials.c \
+	%D%/denials.h \
+	%D%/janitor.c \
+	%D%/janitor.h \
+	%D%/meter.c \
+	%D%/meter.h \
+	%D%/mounts.c \
+	%D%/mounts.h \
+	%D%/options.c \
+	%D%/options.h \
+	%D%/programs.c \
+	%D%/programs.h \
+	%D%/root.c \
+	%D%/root.h \
+	%D%/root_layout.c \
+	%D%/root_layout.h \
+	%D%/streams.c \
+	%D%/streams.h \
+	%D%/verdict.c \
+	%D%/verdict.h \
+	%D%/workspace.h \
+	%D%/workspace_copy.c \
+	%D%/workspace_list.c \
+	%D%/workspace_paths.h
+
+# Static, so that it runs on any root file system.
+pkglibexec_PROGRAMS += runcage-init
+runcage_init_SOURCES = %D%/init/main.c %D%/init/protocol.h
+runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,noexecstack,--gc-sections

@@ -1,0 +1,52 @@
+/*
+ * Sees, from outside a container, the system calls that runcage's allowlist denies in it. There are
+ * two ways. A listener costs nothing and needs no privilege, but CRIU cannot restore it. A
+ * tracepoint leaves the container as it is, but needs the host's root, and slows every call on the
+ * host a little.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "runtime/linux/bpf_ring.h"
+#include "runtime/linux/seccomp/filter.h"
+
+struct denial {
+	/* Such as "mount". */
+	const char *name;
+	/* As the container sees it; 0 from a listener. */
+	pid_t pid;
+};
+
+struct denial_watch {
+	/* Readable while denial_watch_next() has something; -1 once nothing more can come. */
+	int fd;
+	/* The rest is the tracepoint's. */
+	struct bpf_ring ring;
+	int link;
+	int lost;
+	struct syscall_filter filter;
+};
+
+// clang-format off
+#define NO_DENIAL_WATCH {.fd = -1, .ring.fd = -1, .link = -1, .lost = -1}
+// clang-format on
+
+void denial_watch_close(struct denial_watch *watch);
+#define auto_denial_watch __attribute__((cleanup(denial_watch_close)))
+
+/* Takes the listener of an allowlist with `reports_denials`. Each denied call waits to be read. */
+void denial_watch_listen(int listener, struct denial_watch *watch);
+
+/*
+ * Traces the PID namespace of `init`, so open it again after a restore. `allowlist` tells the
+ * filter's refusals from the kernel's own. Reading it afterwards needs no privilege.
+ */
+int denial_watch_open(struct arena *arena, pid_t init, const struct allowlist_options *allowlist,
+		      struct denial_watch *watch, struct error *err);
+
+/* Never blocks. */
+bool denial_watch_next(struct denial_watch *watch, struct denial *denial);
+
+/* How many traced calls have ended in EPERM, whoever refused them, faster than they were read. */
+uint64_t denial_watch_lost(const struct denial_watch *watch);

@@ -1,0 +1,56 @@
+/* Measures one call in a sandbox against its limits. What earlier calls used does not count. */
+#pragma once
+
+#include "base/socket.h"
+#include "runtime/linux/cgroup/cgroup.h"
+#include "runtime/sandbox/options.h"
+#include "runtime/sandbox/verdict.h"
+
+struct meter_counts {
+	optional_u64 cpu_ns;
+	uint64_t oom_kills;
+	uint64_t refused_forks;
+};
+
+struct meter {
+	const struct call_limits *limits;
+	const struct cgroup *cgroup;
+	/* The folders of the writable space, or only the workspace where no file can be too large.
+	 */
+	struct fd_list folders;
+	struct meter_counts baseline;
+	size_t full_files;
+	uint64_t started_us;
+	int64_t deadline;
+	int64_t next_cpu_check;
+	int64_t next_disk_check;
+	uint64_t free_space;
+	bool disk_was_hit;
+};
+
+void meter_close(struct meter *meter);
+#define auto_meter __attribute__((cleanup(meter_close)))
+
+/* `init` has to be running. */
+int meter_open(const struct call_limits *limits, const struct cgroup *cgroup, pid_t init,
+	       struct meter *meter, struct error *err);
+
+static inline int meter_workspace(const struct meter *meter)
+{
+	return meter->folders.fds[0];
+}
+
+/* Starts the clock. Unless the sandbox is `new`, first notes what it has used so far. */
+void meter_start(struct meter *meter, bool new);
+
+/* When meter_check() is next due. */
+int64_t meter_deadline(const struct meter *meter);
+
+/* LIMIT_TIMEOUT or LIMIT_CPU_TIME once the call has to be ended, and LIMIT_KINDS until then. */
+enum limit_kind meter_check(struct meter *meter);
+
+/* Fills in the figures and the limits hit. Call it while the init lives. Peaks cover every call. */
+void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdict);
+
+/* False without a cgroup, where a limit on it is not enforced. */
+bool meter_sees_cpu_time(const struct meter *meter);

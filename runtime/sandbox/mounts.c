@@ -1,0 +1,183 @@
+#include "runtime/sandbox/mounts.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "runtime/linux/privilege.h"
+
+#define INIT_NAME "runcage-init"
+
+const char *const sandbox_writable_folders[] = {
+	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm", NULL,
+};
+
+static const struct kernel_mount {
+	const char *destination;
+	const char *type;
+	const char *options;
+} kernel_mounts[] = {
+	{"/proc", "proc", "nosuid,noexec,nodev"},
+	{"/dev", "tmpfs", "ro,nosuid,mode=755,size=64k"},
+	{"/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,max=64"},
+	/* Java and Node size their heaps by what they read here. */
+	{"/sys/fs/cgroup", "cgroup", "ro,nosuid,noexec,nodev"},
+};
+
+static struct oci_mount make_mount(struct arena *arena, const char *destination, const char *type,
+				   const char *source, const char *options)
+{
+	struct oci_mount mount = {.destination = destination, .type = type, .source = source};
+
+	for (char *rest = arena_string(arena, options); rest;)
+		*array_push(arena, &mount.options) = strsep(&rest, ",");
+	return mount;
+}
+
+static void add_point(struct arena *arena, struct sandbox_mounts *mounts, const char *path,
+		      bool is_file)
+{
+	*array_push(arena, &mounts->points) = (struct mount_point){path, is_file};
+}
+
+/* Beside the program in a build tree, then where an installation has it, moved or not. */
+static const char *find_init(struct arena *arena)
+{
+	static const char *const places[] = {INIT_NAME, "../libexec/runcage/" INIT_NAME};
+	char program[PATH_MAX] = "";
+
+	if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0) {
+		const char *folder = arena_copy(arena, program, path_last(program) - program);
+		for_each_in_array(place, places) {
+			const char *path = path_clean(arena, path_absolute(arena, folder, *place));
+			if (access(path, X_OK) == 0)
+				return path_resolve(arena, path);
+		}
+	}
+	return path_resolve(arena, PKGLIBEXECDIR "/" INIT_NAME);
+}
+
+/*
+ * An ordinary user's sandbox acts as that user on the host. Root's acts as nobody there, so where
+ * that would not be enough, it is shown the owner's files as its own.
+ */
+static void map_owner(struct arena *arena, const struct stat *source, bool writable,
+		      struct oci_mount *mount)
+{
+	mode_t needed =
+		S_IROTH | (writable ? S_IWOTH : 0) | (S_ISDIR(source->st_mode) ? S_IXOTH : 0);
+
+	if ((source->st_mode & needed) == needed || !caller_is_host_root())
+		return;
+	*array_push(arena, &mount->options) = "idmap";
+	*array_push(arena, &mount->uid_mappings) =
+		(struct oci_id_mapping){source->st_uid, SANDBOX_UID, 1};
+	*array_push(arena, &mount->gid_mappings) =
+		(struct oci_id_mapping){source->st_gid, SANDBOX_UID, 1};
+}
+
+static bool is_reserved(const char *destination)
+{
+	return text_is(destination, "/") || text_is(destination, "/dev") ||
+	       path_is_within(destination, "/proc") || path_is_within(destination, SANDBOX_INIT);
+}
+
+static int add_operators_mount(struct arena *arena, const char *text, struct sandbox_mounts *mounts,
+			       struct error *err)
+{
+	char *rest = arena_string(arena, text);
+	const char *given = strsep(&rest, ":"), *destination = strsep(&rest, ":");
+	bool writable = text_is(rest, "rw");
+	struct stat about;
+
+	if (!*given || !destination || *destination != '/' ||
+	    (rest && !writable && !text_is(rest, "ro")))
+		return refuse(err, "--mount: \"%s\" is not SRC:DST[:rw] with an absolute DST",
+			      text);
+	destination = path_clean(arena, destination);
+	if (is_reserved(destination))
+		return refuse(err, "--mount: %s is the sandbox's own%s", destination,
+			      destination[1] ? "" : "; use --rootfs");
+	for_each(other, mounts->binds)
+		if (text_is(other->destination, destination))
+			return refuse(err, "--mount: %s is given twice", destination);
+	const char *source = path_resolve(arena, given);
+	if (!source || stat(source, &about) < 0)
+		return fail(err, -errno, "--mount %s", given);
+
+	struct oci_mount mount = make_mount(arena, destination, "bind", source,
+					    writable ? "rbind,rprivate,rnosuid,rnodev"
+						     : "rbind,rprivate,rnosuid,rnodev,rro");
+	map_owner(arena, &about, writable, &mount);
+	*array_push(arena, &mounts->binds) = mount;
+	add_point(arena, mounts, destination, !S_ISDIR(about.st_mode));
+	return 0;
+}
+
+static void add_writable(struct arena *arena, const char *path, uint64_t disk,
+			 struct sandbox_mounts *mounts)
+{
+	for_each(point, mounts->points)
+		if (text_is(point->path, path))
+			return;
+	const char *options =
+		arena_printf(arena, "nosuid,nodev,size=%" PRIu64 ",mode=%s,uid=%d,gid=%d", disk,
+			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID);
+	*array_push(arena, &mounts->standard) =
+		make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options);
+	add_point(arena, mounts, path, false);
+}
+
+int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
+			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
+			struct error *err)
+{
+	const char *init = find_init(arena);
+
+	if (!init)
+		return fail(err, -errno, "find " PKGLIBEXECDIR "/" INIT_NAME);
+	*array_push(arena, &mounts->binds) =
+		make_mount(arena, SANDBOX_INIT, "bind", init, "bind,ro,nosuid,nodev,exec");
+	add_point(arena, mounts, SANDBOX_INIT, true);
+	for_each(text, options->mounts) {
+		int result = add_operators_mount(arena, *text, mounts, err);
+		if (result < 0)
+			return result;
+	}
+	for_each_in_array(kernel, kernel_mounts) {
+		*array_push(arena, &mounts->standard) = make_mount(
+			arena, kernel->destination, kernel->type, kernel->type, kernel->options);
+		add_point(arena, mounts, kernel->destination, false);
+	}
+	for (const char *const *folder = sandbox_writable_folders; *folder; folder++)
+		add_writable(arena, *folder, disk, mounts);
+	for_each(path, profile->writable_paths)
+		add_writable(arena, path_clean(arena, *path), disk, mounts);
+	return 0;
+}
+
+static void insert_mount(struct arena *arena, struct oci_config *config, struct oci_mount mount)
+{
+	size_t at = 0;
+
+	while (at < config->mounts.count &&
+	       (text_is(config->mounts.items[at].destination, mount.destination) ||
+		!path_is_within(config->mounts.items[at].destination, mount.destination)))
+		at++;
+	array_push(arena, &config->mounts);
+	memmove(&config->mounts.items[at + 1], &config->mounts.items[at],
+		(config->mounts.count - at - 1) * sizeof(mount));
+	config->mounts.items[at] = mount;
+}
+
+void sandbox_mounts_add_binds(struct arena *arena, const struct sandbox_mounts *mounts,
+			      const struct sandbox_root *root, struct oci_config *config)
+{
+	for_each(bind, root->binds)
+		insert_mount(arena, config,
+			     make_mount(arena, bind->key, "bind", bind->value,
+					"rbind,rprivate,rro,rnosuid,rnodev"));
+	for_each(bind, mounts->binds)
+		insert_mount(arena, config, *bind);
+}

@@ -1,0 +1,37 @@
+/* What the operator asks of a sandbox, and the limits that follow from that and the profile. */
+#pragma once
+
+#include "spec/profile.h"
+
+struct sandbox_options {
+	const char *rootfs;
+	optional_u64 timeout;
+	optional_u64 cpu_time;
+	optional_u64 memory;
+	const char *cpus;
+	optional_u64 pids;
+	optional_u64 disk;
+	optional_u64 file_size;
+	optional_u64 max_output;
+	string_list inputs;
+	const char *output;
+	string_list mounts;
+	string_list env;
+	bool tty;
+	bool json;
+};
+
+/* The limits that are watched from outside while a command runs. Zero is none. */
+struct call_limits {
+	uint64_t timeout_ms;
+	uint64_t cpu_time_ms;
+	/* For each stream. */
+	uint64_t output;
+	uint64_t disk;
+	uint64_t file_size;
+};
+
+/* Loads the profile `choice`, puts the options over it, and fills in the defaults. */
+int sandbox_options_settle(struct arena *arena, const struct sandbox_options *options,
+			   const char *choice, struct profile *profile, struct call_limits *limits,
+			   struct error *err);

@@ -1,0 +1,10 @@
+/* Programs that the caller has on PATH outside the system's folders, as pyenv, nvm and conda do. */
+#pragma once
+
+#include "runtime/sandbox/mounts.h"
+
+/* The sandbox's PATH. The caller's folders come first where a --mount shows them in their place. */
+const char *sandbox_search_path(struct arena *arena, const struct sandbox_mounts *mounts);
+
+/* Why `program` did not start, with the option that would bring it in if the caller has it. */
+const char *sandbox_start_failure(struct arena *arena, const char *program, int error_number);
