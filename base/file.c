@@ -55,9 +55,10 @@ int read_value_at(int dir, const char *path, char *value, size_t size)
 	auto_close int fd = open_at(dir, path, O_RDONLY);
 	int count = fd < 0 ? fd : or_errno(TEMP_FAILURE_RETRY(read(fd, value, size - 1)));
 
-	value[0] = '\0';
-	if (count < 0)
+	if (count < 0) {
+		value[0] = '\0';
 		return count;
+	}
 	value[count - (count > 0 && value[count - 1] == '\n')] = '\0';
 	return 0;
 }
