@@ -1,4 +1,7 @@
 library_sources += \
+	%D%/update.c \
+	%D%/update.h \
+	%D%/update_merge.c \
 	%D%/checkpoint.h \
 	%D%/container.h \
 	%D%/follow.h \

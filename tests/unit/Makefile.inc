@@ -2,6 +2,8 @@
 unit_sources = \
 	%D%/main.c \
 	%D%/unit.h \
+	%D%/test_cgroup_host.c \
+	%D%/test_cgroup_settings.c \
 	%D%/bpf.c \
 	%D%/bpf.h \
 	%D%/test_seccomp_allowlist.c \

@@ -1,0 +1,77 @@
+#include "runtime/lifecycle/update.h"
+
+#include "base/text.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/linux/cgroup/settings.h"
+#include "runtime/linux/resctrl.h"
+
+static int prepare(struct container *container, struct error *err)
+{
+	enum container_status status = container_status(container);
+
+	if (status == STATUS_STOPPED || status == STATUS_CREATING)
+		return fail_saying(err, -ESRCH, "container not running");
+	return container->config ? 0 : container_read_config(container, err);
+}
+
+/* `unified` has the last word, so a restore would undo the update with an older entry. */
+static int drop_outdated_unified(struct container *container, const struct oci_resources *update,
+				 struct error *err)
+{
+	string_map *unified = &container->config->os.resources.unified;
+	string_map kept = {};
+	cgroup_settings settings = {};
+
+	if (unified->count == 0)
+		return 0;
+	if (cgroup_translate(container->arena, &container->record.cgroup, update, &settings, err) <
+	    0)
+		return err->code;
+	for_each(entry, *unified) {
+		bool outdated = false;
+		/* A value with a device's number in it is one line of several. */
+		for_each(setting, settings)
+			outdated |=
+				text_is(setting->file, entry->key) && !strchr(setting->value, ':');
+		if (!outdated)
+			*array_push(container->arena, &kept) = *entry;
+	}
+	*unified = kept;
+	return 0;
+}
+
+int container_update(struct container *container, struct oci_resources *resources,
+		     struct error *err)
+{
+	if (prepare(container, err) < 0)
+		return err->code;
+	struct oci_config *config = container->config;
+	/* Podman sends its device rules again, without those that the runtime adds. */
+	resources->devices.count = 0;
+	if (tighten_update(container->arena, container->profile, config, resources, err) < 0)
+		return err->code;
+	resources_complete(resources, &config->os.resources);
+	if (drop_outdated_unified(container, resources, err) < 0 ||
+	    cgroup_update(&container->record.cgroup, resources, err) < 0)
+		return err->code;
+	resources_merge(container->arena, &config->os.resources, resources);
+	return container_write_config(container, err);
+}
+
+int container_update_intel_rdt(struct container *container, const char *l3_cache_schema,
+			       const char *mem_bw_schema, struct error *err)
+{
+	const struct oci_intel_rdt change = {.l3_cache_schema = l3_cache_schema,
+					     .mem_bw_schema = mem_bw_schema};
+
+	if (prepare(container, err) < 0)
+		return err->code;
+	struct oci_intel_rdt *rdt = container->config->os.intel_rdt;
+	if (!rdt || !container->record.resctrl_group)
+		return refuse(err, "container %s was made without linux.intelRdt", container->id);
+	if (resctrl_update(container->record.resctrl_group, &change, err) < 0)
+		return err->code;
+	rdt->l3_cache_schema = l3_cache_schema ?: rdt->l3_cache_schema;
+	rdt->mem_bw_schema = mem_bw_schema ?: rdt->mem_bw_schema;
+	return container_write_config(container, err);
+}
