@@ -5,6 +5,8 @@ library_sources += \
 	%D%/config.h \
 	%D%/config_check.c \
 	%D%/config_schema.c \
+	%D%/example.c \
+	%D%/example.h \
 	%D%/field_classes.h \
 	%D%/host_facts.h \
 	%D%/limit.c \

@@ -7,7 +7,7 @@
 #define PREFIX_LENGTH 4
 #define NAMED(capability) [capability] = #capability
 
-const char *const capability_names[] = {
+const char *const known_capabilities[] = {
 	NAMED(CAP_CHOWN),
 	NAMED(CAP_DAC_OVERRIDE),
 	NAMED(CAP_DAC_READ_SEARCH),
@@ -56,8 +56,8 @@ int capability_number(const char *name)
 {
 	if (strncasecmp(name, "CAP_", PREFIX_LENGTH) == 0)
 		name += PREFIX_LENGTH;
-	for (int number = 0; capability_names[number]; number++)
-		if (strcasecmp(name, capability_names[number] + PREFIX_LENGTH) == 0)
+	for (int number = 0; known_capabilities[number]; number++)
+		if (strcasecmp(name, known_capabilities[number] + PREFIX_LENGTH) == 0)
 			return number;
 	return -1;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 /* By number, ended by NULL. */
-extern const char *const capability_names[];
+extern const char *const known_capabilities[];
 
 /* Takes any letter case, with or without "CAP_". -1 for an unknown name. */
 int capability_number(const char *name);

@@ -18,6 +18,13 @@
  */
 #define SCRATCH_SOURCE "runcage-scratch"
 
+#define USUAL_MASKED_PATHS                                                                     \
+	"/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats " \
+	"/proc/sched_debug /proc/scsi /proc/timer_list /proc/timer_stats "                     \
+	"/sys/devices/virtual/powercap /sys/firmware"
+#define USUAL_READONLY_PATHS \
+	"/proc/bus /proc/dynamic_debug /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"
+
 struct oci_user {
 	uint32_t uid;
 	uint32_t gid;

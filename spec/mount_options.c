@@ -1,5 +1,14 @@
 #include "spec/mount_options.h"
 
+string_list split_words(struct arena *arena, const char *words)
+{
+	string_list list = {};
+
+	for (char *rest = arena_string(arena, words); !text_is_empty(rest);)
+		*array_push(arena, &list) = strsep(&rest, " ");
+	return list;
+}
+
 bool option_is_among(const char *option, const char *words)
 {
 	while (*words) {
@@ -43,9 +52,11 @@ void mount_keep_options(struct arena *arena, struct oci_mount *mount, const char
 
 void mount_add_options(struct arena *arena, struct oci_mount *mount, const char *words)
 {
-	for (char *rest = arena_string(arena, words), *word; (word = strsep(&rest, " "));)
-		if (!string_list_has(&mount->options, word))
-			*array_push(arena, &mount->options) = word;
+	const string_list added = split_words(arena, words);
+
+	for_each(word, added)
+		if (!string_list_has(&mount->options, *word))
+			*array_push(arena, &mount->options) = *word;
 }
 
 void mount_restrict(struct arena *arena, struct oci_mount *mount, enum mount_restriction what)

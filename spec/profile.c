@@ -118,7 +118,7 @@ static int check_capabilities(struct profile *profile, struct error *err)
 		int number = capability_number(*name);
 		if (number < 0)
 			return refuse(err, "capabilities: \"%s\" is not a capability", *name);
-		*name = capability_names[number];
+		*name = known_capabilities[number];
 	}
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include "spec/field_classes.h"
 #include "spec/tightener.h"
 
+#define HOOK "path args env timeout"
 #define CREATE_EXEC (AT_CREATE | AT_EXEC)
 #define CREATE_UPDATE (AT_CREATE | AT_UPDATE)
 
@@ -29,8 +30,12 @@ static void add_profile_hooks(struct tightener *t)
 const struct field_row field_classes[] = {
 	{"", "ociVersion hostname domainname", FIELD_KEPT},
 	{"", "annotations", FIELD_TIGHTENED, tighten_annotations, AT_CREATE, ANY_PROFILE},
-	{"hooks", "prestart createRuntime createContainer startContainer poststart poststop",
-		FIELD_TIGHTENED, add_profile_hooks, AT_CREATE, ANY_PROFILE},
+	{"hooks.prestart", HOOK, FIELD_KEPT, add_profile_hooks, AT_CREATE, ANY_PROFILE},
+	{"hooks.createRuntime", HOOK, FIELD_KEPT},
+	{"hooks.createContainer", HOOK, FIELD_KEPT},
+	{"hooks.startContainer", HOOK, FIELD_KEPT},
+	{"hooks.poststart", HOOK, FIELD_KEPT},
+	{"hooks.poststop", HOOK, FIELD_KEPT},
 
 	{"process", "terminal args commandLine cwd", FIELD_KEPT},
 	{"process.consoleSize", "height width", FIELD_KEPT},

@@ -48,7 +48,10 @@ static uint64_t tmpfs_size(const struct oci_mount *mount)
 
 	for_each(option, mount->options) {
 		const char *text = text_after(*option, "size=");
-		if (text_after(*option, "nr_blocks=") || (text && parse_size(text, &size) < 0))
+		/* The planner takes quotes out, so any quoted key could turn out to be a size. */
+		bool disguised = (*option)[strcspn(*option, "\"=")] == '"';
+		if (disguised || text_after(*option, "nr_blocks=") ||
+		    (text && parse_size(text, &size) < 0))
 			size = 0;
 	}
 	return size;
@@ -231,11 +234,11 @@ void refuse_shared_root(struct tightener *t)
 static void add_paths(struct tightener *t, const char *field, string_list *list, const char *paths,
 		      const char *reason)
 {
-	string_list added = {};
+	string_list wanted = split_words(t->arena, paths), added = {};
 
-	for (char *rest = arena_string(t->arena, paths), *path; (path = strsep(&rest, " "));)
-		if (!string_list_has(list, path))
-			*array_push(t->arena, &added) = *array_push(t->arena, list) = path;
+	for_each(path, wanted)
+		if (!string_list_has(list, *path))
+			*array_push(t->arena, &added) = *array_push(t->arena, list) = *path;
 	if (added.count > 0)
 		note_change(t, field, "not listed", spell_list(t->arena, &added), reason);
 }
@@ -244,13 +247,9 @@ void tighten_hidden_paths(struct tightener *t)
 {
 	struct oci_linux *os = &t->config->os;
 
-	add_paths(t, "linux.maskedPaths", &os->masked_paths,
-		  "/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys "
-		  "/proc/latency_stats /proc/sched_debug /proc/scsi /proc/timer_list "
-		  "/proc/timer_stats /sys/devices/virtual/powercap /sys/firmware",
+	add_paths(t, "linux.maskedPaths", &os->masked_paths, USUAL_MASKED_PATHS,
 		  "these tell of the host");
-	add_paths(t, "linux.readonlyPaths", &os->readonly_paths,
-		  "/proc/bus /proc/dynamic_debug /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger",
+	add_paths(t, "linux.readonlyPaths", &os->readonly_paths, USUAL_READONLY_PATHS,
 		  "these change the host");
 	if (!t->config->root.readonly)
 		add_paths(t, "linux.readonlyPaths", &os->readonly_paths, NAME_FILES,

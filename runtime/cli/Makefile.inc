@@ -8,6 +8,7 @@ runcage_SOURCES = \
 	%D%/main.c \
 	%D%/options.c \
 	%D%/options.h \
+	%D%/spec.c \
 	%D%/output.c \
 	%D%/output.h
 

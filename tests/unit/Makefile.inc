@@ -4,6 +4,10 @@ unit_sources = \
 	%D%/unit.h \
 	%D%/test_cgroup_host.c \
 	%D%/test_cgroup_settings.c \
+	%D%/test_config.c \
+	%D%/test_profile.c \
+	%D%/test_tighten.c \
+	%D%/test_tighten_fields.c \
 	%D%/bpf.c \
 	%D%/bpf.h \
 	%D%/test_seccomp_allowlist.c \
