@@ -259,6 +259,8 @@ struct oci_config {
 };
 
 extern const struct schema oci_config_schema, oci_process_schema, oci_hooks_schema;
+/* For a profile's hooks, where an unknown key is an error. */
+extern const struct schema strict_hooks_schema;
 
 /*
  * Decode, then check all that the text alone can show. An empty string that means "absent", such

@@ -44,16 +44,24 @@ static const struct schema hook = SCHEMA_STRUCT(struct oci_hook, hook_fields);
 static const struct schema hook_list = SCHEMA_ARRAY(hook);
 
 /* In the order of enum oci_hook_kind. */
-static const struct schema_field hooks_fields[] = {
-	SCHEMA_FIELD(struct oci_hooks, of[HOOK_PRESTART], "prestart", hook_list),
-	SCHEMA_FIELD(struct oci_hooks, of[HOOK_CREATE_RUNTIME], "createRuntime", hook_list),
-	SCHEMA_FIELD(struct oci_hooks, of[HOOK_CREATE_CONTAINER], "createContainer", hook_list),
-	SCHEMA_FIELD(struct oci_hooks, of[HOOK_START_CONTAINER], "startContainer", hook_list),
-	SCHEMA_FIELD(struct oci_hooks, of[HOOK_POSTSTART], "poststart", hook_list),
-	SCHEMA_FIELD(struct oci_hooks, of[HOOK_POSTSTOP], "poststop", hook_list),
-	{},
-};
+// clang-format off
+#define HOOK_KIND_FIELDS(list) \
+	SCHEMA_FIELD(struct oci_hooks, of[HOOK_PRESTART], "prestart", list), \
+	SCHEMA_FIELD(struct oci_hooks, of[HOOK_CREATE_RUNTIME], "createRuntime", list), \
+	SCHEMA_FIELD(struct oci_hooks, of[HOOK_CREATE_CONTAINER], "createContainer", list), \
+	SCHEMA_FIELD(struct oci_hooks, of[HOOK_START_CONTAINER], "startContainer", list), \
+	SCHEMA_FIELD(struct oci_hooks, of[HOOK_POSTSTART], "poststart", list), \
+	SCHEMA_FIELD(struct oci_hooks, of[HOOK_POSTSTOP], "poststop", list)
+// clang-format on
+
+static const struct schema_field hooks_fields[] = {HOOK_KIND_FIELDS(hook_list), {}};
 const struct schema oci_hooks_schema = SCHEMA_STRUCT(struct oci_hooks, hooks_fields);
+
+static const struct schema strict_hook = SCHEMA_STRICT_STRUCT(struct oci_hook, hook_fields);
+static const struct schema strict_hook_list = SCHEMA_ARRAY(strict_hook);
+static const struct schema_field strict_hooks_fields[] = {HOOK_KIND_FIELDS(strict_hook_list), {}};
+const struct schema strict_hooks_schema =
+	SCHEMA_STRICT_STRUCT(struct oci_hooks, strict_hooks_fields);
 
 const char *const oci_namespace_names[NAMESPACE_TYPES + 1] = {
 	[NAMESPACE_USER] = "user",	 [NAMESPACE_IPC] = "ipc",   [NAMESPACE_UTS] = "uts",

@@ -56,25 +56,6 @@ static const struct schema network = SCHEMA_ENUM(network_names);
 static const struct schema pause_mode = SCHEMA_ENUM(pause_names);
 static const struct schema isolation = SCHEMA_ENUM(isolation_names);
 
-/* A misspelt key is an error in a profile's hooks, though not in a config's. */
-static int decode_strict_hooks(struct arena *arena, const struct json *value, void *out,
-			       struct error *err)
-{
-	struct schema hook = *oci_hooks_schema.fields[0].schema->inner;
-	const struct schema list = SCHEMA_ARRAY(hook);
-	struct schema_field kinds[HOOK_KINDS + 1] = {};
-	const struct schema hooks = SCHEMA_STRICT_STRUCT(struct oci_hooks, kinds);
-
-	hook.strict = true;
-	for (int kind = 0; kind < HOOK_KINDS; kind++) {
-		kinds[kind] = oci_hooks_schema.fields[kind];
-		kinds[kind].schema = &list;
-	}
-	return schema_decode(arena, "in it", &hooks, value, out, err);
-}
-static const struct schema strict_hooks =
-	SCHEMA_CUSTOM(struct oci_hooks, decode_strict_hooks, NULL);
-
 // clang-format off
 #define PROFILE_FIELDS(limits_schema, hooks_schema) \
 	SCHEMA_FIELD(struct profile, network, "network", network, SCHEMA_ALWAYS), \
@@ -102,7 +83,7 @@ const struct schema profile_parent_schema = SCHEMA_STRUCT(struct profile_file, p
 
 static const struct schema_field file_fields[] = {
 	SCHEMA_FIELD(struct profile_file, extends, "extends", schema_string),
-	PROFILE_FIELDS(written_limits, strict_hooks),
+	PROFILE_FIELDS(written_limits, strict_hooks_schema),
 	{},
 };
 const struct schema profile_file_schema = SCHEMA_STRICT_STRUCT(struct profile_file, file_fields);
