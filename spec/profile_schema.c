@@ -1,5 +1,8 @@
 #include "spec/profile_schema.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "spec/limit.h"
 
 #define STORED_VERSION "1"
@@ -7,9 +10,16 @@
 static int decode_limit(enum limit_unit unit, const struct json *value, void *out,
 			struct error *err)
 {
+	char plain[32];
+
 	if (value->type != JSON_NUMBER && value->type != JSON_STRING)
 		return refuse(err, "expected a number or a string");
-	return limit_parse(unit, value->text, out, err);
+	if (value->type == JSON_STRING || !strpbrk(value->text, "eE"))
+		return limit_parse(unit, value->text, out, err);
+	/* Some JSON writers choose an exponent, as in 1e+09. */
+	errno = 0;
+	snprintf(plain, sizeof(plain), "%.15g", strtod(value->text, NULL));
+	return limit_parse(unit, errno == ERANGE ? value->text : plain, out, err);
 }
 
 #define LIMIT_SCHEMA(name, unit)                                                         \

@@ -29,7 +29,7 @@ TEST(profile_files_are_laid_over_their_parents)
 	struct profile profile;
 
 	assert_ok(load(
-		"{'extends':'1.json','limits':{'cpus':1.5},'capabilities':['kill']}",
+		"{'extends':'1.json','limits':{'cpus':15E-1},'capabilities':['kill']}",
 		"{'extends':'networked','LIMITS':{'memory':'1.5G','disk':'max'},'capabilities':['CAP_CHOWN'],'audit':null}"));
 	assert_true(profile.hardened);
 	assert_int_equal(profile.network, NETWORK_CONFIG);
@@ -69,6 +69,7 @@ TEST(profile_mistakes_are_named)
 		{"{'limits':{'memory':'2 gigs'}}", "limits.memory: expected a size"},
 		{"{'limits':{'memory':true}}", "limits.memory: expected a number or a string"},
 		{"{'limits':{'pids':1.5}}", "limits.pids: expected a whole number"},
+		{"{'limits':{'cpus':1e-999}}", "limits.cpus"},
 		{"{'ceilings':{'cpus':-2}}", "ceilings.cpus"},
 		{"{'limits':{'memory':'99999999999T'}}", "out of range"},
 		{"{'network':'host'}", "is not one of none, config"},
