@@ -1,7 +1,10 @@
 #include "runtime/lifecycle/update.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/settings.h"
 #include "runtime/linux/resctrl.h"
 
@@ -40,6 +43,18 @@ static int drop_outdated_unified(struct container *container, const struct oci_r
 	return 0;
 }
 
+/* The scope of a hibernated container is gone. `resume` makes a new one from the config. */
+static int apply(struct container *container, const struct oci_resources *update, struct error *err)
+{
+	const struct cgroup *cgroup = &container->record.cgroup;
+	const struct cgroup_directory *directory = cgroup_main_directory(cgroup);
+
+	if (cgroup->unit && directory && access(directory->path, F_OK) < 0)
+		return cgroup_translate(container->arena, cgroup, update, &(cgroup_settings){},
+					err);
+	return cgroup_update(cgroup, update, err);
+}
+
 int container_update(struct container *container, struct oci_resources *resources,
 		     struct error *err)
 {
@@ -52,7 +67,7 @@ int container_update(struct container *container, struct oci_resources *resource
 		return err->code;
 	resources_complete(resources, &config->os.resources);
 	if (drop_outdated_unified(container, resources, err) < 0 ||
-	    cgroup_update(&container->record.cgroup, resources, err) < 0)
+	    apply(container, resources, err) < 0)
 		return err->code;
 	resources_merge(container->arena, &config->os.resources, resources);
 	return container_write_config(container, err);

@@ -37,6 +37,8 @@ struct cgroup {
 	const char *manager;
 	/* Unless NULL, tells this container's cgroup from a later one's at the same path. */
 	const char *mark;
+	/* Unless NULL, the folder above the v2 directory, which is this container's too. */
+	const char *anchor;
 	bool rootless;
 };
 

@@ -32,6 +32,7 @@ static void hand_down(struct arena *arena, const struct cgroup_directory *direct
 {
 	char enabled[LIST_SIZE];
 	string_list missing = {};
+	const char *all = "";
 
 	if (!path || cgroup_read(path, "cgroup.subtree_control", enabled, sizeof(enabled)) < 0)
 		return;
@@ -41,6 +42,10 @@ static void hand_down(struct arena *arena, const struct cgroup_directory *direct
 	if (missing.count == 0 || !can_hand_down(path))
 		return;
 	hand_down(arena, directory, cgroup_above(arena, directory, path), wanted);
+	for_each(change, missing)
+		all = arena_printf(arena, "%s %s", all, *change);
+	if (cgroup_write(path, "cgroup.subtree_control", all) == 0)
+		return;
 	for_each(change, missing)
 		cgroup_write(path, "cgroup.subtree_control", *change);
 }

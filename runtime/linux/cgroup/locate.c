@@ -29,6 +29,7 @@ static const struct schema_field cgroup_fields[] = {
 	SCHEMA_FIELD(struct cgroup, slice, "slice", schema_string),
 	SCHEMA_FIELD(struct cgroup, manager, "manager", schema_string),
 	SCHEMA_FIELD(struct cgroup, mark, "mark", schema_string),
+	SCHEMA_FIELD(struct cgroup, anchor, "anchor", schema_string),
 	SCHEMA_FIELD(struct cgroup, rootless, "rootless", schema_bool),
 	{},
 };
@@ -91,6 +92,19 @@ static int locate_folders(struct arena *arena, const cgroup_hierarchies *hierarc
 	return 0;
 }
 
+/*
+ * systemd takes back the controllers that none of its own units needs, and a limit goes with its
+ * controller. The kernel does not let it while a cgroup in between is handing them down.
+ */
+static void add_anchor(struct arena *arena, struct cgroup *cgroup)
+{
+	if (cgroup->layout != CGROUP_UNIFIED || cgroup->directories.count == 0 ||
+	    access("/run/systemd/system", F_OK) < 0)
+		return;
+	cgroup->anchor = cgroup->directories.items[0].path;
+	cgroup->directories.items[0].path = arena_printf(arena, "%s/container", cgroup->anchor);
+}
+
 int cgroup_locate(struct arena *arena, const struct cgroup_request *request, struct cgroup *cgroup,
 		  struct error *err)
 {
@@ -112,9 +126,12 @@ int cgroup_locate(struct arena *arena, const struct cgroup_request *request, str
 	if (request->rootless && manager_can_help && request->wants_limits && !has_path &&
 	    scope_locate(arena, request, &hierarchies, cgroup, err) == 0)
 		return 0;
-	return locate_folders(arena, &hierarchies,
-			      has_path && !request->systemd ? request->path : request->name, cgroup,
-			      err);
+	if (has_path && !request->systemd)
+		return locate_folders(arena, &hierarchies, request->path, cgroup, err);
+	if (locate_folders(arena, &hierarchies, request->name, cgroup, err) < 0)
+		return err->code;
+	add_anchor(arena, cgroup);
+	return 0;
 }
 
 int cgroup_check_unused(const struct cgroup *cgroup, struct error *err)

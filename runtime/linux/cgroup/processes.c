@@ -123,6 +123,14 @@ static int destroy_directory(const struct cgroup *cgroup, const struct cgroup_di
 	return result == 0 || cgroup_is_gone(result) || access(path, F_OK) < 0 ? 0 : result;
 }
 
+static int destroy_anchor(const struct cgroup *cgroup, int64_t deadline, struct error *err)
+{
+	const struct cgroup_directory anchor = {.path = cgroup->anchor};
+	int result = destroy_directory(cgroup, &anchor, deadline);
+
+	return result < 0 ? fail(err, result, "remove cgroup %s", anchor.path) : 0;
+}
+
 int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 {
 	const struct cgroup_directory *first = cgroup_main_directory(cgroup);
@@ -135,6 +143,8 @@ int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 	int result = destroy_directory(cgroup, first, deadline);
 	if (result < 0)
 		return fail(err, result, "remove cgroup %s", first->path);
+	if (cgroup->anchor)
+		failure = destroy_anchor(cgroup, deadline, err);
 	if (cgroup->unit)
 		failure = scope_stop(cgroup, err);
 	for_each(directory, cgroup->directories) {
