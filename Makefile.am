@@ -11,7 +11,7 @@ ARFLAGS = cr
 library_sources =
 # What protoc-c writes for the library.
 library_generated =
-library_libs = $(YAJL_LIBS) $(PROTOBUF_C_LIBS)
+library_libs = $(YAJL_LIBS) $(CAP_LIBS) $(PROTOBUF_C_LIBS)
 
 noinst_LIBRARIES = libruncage.a
 libruncage_a_SOURCES = $(library_sources)
@@ -34,6 +34,7 @@ include hooks/Makefile.inc
 include runtime/plan/Makefile.inc
 include runtime/linux/Makefile.inc
 include runtime/linux/cgroup/Makefile.inc
+include runtime/linux/mount/Makefile.inc
 include runtime/linux/seccomp/Makefile.inc
 include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc

@@ -13,9 +13,11 @@ PKG_PROG_PKG_CONFIG
 
 AS_CASE([$host_alias], [''|x86_64*|aarch64*], [], [AC_MSG_ERROR([runcage needs x86-64 or arm64])])
 
+AC_CHECK_FUNC([mount_setattr], [], [AC_MSG_ERROR([runcage needs glibc 2.36 or newer])])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
+PKG_CHECK_MODULES([CAP], [libcap])
 dnl These are loaded when first used, so only their headers are needed here.
-PKG_CHECK_MODULES([LOADED], [libseccomp >= 2.5 libcap libselinux libsystemd])
+PKG_CHECK_MODULES([LOADED], [libseccomp >= 2.5 libselinux libsystemd])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing; Debian has it in protobuf-c-compiler])])

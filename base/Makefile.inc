@@ -22,6 +22,8 @@ library_sources += \
 	%D%/path.h \
 	%D%/process.c \
 	%D%/process.h \
+	%D%/program.c \
+	%D%/program.h \
 	%D%/schema.h \
 	%D%/schema_decode.c \
 	%D%/schema_encode.c \

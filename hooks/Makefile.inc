@@ -1,1 +1,3 @@
-library_sources +=
+library_sources += \
+	%D%/run.c \
+	%D%/run.h

@@ -1,16 +1,27 @@
 bin_PROGRAMS += runcage
 runcage_LDADD = libruncage.a $(library_libs)
 runcage_SOURCES = \
+	%D%/attach.c \
 	%D%/command.h \
 	%D%/commands.c \
 	%D%/commands.h \
+	%D%/create.c \
+	%D%/exec.c \
+	%D%/explain.c \
+	%D%/foreground.c \
 	%D%/foreground.h \
+	%D%/kill.c \
 	%D%/main.c \
+	%D%/notify.c \
+	%D%/notify.h \
 	%D%/options.c \
 	%D%/options.h \
-	%D%/spec.c \
 	%D%/output.c \
-	%D%/output.h
+	%D%/output.h \
+	%D%/relay.c \
+	%D%/relay.h \
+	%D%/spec.c \
+	%D%/state.c
 
 # The suffix of a link's name picks the profile, for engines that pass no flags.
 profile_links = runcage-networked runcage-oci

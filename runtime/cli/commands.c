@@ -2,6 +2,14 @@
 
 // clang-format off
 #define COMMANDS(X) \
+	X(run) \
+	X(create) \
+	X(start) \
+	X(exec) \
+	X(state) \
+	X(list) \
+	X(kill) \
+	X(delete) \
 	/* end */
 // clang-format on
 

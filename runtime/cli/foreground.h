@@ -1,6 +1,8 @@
 /* Ties a process to the command that started it: its streams, its terminal and its signals. */
 #pragma once
 
+#include <sys/ioctl.h>
+
 #include "runtime/cli/command.h"
 #include "runtime/launch/launch.h"
 
@@ -43,6 +45,9 @@ int attachment_open(const struct attach_options *options, bool terminal,
 /* After the launch: sends the terminal and the pidfd where they were asked for, writes the pid. */
 int attachment_announce(struct attachment *attachment, const struct launched_process *process,
 			const char *kind, struct error *err);
+
+/* False if none of the standard streams is a terminal. */
+bool caller_terminal_size(struct winsize *size);
 
 /* Copies the streams and forwards signals until the process ends. Returns its exit status. */
 int attachment_wait(struct attachment *attachment, const struct launched_process *process,

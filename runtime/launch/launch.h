@@ -13,6 +13,11 @@ struct launch_io {
 	int kept_fds;
 	/* How many of those it is told about in LISTEN_FDS. */
 	int listen_fds;
+	const char *listen_names;
+	/* The size of its terminal, where the process sets none. */
+	struct oci_console_size terminal_size;
+	/* Whether its terminal leaves out the carriage returns, for output that is not one. */
+	bool plain_newlines;
 	/* Whether it is killed when its parent ends. */
 	bool dies_with_parent;
 };
@@ -60,6 +65,9 @@ struct launch {
 /* Returns once the init waits at the gate (see gate.h) that it makes in `state_dir`. */
 int launch_init(const struct launch *launch, int state_dir, struct launched_process *init,
 		string_list *unenforced, struct error *err);
+
+/* What the plan asks of the cgroup that `pid` is to enter. */
+struct cgroup_setup launch_cgroup_setup(const struct plan *plan, pid_t pid);
 
 struct launch_target {
 	pid_t pid;

@@ -1,12 +1,23 @@
 library_sources += \
-	%D%/update.c \
-	%D%/update.h \
-	%D%/update_merge.c \
+	%D%/callbacks.c \
 	%D%/checkpoint.h \
+	%D%/container.c \
 	%D%/container.h \
+	%D%/create.c \
+	%D%/delete.c \
+	%D%/exec.c \
 	%D%/follow.h \
+	%D%/kill.c \
 	%D%/lifecycle.h \
 	%D%/notice.c \
 	%D%/notice.h \
 	%D%/pause.h \
-	%D%/record.h
+	%D%/prepare.c \
+	%D%/record.c \
+	%D%/record.h \
+	%D%/shared.h \
+	%D%/start.c \
+	%D%/status.c \
+	%D%/update.c \
+	%D%/update.h \
+	%D%/update_merge.c

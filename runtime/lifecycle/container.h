@@ -37,12 +37,19 @@ enum container_lock {
 int container_open(struct arena *arena, const char *root, const char *id, enum container_lock lock,
 		   struct container *container, struct error *err);
 
+/* Opens only the folder, for one whose record is not there yet, or is damaged. */
+int container_open_folder(struct arena *arena, const char *root, const char *id,
+			  struct container *container, struct error *err);
+
 /* Takes the lock and reads the record again, or lets go of it. */
 int container_lock(struct container *container, enum container_lock lock, struct error *err);
 void container_unlock(struct container *container);
 
 int container_read_config(struct container *container, struct error *err);
 int container_read_changes(struct container *container, change_list *changes, struct error *err);
+/* The profile, and what it changed. */
+int container_write_origins(struct container *container, const change_list *changes,
+			    struct error *err);
 int container_write_config(struct container *container, struct error *err);
 int container_write_record(struct container *container, struct error *err);
 
@@ -62,5 +69,5 @@ enum container_status {
 enum container_status container_status(const struct container *container);
 const char *container_status_name(enum container_status status);
 
-/* The OCI state, for `state` and for hooks. Needs the config. */
+/* The OCI state, for `state` and for hooks. It has annotations if the config was read. */
 struct json *container_state(const struct container *container, enum container_status status);

@@ -4,6 +4,9 @@
 #include "runtime/launch/launch.h"
 #include "runtime/lifecycle/container.h"
 
+#define NOTIFY_FOLDER "notify"
+#define NOTIFY_PATH NOTIFY_FOLDER "/notify.sock"
+
 struct create_request {
 	const char *root;
 	const char *id;
@@ -16,6 +19,8 @@ struct create_request {
 	bool no_pivot;
 	bool no_new_keyring;
 	bool foreign_monitor;
+	/* Whether to give it a NOTIFY_SOCKET, at NOTIFY_PATH in its state folder. */
+	bool notify;
 	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
 	int (*adjust)(struct arena *arena, struct oci_config *config, void *context,
 		      struct error *err);
@@ -46,6 +51,9 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 int container_create(struct arena *arena, const struct prepared_container *prepared,
 		     const struct launch_io *io, struct container *container,
 		     struct launched_process *init, struct error *err);
+
+/* Runs the hooks of one kind that belong in the runtime's namespaces. */
+int container_run_hooks(struct container *container, enum oci_hook_kind kind, struct error *err);
 
 /* Needs the exclusive lock, and lets go of it. Returns once the program has been executed. */
 int container_start(struct container *container, struct error *err);

@@ -12,7 +12,7 @@ struct record {
 	const char *bundle;
 	const char *rootfs;
 	const char *created;
-	/* The process that makes the container, until it has made it. */
+	/* While there is no init, the container is being made for as long as this lives. */
 	struct process_identity creator;
 	struct process_identity init;
 	struct cgroup cgroup;
@@ -28,12 +28,16 @@ struct record {
 	bool no_new_keyring;
 	/* Whether the root file system is mounted in the caller's own mount namespace. */
 	bool mounted_on_host;
+	/* If so, the id of the mount that was at `rootfs` before. */
+	uint64_t covered_mount;
 	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
 	bool loopback_only;
 	bool has_hooks;
 	/* Whether it has to have a supervisor: see notice.h. */
 	bool supervised;
 };
+
+extern const struct schema process_identity_schema;
 
 int record_read(struct arena *arena, int dir, struct record *record, struct error *err);
 int record_write(int dir, const struct record *record, struct error *err);

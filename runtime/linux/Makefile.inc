@@ -1,13 +1,38 @@
 library_sources += \
+	%D%/attributes.c \
+	%D%/attributes.h \
+	%D%/bpf_ring.c \
+	%D%/bpf_ring.h \
+	%D%/credentials.c \
+	%D%/credentials.h \
 	%D%/host_paths.c \
 	%D%/host_paths.h \
 	%D%/host_survey.c \
-	%D%/bpf_ring.c \
-	%D%/bpf_ring.h \
 	%D%/host_survey.h \
+	%D%/id_maps.c \
+	%D%/id_maps.h \
+	%D%/keyring.c \
+	%D%/keyring.h \
+	%D%/labels.c \
+	%D%/labels.h \
+	%D%/namespaces.c \
+	%D%/namespaces.h \
+	%D%/net_devices.c \
+	%D%/netlink.c \
+	%D%/netlink.h \
+	%D%/network.c \
+	%D%/network.h \
 	%D%/passwd.c \
 	%D%/passwd.h \
 	%D%/privilege.c \
+	%D%/privilege.h \
+	%D%/procfs.c \
+	%D%/procfs.h \
 	%D%/resctrl.c \
 	%D%/resctrl.h \
-	%D%/privilege.h
+	%D%/self_exe.c \
+	%D%/self_exe.h \
+	%D%/streams.c \
+	%D%/streams.h \
+	%D%/terminal.c \
+	%D%/terminal.h

@@ -1,2 +1,9 @@
 library_sources += \
-	%D%/plan.h
+	%D%/devices.c \
+	%D%/mount.c \
+	%D%/names.c \
+	%D%/names.h \
+	%D%/parts.h \
+	%D%/plan.c \
+	%D%/plan.h \
+	%D%/process.c

@@ -23,6 +23,8 @@ struct rlimit_step {
 
 struct process_plan {
 	const struct oci_process *oci;
+	/* With each name once. */
+	string_list environment;
 	struct capability_sets capabilities;
 	ARRAY(struct rlimit_step) rlimits;
 	/* Each holds only if the process has the matching field. */
@@ -83,8 +85,14 @@ struct filesystem_plan {
 	/* MS_SHARED and the like, or 0. */
 	unsigned long propagation;
 	bool no_pivot;
+	/* False when the container shares the caller's mount namespace. */
+	bool has_namespace;
+	bool has_cgroup_namespace;
+	const char *label;
 	/* Whether the profile judged the bind sources, so that a link in one is a swap. */
 	bool sources_are_resolved;
+	/* Whether the mounts that the root file system already holds are restricted with it. */
+	bool hardened;
 	/* False when the config binds its own /dev. */
 	bool fills_dev;
 	ARRAY(struct mount_step) mounts;
@@ -101,9 +109,10 @@ struct plan {
 	/* Whether a network namespace is joined only if runcage made it for loopback alone. */
 	bool loopback_only;
 	bool rootless;
-	bool new_keyring;
+	/* The session keyring to join, or NULL to keep the caller's. */
+	const char *keyring;
 	struct filesystem_plan filesystem;
-	/* The config's, with the rules for its devices and the standard ones. */
+	/* The config's, with the rules for the standard devices. */
 	struct oci_resources resources;
 	/* Its `oci` is NULL for a config with no process, which can be created but not started. */
 	struct process_plan process;
@@ -115,12 +124,18 @@ struct plan {
 };
 
 struct plan_options {
+	const char *id;
 	bool rootless;
 	bool no_pivot;
 	bool no_new_keyring;
 	/* Every capability that the caller could hand on. */
 	uint64_t grantable_capabilities;
 };
+
+uint64_t namespace_flag(enum oci_namespace_type type);
+
+/* What the host calls an id of the container, or -1. No map at all changes nothing. */
+int64_t plan_host_id(const oci_id_map *map, uint32_t id);
 
 int plan_container(struct arena *arena, const struct oci_config *config,
 		   const struct profile *profile, const struct plan_options *options,

@@ -1,0 +1,25 @@
+/* Runs another program to its end, and makes its own words the error if it fails. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+struct program {
+	const char *path;
+	bool search_path;
+	/* With argv[0]. When there is none, the path stands in. */
+	string_list args;
+	/* NULL for the caller's. */
+	const string_list *env;
+	/* NULL for the caller's. */
+	const char *directory;
+	/* Its standard input, or NULL for an empty one. */
+	const struct buffer *input;
+	/* NO_DEADLINE, or when it is killed along with its process group. */
+	int64_t deadline;
+};
+
+/* Fails unless it exits with 0. It gets no descriptor of the caller's. */
+int program_run(const struct program *program, struct error *err);

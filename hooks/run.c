@@ -1,0 +1,47 @@
+#include "hooks/run.h"
+
+#include "base/clock.h"
+#include "base/program.h"
+
+static int run_hook(const struct oci_hook *hook, const struct hook_call *call, struct error *err)
+{
+	auto_buffer struct buffer state = {};
+	const struct program program = {
+		.path = hook->path,
+		.args = hook->args,
+		.env = hook->env.count ? &hook->env : call->env,
+		.directory = call->directory,
+		.input = &state,
+		.deadline = hook->timeout.set ? clock_now_ms() + 1000LL * hook->timeout.value
+					      : NO_DEADLINE,
+	};
+
+	json_write(call->state, JSON_COMPACT, &state);
+	if (program_run(&program, err) < 0)
+		return fail_within(err, "run the %s hook %s", hook_kind_name(call->kind),
+				   hook->path);
+	return 0;
+}
+
+int hooks_run(const struct oci_hooks *hooks, const struct hook_call *call, struct error *err)
+{
+	for_each(hook, hooks->of[call->kind]) {
+		struct error failure;
+		if (run_hook(hook, call, &failure) == 0)
+			continue;
+		if (call->kind != HOOK_POSTSTOP) {
+			*err = failure;
+			return failure.code;
+		}
+		warning("%s", failure.message);
+	}
+	return 0;
+}
+
+bool hooks_exist(const struct oci_hooks *hooks)
+{
+	for_each_in_array(list, hooks->of)
+		if (list->count)
+			return true;
+	return false;
+}

@@ -1,0 +1,131 @@
+/* The loop of a command that stays with its process. */
+#include "runtime/cli/foreground.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <termios.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "runtime/cli/relay.h"
+
+enum {
+	WATCH_PROCESS = 3,
+	WATCH_SIGNALS,
+	WATCH_EVENT,
+	WATCHED
+};
+
+struct foreground {
+	struct attachment *attachment;
+	const struct launched_process *process;
+	struct relay relays[3];
+	bool raw;
+	struct termios saved;
+};
+
+/* Every key goes to the container's terminal, which does the editing and makes the signals. */
+static void enter_raw_mode(struct foreground *foreground)
+{
+	if (tcgetattr(STDIN_FILENO, &foreground->saved) < 0)
+		return;
+	struct termios raw = foreground->saved;
+	cfmakeraw(&raw);
+	if (foreground->attachment->io.plain_newlines)
+		raw.c_oflag = foreground->saved.c_oflag;
+	foreground->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+}
+
+static void connect_relays(struct foreground *foreground, char *chunks)
+{
+	const int *pipes = foreground->attachment->pipes;
+	int terminal = foreground->process->terminal;
+	int input = terminal >= 0 ? terminal : pipes[0];
+
+	foreground->relays[0] = (struct relay){input >= 0 ? STDIN_FILENO : -1, input};
+	foreground->relays[1] = (struct relay){terminal >= 0 ? terminal : pipes[1], STDOUT_FILENO};
+	foreground->relays[2] = (struct relay){pipes[2], STDERR_FILENO};
+	for (size_t i = 0; i < 3; i++)
+		foreground->relays[i].chunk = chunks + i * RELAY_CHUNK;
+	if (terminal >= 0) {
+		fcntl(terminal, F_SETFL, O_NONBLOCK);
+		enter_raw_mode(foreground);
+	}
+}
+
+/* Closing our end gives the process an end of file on its input, or SIGPIPE on its output. */
+static void end_stream(struct foreground *foreground, int stream)
+{
+	const struct relay *relay = &foreground->relays[stream];
+	int terminal = foreground->process->terminal;
+	struct termios modes;
+
+	close_fd(&foreground->attachment->pipes[stream]);
+	if (stream != 0 || terminal < 0 || tcgetattr(terminal, &modes) < 0)
+		return;
+	/* A terminal's end of file is a key, and after half a line the first one only sends that.
+	 */
+	bool mid_line = relay->end > 0 && relay->chunk[relay->end - 1] != '\n';
+	write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 1 + mid_line);
+}
+
+static void take_signal(struct foreground *foreground)
+{
+	const struct launched_process *process = foreground->process;
+	struct signalfd_siginfo info;
+	struct winsize size;
+
+	if (read(foreground->attachment->signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	/* The kernel's SIGPIPE is about one of our own writes. */
+	if (info.ssi_signo == SIGCHLD ||
+	    (info.ssi_signo == SIGPIPE && (pid_t)info.ssi_pid == getpid()))
+		return;
+	if (info.ssi_signo != SIGWINCH)
+		process_signal(process->pidfd, (int)info.ssi_signo);
+	else if (process->terminal >= 0 && caller_terminal_size(&size))
+		ioctl(process->terminal, TIOCSWINSZ, &size);
+}
+
+static int serve_until_exit(struct foreground *foreground)
+{
+	struct attachment *attachment = foreground->attachment;
+
+	for (;;) {
+		struct pollfd watched[WATCHED] = {
+			[WATCH_PROCESS] = {foreground->process->pidfd, POLLIN},
+			[WATCH_SIGNALS] = {attachment->signals, POLLIN},
+			[WATCH_EVENT] = {attachment->event, POLLIN},
+		};
+		for (int i = 0; i < 3; i++)
+			watched[i] = relay_interest(&foreground->relays[i]);
+		if (poll(watched, WATCHED, -1) < 0 && errno != EINTR)
+			return or_errno(-1);
+		if (watched[WATCH_EVENT].revents)
+			attachment->on_event(attachment->context);
+		if (watched[WATCH_PROCESS].revents)
+			return process_reap(foreground->process->pidfd);
+		if (watched[WATCH_SIGNALS].revents)
+			take_signal(foreground);
+		for (int i = 0; i < 3; i++)
+			if (watched[i].revents && !relay_step(&foreground->relays[i]))
+				end_stream(foreground, i);
+	}
+}
+
+int attachment_wait(struct attachment *attachment, const struct launched_process *process,
+		    struct error *err)
+{
+	struct foreground foreground = {attachment, process};
+	auto_free char *chunks = malloc((size_t)3 * RELAY_CHUNK);
+
+	if (!chunks)
+		abort();
+	connect_relays(&foreground, chunks);
+	int status = serve_until_exit(&foreground);
+	relay_drain(&foreground.relays[1]);
+	relay_drain(&foreground.relays[2]);
+	if (foreground.raw)
+		tcsetattr(STDIN_FILENO, TCSADRAIN, &foreground.saved);
+	return status < 0 ? fail(err, status, "wait for the process") : status;
+}

@@ -1,0 +1,200 @@
+/* How the child begins and ends, and what an init and an `exec` both do on the way. */
+#include "runtime/launch/child.h"
+
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include "base/process.h"
+#include "runtime/launch/channel.h"
+#include "runtime/linux/attributes.h"
+#include "runtime/linux/network.h"
+#include "runtime/linux/self_exe.h"
+#include "runtime/linux/streams.h"
+#include "runtime/linux/terminal.h"
+
+#define SET_UP_FAILED 255
+
+int child_conceal(struct child *child, struct error *err)
+{
+	/* An ordinary user could not enter a process that is not dumpable. A new one is alone. */
+	bool alone =
+		child->plan->rootless && !child->target && child->new_namespaces & CLONE_NEWPID;
+
+	if (prctl(PR_SET_DUMPABLE, alone) < 0)
+		return fail(err, -errno, "keep the container from tracing the runtime");
+	return 0;
+}
+
+static int receive_greeting(struct child *child, struct fd_list *tasks, struct error *err)
+{
+	struct message message;
+
+	child->greeted = true;
+	return channel_expect(child->channel, MESSAGE_ENTER_CGROUP, &message, tasks, err);
+}
+
+int child_enter_cgroup(struct child *child, struct error *err)
+{
+	auto_fd_list struct fd_list tasks = {};
+
+	if (child->greeted)
+		return 0;
+	if (receive_greeting(child, &tasks, err) < 0 || cgroup_enter(&tasks, err) < 0)
+		return err->code;
+	if (child->new_namespaces & CLONE_NEWCGROUP && unshare(CLONE_NEWCGROUP) < 0)
+		return fail(err, -errno, "make a cgroup namespace");
+	if (child->target_namespaces & CLONE_NEWCGROUP &&
+	    setns(child->target->pidfd, CLONE_NEWCGROUP) < 0)
+		return fail(err, -errno, "join the container's cgroup namespace");
+	return namespaces_join(&child->joined, CLONE_NEWCGROUP, err);
+}
+
+static int take_terminal(struct child *child, int root, struct error *err)
+{
+	const struct oci_process *process = child->plan->process.oci;
+	const struct launch_io *io = child->launch->io;
+	auto_fd_list struct fd_list none = {};
+	struct terminal terminal;
+	struct message reply;
+
+	if (terminal_open(root, process->user.uid, &terminal, err) < 0)
+		return err->code;
+	auto_close int master = terminal.master, peer = terminal.peer;
+	if (terminal_configure(&terminal, process->console_size ?: &io->terminal_size,
+			       io->plain_newlines, err) < 0 ||
+	    (!child->target && terminal_mount_console(root, &terminal, err) < 0) ||
+	    channel_send(child->channel, MESSAGE_TERMINAL, 0, &(struct fd_list){{master}, 1}, err) <
+		    0 ||
+	    channel_expect(child->channel, MESSAGE_GO_ON, &reply, &none, err) < 0)
+		return err->code;
+	return terminal_take(&terminal, err);
+}
+
+int child_take_streams(struct child *child, int root, struct error *err)
+{
+	const struct oci_process *process = child->plan->process.oci;
+
+	/* Without the caller's controlling terminal, TIOCSTI cannot type into it. */
+	if (setsid() < 0)
+		return fail(err, -errno, "start a session");
+	if (process && process->terminal)
+		return take_terminal(child, root, err);
+	int result = process_set_streams(child->launch->io->streams);
+	if (result < 0)
+		return fail(err, result, "take the standard streams");
+	return streams_replace_null(root, err);
+}
+
+static _Noreturn void exit_failing(struct child *child, const struct error *failure)
+{
+	struct fd_list unused = {};
+	struct error ignored;
+
+	/* The parent has to hear from the first stage before it hears from us. */
+	if (!child->greeted)
+		receive_greeting(child, &unused, &ignored);
+	channel_write_failure(child->channel >= 0 ? child->channel : child->gate.report, failure);
+	_exit(SET_UP_FAILED);
+}
+
+static int begin(struct child *child, struct error *err)
+{
+	umask(0);
+	child->new_namespaces = child->plan->new_namespaces;
+	return attributes_set_oom_score(child->proc, child->plan->process.oci, err);
+}
+
+void child_run_init(struct child *child)
+{
+	struct error err = {};
+
+	if (begin(child, &err) == 0 && child_conceal(child, &err) == 0 &&
+	    self_exe_disown(&err) == 0)
+		child_set_up_init(child, &err);
+	exit_failing(child, &err);
+}
+
+/* Only a namespace with runcage's mark is kept; the process leaves any other for a new one. */
+static void choose_network(struct child *child)
+{
+	int *offered = &child->joined.of[NAMESPACE_NETWORK];
+
+	if (setns(*offered, CLONE_NEWNET) < 0 || !network_is_marked())
+		child->new_namespaces |= CLONE_NEWNET;
+	close_fd(offered);
+}
+
+static int make_user_namespace(struct child *child, struct error *err)
+{
+	if (unshare(CLONE_NEWUSER) < 0)
+		return fail(err, -errno, "make a user namespace");
+	return channel_ask(child->channel, MESSAGE_MAP_IDS, 0, err) < 0 ? err->code : 0;
+}
+
+static int enter_for_init(struct child *child, struct error *err)
+{
+	bool choosing = child->plan->loopback_only && child->joined.of[NAMESPACE_NETWORK] >= 0;
+
+	if (choosing && !child->plan->rootless) {
+		choose_network(child);
+		choosing = false;
+	}
+	if (namespaces_join(&child->joined,
+			    ~(uint64_t)(CLONE_NEWCGROUP | (choosing ? CLONE_NEWNET : 0)), err) < 0)
+		return err->code;
+	if (choosing)
+		choose_network(child);
+	if (child->new_namespaces & CLONE_NEWUSER && make_user_namespace(child, err) < 0)
+		return err->code;
+	if (!(child->new_namespaces & CLONE_NEWTIME))
+		return 0;
+	/* Joining a user namespace may have made /proc/self the host root's. */
+	prctl(PR_SET_DUMPABLE, 1);
+	return namespace_make_time(child->proc, child->plan->config, err);
+}
+
+static int enter_for_exec(struct child *child, struct error *err)
+{
+	const cpu_set_t *initial_cpus = &child->plan->process.initial_cpus;
+	uint64_t flags = child->target_namespaces & ~(uint64_t)CLONE_NEWCGROUP;
+
+	if ((CPU_COUNT(initial_cpus) && attributes_set_cpus(initial_cpus, err) < 0) ||
+	    child_conceal(child, err) < 0)
+		return err->code;
+	if (flags && setns(child->target->pidfd, (int)flags) < 0)
+		return fail(err, -errno, "join the container's namespaces");
+	if (child->target_root >= 0 && (fchdir(child->target_root) < 0 || chroot(".") < 0))
+		return fail(err, -errno, "enter the container's root");
+	return 0;
+}
+
+static pid_t clone_process(struct child *child, struct error *err)
+{
+	int pidfd;
+
+	if (begin(child, err) < 0 ||
+	    (child->target ? enter_for_exec(child, err) : enter_for_init(child, err)) < 0 ||
+	    child_conceal(child, err) < 0 || self_exe_disown(err) < 0)
+		return err->code;
+	pid_t pid = process_clone(CLONE_PARENT | (child->new_namespaces & CLONE_NEWPID),
+				  child->cgroup, &pidfd);
+	if (pid == -EAGAIN)
+		return fail(err, pid, "start a process (is the container at its limit of tasks?)");
+	return pid < 0 ? fail(err, pid, "start a process in the container") : pid;
+}
+
+void child_run_first_stage(struct child *child)
+{
+	struct error err = {};
+	pid_t pid = clone_process(child, &err);
+
+	if (pid < 0)
+		channel_send_failure(child->channel, &err);
+	if (pid != 0)
+		_exit(pid < 0 || channel_send(child->channel, MESSAGE_CLONED, pid, NULL, &err) < 0);
+	if (child->target)
+		child_set_up_exec(child, &err);
+	else
+		child_set_up_init(child, &err);
+	exit_failing(child, &err);
+}

@@ -1,0 +1,57 @@
+/*
+ * The child's side of a start. It never returns: it executes the program, or reports and exits.
+ *
+ * A process is born into its PID and time namespaces. So where there is something to join or to
+ * map first, a first stage does that, clones the real process as its own sibling, and exits.
+ */
+#pragma once
+
+#include "runtime/launch/gate.h"
+#include "runtime/launch/launch.h"
+#include "runtime/linux/namespaces.h"
+#include "runtime/linux/seccomp/filter.h"
+
+/* Filled in by the parent, and inherited through the clone. */
+struct child {
+	const struct launch *launch;
+	const struct plan *plan;
+	struct arena *arena;
+	int channel;
+	int proc;
+	/* For process_clone(). */
+	int cgroup;
+	struct syscall_filter allowlist;
+	struct syscall_filter config_filter;
+	/* For an init. */
+	struct namespace_set joined;
+	struct gate gate;
+	/* For `exec`: the init, the namespaces to join, and its root if that is a chroot. */
+	const struct launch_target *target;
+	uint64_t target_namespaces;
+	int target_root;
+
+	/* The child's own. */
+	uint64_t new_namespaces;
+	bool in_user_namespace;
+	bool greeted;
+};
+
+_Noreturn void child_run_first_stage(struct child *child);
+/* For an init that needs no first stage. */
+_Noreturn void child_run_init(struct child *child);
+
+/* The rest is shared between the files of the child. */
+
+/* Prepares a process that a container is about to see. */
+int child_conceal(struct child *child, struct error *err);
+/* Waits for the parent to have made the cgroup, and enters it. Once is enough; more do nothing. */
+int child_enter_cgroup(struct child *child, struct error *err);
+/* Makes the process's terminal and hands it to the parent, or takes the caller's streams. */
+int child_take_streams(struct child *child, int root, struct error *err);
+/* Each returns only if it fails. */
+int child_set_up_init(struct child *child, struct error *err);
+int child_set_up_exec(struct child *child, struct error *err);
+/* From inside the container's root: drops every privilege, waits if it is an init, executes. */
+int child_become_workload(struct child *child, struct error *err);
+
+bool init_waits_after_mounts(const struct oci_config *config);

@@ -1,0 +1,205 @@
+#include "runtime/launch/launch.h"
+
+#include <sys/mount.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "runtime/launch/channel.h"
+#include "runtime/launch/parent.h"
+#include "runtime/linux/attributes.h"
+#include "runtime/linux/procfs.h"
+#include "runtime/linux/streams.h"
+
+static void child_close(struct child *child)
+{
+	close_fd(&child->proc);
+	close_fd(&child->cgroup);
+	close_fd(&child->target_root);
+	namespaces_close(&child->joined);
+	gate_close(&child->gate);
+}
+
+static struct child new_child(const struct launch *launch)
+{
+	struct child child = {
+		.launch = launch,
+		.plan = launch->plan,
+		.arena = launch->arena,
+		.proc = -1,
+		.cgroup = -1,
+		.gate = {-1, -1},
+		.target_root = -1,
+	};
+
+	for_each_in_array(fd, child.joined.of)
+		*fd = -1;
+	return child;
+}
+
+static int build_filters(struct child *child, struct error *err)
+{
+	const struct plan *plan = child->plan;
+	const struct oci_seccomp *seccomp = plan->config->os.seccomp;
+	const struct allowlist_options options = {&plan->profile->allow_syscalls,
+						  plan->forbidden_modes};
+
+	if (plan->profile->hardened &&
+	    filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)
+		return err->code;
+	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
+					    &child->config_filter, err)
+		       : 0;
+}
+
+static int prepare_child(struct child *child, struct error *err)
+{
+	child->proc = procfs_open(err);
+	return child->proc < 0 ? child->proc : build_filters(child, err);
+}
+
+static int64_t host_uid(const struct plan *plan)
+{
+	const struct oci_process *process = plan->process.oci;
+
+	return process ? plan_host_id(&plan->config->os.uid_mappings, process->user.uid) : -1;
+}
+
+/* Does what the process cannot do for itself, and lets it into its cgroup. */
+static int greet(struct parent *parent, const struct child *child, const struct fd_list *tasks,
+		 struct error *err)
+{
+	const struct launch *launch = parent->launch;
+	const struct launch_callbacks *callbacks = &launch->callbacks;
+	const struct process_plan *process = &launch->plan->process;
+	pid_t pid = parent->process->pid;
+
+	if (process->oci && !process->oci->terminal && host_uid(launch->plan) >= 0)
+		streams_give_pipes(launch->io->streams, host_uid(launch->plan));
+	if ((child->in_user_namespace && attributes_lift_rlimits(pid, process, err) < 0) ||
+	    channel_send(parent->channel, MESSAGE_ENTER_CGROUP, 0, tasks, err) < 0)
+		return err->code;
+	return callbacks->cloned ? callbacks->cloned(callbacks->context, pid, err) : 0;
+}
+
+/* The specification hands a container its v2 cgroup if it has a namespace and a writable mount. */
+static uid_t cgroup_owner(const struct plan *plan)
+{
+	for_each(step, plan->filesystem.mounts)
+		if (step->kind == MOUNT_CGROUP && !(step->attributes.set & MOUNT_ATTR_RDONLY) &&
+		    plan->new_namespaces & CLONE_NEWCGROUP &&
+		    text_is(step->destination, "/sys/fs/cgroup"))
+			return (uid_t)host_uid(plan);
+	return (uid_t)-1;
+}
+
+struct cgroup_setup launch_cgroup_setup(const struct plan *plan, pid_t pid)
+{
+	return (struct cgroup_setup){
+		.resources = &plan->resources,
+		.annotations = &plan->config->annotations,
+		.pid = pid,
+		.allow_low_ports = plan->profile->hardened && !plan->loopback_only &&
+				   !(plan->new_namespaces & CLONE_NEWNET),
+		.owner = cgroup_owner(plan),
+	};
+}
+
+static bool needs_first_stage(const struct child *child)
+{
+	for_each_in_array(fd, child->joined.of)
+		if (*fd >= 0)
+			return true;
+	return child->plan->new_namespaces & (CLONE_NEWUSER | CLONE_NEWTIME);
+}
+
+static int start_init(struct parent *parent, struct child *child, int state_dir,
+		      string_list *unenforced, struct error *err)
+{
+	const struct launch *launch = parent->launch;
+	auto_fd_list struct fd_list tasks = {};
+
+	if (prepare_child(child, err) < 0 ||
+	    namespaces_open(child->plan->config, &child->joined, err) < 0 ||
+	    gate_make(state_dir, &child->gate, err) < 0 ||
+	    cgroup_create_for_clone(launch->cgroup, &child->cgroup, err) < 0)
+		return err->code;
+	child->in_user_namespace = child->plan->new_namespaces & CLONE_NEWUSER ||
+				   child->joined.of[NAMESPACE_USER] >= 0;
+	if (parent_spawn(parent, child, needs_first_stage(child), err) < 0)
+		return err->code;
+
+	const struct cgroup_setup setup = launch_cgroup_setup(launch->plan, parent->process->pid);
+	if (cgroup_create(launch->arena, launch->cgroup, &setup, &tasks, unenforced, err) < 0 ||
+	    greet(parent, child, &tasks, err) < 0 || parent_serve(parent, err) < 0 ||
+	    gate_publish(state_dir, err) < 0)
+		return err->code;
+	return channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err);
+}
+
+static int conclude(struct parent *parent, struct child *child, int result, struct error *err)
+{
+	child_close(child);
+	if (result < 0)
+		return parent_abandon(parent, err);
+	close_fd(&parent->channel);
+	return 0;
+}
+
+int launch_init(const struct launch *launch, int state_dir, struct launched_process *init,
+		string_list *unenforced, struct error *err)
+{
+	struct parent parent = {launch, -1, init};
+	struct child child = new_child(launch);
+
+	*init = (struct launched_process)NO_PROCESS;
+	return conclude(&parent, &child, start_init(&parent, &child, state_dir, unenforced, err),
+			err);
+}
+
+static int find_target(struct child *child, struct error *err)
+{
+	pid_t pid = child->target->pid;
+
+	if (namespaces_differing(pid, &child->target_namespaces, err) < 0)
+		return err->code;
+	child->in_user_namespace = child->target_namespaces & CLONE_NEWUSER;
+	if (child->target_namespaces & CLONE_NEWNS)
+		return 0;
+	child->target_root = open_at(child->proc, arena_printf(child->arena, "%d/root", pid),
+				     O_PATH | O_DIRECTORY);
+	return child->target_root < 0 ? fail(err, child->target_root, "find the container's root")
+				      : 0;
+}
+
+static int start_beside_init(struct parent *parent, struct child *child, struct error *err)
+{
+	const struct launch_target *target = child->target;
+	auto_fd_list struct fd_list tasks = {};
+	struct message message;
+
+	if (prepare_child(child, err) < 0 || find_target(child, err) < 0 ||
+	    cgroup_open_for_exec(parent->launch->cgroup, target->subgroups, target->pid,
+				 &child->cgroup, &tasks, err) < 0)
+		return err->code;
+	/* What was read by pid was the init's only if that still lives. */
+	if (process_has_ended(target->pidfd))
+		return fail_saying(err, -ESRCH, "cannot exec in a stopped container");
+	if (parent_spawn(parent, child, true, err) < 0 || greet(parent, child, &tasks, err) < 0 ||
+	    parent_serve(parent, err) < 0 ||
+	    channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err) < 0)
+		return err->code;
+	/* The channel closes when the program is executed. */
+	int result = channel_read(parent->channel, &message, err);
+	return result == -EPIPE ? 0 : result;
+}
+
+int launch_exec(const struct launch *launch, const struct launch_target *target,
+		struct launched_process *process, struct error *err)
+{
+	struct parent parent = {launch, -1, process};
+	struct child child = new_child(launch);
+
+	*process = (struct launched_process)NO_PROCESS;
+	child.target = target;
+	return conclude(&parent, &child, start_beside_init(&parent, &child, err), err);
+}

@@ -1,0 +1,167 @@
+#include "runtime/launch/parent.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "runtime/launch/channel.h"
+#include "runtime/linux/id_maps.h"
+#include "runtime/linux/mount/bind.h"
+#include "runtime/linux/network.h"
+
+static int serve_first_stage(struct parent *parent, pid_t stage, struct error *err)
+{
+	const struct oci_linux *os = &parent->launch->plan->config->os;
+	auto_fd_list struct fd_list none = {};
+	struct message message;
+
+	if (channel_receive(parent->channel, &message, &none, err) < 0)
+		return err->code;
+	if (message.type == MESSAGE_MAP_IDS &&
+	    (id_maps_write(stage, &os->uid_mappings, &os->gid_mappings, err) < 0 ||
+	     channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err) < 0 ||
+	     channel_receive(parent->channel, &message, &none, err) < 0))
+		return err->code;
+	if (message.type != MESSAGE_CLONED || message.value <= 0)
+		return fail(err, -EBADMSG, "learn the container's pid");
+
+	/* It is our child, so its pid stays its own until we reap it. */
+	parent->process->pid = message.value;
+	parent->process->pidfd = process_open_pid(message.value);
+	if (parent->process->pidfd < 0)
+		return fail(err, parent->process->pidfd, "open the container's process");
+	return 0;
+}
+
+int parent_spawn(struct parent *parent, struct child *child, bool staged, struct error *err)
+{
+	uint64_t flags = staged ? 0 : child->plan->new_namespaces & CLONE_NEWPID;
+	auto_close int pidfd = -1;
+	int ends[2];
+
+	if (channel_open(ends, err) < 0)
+		return err->code;
+	parent->channel = ends[0];
+	child->channel = ends[1];
+	pid_t pid = process_clone(flags, staged ? -1 : child->cgroup, &pidfd);
+	if (pid == 0) {
+		close_fd(&parent->channel);
+		if (staged)
+			child_run_first_stage(child);
+		child_run_init(child);
+	}
+	close_fd(&child->channel);
+	if (pid < 0)
+		return fail(err, pid, "start the container's process");
+	if (!staged) {
+		*parent->process = (struct launched_process){pid, take_fd(&pidfd), -1};
+		return 0;
+	}
+
+	int result = serve_first_stage(parent, pid, err);
+	if (result < 0)
+		process_signal(pidfd, SIGKILL);
+	process_reap(pidfd);
+	return result;
+}
+
+static int send_source(struct parent *parent, int index, struct error *err)
+{
+	const struct filesystem_plan *plan = &parent->launch->plan->filesystem;
+	struct error failure;
+
+	if (index < 0 || (size_t)index >= plan->mounts.count ||
+	    plan->mounts.items[index].kind != MOUNT_BIND)
+		return fail(err, -EBADMSG, "open a mount's source for the container");
+	auto_close int tree = mount_open_for_child(plan, &plan->mounts.items[index],
+						   parent->process->pid, &failure);
+	if (tree >= 0)
+		return channel_send(parent->channel, MESSAGE_GO_ON, 0, &(struct fd_list){{tree}, 1},
+				    err);
+	/* It comes back with the name of the mount. */
+	channel_send_failure(parent->channel, &failure);
+	return 0;
+}
+
+static int after_mounts(struct parent *parent, struct error *err)
+{
+	const struct launch_callbacks *callbacks = &parent->launch->callbacks;
+
+	if (network_move_devices(parent->launch->plan->config, parent->process->pid, err) < 0)
+		return err->code;
+	return callbacks->before_pivot ? callbacks->before_pivot(callbacks->context, err) : 0;
+}
+
+/* Returns 1 to have the process send it, where we may not take it. */
+static int take_listener(struct parent *parent, int number, struct fd_list *fds, struct error *err)
+{
+	const struct launch_callbacks *callbacks = &parent->launch->callbacks;
+	auto_close int listener =
+		fds->count ? take_fd(&fds->fds[0])
+			   : or_errno(syscall(SYS_pidfd_getfd, parent->process->pidfd, number, 0));
+
+	if (listener == -EPERM)
+		return 1;
+	if (listener < 0 || !callbacks->listener)
+		return fail(err, listener, "take the seccomp listener");
+	return callbacks->listener(callbacks->context, parent->process->pid, listener, err);
+}
+
+static int answer(struct parent *parent, const struct message *message, struct fd_list *fds,
+		  struct error *err)
+{
+	int result = 0;
+
+	if (message->type == MESSAGE_OPEN_SOURCE)
+		return send_source(parent, message->value, err);
+	if (message->type == MESSAGE_MOUNTED)
+		result = after_mounts(parent, err);
+	else if (message->type == MESSAGE_LISTENER)
+		result = take_listener(parent, message->value, fds, err);
+	else if (message->type == MESSAGE_TERMINAL && fds->count == 1 &&
+		 parent->process->terminal < 0)
+		parent->process->terminal = take_fd(&fds->fds[0]);
+	else
+		return fail(err, -EBADMSG, "answer message %d of the start", message->type);
+	return result < 0 ? result
+			  : channel_send(parent->channel, MESSAGE_GO_ON, result, NULL, err);
+}
+
+int parent_serve(struct parent *parent, struct error *err)
+{
+	for (;;) {
+		auto_fd_list struct fd_list fds = {};
+		struct message message;
+
+		if (channel_receive(parent->channel, &message, &fds, err) < 0)
+			return err->code;
+		if (message.type == MESSAGE_READY)
+			return 0;
+		if (answer(parent, &message, &fds, err) < 0)
+			return err->code;
+	}
+}
+
+int parent_abandon(struct parent *parent, struct error *err)
+{
+	struct launched_process *process = parent->process;
+
+	close_fd(&parent->channel);
+	if (process->pidfd < 0)
+		return err->code;
+	/* The signal cannot change the status of a process that is already exiting. */
+	process_signal(process->pidfd, SIGKILL);
+	int status = process_reap(process->pidfd);
+	launched_process_close(process);
+
+	if (err->code != -EPIPE)
+		return err->code;
+	if (status == 128 + SIGKILL && cgroup_oom_kills(parent->launch->cgroup) > 0)
+		return fail_saying(err, -ENOMEM,
+				   "the memory limit is too low for a process to start");
+	if (status == 128 + SIGSYS)
+		return refuse(err, "linux.seccomp: the filter killed the process before its exec");
+	return fail_saying(err, -ECHILD, "the process ended during its set-up, with status %d",
+			   status);
+}

@@ -1,0 +1,19 @@
+/* The parent's half of the conversation with a child. */
+#pragma once
+
+#include "runtime/launch/child.h"
+
+struct parent {
+	const struct launch *launch;
+	int channel;
+	struct launched_process *process;
+};
+
+/* Clones the child, through a first stage if `staged`, and fills in `parent->process`. */
+int parent_spawn(struct parent *parent, struct child *child, bool staged, struct error *err);
+
+/* Does what the process asks for until it is ready; that message is left unanswered. */
+int parent_serve(struct parent *parent, struct error *err);
+
+/* Ends a process whose start failed, and says how it died if it did so without a word. */
+int parent_abandon(struct parent *parent, struct error *err);

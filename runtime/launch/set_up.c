@@ -1,0 +1,149 @@
+/* The steps of an init and of an `exec`, in order, while they still have their privileges. */
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "hooks/run.h"
+#include "runtime/launch/channel.h"
+#include "runtime/launch/child.h"
+#include "runtime/linux/attributes.h"
+#include "runtime/linux/credentials.h"
+#include "runtime/linux/mount/rootfs.h"
+#include "runtime/linux/network.h"
+#include "runtime/linux/procfs.h"
+
+bool init_waits_after_mounts(const struct oci_config *config)
+{
+	return config->hooks.of[HOOK_PRESTART].count ||
+	       config->hooks.of[HOOK_CREATE_RUNTIME].count || config->os.net_devices.count;
+}
+
+static int enter_cgroup(void *child, struct error *err)
+{
+	return child_enter_cgroup(child, err);
+}
+
+static int ask_for_source(void *context, size_t index, struct error *err)
+{
+	struct child *child = context;
+	auto_fd_list struct fd_list fds = {};
+	struct message reply;
+
+	if (child_enter_cgroup(child, err) < 0 ||
+	    channel_send(child->channel, MESSAGE_OPEN_SOURCE, (int)index, NULL, err) < 0 ||
+	    channel_expect(child->channel, MESSAGE_GO_ON, &reply, &fds, err) < 0)
+		return err->code;
+	return fds.count == 1 ? take_fd(&fds.fds[0]) : fail(err, -EBADMSG, "receive its source");
+}
+
+static int make_namespaces(struct child *child, struct error *err)
+{
+	uint64_t flags = CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET;
+
+	/* Not in the clone: this way the parent makes the cgroup meanwhile. */
+	if (unshare((int)(child->new_namespaces & flags)) < 0)
+		return fail(err, -errno, "make the container's namespaces");
+	return 0;
+}
+
+/* Changing ids makes a process dumpable again where fs.suid_dumpable says so. */
+static int take_namespace_ids(struct child *child, struct error *err)
+{
+	const struct oci_process *process = child->plan->process.oci;
+
+	if (!child->in_user_namespace)
+		return 0;
+	return credentials_become_namespace_root(process ? &process->user : NULL, err)
+		       ?: child_conceal(child, err);
+}
+
+static int configure_namespaces(struct child *child, struct error *err)
+{
+	const struct oci_config *config = child->plan->config;
+	const struct network_setup network = {child->plan->loopback_only,
+					      child->plan->profile->hardened};
+
+	if (child->new_namespaces & CLONE_NEWNET && network_set_up(child->proc, network, err) < 0)
+		return err->code;
+	if (!text_is_empty(config->hostname) &&
+	    sethostname(config->hostname, strlen(config->hostname)) < 0)
+		return fail(err, -errno, "set the hostname %s", config->hostname);
+	if (!text_is_empty(config->domainname) &&
+	    setdomainname(config->domainname, strlen(config->domainname)) < 0)
+		return fail(err, -errno, "set the domainname %s", config->domainname);
+	return 0;
+}
+
+/* After the hooks, which may add the interface that a sysctl names. */
+static int set_sysctls(struct child *child, struct error *err)
+{
+	for_each(sysctl, child->plan->config->os.sysctl)
+		if (procfs_set_sysctl(child->proc, sysctl->key, sysctl->value, err) < 0)
+			return err->code;
+	return 0;
+}
+
+static int run_create_hooks(struct child *child, int root, struct error *err)
+{
+	const struct oci_config *config = child->plan->config;
+	const struct launch_callbacks *callbacks = &child->launch->callbacks;
+
+	if (init_waits_after_mounts(config) &&
+	    channel_ask(child->channel, MESSAGE_MOUNTED, 0, err) < 0)
+		return err->code;
+	if (config->hooks.of[HOOK_CREATE_CONTAINER].count == 0)
+		return 0;
+	if (fchdir(root) < 0)
+		return fail(err, -errno, "enter the root file system");
+	const struct hook_call call = {HOOK_CREATE_CONTAINER,
+				       callbacks->state(callbacks->context, getpid(), false)};
+	umask(0022);
+	int result = hooks_run(&config->hooks, &call, err);
+	umask(0);
+	return result;
+}
+
+/* A failure shows when the process changes into it. */
+static void make_working_directory(const struct oci_process *process, int root)
+{
+	auto_close int made = process ? make_in_root(root, process->cwd, S_IFDIR) : -1;
+}
+
+int child_set_up_init(struct child *child, struct error *err)
+{
+	const struct plan *plan = child->plan;
+	struct rootfs rootfs = {
+		.arena = child->arena,
+		.plan = &plan->filesystem,
+		.cgroup = child->launch->cgroup,
+		.services = {child, enter_cgroup, ask_for_source},
+		.in_user_namespace = child->in_user_namespace || plan->rootless,
+	};
+
+	if (make_namespaces(child, err) < 0 || rootfs_open(&rootfs, err) < 0 ||
+	    take_namespace_ids(child, err) < 0 || configure_namespaces(child, err) < 0 ||
+	    rootfs_populate(&rootfs, err) < 0 || child_enter_cgroup(child, err) < 0 ||
+	    attributes_set_cpus(NULL, err) < 0)
+		return err->code;
+	make_working_directory(plan->process.oci, rootfs.root);
+	if (run_create_hooks(child, rootfs.root, err) < 0 || set_sysctls(child, err) < 0 ||
+	    child_take_streams(child, rootfs.root, err) < 0 ||
+	    rootfs_restrict(&rootfs, &plan->config->os, err) < 0 || rootfs_enter(&rootfs, err) < 0)
+		return err->code;
+	return child_become_workload(child, err);
+}
+
+int child_set_up_exec(struct child *child, struct error *err)
+{
+	const struct process_plan *process = &child->plan->process;
+	bool stays_pinned = CPU_COUNT(&process->initial_cpus) && !CPU_COUNT(&process->final_cpus);
+	int root = open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+
+	if (root < 0)
+		return fail(err, root, "open the container's root");
+	if (child_enter_cgroup(child, err) < 0 ||
+	    (!stays_pinned && attributes_set_cpus(&process->final_cpus, err) < 0) ||
+	    take_namespace_ids(child, err) < 0 || child_take_streams(child, root, err) < 0)
+		return err->code;
+	return child_become_workload(child, err);
+}

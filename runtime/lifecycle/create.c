@@ -1,0 +1,130 @@
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "hooks/run.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/notice.h"
+#include "runtime/lifecycle/shared.h"
+#include "runtime/linux/mount/rootfs.h"
+
+static int make_folder(struct arena *arena, const char *root, const char *id, struct error *err)
+{
+	const char *path = arena_printf(arena, "%s/%s", root, id);
+	int result = or_errno(mkdir(path, 0700));
+
+	if (result == -ENOENT)
+		result = make_directories(root, 0700) ?: or_errno(mkdir(path, 0700));
+	if (result == -EEXIST)
+		return fail_saying(err, result, "container %s already exists", id);
+	return result < 0 ? fail(err, result, "make %s", path) : 0;
+}
+
+static int fill_record(struct container *container, const struct prepared_container *prepared,
+		       struct error *err)
+{
+	const struct create_request *request = &prepared->request;
+	struct record *record = &container->record;
+
+	*record = (struct record){
+		.version = RECORD_VERSION,
+		.bundle = request->bundle,
+		.rootfs = prepared->config->root.path,
+		.created = arena_string(container->arena, timestamp_now().text),
+		.cgroup = prepared->cgroup,
+		.foreign_monitor = request->foreign_monitor,
+		.systemd_cgroup = request->systemd_cgroup,
+		.no_pivot = request->no_pivot,
+		.no_new_keyring = request->no_new_keyring,
+		.mounted_on_host = !prepared->plan.filesystem.has_namespace,
+		.loopback_only = prepared->plan.loopback_only,
+		.has_hooks = hooks_exist(&prepared->config->hooks),
+		.supervised =
+			container_needs_supervisor(request->id, prepared->config, request->profile),
+	};
+	int result = process_identify(getpid(), &record->creator);
+	if (result == 0 && record->mounted_on_host)
+		result = rootfs_mount_id(record->rootfs, &record->covered_mount);
+	return result < 0 ? fail(err, result, "describe container %s", container->id) : 0;
+}
+
+static int store(struct container *container, const struct prepared_container *prepared,
+		 struct error *err)
+{
+	if (TEMP_FAILURE_RETRY(flock(container->dir, LOCK_EX)) < 0)
+		return fail(err, -errno, "lock container %s", container->id);
+	container->config = prepared->config;
+	container->profile = prepared->request.profile;
+	if (prepared->request.notify && mkdirat(container->dir, NOTIFY_FOLDER, 0755) < 0)
+		return fail(err, -errno, "make the folder of the notification socket");
+	/* The record comes last: a folder without one holds nothing else to undo. */
+	if (cgroup_check_unused(&prepared->cgroup, err) < 0 ||
+	    fill_record(container, prepared, err) < 0 ||
+	    container_write_config(container, err) < 0 ||
+	    container_write_origins(container, &prepared->changes, err) < 0)
+		return err->code;
+	return container_write_record(container, err);
+}
+
+int container_register(struct arena *arena, const struct prepared_container *prepared,
+		       struct container *container, struct error *err)
+{
+	const struct create_request *request = &prepared->request;
+	struct stat status;
+
+	*container = (struct container)NO_CONTAINER;
+	if (make_folder(arena, request->root, request->id, err) < 0)
+		return err->code;
+	if (container_open_folder(arena, request->root, request->id, container, err) < 0) {
+		rmdir(arena_printf(arena, "%s/%s", request->root, request->id));
+		return err->code;
+	}
+	if (store(container, prepared, err) == 0)
+		return 0;
+	/* If a `delete` came first, the name may be another container's by now. */
+	if (fstat(container->dir, &status) == 0 && status.st_nlink > 0)
+		remove_tree_at(AT_FDCWD, arena_printf(arena, "%s/%s", request->root, request->id));
+	container_close(container);
+	return err->code;
+}
+
+static int record_init(void *context, pid_t pid, struct error *err)
+{
+	struct container *container = context;
+	int result = process_identify(pid, &container->record.init);
+
+	if (result < 0)
+		return fail(err, result, "identify the container's process");
+	return container_write_record(container, err);
+}
+
+static void warn_of_unenforced(const string_list *limits)
+{
+	auto_buffer struct buffer names = {};
+
+	for_each(limit, *limits)
+		buffer_printf(&names, "%s%s", names.size ? ", " : "", *limit);
+	if (names.size)
+		warning("not enforced, since this user has no cgroup that could: %s", names.bytes);
+}
+
+int container_create(struct arena *arena, const struct prepared_container *prepared,
+		     const struct launch_io *io, struct container *container,
+		     struct launched_process *init, struct error *err)
+{
+	struct error cleanup;
+
+	if (container_register(arena, prepared, container, err) < 0)
+		return err->code;
+	struct launch launch = container_launch(container, &prepared->plan, io);
+	launch.callbacks.cloned = record_init;
+	if (launch_init(&launch, container->dir, init, &container->record.unenforced, err) == 0) {
+		warn_of_unenforced(&container->record.unenforced);
+		return 0;
+	}
+	if (container_destroy(container, &cleanup) < 0)
+		warning("%s", cleanup.message);
+	container_close(container);
+	return err->code;
+}

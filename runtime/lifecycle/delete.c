@@ -1,0 +1,121 @@
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/notice.h"
+#include "runtime/lifecycle/shared.h"
+#include "runtime/linux/mount/rootfs.h"
+#include "runtime/linux/privilege.h"
+
+#define DEATH_TIMEOUT_MS 30000
+
+static int end_processes(const struct container *container, struct error *err)
+{
+	auto_close int init = process_open(&container->record.init);
+
+	if (init >= 0)
+		process_signal(init, SIGKILL);
+	else if (init != -ESRCH)
+		return fail(err, init, "find the process of container %s", container->id);
+	if (cgroup_destroy(&container->record.cgroup, err) < 0)
+		return err->code;
+	/* With no cgroup, only the end of the init shows that its PID namespace is empty. */
+	if (init >= 0 && container->record.cgroup.directories.count == 0 &&
+	    wait_readable(init, clock_now_ms() + DEATH_TIMEOUT_MS) < 0)
+		return fail_saying(err, -EBUSY, "the process of container %s does not end",
+				   container->id);
+	return 0;
+}
+
+/* Only while the name is still this folder's: after a `delete` it may be another container's. */
+static int remove_folder(const struct container *container, struct error *err)
+{
+	const char *path = arena_printf(container->arena, "%s/%s", container->root, container->id);
+	struct stat held, named;
+
+	if (fstat(container->dir, &held) == 0 && lstat(path, &named) == 0 &&
+	    held.st_ino != named.st_ino)
+		return 0;
+	int result = remove_tree_at(AT_FDCWD, path);
+	return result < 0 ? fail(err, result, "remove %s", path) : 0;
+}
+
+int container_destroy(struct container *container, struct error *err)
+{
+	const struct record *record = &container->record;
+	struct error failure;
+
+	if (end_processes(container, err) < 0)
+		return err->code;
+	container_notify(container, NOTICE_DESTROY, 0, NULL, &failure);
+	if (record->mounted_on_host &&
+	    rootfs_uncover(record->rootfs, record->covered_mount, err) < 0)
+		return err->code;
+
+	bool hooks_are_lost = record->has_hooks && container_read_config(container, &failure) < 0;
+	if (hooks_are_lost)
+		warning("no poststop hook is run: %s", failure.message);
+	if (remove_folder(container, err) < 0)
+		return err->code;
+	container_unlock(container);
+	return hooks_are_lost ? 0 : container_run_hooks(container, HOOK_POSTSTOP, err);
+}
+
+/* The cgroup is where the config puts it, and its mark shows whether it is this container's. */
+static int destroy_damaged(struct container *container, struct error *err)
+{
+	struct error ignored;
+	bool has_config = container_read_config(container, &ignored) == 0;
+	const char *path = has_config ? container->config->os.cgroups_path : NULL;
+	const struct cgroup_request where = {
+		.path = path,
+		.name = container_cgroup_name(container->arena, container->root, container->id),
+		.systemd = path && path[0] != '/' && strchr(path, ':'),
+		.rootless = !caller_is_host_root(),
+	};
+	struct cgroup cgroup;
+
+	if (cgroup_locate(container->arena, &where, &cgroup, &ignored) == 0 &&
+	    cgroup_destroy(&cgroup, err) < 0)
+		return err->code;
+	return remove_folder(container, err);
+}
+
+/* A `start` that waits for a frozen or stuck init holds the lock, and ends when the init does. */
+static void kill_ahead_of_lock(struct container *container)
+{
+	struct error ignored;
+
+	if (container_lock(container, UNLOCKED, &ignored) == 0)
+		container_kill(container, SIGKILL, false, &ignored);
+}
+
+int container_delete(const char *root, const char *id, bool force, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	int result = container_open_folder(&arena, root, id, &container, err);
+
+	if (result < 0)
+		return result == -ENOENT && force ? 0 : result;
+	if (force)
+		kill_ahead_of_lock(&container);
+	result = container_lock(&container, LOCK_EXCLUSIVE, err);
+	/* Without a record, a create was cut short before it made anything. */
+	if (result == -ENOENT)
+		return remove_folder(&container, err);
+	if (result == -EINVAL || result == -EFBIG || result == -EISDIR)
+		return force ? destroy_damaged(&container, err)
+			     : fail_within(err, "it takes --force to delete this");
+	if (result < 0)
+		return result;
+
+	enum container_status status = container_status(&container);
+	if (!force && (status == STATUS_RUNNING || status == STATUS_PAUSED))
+		return fail_saying(err, -EBUSY,
+				   "cannot delete container %s that is not stopped: %s", id,
+				   container_status_name(status));
+	return container_destroy(&container, err);
+}

@@ -1,0 +1,74 @@
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/notice.h"
+#include "runtime/lifecycle/shared.h"
+#include "runtime/linux/labels.h"
+#include "runtime/linux/privilege.h"
+
+/* A process that says nothing of these must not slip out of what confines the init. */
+static void inherit_confinement(const struct oci_process *init, struct oci_process *process)
+{
+	if (!init)
+		return;
+	process->capabilities = process->capabilities ?: init->capabilities;
+	process->apparmor_profile = process->apparmor_profile ?: init->apparmor_profile;
+	process->selinux_label = process->selinux_label ?: init->selinux_label;
+	process->scheduler = process->scheduler ?: init->scheduler;
+	process->io_priority = process->io_priority ?: init->io_priority;
+	if (!process->rlimits.count)
+		process->rlimits = init->rlimits;
+	if (!process->oom_score_adj.set)
+		process->oom_score_adj = init->oom_score_adj;
+	if (!process->user.umask.set)
+		process->user.umask = init->user.umask;
+	if (!process->exec_cpu_affinity.initial && !process->exec_cpu_affinity.final)
+		process->exec_cpu_affinity = init->exec_cpu_affinity;
+}
+
+static int plan_for(struct container *container, struct oci_process *process, struct plan *plan,
+		    struct error *err)
+{
+	if (container_read_config(container, err) < 0)
+		return err->code;
+
+	const struct oci_config *config = container->config;
+	const struct plan_options options = {
+		.id = container->id,
+		.rootless = container->record.cgroup.rootless || !caller_is_host_root(),
+		.no_new_keyring = container->record.no_new_keyring,
+		.grantable_capabilities = container_grantable_capabilities(config),
+	};
+	inherit_confinement(config->process, process);
+	if (tighten_process(container->arena, container->profile, config, process, err) < 0 ||
+	    labels_check(process, NULL, err) < 0)
+		return err->code;
+	return plan_exec(container->arena, config, container->profile, process, &options, plan,
+			 err);
+}
+
+int container_exec(struct container *container, const struct exec_request *request,
+		   const struct launch_io *io, struct launched_process *process, struct error *err)
+{
+	enum container_status status = container_status(container);
+	auto_close int init = process_open(&container->record.init);
+	struct plan plan;
+
+	if (status == STATUS_PAUSED && !request->ignore_paused)
+		return fail_saying(
+			err, -EBUSY,
+			"cannot exec in a paused container (use --ignore-paused to wait for it)");
+	if (status == STATUS_STOPPED || status == STATUS_CREATING || init == -ESRCH)
+		return fail_saying(err, -ESRCH, "cannot exec in a %s container",
+				   container_status_name(status));
+	if (init < 0)
+		return fail(err, init, "find the process of container %s", container->id);
+	if (plan_for(container, request->process, &plan, err) < 0 ||
+	    container_notify(container, NOTICE_EXEC, 0, NULL, err) < 0)
+		return err->code;
+	/* The process goes on only after a `resume`, which needs the lock. */
+	if (status == STATUS_PAUSED)
+		container_unlock(container);
+
+	const struct launch launch = container_launch(container, &plan, io);
+	const struct launch_target target = {container->record.init.pid, init, &request->subgroups};
+	return launch_exec(&launch, &target, process, err);
+}

@@ -1,0 +1,57 @@
+#include "runtime/lifecycle/record.h"
+
+#define RECORD_FILE "state.json"
+
+static const struct schema_field identity_fields[] = {
+	SCHEMA_FIELD(struct process_identity, pid, "pid", schema_int, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct process_identity, start_time, "startTime", schema_u64, SCHEMA_REQUIRED),
+	{},
+};
+const struct schema process_identity_schema =
+	SCHEMA_STRUCT(struct process_identity, identity_fields);
+
+#define FIELD(...) SCHEMA_FIELD(struct record, __VA_ARGS__)
+static const struct schema_field record_fields[] = {
+	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
+	FIELD(bundle, "bundle", schema_string, SCHEMA_REQUIRED),
+	FIELD(rootfs, "rootfs", schema_string, SCHEMA_REQUIRED),
+	FIELD(created, "created", schema_string, SCHEMA_REQUIRED),
+	FIELD(creator, "creator", process_identity_schema),
+	FIELD(init, "init", process_identity_schema),
+	FIELD(cgroup, "cgroup", cgroup_schema),
+	FIELD(unenforced, "unenforced", schema_string_list),
+	FIELD(resctrl_made, "resctrlMade", schema_string_list),
+	FIELD(resctrl_group, "resctrlGroup", schema_string),
+	FIELD(foreign_monitor, "foreignMonitor", schema_bool),
+	FIELD(systemd_cgroup, "systemdCgroup", schema_bool),
+	FIELD(no_pivot, "noPivot", schema_bool),
+	FIELD(no_new_keyring, "noNewKeyring", schema_bool),
+	FIELD(mounted_on_host, "mountedOnHost", schema_bool),
+	FIELD(covered_mount, "coveredMount", schema_u64),
+	FIELD(loopback_only, "loopbackOnly", schema_bool),
+	FIELD(has_hooks, "hasHooks", schema_bool),
+	FIELD(supervised, "supervised", schema_bool),
+	{},
+};
+static const struct schema record_schema = SCHEMA_STRUCT(struct record, record_fields);
+
+int record_read(struct arena *arena, int dir, struct record *record, struct error *err)
+{
+	*record = (struct record){};
+	int result = schema_read_file(arena, dir, RECORD_FILE, &record_schema, record, err);
+
+	if (record->version > RECORD_VERSION)
+		return fail_saying(err, -EPROTONOSUPPORT,
+				   RECORD_FILE ": a newer runcage wrote it, in format %u",
+				   record->version);
+	return result;
+}
+
+int record_write(int dir, const struct record *record, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	int result =
+		json_write_file(schema_encode(&arena, &record_schema, record), dir, RECORD_FILE);
+
+	return result < 0 ? fail(err, result, "write the container's " RECORD_FILE) : 0;
+}

@@ -1,0 +1,14 @@
+/* What several of the lifecycle's files need, and no layer above it. */
+#pragma once
+
+#include "runtime/launch/launch.h"
+#include "runtime/lifecycle/container.h"
+
+/* The name of the cgroup of a config that gives no path. */
+const char *container_cgroup_name(struct arena *arena, const char *root, const char *id);
+
+uint64_t container_grantable_capabilities(const struct oci_config *config);
+
+/* A launch in this container, whose callbacks get the container as their context. */
+struct launch container_launch(struct container *container, const struct plan *plan,
+			       const struct launch_io *io);

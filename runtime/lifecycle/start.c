@@ -1,0 +1,46 @@
+#include <signal.h>
+
+#include "runtime/launch/gate.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/notice.h"
+#include "runtime/linux/network.h"
+
+static int let_pass(struct container *container, int init, struct error *err)
+{
+	/* An engine may have added an interface since the create, as Podman does with --uidmap. */
+	if (container->record.loopback_only &&
+	    network_keep_loopback_only(container->record.init.pid, init, err) < 0)
+		return err->code;
+	return container_notify(container, NOTICE_START, 0, NULL, err)
+		       ?: gate_open(container->dir, err);
+}
+
+static int start_locked(struct container *container, struct error *err)
+{
+	enum container_status status = container_status(container);
+
+	if (status != STATUS_CREATED)
+		return fail_saying(err, -EBUSY, "cannot start container %s, which is %s",
+				   container->id, container_status_name(status));
+	auto_close int init = process_open(&container->record.init);
+	if (init < 0)
+		return fail(err, init, "find the process of container %s", container->id);
+
+	int result = let_pass(container, init, err);
+	/* A poststart hook may itself call runcage on this container. */
+	container_unlock(container);
+	if (result == 0)
+		result = container_run_hooks(container, HOOK_POSTSTART, err);
+	/* A process whose exec failed is already leaving, with a status of its own. */
+	if (result < 0 && result != -ENOEXEC)
+		process_signal(init, SIGKILL);
+	return result;
+}
+
+int container_start(struct container *container, struct error *err)
+{
+	int result = start_locked(container, err);
+
+	container_unlock(container);
+	return result;
+}

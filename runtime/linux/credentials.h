@@ -1,0 +1,16 @@
+/* Users, groups and capabilities. */
+#pragma once
+
+#include "runtime/plan/plan.h"
+
+/* Every capability of this kernel. */
+uint64_t credentials_all(void);
+
+/* The capabilities that a child of this process can hold outside a new user namespace. */
+uint64_t credentials_grantable(void);
+
+/* Inside a user namespace, takes ids that can own new files: its root's, or else `user`'s. */
+int credentials_become_namespace_root(const struct oci_user *user, struct error *err);
+
+/* Takes the process's ids and capabilities for good. */
+int credentials_apply(const struct process_plan *process, bool rootless, struct error *err);

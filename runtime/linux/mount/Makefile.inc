@@ -1,0 +1,14 @@
+library_sources += \
+	%D%/bind.c \
+	%D%/bind.h \
+	%D%/calls.c \
+	%D%/calls.h \
+	%D%/cgroup_mount.c \
+	%D%/copy_up.c \
+	%D%/devices.c \
+	%D%/masks.c \
+	%D%/mount.c \
+	%D%/rootfs.c \
+	%D%/rootfs.h \
+	%D%/scratch.c \
+	%D%/steps.h

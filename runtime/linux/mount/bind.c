@@ -1,0 +1,99 @@
+#include "runtime/linux/mount/bind.h"
+
+#include <linux/magic.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/linux/id_maps.h"
+#include "runtime/linux/mount/calls.h"
+#include "runtime/linux/mount/steps.h"
+#include "runtime/linux/namespaces.h"
+
+static int clone_source(const struct filesystem_plan *plan, const struct mount_step *step,
+			struct error *err)
+{
+	auto_close int source =
+		open_resolving(AT_FDCWD, step->source, O_PATH,
+			       plan->sources_are_resolved ? RESOLVE_NO_SYMLINKS : 0);
+	int tree = source < 0 ? source : mount_clone(source, step->recursive);
+
+	return tree < 0 ? fail(err, tree, "open its source") : tree;
+}
+
+static int map_ids(int tree, const struct mount_step *step, pid_t init, struct error *err)
+{
+	auto_close int user_namespace =
+		step->uid_mappings->count
+			? id_maps_make_namespace(step->uid_mappings, step->gid_mappings, err)
+			: namespace_open(init, NAMESPACE_USER, err);
+	if (user_namespace < 0)
+		return user_namespace;
+
+	struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = user_namespace};
+	unsigned flags = AT_EMPTY_PATH | (step->idmapped_recursively ? AT_RECURSIVE : 0);
+	if (mount_setattr(tree, "", flags, &change, sizeof(change)) < 0)
+		return fail(err, -errno, "map its ids, which not every file system can");
+	return 0;
+}
+
+int mount_open_for_child(const struct filesystem_plan *plan, const struct mount_step *step,
+			 pid_t init, struct error *err)
+{
+	auto_close int tree = clone_source(plan, step, err);
+
+	if (tree < 0 || (step->idmapped && map_ids(tree, step, init, err) < 0))
+		return err->code;
+	/* Unlike the child's own, this tree starts as a peer of the host's mount. */
+	int result =
+		plan->propagation & MS_SHARED ? 0 : mount_set_propagation(tree, MS_SLAVE | MS_REC);
+	return result < 0 ? fail(err, result, "keep it from spreading to the host")
+			  : take_fd(&tree);
+}
+
+static int open_source(const struct rootfs *rootfs, size_t index, struct error *err)
+{
+	const struct mount_step *step = &rootfs->plan->mounts.items[index];
+	int tree = step->idmapped ? -EACCES : clone_source(rootfs->plan, step, err);
+
+	return tree == -EACCES ? rootfs->services.open_source(rootfs->services.context, index, err)
+			       : tree;
+}
+
+/* Otherwise a volume above the image would bring along an unmasked copy of its /proc. */
+int bind_clone_sources(struct rootfs *rootfs, struct error *err)
+{
+	const struct filesystem_plan *plan = rootfs->plan;
+
+	if (!plan->hardened)
+		return 0;
+	rootfs->sources = arena_alloc(rootfs->arena, plan->mounts.count, sizeof(int));
+	for (size_t i = 0; i < plan->mounts.count; i++) {
+		const struct mount_step *step = &plan->mounts.items[i];
+		if (step->kind == MOUNT_BIND &&
+		    (rootfs->sources[i] = open_source(rootfs, i, err)) < 0)
+			return fail_within(err, "mount %s on %s", step->source, step->destination);
+	}
+	return 0;
+}
+
+int bind_mount(struct rootfs *rootfs, size_t index, struct error *err)
+{
+	const struct mount_step *step = &rootfs->plan->mounts.items[index];
+	auto_close int tree =
+		rootfs->sources ? rootfs->sources[index] : open_source(rootfs, index, err);
+	struct stat status;
+
+	if (tree < 0)
+		return tree;
+	if (fstat(tree, &status) < 0)
+		return fail(err, -errno, "look at its source");
+	if (text_is(step->destination, "/proc") && !is_on_file_system(tree, PROC_SUPER_MAGIC))
+		return refuse(err, "only a proc file system can be /proc");
+
+	auto_close int target =
+		mount_open_target(rootfs, step, S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG, err);
+	return target < 0 ? target : mount_finish(step, tree, target, err);
+}

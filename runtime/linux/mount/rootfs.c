@@ -1,0 +1,213 @@
+#include "runtime/linux/mount/rootfs.h"
+
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/linux/mount/calls.h"
+#include "runtime/linux/mount/steps.h"
+
+/* Opens the root of the mount that `fd` is on. */
+static int open_mount_root(int fd)
+{
+	int at = open_at(fd, ".", O_PATH);
+
+	for (int depth = 0; at >= 0 && depth < PATH_MAX; depth++) {
+		struct statx status;
+		if (statx(at, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+		    status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+			break;
+		auto_close int below = at;
+		at = open_at(below, "..", O_PATH);
+	}
+	return at;
+}
+
+/* Volumes may share with the host, but pivot_root() refuses a root whose parent does. */
+static int share_all_but_root(int folder)
+{
+	auto_close int parent = open_mount_root(folder);
+
+	return parent < 0 ? parent : mount_set_propagation(parent, MS_SLAVE);
+}
+
+int rootfs_open(struct rootfs *rootfs, struct error *err)
+{
+	const struct filesystem_plan *plan = rootfs->plan;
+	int result = 0;
+
+	rootfs->root = rootfs->scratch = -1;
+	rootfs->folder = open_resolving(AT_FDCWD, plan->root, O_PATH | O_DIRECTORY,
+					plan->sources_are_resolved ? RESOLVE_NO_SYMLINKS : 0);
+	if (rootfs->folder < 0)
+		return fail(err, rootfs->folder, "open the root file system %s", plan->root);
+	if (!plan->has_namespace)
+		return 0;
+	if (plan->propagation & MS_SHARED)
+		result = share_all_but_root(rootfs->folder);
+	else if (plan->propagation == (MS_PRIVATE | MS_REC))
+		result = or_errno(mount(NULL, "/", NULL, MS_PRIVATE | MS_REC, NULL));
+	else
+		result = or_errno(mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL));
+	return result < 0 ? fail(err, result, "keep mounts from spreading to the host") : 0;
+}
+
+/* Only the top of the tree stays writable for now, to take the mount points. */
+static int harden_image(int tree, bool readonly)
+{
+	struct mount_attributes all = {.set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
+	struct statvfs status;
+
+	if (fstatvfs(tree, &status) < 0)
+		return or_errno(-1);
+	all.set |= readonly ? MOUNT_ATTR_RDONLY : 0;
+	int result = mount_set_attributes(tree, all, true);
+	if (result < 0 || !readonly || status.f_flag & ST_RDONLY)
+		return result;
+	return mount_set_attributes(tree, (struct mount_attributes){.clear = MOUNT_ATTR_RDONLY},
+				    false);
+}
+
+static int mount_root(struct rootfs *rootfs, struct error *err)
+{
+	const struct filesystem_plan *plan = rootfs->plan;
+	int result = rootfs->root = mount_clone(rootfs->folder, true);
+
+	if (result >= 0 && plan->hardened)
+		result = harden_image(rootfs->root, plan->readonly);
+	if (result < 0)
+		return fail(err, result, "bind the root file system %s", plan->root);
+
+	/* A tree must be attached to be bound from, and beneath the root nobody sees it. */
+	result = scratch_make(rootfs, err);
+	if (result < 0)
+		return result;
+	if (rootfs->scratch >= 0)
+		result = mount_attach(rootfs->scratch, rootfs->folder);
+	if (result == 0)
+		result = mount_attach(rootfs->root, rootfs->folder);
+	if (result == 0 && (!plan->has_namespace || plan->propagation & MS_SHARED))
+		result = mount_set_propagation(rootfs->root, MS_SLAVE | MS_REC);
+	return result < 0 ? fail(err, result, "mount the root file system %s", plan->root) : 0;
+}
+
+/* Through such a link, an image could choose what is taken for the kernel's own files. */
+static int refuse_linked_system_folders(int root, struct error *err)
+{
+	static const char *const names[] = {"proc", "sys", "dev"};
+	struct stat status;
+
+	for_each_in_array(name, names)
+		if (fstatat(root, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISLNK(status.st_mode))
+			return refuse(err, "/%s in the root file system is a symbolic link", *name);
+	return 0;
+}
+
+int rootfs_populate(struct rootfs *rootfs, struct error *err)
+{
+	int result = refuse_linked_system_folders(rootfs->folder, err);
+
+	if (result == 0)
+		result = bind_clone_sources(rootfs, err);
+	if (result == 0)
+		result = mount_root(rootfs, err);
+	for (size_t i = 0; result == 0 && i < rootfs->plan->mounts.count; i++)
+		result = mount_apply(rootfs, i, err);
+	if (result == 0)
+		result = devices_make(rootfs, err);
+	return result < 0 ? result : scratch_show_holder(rootfs, err);
+}
+
+int rootfs_restrict(struct rootfs *rootfs, const struct oci_linux *os, struct error *err)
+{
+	int result = paths_make_readonly(rootfs, &os->readonly_paths, err);
+
+	if (result == 0)
+		result = paths_mask(rootfs, &os->masked_paths, err);
+	if (result < 0)
+		return result;
+	for_each(tree, rootfs->readonly_later) {
+		result = result ?: mount_make_readonly(*tree, false);
+		close_fd(tree);
+	}
+	if (result == 0 && rootfs->plan->readonly)
+		result = mount_make_readonly(rootfs->root, false);
+	return result < 0 ? fail(err, result, "make the root file system read-only") : 0;
+}
+
+/* With the old root stacked on the new one, no folder is needed to put it in. */
+static int pivot(const struct rootfs *rootfs)
+{
+	auto_close int old_root = open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+	bool shared = rootfs->plan->propagation & MS_SHARED;
+
+	if (old_root < 0)
+		return old_root;
+	/* Neither the call nor the unmount may reach the host through a shared mount. */
+	if ((shared && mount(NULL, "/", NULL, MS_SLAVE, NULL) < 0) ||
+	    syscall(SYS_pivot_root, ".", ".") < 0 || fchdir(old_root) < 0 ||
+	    (shared && mount(NULL, ".", NULL, MS_SLAVE | MS_REC, NULL) < 0))
+		return or_errno(-1);
+	return or_errno(umount2(".", MNT_DETACH));
+}
+
+/* For a host that runs from its initramfs, which cannot be pivoted away from. */
+static int move_over_old_root(void)
+{
+	static const char *const host_mounts[] = {"/proc", "/sys"};
+
+	/* While a whole procfs or sysfs is mounted, a user namespace may mount another. */
+	for_each_in_array(path, host_mounts)
+		if (mount(NULL, *path, NULL, MS_SLAVE | MS_REC, NULL) == 0 &&
+		    umount2(*path, MNT_DETACH) < 0 &&
+		    mount("tmpfs", *path, "tmpfs", MS_RDONLY, NULL) < 0)
+			return or_errno(-1);
+	if (mount(NULL, "/", NULL, MS_SLAVE, NULL) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0)
+		return or_errno(-1);
+	return or_errno(chroot("."));
+}
+
+int rootfs_enter(struct rootfs *rootfs, struct error *err)
+{
+	const struct filesystem_plan *plan = rootfs->plan;
+	int result = or_errno(fchdir(rootfs->root));
+
+	close_fd(&rootfs->folder);
+	close_fd(&rootfs->scratch);
+	if (result == 0 && !plan->has_namespace)
+		result = or_errno(chroot("."));
+	else if (result == 0)
+		result = plan->no_pivot ? move_over_old_root() : pivot(rootfs);
+	if (result == 0)
+		result = or_errno(chdir("/"));
+	if (result == 0 && plan->propagation && plan->propagation != (MS_PRIVATE | MS_REC))
+		result = mount_set_propagation(rootfs->root, plan->propagation);
+	close_fd(&rootfs->root);
+	return result < 0 ? fail(err, result, "change the root to %s", plan->root) : 0;
+}
+
+int rootfs_mount_id(const char *path, uint64_t *id)
+{
+	struct statx status;
+
+	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status) < 0)
+		return or_errno(-1);
+	*id = status.stx_mnt_id;
+	return 0;
+}
+
+int rootfs_uncover(const char *path, uint64_t id, struct error *err)
+{
+	uint64_t present = id;
+
+	if (rootfs_mount_id(path, &present) < 0 || present == id)
+		return 0;
+	if (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) < 0 && errno != EINVAL)
+		return fail(err, -errno, "unmount %s", path);
+	return 0;
+}

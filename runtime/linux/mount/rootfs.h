@@ -1,0 +1,54 @@
+/*
+ * Builds a container's file tree and moves into it. The image is hostile and may change at any
+ * moment, so every path in it is resolved inside `root`, and only descriptors are acted on.
+ */
+#pragma once
+
+#include "runtime/linux/cgroup/cgroup.h"
+#include "runtime/plan/plan.h"
+
+/* Where the tmpfs of the writable folders is also mounted whole, without which CRIU cannot dump it.
+ */
+#define SCRATCH_HOLDER "/dev/.runcage-scratch"
+
+/* What the process that builds the tree needs from its parent. */
+struct rootfs_services {
+	void *context;
+	/* Returns once this process is in the container's cgroup and cgroup namespace. */
+	int (*enter_cgroup)(void *context, struct error *err);
+	/* Returns mount_open_for_child() of the plan's mount `index`. */
+	int (*open_source)(void *context, size_t index, struct error *err);
+};
+
+struct rootfs {
+	struct arena *arena;
+	const struct filesystem_plan *plan;
+	const struct cgroup *cgroup;
+	struct rootfs_services services;
+	/* Whether device nodes have to be bound from the host. */
+	bool in_user_namespace;
+	/* The image's folder, the mount on top of it, and the tmpfs of the writable folders. */
+	int folder;
+	int root;
+	int scratch;
+	/* The trees of the bind mounts, by index, if they were cloned ahead. */
+	int *sources;
+	/* Trees that stay writable until everything in them is made. */
+	ARRAY(int) readonly_later;
+};
+
+/* Cuts propagation to the host, and opens the image while the caller's own ids still hold. */
+int rootfs_open(struct rootfs *rootfs, struct error *err);
+
+/* Makes the root a mount, then the config's mounts and devices. */
+int rootfs_populate(struct rootfs *rootfs, struct error *err);
+
+/* Applies the read-only and masked paths, and the read-only root. */
+int rootfs_restrict(struct rootfs *rootfs, const struct oci_linux *os, struct error *err);
+
+/* Makes it the process's root, with nothing of the host's left in reach. */
+int rootfs_enter(struct rootfs *rootfs, struct error *err);
+
+/* For a container with no mount namespace: what is at `path` now, and removing what covers that. */
+int rootfs_mount_id(const char *path, uint64_t *id);
+int rootfs_uncover(const char *path, uint64_t id, struct error *err);

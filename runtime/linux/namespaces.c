@@ -1,0 +1,136 @@
+#include "runtime/linux/namespaces.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <linux/nsfs.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "runtime/linux/mount/calls.h"
+#include "runtime/linux/procfs.h"
+#include "runtime/plan/plan.h"
+
+static const char *const file_names[NAMESPACE_TYPES] = {
+	[NAMESPACE_USER] = "user",     [NAMESPACE_IPC] = "ipc",	  [NAMESPACE_UTS] = "uts",
+	[NAMESPACE_NETWORK] = "net",   [NAMESPACE_PID] = "pid",	  [NAMESPACE_MOUNT] = "mnt",
+	[NAMESPACE_CGROUP] = "cgroup", [NAMESPACE_TIME] = "time",
+};
+
+struct namespace_path {
+	char text[48];
+};
+
+static struct namespace_path path_of(pid_t pid, enum oci_namespace_type type)
+{
+	struct namespace_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/%d/ns/%s", pid, file_names[type]);
+	return path;
+}
+
+int namespace_open(pid_t pid, enum oci_namespace_type type, struct error *err)
+{
+	struct namespace_path path = path_of(pid, type);
+	int fd = open_at(AT_FDCWD, path.text, O_RDONLY);
+
+	return fd < 0 ? fail(err, fd, "open %s", path.text) : fd;
+}
+
+/* Also true for a type that this kernel lacks. */
+static bool is_callers(const struct stat *namespace, enum oci_namespace_type type)
+{
+	struct stat own;
+
+	if (stat(path_of(getpid(), type).text, &own) < 0)
+		return errno == ENOENT;
+	return namespace && own.st_ino == namespace->st_ino && own.st_dev == namespace->st_dev;
+}
+
+int namespaces_differing(pid_t pid, uint64_t *flags, struct error *err)
+{
+	*flags = 0;
+	for (enum oci_namespace_type type = 0; type < NAMESPACE_TYPES; type++) {
+		struct stat status;
+		int result = or_errno(stat(path_of(pid, type).text, &status));
+
+		if (is_callers(result < 0 ? NULL : &status, type))
+			continue;
+		if (result < 0)
+			return fail(err, result, "find the container's %s namespace",
+				    file_names[type]);
+		*flags |= namespace_flag(type);
+	}
+	return 0;
+}
+
+static int open_by_path(const struct oci_namespace *entry, int *fd, struct error *err)
+{
+	auto_close int found = open_at(AT_FDCWD, entry->path, O_RDONLY | O_NONBLOCK);
+	struct stat status;
+
+	if (found < 0)
+		return fail(err, found, "open the namespace %s", entry->path);
+	if (!is_on_file_system(found, NSFS_MAGIC) || fstat(found, &status) < 0 ||
+	    (uint64_t)ioctl(found, NS_GET_NSTYPE) != namespace_flag(entry->type))
+		return refuse(err, "linux.namespaces: %s is not a %s namespace", entry->path,
+			      file_names[entry->type]);
+	if (entry->type != NAMESPACE_USER || !is_callers(&status, entry->type))
+		*fd = take_fd(&found);
+	return 0;
+}
+
+int namespaces_open(const struct oci_config *config, struct namespace_set *set, struct error *err)
+{
+	for_each_in_array(fd, set->of)
+		*fd = -1;
+	for_each(entry, config->os.namespaces)
+		if (entry->path && open_by_path(entry, &set->of[entry->type], err) < 0)
+			return err->code;
+	return 0;
+}
+
+void namespaces_close(struct namespace_set *set)
+{
+	for_each_in_array(fd, set->of)
+		close_fd(fd);
+}
+
+static int join(struct namespace_set *set, enum oci_namespace_type type, uint64_t flags)
+{
+	if (set->of[type] < 0 || !(flags & namespace_flag(type)))
+		return 0;
+	if (setns(set->of[type], (int)namespace_flag(type)) < 0)
+		return or_errno(-1);
+	close_fd(&set->of[type]);
+	return 0;
+}
+
+int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err)
+{
+	/* Some take the host's privileges, and others those of the user namespace, which is first.
+	 */
+	for (enum oci_namespace_type type = NAMESPACE_USER + 1; type < NAMESPACE_TYPES; type++)
+		join(set, type, flags);
+	for (enum oci_namespace_type type = NAMESPACE_USER; type < NAMESPACE_TYPES; type++) {
+		int result = join(set, type, flags);
+		if (result < 0)
+			return fail(err, result, "join the %s namespace", file_names[type]);
+	}
+	return 0;
+}
+
+int namespace_make_time(int proc, const struct oci_config *config, struct error *err)
+{
+	auto_buffer struct buffer offsets = {};
+
+	for_each(clock, config->os.time_offsets)
+		buffer_printf(&offsets, "%s %" PRId64 " %u\n", clock->key, clock->value.secs,
+			      clock->value.nanosecs);
+	if (unshare(CLONE_NEWTIME) < 0)
+		return fail(err, -errno, "make a time namespace");
+	int result = offsets.size ? procfs_write(proc, "self/timens_offsets", offsets.bytes) : 0;
+	return result < 0 ? fail(err, result, "apply linux.timeOffsets") : 0;
+}

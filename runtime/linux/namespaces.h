@@ -1,0 +1,28 @@
+/* Finding, joining and setting up namespaces. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "spec/config.h"
+
+/* Returns a descriptor of a namespace of `pid`. */
+int namespace_open(pid_t pid, enum oci_namespace_type type, struct error *err);
+
+/* The CLONE_NEW flags of the namespaces in which `pid` is and this process is not. */
+int namespaces_differing(pid_t pid, uint64_t *flags, struct error *err);
+
+/* Descriptors of the namespaces that a config names by path; -1 for the others. */
+struct namespace_set {
+	int of[NAMESPACE_TYPES];
+};
+
+/* Always fills `set`, to be closed. It leaves out a user namespace that the caller is in. */
+int namespaces_open(const struct oci_config *config, struct namespace_set *set, struct error *err);
+void namespaces_close(struct namespace_set *set);
+
+/* Joins and closes those of `set` whose CLONE_NEW flag is in `flags`. */
+int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err);
+
+/* Makes a time namespace for its children, with the config's offsets. `proc` is from procfs_open().
+ */
+int namespace_make_time(int proc, const struct oci_config *config, struct error *err);

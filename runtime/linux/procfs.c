@@ -1,0 +1,51 @@
+#include "runtime/linux/procfs.h"
+
+#include <linux/magic.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/linux/mount/calls.h"
+#include "spec/sysctl.h"
+
+#define STAY_INSIDE (RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS)
+
+int procfs_open(struct error *err)
+{
+	auto_close int proc = open_at(AT_FDCWD, "/proc", O_PATH | O_DIRECTORY);
+
+	if (proc < 0)
+		return fail(err, proc, "open /proc");
+	if (!is_on_file_system(proc, PROC_SUPER_MAGIC))
+		return refuse(err, "the host's /proc is not a proc file system");
+	return take_fd(&proc);
+}
+
+int procfs_open_file(int proc, const char *path, int flags)
+{
+	int fd = open_resolving(proc, path, flags, STAY_INSIDE);
+	struct error ignored;
+
+	if (fd != -EXDEV)
+		return fd;
+	/* Something covers it, as where runcage itself runs in a container. */
+	auto_close int fresh = mount_new(&(struct file_system){"proc", "proc"}, &ignored);
+	return fresh < 0 ? fd : open_resolving(fresh, path, flags, STAY_INSIDE);
+}
+
+int procfs_write(int proc, const char *path, const char *value)
+{
+	auto_close int fd = procfs_open_file(proc, path, O_WRONLY);
+	int written = fd < 0 ? fd : or_errno(TEMP_FAILURE_RETRY(write(fd, value, strlen(value))));
+
+	return written < 0 ? written : 0;
+}
+
+int procfs_set_sysctl(int proc, const char *key, const char *value, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	int result =
+		procfs_write(proc, arena_printf(&arena, "sys/%s", sysctl_path(&arena, key)), value);
+
+	return result < 0 ? fail(err, result, "set the sysctl %s to \"%s\"", key, value) : 0;
+}

@@ -1,0 +1,16 @@
+/*
+ * Writes to /proc through a handle that the container never had: a descriptor of the runtime's own
+ * procfs, opened before any namespace is entered. No lookup in it may cross a mount.
+ */
+#pragma once
+
+#include "spec/config.h"
+
+int procfs_open(struct error *err);
+
+/* These two take a path such as "thread-self/attr/exec", and fail with a negative errno. */
+int procfs_open_file(int proc, const char *path, int flags);
+int procfs_write(int proc, const char *path, const char *value);
+
+/* Sets a sysctl of the calling process's namespaces. */
+int procfs_set_sysctl(int proc, const char *key, const char *value, struct error *err);

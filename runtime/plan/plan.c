@@ -1,0 +1,212 @@
+#include "runtime/plan/plan.h"
+
+#include <linux/capability.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "base/number.h"
+#include "runtime/plan/names.h"
+#include "runtime/plan/parts.h"
+
+uint64_t namespace_flag(enum oci_namespace_type type)
+{
+	static const uint64_t flags[NAMESPACE_TYPES] = {
+		[NAMESPACE_USER] = CLONE_NEWUSER,     [NAMESPACE_IPC] = CLONE_NEWIPC,
+		[NAMESPACE_UTS] = CLONE_NEWUTS,	      [NAMESPACE_NETWORK] = CLONE_NEWNET,
+		[NAMESPACE_PID] = CLONE_NEWPID,	      [NAMESPACE_MOUNT] = CLONE_NEWNS,
+		[NAMESPACE_CGROUP] = CLONE_NEWCGROUP, [NAMESPACE_TIME] = CLONE_NEWTIME,
+	};
+
+	return flags[type];
+}
+
+int64_t plan_host_id(const oci_id_map *map, uint32_t id)
+{
+	for_each(range, *map)
+		if (id >= range->container_id && id - range->container_id < range->size)
+			return (int64_t)range->host_id + (id - range->container_id);
+	return map->count ? -1 : (int64_t)id;
+}
+
+static bool maps_host_root(const oci_id_map *map)
+{
+	for_each(range, *map)
+		if (range->host_id == 0)
+			return true;
+	return map->count == 0;
+}
+
+enum host_access {
+	WRITES_NOTHING,
+	WRITES_AS_ITSELF,
+	WRITES_AS_ANYONE
+};
+
+static enum host_access host_access(const struct oci_config *config)
+{
+	enum host_access access = config->root.readonly ? WRITES_NOTHING : WRITES_AS_ITSELF;
+	auto_arena struct arena arena = {};
+	struct mount_step step;
+	struct error ignored;
+
+	for_each(mount, config->mounts) {
+		if (!mount_is_bind(mount) || plan_mount(&arena, mount, &step, &ignored) < 0)
+			continue;
+		/* A plain "ro" does not reach the mounts beneath the source. */
+		uint64_t covering =
+			step.recursive_attributes.set | (step.recursive ? 0 : step.attributes.set);
+		if (covering & MOUNT_ATTR_RDONLY)
+			continue;
+		if (step.idmapped)
+			return WRITES_AS_ANYONE;
+		access = WRITES_AS_ITSELF;
+	}
+	return access;
+}
+
+/* nosuid protects the container from a set-id file, but not the host that owns the volume. */
+static unsigned forbidden_modes(const struct plan *plan)
+{
+	const struct oci_linux *os = &plan->config->os;
+	const struct oci_user *user = &plan->process.oci->user;
+	const struct capability_sets *sets = &plan->process.capabilities;
+	uint64_t held = sets->bounding | sets->permitted | sets->inheritable;
+	uint64_t on_any_file = 1ULL << CAP_CHOWN | 1ULL << CAP_FOWNER;
+	unsigned modes = 0;
+
+	enum host_access access =
+		plan->profile->hardened ? host_access(plan->config) : WRITES_NOTHING;
+	if (access != WRITES_AS_ITSELF)
+		return access == WRITES_AS_ANYONE ? S_ISUID | S_ISGID : 0;
+	if (plan_host_id(&os->uid_mappings, user->uid) == 0 ||
+	    (held & (on_any_file | 1ULL << CAP_SETUID) && maps_host_root(&os->uid_mappings)))
+		modes |= S_ISUID | S_ISGID;
+	if (plan_host_id(&os->gid_mappings, user->gid) == 0 ||
+	    (held & (on_any_file | 1ULL << CAP_SETGID | 1ULL << CAP_FSETID) &&
+	     maps_host_root(&os->gid_mappings)))
+		modes |= S_ISGID;
+	for_each(gid, user->additional_gids)
+		if (plan_host_id(&os->gid_mappings, *gid) == 0)
+			modes |= S_ISGID;
+	return modes;
+}
+
+static int plan_memory_policy(const struct oci_memory_policy *asked, struct plan *plan,
+			      struct error *err)
+{
+	uint64_t policy = 0;
+
+	if (named_value_add(memory_policy_names, "linux.memoryPolicy.mode", asked->mode, &policy,
+			    err) < 0 ||
+	    named_value_add_all(memory_policy_flag_names, "linux.memoryPolicy.flags", &asked->flags,
+				&policy, err) < 0)
+		return -EINVAL;
+	plan->memory_policy = (int)policy;
+	if (!text_is_empty(asked->nodes) &&
+	    parse_bit_list(asked->nodes, plan->memory_nodes, MOST_MEMORY_NODES) < 0)
+		return refuse(err, "linux.memoryPolicy.nodes: \"%s\" is not a list such as 0-3,7",
+			      asked->nodes);
+	return 0;
+}
+
+static int plan_personality(const struct oci_personality *asked, struct plan *plan,
+			    struct error *err)
+{
+	uint64_t domain = 0;
+
+	if (asked->flags.count)
+		return refuse(err, "linux.personality.flags: the specification defines none");
+	int result = named_value_add(personality_names, "linux.personality.domain", asked->domain,
+				     &domain, err);
+	plan->personality = domain;
+	return result;
+}
+
+static int check_user_is_mapped(const struct oci_linux *os, const struct oci_user *user,
+				struct error *err)
+{
+	if (plan_host_id(&os->uid_mappings, user->uid) < 0)
+		return refuse(err, "process.user.uid: %u is not in linux.uidMappings", user->uid);
+	if (plan_host_id(&os->gid_mappings, user->gid) < 0)
+		return refuse(err, "process.user.gid: %u is not in linux.gidMappings", user->gid);
+	return 0;
+}
+
+int plan_exec(struct arena *arena, const struct oci_config *config, const struct profile *profile,
+	      const struct oci_process *process, const struct plan_options *options,
+	      struct plan *plan, struct error *err)
+{
+	const struct oci_linux *os = &config->os;
+
+	*plan = (struct plan){
+		.config = config,
+		.profile = profile,
+		.loopback_only = profile->network == NETWORK_NONE,
+		.rootless = options->rootless,
+		.keyring = options->no_new_keyring ? NULL
+						   : arena_printf(arena, "_ses.%s", options->id),
+	};
+	if ((os->personality && plan_personality(os->personality, plan, err) < 0) ||
+	    (os->memory_policy && plan_memory_policy(os->memory_policy, plan, err) < 0))
+		return -EINVAL;
+	if (!process)
+		return 0;
+	if (check_user_is_mapped(os, &process->user, err) < 0 ||
+	    plan_process(arena, process, options, &plan->process, err) < 0)
+		return -EINVAL;
+	plan->forbidden_modes = forbidden_modes(plan);
+	return 0;
+}
+
+static int plan_mounts(struct arena *arena, struct plan *plan, struct error *err)
+{
+	struct filesystem_plan *filesystem = &plan->filesystem;
+
+	for_each(mount, plan->config->mounts) {
+		struct mount_step *step = array_push(arena, &filesystem->mounts);
+		int result = plan_mount(arena, mount, step, err);
+
+		if (result == 0 && step->idmapped && !step->uid_mappings->count &&
+		    !config_namespace(plan->config, NAMESPACE_USER))
+			result =
+				refuse(err, "an idmapped mount needs mappings or a user namespace");
+		if (result == 0 && step->kind == MOUNT_SCRATCH && !filesystem->has_namespace)
+			result = refuse(err, "a writable folder needs a mount namespace");
+		if (result < 0)
+			return fail_within(err, "mounts: %s", mount->destination);
+		if (text_is(step->destination, "/dev") && step->kind != MOUNT_REMOUNT)
+			filesystem->fills_dev =
+				step->kind != MOUNT_BIND && !text_is(step->type, "devtmpfs");
+	}
+	return 0;
+}
+
+int plan_container(struct arena *arena, const struct oci_config *config,
+		   const struct profile *profile, const struct plan_options *options,
+		   struct plan *plan, struct error *err)
+{
+	uint64_t propagation = 0;
+
+	if (plan_exec(arena, config, profile, config->process, options, plan, err) < 0 ||
+	    (!text_is_empty(config->os.rootfs_propagation) &&
+	     named_value_add(propagation_names, "linux.rootfsPropagation",
+			     config->os.rootfs_propagation, &propagation, err) < 0))
+		return -EINVAL;
+	for_each(entry, config->os.namespaces)
+		if (!entry->path)
+			plan->new_namespaces |= namespace_flag(entry->type);
+	plan->resources = config->os.resources;
+	plan->filesystem = (struct filesystem_plan){
+		.root = config->root.path,
+		.readonly = config->root.readonly,
+		.propagation = propagation,
+		.no_pivot = options->no_pivot,
+		.has_namespace = config_namespace(config, NAMESPACE_MOUNT) != NULL,
+		.has_cgroup_namespace = config_namespace(config, NAMESPACE_CGROUP) != NULL,
+		.label = config->os.mount_label,
+		.sources_are_resolved = profile->hardened,
+		.hardened = profile->hardened,
+		.fills_dev = true,
+	};
+	return plan_mounts(arena, plan, err) < 0 ? -EINVAL : plan_devices(arena, plan, err);
+}

@@ -1,0 +1,135 @@
+#include <linux/ioprio.h>
+
+#include "base/number.h"
+#include "runtime/plan/names.h"
+#include "runtime/plan/parts.h"
+#include "spec/capability_names.h"
+
+/* The specification wants a warning, not an error, for a capability that cannot be given. */
+static uint64_t capability_mask(struct arena *arena, const string_list *names, uint64_t grantable,
+				string_list *left_out)
+{
+	uint64_t mask = 0;
+
+	for_each(name, *names) {
+		int number = capability_number(*name);
+		if (number >= 0 && grantable & 1ULL << number)
+			mask |= 1ULL << number;
+		else if (left_out->count < 64 && !string_list_has(left_out, *name))
+			*array_push(arena, left_out) = *name;
+	}
+	return mask;
+}
+
+static int plan_capabilities(struct arena *arena, const struct oci_capabilities *asked,
+			     uint64_t grantable, struct capability_sets *sets, struct error *err)
+{
+	string_list left_out = {};
+
+	sets->bounding = capability_mask(arena, &asked->bounding, grantable, &left_out);
+	sets->effective = capability_mask(arena, &asked->effective, grantable, &left_out);
+	sets->inheritable = capability_mask(arena, &asked->inheritable, grantable, &left_out);
+	sets->permitted = capability_mask(arena, &asked->permitted, grantable, &left_out);
+	/* The kernel takes no others, and many configs list them all the same. */
+	sets->ambient = capability_mask(arena, &asked->ambient, grantable, &left_out) &
+			sets->permitted & sets->inheritable;
+	for_each(name, left_out)
+		warning("process.capabilities: %s is left out: this host cannot give it", *name);
+	if (sets->effective & ~sets->permitted)
+		return refuse(err,
+			      "process.capabilities.effective: holds one that is not permitted");
+	return 0;
+}
+
+static int plan_rlimits(struct arena *arena, struct process_plan *plan, struct error *err)
+{
+	for_each(asked, plan->oci->rlimits) {
+		uint64_t resource = 0;
+		if (named_value_add(rlimit_names, "process.rlimits", asked->type, &resource, err) <
+		    0)
+			return -EINVAL;
+		if (asked->soft > asked->hard)
+			return refuse(err, "process.rlimits: the soft %s is above the hard one",
+				      asked->type);
+		*array_push(arena, &plan->rlimits) = (struct rlimit_step){
+			asked->type, (int)resource, {asked->soft, asked->hard}};
+	}
+	return 0;
+}
+
+static int plan_scheduler(const struct oci_scheduler *asked, struct process_plan *plan,
+			  struct error *err)
+{
+	uint64_t policy = 0;
+
+	if (named_value_add(scheduler_policy_names, "process.scheduler.policy", asked->policy,
+			    &policy, err) < 0)
+		return -EINVAL;
+	if (asked->nice < -20 || asked->nice > 19)
+		return refuse(err, "process.scheduler.nice: %d is out of range (-20 to 19)",
+			      asked->nice);
+	plan->scheduler_policy = policy;
+	return named_value_add_all(scheduler_flag_names, "process.scheduler.flags", &asked->flags,
+				   &plan->scheduler_flags, err);
+}
+
+static int plan_io_priority(const struct oci_io_priority *asked, int *value, struct error *err)
+{
+	uint64_t class = 0;
+
+	if (named_value_add(io_class_names, "process.ioPriority.class", asked->class, &class, err) <
+	    0)
+		return -EINVAL;
+	if (asked->priority < 0 || asked->priority > 7)
+		return refuse(err, "process.ioPriority.priority: %d is out of range (0 to 7)",
+			      asked->priority);
+	*value = (int)class << IOPRIO_CLASS_SHIFT | asked->priority;
+	return 0;
+}
+
+static int plan_cpus(const char *field, const char *list, cpu_set_t *cpus, struct error *err)
+{
+	if (!text_is_empty(list) && parse_bit_list(list, (unsigned long *)cpus, CPU_SETSIZE) < 0)
+		return refuse(err, "process.execCPUAffinity.%s: \"%s\" is not a list such as 0-3,7",
+			      field, list);
+	return 0;
+}
+
+/* A name keeps its first place and its last value. Hashed, as a config may hold very many. */
+static string_list without_repeats(struct arena *arena, const string_list *entries)
+{
+	size_t slots = 2 * entries->count + 1;
+	size_t *places = arena_alloc(arena, slots, sizeof(*places));
+	string_list unique = {arena_alloc(arena, slots, sizeof(char *)), 0, slots};
+
+	for_each(entry, *entries) {
+		size_t length = strcspn(*entry, "=");
+		size_t slot = text_hash(*entry, length) % slots;
+		while (places[slot] &&
+		       strncmp(unique.items[places[slot] - 1], *entry, length + 1) != 0)
+			slot = (slot + 1) % slots;
+		if (!places[slot])
+			places[slot] = ++unique.count;
+		unique.items[places[slot] - 1] = *entry;
+	}
+	return unique;
+}
+
+int plan_process(struct arena *arena, const struct oci_process *process,
+		 const struct plan_options *options, struct process_plan *plan, struct error *err)
+{
+	const struct oci_cpu_affinity *affinity = &process->exec_cpu_affinity;
+
+	*plan = (struct process_plan){process, without_repeats(arena, &process->env)};
+	if ((process->capabilities &&
+	     plan_capabilities(arena, process->capabilities, options->grantable_capabilities,
+			       &plan->capabilities, err) < 0) ||
+	    plan_rlimits(arena, plan, err) < 0 ||
+	    (process->scheduler && plan_scheduler(process->scheduler, plan, err) < 0) ||
+	    (process->io_priority &&
+	     plan_io_priority(process->io_priority, &plan->io_priority, err) < 0) ||
+	    plan_cpus("initial", affinity->initial, &plan->initial_cpus, err) < 0 ||
+	    plan_cpus("final", affinity->final, &plan->final_cpus, err) < 0)
+		return -EINVAL;
+	return 0;
+}
