@@ -11,6 +11,11 @@ runcage_SOURCES = \
 	%D%/foreground.c \
 	%D%/foreground.h \
 	%D%/kill.c \
+	%D%/events.c \
+	%D%/ps.c \
+	%D%/stats_json.c \
+	%D%/stats_json.h \
+	%D%/update.c \
 	%D%/main.c \
 	%D%/notify.c \
 	%D%/notify.h \

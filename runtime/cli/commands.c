@@ -10,6 +10,9 @@
 	X(list) \
 	X(kill) \
 	X(delete) \
+	X(update) \
+	X(events) \
+	X(ps) \
 	/* end */
 // clang-format on
 
