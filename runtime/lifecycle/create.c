@@ -8,6 +8,7 @@
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/mount/rootfs.h"
+#include "runtime/linux/resctrl.h"
 
 static int make_folder(struct arena *arena, const char *root, const char *id, struct error *err)
 {
@@ -43,6 +44,10 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.supervised =
 			container_needs_supervisor(request->id, prepared->config, request->profile),
 	};
+	const struct oci_intel_rdt *rdt = prepared->config->os.intel_rdt;
+	if (rdt && resctrl_locate(container->arena, RESCTRL_ROOT, rdt, request->id,
+				  &record->resctrl_group, &record->resctrl_made, err) < 0)
+		return err->code;
 	int result = process_identify(getpid(), &record->creator);
 	if (result == 0 && record->mounted_on_host)
 		result = rootfs_mount_id(record->rootfs, &record->covered_mount);
@@ -96,6 +101,10 @@ static int record_init(void *context, pid_t pid, struct error *err)
 
 	if (result < 0)
 		return fail(err, result, "identify the container's process");
+	const char *group = container->record.resctrl_group;
+	if (group && (resctrl_create(group, container->config->os.intel_rdt, err) < 0 ||
+		      resctrl_join(group, pid, err) < 0))
+		return err->code;
 	return container_write_record(container, err);
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/linux/resctrl.h"
 
 #define DEATH_TIMEOUT_MS 30000
 
@@ -47,7 +48,7 @@ int container_destroy(struct container *container, struct error *err)
 	const struct record *record = &container->record;
 	struct error failure;
 
-	if (end_processes(container, err) < 0)
+	if (end_processes(container, err) < 0 || resctrl_destroy(&record->resctrl_made, err) < 0)
 		return err->code;
 	container_notify(container, NOTICE_DESTROY, 0, NULL, &failure);
 	if (record->mounted_on_host &&

@@ -3,6 +3,7 @@
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/labels.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/linux/resctrl.h"
 
 /* A process that says nothing of these must not slip out of what confines the init. */
 static void inherit_confinement(const struct oci_process *init, struct oci_process *process)
@@ -45,6 +46,13 @@ static int plan_for(struct container *container, struct oci_process *process, st
 			 err);
 }
 
+static int join_resctrl(void *context, pid_t pid, struct error *err)
+{
+	const char *group = ((struct container *)context)->record.resctrl_group;
+
+	return group ? resctrl_join(group, pid, err) : 0;
+}
+
 int container_exec(struct container *container, const struct exec_request *request,
 		   const struct launch_io *io, struct launched_process *process, struct error *err)
 {
@@ -68,7 +76,8 @@ int container_exec(struct container *container, const struct exec_request *reque
 	if (status == STATUS_PAUSED)
 		container_unlock(container);
 
-	const struct launch launch = container_launch(container, &plan, io);
+	struct launch launch = container_launch(container, &plan, io);
+	launch.callbacks.cloned = join_resctrl;
 	const struct launch_target target = {container->record.init.pid, init, &request->subgroups};
 	return launch_exec(&launch, &target, process, err);
 }
