@@ -41,7 +41,8 @@ static int build_filters(struct child *child, struct error *err)
 	const struct plan *plan = child->plan;
 	const struct oci_seccomp *seccomp = plan->config->os.seccomp;
 	const struct allowlist_options options = {&plan->profile->allow_syscalls,
-						  plan->forbidden_modes};
+						  plan->forbidden_modes,
+						  child->launch->io->reports_denials};
 
 	if (plan->profile->hardened &&
 	    filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)

@@ -20,6 +20,11 @@ struct launch_io {
 	bool plain_newlines;
 	/* Whether it is killed when its parent ends. */
 	bool dies_with_parent;
+	/* Unless 0, a descriptor that it gets as its number 3. Not together with `kept_fds`. */
+	int channel;
+	/* Whether each call that the allowlist denies waits for the caller's answer, on `denials`.
+	 */
+	bool reports_denials;
 };
 
 struct launched_process {
@@ -27,16 +32,19 @@ struct launched_process {
 	int pidfd;
 	/* The master side of its terminal, or -1. */
 	int terminal;
+	/* The allowlist's listener, or -1. */
+	int denials;
 };
 
 // clang-format off
-#define NO_PROCESS {.pidfd = -1, .terminal = -1}
+#define NO_PROCESS {.pidfd = -1, .terminal = -1, .denials = -1}
 // clang-format on
 
 static inline void launched_process_close(struct launched_process *process)
 {
 	close_fd(&process->pidfd);
 	close_fd(&process->terminal);
+	close_fd(&process->denials);
 }
 #define auto_process __attribute__((cleanup(launched_process_close)))
 

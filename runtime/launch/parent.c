@@ -55,7 +55,7 @@ int parent_spawn(struct parent *parent, struct child *child, bool staged, struct
 	if (pid < 0)
 		return fail(err, pid, "start the container's process");
 	if (!staged) {
-		*parent->process = (struct launched_process){pid, take_fd(&pidfd), -1};
+		*parent->process = (struct launched_process){pid, take_fd(&pidfd), -1, -1};
 		return 0;
 	}
 
@@ -122,6 +122,9 @@ static int answer(struct parent *parent, const struct message *message, struct f
 	else if (message->type == MESSAGE_TERMINAL && fds->count == 1 &&
 		 parent->process->terminal < 0)
 		parent->process->terminal = take_fd(&fds->fds[0]);
+	else if (message->type == MESSAGE_DENIALS && fds->count == 1 &&
+		 parent->process->denials < 0)
+		parent->process->denials = take_fd(&fds->fds[0]);
 	else
 		return fail(err, -EBADMSG, "answer message %d of the start", message->type);
 	return result < 0 ? result

@@ -108,11 +108,25 @@ static int hand_over_listener(struct child *child, int listener, struct error *e
 		       ?: channel_read(child->channel, &reply, err);
 }
 
+static int install_allowlist(struct child *child, struct error *err)
+{
+	auto_close int listener = -1;
+	struct message reply;
+
+	if (filter_install(&child->allowlist, &listener, err) < 0)
+		return err->code;
+	if (listener < 0)
+		return 0;
+	return channel_send(child->channel, MESSAGE_DENIALS, 0, &(struct fd_list){{listener}, 1},
+			    err)
+		       ?: channel_read(child->channel, &reply, err);
+}
+
 static int install_filters(struct child *child, struct error *err)
 {
 	int listener = -1;
 
-	if (child->allowlist.instructions && filter_install(&child->allowlist, &listener, err) < 0)
+	if (child->allowlist.instructions && install_allowlist(child, err) < 0)
 		return err->code;
 	if (child->config_filter.instructions &&
 	    filter_install(&child->config_filter, &listener, err) < 0)
@@ -124,7 +138,8 @@ static int install_filters(struct child *child, struct error *err)
 /* From here on nothing of the host is open, so not even /proc/self/fd leads there. */
 static int close_host_descriptors(const struct child *child, struct error *err)
 {
-	const int keep[] = {child->channel, child->gate.go, child->gate.report};
+	const int keep[] = {child->channel, child->gate.go, child->gate.report,
+			    child->launch->io->channel};
 	int result = process_close_others(3 + child->launch->io->kept_fds, keep, COUNT_OF(keep));
 
 	return result < 0 ? fail(err, result, "close the runtime's descriptors") : 0;
@@ -198,6 +213,20 @@ static int hold_namespaces(struct child *child, struct error *err)
 	return gate_wait(&child->gate, err) ?: refuse(err, "config.json has no process to start");
 }
 
+static int place_channel(struct child *child, struct error *err)
+{
+	int *own = child->channel >= 0 ? &child->channel : &child->gate.report;
+	int given = child->launch->io->channel;
+
+	if (!given)
+		return 0;
+	if (*own == 3)
+		*own = fcntl(*own, F_DUPFD_CLOEXEC, 4);
+	if (given == 3 ? fcntl(given, F_SETFD, 0) < 0 : dup3(given, 3, 0) < 0 || close(given) < 0)
+		return fail(err, -errno, "hand the process its channel");
+	return 0;
+}
+
 int child_become_workload(struct child *child, struct error *err)
 {
 	struct workload workload = {};
@@ -211,7 +240,8 @@ int child_become_workload(struct child *child, struct error *err)
 
 	if (confine(child, &workload, err) < 0 ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0 ||
-	    (!child->target && wait_for_start(child, &workload.env, err) < 0))
+	    (!child->target && wait_for_start(child, &workload.env, err) < 0) ||
+	    place_channel(child, err) < 0)
 		return err->code;
 	execve(workload.path, args, env);
 	return fail_saying(err, -ENOEXEC, "exec %s: %s", workload.path, strerror(errno));
