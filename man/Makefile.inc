@@ -1,6 +1,7 @@
 man_sources = \
 	%D%/runcage-explain.1.md \
 	%D%/runcage-profile.5.md \
+	%D%/runcage-sandbox.1.md \
 	%D%/runcage.1.md
 man_pages = $(man_sources:.md=)
 

@@ -19,6 +19,9 @@ runcage_SOURCES = \
 	%D%/main.c \
 	%D%/notify.c \
 	%D%/notify.h \
+	%D%/sandbox.c \
+	%D%/sandbox.h \
+	%D%/sandbox_options.c \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/output.c \

@@ -2,6 +2,7 @@
 
 // clang-format off
 #define COMMANDS(X) \
+	X(sandbox) \
 	X(run) \
 	X(create) \
 	X(start) \

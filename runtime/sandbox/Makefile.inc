@@ -25,6 +25,8 @@ library_sources += \
 	%D%/root.h \
 	%D%/root_layout.c \
 	%D%/root_layout.h \
+	%D%/run.c \
+	%D%/run.h \
 	%D%/streams.c \
 	%D%/streams.h \
 	%D%/verdict.c \
@@ -33,6 +35,9 @@ library_sources += \
 	%D%/workspace_copy.c \
 	%D%/workspace_list.c \
 	%D%/workspace_paths.h
+
+dist_doc_DATA = docs/verdict.schema.json
+EXTRA_DIST += examples/agent-tool
 
 # Static, so that it runs on any root file system.
 pkglibexec_PROGRAMS += runcage-init

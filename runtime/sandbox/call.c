@@ -26,8 +26,7 @@ int call_signals_open(struct error *err)
 		if (sigaction(*signal, NULL, &present) < 0 || present.sa_handler != SIG_IGN)
 			sigaddset(&watched, *signal);
 	}
-	/* A stopped caller would keep no time limit. With these held, a read or write fails
-	 * instead. */
+	/* A stopped caller would keep no time limit. */
 	held = watched;
 	sigaddset(&held, SIGPIPE);
 	sigaddset(&held, SIGTSTP);

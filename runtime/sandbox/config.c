@@ -122,7 +122,7 @@ static int add_late_mounts(struct arena *arena, struct oci_config *config, void 
 	const struct late_mounts *late = context;
 
 	(void)err;
-	sandbox_mounts_add_binds(arena, &late->mounts, late->root, config);
+	sandbox_mounts_add_own(arena, &late->mounts, late->root, config);
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "runtime/linux/cgroup/stats.h"
-#include "runtime/sandbox/mounts.h"
+#include "runtime/sandbox/root.h"
 
 #define EVERY_COUNT (CGROUP_STATS_CPU | CGROUP_STATS_MEMORY | CGROUP_STATS_PIDS)
 #define SHORTEST_CPU_CHECK_MS 2
@@ -33,17 +33,27 @@ static bool file_can_be_full(const struct call_limits *limits)
 	return limits->file_size && (!limits->disk || limits->file_size <= limits->disk);
 }
 
-int meter_open(const struct call_limits *limits, const struct cgroup *cgroup, pid_t init,
+int meter_open(const struct call_limits *limits, const struct container *container,
 	       struct meter *meter, struct error *err)
 {
-	*meter = (struct meter){.limits = limits, .cgroup = cgroup};
-	for (const char *const *path = sandbox_writable_folders; *path; path++) {
-		int folder = workspace_open(init, *path, err);
+	struct fd_list *folders = &meter->folders;
+
+	*meter = (struct meter){limits, &container->record.cgroup, .workspace = -1};
+	for_each(mount, container->config->mounts) {
+		bool is_workspace = text_is(mount->destination, SANDBOX_WORKSPACE);
+		bool is_wanted = !folders->count ||
+				 (file_can_be_full(limits) && folders->count < MOST_SENT_FDS - 1);
+		if (!text_is(mount->source, SCRATCH_SOURCE) || !(is_workspace || is_wanted))
+			continue;
+		int folder = workspace_open(container->record.init.pid, mount->destination, err);
+		/* A read-only --mount above it may have no place for it. */
+		if (folder == -ENOENT && !is_workspace)
+			continue;
 		if (folder < 0)
 			return folder;
-		meter->folders.fds[meter->folders.count++] = folder;
-		if (!file_can_be_full(limits))
-			break;
+		folders->fds[folders->count++] = folder;
+		if (is_workspace)
+			meter->workspace = folder;
 	}
 	return 0;
 }
@@ -82,7 +92,8 @@ static uint64_t read_free_space(const struct meter *meter)
 {
 	struct statfs space;
 
-	if (!meter->limits->disk || fstatfs(meter_workspace(meter), &space) < 0)
+	if (!meter->limits->disk || !meter->folders.count ||
+	    fstatfs(meter->folders.fds[0], &space) < 0)
 		return UINT64_MAX;
 	return space.f_files && !space.f_ffree ? 0 : space.f_bavail * space.f_bsize;
 }
@@ -92,6 +103,13 @@ static int64_t after(int64_t now, uint64_t milliseconds)
 	return milliseconds && milliseconds < (uint64_t)(NO_DEADLINE - now)
 		       ? now + (int64_t)milliseconds
 		       : NO_DEADLINE;
+}
+
+/* Before it could be full, or else at leisure. */
+static int64_t disk_check_interval(uint64_t free_space)
+{
+	return free_space ? (int64_t)MAX(1, MIN(free_space / FULL_MARGIN, DISK_CHECK_MS))
+			  : DISK_CHECK_MS;
 }
 
 void meter_start(struct meter *meter, bool new)
@@ -107,7 +125,8 @@ void meter_start(struct meter *meter, bool new)
 	/* The clock's milliseconds are rounded down, and a command gets all of its time. */
 	meter->deadline = after(now + 1, meter->limits->timeout_ms);
 	meter->next_cpu_check = after(now, meter->limits->cpu_time_ms ? SHORTEST_CPU_CHECK_MS : 0);
-	meter->next_disk_check = after(now, meter->limits->disk ? DISK_CHECK_MS : 0);
+	meter->next_disk_check =
+		after(now, meter->limits->disk ? disk_check_interval(meter->free_space) : 0);
 }
 
 int64_t meter_deadline(const struct meter *meter)
@@ -117,7 +136,7 @@ int64_t meter_deadline(const struct meter *meter)
 
 /*
  * The kernel does not count the writes that it refuses, and a program often deletes the file that
- * it could not finish. So look more often while the space shrinks, and take an all but full disk
+ * it could not finish. So look more often as the space runs out, and take an all but full disk
  * that is emptied again for a full one.
  */
 static void check_disk(struct meter *meter, int64_t now)
@@ -127,7 +146,7 @@ static void check_disk(struct meter *meter, int64_t now)
 
 	meter->disk_was_hit |= (left == 0 && before > 0) || (before < margin && left >= margin);
 	meter->free_space = left;
-	meter->next_disk_check = now + (left < before ? 1 : DISK_CHECK_MS);
+	meter->next_disk_check = now + disk_check_interval(left);
 }
 
 static bool cpu_time_is_up(struct meter *meter, int64_t now)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/socket.h"
-#include "runtime/linux/cgroup/cgroup.h"
+#include "runtime/lifecycle/container.h"
 #include "runtime/sandbox/options.h"
 #include "runtime/sandbox/verdict.h"
 
@@ -15,9 +15,10 @@ struct meter_counts {
 struct meter {
 	const struct call_limits *limits;
 	const struct cgroup *cgroup;
-	/* The folders of the writable space, or only the workspace where no file can be too large.
-	 */
+	/* The folders of the writable space; only the first where no file can be too large. */
 	struct fd_list folders;
+	/* One of them, or -1 where a --mount has taken its place. */
+	int workspace;
 	struct meter_counts baseline;
 	size_t full_files;
 	uint64_t started_us;
@@ -31,14 +32,9 @@ struct meter {
 void meter_close(struct meter *meter);
 #define auto_meter __attribute__((cleanup(meter_close)))
 
-/* `init` has to be running. */
-int meter_open(const struct call_limits *limits, const struct cgroup *cgroup, pid_t init,
+/* The container has to be running, with its config read. */
+int meter_open(const struct call_limits *limits, const struct container *container,
 	       struct meter *meter, struct error *err);
-
-static inline int meter_workspace(const struct meter *meter)
-{
-	return meter->folders.fds[0];
-}
 
 /* Starts the clock. Unless the sandbox is `new`, first notes what it has used so far. */
 void meter_start(struct meter *meter, bool new);

@@ -9,8 +9,8 @@
 
 #define INIT_NAME "runcage-init"
 
-const char *const sandbox_writable_folders[] = {
-	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm", NULL,
+static const char *const writable_folders[] = {
+	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm",
 };
 
 static const struct kernel_mount {
@@ -99,7 +99,7 @@ static int add_operators_mount(struct arena *arena, const char *text, struct san
 	if (is_reserved(destination))
 		return refuse(err, "--mount: %s is the sandbox's own%s", destination,
 			      destination[1] ? "" : "; use --rootfs");
-	for_each(other, mounts->binds)
+	for_each(other, mounts->own)
 		if (text_is(other->destination, destination))
 			return refuse(err, "--mount: %s is given twice", destination);
 	const char *source = path_resolve(arena, given);
@@ -110,8 +110,9 @@ static int add_operators_mount(struct arena *arena, const char *text, struct san
 					    writable ? "rbind,rprivate,rnosuid,rnodev"
 						     : "rbind,rprivate,rnosuid,rnodev,rro");
 	map_owner(arena, &about, writable, &mount);
-	*array_push(arena, &mounts->binds) = mount;
-	add_point(arena, mounts, destination, !S_ISDIR(about.st_mode));
+	*array_push(arena, &mounts->own) = mount;
+	*array_push(arena, &mounts->points) =
+		(struct mount_point){destination, !S_ISDIR(about.st_mode), .follows_links = true};
 	return 0;
 }
 
@@ -125,6 +126,8 @@ static void add_writable(struct arena *arena, const char *path, uint64_t disk,
 		arena_printf(arena, "nosuid,nodev,size=%" PRIu64 ",mode=%s,uid=%d,gid=%d", disk,
 			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID);
 	*array_push(arena, &mounts->standard) =
+		make_mount(arena, path, "tmpfs", "tmpfs", "nosuid,nodev");
+	*array_push(arena, &mounts->own) =
 		make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options);
 	add_point(arena, mounts, path, false);
 }
@@ -137,7 +140,7 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 
 	if (!init)
 		return fail(err, -errno, "find " PKGLIBEXECDIR "/" INIT_NAME);
-	*array_push(arena, &mounts->binds) =
+	*array_push(arena, &mounts->own) =
 		make_mount(arena, SANDBOX_INIT, "bind", init, "bind,ro,nosuid,nodev,exec");
 	add_point(arena, mounts, SANDBOX_INIT, true);
 	for_each(text, options->mounts) {
@@ -145,12 +148,18 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 		if (result < 0)
 			return result;
 	}
+	for_each(mount, mounts->own)
+		if (text_is(mount->destination, SANDBOX_WORKSPACE) &&
+		    (options->inputs.count || options->output))
+			return refuse(
+				err,
+				"--mount replaces /workspace, so it cannot go with --input or --output");
 	for_each_in_array(kernel, kernel_mounts) {
 		*array_push(arena, &mounts->standard) = make_mount(
 			arena, kernel->destination, kernel->type, kernel->type, kernel->options);
 		add_point(arena, mounts, kernel->destination, false);
 	}
-	for (const char *const *folder = sandbox_writable_folders; *folder; folder++)
+	for_each_in_array(folder, writable_folders)
 		add_writable(arena, *folder, disk, mounts);
 	for_each(path, profile->writable_paths)
 		add_writable(arena, path_clean(arena, *path), disk, mounts);
@@ -161,9 +170,15 @@ static void insert_mount(struct arena *arena, struct oci_config *config, struct 
 {
 	size_t at = 0;
 
+	/* One in the same place is replaced. */
+	for_each(old, config->mounts) {
+		if (text_is(old->destination, mount.destination)) {
+			*old = mount;
+			return;
+		}
+	}
 	while (at < config->mounts.count &&
-	       (text_is(config->mounts.items[at].destination, mount.destination) ||
-		!path_is_within(config->mounts.items[at].destination, mount.destination)))
+	       !path_is_within(config->mounts.items[at].destination, mount.destination))
 		at++;
 	array_push(arena, &config->mounts);
 	memmove(&config->mounts.items[at + 1], &config->mounts.items[at],
@@ -171,13 +186,13 @@ static void insert_mount(struct arena *arena, struct oci_config *config, struct 
 	config->mounts.items[at] = mount;
 }
 
-void sandbox_mounts_add_binds(struct arena *arena, const struct sandbox_mounts *mounts,
-			      const struct sandbox_root *root, struct oci_config *config)
+void sandbox_mounts_add_own(struct arena *arena, const struct sandbox_mounts *mounts,
+			    const struct sandbox_root *root, struct oci_config *config)
 {
 	for_each(bind, root->binds)
 		insert_mount(arena, config,
 			     make_mount(arena, bind->key, "bind", bind->value,
 					"rbind,rprivate,rro,rnosuid,rnodev"));
-	for_each(bind, mounts->binds)
-		insert_mount(arena, config, *bind);
+	for_each(mount, mounts->own)
+		insert_mount(arena, config, *mount);
 }

@@ -6,6 +6,7 @@
 #define DEFAULT_JSON_OUTPUT (1 << 20)
 /* The init and the command. */
 #define FEWEST_PIDS 2
+#define LEAST_MEMORY (2 << 20)
 /* The kernel takes no quota below 1 ms in a period of 100. */
 #define FEWEST_MILLICPUS 10
 
@@ -27,6 +28,8 @@ static int override_profile(const struct sandbox_options *options, struct profil
 			      options->cpus);
 	if (options->pids.value && options->pids.value < FEWEST_PIDS)
 		return refuse(err, "--pids: the init counts too, so a command needs at least 2");
+	if (options->memory.value && options->memory.value < LEAST_MEMORY)
+		return refuse(err, "--memory: a sandbox needs at least 2M to start");
 	override_limit(cpus, &limits->millicpus, &ceilings->millicpus);
 	override_limit(options->memory, &limits->memory, &ceilings->memory);
 	override_limit(options->pids, &limits->pids, &ceilings->pids);

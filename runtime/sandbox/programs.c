@@ -25,8 +25,8 @@ const char *sandbox_search_path(struct arena *arena, const struct sandbox_mounts
 	auto_buffer struct buffer path = {};
 
 	for_each(folder, folders)
-		for_each(mount, mounts->binds)
-			if (path_is_within(*folder, mount->destination) &&
+		for_each(mount, mounts->own)
+			if (mount_is_bind(mount) && path_is_within(*folder, mount->destination) &&
 			    text_is(path_resolve(arena, mount->destination), mount->source))
 				buffer_printf(&path, "%s:", *folder);
 	return arena_printf(arena, "%s" SYSTEM_PATH, buffer_text(&path));

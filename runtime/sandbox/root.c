@@ -109,18 +109,19 @@ static void prune(struct arena *arena, const char *state_root, int cache)
 	}
 }
 
-static int lock_tree(const char *path)
+/* The state root may be in /tmp, where another user could have put a link or a folder first. */
+static int lock_own_folder(const char *path, int lock)
 {
-	auto_close int tree = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+	auto_close int folder = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 	struct stat about;
 
-	if (tree < 0)
-		return tree;
-	if (flock(tree, LOCK_SH) < 0 || fstat(tree, &about) < 0)
+	if (folder < 0)
+		return folder;
+	if (flock(folder, lock) < 0 || fstat(folder, &about) < 0)
 		return or_errno(-1);
 	if (about.st_uid != geteuid())
 		return -EPERM;
-	return about.st_nlink ? take_fd(&tree) : -ENOENT;
+	return about.st_nlink ? take_fd(&folder) : -ENOENT;
 }
 
 static int add_to_cache(struct arena *arena, const char *state_root,
@@ -129,12 +130,10 @@ static int add_to_cache(struct arena *arena, const char *state_root,
 {
 	const char *path = arena_printf(arena, "%s/" CACHE_NAME, state_root);
 	int result = make_directories(path, 0700);
-	auto_close int cache =
-		result < 0 ? result : open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+	auto_close int cache = result < 0 ? result : lock_own_folder(path, LOCK_EX);
 
-	result = cache < 0 ? cache : or_errno(flock(cache, LOCK_EX));
-	if (result < 0)
-		return fail(err, result, "open %s", path);
+	if (cache < 0)
+		return fail(err, cache, "open %s", path);
 	if (access(root->path, F_OK) < 0) {
 		prune(arena, state_root, cache);
 		result = make_draft(cache, layout, err);
@@ -144,7 +143,7 @@ static int add_to_cache(struct arena *arena, const char *state_root,
 	if (result < 0)
 		remove_tree_at(cache, DRAFT_NAME);
 	else
-		root->lock = lock_tree(root->path);
+		root->lock = lock_own_folder(root->path, LOCK_SH);
 	return result;
 }
 
@@ -159,7 +158,7 @@ int sandbox_root_open(struct arena *arena, const char *state_root, const char *r
 	root->binds = layout.binds;
 	root->path = arena_printf(arena, "%s/" CACHE_NAME "/%s", state_root,
 				  layout_name(arena, &layout));
-	root->lock = lock_tree(root->path);
+	root->lock = lock_own_folder(root->path, LOCK_SH);
 	if (root->lock == -ENOENT)
 		result = add_to_cache(arena, state_root, &layout, root, err);
 	if (result < 0)

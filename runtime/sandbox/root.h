@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "spec/config.h"
 
-/* What the image of a container calls "nonroot": no account on most hosts. */
+/* By custom "nonroot" in images, and no account on hosts. */
 #define SANDBOX_UID 65532
 #define SANDBOX_USER "sandbox"
 #define SANDBOX_HOME "/home/sandbox"
@@ -19,6 +19,8 @@ struct mount_point {
 	/* Clean and absolute. */
 	const char *path;
 	bool is_file;
+	/* Whether it is a --mount, which may lie behind a link of the root, as /lib/x does. */
+	bool follows_links;
 };
 typedef ARRAY(struct mount_point) mount_point_list;
 

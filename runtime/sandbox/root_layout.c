@@ -135,6 +135,15 @@ static bool needs_own_folder(const struct surveyor *surveyor, const char *path)
 	return false;
 }
 
+/* Whether a link here would take what the sandbox adds beneath it elsewhere. */
+static bool is_in_the_way(const struct surveyor *surveyor, const char *path)
+{
+	for_each(point, *surveyor->points)
+		if (!point->follows_links && path_is_within(point->path, path))
+			return true;
+	return text_is(path, "/etc");
+}
+
 static int share_link(struct surveyor *surveyor, const char *path, const char *there)
 {
 	char target[PATH_MAX];
@@ -156,9 +165,8 @@ static int share(struct surveyor *surveyor, const char *path)
 
 	if (lstat(there, &about) < 0)
 		return errno == ENOENT ? 0 : fail(surveyor->err, -errno, "look at %s", there);
-	/* A link in the place of /etc would take the files that are added to it elsewhere. */
 	if (S_ISLNK(about.st_mode))
-		return text_is(path, "/etc") ? 0 : share_link(surveyor, path, there);
+		return is_in_the_way(surveyor, path) ? 0 : share_link(surveyor, path, there);
 	bool is_folder = S_ISDIR(about.st_mode);
 	if (!(is_folder || S_ISREG(about.st_mode)) || !(about.st_mode & (S_IROTH | S_IXOTH)))
 		return 0;

@@ -49,9 +49,7 @@ int streams_open(const struct stream_options *options, struct streams *streams, 
 		stream->from = is_input ? i : ends[0];
 		stream->to = is_input ? ends[1] : options->keeps_output ? -1 : i;
 		stream->capture.limit = is_input ? 0 : options->limit;
-		/* The mode lets the command, as another user, open /dev/stdout. */
-		if (fcntl(ends[is_input], F_SETFL, O_NONBLOCK) < 0 ||
-		    fchmod(ends[0], is_input ? 0644 : 0622) < 0)
+		if (fcntl(ends[is_input], F_SETFL, O_NONBLOCK) < 0)
 			return fail(err, -errno, "set up a pipe");
 	}
 	if (!options->feeds_input) {
@@ -114,8 +112,7 @@ static void pass_on(struct stream *stream)
 	if (count >= 0) {
 		buffer_consume(&stream->capture.ready, count);
 	} else if (errno != EAGAIN && errno != EINTR) {
-		if (errno != EPIPE && stream->to <= STDERR_FILENO)
-			warning("pass on the command's output: %m");
+		stream->failure = errno == EPIPE ? 0 : -errno;
 		/* The writer learns of it as it would without us in between. */
 		let_go(&stream->from);
 		let_go(&stream->to);
@@ -163,10 +160,12 @@ void streams_finish(struct arena *arena, struct streams *streams, struct capture
 	}
 }
 
-void streams_deliver(struct streams *streams)
+int streams_deliver(struct streams *streams, struct error *err)
 {
 	for (struct stream *stream = &streams->of[1]; stream <= &streams->of[2]; stream++)
 		while (has_backlog(stream) &&
 		       poll(&(struct pollfd){stream->to, POLLOUT}, 1, -1) > 0)
 			pass_on(stream);
+	int failure = streams->of[1].failure ?: streams->of[2].failure;
+	return failure ? fail(err, failure, "pass on the command's output") : 0;
 }

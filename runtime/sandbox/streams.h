@@ -17,6 +17,8 @@ struct stream {
 	bool to_terminal;
 	/* The most that can be written at once after poll(); 0 while RWF_NOWAIT works. */
 	size_t safe_write;
+	/* Why a write failed, as a negative errno, unless the reader had left. */
+	int failure;
 };
 
 struct streams {
@@ -59,5 +61,5 @@ void streams_pump(struct streams *streams, const struct pollfd watched[3]);
 /* Takes what has been written so far, without waiting for the writers to end. Never blocks. */
 void streams_finish(struct arena *arena, struct streams *streams, struct captured output[2]);
 
-/* Then waits until the caller's own streams have taken the rest. */
-void streams_deliver(struct streams *streams);
+/* Then waits until the caller's own streams have taken the rest. Fails if any was lost. */
+int streams_deliver(struct streams *streams, struct error *err);

@@ -2,8 +2,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"

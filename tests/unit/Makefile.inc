@@ -8,6 +8,7 @@ unit_sources = \
 	%D%/test_profile.c \
 	%D%/test_tighten.c \
 	%D%/test_tighten_fields.c \
+	%D%/test_capture.c \
 	%D%/bpf.c \
 	%D%/bpf.h \
 	%D%/test_seccomp_allowlist.c \

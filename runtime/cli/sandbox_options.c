@@ -1,0 +1,37 @@
+#include "runtime/cli/sandbox.h"
+
+#define SANDBOX(kind, ...) OPTION(kind, struct sandbox_options, __VA_ARGS__)
+const struct option_spec sandbox_option_specs[] = {
+	SANDBOX(FLAG, json, "json", 0, NULL, "print one verdict instead of the command's output"),
+	SANDBOX(LIST, inputs, "input", 0, "PATH[:NAME]", "copy a file or folder into /workspace"),
+	SANDBOX(TEXT, output, "output", 0, "DIR",
+		"copy out the files made or changed in /workspace"),
+	SANDBOX(LIST, mounts, "mount", 0, "SRC:DST[:rw]", "show a host path, read-only unless rw"),
+	SANDBOX(LIST, env, "env", 'e', "NAME=VALUE", "set an environment variable"),
+	SANDBOX(TEXT, rootfs, "rootfs", 0, "DIR", "use this root instead of the host's programs"),
+	SANDBOX(DURATION, timeout, "timeout", 0, "DURATION", "wall time (default 30s)"),
+	SANDBOX(DURATION, cpu_time, "cpu-time", 0, "DURATION",
+		"CPU time of all processes together"),
+	SANDBOX(SIZE, memory, "memory", 0, "SIZE", "memory, written files included (default 512M)"),
+	SANDBOX(TEXT, cpus, "cpus", 0, "NUMBER", "processors' worth of time (default 1)"),
+	SANDBOX(COUNT, pids, "pids", 0, "COUNT", "processes and threads (default 256)"),
+	SANDBOX(SIZE, disk, "disk", 0, "SIZE", "all writable space together (default 256M)"),
+	SANDBOX(SIZE, file_size, "file-size", 0, "SIZE", "the size of one file (default 1G)"),
+	SANDBOX(SIZE, max_output, "max-output", 0, "SIZE",
+		"output kept of each stream (default 1M with --json)"),
+	SANDBOX(FLAG, tty, "tty", 't', NULL, "an interactive terminal, with no default timeout"),
+	{},
+};
+
+struct sandbox_request sandbox_request_for(const struct invocation *call)
+{
+	const struct global_options *global = call->global;
+
+	return (struct sandbox_request){
+		.create = {.root = global->root,
+			   .rootless = global->rootless,
+			   .systemd_cgroup = global->systemd_cgroup},
+		.profile = global->profile,
+		.options = call->options,
+	};
+}
