@@ -7,7 +7,7 @@ static void refuse_path(struct tightener *t, const char *field, const char *aske
 			const struct host_path *path)
 {
 	static const char *const reasons[] = {
-		[HOST_PATH_ROOT] = "it is the host's root",
+		[HOST_PATH_ROOT] = "it is or holds the host's root",
 		[HOST_PATH_KERNEL] = "it is or holds a part of the host's /proc or /sys",
 		[HOST_PATH_DEV] = "it is or holds a part of the host's /dev",
 		[HOST_PATH_STATE] = "it is or holds runcage's state",

@@ -5,6 +5,7 @@ runcage_SOURCES = \
 	%D%/command.h \
 	%D%/commands.c \
 	%D%/commands.h \
+	%D%/features.c \
 	%D%/create.c \
 	%D%/exec.c \
 	%D%/explain.c \

@@ -14,6 +14,9 @@
 	X(update) \
 	X(events) \
 	X(ps) \
+	X(spec) \
+	X(explain) \
+	X(features) \
 	/* end */
 // clang-format on
 

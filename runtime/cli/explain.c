@@ -8,16 +8,21 @@ struct explain_options {
 	bool json;
 };
 
-static int print_changes(struct arena *arena, const struct profile *profile, const change_list *changes, struct error *err)
+static int print_changes(struct arena *arena, const struct profile *profile,
+			 const change_list *changes, struct error *err)
 {
 	string_list lines = {};
 
-	*array_push(arena, &lines) = arena_printf(arena, "The profile %s %s", profile->name,
+	*array_push(arena, &lines) = arena_printf(
+		arena, "The profile %s %s", profile->name,
 		changes->count ? "changes these fields (asked -> given):" : "changes no field.");
 	for_each(change, *changes)
-		*array_push(arena, &lines) = arena_printf(arena, "%s: %s -> %s (%s)", change->field, change->asked, change->given, change->reason);
+		*array_push(arena, &lines) =
+			arena_printf(arena, "%s: %s -> %s (%s)", change->field, change->asked,
+				     change->given, change->reason);
 	if (profile->hardened)
-		*array_push(arena, &lines) = "It also filters system calls through runcage's allowlist, which is not a field.";
+		*array_push(arena, &lines) =
+			"It also filters system calls through runcage's allowlist, which is not a field.";
 	return print_table(&lines, 1, err);
 }
 
@@ -59,7 +64,8 @@ static int explain_bundle(const struct invocation *call, struct error *err)
 		return err->code;
 	int result = container_prepare(call->arena, &request, &prepared, err);
 	if (result == 0)
-		return options->json ? print_config(call->arena, prepared.config, err) : print_changes(call->arena, &profile, &prepared.changes, err);
+		return options->json ? print_config(call->arena, prepared.config, err)
+				     : print_changes(call->arena, &profile, &prepared.changes, err);
 	/* `run` stops at the first refusal; here all of them are shown before it. */
 	if (!options->json && prepared.changes.count > 0)
 		print_changes(call->arena, &profile, &prepared.changes, &(struct error){});
@@ -78,8 +84,10 @@ static int run_explain(const struct invocation *call, struct error *err)
 }
 
 static const struct option_spec options[] = {
-	OPTION(TEXT, struct explain_options, bundle, "bundle", 'b', "DIR", "the bundle to explain (default: the current folder)"),
-	OPTION(FLAG, struct explain_options, json, "json", 0, NULL, "print the effective config.json instead"),
+	OPTION(TEXT, struct explain_options, bundle, "bundle", 'b', "DIR",
+	       "the bundle to explain (default: the current folder)"),
+	OPTION(FLAG, struct explain_options, json, "json", 0, NULL,
+	       "print the effective config.json instead"),
 	{},
 };
 
@@ -87,7 +95,8 @@ const struct command explain_command = {
 	.name = "explain",
 	.arguments = "[ID]",
 	.summary = "show what the profile changes or refuses, and why",
-	.details = "Explains a bundle without running it, or with ID a container that exists.\nExits with 1 if the bundle would be refused.",
+	.details =
+		"Explains a bundle without running it, or with ID a container that exists.\nExits with 1 if the bundle would be refused.",
 	.options = options,
 	.options_size = sizeof(struct explain_options),
 	.most_arguments = 1,

@@ -206,7 +206,7 @@ static int list_engine_sockets(struct path_survey *survey, struct error *err)
 	return 0;
 }
 
-static int list_kernel_mounts(struct path_survey *survey, struct error *err)
+static int list_mounts(struct path_survey *survey, struct error *err)
 {
 	if (survey->knows_mounts)
 		return 0;
@@ -214,12 +214,13 @@ static int list_kernel_mounts(struct path_survey *survey, struct error *err)
 	if (!table)
 		return fail(err, -errno, "read /proc/self/mounts");
 	for (const struct mntent *entry; (entry = getmntent(table));) {
+		const char *point = arena_string(survey->arena, entry->mnt_dir);
+		*array_push(survey->arena, &survey->all_mounts) = point;
 		for_each_in_array(known, kernel_file_systems) {
 			string_list *list = known->kind == HOST_PATH_DEV ? &survey->device_mounts
 									 : &survey->kernel_mounts;
 			if (text_is(known->name, entry->mnt_type))
-				*array_push(survey->arena, list) =
-					arena_string(survey->arena, entry->mnt_dir);
+				*array_push(survey->arena, list) = point;
 		}
 	}
 	endmntent(table);
@@ -239,17 +240,31 @@ static bool has_engine_socket_in_it(int folder)
 	return false;
 }
 
+static bool holds_host_root(const struct path_survey *survey, const char *folder)
+{
+	struct stat status;
+
+	for_each(point, survey->all_mounts)
+		if (path_is_within(*point, folder) &&
+		    fstatat(AT_FDCWD, *point, &status, AT_NO_AUTOMOUNT) == 0 &&
+		    is_same_file(&status, &survey->host_root))
+			return true;
+	return false;
+}
+
 static int judge_folder(struct path_survey *survey, int fd, bool with_submounts,
 			struct host_path *path, struct error *err)
 {
 	const char *folder = path->resolved;
 
 	if (list_engine_sockets(survey, err) < 0 ||
-	    (with_submounts && list_kernel_mounts(survey, err) < 0))
+	    (with_submounts && list_mounts(survey, err) < 0))
 		return err->code;
 	if (holds_any(folder, survey->engine_sockets.items, survey->engine_sockets.count) ||
 	    has_engine_socket_in_it(fd))
 		path->kind = HOST_PATH_ENGINE_SOCKET;
+	else if (with_submounts && holds_host_root(survey, folder))
+		path->kind = HOST_PATH_ROOT;
 	else if (with_submounts &&
 		 holds_any(folder, survey->kernel_mounts.items, survey->kernel_mounts.count))
 		path->kind = HOST_PATH_KERNEL;

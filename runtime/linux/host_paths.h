@@ -14,6 +14,7 @@ struct path_survey {
 	struct stat host_root;
 	string_list state_roots;
 	string_list engine_sockets;
+	string_list all_mounts;
 	string_list kernel_mounts;
 	string_list device_mounts;
 	bool knows_sockets;
