@@ -2,6 +2,7 @@
 #include "runtime/cli/sandbox.h"
 
 #include "runtime/cli/output.h"
+#include "runtime/sandbox/programs.h"
 #include "runtime/sandbox/run.h"
 
 #define MOST_NAMED_FILES 10
@@ -23,6 +24,19 @@ void sandbox_explain(struct arena *arena, const struct verdict *verdict)
 		log_error(text_printable(line, sizeof(line), explanation));
 }
 
+/* Only after a failure, and only where no program would take it for the command's own words. */
+static void mention_other_program(struct arena *arena, const struct sandbox_request *request,
+				  const struct verdict *verdict)
+{
+	if (verdict->status != VERDICT_EXITED || !verdict->exit_code ||
+	    !(request->options->json || isatty(STDERR_FILENO)))
+		return;
+	const char *text =
+		sandbox_other_program(arena, request->options, request->command.items[0]);
+	if (text)
+		warning("%s", text);
+}
+
 static int run_sandbox(const struct invocation *call, struct error *err)
 {
 	struct sandbox_request request = sandbox_request_for(call);
@@ -32,6 +46,7 @@ static int run_sandbox(const struct invocation *call, struct error *err)
 	int result = sandbox_run(call->arena, &request, &verdict, err);
 	if (result < 0)
 		return result;
+	mention_other_program(call->arena, &request, &verdict);
 	if (request.options->json)
 		result = print_json(verdict_to_json(call->arena, &verdict), JSON_COMPACT, err);
 	else

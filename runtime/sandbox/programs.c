@@ -81,6 +81,21 @@ static const char *installation_of(struct arena *arena, const char *program)
 	return is_too_wide(arena, folder) ? program : folder;
 }
 
+/* The options that would bring in the caller's program `found`, or NULL if it needs none. */
+static const char *mounts_for(struct arena *arena, const char *found)
+{
+	const char *target = path_resolve(arena, found);
+	const char *first = installation_of(arena, path_clean(arena, found));
+	const char *second = target ? installation_of(arena, target) : NULL;
+	auto_buffer struct buffer options = {};
+
+	if (first)
+		buffer_printf(&options, " --mount %s:%s", first, first);
+	if (second && !(first && path_is_within(second, first)))
+		buffer_printf(&options, " --mount %s:%s", second, second);
+	return options.size ? arena_printf(arena, "for %s, add%s", found, options.bytes) : NULL;
+}
+
 const char *sandbox_start_failure(struct arena *arena, const char *program, int error_number)
 {
 	if (error_number != ENOENT)
@@ -91,18 +106,28 @@ const char *sandbox_start_failure(struct arena *arena, const char *program, int 
 		return arena_printf(arena,
 				    "%s: not found in the sandbox; copy it in with --input %s",
 				    program, program);
+	const char *advice = found ? mounts_for(arena, found) : NULL;
+	if (advice)
+		return arena_printf(arena, "%s: not found in the sandbox; %s", program, advice);
+	return arena_printf(arena, "%s: not found in the sandbox%s", program,
+			    strchr(program, '/') ? ", or its interpreter is not" : "");
+}
 
-	const char *target = found ? path_resolve(arena, found) : NULL;
-	const char *first = found ? installation_of(arena, path_clean(arena, found)) : NULL;
-	const char *second = target ? installation_of(arena, target) : NULL;
-	auto_buffer struct buffer options = {};
-	if (first)
-		buffer_printf(&options, " --mount %s:%s", first, first);
-	if (second && !(first && path_is_within(second, first)))
-		buffer_printf(&options, " --mount %s:%s", second, second);
-	if (!options.size)
-		return arena_printf(arena, "%s: not found in the sandbox%s", program,
-				    strchr(program, '/') ? ", or its interpreter is not" : "");
-	return arena_printf(arena, "%s: not found in the sandbox; for %s, add%s", program, found,
-			    options.bytes);
+const char *sandbox_other_program(struct arena *arena, const struct sandbox_options *options,
+				  const char *program)
+{
+	bool is_systems = !strchr(program, '/') && !options->rootfs &&
+			  !environment_get(&options->env, "PATH");
+	const char *found = is_systems ? find_callers_program(arena, program) : NULL;
+	const char *advice = found ? mounts_for(arena, found) : NULL;
+
+	if (!advice)
+		return NULL;
+	for_each(mount, options->mounts) {
+		const char *source = arena_copy(arena, *mount, strcspn(*mount, ":"));
+		if (path_is_within(found, path_clean(arena, source)))
+			return NULL;
+	}
+	return arena_printf(arena, "the sandbox ran the system's %s, not yours; %s", program,
+			    advice);
 }

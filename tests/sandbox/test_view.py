@@ -125,6 +125,17 @@ def test_a_program_elsewhere_gets_the_mount_that_works(sandbox, tmp_path):
     assert "--input ./greet" in sandbox("./greet", cwd=tool.parent).stderr
 
 
+def test_a_failure_mentions_the_callers_own_program_of_that_name(sandbox, tmp_path):
+    (tmp_path / "env/bin").mkdir(parents=True)
+    shutil.copy("/bin/false", tmp_path / "env/bin/sh")
+    path = {"PATH": f"{tmp_path}/env/bin:/usr/bin"}
+    mount = "--mount", f"{tmp_path}/env:{tmp_path}/env"
+    assert " ".join(mount) in sandbox.verdict("sh", "-c", "exit 3", env=path)["warnings"]
+    assert sandbox.verdict("sh", "-c", "exit 0", env=path)["warnings"] == ""
+    verdict = sandbox.verdict(*mount, "sh", "-c", "exit 3", env=path)
+    assert (verdict["exit_code"], verdict["warnings"]) == (1, "")
+
+
 def test_another_root_is_used_and_not_changed(anyones_sandbox, busybox_rootfs, folder):
     before = sorted(busybox_rootfs.rglob("*"))
     output = anyones_sandbox.sh("whoami; touch ~/a b /tmp/c; ls /bin/busybox /bin/deep; "
