@@ -88,6 +88,7 @@ struct filesystem_plan {
 	/* False when the container shares the caller's mount namespace. */
 	bool has_namespace;
 	bool has_cgroup_namespace;
+	bool makes_ipc_namespace;
 	const char *label;
 	/* Whether the profile judged the bind sources, so that a link in one is a swap. */
 	bool sources_are_resolved;

@@ -2,6 +2,7 @@
 #include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -137,6 +138,20 @@ static bool takes_label(const char *type)
 	       !text_is(type, "cgroup2");
 }
 
+/* The queues' file system exists before it is mounted, so its root is labelled like a file. */
+static int label_queues(const struct filesystem_plan *plan, int tree, struct error *err)
+{
+	if (!plan->label || !plan->makes_ipc_namespace)
+		return 0;
+
+	auto_close int folder = open_at(tree, ".", O_RDONLY | O_DIRECTORY);
+	int result = folder < 0 ? folder
+				: or_errno(fsetxattr(folder, "security.selinux", plan->label,
+						     strlen(plan->label) + 1, 0));
+	/* Left unlabelled, a read-only mount gives the container less, never more. */
+	return result < 0 && result != -EROFS ? fail(err, result, "label it %s", plan->label) : 0;
+}
+
 static int mount_file_system(struct rootfs *rootfs, const struct mount_step *step,
 			     struct error *err)
 {
@@ -163,6 +178,7 @@ static int mount_file_system(struct rootfs *rootfs, const struct mount_step *ste
 	if (tree == -EPERM && text_is(step->type, "sysfs") && rootfs->in_user_namespace)
 		return bind_host_sysfs(step, target, err);
 	if (tree < 0 || (step->copy_up && copy_up(target, tree, err) < 0) ||
+	    (text_is(step->type, "mqueue") && label_queues(rootfs->plan, tree, err) < 0) ||
 	    mount_finish(step, tree, target, err) < 0)
 		return err->code;
 	if (readonly && tmpfs)
