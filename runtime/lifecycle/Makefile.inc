@@ -6,6 +6,8 @@ library_sources += \
 	%D%/create.c \
 	%D%/delete.c \
 	%D%/exec.c \
+	%D%/features.c \
+	%D%/features.h \
 	%D%/follow.h \
 	%D%/kill.c \
 	%D%/lifecycle.h \
