@@ -38,7 +38,7 @@ static int ask_for_source(void *context, size_t index, struct error *err)
 
 static int make_namespaces(struct child *child, struct error *err)
 {
-	uint64_t flags = CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET;
+	uint64_t flags = CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWNET;
 
 	/* Not in the clone: this way the parent makes the cgroup meanwhile. */
 	if (unshare((int)(child->new_namespaces & flags)) < 0)
@@ -63,6 +63,9 @@ static int configure_namespaces(struct child *child, struct error *err)
 	const struct network_setup network = {child->plan->loopback_only,
 					      child->plan->profile->hardened};
 
+	/* Only now, with the container's ids: its maker owns /dev/mqueue. */
+	if (child->new_namespaces & CLONE_NEWIPC && unshare(CLONE_NEWIPC) < 0)
+		return fail(err, -errno, "make the container's IPC namespace");
 	if (child->new_namespaces & CLONE_NEWNET && network_set_up(child->proc, network, err) < 0)
 		return err->code;
 	if (!text_is_empty(config->hostname) &&
