@@ -1,0 +1,159 @@
+"""Mounts, their options and their propagation, and devices."""
+
+import os
+
+import pytest
+
+from harness import execute
+
+
+@pytest.fixture
+def volume(tmp_path):
+    """A shared tmpfs of the host, with another one at `sub`."""
+    path = tmp_path / "volume"
+    for folder in path, path / "sub":
+        folder.mkdir()
+        execute("mount", "-t", "tmpfs", "--make-shared", "tmpfs", folder)
+    (path / "late").mkdir()
+    (path / "inner").mkdir()
+    yield path
+    execute("umount", "--recursive", "--lazy", path)
+
+
+def options_of(runtime, bundle, *paths):
+    lines = [line.split() for line in runtime.sh(bundle, "cat /proc/self/mountinfo").splitlines()]
+    found = {fields[4]: set(fields[5].split(",")) for fields in lines}
+    return [found.get(path) for path in paths]
+
+
+@pytest.mark.parametrize("options, top, below", [
+    (["bind"], "rw relatime", None),
+    (["rbind", "ro", "noexec"], "ro noexec relatime", "rw relatime"),
+    (["rbind", "ro", "rw", "noatime"], "rw noatime", "rw relatime"),
+    (["rbind", "rro", "rnosuid", "rnodev"], "ro nosuid nodev relatime", "ro nosuid nodev relatime"),
+    (["rbind", "rnoexec", "rstrictatime"], "rw noexec", "rw noexec"),
+    (["rbind", "rnosymfollow", "rnodiratime"], *["rw nosymfollow nodiratime relatime"] * 2),
+])
+def test_bind_options(oci, bundle, volume, options, top, below):
+    bundle.mount("/v", "none", volume, *options)
+    assert options_of(oci, bundle, "/v", "/v/sub") == [
+        set(top.split()), below and set(below.split())]
+
+
+def test_a_read_only_bind_in_a_user_namespace_keeps_locked_flags(oci, bundle, volume):
+    execute("mount", "-o", "remount,nosuid,nodev", volume)
+    bundle.user_namespace().bind(volume, "/v", "ro")
+    assert options_of(oci, bundle, "/v") == [{"ro", "nosuid", "nodev", "relatime"}]
+
+
+def test_a_source_that_the_namespaces_root_cannot_reach(oci, bundle, tmp_path):
+    (tmp_path / "closed/open").mkdir(parents=True)
+    (tmp_path / "closed/open/file").write_text("reached")
+    os.chown(tmp_path / "closed", 5, 5)
+    (tmp_path / "closed").chmod(0o700)
+    bundle.user_namespace().bind(tmp_path / "closed/open", "/v")
+    assert oci.sh(bundle, "cat /v/file") == "reached"
+
+
+def test_relative_paths_spaces_and_accents(oci, make_bundle):
+    bundle = make_bundle("a bundle é")
+    (bundle.path / "my data").write_text("found")
+    assert oci.sh(bundle.bind("my data", "etc/../new place/ü"), "cat '/new place/ü'") == "found"
+
+
+def test_failures_name_the_mount_and_the_cause(oci, bundle):
+    for mount, words in [(("/v", "bind", "/missing"), "/missing on /v: open its source: No such"),
+                         (("/v", "tmpfs", "tmpfs", "size=big"), "size"),
+                         (("/v", "nosuchfs", "none"), "nosuchfs"),
+                         (("/etc", "bind", "/etc/passwd"), "not a directory")]:
+        assert words in oci.refuses(bundle.mount(*mount))
+        bundle.config["mounts"].pop()
+
+
+def test_a_read_only_tmpfs_still_takes_mount_points_and_a_remount(oci, bundle):
+    bundle.mount("/v", "tmpfs", "tmpfs", "ro").mount("/v/in", "tmpfs", "tmpfs", "size=1m,mode=700")
+    bundle.mount("/v/in", "tmpfs", "tmpfs", "remount", "noexec", "size=2m")
+    outer, inner = options_of(oci, bundle, "/v", "/v/in")
+    assert "ro" in outer and {"rw", "noexec"} <= inner
+    assert oci.sh(bundle, "stat -c %a /v/in; stat -f -c %b /v/in").split() == ["700", "512"]
+
+
+def test_tmpcopyup(oci, bundle):
+    data = bundle.rootfs / "data"
+    (data / "folder").mkdir(parents=True)
+    (data / "folder/file").write_text("kept")
+    os.chown(data / "folder/file", 7, 8)
+    (data / "link").symlink_to("/etc")
+    data.chmod(0o750)
+    bundle.mount("/data", "tmpfs", "tmpfs", "tmpcopyup")
+    script = "cd /data; touch new; stat -c %a .; stat -c %u:%g f*/*; readlink link; cat f*/*"
+    assert oci.sh(bundle, script).split() == ["750", "7:8", "/etc", "kept"]
+    assert not (data / "new").exists()
+
+
+@pytest.mark.parametrize("mode, comes_in, goes_out", [
+    ("rprivate", False, False), ("rslave", True, False), ("rshared", True, True)])
+def test_propagation(oci, bundle, volume, mode, comes_in, goes_out):
+    bundle.linux["rootfsPropagation"] = mode
+    bundle.grant("CAP_SYS_ADMIN").bind(volume, "/v", mode)
+    container = oci.start(bundle.args("sleep", "1000"))
+    execute("mount", "-t", "tmpfs", "tmpfs", volume / "late")
+    mounts = container.sh("mount -t tmpfs tmpfs /v/inner; cat /proc/mounts")
+    assert ("/v/late" in mounts) == comes_in
+    assert os.path.ismount(volume / "inner") == goes_out
+    assert str(bundle.rootfs) not in open("/proc/self/mountinfo").read()
+    container.delete()
+    assert os.path.ismount(volume / "sub")
+
+
+@pytest.mark.parametrize("mode, tag", [("shared", "shared:"), ("unbindable", "unbindable")])
+def test_the_roots_own_propagation(oci, bundle, mode, tag):
+    script = "awk '$5 == \"/\"' /proc/self/mountinfo"
+    assert tag not in oci.sh(bundle, script)
+    bundle.linux["rootfsPropagation"] = mode
+    assert tag in oci.sh(bundle, script)
+
+
+@pytest.mark.parametrize("option, below", [("idmap", "65534"), ("ridmap", "0")])
+def test_a_mount_idmapped_to_the_containers_namespace(oci, bundle, volume, option, below):
+    bundle.user_namespace().bind(volume, "/plain").bind(volume, "/v", option)
+    assert oci.sh(bundle, "stat -c %u /plain /v /v/sub").split() == ["65534", "0", below]
+
+
+def test_a_mount_with_mappings_of_its_own(oci, bundle, volume):
+    mappings = [{"containerID": 0, "hostID": 500, "size": 10}]
+    bundle.bind(volume, "/v")
+    bundle.config["mounts"][-1].update(uidMappings=mappings, gidMappings=mappings)
+    assert oci.sh(bundle, "stat -c %u:%g /v") == "500:500"
+
+
+def test_masked_and_read_only_paths(oci, bundle):
+    script = "ls /home; cat /etc/group; touch /root/new 2>/dev/null && echo written; true"
+    assert {"agent", "root:x:0:", "written"} <= set(oci.sh(bundle.writable(), script).split())
+    bundle.linux.update(maskedPaths=["/home", "/etc/group", "/absent"],
+                        readonlyPaths=["/root", "/no"])
+    assert oci.sh(bundle, script) == ""
+
+
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_devices(oci, bundle, user_namespace):
+    if user_namespace:
+        bundle.user_namespace()
+    bundle.linux["devices"] = [{"path": "/dev/kmsg", "type": "c", "major": 1, "minor": 11},
+                               {"path": "/dev/a/pipe", "type": "p", "fileMode": 0o640, "uid": 3}]
+    script = "cd /dev; stat -c %t:%T kmsg zero; stat -c %F:%a:%u a/pipe; head -c 3 zero | wc -c"
+    assert oci.sh(bundle, script).split() == ["1:b", "1:5", "fifo:640:3", "3"]
+
+
+def test_no_pivot(oci, bundle):
+    container = oci.start(bundle.args("sleep", "1000"), "--no-pivot")
+    assert container.sh("ls /home") == "agent"
+
+
+def test_without_a_mount_namespace_the_mounts_go_with_the_container(oci, bundle):
+    bundle.without_namespace("mount").linux.update(maskedPaths=[], readonlyPaths=[])
+    container = oci.start(bundle.args("sleep", "1000"))
+    assert container.sh("ls /home; readlink /proc/1/ns/mnt").split() == [
+        "agent", os.readlink("/proc/self/ns/mnt")]
+    container.delete()
+    oci.assert_clean()
