@@ -3,6 +3,7 @@
 import http.server
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -111,7 +112,8 @@ def test_flags_replace_the_default_limits(podman):
 
 
 def test_a_rootless_container_warns_of_limits_that_it_lacks(rootless_podman):
-    assert "limit" in rootless_podman.run(command=["true"]).stderr
+    pid_file = Path(rootless_podman.inspect(rootless_podman.start(), "PidFile"))
+    assert "not enforced" in pid_file.with_name("oci-log").read_text()
 
 
 @pytest.mark.parametrize("engine, root", [

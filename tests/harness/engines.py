@@ -217,7 +217,7 @@ class Docker(DockerLike):
         (folder / "daemon.json").write_text(json.dumps({
             **json.loads(example("docker/daemon.json")), "hosts": [f"unix://{self.socket}"],
             "data-root": f"{folder}/store", "init-path": str(program("catatonit")),
-            "bip": "10.89.0.1/24", "iptables": False, "ip6tables": False, "ip-forward": False}))
+            "bip": "10.89.0.1/24", "iptables": False, "ip6tables": False}))
         self.daemon = Daemon(
             ["unshare", "--mount", "--propagation", "slave", "sh", "-ec", self.SHIELD,
              folder / "quota", programs / "dockerd", "--config-file", folder / "daemon.json"],
