@@ -19,6 +19,11 @@ PKG_CHECK_MODULES([CAP], [libcap])
 dnl These are loaded when first used, so only their headers are needed here.
 PKG_CHECK_MODULES([LOADED], [libseccomp >= 2.5 libselinux libsystemd])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
+dnl Linked in where it can be, so that a start has one library fewer to load.
+saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
+LIBS="-Wl,-Bstatic $PROTOBUF_C_LIBS -Wl,-Bdynamic" LDFLAGS="$LDFLAGS -pie"
+AC_LINK_IFELSE([AC_LANG_CALL([], [protobuf_c_message_unpack])], [PROTOBUF_C_LIBS=$LIBS])
+LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
 AC_CHECK_PROGS([PROTOC_C], [protoc-c])
 AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing; Debian has it in protobuf-c-compiler])])
 

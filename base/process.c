@@ -65,6 +65,11 @@ bool process_has_ended(int pidfd)
 	return wait_readable(pidfd, 0) == 0;
 }
 
+int process_take_fd(int pidfd, int number)
+{
+	return or_errno(syscall(SYS_pidfd_getfd, pidfd, number, 0));
+}
+
 int process_reap(int pidfd)
 {
 	siginfo_t info = {};

@@ -22,6 +22,9 @@ int process_open_pid(pid_t pid);
 int process_signal(int pidfd, int signal);
 bool process_has_ended(int pidfd);
 
+/* Returns a copy of the descriptor `number` of that process. */
+int process_take_fd(int pidfd, int number);
+
 /* Reaps a child. Returns its exit status as a shell would: 128+N after signal N. */
 int process_reap(int pidfd);
 

@@ -60,8 +60,6 @@ static int refuse_unbuilt(const struct profile *profile, struct error *err)
 
 		{"isolation", profile->isolation == ISOLATION_GVISOR},
 
-		{"pause", profile->pause != (profile->hardened ? PAUSE_HIBERNATE : PAUSE_FREEZE)},
-
 		{NULL},
 	};
 

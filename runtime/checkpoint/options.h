@@ -12,6 +12,8 @@ enum cgroup_mode {
 	CGROUP_MODE_STRICT,
 };
 
+extern const char *const cgroup_mode_names[];
+
 /* Takes "ignore", "soft", "full" and "strict", and NULL or "" for the default. */
 int cgroup_mode_from_name(const char *name, enum cgroup_mode *mode, struct error *err);
 
@@ -33,6 +35,8 @@ struct criu_options {
 	bool link_remap;
 	bool auto_dedup;
 	bool lazy_pages;
+	/* Has CRIU log every step. */
+	bool verbose;
 
 	/* For a dump. */
 	bool leave_running;
@@ -48,3 +52,5 @@ struct criu_options {
 	const char *lsm_profile;
 	const char *lsm_mount_context;
 };
+
+int criu_options_check(const struct criu_options *options, struct error *err);

@@ -2,35 +2,45 @@ bin_PROGRAMS += runcage
 runcage_LDADD = libruncage.a $(library_libs)
 runcage_SOURCES = \
 	%D%/attach.c \
+	%D%/checkpoint.c \
 	%D%/command.h \
 	%D%/commands.c \
 	%D%/commands.h \
-	%D%/features.c \
 	%D%/create.c \
+	%D%/creation.h \
+	%D%/criu_flags.c \
+	%D%/criu_flags.h \
+	%D%/doctor.c \
+	%D%/events.c \
 	%D%/exec.c \
 	%D%/explain.c \
+	%D%/features.c \
 	%D%/foreground.c \
 	%D%/foreground.h \
 	%D%/kill.c \
-	%D%/events.c \
-	%D%/ps.c \
-	%D%/stats_json.c \
-	%D%/stats_json.h \
-	%D%/update.c \
 	%D%/main.c \
 	%D%/notify.c \
 	%D%/notify.h \
-	%D%/sandbox.c \
-	%D%/sandbox.h \
-	%D%/sandbox_options.c \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/output.c \
 	%D%/output.h \
+	%D%/pause.c \
+	%D%/ps.c \
 	%D%/relay.c \
 	%D%/relay.h \
+	%D%/restore.c \
+	%D%/resume.c \
+	%D%/sandbox.c \
+	%D%/sandbox.h \
+	%D%/sandbox_options.c \
 	%D%/spec.c \
-	%D%/state.c
+	%D%/state.c \
+	%D%/stats_json.c \
+	%D%/stats_json.h \
+	%D%/trial.c \
+	%D%/trial.h \
+	%D%/update.c
 
 # The suffix of a link's name picks the profile, for engines that pass no flags.
 profile_links = runcage-networked runcage-oci

@@ -17,6 +17,11 @@
 	X(spec) \
 	X(explain) \
 	X(features) \
+	X(pause) \
+	X(resume) \
+	X(checkpoint) \
+	X(restore) \
+	X(doctor) \
 	/* end */
 // clang-format on
 

@@ -1,49 +1,28 @@
 /* `create`, `start` and `run`. */
 #include <signal.h>
 
-#include "runtime/cli/foreground.h"
-#include "runtime/cli/notify.h"
+#include "runtime/cli/creation.h"
 #include "runtime/cli/output.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/supervisor.h"
 
 /* What runc exits with when the program is there but the kernel will not execute it. */
 #define EXEC_FAILED 255
 
-struct create_options {
-	struct attach_options attach;
-	const char *bundle;
-	bool no_pivot;
-	bool no_new_keyring;
-	bool keep;
-	bool no_subreaper;
-};
-
-struct creation {
-	struct attachment attachment;
-	struct container container;
-	struct launched_process init;
-	struct notify_relay notify;
-};
-
-static void creation_close(struct creation *creation)
+void creation_close(struct creation *creation)
 {
 	notify_relay_close(&creation->notify);
 	launched_process_close(&creation->init);
 	container_close(&creation->container);
 	attachment_close(&creation->attachment);
 }
-#define auto_creation __attribute__((cleanup(creation_close)))
-// clang-format off
-#define NO_CREATION {NO_ATTACHMENT, NO_CONTAINER, NO_PROCESS, {.socket = -1}}
-// clang-format on
 
-static int prepare(const struct invocation *call, struct prepared_container *prepared,
-		   struct error *err)
+int creation_request(const struct invocation *call, struct create_request *request,
+		     struct error *err)
 {
 	const struct create_options *options = call->options;
-	const struct create_request request = {
+
+	*request = (struct create_request){
 		.root = call->global->root,
 		.id = call->arguments.items[0],
 		.bundle = options->bundle,
@@ -56,8 +35,15 @@ static int prepare(const struct invocation *call, struct prepared_container *pre
 			options->attach.detach && !text_is_empty(options->attach.pid_file),
 		.notify = notify_is_wanted(),
 	};
+	return profile_load(call->arena, call->global->profile, request->profile, err);
+}
 
-	if (profile_load(call->arena, call->global->profile, request.profile, err) < 0 ||
+static int prepare(const struct invocation *call, struct prepared_container *prepared,
+		   struct error *err)
+{
+	struct create_request request;
+
+	if (creation_request(call, &request, err) < 0 ||
 	    container_prepare(call->arena, &request, prepared, err) < 0)
 		return err->code;
 	for_each(change, prepared->changes)
@@ -74,7 +60,7 @@ static int remove_container(struct container *container, struct error *err)
 	return result == -ENOENT ? 0 : result ?: container_destroy(container, err);
 }
 
-static int give_up(struct creation *creation, struct error *err)
+int creation_give_up(struct creation *creation, struct error *err)
 {
 	struct error cleanup;
 
@@ -101,7 +87,7 @@ static int create(const struct invocation *call, struct creation *creation, stru
 		return err->code;
 	if (supervisor_start(&creation->container, err) < 0 ||
 	    attachment_announce(&creation->attachment, &creation->init, "standard", err) < 0)
-		return give_up(creation, err);
+		return creation_give_up(creation, err);
 	return 0;
 }
 
@@ -127,7 +113,7 @@ static int run_start(const struct invocation *call, struct error *err)
 	return 0;
 }
 
-static int stay_with(struct creation *creation, bool keep, struct error *err)
+int creation_stay_with(struct creation *creation, bool keep, struct error *err)
 {
 	struct attachment *attachment = &creation->attachment;
 	struct error ignored;
@@ -136,9 +122,10 @@ static int stay_with(struct creation *creation, bool keep, struct error *err)
 	attachment->event = creation->notify.socket;
 	attachment->on_event = notify_relay_forward;
 	attachment->context = &creation->notify;
+	attachment->container = &creation->container;
 	int status = attachment_wait(attachment, &creation->init, err);
 	if (status < 0)
-		return give_up(creation, err);
+		return creation_give_up(creation, err);
 
 	container_notify(&creation->container, NOTICE_EXITED, status, NULL, &ignored);
 	if (status == 128 + SIGKILL && cgroup_oom_kills(&creation->container.record.cgroup) > 0)
@@ -156,13 +143,13 @@ static int run_run(const struct invocation *call, struct error *err)
 		return err->code;
 	if (notify_relay_open(&creation.container, &creation.notify, err) < 0 ||
 	    container_start(&creation.container, err) < 0) {
-		if (give_up(&creation, err) != -ENOEXEC)
+		if (creation_give_up(&creation, err) != -ENOEXEC)
 			return err->code;
 		log_error(err->message);
 		return EXEC_FAILED;
 	}
 	if (!options->attach.detach)
-		return stay_with(&creation, options->keep, err);
+		return creation_stay_with(&creation, options->keep, err);
 	notify_relay_wait(&creation.notify, &creation.container.record.init);
 	return 0;
 }

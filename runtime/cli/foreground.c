@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "runtime/cli/relay.h"
+#include "runtime/lifecycle/follow.h"
+#include "runtime/lifecycle/lifecycle.h"
 
 enum {
 	WATCH_PROCESS = 3,
@@ -19,6 +21,8 @@ enum {
 struct foreground {
 	struct attachment *attachment;
 	const struct launched_process *process;
+	/* In use once the process has been dumped. */
+	struct follower follower;
 	struct relay relays[3];
 	bool raw;
 	struct termios saved;
@@ -69,6 +73,20 @@ static void end_stream(struct foreground *foreground, int stream)
 	write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 1 + mid_line);
 }
 
+static void forward_signal(const struct foreground *foreground, int signal)
+{
+	const struct container *known = foreground->attachment->container;
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	struct error err;
+
+	if (!known ||
+	    container_open(&arena, known->root, known->id, UNLOCKED, &container, &err) < 0)
+		process_signal(foreground->process->pidfd, signal);
+	else if (container_kill(&container, signal, false, &err) < 0 && err.code != -ESRCH)
+		warning("%s", err.message);
+}
+
 static void take_signal(struct foreground *foreground)
 {
 	const struct launched_process *process = foreground->process;
@@ -82,29 +100,51 @@ static void take_signal(struct foreground *foreground)
 	    (info.ssi_signo == SIGPIPE && (pid_t)info.ssi_pid == getpid()))
 		return;
 	if (info.ssi_signo != SIGWINCH)
-		process_signal(process->pidfd, (int)info.ssi_signo);
+		forward_signal(foreground, (int)info.ssi_signo);
 	else if (process->terminal >= 0 && caller_terminal_size(&size))
 		ioctl(process->terminal, TIOCSWINSZ, &size);
 }
 
-static int serve_until_exit(struct foreground *foreground)
+static int take_change(struct foreground *foreground, struct error *err)
+{
+	const struct container *container = foreground->attachment->container;
+	struct follower *follower = &foreground->follower;
+
+	if (follower->fd >= 0)
+		return follower_advance(follower, err);
+	int status = process_reap(foreground->process->pidfd);
+	if (status < 0)
+		return fail(err, status, "wait for the process");
+	if (container)
+		return follower_begin(follower, container->root, container->id, status, err);
+	follower->state = FOLLOWED_ENDED;
+	follower->exit_status = status;
+	return 0;
+}
+
+static int serve_until_exit(struct foreground *foreground, struct error *err)
 {
 	struct attachment *attachment = foreground->attachment;
+	const struct follower *follower = &foreground->follower;
 
 	for (;;) {
 		struct pollfd watched[WATCHED] = {
-			[WATCH_PROCESS] = {foreground->process->pidfd, POLLIN},
+			[WATCH_PROCESS] = {follower->fd >= 0 ? follower->fd
+							     : foreground->process->pidfd,
+					   POLLIN},
 			[WATCH_SIGNALS] = {attachment->signals, POLLIN},
 			[WATCH_EVENT] = {attachment->event, POLLIN},
 		};
 		for (int i = 0; i < 3; i++)
 			watched[i] = relay_interest(&foreground->relays[i]);
 		if (poll(watched, WATCHED, -1) < 0 && errno != EINTR)
-			return or_errno(-1);
+			return fail(err, -errno, "wait for the process");
 		if (watched[WATCH_EVENT].revents)
 			attachment->on_event(attachment->context);
-		if (watched[WATCH_PROCESS].revents)
-			return process_reap(foreground->process->pidfd);
+		if (watched[WATCH_PROCESS].revents && take_change(foreground, err) < 0)
+			return err->code;
+		if (follower->state == FOLLOWED_ENDED)
+			return follower->exit_status;
 		if (watched[WATCH_SIGNALS].revents)
 			take_signal(foreground);
 		for (int i = 0; i < 3; i++)
@@ -116,16 +156,17 @@ static int serve_until_exit(struct foreground *foreground)
 int attachment_wait(struct attachment *attachment, const struct launched_process *process,
 		    struct error *err)
 {
-	struct foreground foreground = {attachment, process};
+	struct foreground foreground = {attachment, process, NO_FOLLOWER};
 	auto_free char *chunks = malloc((size_t)3 * RELAY_CHUNK);
 
 	if (!chunks)
 		abort();
 	connect_relays(&foreground, chunks);
-	int status = serve_until_exit(&foreground);
+	int status = serve_until_exit(&foreground, err);
+	follower_close(&foreground.follower);
 	relay_drain(&foreground.relays[1]);
 	relay_drain(&foreground.relays[2]);
 	if (foreground.raw)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &foreground.saved);
-	return status < 0 ? fail(err, status, "wait for the process") : status;
+	return status;
 }

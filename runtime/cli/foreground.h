@@ -5,6 +5,7 @@
 
 #include "runtime/cli/command.h"
 #include "runtime/launch/launch.h"
+#include "runtime/lifecycle/container.h"
 
 /* The options that `create`, `run`, `exec` and `restore` share. First in their own structs. */
 struct attach_options {
@@ -29,6 +30,8 @@ struct attachment {
 	int event;
 	void (*on_event)(void *context);
 	void *context;
+	/* Unless NULL, the process is its init, and is followed across hibernations. */
+	const struct container *container;
 };
 
 // clang-format off

@@ -27,6 +27,16 @@ struct launch_io {
 	bool reports_denials;
 };
 
+/* The caller's descriptor that the process gets as `number`, or -1 if that is past the last. */
+static inline int launch_io_descriptor(const struct launch_io *io, int number)
+{
+	if (number < 3)
+		return io->streams[number] >= 0 ? io->streams[number] : number;
+	if (number == 3 && io->channel)
+		return io->channel;
+	return number < 3 + io->kept_fds ? number : -1;
+}
+
 struct launched_process {
 	pid_t pid;
 	int pidfd;

@@ -1,5 +1,6 @@
 library_sources += \
 	%D%/callbacks.c \
+	%D%/checkpoint.c \
 	%D%/checkpoint.h \
 	%D%/container.c \
 	%D%/container.h \
@@ -8,18 +9,30 @@ library_sources += \
 	%D%/exec.c \
 	%D%/features.c \
 	%D%/features.h \
+	%D%/follow.c \
 	%D%/follow.h \
+	%D%/hibernate.c \
+	%D%/hibernation.h \
+	%D%/image_store.c \
+	%D%/image_store.h \
+	%D%/keeper.c \
+	%D%/keeper.h \
 	%D%/kill.c \
 	%D%/lifecycle.h \
 	%D%/notice.c \
 	%D%/notice.h \
+	%D%/pause.c \
 	%D%/pause.h \
 	%D%/prepare.c \
 	%D%/record.c \
 	%D%/record.h \
+	%D%/restore.c \
+	%D%/revival.c \
+	%D%/revival.h \
 	%D%/shared.h \
 	%D%/start.c \
 	%D%/status.c \
 	%D%/update.c \
 	%D%/update.h \
-	%D%/update_merge.c
+	%D%/update_merge.c \
+	%D%/wake.c

@@ -126,6 +126,10 @@ int container_create(struct arena *arena, const struct prepared_container *prepa
 
 	if (container_register(arena, prepared, container, err) < 0)
 		return err->code;
+	for (int number = 0, fd; (fd = launch_io_descriptor(io, number)) >= 0; number++)
+		handed_add(arena, &container->record.handed, fd);
+	if (io->dies_with_parent)
+		container->record.tied_to = container->record.creator;
 	struct launch launch = container_launch(container, &prepared->plan, io);
 	launch.callbacks.cloned = record_init;
 	if (launch_init(&launch, container->dir, init, &container->record.unenforced, err) == 0) {

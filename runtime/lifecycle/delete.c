@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "runtime/lifecycle/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
@@ -48,7 +49,8 @@ int container_destroy(struct container *container, struct error *err)
 	const struct record *record = &container->record;
 	struct error failure;
 
-	if (end_processes(container, err) < 0 || resctrl_destroy(&record->resctrl_made, err) < 0)
+	if (end_processes(container, err) < 0 || hibernation_discard(container, err) < 0 ||
+	    resctrl_destroy(&record->resctrl_made, err) < 0)
 		return err->code;
 	container_notify(container, NOTICE_DESTROY, 0, NULL, &failure);
 	if (record->mounted_on_host &&

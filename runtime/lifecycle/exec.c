@@ -60,6 +60,10 @@ int container_exec(struct container *container, const struct exec_request *reque
 	auto_close int init = process_open(&container->record.init);
 	struct plan plan;
 
+	if (container->record.hibernation.asleep)
+		return fail_saying(
+			err, -EBUSY,
+			"cannot exec in a paused container that hibernates; resume it first");
 	if (status == STATUS_PAUSED && !request->ignore_paused)
 		return fail_saying(
 			err, -EBUSY,

@@ -1,8 +1,11 @@
 #include <signal.h>
 
+#include "runtime/lifecycle/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/pause.h"
 
-int container_kill(struct container *container, int signal, bool all, struct error *err)
+static int signal_processes(const struct container *container, int signal, bool all,
+			    struct error *err)
 {
 	const struct cgroup *cgroup = &container->record.cgroup;
 	auto_close int init = process_open(&container->record.init);
@@ -21,4 +24,27 @@ int container_kill(struct container *container, int signal, bool all, struct err
 	if (result == -ESRCH)
 		return all ? 0 : fail_saying(err, result, "container not running");
 	return result < 0 ? fail(err, result, "signal container %s", container->id) : 0;
+}
+
+/* The lock keeps the signal from arriving in the middle of a dump, where it could be lost. */
+static int wake_and_signal(struct container *container, int signal, bool all, struct error *err)
+{
+	int result = container_lock(container, LOCK_EXCLUSIVE, err);
+
+	if (result == 0 && container_is_hibernated(container))
+		result = container_resume(container, NULL, err);
+	result = result ?: signal_processes(container, signal, all, err);
+	container_unlock(container);
+	return result;
+}
+
+int container_kill(struct container *container, int signal, bool all, struct error *err)
+{
+	if (!container->record.hibernation.image)
+		return signal_processes(container, signal, all, err);
+	if (signal != SIGKILL && signal != 0)
+		return wake_and_signal(container, signal, all, err);
+	if (container_status(container) == STATUS_STOPPED)
+		return signal_processes(container, signal, all, err);
+	return signal == SIGKILL ? hibernation_kill(container, err) : 0;
 }

@@ -70,7 +70,10 @@ struct exec_request {
 int container_exec(struct container *container, const struct exec_request *request,
 		   const struct launch_io *io, struct launched_process *process, struct error *err);
 
-/* Needs no lock. Fails with -ESRCH and "container not running". */
+/*
+ * Needs no lock. Fails with -ESRCH and "container not running". A signal other than SIGKILL wakes a
+ * hibernated container, and takes and drops the lock of any that has ever hibernated.
+ */
 int container_kill(struct container *container, int signal, bool all, struct error *err);
 
 /* Needs the exclusive lock. Ends whatever still runs, and removes all that the record lists. */

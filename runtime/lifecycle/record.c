@@ -1,5 +1,7 @@
 #include "runtime/lifecycle/record.h"
 
+#include <unistd.h>
+
 #define RECORD_FILE "state.json"
 
 static const struct schema_field identity_fields[] = {
@@ -9,6 +11,20 @@ static const struct schema_field identity_fields[] = {
 };
 const struct schema process_identity_schema =
 	SCHEMA_STRUCT(struct process_identity, identity_fields);
+
+static const struct schema int_list_schema = SCHEMA_ARRAY(schema_int);
+static const struct schema_field hibernation_fields[] = {
+	SCHEMA_FIELD(struct hibernation, asleep, "asleep", schema_bool),
+	SCHEMA_FIELD(struct hibernation, image, "image", schema_string),
+	SCHEMA_FIELD(struct hibernation, criu, "criu", schema_string),
+	SCHEMA_FIELD(struct hibernation, holder, "holder", process_identity_schema),
+	SCHEMA_FIELD(struct hibernation, parent, "parent", process_identity_schema),
+	SCHEMA_FIELD(struct hibernation, namespaces, "namespaces", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, handed, "handed", int_list_schema),
+	{},
+};
+static const struct schema hibernation_schema =
+	SCHEMA_STRUCT(struct hibernation, hibernation_fields);
 
 #define FIELD(...) SCHEMA_FIELD(struct record, __VA_ARGS__)
 static const struct schema_field record_fields[] = {
@@ -31,6 +47,10 @@ static const struct schema_field record_fields[] = {
 	FIELD(loopback_only, "loopbackOnly", schema_bool),
 	FIELD(has_hooks, "hasHooks", schema_bool),
 	FIELD(supervised, "supervised", schema_bool),
+	FIELD(restoring, "restoring", schema_bool),
+	FIELD(handed, "handed", handed_list_schema),
+	FIELD(tied_to, "tiedTo", process_identity_schema),
+	FIELD(hibernation, "hibernation", hibernation_schema),
 	{},
 };
 static const struct schema record_schema = SCHEMA_STRUCT(struct record, record_fields);
@@ -44,6 +64,8 @@ int record_read(struct arena *arena, int dir, struct record *record, struct erro
 		return fail_saying(err, -EPROTONOSUPPORT,
 				   RECORD_FILE ": a newer runcage wrote it, in format %u",
 				   record->version);
+	if (record->hibernation.asleep && faccessat(dir, KILLED_MARK, F_OK, 0) == 0)
+		record->hibernation.asleep = false;
 	return result;
 }
 

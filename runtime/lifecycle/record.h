@@ -3,9 +3,28 @@
 #pragma once
 
 #include "base/process.h"
+#include "runtime/checkpoint/handed.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
 #define RECORD_VERSION 1
+
+/* A file beside it that overrules `asleep`, since SIGKILL cannot wait for the lock to change that.
+ */
+#define KILLED_MARK "killed"
+
+typedef ARRAY(int) int_list;
+
+/* See hibernation.h. All zero until a container first sets out to hibernate. */
+struct hibernation {
+	bool asleep;
+	const char *image;
+	const char *criu;
+	struct process_identity holder;
+	struct process_identity parent;
+	/* The holder's descriptors, as in struct surroundings. */
+	int_list namespaces;
+	int_list handed;
+};
 
 struct record {
 	uint32_t version;
@@ -35,6 +54,12 @@ struct record {
 	bool has_hooks;
 	/* Whether it has to have a supervisor: see notice.h. */
 	bool supervised;
+	/* Whether CRIU is still making its init. */
+	bool restoring;
+	handed_list handed;
+	/* The process that its init is not to outlive, if any. */
+	struct process_identity tied_to;
+	struct hibernation hibernation;
 };
 
 extern const struct schema process_identity_schema;

@@ -15,7 +15,9 @@ enum container_status container_status(const struct container *container)
 {
 	const struct record *record = &container->record;
 
-	if (record->init.pid == 0)
+	if (record->hibernation.asleep)
+		return STATUS_PAUSED;
+	if (record->init.pid == 0 || record->restoring)
 		return is_alive(&record->creator) ? STATUS_CREATING : STATUS_STOPPED;
 	/* Before the init is looked at, or one that has just died would seem to have passed. */
 	enum gate_state gate = gate_state(container->dir);
@@ -47,14 +49,22 @@ struct json *container_state(const struct container *container, enum container_s
 
 	json_add_text(arena, state, "ociVersion", OCI_VERSION);
 	json_add_text(arena, state, "id", container->id);
-	json_add_signed(arena, state, "pid", status == STATUS_STOPPED ? 0 : record->init.pid);
+	json_add_signed(arena, state, "pid",
+			status == STATUS_STOPPED || record->hibernation.asleep ? 0
+									       : record->init.pid);
 	json_add_text(arena, state, "status", container_status_name(status));
 	json_add_text(arena, state, "bundle", record->bundle);
 	json_add_text(arena, state, "rootfs", record->rootfs);
 	json_add_text(arena, state, "created", record->created);
-	if (container->config && container->config->annotations.count)
-		json_attach(
-			state, "annotations",
-			schema_encode(arena, &schema_string_map, &container->config->annotations));
+	string_map annotations = {};
+	if (container->config)
+		for_each(entry, container->config->annotations)
+			*array_push(arena, &annotations) = *entry;
+	if (status == STATUS_PAUSED)
+		string_map_set(arena, &annotations, "org.runcage.paused",
+			       record->hibernation.asleep ? "hibernated" : "frozen");
+	if (annotations.count)
+		json_attach(state, "annotations",
+			    schema_encode(arena, &schema_string_map, &annotations));
 	return state;
 }

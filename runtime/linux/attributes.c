@@ -84,6 +84,21 @@ static int set_scheduler(const struct process_plan *process, struct error *err)
 	return 0;
 }
 
+int attributes_set_policies(const struct plan *plan, struct error *err)
+{
+	const struct process_plan *process = &plan->process;
+	const struct oci_linux *os = &plan->config->os;
+
+	if (process->oci->io_priority &&
+	    syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, process->io_priority) < 0)
+		return fail(err, -errno, "apply process.ioPriority");
+	/* The kernel reads one bit fewer than it is told. */
+	if (os->memory_policy && syscall(SYS_set_mempolicy, plan->memory_policy, plan->memory_nodes,
+					 MOST_MEMORY_NODES + 1) < 0)
+		return fail(err, -errno, "apply linux.memoryPolicy");
+	return 0;
+}
+
 int attributes_apply(const struct plan *plan, struct error *err)
 {
 	const struct process_plan *process = &plan->process;
@@ -92,13 +107,8 @@ int attributes_apply(const struct plan *plan, struct error *err)
 	for_each(step, process->rlimits)
 		if (setrlimit(step->resource, &step->limit) < 0)
 			return fail_rlimit(step, err);
-	if (process->oci->io_priority &&
-	    syscall(SYS_ioprio_set, IOPRIO_WHO_PROCESS, 0, process->io_priority) < 0)
-		return fail(err, -errno, "apply process.ioPriority");
-	/* The kernel reads one bit fewer than it is told. */
-	if (os->memory_policy && syscall(SYS_set_mempolicy, plan->memory_policy, plan->memory_nodes,
-					 MOST_MEMORY_NODES + 1) < 0)
-		return fail(err, -errno, "apply linux.memoryPolicy");
+	if (attributes_set_policies(plan, err) < 0)
+		return err->code;
 	if (os->personality && personality(plan->personality) < 0)
 		return fail(err, -errno, "apply linux.personality");
 	return process->oci->scheduler ? set_scheduler(process, err) : 0;

@@ -12,5 +12,8 @@ int attributes_lift_rlimits(pid_t pid, const struct process_plan *process, struc
 /* An empty set means every CPU of the cgroup, whatever the caller was pinned to. */
 int attributes_set_cpus(const cpu_set_t *cpus, struct error *err);
 
+/* The I/O priority and the memory policy, which a checkpoint does not hold. */
+int attributes_set_policies(const struct plan *plan, struct error *err);
+
 /* The rlimits, scheduler, I/O priority, memory policy and personality. */
 int attributes_apply(const struct plan *plan, struct error *err);

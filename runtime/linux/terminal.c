@@ -14,10 +14,15 @@
 int terminal_open(int root, uid_t uid, struct terminal *terminal, struct error *err)
 {
 	auto_close int pts = open_in_root(root, "/dev/pts", O_PATH | O_DIRECTORY);
-	int unlocked = 0;
 
 	if (pts < 0 || !is_on_file_system(pts, DEVPTS_SUPER_MAGIC))
 		return refuse(err, "process.terminal: needs a devpts mount on /dev/pts");
+	return terminal_open_in(pts, uid, terminal, err);
+}
+
+int terminal_open_in(int pts, uid_t uid, struct terminal *terminal, struct error *err)
+{
+	int unlocked = 0;
 	auto_close int master =
 		open_resolving(pts, "ptmx", O_RDWR, RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS);
 	if (master < 0)

@@ -13,6 +13,9 @@ struct terminal {
 /* Makes a terminal for `uid`, and never looks up its peer by a path that the image could bend. */
 int terminal_open(int root, uid_t uid, struct terminal *terminal, struct error *err);
 
+/* The same, given the root of a devpts. */
+int terminal_open_in(int pts, uid_t uid, struct terminal *terminal, struct error *err);
+
 int terminal_configure(const struct terminal *terminal, const struct oci_console_size *size,
 		       bool plain_newlines, struct error *err);
 

@@ -1,0 +1,228 @@
+#include "runtime/checkpoint/criu.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "runtime/checkpoint/criu_log.h"
+
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define LARGEST_RESPONSE 8192
+#define LARGEST_LOG (64 << 20)
+
+static char *search_path(struct arena *arena)
+{
+	const char *path = getenv("PATH");
+
+	return arena_printf(arena, "%s:" SYSTEM_PATH, text_is_empty(path) ? "/usr/sbin" : path);
+}
+
+const char *criu_find_program(struct arena *arena, const char *name)
+{
+	if (strchr(name, '/'))
+		return access(name, X_OK) == 0 ? path_resolve(arena, name) : NULL;
+	char *folders = search_path(arena);
+	for (const char *folder; (folder = strsep(&folders, ":"));) {
+		const char *path = arena_printf(arena, "%s/%s", folder, name);
+		if (folder[0] == '/' && access(path, X_OK) == 0)
+			return path;
+	}
+	return NULL;
+}
+
+int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err)
+{
+	const char *name = text_is_empty(choice) ? "criu" : choice;
+
+	*program = criu_find_program(arena, name);
+	if (!*program)
+		return fail_saying(
+			err, -ENOENT,
+			"CRIU is missing: there is no program \"%s\"; install CRIU, or name it with --criu",
+			name);
+	return 0;
+}
+
+static int keep_only_inherited(const struct criu_call *call, int channel, struct error *err)
+{
+	const Criu__Options *options = call->request.options;
+	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
+	int log = call->log >= 0 ? call->log : null;
+	int input = options && options->shell_job ? -1 : null;
+	int result = null < 0 ? null : process_set_streams((const int[]){input, log, log});
+
+	if (result == 0)
+		result = or_errno(close_range(3, ~0U, CLOSE_RANGE_CLOEXEC));
+	if (result == 0)
+		result = or_errno(fcntl(channel, F_SETFD, 0));
+	for (size_t i = 0; result == 0 && options && i < options->n_inherited; i++)
+		result = or_errno(fcntl(options->inherited[i]->fd, F_SETFD, 0));
+	return result < 0 ? fail(err, result, "hand descriptors to CRIU") : 0;
+}
+
+static int become_criu(const struct criu_call *call, const struct fd_list *tasks, int channel,
+		       struct error *err)
+{
+	char *const arguments[] = {"criu", "swrk", arena_printf(call->arena, "%d", channel), NULL};
+	/* CRIU saves a tmpfs with tar and gzip: quickly, and with exact times and attributes. */
+	char *const environment[] = {
+		arena_printf(call->arena, "PATH=%s", search_path(call->arena)),
+		"TAR_OPTIONS=--format=posix --xattrs --warning=none",
+		"GZIP=-1",
+		NULL,
+	};
+
+	/* An interrupt from the terminal must not stop CRIU while its code runs in the workload. */
+	setsid();
+	umask(0077);
+	process_reset_signals();
+	int result = cgroup_enter(tasks, err);
+	if (result == 0 && call->prepare)
+		result = call->prepare(call->context, err);
+	if (result == 0)
+		result = keep_only_inherited(call, channel, err);
+	if (result < 0)
+		return result;
+	execve(call->program, arguments, environment);
+	return fail(err, -errno, "run %s", call->program);
+}
+
+/* Returns a pidfd once the program has been executed. */
+static int spawn_criu(struct criu_call *call, int channel, struct error *err)
+{
+	auto_fd_list struct fd_list tasks = {};
+	auto_close int cgroup = -1;
+	auto_close int pidfd = -1;
+	int ends[2];
+
+	if (call->cgroup &&
+	    cgroup_open_for_exec(call->cgroup, &(string_list){}, 0, &cgroup, &tasks, err) < 0)
+		return fail_within(err, "start CRIU");
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail(err, -errno, "start CRIU");
+	auto_close int failures = ends[0];
+	auto_close int report = ends[1];
+
+	call->pid = process_clone(0, cgroup, &pidfd);
+	if (call->pid < 0)
+		return fail(err, call->pid, "start CRIU");
+	if (call->pid == 0) {
+		become_criu(call, &tasks, channel, err);
+		write_all(report, err, sizeof(*err));
+		_exit(1);
+	}
+	close_fd(&report);
+	if (TEMP_FAILURE_RETRY(read(failures, err, sizeof(*err))) != sizeof(*err))
+		return take_fd(&pidfd);
+	process_reap(pidfd);
+	return fail_within(err, "start CRIU");
+}
+
+static int send_request(struct arena *arena, int channel, const Criu__Request *request)
+{
+	uint8_t *bytes = arena_alloc(arena, criu__request__get_packed_size(request), 1);
+
+	return send_with_fds(channel, bytes, criu__request__pack(request, bytes), NULL, 0);
+}
+
+static void *allocate(void *arena, size_t size)
+{
+	return arena_alloc(arena, 1, size);
+}
+
+static void leave_to_arena(void *arena, void *pointer)
+{
+	(void)arena, (void)pointer;
+}
+
+ProtobufCAllocator criu_allocator(struct arena *arena)
+{
+	return (ProtobufCAllocator){allocate, leave_to_arena, arena};
+}
+
+static const Criu__Response *receive_response(struct arena *arena, int channel)
+{
+	ProtobufCAllocator allocator = criu_allocator(arena);
+	auto_fd_list struct fd_list unasked = {};
+	uint8_t bytes[LARGEST_RESPONSE];
+	int size = receive_with_fds(channel, bytes, sizeof(bytes), &unasked);
+
+	return size > 0 ? criu__response__unpack(&allocator, size, bytes) : NULL;
+}
+
+/* Fails only if a notification was refused. `*last` is NULL if CRIU went without an answer. */
+static int converse(const struct criu_call *call, int channel, const Criu__Response **last,
+		    struct error *err)
+{
+	Criu__Request reply = CRIU__REQUEST__INIT;
+	int result = 0;
+
+	reply.kind = CRIU__KIND__NOTIFY;
+	reply.has_go_on = true;
+	*last = NULL;
+	for (const Criu__Request *next = &call->request;
+	     send_request(call->arena, channel, next) == 0; next = &reply) {
+		const Criu__Response *response = receive_response(call->arena, channel);
+		if (!response || response->kind != CRIU__KIND__NOTIFY || !response->event) {
+			*last = response;
+			break;
+		}
+		if (result == 0)
+			result = call->notified(call->context, response->event->name,
+						response->event->pid, err);
+		reply.go_on = result == 0;
+	}
+	return result;
+}
+
+static int explain_failure(const struct criu_call *call, const Criu__Response *last, int status,
+			   struct error *err)
+{
+	auto_buffer struct buffer log = {};
+
+	if (call->log >= 0 && lseek(call->log, 0, SEEK_SET) == 0)
+		read_all(call->log, LARGEST_LOG, &log);
+	const char *cause = criu_log_cause(call->arena, buffer_text(&log));
+	/* On a full disk, the log is empty. */
+	if (!cause && last)
+		cause = criu_log_cause(call->arena, last->error_text ?: "");
+	if (!last && status > 128)
+		cause = arena_printf(call->arena, "it was killed by SIG%s",
+				     sigabbrev_np(status - 128) ?: "NAL");
+	if (!cause)
+		cause = "it gave no reason; `runcage doctor` checks whether it works here";
+	if (!call->log_path)
+		return fail_saying(err, -EIO, "CRIU failed: %s", cause);
+	return fail_saying(err, -EIO, "CRIU failed: %s (its log is %s)", cause, call->log_path);
+}
+
+int criu_run(struct criu_call *call, struct error *err)
+{
+	const Criu__Response *last;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "make a socket for CRIU");
+	auto_close int channel = ends[0];
+	auto_close int pidfd = spawn_criu(call, ends[1], err);
+	close(ends[1]);
+	if (pidfd < 0)
+		return pidfd;
+
+	int result = converse(call, channel, &last, err);
+	close_fd(&channel);
+	int status = process_reap(pidfd);
+	if (result < 0)
+		return result;
+	if (!last || !last->success)
+		return explain_failure(call, last, status, err);
+	if (last->version) {
+		call->major_version = last->version->major;
+		call->minor_version = last->version->minor;
+	}
+	return 0;
+}

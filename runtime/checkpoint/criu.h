@@ -1,0 +1,35 @@
+/* Runs CRIU for one request, and answers its notifications. */
+#pragma once
+
+#include "runtime/checkpoint/rpc.pb-c.h"
+#include "runtime/linux/cgroup/cgroup.h"
+
+/* The absolute path of the program `name`, also in the folders that an engine's PATH may lack. */
+const char *criu_find_program(struct arena *arena, const char *name);
+int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err);
+
+ProtobufCAllocator criu_allocator(struct arena *arena);
+
+struct criu_call {
+	struct arena *arena;
+	const char *program;
+	Criu__Request request;
+	/* CRIU's standard output and error, and what a failure calls that file. */
+	int log;
+	const char *log_path;
+	/* Unless NULL, CRIU runs in it, and so does whatever it restores. */
+	const struct cgroup *cgroup;
+	void *context;
+	/* Unless NULL, called in the process that is about to become CRIU. */
+	int (*prepare)(void *context, struct error *err);
+	/* A failure stops CRIU. `pid` is the restored init's for some events, and otherwise 0. */
+	int (*notified)(void *context, const char *event, pid_t pid, struct error *err);
+
+	/* Results. */
+	pid_t pid;
+	int major_version;
+	int minor_version;
+};
+
+/* Returns once CRIU has ended. A failure gives the cause from its log. */
+int criu_run(struct criu_call *call, struct error *err);

@@ -1,0 +1,215 @@
+#include "runtime/checkpoint/descriptors.h"
+
+#include <limits.h>
+#include <linux/major.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/process.h"
+
+/* One descriptor of one process. */
+struct open_file {
+	pid_t pid;
+	int fd;
+	int folder;
+	const char *name;
+	struct statx status;
+};
+
+typedef int visit_function(void *context, const struct open_file *file, struct error *err);
+
+static int visit_open_files(struct arena *arena, const pid_list *processes, visit_function *visit,
+			    void *context, struct error *err)
+{
+	for_each(pid, *processes) {
+		auto_closedir DIR *listing =
+			open_listing(AT_FDCWD, arena_printf(arena, "/proc/%d/fd", *pid));
+		if (!listing && errno != ENOENT && errno != ESRCH)
+			return fail(err, -errno, "list the descriptors of process %d", *pid);
+		for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+			struct open_file file = {*pid, .folder = dirfd(listing), entry->d_name};
+			uint64_t number;
+			if (parse_unsigned(file.name, INT_MAX, &number) < 0 ||
+			    statx(file.folder, file.name, AT_STATX_DONT_SYNC,
+				  STATX_BASIC_STATS | STATX_MNT_ID, &file.status) < 0)
+				continue;
+			file.fd = (int)number;
+			int result = visit(context, &file, err);
+			if (result < 0)
+				return result;
+		}
+	}
+	return 0;
+}
+
+static int take_copy(const struct open_file *file)
+{
+	auto_close int pidfd = process_open_pid(file->pid);
+
+	return pidfd < 0 ? pidfd : process_take_fd(pidfd, file->fd);
+}
+
+static bool is_file(const struct open_file *file, const struct file_identity *identity)
+{
+	return identity->mount == file->status.stx_mnt_id &&
+	       identity->inode == file->status.stx_ino;
+}
+
+static unsigned long long device_of(const struct statx *status)
+{
+	return makedev(status->stx_dev_major, status->stx_dev_minor);
+}
+
+static unsigned long long number_of(const struct statx *status)
+{
+	return makedev(status->stx_rdev_major, status->stx_rdev_minor);
+}
+
+struct sorting {
+	const struct descriptor_search *search;
+	struct stat console;
+	struct request *request;
+	struct manifest *manifest;
+	struct surroundings *kept;
+};
+
+/* CRIU cannot tell apart two streams that are one file; it then becomes the standard output. */
+static int handed_number(const struct sorting *sorting, const struct open_file *file)
+{
+	const handed_list *handed = sorting->search->handed;
+	int found = -1;
+
+	if (S_ISCHR(sorting->console.st_mode) && S_ISCHR(file->status.stx_mode) &&
+	    sorting->console.st_dev == device_of(&file->status) &&
+	    sorting->console.st_rdev == number_of(&file->status))
+		return STDOUT_FILENO;
+	for (size_t number = 0; number < handed->count; number++)
+		if (is_file(file, &handed->items[number]) && (found < 0 || number == STDOUT_FILENO))
+			found = (int)number;
+	return found;
+}
+
+static struct outside_file describe(struct arena *arena, const struct open_file *file)
+{
+	const struct statx *status = &file->status;
+	char target[PATH_MAX] = "";
+
+	if (readlinkat(file->folder, file->name, target, sizeof(target) - 1) < 0)
+		target[0] = '\0';
+	if (S_ISSOCK(status->stx_mode) || text_after(target, "pipe:["))
+		return (struct outside_file){S_ISSOCK(status->stx_mode) ? OUTSIDE_SOCKET
+									: OUTSIDE_PIPE,
+					     .key = arena_string(arena, target)};
+	if (S_ISCHR(status->stx_mode) && status->stx_rdev_major != MEM_MAJOR)
+		return (struct outside_file){OUTSIDE_TERMINAL, .owner = status->stx_uid,
+					     .key = arena_printf(arena, "tty[%llx:%llx]",
+								 number_of(status),
+								 device_of(status))};
+	return (struct outside_file){
+		S_ISCHR(status->stx_mode) ? OUTSIDE_SINK : OUTSIDE_FILE,
+		.key = arena_printf(arena, "file[%llx:%llx]", status->stx_mnt_id, status->stx_ino),
+		.path = arena_string(arena, target)};
+}
+
+static int sort_file(void *context, const struct open_file *file, struct error *err)
+{
+	struct sorting *sorting = context;
+	struct arena *arena = sorting->request->call.arena;
+	int number = handed_number(sorting, file);
+
+	if (number < 0)
+		return 0;
+	for_each(known, sorting->manifest->descriptors)
+		if (known->number == (uint32_t)number)
+			return 0;
+	struct outside_file outside = describe(arena, file);
+	outside.number = number;
+	*array_push(arena, &sorting->manifest->descriptors) = outside;
+	if (outside.kind != OUTSIDE_PIPE)
+		*array_push(arena, &sorting->request->externals) =
+			outside.kind == OUTSIDE_SOCKET
+				? arena_printf(arena, "unix[%llu]", file->status.stx_ino)
+				: outside.key;
+	if (!sorting->kept)
+		return 0;
+	int copy = take_copy(file);
+	*surroundings_slot(arena, sorting->kept, number) = copy;
+	return copy < 0 ? fail(err, copy, "keep the container's descriptor %d", number) : 0;
+}
+
+int descriptors_leave_out(const struct descriptor_search *search, struct request *request,
+			  struct manifest *manifest, struct surroundings *kept, struct error *err)
+{
+	struct sorting sorting = {search, .request = request, manifest, kept};
+
+	if (search->console >= 0 && fstat(search->console, &sorting.console) < 0)
+		return fail(err, -errno, "look at the container's terminal");
+	return visit_open_files(request->call.arena, search->processes, sort_file, &sorting, err);
+}
+
+static int replacement_for(const struct outside_file *file, const struct surroundings *surroundings)
+{
+	if (file->number >= surroundings->handed.count)
+		return -1;
+	int fd = surroundings->handed.items[file->number];
+	struct stat status;
+	/* A sink may have stood for input and output at once, so only another sink replaces it. */
+	if (file->kind == OUTSIDE_SINK && (fstat(fd, &status) < 0 || !S_ISCHR(status.st_mode)))
+		return -1;
+	return fd;
+}
+
+int descriptors_supply(const struct manifest *manifest, const struct surroundings *surroundings,
+		       struct request *request, struct error *err)
+{
+	int null = request_own(request, open_at(AT_FDCWD, "/dev/null", O_RDWR));
+
+	for_each(file, manifest->descriptors) {
+		int given = replacement_for(file, surroundings), fd = given >= 0 ? given : null;
+		if (file->kind == OUTSIDE_TERMINAL && !isatty(fd))
+			return refuse(err,
+				      "descriptor %u was a terminal at the dump, and has to be one",
+				      file->number);
+		int result = request_inherit(request, file->key, fd, err);
+		/*
+		 * Under its key, CRIU would open the file anew, seek to the old offset and refill a
+		 * FIFO. Under what it takes for the path, the key less a letter, it does neither.
+		 */
+		if (result == 0 && file->kind == OUTSIDE_FILE && file->key[0])
+			result = request_inherit(request, file->key + 1, fd, err);
+		if (result < 0)
+			return result;
+	}
+	return 0;
+}
+
+static int make_append(void *context, const struct open_file *file, struct error *err)
+{
+	const handed_list *files = context;
+
+	(void)err;
+	for_each(identity, *files) {
+		auto_close int copy = is_file(file, identity) ? take_copy(file) : -1;
+		if (copy >= 0)
+			fcntl(copy, F_SETFL, fcntl(copy, F_GETFL) | O_APPEND);
+	}
+	return 0;
+}
+
+void descriptors_settle(struct arena *arena, const struct manifest *manifest,
+			const struct surroundings *surroundings, const pid_list *processes)
+{
+	handed_list files = {};
+	struct stat status;
+
+	for_each(file, manifest->descriptors) {
+		int fd = replacement_for(file, surroundings);
+		if (file->kind == OUTSIDE_PIPE && fstat(fd, &status) == 0 &&
+		    S_ISREG(status.st_mode))
+			handed_add(arena, &files, fd);
+	}
+	if (files.count > 0)
+		visit_open_files(arena, processes, make_append, &files, &(struct error){});
+}

@@ -1,0 +1,32 @@
+/* Has CRIU write a container's processes to an image. */
+#pragma once
+
+#include "runtime/checkpoint/handed.h"
+#include "runtime/checkpoint/options.h"
+#include "runtime/checkpoint/surroundings.h"
+#include "runtime/linux/cgroup/cgroup.h"
+#include "runtime/plan/plan.h"
+
+#define DUMP_LOG_NAME "dump.log"
+#define DUMP_STATISTICS_NAME "stats-dump"
+
+struct dump {
+	struct arena *arena;
+	const struct criu_options *options;
+	const char *id;
+	const struct plan *plan;
+	const struct cgroup *cgroup;
+	pid_t init;
+	const handed_list *handed;
+	/* Unless NULL, gets what the image leaves outside. */
+	struct surroundings *kept;
+	/* Unless NULL, called when the image is on disk and the processes are about to be ended. */
+	int (*commit)(void *context, struct error *err);
+	void *context;
+};
+
+/*
+ * A process that is not the init's descendant, such as one from `exec`, fails it with -EBUSY.
+ * Whatever is not ended is left frozen or running as it was.
+ */
+int dump_container(const struct dump *dump, struct error *err);

@@ -1,0 +1,62 @@
+#include "runtime/checkpoint/image_view.h"
+
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/linux/mount/bind.h"
+#include "runtime/linux/mount/calls.h"
+
+static int map_to_namespace_root(const char *folder, const struct oci_linux *os, struct error *err)
+{
+	struct oci_id_mapping user = {geteuid(), plan_host_id(&os->uid_mappings, 0), 1};
+	struct oci_id_mapping group = {getegid(), plan_host_id(&os->gid_mappings, 0), 1};
+	const struct mount_step step = {
+		.source = folder,
+		.idmapped = true,
+		.uid_mappings = &(oci_id_map){&user, 1},
+		.gid_mappings = &(oci_id_map){&group, 1},
+	};
+
+	return mount_open_for_child(&(struct filesystem_plan){}, &step, 0, err);
+}
+
+static int add_file(struct arena *arena, const char *image, const char *mapped, int view,
+		    const char *name)
+{
+	/* The clocks are read while the namespace has no root yet. They are no secret. */
+	if (!text_after(name, "timens-"))
+		return or_errno(symlinkat(arena_printf(arena, "%s/%s", mapped, name), view, name));
+	auto_close int source =
+		open_at(AT_FDCWD, arena_printf(arena, "%s/%s", image, name), O_RDONLY);
+	auto_close int copy = open_at(view, name, O_WRONLY | O_CREAT);
+	if (source < 0 || copy < 0 || fchmod(copy, 0644) < 0)
+		return or_errno(-1);
+	return copy_content(source, copy);
+}
+
+int image_view_make(struct arena *arena, const char *image, const struct manifest *manifest,
+		    const struct oci_linux *os, struct stage *stage, struct error *err)
+{
+	const string_list parameters = {(const char *[]){"mode=755"}, 1};
+	const char *path = path_resolve(arena, image);
+
+	if (!path)
+		return fail(err, -errno, "find %s", image);
+	/* Earlier dumps lie beside it. */
+	int tree = map_to_namespace_root(
+		manifest->has_parent ? arena_printf(arena, "%s/..", path) : path, os, err);
+	if (tree < 0)
+		return fail_within(err, "show %s to the user namespace", path);
+	const char *mapped =
+		arena_printf(arena, "../%s/%s", path_last(stage_add(arena, stage, tree)),
+			     manifest->has_parent ? path_last(path) : ".");
+	int view = mount_new(&(struct file_system){"tmpfs", "tmpfs", &parameters}, err);
+	if (view < 0)
+		return view;
+	stage_add(arena, stage, view);
+	int result = manifest->has_parent ? add_file(arena, path, mapped, view, "parent") : 0;
+	for_each(file, manifest->files)
+		result = result ?: add_file(arena, path, mapped, view, file->name);
+	return result < 0 ? fail(err, result, "show %s to the user namespace", path) : view;
+}

@@ -1,0 +1,248 @@
+#include "runtime/checkpoint/manifest.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#define UNFINISHED_NAME "unfinished"
+#define MOST_PARENTS 1000
+
+static const char *const mount_kinds[] = {"bind", "device",  "cgroup", "mask",
+					  "pts",  "console", NULL};
+static const struct schema mount_kind = SCHEMA_ENUM(mount_kinds);
+static const struct schema_field mount_fields[] = {
+	SCHEMA_FIELD(struct outside_mount, kind, "kind", mount_kind, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct outside_mount, destination, "destination", schema_string,
+		     SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct outside_mount, detail, "detail", schema_string, SCHEMA_REQUIRED),
+	{},
+};
+static const struct schema mount_schema = SCHEMA_STRUCT(struct outside_mount, mount_fields);
+static const struct schema mount_list = SCHEMA_ARRAY(mount_schema);
+
+static const char *const descriptor_kinds[] = {"pipe", "socket", "file", "terminal", "sink", NULL};
+static const struct schema descriptor_kind = SCHEMA_ENUM(descriptor_kinds);
+static const struct schema_field descriptor_fields[] = {
+	SCHEMA_FIELD(struct outside_file, kind, "kind", descriptor_kind, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct outside_file, number, "number", schema_u32, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct outside_file, key, "key", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct outside_file, path, "path", schema_string),
+	SCHEMA_FIELD(struct outside_file, owner, "owner", schema_u32),
+	{},
+};
+static const struct schema descriptor_schema =
+	SCHEMA_STRUCT(struct outside_file, descriptor_fields);
+static const struct schema descriptor_list = SCHEMA_ARRAY(descriptor_schema);
+
+static const struct schema_field file_fields[] = {
+	SCHEMA_FIELD(struct image_file, name, "name", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct image_file, size, "size", schema_u64, SCHEMA_REQUIRED),
+	{},
+};
+static const struct schema file_schema = SCHEMA_STRUCT(struct image_file, file_fields);
+static const struct schema file_list = SCHEMA_ARRAY(file_schema);
+
+static const struct schema cgroup_mode = SCHEMA_ENUM(cgroup_mode_names);
+
+#define FIELD(...) SCHEMA_FIELD(struct manifest, __VA_ARGS__)
+static const struct schema_field manifest_fields[] = {
+	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
+	FIELD(id, "id", schema_string),
+	FIELD(created, "created", schema_string),
+	FIELD(hostname, "hostname", schema_string),
+	FIELD(profile, "profile", stored_profile_schema, SCHEMA_REQUIRED),
+	FIELD(pre_dump, "preDump", schema_bool),
+	FIELD(has_parent, "hasParent", schema_bool),
+	FIELD(terminal, "terminal", schema_bool),
+	FIELD(outside_network, "outsideNetwork", schema_bool),
+	FIELD(outside_pid, "outsidePid", schema_bool),
+	FIELD(tcp_established, "tcpEstablished", schema_bool),
+	FIELD(tcp_close, "tcpClose", schema_bool),
+	FIELD(external_unix_sockets, "externalUnixSockets", schema_bool),
+	FIELD(file_locks, "fileLocks", schema_bool),
+	FIELD(cgroup_mode, "cgroupMode", cgroup_mode),
+	FIELD(tasks, "tasks", schema_u64),
+	FIELD(memory, "memory", schema_u64),
+	FIELD(mounts, "mounts", mount_list),
+	FIELD(descriptors, "descriptors", descriptor_list),
+	FIELD(files, "files", file_list, SCHEMA_REQUIRED),
+	{},
+};
+static const struct schema manifest_schema = SCHEMA_STRUCT(struct manifest, manifest_fields);
+
+static bool is_criu_file(const char *name)
+{
+	return fnmatch("*.img", name, FNM_PATHNAME) == 0;
+}
+
+/* A user's own file may end in .img too, so only a folder that a dump has used is cleared. */
+int image_clear(int dir, struct error *err)
+{
+	static const char *const signs[] = {MANIFEST_NAME, UNFINISHED_NAME, "inventory.img"};
+	auto_closedir DIR *listing = open_listing(dir, ".");
+	bool used = false;
+
+	if (!listing)
+		return fail(err, -errno, "list the image's folder");
+	for_each_in_array(sign, signs)
+		used |= faccessat(dir, *sign, F_OK, 0) == 0;
+	if (unlinkat(dir, MANIFEST_NAME, 0) < 0 && errno != ENOENT)
+		return fail(err, -errno, "remove the earlier " MANIFEST_NAME);
+	for (struct dirent *entry; (entry = next_entry(listing));) {
+		const char *name = entry->d_name;
+		if (!is_criu_file(name) && !(entry->d_type == DT_LNK && text_is(name, "parent")))
+			continue;
+		if (!used)
+			return refuse(err,
+				      "the image's folder holds %s, which is not of a checkpoint",
+				      name);
+		if (unlinkat(dir, name, 0) < 0)
+			return fail(err, -errno, "remove the earlier %s", name);
+	}
+	auto_close int mark = open_at(dir, UNFINISHED_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW);
+	return mark < 0 ? fail(err, mark, "write in the image's folder") : 0;
+}
+
+/* Starts every write before the first is waited for, so that they share the disk's flushes. */
+static int list_files(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
+{
+	auto_closedir DIR *listing = open_listing(dir, ".");
+	struct stat status;
+
+	if (!listing)
+		return fail(err, -errno, "list the image");
+	manifest->files.count = 0;
+	for (struct dirent *entry; (entry = next_entry(listing));) {
+		if (!is_criu_file(entry->d_name))
+			continue;
+		auto_close int fd = open_at(dir, entry->d_name, O_RDONLY | O_NOFOLLOW);
+		if (fd < 0 || fstat(fd, &status) < 0 ||
+		    ((status.st_mode & 0077) && fchmod(fd, 0600) < 0))
+			return fail(err, -errno, "protect the image's %s", entry->d_name);
+		sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+		*array_push(arena, &manifest->files) =
+			(struct image_file){arena_string(arena, entry->d_name), status.st_size};
+	}
+	return 0;
+}
+
+static int sync_at(int dir, const char *name, struct error *err)
+{
+	auto_close int fd = open_at(dir, name, O_RDONLY);
+
+	if (fd < 0 || fsync(fd) < 0)
+		return fail(err, -errno, "write the image's %s to disk", name);
+	return 0;
+}
+
+int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
+{
+	int result = list_files(arena, dir, manifest, err);
+
+	for_each(file, manifest->files)
+		if (result == 0)
+			result = sync_at(dir, file->name, err);
+	if (result < 0)
+		return result;
+	manifest->version = MANIFEST_VERSION;
+	result = json_write_file(schema_encode(arena, &manifest_schema, manifest), dir,
+				 MANIFEST_NAME);
+	if (result < 0)
+		return fail(err, result, "write the image's " MANIFEST_NAME);
+	unlinkat(dir, UNFINISHED_NAME, 0);
+	return sync_at(dir, MANIFEST_NAME, err) ?: sync_at(dir, ".", err) ?: sync_at(dir, "..", err);
+}
+
+static int check_file(int dir, const struct image_file *file, struct error *err)
+{
+	struct stat status;
+
+	if (!is_criu_file(file->name))
+		return refuse(err, MANIFEST_NAME " lists %s, which is not CRIU's", file->name);
+	if (fstatat(dir, file->name, &status, 0) < 0)
+		return errno == ENOENT ? refuse(err, "%s is missing", file->name)
+				       : fail(err, -errno, "look at %s", file->name);
+	if ((uint64_t)status.st_size != file->size)
+		return refuse(err, "%s is %s: it has %jd bytes, and was written with %" PRIu64,
+			      file->name,
+			      (uint64_t)status.st_size < file->size ? "truncated" : "damaged",
+			      (intmax_t)status.st_size, file->size);
+	return 0;
+}
+
+static int read_one(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
+{
+	struct json *root;
+	int result = json_read_file(arena, dir, MANIFEST_NAME, &root, err);
+
+	if (result == -ENOENT)
+		return refuse(err, MANIFEST_NAME
+			      " is missing: the dump did not finish, or another runtime made it");
+	if (result < 0)
+		return result;
+	const struct json *version = json_get(root, "version");
+	*manifest = (struct manifest){};
+	if (version &&
+	    schema_decode(arena, MANIFEST_NAME, &schema_u32, version, &manifest->version, err) ==
+		    0 &&
+	    manifest->version != MANIFEST_VERSION)
+		return refuse(err, "it has the format %u, and this runcage reads format %d",
+			      manifest->version, MANIFEST_VERSION);
+	result = schema_decode(arena, MANIFEST_NAME, &manifest_schema, root, manifest, err);
+	for_each(file, manifest->files)
+		if (result == 0)
+			result = check_file(dir, file, err);
+	return result;
+}
+
+int image_read(struct arena *arena, const char *path, struct manifest *manifest, struct error *err)
+{
+	auto_close int dir = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+	if (dir < 0)
+		return fail(err, dir, "open the checkpoint %s", path);
+	if (read_one(arena, dir, manifest, err) < 0)
+		return fail_within(err, "checkpoint %s", path);
+	struct manifest earlier = *manifest;
+	for (int depth = 1; earlier.has_parent; depth++) {
+		auto_close int child = take_fd(&dir);
+		dir = depth > MOST_PARENTS ? -ELOOP
+					   : open_at(child, "parent", O_PATH | O_DIRECTORY);
+		if (dir < 0)
+			return fail(err, dir, "checkpoint %s: open its parent %d", path, depth);
+		if (read_one(arena, dir, &earlier, err) < 0)
+			return fail_within(err, "checkpoint %s: its parent %d", path, depth);
+	}
+	return 0;
+}
+
+static int copy_file(int from, int to, const char *name, struct error *err)
+{
+	auto_close int source = open_at(from, name, O_RDONLY);
+	auto_close int copy = open_at(to, name, O_WRONLY | O_CREAT | O_EXCL);
+	int result = source < 0 ? source : copy < 0 ? copy : copy_content(source, copy);
+
+	return result < 0 ? fail(err, result, "copy the image's %s", name) : 0;
+}
+
+int image_copy(struct arena *arena, const char *from, const char *to, struct error *err)
+{
+	struct manifest manifest;
+	int result = image_read(arena, from, &manifest, err);
+
+	if (result < 0)
+		return result;
+	result = make_directories(to, 0700);
+	auto_close int source = open_at(AT_FDCWD, from, O_PATH | O_DIRECTORY);
+	auto_close int target = result < 0 ? result : open_at(AT_FDCWD, to, O_PATH | O_DIRECTORY);
+	if (target < 0)
+		return fail(err, target, "open the folder %s", to);
+	result = image_clear(target, err);
+	for_each(file, manifest.files)
+		if (result == 0)
+			result = copy_file(source, target, file->name, err);
+	return result ?: image_seal(arena, target, &manifest, err);
+}

@@ -1,0 +1,91 @@
+/*
+ * runcage.json in an image: what the image holds, and what it left outside. It is written last,
+ * after all else is on disk, so an image without it is not complete.
+ */
+#pragma once
+
+#include "runtime/checkpoint/options.h"
+#include "spec/profile.h"
+
+#define MANIFEST_NAME "runcage.json"
+#define MANIFEST_VERSION 1
+
+enum outside_mount_kind {
+	OUTSIDE_BIND,
+	OUTSIDE_DEVICE,
+	OUTSIDE_CGROUP,
+	OUTSIDE_MASK,
+	OUTSIDE_PTS,
+	OUTSIDE_CONSOLE,
+};
+
+/* A mount whose source a restore has to supply. CRIU knows it by its place in the list. */
+struct outside_mount {
+	enum outside_mount_kind kind;
+	const char *destination;
+	/* A cgroup's controllers, the options of devpts, or the console's name in it. */
+	const char *detail;
+};
+
+enum outside_file_kind {
+	OUTSIDE_PIPE,
+	OUTSIDE_SOCKET,
+	OUTSIDE_FILE,
+	OUTSIDE_TERMINAL,
+	/* /dev/null and its like. */
+	OUTSIDE_SINK,
+};
+
+/* A stream or another descriptor that the container was handed when it was made. */
+struct outside_file {
+	enum outside_file_kind kind;
+	/* The descriptor that it was handed as. */
+	uint32_t number;
+	/* What CRIU calls it. */
+	const char *key;
+	/* Where the host had it. */
+	const char *path;
+	uint32_t owner;
+};
+
+struct image_file {
+	const char *name;
+	uint64_t size;
+};
+
+struct manifest {
+	uint32_t version;
+	const char *id;
+	const char *created;
+	const char *hostname;
+	struct profile profile;
+	/* It holds only memory, for a later dump to build on. */
+	bool pre_dump;
+	bool has_parent;
+	bool terminal;
+	bool outside_network;
+	bool outside_pid;
+	/* A restore needs these again. */
+	bool tcp_established;
+	bool tcp_close;
+	bool external_unix_sockets;
+	bool file_locks;
+	enum cgroup_mode cgroup_mode;
+	/* What it used, page cache included. */
+	uint64_t tasks;
+	uint64_t memory;
+	ARRAY(struct outside_mount) mounts;
+	ARRAY(struct outside_file) descriptors;
+	ARRAY(struct image_file) files;
+};
+
+/* Marks the image in `dir` as incomplete, and removes what an earlier dump left there. */
+int image_clear(int dir, struct error *err);
+
+/* Lists CRIU's files, waits until they are on disk, and then does the same for the manifest. */
+int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct error *err);
+
+/* Reads the manifest, and checks each file against it, those of earlier dumps too. */
+int image_read(struct arena *arena, const char *path, struct manifest *manifest, struct error *err);
+
+int image_copy(struct arena *arena, const char *from, const char *to, struct error *err);

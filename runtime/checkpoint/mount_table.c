@@ -1,0 +1,82 @@
+#include "runtime/checkpoint/mount_table.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+
+#define LARGEST_TABLE (16 << 20)
+
+/* The kernel writes a space, a tab, a newline and a backslash in octal, as \040. */
+static const char *unescape(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; to++) {
+		if (from[0] == '\\' && strspn(from + 1, "01234567") >= 3) {
+			*to = (char)((from[1] - '0') * 64 + (from[2] - '0') * 8 + (from[3] - '0'));
+			from += 4;
+		} else {
+			*to = *from++;
+		}
+	}
+	*to = '\0';
+	return text;
+}
+
+/* "ID PARENT MAJOR:MINOR ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS" */
+static int parse_line(char *line, struct mount_entry *entry)
+{
+	char *before[6], *after[3], *rest = strstr(line, " - ");
+	uint64_t major, minor;
+
+	if (!rest)
+		return -EBADMSG;
+	*rest = '\0';
+	rest += strlen(" - ");
+	for_each_in_array(field, before)
+		*field = strsep(&line, " ");
+	for_each_in_array(field, after)
+		*field = strsep(&rest, " ");
+	if (!before[5] || !after[2] ||
+	    parse_unsigned(strsep(&before[2], ":"), UINT32_MAX, &major) < 0 || !before[2] ||
+	    parse_unsigned(before[2], UINT32_MAX, &minor) < 0)
+		return -EBADMSG;
+	*entry = (struct mount_entry){makedev(major, minor),
+				      unescape(before[3]),
+				      unescape(before[4]),
+				      before[5],
+				      after[0],
+				      after[2]};
+	return 0;
+}
+
+int mount_table_parse(struct arena *arena, char *text, mount_table *table)
+{
+	for (char *line; (line = strsep(&text, "\n")) && *line;)
+		if (parse_line(line, array_push(arena, table)) < 0)
+			return -EBADMSG;
+	return 0;
+}
+
+int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct error *err)
+{
+	auto_buffer struct buffer text = {};
+	int result = read_file_at(AT_FDCWD, arena_printf(arena, "/proc/%d/mountinfo", pid),
+				  LARGEST_TABLE, &text);
+
+	if (result == 0)
+		result = mount_table_parse(arena, arena_string(arena, buffer_text(&text)), table);
+	return result < 0 ? fail(err, result, "read the container's mounts") : 0;
+}
+
+bool mount_has_option(const char *options, const char *option)
+{
+	for (const char *at = options; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
+		const char *rest = text_after(at, option);
+		if (rest && (*rest == ',' || *rest == '\0'))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,135 @@
+#include "runtime/checkpoint/request.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#define LOG_WARNINGS 2
+#define LOG_EVERYTHING 4
+
+static const Criu__Cgroups cgroup_modes[] = {
+	[CGROUP_MODE_DEFAULT] = CRIU__CGROUPS__IGNORE, [CGROUP_MODE_IGNORE] = CRIU__CGROUPS__IGNORE,
+	[CGROUP_MODE_SOFT] = CRIU__CGROUPS__SOFT,      [CGROUP_MODE_FULL] = CRIU__CGROUPS__FULL,
+	[CGROUP_MODE_STRICT] = CRIU__CGROUPS__STRICT,
+};
+
+void request_close(struct request *request)
+{
+	for_each(fd, request->owned_fds)
+		close_fd(fd);
+}
+
+int request_own(struct request *request, int fd)
+{
+	*array_push(request->call.arena, &request->owned_fds) = fd;
+	return fd;
+}
+
+/* A lock keeps a peer's packets from resetting a saved connection. It takes tens of milliseconds.
+ */
+static Criu__Lock network_lock(struct arena *arena, const struct criu_options *options)
+{
+	if (!options->tcp_established)
+		return CRIU__LOCK__SKIP;
+	return criu_find_program(arena, "iptables-restore") ? CRIU__LOCK__IPTABLES
+							    : CRIU__LOCK__NFTABLES;
+}
+
+static void copy_options(struct request *request, const struct criu_options *options)
+{
+	set_option(request, notify, true);
+	set_option(request, log_level, options->verbose ? LOG_EVERYTHING : LOG_WARNINGS);
+	set_option(request, empty_namespaces, CLONE_NEWNET);
+	set_option(request, network_lock, network_lock(request->call.arena, options));
+	set_option(request, cgroups, cgroup_modes[options->cgroup_mode]);
+	set_option(request, tcp_established, options->tcp_established);
+	set_option(request, tcp_skip_in_flight, options->tcp_skip_in_flight);
+	set_option(request, tcp_close, options->tcp_close);
+	set_option(request, external_unix_sockets, options->external_unix_sockets);
+	set_option(request, shell_job, options->shell_job);
+	set_option(request, file_locks, options->file_locks);
+	set_option(request, link_remap, options->link_remap);
+	set_option(request, auto_dedup, options->auto_dedup);
+	set_option(request, lazy_pages, options->lazy_pages);
+}
+
+static int open_folder(struct request *request, const char *path, struct error *err)
+{
+	int made = make_directories(path, 0700);
+	int dir = made < 0 ? made : open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+
+	return dir < 0 ? fail(err, dir, "open the folder %s", path) : request_own(request, dir);
+}
+
+int request_open(struct arena *arena, const struct criu_options *options, const struct plan *plan,
+		 const char *work_path, const char *log_name, struct request *request,
+		 struct error *err)
+{
+	struct criu_call *call = &request->call;
+
+	*request = (struct request){
+		.call = {.arena = arena, .request = CRIU__REQUEST__INIT, .log = -1},
+		.options = CRIU__OPTIONS__INIT,
+	};
+	int result = criu_locate(arena, options->program, &call->program, err);
+	if (result < 0)
+		return result;
+	copy_options(request, options);
+	if (!plan->profile->hardened)
+		request->options.config_file =
+			(char *)string_map_get(&plan->config->annotations, "org.criu.config");
+
+	int image = open_folder(request, options->image_path, err);
+	int work = image < 0 ? image : open_folder(request, work_path, err);
+	if (work < 0)
+		return work;
+	request->options.image_dir = image;
+	set_option(request, work_dir, work);
+	request->options.log_name = (char *)log_name;
+	call->log_path = arena_printf(arena, "%s/%s", work_path, log_name);
+	call->log = open_at(work, log_name, O_RDWR | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW);
+	if (call->log < 0)
+		return fail(err, call->log, "create %s", call->log_path);
+	request_own(request, call->log);
+	return 0;
+}
+
+void request_add_pair(struct request *request, pair_list *list, const char *key, const char *value)
+{
+	Criu__Pair *pair = arena_new(request->call.arena, Criu__Pair);
+
+	criu__pair__init(pair);
+	pair->key = (char *)key;
+	pair->value = (char *)value;
+	*array_push(request->call.arena, list) = pair;
+}
+
+int request_inherit(struct request *request, const char *key, int fd, struct error *err)
+{
+	Criu__Inherited *inherited = arena_new(request->call.arena, Criu__Inherited);
+
+	criu__inherited__init(inherited);
+	inherited->key = (char *)key;
+	/* CRIU closes each one, so no two keys can share a number. */
+	inherited->fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
+	if (inherited->fd < 0)
+		return fail(err, -errno, "hand %s to CRIU", key);
+	request_own(request, inherited->fd);
+	*array_push(request->call.arena, &request->inherited) = inherited;
+	return 0;
+}
+
+#define SET_LIST(request, name)                               \
+	((request)->options.n_##name = (request)->name.count, \
+	 (request)->options.name = (__typeof__((request)->options.name))(request)->name.items)
+
+int request_run(struct request *request, Criu__Kind kind, struct error *err)
+{
+	SET_LIST(request, externals);
+	SET_LIST(request, outside_mounts);
+	SET_LIST(request, cgroup_roots);
+	SET_LIST(request, joined);
+	SET_LIST(request, inherited);
+	request->call.request.kind = kind;
+	request->call.request.options = &request->options;
+	return criu_run(&request->call, err);
+}

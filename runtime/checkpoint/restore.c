@@ -1,0 +1,281 @@
+#include "runtime/checkpoint/restore.h"
+
+#include <signal.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "runtime/checkpoint/confinement.h"
+#include "runtime/checkpoint/descriptors.h"
+#include "runtime/checkpoint/headroom.h"
+#include "runtime/checkpoint/image_view.h"
+#include "runtime/checkpoint/outside_mounts.h"
+#include "runtime/checkpoint/visit.h"
+#include "runtime/linux/attributes.h"
+#include "runtime/linux/keyring.h"
+#include "runtime/linux/network.h"
+#include "runtime/linux/procfs.h"
+#include "runtime/linux/resctrl.h"
+
+struct restoring {
+	const struct restore *restore;
+	struct request *request;
+	struct stage *stage;
+	/* Whether the network namespace is the one from before the dump. */
+	bool has_old_network;
+	struct headroom headroom;
+	int proc;
+	pid_t init;
+	int pidfd;
+};
+
+static int enter_cgroup_namespace(const struct restore *restore, struct error *err)
+{
+	int joined = restore->surroundings->namespaces[NAMESPACE_CGROUP];
+	bool makes = restore->plan->new_namespaces & CLONE_NEWCGROUP &&
+		     restore->options->cgroup_mode <= CGROUP_MODE_IGNORE;
+
+	if ((joined >= 0 && setns(joined, CLONE_NEWCGROUP) < 0) ||
+	    (makes && unshare(CLONE_NEWCGROUP) < 0))
+		return fail(err, -errno, "enter the cgroup namespace");
+	return 0;
+}
+
+/* The restored processes inherit from CRIU all that an image does not hold. */
+static int prepare_criu(void *context, struct error *err)
+{
+	const struct restoring *restoring = context;
+	const struct restore *restore = restoring->restore;
+	const struct plan *plan = restore->plan;
+
+	if (restore->resctrl_group && resctrl_join(restore->resctrl_group, getpid(), err) < 0)
+		return err->code;
+	if (plan->keyring &&
+	    keyring_join(restoring->proc, plan->keyring, plan->process.oci->selinux_label, err) < 0)
+		return err->code;
+	return enter_cgroup_namespace(restore, err) ?: attributes_set_cpus(NULL, err)
+	       ?: attributes_set_policies(plan, err) ?: stage_enter(restore->arena, restoring->stage, err);
+}
+
+static int bring_up_loopback(const void *context, struct error *err)
+{
+	const struct restoring *restoring = context;
+	const struct plan *plan = restoring->restore->plan;
+
+	return network_set_up(restoring->proc,
+			      (struct network_setup){plan->loopback_only, plan->profile->hardened},
+			      err);
+}
+
+/* CRIU brings back the sysctls of the other namespaces. */
+static int set_network_sysctls(const void *context, struct error *err)
+{
+	const struct restoring *restoring = context;
+
+	for_each(sysctl, restoring->restore->plan->config->os.sysctl)
+		if (text_after(sysctl->key, "net") &&
+		    procfs_set_sysctl(restoring->proc, sysctl->key, sysctl->value, err) < 0)
+			return err->code;
+	return 0;
+}
+
+static int set_hostname(const void *name, struct error *err)
+{
+	return sethostname(name, strlen(name)) < 0 ? fail(err, -errno, "set the hostname") : 0;
+}
+
+static int on_namespaces(struct restoring *restoring, pid_t init, struct error *err)
+{
+	const struct restore *restore = restoring->restore;
+	const struct oci_config *config = restore->plan->config;
+	bool sets_up = config_namespace(config, NAMESPACE_NETWORK) && !restoring->has_old_network;
+	int network = CLONE_NEWNET | (int)(restore->plan->new_namespaces & CLONE_NEWUSER);
+
+	restoring->init = init;
+	restoring->pidfd = process_open_pid(init);
+	if (restoring->pidfd < 0)
+		return fail(err, restoring->pidfd, "find the restored process");
+	if (sets_up && !restore->manifest->outside_network &&
+	    visit_namespaces(restoring->pidfd, CLONE_NEWNET, bring_up_loopback, restoring, err) < 0)
+		return err->code;
+	if ((sets_up && config->os.net_devices.count &&
+	     network_move_devices(config, init, err) < 0) ||
+	    (restore->in_namespaces && restore->in_namespaces(restore->context, init, err) < 0))
+		return err->code;
+	if (!sets_up || config->os.sysctl.count == 0)
+		return 0;
+	return visit_namespaces(restoring->pidfd, network, set_network_sysctls, restoring, err);
+}
+
+/* All in the cgroup but CRIU, and whoever was there before it. */
+static int list_restored(const struct restoring *restoring, pid_list *restored, struct error *err)
+{
+	const struct restore *restore = restoring->restore;
+	pid_list all = {};
+	int result = cgroup_processes(restore->arena, restore->cgroup, &all, err);
+
+	for_each(pid, all)
+		if (*pid != restoring->request->call.pid && *pid != restore->bystander)
+			*array_push(restore->arena, restored) = *pid;
+	return result;
+}
+
+static int before_resume(struct restoring *restoring, struct error *err)
+{
+	const struct restore *restore = restoring->restore;
+	const struct plan *plan = restore->plan;
+	const char *hostname = plan->config->hostname;
+	pid_list processes = {};
+
+	if (headroom_take_tasks(&restoring->headroom, err) < 0 ||
+	    list_restored(restoring, &processes, err) < 0 ||
+	    confinement_verify(restore->arena, plan, restoring->init, &processes, err) < 0 ||
+	    (plan->loopback_only &&
+	     network_keep_loopback_only(restoring->init, restoring->pidfd, err) < 0))
+		return err->code;
+	if (plan->new_namespaces & CLONE_NEWUTS && hostname &&
+	    !text_is(hostname, restore->manifest->hostname) &&
+	    visit_namespaces(restoring->pidfd, CLONE_NEWUTS, set_hostname, hostname, err) < 0)
+		return err->code;
+	descriptors_settle(restore->arena, restore->manifest, restore->surroundings, &processes);
+	return restore->commit(restore->context, restoring->init, err);
+}
+
+static void kill_restored(const struct restoring *restoring)
+{
+	pid_list processes = {};
+
+	/* CRIU traces them, so no pid can have been used again. */
+	list_restored(restoring, &processes, &(struct error){});
+	for_each(pid, processes)
+		kill(*pid, SIGKILL);
+	process_signal(restoring->pidfd, SIGKILL);
+}
+
+static int on_event(void *context, const char *event, pid_t pid, struct error *err)
+{
+	struct restoring *restoring = context;
+
+	if (text_is(event, "setup-namespaces"))
+		return on_namespaces(restoring, pid, err);
+	/* This one comes only if there are no namespaces at all. */
+	if (text_is(event, "post-restore") && restoring->init == 0)
+		return on_namespaces(restoring, pid, err);
+	if (!text_is(event, "pre-resume"))
+		return 0;
+	/* Only now do they have their own credentials, and by now CRIU takes no refusal. */
+	int result = before_resume(restoring, err);
+	if (result < 0)
+		kill_restored(restoring);
+	return result;
+}
+
+static int supply_namespaces(const struct restore *restore, struct request *request,
+			     struct error *err)
+{
+	static const enum oci_namespace_type joined_by_path[] = {NAMESPACE_IPC, NAMESPACE_UTS};
+	const int *namespaces = restore->surroundings->namespaces;
+
+	for_each_in_array(type, joined_by_path)
+		if (namespaces[*type] >= 0)
+			request_add_pair(request, &request->joined, oci_namespace_names[*type],
+					 arena_printf(restore->arena, "/proc/%d/fd/%d", getpid(),
+						      namespaces[*type]));
+	if (restore->manifest->outside_pid &&
+	    request_inherit(request, OUTSIDE_PID_KEY, namespaces[NAMESPACE_PID], err) < 0)
+		return err->code;
+	return restore->manifest->outside_network
+		       ? request_inherit(request, OUTSIDE_NETWORK_KEY,
+					 namespaces[NAMESPACE_NETWORK], err)
+		       : 0;
+}
+
+static void describe_restore(const struct restore *restore, struct request *request)
+{
+	set_option(request, as_sibling, true);
+	set_option(request, evasive_devices, true);
+	/* The newer one wants a single source for all slaves of a host's mount; each has its own.
+	 */
+	set_option(request, older_mount_engine, true);
+	request->options.lsm_profile = (char *)restore->options->lsm_profile;
+	request->options.lsm_mount_context = (char *)restore->options->lsm_mount_context;
+	if (restore->options->cgroup_mode <= CGROUP_MODE_IGNORE)
+		return;
+	for_each(directory, restore->cgroup->directories)
+		request_add_pair(request, &request->cgroup_roots, directory->controllers,
+				 directory->path + strlen(directory->mount));
+}
+
+/* What the dump needed, the restore needs too. */
+static struct criu_options complete_options(const struct restore *restore)
+{
+	const struct manifest *manifest = restore->manifest;
+	struct criu_options options = *restore->options;
+
+	options.tcp_close |= manifest->tcp_close;
+	options.tcp_established |= manifest->tcp_established;
+	options.external_unix_sockets |= manifest->external_unix_sockets;
+	options.file_locks |= manifest->file_locks;
+	if (options.cgroup_mode <= CGROUP_MODE_IGNORE ||
+	    manifest->cgroup_mode <= CGROUP_MODE_IGNORE)
+		options.cgroup_mode = manifest->cgroup_mode;
+	return options;
+}
+
+static int run_restore(struct restoring *restoring, struct error *err)
+{
+	const struct restore *restore = restoring->restore;
+	const struct mounted_container container = {restore->plan, restore->cgroup};
+	struct request *request = restoring->request;
+
+	if (request_open(restore->arena, restore->options, restore->plan,
+			 restore->options->work_path, RESTORE_LOG_NAME, request, err) < 0)
+		return err->code;
+	request->call.cgroup = restore->cgroup;
+	request->call.context = restoring;
+	request->call.prepare = prepare_criu;
+	request->call.notified = on_event;
+	request->call.log_path = restore->log_path ?: request->call.log_path;
+	restoring->proc = request_own(request, procfs_open(err));
+	describe_restore(restore, request);
+	if (restore->plan->new_namespaces & CLONE_NEWUSER)
+		request->options.image_dir = image_view_make(
+			restore->arena, restore->options->image_path, restore->manifest,
+			&restore->plan->config->os, restoring->stage, err);
+	if (restoring->proc < 0 || request->options.image_dir < 0 ||
+	    surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings,
+					 err) < 0 ||
+	    supply_namespaces(restore, request, err) < 0 ||
+	    descriptors_supply(restore->manifest, restore->surroundings, request, err) < 0 ||
+	    mounts_supply(&container, restore->manifest, restore->surroundings->pts, request,
+			  restoring->stage, err) < 0 ||
+	    headroom_give(restore->cgroup, &restore->plan->resources, restore->manifest,
+			  &restoring->headroom, err) < 0)
+		return err->code;
+	return request_run(request, CRIU__KIND__RESTORE, err);
+}
+
+int restore_processes(const struct restore *asked, pid_t *init, struct error *err)
+{
+	const struct criu_options options = complete_options(asked);
+	struct restore restore = *asked;
+	auto_request struct request request = {};
+	auto_stage struct stage stage = {};
+	struct restoring restoring = {
+		&restore, &request, &stage, .pidfd = -1,
+		.has_old_network = asked->surroundings->namespaces[NAMESPACE_NETWORK] >= 0};
+
+	restore.options = &options;
+	int result = run_restore(&restoring, err) ?: headroom_take_all(&restoring.headroom, err);
+	auto_close int pidfd = restoring.pidfd;
+	*init = restoring.init;
+	if (result == 0)
+		return pidfd >= 0 ? take_fd(&pidfd)
+				  : fail(err, -EPROTO, "learn the restored process from CRIU");
+	if (pidfd >= 0) {
+		process_signal(pidfd, SIGKILL);
+		process_reap(pidfd);
+	}
+	headroom_take_all(&restoring.headroom, &(struct error){});
+	return result;
+}

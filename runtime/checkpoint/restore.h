@@ -1,0 +1,38 @@
+/* Has CRIU bring back the processes of an image. */
+#pragma once
+
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/checkpoint/surroundings.h"
+#include "runtime/linux/cgroup/cgroup.h"
+#include "runtime/plan/plan.h"
+
+#define RESTORE_LOG_NAME "restore.log"
+
+struct restore {
+	struct arena *arena;
+	/* With a work path. */
+	const struct criu_options *options;
+	const struct manifest *manifest;
+	const struct plan *plan;
+	/* It exists, and has its limits. */
+	const struct cgroup *cgroup;
+	/* The namespaces that it lacks are made, or opened as the config says. */
+	struct surroundings *surroundings;
+	/* The resctrl folder that the processes join, or NULL. */
+	const char *resctrl_group;
+	/* Unless 0, a process of the cgroup that is not the container's. */
+	pid_t bystander;
+	/* Unless NULL, where the caller will put the log after a failure. */
+	const char *log_path;
+	void *context;
+	/* Unless NULL, called when the init has its namespaces. */
+	int (*in_namespaces)(void *context, pid_t init, struct error *err);
+	/* Called when the processes are whole and checked, and none has run. */
+	int (*commit)(void *context, pid_t init, struct error *err);
+};
+
+/*
+ * Returns a pidfd of the init, which is the caller's child. After a failure, the init has been
+ * reaped, and the caller empties the cgroup.
+ */
+int restore_processes(const struct restore *asked, pid_t *init, struct error *err);

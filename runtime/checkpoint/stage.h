@@ -1,0 +1,24 @@
+/*
+ * CRIU takes the sources of mounts by path. They are opened as descriptors, and given paths only
+ * in a mount namespace of CRIU's own: no link can be swapped in, and the host never has a mount.
+ */
+#pragma once
+
+#include "runtime/checkpoint/surroundings.h"
+
+struct stage {
+	fd_array trees;
+};
+
+void stage_close(struct stage *stage);
+#define auto_stage __attribute__((cleanup(stage_close)))
+
+/* Takes over a detached mount, and returns the path that it will have. */
+const char *stage_add(struct arena *arena, struct stage *stage, int tree);
+const char *stage_path(struct arena *arena, size_t index);
+
+/* Moves the caller to a new mount namespace where those paths exist. */
+int stage_enter(struct arena *arena, const struct stage *stage, struct error *err);
+
+/* Returns a detached copy of a mount in the namespace of another process. */
+int stage_clone_from(int pidfd, const char *path, struct error *err);

@@ -1,0 +1,38 @@
+/* What the commands that make a container share: `create`, `run` and `restore`. */
+#pragma once
+
+#include "runtime/cli/foreground.h"
+#include "runtime/cli/notify.h"
+#include "runtime/lifecycle/lifecycle.h"
+
+/* First in a command's own struct. */
+struct create_options {
+	struct attach_options attach;
+	const char *bundle;
+	bool no_pivot;
+	bool no_new_keyring;
+	bool keep;
+	bool no_subreaper;
+};
+
+struct creation {
+	struct attachment attachment;
+	struct container container;
+	struct launched_process init;
+	struct notify_relay notify;
+};
+
+void creation_close(struct creation *creation);
+#define auto_creation __attribute__((cleanup(creation_close)))
+// clang-format off
+#define NO_CREATION {NO_ATTACHMENT, NO_CONTAINER, NO_PROCESS, {.socket = -1}}
+// clang-format on
+
+/* From the command line, with the profile loaded. */
+int creation_request(const struct invocation *call, struct create_request *request, struct error *err);
+
+/* Removes the container after a failure, and returns that failure. */
+int creation_give_up(struct creation *creation, struct error *err);
+
+/* Waits for it in the foreground, deletes it unless it is to be kept, and returns its status. */
+int creation_stay_with(struct creation *creation, bool keep, struct error *err);

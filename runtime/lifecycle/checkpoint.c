@@ -1,0 +1,69 @@
+#include "runtime/lifecycle/checkpoint.h"
+
+#include "base/file.h"
+#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/keeper.h"
+#include "runtime/lifecycle/pause.h"
+#include "runtime/lifecycle/revival.h"
+
+/* Engines look for these beside a checkpoint. */
+static void copy_reports(const struct container *container, const char *folder)
+{
+	static const char *const names[] = {DUMP_LOG_NAME, DUMP_STATISTICS_NAME};
+
+	make_directories(folder, 0700);
+	for_each_in_array(name, names) {
+		auto_close int report = open_at(container->dir, *name, O_RDONLY);
+		auto_close int copy =
+			open_at(AT_FDCWD, arena_printf(container->arena, "%s/%s", folder, *name),
+				O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+		copy_content(report, copy);
+	}
+}
+
+/* Its image is a checkpoint already. */
+static int copy_hibernated(struct container *container, const struct criu_options *options,
+			   struct error *err)
+{
+	if (options->pre_dump || options->lazy_pages || options->page_server)
+		return refuse(err,
+			      "it hibernates, so its memory is on disk already; resume it first");
+	if (image_copy(container->arena, container->record.hibernation.image, options->image_path,
+		       err) < 0)
+		return err->code;
+	copy_reports(container, options->work_path ?: options->image_path);
+	return options->leave_running ? 0 : hibernation_kill(container, err);
+}
+
+static int dump_in_keeper(void *dump, fd_array *kept, struct error *err)
+{
+	(void)kept;
+	return dump_container(dump, err);
+}
+
+static int write_image(struct container *container, const struct criu_options *options,
+		       struct error *err)
+{
+	struct dump dump;
+
+	if (criu_options_check(options, err) < 0 ||
+	    container_describe_dump(container, &dump, err) < 0)
+		return err->code;
+	if (container_is_hibernated(container))
+		return copy_hibernated(container, options, err);
+	dump.options = options;
+	return keeper_run(&(struct keeper){container->arena, &dump, dump_in_keeper}, err);
+}
+
+int container_checkpoint(struct container *container, const struct criu_options *options,
+			 struct error *err)
+{
+	enum container_status status = container_status(container);
+
+	if (status != STATUS_RUNNING && status != STATUS_PAUSED)
+		return refuse(err, "container not running: %s is %s", container->id,
+			      container_status_name(status));
+	return write_image(container, options, err) < 0
+		       ? fail_within(err, "checkpoint %s", container->id)
+		       : 0;
+}

@@ -1,0 +1,76 @@
+#include "runtime/lifecycle/pause.h"
+
+#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/notice.h"
+
+bool container_is_hibernated(const struct container *container)
+{
+	return container->record.hibernation.asleep;
+}
+
+static int freeze(struct container *container, struct error *err)
+{
+	if (container->record.cgroup.directories.count == 0)
+		return refuse(
+			err, "it has no cgroup to freeze; an ordinary user needs one from systemd");
+	return cgroup_freeze(&container->record.cgroup, true, err);
+}
+
+static int pause_running(struct container *container, enum pause_way way, const char *criu,
+			 struct error *err)
+{
+	struct error reason;
+
+	if (way == PAUSE_BY_HIBERNATING)
+		return hibernation_enter(container, criu, err);
+	/* Such a monitor would take the dump for an exit. */
+	if (way == PAUSE_BY_FREEZING || container->record.foreign_monitor)
+		return freeze(container, err);
+	if (container_read_config(container, err) < 0)
+		return err->code;
+	if (container->profile->pause == PAUSE_FREEZE)
+		return freeze(container, err);
+	if (hibernation_enter(container, criu, &reason) == 0 || container_is_hibernated(container))
+		return 0;
+	if (container_status(container) == STATUS_STOPPED)
+		return fail_saying(err, -ESRCH, "it ended meanwhile: %s", reason.message);
+	if (freeze(container, err) < 0)
+		return err->code;
+	warning("container %s is frozen, not hibernated: %s", container->id, reason.message);
+	return 0;
+}
+
+int container_pause(struct container *container, enum pause_way way, const char *criu,
+		    struct error *err)
+{
+	enum container_status status = container_status(container);
+	/* What was frozen for want of CRIU, or at first, can still hibernate. */
+	bool deepens = status == STATUS_PAUSED && way == PAUSE_BY_HIBERNATING &&
+		       !container_is_hibernated(container);
+	struct error unheard;
+
+	if (status != STATUS_RUNNING && !deepens)
+		return refuse(err, "container not running: %s is %s", container->id,
+			      container_status_name(status));
+	if (pause_running(container, way, criu, err) < 0)
+		return fail_within(err, "pause %s", container->id);
+	if (container_notify(container, NOTICE_PAUSED, 0,
+			     container_is_hibernated(container) ? "hibernated" : "frozen",
+			     &unheard) < 0)
+		warning("%s", unheard.message);
+	return 0;
+}
+
+int container_resume(struct container *container, const char *criu, struct error *err)
+{
+	enum container_status status = container_status(container);
+
+	if (status != STATUS_PAUSED)
+		return refuse(err, "container not paused: %s is %s", container->id,
+			      container_status_name(status));
+	int result = container_is_hibernated(container)
+			     ? hibernation_leave(container, criu, err)
+			     : container_notify(container, NOTICE_RESUME, 0, NULL, err)
+				       ?: cgroup_freeze(&container->record.cgroup, false, err);
+	return result < 0 ? fail_within(err, "resume %s", container->id) : 0;
+}

@@ -1,0 +1,175 @@
+#include "runtime/checkpoint/restore.h"
+
+#include "base/file.h"
+#include "runtime/checkpoint/confinement.h"
+#include "runtime/lifecycle/checkpoint.h"
+#include "runtime/lifecycle/notice.h"
+#include "runtime/lifecycle/revival.h"
+#include "runtime/linux/privilege.h"
+#include "runtime/linux/streams.h"
+
+#define LARGEST_LOG (256 << 20)
+
+int container_prepare_restore(struct arena *arena, const struct create_request *create,
+			      const struct restore_request *request,
+			      struct prepared_restore *prepared, struct error *err)
+{
+	const char *image = request->criu.image_path;
+	struct manifest *manifest = arena_new(arena, struct manifest);
+	struct create_request confined = *create;
+
+	*prepared = (struct prepared_restore){*request, .manifest = manifest};
+	if (!caller_is_host_root())
+		return fail_saying(err, -EPERM, "restore %s: CRIU needs the host's root",
+				   create->id);
+	if (criu_options_check(&request->criu, err) < 0 ||
+	    image_read(arena, image, manifest, err) < 0)
+		return err->code;
+	if (manifest->pre_dump)
+		return refuse(err, "checkpoint %s: it is a pre-dump, which holds only memory",
+			      image);
+	confined.profile = arena_new(arena, struct profile);
+	if (confinement_carry_over(&manifest->profile, create->profile, confined.profile, err) < 0)
+		return fail_within(err, "checkpoint %s", image);
+	if (container_prepare(arena, &confined, &prepared->container, err) < 0)
+		return err->code;
+	const struct oci_process *process = prepared->container.config->process;
+	if (!process || process->terminal != manifest->terminal)
+		return refuse(err,
+			      "checkpoint %s: process.terminal has to be %s, as it was at the dump",
+			      image, manifest->terminal ? "true" : "false");
+	return 0;
+}
+
+struct restoring {
+	const struct prepared_restore *prepared;
+	struct container *container;
+	const struct launch_io *io;
+	struct surroundings *surroundings;
+};
+
+static int run_create_hooks(void *context, pid_t init, struct error *err)
+{
+	struct container *container = ((struct restoring *)context)->container;
+	int result = process_identify(init, &container->record.init);
+
+	if (result < 0)
+		return fail(err, result, "identify the restored process");
+	container->record.restoring = true;
+	return container_write_record(container, err) ?: container_run_hooks(container, HOOK_PRESTART, err)
+		       ?: container_run_hooks(container, HOOK_CREATE_RUNTIME, err);
+}
+
+static int commit(void *context, pid_t init, struct error *err)
+{
+	const struct restoring *restoring = context;
+	const struct restore_request *request = &restoring->prepared->request;
+	struct container *container = restoring->container;
+
+	if ((request->before_resume && request->before_resume(request->context, init, err) < 0) ||
+	    container_notify(container, NOTICE_START, 0, NULL, err) < 0)
+		return err->code;
+	container->record.restoring = false;
+	container_note_surroundings(container, restoring->surroundings);
+	return container_write_record(container, err);
+}
+
+static int take_streams(const struct restoring *restoring, struct launched_process *init,
+			struct error *err)
+{
+	struct arena *arena = restoring->container->arena;
+	const struct prepared_restore *prepared = restoring->prepared;
+	const struct plan *plan = &prepared->container.plan;
+	const struct launch_io *io = restoring->io;
+	bool terminal = prepared->manifest->terminal;
+
+	for (int number = terminal ? 3 : 0, fd; (fd = launch_io_descriptor(io, number)) >= 0;
+	     number++) {
+		if ((*surroundings_slot(arena, restoring->surroundings, number) =
+			     fcntl(fd, F_DUPFD_CLOEXEC, 3)) < 0)
+			return fail(err, -errno, "hand on descriptor %d", fd);
+	}
+	if (!terminal) {
+		streams_give_pipes(io->streams, (uid_t)plan_host_id(&plan->config->os.uid_mappings,
+								    plan->process.oci->user.uid));
+		return 0;
+	}
+	init->terminal = surroundings_make_terminal(arena, prepared->manifest, plan,
+						    restoring->surroundings, err);
+	return init->terminal < 0 ? init->terminal : 0;
+}
+
+/* The state's folder is about to go. */
+static void rescue_log(const struct container *container, const char *path)
+{
+	auto_buffer struct buffer log = {};
+
+	if (read_file_at(container->dir, RESTORE_LOG_NAME, LARGEST_LOG, &log) == 0 && log.size > 0)
+		replace_file_at(AT_FDCWD, path, log.bytes, log.size, 0600);
+}
+
+static int bring_in(struct restoring *restoring, struct launched_process *init, struct error *err)
+{
+	const struct prepared_restore *prepared = restoring->prepared;
+	struct container *container = restoring->container;
+	struct criu_options options = prepared->request.criu;
+	auto_stand_in struct stand_in stand_in = {};
+
+	if (take_streams(restoring, init, err) < 0 ||
+	    container_make_empty_cgroup(container, &prepared->container.plan, &stand_in, err) < 0)
+		return err->code;
+	struct restore restore = {
+		container->arena,
+		&options,
+		prepared->manifest,
+		&prepared->container.plan,
+		&container->record.cgroup,
+		restoring->surroundings,
+		.resctrl_group = container->record.resctrl_group,
+		.bystander = stand_in.pid,
+		.context = restoring,
+		.in_namespaces = run_create_hooks,
+		.commit = commit,
+	};
+	/* The socket of `criu lazy-pages` is in the work folder; otherwise no two restores share
+	 * one. */
+	if (!options.work_path && options.lazy_pages)
+		options.work_path = options.image_path;
+	if (!options.work_path) {
+		options.work_path =
+			arena_printf(container->arena, "%s/%s", container->root, container->id);
+		restore.log_path =
+			arena_printf(container->arena, "%s/" RESTORE_LOG_NAME, options.image_path);
+	}
+	init->pidfd = restore_processes(&restore, &init->pid, err);
+	if (init->pidfd < 0 && restore.log_path)
+		rescue_log(container, restore.log_path);
+	return init->pidfd < 0 ? init->pidfd : 0;
+}
+
+int container_restore(struct arena *arena, const struct prepared_restore *prepared,
+		      const struct launch_io *io, struct container *container,
+		      struct launched_process *init, struct error *err)
+{
+	auto_surroundings struct surroundings surroundings = NO_SURROUNDINGS;
+	struct restoring restoring = {prepared, container, io, &surroundings};
+	struct error later;
+
+	*init = (struct launched_process)NO_PROCESS;
+	if (container_register(arena, &prepared->container, container, err) < 0)
+		return err->code;
+	if (io->dies_with_parent)
+		container->record.tied_to = container->record.creator;
+	int result = bring_in(&restoring, init, err);
+	if (result == 0 && prepared->request.leave_frozen)
+		result = cgroup_freeze(&container->record.cgroup, true, err);
+	if (result == 0)
+		return 0;
+	if (container_destroy(container, &later) < 0)
+		warning("%s", later.message);
+	if (init->pidfd >= 0)
+		process_reap(init->pidfd);
+	launched_process_close(init);
+	container_close(container);
+	return fail_within(err, "restore %s", prepared->container.request.id);
+}
