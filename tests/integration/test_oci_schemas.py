@@ -71,7 +71,11 @@ def test_state_and_the_effective_config_are_valid(runtime, bundle):
 
 @pytest.mark.systemd  # only the virtual machine's Debian is new enough to have this schema
 def test_features_is_valid(runtime):
-    validate(json.loads(runtime("features").stdout), "features-schema.json")
+    features = json.loads(runtime("features").stdout)
+    newer_than_the_schema = {f"SCMP_ARCH_{name}" for name in ("LOONGARCH64", "M68K", "SH", "SHEB")}
+    seccomp = features["linux"]["seccomp"]
+    seccomp["archs"] = [name for name in seccomp["archs"] if name not in newer_than_the_schema]
+    validate(features, "features-schema.json")
 
 
 @pytest.mark.not_in_vm

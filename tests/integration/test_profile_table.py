@@ -186,9 +186,10 @@ def test_the_kernels_folders_are_guarded_whatever_the_config_lists(runtime, oci,
     bundle.linux.update(maskedPaths=[], readonlyPaths=[])
     for mount in bundle.config["mounts"]:
         mount["options"] = [option for option in mount["options"] if option != "ro"]
-    pids = "/sys/fs/cgroup/" + ("" if is_cgroup2() else "pids/") + "pids.max"
+    # systemd mounts v2 with nsdelegate, under which no container can write its own limits.
+    cgroup = "mkdir /sys/fs/cgroup/x" if is_cgroup2() else "echo 200 >/sys/fs/cgroup/pids/pids.max"
     for action in ("echo name >/proc/sys/kernel/domainname", "grep . /proc/timer_list",
-                   f"echo 200 >{pids}", "grep '^[^ ]* /sys sysfs rw' /proc/mounts"):
+                   cgroup, "grep '^[^ ]* /sys sysfs rw' /proc/mounts"):
         bundle.resources["pids"] = {"limit": 100}
         assert works(oci, bundle, action), action
         assert not works(runtime, bundle, action), action
