@@ -41,5 +41,6 @@ include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/sandbox/Makefile.inc
 include runtime/cli/Makefile.inc
+include shim/Makefile.inc
 include man/Makefile.inc
 include tests/unit/Makefile.inc

@@ -1,4 +1,5 @@
 man_sources = \
+	%D%/containerd-shim-runcage-v2.8.md \
 	%D%/runcage-explain.1.md \
 	%D%/runcage-profile.5.md \
 	%D%/runcage-sandbox.1.md \

@@ -14,6 +14,7 @@ unit_sources = \
 	%D%/test_seccomp_allowlist.c \
 	%D%/test_seccomp_config.c \
 	%D%/test_seccomp_layout.c \
+	%D%/test_shim.c \
 	%D%/test_json.c
 
 if HAVE_CMOCKA

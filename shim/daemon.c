@@ -1,0 +1,123 @@
+#include "shim/daemon.h"
+
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "shim/events.h"
+#include "shim/service.h"
+
+#define FIRST_CALL_MS 60000
+/* At the end, how long it waits for a reader, or for containerd, that takes nothing. */
+#define LINGER_MS 10000
+
+/* One write that cannot block: when containerd does not read its log, lines are dropped. */
+static void log_warning(const char *message)
+{
+	char line[3 * sizeof(struct error)];
+	int size = snprintf(line, sizeof(line), "time=\"%s\" level=warning runcage: %.2048s\n",
+			    timestamp_now().text, message);
+
+	(void)!write(STDERR_FILENO, line, size);
+}
+
+static int detach(struct error *err)
+{
+	auto_close int nothing = open_at(AT_FDCWD, "/dev/null", O_RDWR);
+	/* For reading too, so that it outlasts a restart of containerd. */
+	auto_close int log = open_at(AT_FDCWD, "log", O_RDWR | O_APPEND | O_NONBLOCK);
+	int result = nothing;
+
+	if (result >= 0)
+		result = process_set_streams((int[]){nothing, nothing, log < 0 ? nothing : log});
+	if (result < 0)
+		return fail(err, result, "detach from containerd");
+	if (setsid() < 0 || chdir("/") < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+		return fail(err, -errno, "detach from containerd");
+	warning_set_handler(log_warning);
+	signal(SIGPIPE, SIG_IGN);
+	return 0;
+}
+
+static void reap_children(void *context)
+{
+	const struct watch *signals = context;
+	struct signalfd_siginfo ignored;
+	int status;
+
+	(void)!read(signals->fd, &ignored, sizeof(ignored));
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		workers_catch_up(pid);
+		tasks_note_exit(pid,
+				WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+	}
+}
+
+static int watch_children(struct watch *signals, struct error *err)
+{
+	sigset_t children;
+
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &children, NULL);
+	*signals = (struct watch){signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC),
+				  reap_children, signals};
+	if (signals->fd < 0)
+		return fail(err, -errno, "watch for the exits of children");
+	watch_for(signals, EPOLLIN);
+	return 0;
+}
+
+static void raise_flag(void *flag)
+{
+	*(bool *)flag = true;
+}
+
+/* Also ends a shim that containerd has started and then forgotten, as when it crashed. */
+static void serve(void)
+{
+	bool is_forgotten = false;
+	struct timer first_call = {raise_flag, &is_forgotten};
+
+	timer_set(&first_call, FIRST_CALL_MS);
+	while (tasks_exist() || !(service_is_shut_down() || server_is_deserted() || is_forgotten)) {
+		loop_turn();
+		if (tasks_exist())
+			timer_stop(&first_call);
+	}
+	timer_stop(&first_call);
+}
+
+static void linger(void)
+{
+	bool is_over = false;
+	struct timer patience = {raise_flag, &is_over};
+
+	timer_set(&patience, LINGER_MS);
+	while (!is_over && (relays_are_busy() || events_are_pending())) {
+		uint64_t progress = relays_progress();
+		loop_turn();
+		if (relays_progress() != progress)
+			timer_set(&patience, LINGER_MS);
+	}
+	timer_stop(&patience);
+}
+
+int daemon_run(const struct daemon_setup *setup, struct error *err)
+{
+	static struct watch signals;
+
+	if (detach(err) < 0 || loop_open(err) < 0 || watch_children(&signals, err) < 0)
+		return err->code;
+	workers_prepare();
+	events_start(setup->events_address, setup->namespace);
+	service_start(setup->namespace, setup->socket_path);
+	server_start(setup->listener, service_handle);
+	serve();
+	service_shut_down();
+	linger();
+	return 0;
+}

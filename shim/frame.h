@@ -1,0 +1,40 @@
+/* ttrpc's framing: a stream of bytes cut into messages. Pure, so that it can be fuzzed. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+#define FRAME_HEADER_SIZE 10
+#define FRAME_MOST_BYTES (4 << 20)
+
+enum frame_type {
+	FRAME_REQUEST = 1,
+	FRAME_RESPONSE = 2,
+};
+
+struct frame {
+	uint32_t stream;
+	uint8_t type;
+	/* Such a frame comes without its payload, which the reader skips. */
+	bool oversized;
+	const uint8_t *payload;
+	size_t size;
+};
+
+/* Starts zeroed. Holds at most one frame and what was fed with its end. */
+struct frame_reader {
+	struct buffer bytes;
+	size_t taken;
+	size_t to_skip;
+};
+
+void frame_reader_feed(struct frame_reader *reader, const void *bytes, size_t size);
+
+/* False until more is fed. A payload lasts until the next call on the reader. */
+bool frame_reader_next(struct frame_reader *reader, struct frame *frame);
+
+void frame_reader_release(struct frame_reader *reader);
+
+void frame_write(struct buffer *out, const struct frame *frame);

@@ -1,0 +1,68 @@
+#include "shim/link.h"
+
+#include <sys/socket.h>
+
+/* A peer that leaves this much unread is not listened to until it catches up. */
+#define MOST_UNSENT (256 << 10)
+
+void link_break(struct link *link)
+{
+	shutdown(link->socket.fd, SHUT_RDWR);
+	buffer_release(&link->unsent);
+	watch_for(&link->socket, EPOLLIN);
+}
+
+static void flush(struct link *link)
+{
+	struct buffer *unsent = &link->unsent;
+
+	if (unsent->size > 0) {
+		ssize_t sent = send(link->socket.fd, unsent->bytes, unsent->size, MSG_NOSIGNAL);
+		if (sent >= 0)
+			buffer_consume(unsent, sent);
+		else if (errno != EAGAIN)
+			link_break(link);
+	}
+	if (unsent->size == 0)
+		buffer_release(unsent);
+	watch_for(&link->socket,
+		  (unsent->size < MOST_UNSENT ? EPOLLIN : 0) | (unsent->size > 0 ? EPOLLOUT : 0));
+}
+
+static void serve(void *context)
+{
+	struct link *link = context;
+	struct frame frame;
+	char bytes[8192];
+
+	flush(link);
+	if (link->unsent.size >= MOST_UNSENT)
+		return;
+	ssize_t size = recv(link->socket.fd, bytes, sizeof(bytes), 0);
+	if (size > 0) {
+		frame_reader_feed(&link->reader, bytes, size);
+		while (frame_reader_next(&link->reader, &frame))
+			link->received(link->context, &frame);
+	} else if (size == 0 || errno != EAGAIN) {
+		watch_close(&link->socket);
+		frame_reader_release(&link->reader);
+		buffer_release(&link->unsent);
+		link->closed(link->context);
+	}
+}
+
+void link_open(struct link *link, int socket)
+{
+	link->socket = (struct watch){socket, serve, link};
+	link->reader = (struct frame_reader){};
+	watch_for(&link->socket, EPOLLIN);
+}
+
+void link_send(struct link *link, uint32_t stream, enum frame_type type,
+	       ProtobufCBinaryData payload)
+{
+	const struct frame frame = {stream, type, .payload = payload.data, .size = payload.len};
+
+	frame_write(&link->unsent, &frame);
+	flush(link);
+}

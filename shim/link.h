@@ -1,0 +1,23 @@
+/* One ttrpc connection, at either end. It never blocks, whatever the peer does. */
+#pragma once
+
+#include "shim/frame.h"
+#include "shim/loop.h"
+#include "shim/message.h"
+
+struct link {
+	/* Must not close the link; link_break() has it closed soon after. */
+	void (*received)(void *context, const struct frame *frame);
+	/* The link is closed by then, and may be freed. */
+	void (*closed)(void *context);
+	void *context;
+	struct watch socket;
+	struct frame_reader reader;
+	struct buffer unsent;
+};
+
+/* Takes a socket that does not block. */
+void link_open(struct link *link, int socket);
+void link_send(struct link *link, uint32_t stream, enum frame_type type,
+	       ProtobufCBinaryData payload);
+void link_break(struct link *link);

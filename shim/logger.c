@@ -1,0 +1,96 @@
+#include "shim/logger.h"
+
+#include <signal.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/socket.h"
+
+#define READY_MS 30000
+#define FINISH_MS 2000
+#define TERMINATE_MS 10000
+
+/* The logger finds these from descriptor 3 on. It closes the last when it is ready. */
+enum {
+	OUTPUT,
+	ERRORS,
+	READY,
+	PIPE_COUNT
+};
+
+static _Noreturn void become_logger(char **argv, char **envp, const struct fd_list *given,
+				    int failure)
+{
+	int moved[PIPE_COUNT];
+
+	failure = fcntl(failure, F_DUPFD_CLOEXEC, 3 + PIPE_COUNT);
+	for (int i = 0; i < PIPE_COUNT; i++)
+		moved[i] = fcntl(given->fds[i], F_DUPFD_CLOEXEC, 3 + PIPE_COUNT);
+	for (int i = 0; i < PIPE_COUNT; i++)
+		dup2(moved[i], 3 + i);
+	process_reset_signals();
+	execve(argv[0], argv, envp);
+	write_all(failure, &(int){-errno}, sizeof(int));
+	_exit(127);
+}
+
+static int spawn(struct arena *arena, const struct uri *uri, char **envp, struct fd_list *given)
+{
+	string_list words = {};
+	int failure[2], pidfd, code;
+
+	*array_push(arena, &words) = uri->path;
+	for_each(argument, uri->arguments)
+		*array_push(arena, &words) = *argument;
+	char **argv = string_list_vector(arena, &words);
+	if (pipe2(failure, O_CLOEXEC) < 0)
+		return or_errno(-1);
+	auto_close int outcome = failure[0];
+	pid_t pid = process_clone(0, -1, &pidfd);
+	if (pid == 0)
+		become_logger(argv, envp, given, failure[1]);
+	close(failure[1]);
+	fd_list_close(given);
+	if (pid < 0 || read(outcome, &code, sizeof(code)) != sizeof(code))
+		return pid < 0 ? pid : pidfd;
+	close(pidfd);
+	return code;
+}
+
+int logger_start(struct arena *arena, const struct uri *uri, const char *namespace, const char *id,
+		 int sinks[2], struct error *err)
+{
+	char *envp[] = {arena_printf(arena, "CONTAINER_ID=%s", id),
+			arena_printf(arena, "CONTAINER_NAMESPACE=%s", namespace), NULL};
+	auto_fd_list struct fd_list given = {}, kept = {};
+
+	for (int i = 0; i < PIPE_COUNT; i++) {
+		int ends[2];
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return fail(err, -errno, "make a pipe for the logger");
+		given.fds[given.count++] = ends[i == READY];
+		kept.fds[kept.count++] = ends[i != READY];
+	}
+	auto_close int pidfd = spawn(arena, uri, envp, &given);
+	if (pidfd < 0)
+		return fail(err, pidfd, "start the logger %s", uri->path);
+	int result = wait_readable(kept.fds[READY], clock_now_ms() + READY_MS);
+	if (result < 0) {
+		process_signal(pidfd, SIGKILL);
+		return fail(err, result, "wait for the logger %s to close descriptor 5", uri->path);
+	}
+	sinks[0] = take_fd(&kept.fds[OUTPUT]);
+	sinks[1] = take_fd(&kept.fds[ERRORS]);
+	return take_fd(&pidfd);
+}
+
+void logger_end(int pidfd)
+{
+	if (pidfd < 0 || wait_readable(pidfd, clock_now_ms() + FINISH_MS) == 0)
+		return;
+	process_signal(pidfd, SIGTERM);
+	if (wait_readable(pidfd, clock_now_ms() + TERMINATE_MS) < 0)
+		process_signal(pidfd, SIGKILL);
+}

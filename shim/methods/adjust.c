@@ -1,0 +1,56 @@
+/* Update, ResizePty and CloseIO: changes to what runs. */
+#include "runtime/lifecycle/lifecycle.h"
+#include "shim/service.h"
+
+static int update(const struct order *order, struct arena *arena, struct outcome *outcome,
+		  struct error *err)
+{
+	static const char name[] = "the resources of Update";
+	const Wire__UpdateRequest *request = order->request;
+	auto_container struct container container = NO_CONTAINER;
+	struct oci_resources resources = {};
+	struct json *root;
+
+	(void)outcome;
+	if (any_parse_json(arena, name, request->resources, &root, err) < 0 ||
+	    schema_decode(arena, name, &oci_resources_schema, root, &resources, err) < 0 ||
+	    task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
+		return err->code;
+	return container_update(&container, &resources, err);
+}
+
+void serve_update(const struct order *order)
+{
+	static const struct job job = {update};
+	const Wire__UpdateRequest *request = order->request;
+
+	/* A request may hold nothing but annotations, which no running container can take. */
+	if (request->resources)
+		task_run(order, &job);
+	else
+		call_reply(order->call, NULL);
+}
+
+void serve_resize(const struct order *order)
+{
+	const Wire__ResizeRequest *request = order->request;
+	const struct oci_console_size size = {request->height, request->width};
+	int result = size.height == request->height && size.width == request->width
+			     ? process_resize(order->process, size)
+			     : -ERANGE;
+
+	if (result < 0)
+		call_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "resize the terminal: %s",
+			  strerror(-result));
+	else
+		call_reply(order->call, NULL);
+}
+
+void serve_close(const struct order *order)
+{
+	const Wire__CloseRequest *request = order->request;
+
+	if (request->input)
+		process_close_input(order->process);
+	call_reply(order->call, NULL);
+}

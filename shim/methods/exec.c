@@ -1,0 +1,110 @@
+/* Exec, which only adds a process, and the Start of such a process. */
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/pause.h"
+#include "shim/events.h"
+#include "shim/service.h"
+
+#define START_FAILED_STATUS 128
+
+static void add_process(struct task *task, ProtobufCBinaryData payload)
+{
+	struct arena arena = {};
+	/* Once more, into memory that the process can keep. */
+	const Wire__ExecRequest *request =
+		message_unpack(&arena, &wire__exec_request__descriptor, payload);
+	const struct stream_names names = {{request->input, request->output, request->errors},
+					   request->terminal};
+	struct process *process = process_new(&arena, task, request->new_exec_id, &names);
+	Wire__ExecEvent event = WIRE__EXEC_EVENT__INIT;
+
+	process->description = request->process;
+	process->phase = WIRE__PHASE__CREATED;
+	event.id = request->id;
+	event.exec_id = request->new_exec_id;
+	events_publish(EVENT_EXEC_ADDED, &event.base);
+}
+
+void serve_exec(const struct order *order)
+{
+	const Wire__ExecRequest *request = order->request;
+	struct call *call = order->call;
+
+	if (!*request->new_exec_id || !request->process) {
+		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "Exec needs an id and a process");
+	} else if (task_find_process(order->task, request->new_exec_id)) {
+		call_fail(call, WIRE__CODE__ALREADY_EXISTS, "process %s already exists",
+			  request->new_exec_id);
+	} else if (order->process->phase == WIRE__PHASE__CREATED ||
+		   order_needs_phase(order, WIRE__PHASE__RUNNING)) {
+		add_process(order->task, call->request->payload);
+		call_reply(call, NULL);
+	}
+}
+
+static int read_process(struct arena *arena, const struct process *process, struct oci_process *out,
+			struct error *err)
+{
+	static const char name[] = "the process of Exec";
+	struct json *root;
+
+	if (any_parse_json(arena, name, process->description, &root, err) < 0 ||
+	    process_from_json(arena, name, root, out, err) < 0)
+		return err->code;
+	out->terminal = process->names.terminal;
+	if (out->terminal && process->terminal_size.width) {
+		out->console_size = arena_new(arena, struct oci_console_size);
+		*out->console_size = process->terminal_size;
+	}
+	return 0;
+}
+
+static int open_awake(const struct task *task, struct arena *arena, struct container *container,
+		      struct error *err)
+{
+	bool wakes = task->idle.is_dozing;
+
+	if (task_open(task, arena, wakes ? LOCK_EXCLUSIVE : LOCK_SHARED, container, err) < 0)
+		return err->code;
+	return wakes && container_is_hibernated(container) ? container_resume(container, NULL, err)
+							   : 0;
+}
+
+static int start(const struct order *order, struct arena *arena, struct outcome *outcome,
+		 struct error *err)
+{
+	auto_container struct container container = NO_CONTAINER;
+	struct exec_request request = {.process = arena_new(arena, struct oci_process)};
+	struct launched_process launched = NO_PROCESS;
+	const struct task *task = order->task;
+	struct launch_io io = {};
+
+	/* The streams come first: a client waits until they have been opened, even after a failure.
+	 */
+	if (streams_open(arena, &order->process->names, task->namespace, task->id, &io,
+			 &outcome->handles, err) < 0 ||
+	    read_process(arena, order->process, request.process, err) < 0 ||
+	    open_awake(task, arena, &container, err) < 0 ||
+	    container_exec(&container, &request, &io, &launched, err) < 0)
+		return err->code;
+	outcome->pid = launched.pid;
+	return streams_connect(&launched, &outcome->handles, err);
+}
+
+static void started(const struct order *order, struct outcome *outcome)
+{
+	Wire__PidResponse response = WIRE__PID_RESPONSE__INIT;
+	bool has_started = outcome->error.code == 0;
+
+	if (order->task->idle.is_dozing)
+		task_refresh(order->task);
+	idle_note_use(order->task);
+	if (has_started)
+		process_adopt(order->process, outcome);
+	else
+		process_exited(order->process, START_FAILED_STATUS);
+	response.pid = outcome->pid;
+	order_answer(order, outcome, &response.base);
+	process_end_start(order->process, has_started);
+}
+
+const struct job exec_job = {start, started};

@@ -1,0 +1,92 @@
+/* Kill. It is answered on the spot, unless the container has to be woken for the signal. */
+#include "base/process.h"
+#include "runtime/lifecycle/pause.h"
+#include "shim/service.h"
+
+static void answer(struct call *call, int result, const struct error *err)
+{
+	if (result >= 0)
+		call_reply(call, NULL);
+	else if (result == -ESRCH)
+		call_fail(call, WIRE__CODE__NOT_FOUND, "process already finished");
+	else
+		call_fail(call, WIRE__CODE__UNKNOWN, "%s", err->message);
+}
+
+static int wake_and_signal(const struct order *order, struct arena *arena, struct outcome *outcome,
+			   struct error *err)
+{
+	const Wire__KillRequest *request = order->request;
+
+	(void)arena;
+	(void)outcome;
+	return task_signal(order->task, (int)request->signal, request->all, err);
+}
+
+static void signalled(const struct order *order, struct outcome *outcome)
+{
+	answer(order->call, outcome->error.code, &outcome->error);
+}
+
+static bool hibernates(const struct task *task)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	struct error ignored;
+
+	return task_open(task, &arena, UNLOCKED, &container, &ignored) >= 0 &&
+	       container_is_hibernated(&container);
+}
+
+static void kill_container(const struct order *order, int signal, bool all)
+{
+	static const struct job job = {wake_and_signal, signalled, .uses_criu = true};
+	struct task *task = order->task;
+	struct error err;
+
+	/* Waking it would only have it sit out the grace period, and be killed then. */
+	if (signal == SIGTERM && !all && task->idle.is_dozing && task->idle.ignores_termination &&
+	    !task->job)
+		signal = SIGKILL;
+	if (signal == SIGKILL)
+		task->owes_kill = task->job != NULL;
+	if (signal == SIGKILL || !((task->job && task->job->uses_criu) || hibernates(task)))
+		answer(order->call, task_signal(task, signal, all, &err), &err);
+	else if (task->job)
+		call_park(order->call, &task->turns);
+	else
+		task_run(order, &job);
+}
+
+static int kill_exec(const struct process *process, int signal, struct error *err)
+{
+	int result = process_signal(process->pidfd, signal);
+
+	return result < 0 ? fail(err, result, "signal process %s", process->exec_id) : 0;
+}
+
+void serve_kill(const struct order *order)
+{
+	const Wire__KillRequest *request = order->request;
+	struct process *process = order->process;
+	int signal = (int)request->signal;
+	struct error err;
+
+	if (request->signal >= NSIG) {
+		call_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "%u is no signal",
+			  request->signal);
+	} else if (process->has_exited) {
+		answer(order->call, -ESRCH, NULL);
+	} else if (process_is_init(process) && order->task->name) {
+		kill_container(order, signal, request->all);
+	} else if (process->pidfd >= 0) {
+		answer(order->call, kill_exec(process, signal, &err), &err);
+	} else if (process->is_starting || process->phase == WIRE__PHASE__CREATING) {
+		call_park(order->call, &order->task->turns);
+	} else {
+		/* It was never started, so there is nothing that could have handled the signal. */
+		if (signal != 0)
+			process_exited(process, 128 + signal);
+		call_reply(order->call, NULL);
+	}
+}

@@ -1,0 +1,130 @@
+/* Pause, Resume and Checkpoint. */
+#include "runtime/lifecycle/pause.h"
+
+#include "base/path.h"
+#include "runtime/lifecycle/checkpoint.h"
+#include "shim/events.h"
+#include "shim/service.h"
+
+static int pause_container(const struct order *order, struct arena *arena, struct outcome *outcome,
+			   struct error *err)
+{
+	auto_container struct container container = NO_CONTAINER;
+
+	(void)outcome;
+	if (task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
+		return err->code;
+	return container_pause(&container, PAUSE_AS_FITS, NULL, err);
+}
+
+void serve_pause(const struct order *order)
+{
+	static const struct job job = {pause_container, .uses_criu = true};
+	struct task *task = order->task;
+
+	if (!order_needs_phase(order, WIRE__PHASE__RUNNING))
+		return;
+	if (!task->idle.is_dozing) {
+		task_run(order, &job);
+		return;
+	}
+	/* It hibernates already. From now on that shows, and only Resume ends it. */
+	idle_note_awake(task);
+	task_refresh(task);
+	call_reply(order->call, NULL);
+}
+
+int task_resume(const struct order *order, struct arena *arena, struct outcome *outcome,
+		struct error *err)
+{
+	auto_container struct container container = NO_CONTAINER;
+
+	(void)outcome;
+	if (task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
+		return err->code;
+	return container_resume(&container, NULL, err);
+}
+
+void serve_resume(const struct order *order)
+{
+	static const struct job job = {task_resume, .uses_criu = true};
+
+	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
+		task_run(order, &job);
+}
+
+/*
+ * Where CRIU's log and statistics go. For the kubelet's checkpoints, containerd looks for them in a
+ * folder of its CRI plugin, which it names only to its own shim. The bundle's `work` leads there.
+ */
+static const char *default_work_path(struct arena *arena, const struct task *task)
+{
+	const char *work = path_absolute(arena, task->request->bundle, "work");
+	const char *of_cri = arena_printf(
+		arena, "%s/../../../io.containerd.grpc.v1.cri/containers/%s", work, task->id);
+
+	return path_resolve(arena, of_cri) ?: path_resolve(arena, work);
+}
+
+static int read_options(struct arena *arena, const struct order *order, struct criu_options *criu,
+			struct error *err)
+{
+	const Wire__CheckpointRequest *request = order->request;
+	const ProtobufCMessageDescriptor *type = &wire__checkpoint_options__descriptor;
+	const Wire__CheckpointOptions *options =
+		request->options && request->options->value.len > 0
+			? any_unpack(arena, request->options, "runc.v1.CheckpointOptions", type)
+			: message_new(arena, type);
+
+	if (!options)
+		return refuse(err, "the checkpoint's options cannot be read");
+	*criu = (struct criu_options){
+		.image_path = request->path,
+		.work_path =
+			text_or_null(options->work_path) ?: default_work_path(arena, order->task),
+		.empty_namespaces = {(const char **)options->empty_namespaces,
+				     options->n_empty_namespaces},
+		.tcp_established = options->open_tcp,
+		.external_unix_sockets = options->external_unix_sockets,
+		.shell_job = options->terminal,
+		/* ctr has no flag for this, and it only permits. */
+		.file_locks = true,
+		.leave_running = !options->exit,
+	};
+	if (request->path[0] != '/')
+		return refuse(err, "the checkpoint's path is not absolute");
+	return cgroup_mode_from_name(options->cgroups_mode, &criu->cgroup_mode, err);
+}
+
+static int checkpoint(const struct order *order, struct arena *arena, struct outcome *outcome,
+		      struct error *err)
+{
+	auto_container struct container container = NO_CONTAINER;
+	struct criu_options criu;
+
+	(void)outcome;
+	if (read_options(arena, order, &criu, err) < 0 ||
+	    task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
+		return err->code;
+	return container_checkpoint(&container, &criu, err);
+}
+
+static void checkpointed(const struct order *order, struct outcome *outcome)
+{
+	const Wire__CheckpointRequest *request = order->request;
+	Wire__TaskEvent event = WIRE__TASK_EVENT__INIT;
+
+	event.id = request->id;
+	event.checkpoint = request->path;
+	if (!outcome->error.code)
+		events_publish(EVENT_CHECKPOINTED, &event.base);
+	order_answer(order, outcome, NULL);
+}
+
+void serve_checkpoint(const struct order *order)
+{
+	static const struct job job = {checkpoint, checkpointed, .uses_criu = true};
+
+	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
+		task_run(order, &job);
+}

@@ -1,0 +1,29 @@
+#include "shim/options.h"
+
+#include "base/text.h"
+#include "shim/wire/task.pb-c.h"
+
+int runtime_options_read(struct arena *arena, const Wire__Any *any, struct runtime_options *options,
+			 struct error *err)
+{
+	*options = (struct runtime_options){};
+	if (!any || any->value.len == 0)
+		return 0;
+
+	const Wire__RuntimeOptions *generic = any_unpack(arena, any, "runtimeoptions.v1.Options",
+							 &wire__runtime_options__descriptor);
+	if (generic) {
+		options->profile = text_or_null(generic->config_path);
+		return 0;
+	}
+	const Wire__RuncOptions *runc = any_unpack(arena, any, "containerd.runc.v1.Options",
+						   &wire__runc_options__descriptor);
+	if (!runc)
+		return refuse(err, "the runtime's options, of type %s, cannot be read",
+			      any->type_url);
+	options->no_pivot = runc->no_pivot_root;
+	options->no_new_keyring = runc->no_new_keyring;
+	options->systemd_cgroup = runc->systemd_cgroup;
+	options->criu_work_path = text_or_null(runc->criu_work_path);
+	return 0;
+}

@@ -1,0 +1,173 @@
+#include "shim/server.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/text.h"
+#include "shim/link.h"
+
+#define MOST_CALLS_OF_A_CLIENT 4096
+#define ACCEPT_AGAIN_MS 100
+
+struct client {
+	struct link link;
+	LIST_HEAD(, call) calls;
+	size_t call_count;
+};
+
+static struct {
+	struct watch listener;
+	struct timer accept_again;
+	void (*handle)(struct call *call);
+	size_t client_count;
+	bool has_had_clients;
+} server;
+
+static void call_free(struct call *call)
+{
+	struct arena arena = call->arena;
+
+	if (call->parked_in)
+		TAILQ_REMOVE(call->parked_in, call, parked);
+	if (call->client) {
+		LIST_REMOVE(call, of_client);
+		call->client->call_count--;
+	}
+	arena_release(&arena);
+}
+
+static void respond(struct call *call, Wire__Status *status, ProtobufCBinaryData payload)
+{
+	Wire__Response response = WIRE__RESPONSE__INIT;
+
+	response.status = status;
+	response.payload = payload;
+	if (call->client)
+		link_send(&call->client->link, call->stream, FRAME_RESPONSE,
+			  message_pack(&call->arena, &response.base));
+	call_free(call);
+}
+
+void call_reply(struct call *call, const ProtobufCMessage *response)
+{
+	Wire__Status status = WIRE__STATUS__INIT;
+
+	respond(call, &status,
+		response ? message_pack(&call->arena, response) : (ProtobufCBinaryData){});
+}
+
+void call_fail(struct call *call, Wire__Code code, const char *format, ...)
+{
+	char draft[sizeof(struct error)], message[sizeof(draft)];
+	Wire__Status status = WIRE__STATUS__INIT;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(draft, sizeof(draft), format, args);
+	va_end(args);
+	status.code = code;
+	status.message = text_printable(message, sizeof(message), draft);
+	respond(call, &status, (ProtobufCBinaryData){});
+}
+
+void call_park(struct call *call, struct call_queue *queue)
+{
+	call->parked_in = queue;
+	TAILQ_INSERT_TAIL(queue, call, parked);
+}
+
+struct call *call_unpark(struct call_queue *queue)
+{
+	struct call *call = TAILQ_FIRST(queue);
+
+	if (call) {
+		TAILQ_REMOVE(queue, call, parked);
+		call->parked_in = NULL;
+	}
+	return call;
+}
+
+static void receive(void *context, const struct frame *frame)
+{
+	const ProtobufCBinaryData payload = {frame->size, (uint8_t *)frame->payload};
+	struct client *client = context;
+	struct arena arena = {};
+
+	/* The protocol has a receiver ignore the kinds of frame that it does not know. */
+	if (frame->type != FRAME_REQUEST)
+		return;
+	struct call *call = arena_new(&arena, struct call);
+	*call = (struct call){.arena = arena, .client = client, .stream = frame->stream};
+	LIST_INSERT_HEAD(&client->calls, call, of_client);
+	call->request = message_unpack(&call->arena, &wire__request__descriptor, payload);
+
+	if (++client->call_count > MOST_CALLS_OF_A_CLIENT)
+		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "too many unanswered calls");
+	else if (frame->oversized)
+		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "the request is over 4 MiB");
+	else if (frame->stream % 2 == 0)
+		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "a client's stream ids must be odd");
+	else if (!call->request)
+		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request is malformed");
+	else
+		server.handle(call);
+}
+
+static void forget_client(void *context)
+{
+	struct client *client = context;
+
+	for (struct call *call = LIST_FIRST(&client->calls), *next; call; call = next) {
+		next = LIST_NEXT(call, of_client);
+		call->client = NULL;
+		if (call->parked_in)
+			call_free(call);
+	}
+	free(client);
+	server.client_count--;
+}
+
+static void listen_again(void *context)
+{
+	watch_for(context, EPOLLIN);
+}
+
+static void accept_client(void *context)
+{
+	struct watch *listener = context;
+	int socket = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (socket < 0) {
+		/* Out of descriptors, most likely. The listener stays readable meanwhile. */
+		watch_for(listener, 0);
+		timer_set(&server.accept_again, ACCEPT_AGAIN_MS);
+		return;
+	}
+	struct client *client = malloc(sizeof(*client));
+	if (!client)
+		abort();
+	*client = (struct client){.link = {receive, forget_client, client}};
+	link_open(&client->link, socket);
+	server.client_count++;
+	server.has_had_clients = true;
+}
+
+void server_start(int listener, void (*handle)(struct call *call))
+{
+	server.listener = (struct watch){listener, accept_client, &server.listener};
+	server.accept_again = (struct timer){listen_again, &server.listener};
+	server.handle = handle;
+	watch_for(&server.listener, EPOLLIN);
+}
+
+void server_stop_listening(void)
+{
+	watch_close(&server.listener);
+}
+
+bool server_is_deserted(void)
+{
+	return server.has_had_clients && server.client_count == 0;
+}

@@ -1,0 +1,15 @@
+/*
+ * A task's name in runcage's state root, which the command line shares. That is its id, but
+ * containerd's ids are unique only in a namespace, so if the id is taken it is ID.NAMESPACE.
+ */
+#pragma once
+
+#include "base/arena.h"
+
+const char *store_second_name(struct arena *arena, const char *namespace, const char *id);
+
+/* Notes in the bundle the name that is about to be tried, for store_remove(). */
+int store_note_name(struct arena *arena, const char *bundle, const char *name, struct error *err);
+
+/* Removes all there is of the task with this bundle: the container, and its root's mounts. */
+int store_remove(struct arena *arena, const char *bundle, struct error *err);

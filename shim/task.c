@@ -1,0 +1,240 @@
+#include "shim/task.h"
+
+#include <fcntl.h>
+
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/pause.h"
+#include "shim/events.h"
+#include "shim/service.h"
+
+static LIST_HEAD(, task) tasks;
+
+struct task *task_new(struct arena *arena, const char *namespace,
+		      const Wire__CreateRequest *request)
+{
+	const struct stream_names names = {{request->input, request->output, request->errors},
+					   request->terminal};
+	struct task *task = arena_new(arena, struct task);
+
+	*task = (struct task){
+		.arena = *arena,
+		.id = request->id,
+		.namespace = namespace,
+		.request = request,
+		.follower = NO_FOLLOWER,
+		.following.fd = -1,
+		.oom = NO_OOM_NOTIFIER,
+	};
+	*arena = (struct arena){};
+	TAILQ_INIT(&task->turns);
+	task->init = process_new(&(struct arena){}, task, "", &names);
+	LIST_INSERT_HEAD(&tasks, task, entry);
+	return task;
+}
+
+static void stop_watching(struct task *task)
+{
+	idle_stop(task);
+	oom_stop(task);
+	watch_close(&task->following);
+	follower_close(&task->follower);
+}
+
+static void task_free(struct task *task)
+{
+	struct arena arena = task->arena;
+
+	LIST_REMOVE(task, entry);
+	for (struct call *call; (call = call_unpark(&task->turns));)
+		call_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", task->id);
+	stop_watching(task);
+	while (!LIST_EMPTY(&task->processes))
+		process_free(LIST_FIRST(&task->processes));
+	arena_release(&arena);
+}
+
+struct task *task_find(const char *id)
+{
+	struct task *task;
+
+	LIST_FOREACH(task, &tasks, entry)
+	if (text_is(task->id, id))
+		return task;
+	return NULL;
+}
+
+struct process *task_find_process(const struct task *task, const char *exec_id)
+{
+	struct process *process;
+
+	LIST_FOREACH(process, &task->processes, entry)
+	if (text_is(process->exec_id, exec_id))
+		return process;
+	return NULL;
+}
+
+bool tasks_exist(void)
+{
+	return !LIST_EMPTY(&tasks);
+}
+
+int task_open(const struct task *task, struct arena *arena, enum container_lock lock,
+	      struct container *container, struct error *err)
+{
+	if (!task->name)
+		return fail_saying(err, -ESRCH, "container not running");
+	return container_open(arena, DEFAULT_STATE_ROOT, task->name, lock, container, err);
+}
+
+int task_signal(const struct task *task, int signal, bool all, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	int result = task_open(task, &arena, UNLOCKED, &container, err);
+
+	return result < 0 ? result : container_kill(&container, signal, all, err);
+}
+
+void task_refresh(struct task *task)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	struct error err;
+
+	/* A dump or a restore passes through states that mean nothing. */
+	if (task->init->phase != WIRE__PHASE__RUNNING || (task->job && task->job->uses_criu) ||
+	    task_open(task, &arena, UNLOCKED, &container, &err) < 0)
+		return;
+	enum container_status status = container_status(&container);
+	if (status != STATUS_RUNNING && status != STATUS_PAUSED)
+		return;
+	if (!container_is_hibernated(&container)) {
+		task->init->pid = container.record.init.pid;
+		idle_note_awake(task);
+	}
+	bool is_paused = status == STATUS_PAUSED && !task->idle.is_dozing;
+	if (is_paused != task->is_paused)
+		events_publish_about(is_paused ? EVENT_PAUSED : EVENT_RESUMED, task->id);
+	task->is_paused = is_paused;
+}
+
+void order_answer(const struct order *order, const struct outcome *outcome,
+		  const ProtobufCMessage *response)
+{
+	/* Not by errno: containerd takes "not found" for "already gone", and hides the failure. */
+	if (outcome->error.code && order->call)
+		call_fail(order->call, WIRE__CODE__UNKNOWN, "%s", outcome->error.message);
+	else if (order->call)
+		call_reply(order->call, response);
+}
+
+static int work(void *context, struct arena *arena, struct outcome *outcome, struct error *err)
+{
+	struct task *task = context;
+
+	return task->job->work(&task->order, arena, outcome, err);
+}
+
+static void finish(void *context, struct outcome *outcome)
+{
+	struct task *task = context;
+	const struct job *job = task->job;
+	struct error ignored;
+
+	task->job = NULL;
+	if (task->owes_kill)
+		task_signal(task, SIGKILL, false, &ignored);
+	task->owes_kill = false;
+	if (job->done)
+		job->done(&task->order, outcome);
+	else
+		order_answer(&task->order, outcome, NULL);
+	if (task->is_deleted) {
+		task_free(task);
+		return;
+	}
+	if (job->uses_criu)
+		task_refresh(task);
+	for (struct call *call; !task->job && (call = call_unpark(&task->turns));)
+		service_handle(call);
+}
+
+void task_run(const struct order *order, const struct job *job)
+{
+	struct task *task = order->task;
+
+	task->job = job;
+	task->order = *order;
+	task->worker = (struct worker){work, finish, task, .kept = order->process->logger};
+	worker_start(&task->worker);
+}
+
+static void init_ended(struct task *task, int exit_status)
+{
+	struct error ignored;
+
+	/* Without a PID namespace of its own, the kernel does not end the rest. */
+	if (task->shares_pids)
+		task_signal(task, SIGKILL, true, &ignored);
+	oom_check(task);
+	stop_watching(task);
+	process_exited(task->init, exit_status);
+}
+
+static void follow(struct task *task, int result, const struct error *err)
+{
+	if (result < 0) {
+		warning("task %s: %s", task->id, err->message);
+		init_ended(task, KILLED_STATUS);
+	} else if (task->follower.state == FOLLOWED_ENDED) {
+		init_ended(task, task->follower.exit_status);
+	} else {
+		task_refresh(task);
+	}
+}
+
+static void follow_on(void *context)
+{
+	struct task *task = context;
+	struct error err;
+
+	follow(task, follower_advance(&task->follower, &err), &err);
+}
+
+/* The end of the first init may be a hibernation, which containerd must not take for an exit. */
+static void first_init_gone(struct task *task, int exit_status)
+{
+	struct error err;
+	int result =
+		follower_begin(&task->follower, DEFAULT_STATE_ROOT, task->name, exit_status, &err);
+
+	if (result >= 0 && task->follower.state != FOLLOWED_ENDED) {
+		int copy = fcntl(task->follower.fd, F_DUPFD_CLOEXEC, 0);
+		task->following = (struct watch){copy, follow_on, task};
+		watch_for(&task->following, EPOLLIN);
+		if (copy < 0)
+			result = fail(&err, -errno, "follow the hibernated container");
+	}
+	follow(task, result, &err);
+}
+
+void tasks_note_exit(pid_t pid, int exit_status)
+{
+	struct process *process;
+	struct task *task;
+
+	LIST_FOREACH(task, &tasks, entry)
+	{
+		LIST_FOREACH(process, &task->processes, entry)
+		{
+			if (process->pid != pid || process->pidfd < 0)
+				continue;
+			close_fd(&process->pidfd);
+			if (process_is_init(process))
+				first_init_gone(task, exit_status);
+			else
+				process_exited(process, exit_status);
+			return;
+		}
+	}
+}

@@ -1,0 +1,83 @@
+/* A task: one container of this shim, its processes, and the one job at a time that is done to it.
+ */
+#pragma once
+
+#include "runtime/lifecycle/follow.h"
+#include "shim/idle.h"
+#include "shim/oom.h"
+#include "shim/process.h"
+
+/* What is asked, and of whom. */
+struct order {
+	/* NULL for what the shim does of its own accord. */
+	struct call *call;
+	const void *request;
+	struct task *task;
+	struct process *process;
+};
+
+struct job {
+	/* In a worker, on its copy of the shim's memory. */
+	int (*work)(const struct order *order, struct arena *arena, struct outcome *outcome,
+		    struct error *err);
+	/* In the shim. It answers the call; with none here, the answer is empty. */
+	void (*done)(const struct order *order, struct outcome *outcome);
+	/* Whether CRIU may have the container in hand meanwhile. */
+	bool uses_criu;
+};
+
+struct task {
+	struct arena arena;
+	LIST_ENTRY(task) entry;
+	const char *id;
+	const char *namespace;
+	/* Its id in the state root (see store.h), or NULL while it is not there. */
+	const char *name;
+	const Wire__CreateRequest *request;
+	struct process *init;
+	LIST_HEAD(, process) processes;
+	bool shares_pids;
+	/* As containerd was last told. */
+	bool is_paused;
+	/* A restore that was under way could outlive a SIGKILL, so it is sent again. */
+	bool owes_kill;
+	bool is_deleted;
+
+	/* NULL when there is none. */
+	const struct job *job;
+	struct order order;
+	struct worker worker;
+	struct call_queue turns;
+
+	/* Once the first init has gone into hibernation. `following` owns a copy of its fd. */
+	struct follower follower;
+	struct watch following;
+	struct oom_notifier oom;
+	struct idle idle;
+};
+
+/* Takes over the arena, which holds `request`. */
+struct task *task_new(struct arena *arena, const char *namespace,
+		      const Wire__CreateRequest *request);
+struct task *task_find(const char *id);
+struct process *task_find_process(const struct task *task, const char *exec_id);
+bool tasks_exist(void);
+
+/* The task has no job. The calls that wait for their turn go on after this one. */
+void task_run(const struct order *order, const struct job *job);
+
+/* Answers the order's call, if it has one: with the outcome's error, or else with `response`. */
+void order_answer(const struct order *order, const struct outcome *outcome,
+		  const ProtobufCMessage *response);
+
+int task_open(const struct task *task, struct arena *arena, enum container_lock lock,
+	      struct container *container, struct error *err);
+
+/* Catches up with pauses and resumes, whoever made them, and tells containerd. */
+void task_refresh(struct task *task);
+
+/* Needs no lock, and does not wait unless it has to wake the container for the signal. */
+int task_signal(const struct task *task, int signal, bool all, struct error *err);
+
+/* For every child that the shim has reaped. */
+void tasks_note_exit(pid_t pid, int exit_status);

@@ -1,0 +1,130 @@
+#include "shim/worker.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/process.h"
+
+#define HANDLE_COUNT (sizeof(struct handles) / sizeof(int))
+_Static_assert(HANDLE_COUNT <= MOST_SENT_FDS, "a report is one message");
+
+static LIST_HEAD(, worker) workers;
+static struct rlimit inherited_file_limit;
+
+void workers_prepare(void)
+{
+	getrlimit(RLIMIT_NOFILE, &inherited_file_limit);
+	rlim_t most = inherited_file_limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+}
+
+static int *handle_slots(struct outcome *outcome)
+{
+	return (int *)&outcome->handles;
+}
+
+static void outcome_init(struct outcome *outcome)
+{
+	memset(outcome, 0, sizeof(*outcome));
+	memset(&outcome->handles, -1, sizeof(outcome->handles));
+}
+
+static _Noreturn void be_worker(struct worker *worker, pid_t shim, int report)
+{
+	struct outcome outcome;
+	struct arena arena = {};
+	struct fd_list sent = {};
+	struct error err = {};
+	sigset_t none;
+
+	/* After the shim's death `delete` cleans up, and must not race with its workers. */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shim ||
+	    process_close_others(3, (int[]){report, worker->kept}, 2) < 0)
+		_exit(1);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	setrlimit(RLIMIT_NOFILE, &inherited_file_limit);
+
+	outcome_init(&outcome);
+	if (worker->work(worker->context, &arena, &outcome, &err) < 0) {
+		if (outcome.handles.logger >= 0)
+			process_signal(outcome.handles.logger, SIGKILL);
+		outcome_init(&outcome);
+		outcome.error = err;
+		outcome.error.code = err.code ?: -EIO;
+	}
+	for (size_t i = 0; i < HANDLE_COUNT; i++)
+		if (handle_slots(&outcome)[i] >= 0)
+			sent.fds[sent.count++] = handle_slots(&outcome)[i];
+	_exit(send_with_fds(report, &outcome, sizeof(outcome), sent.fds, sent.count) < 0);
+}
+
+static void give_up(struct worker *worker, int code, const char *what)
+{
+	struct outcome outcome;
+
+	outcome_init(&outcome);
+	(void)fail(&outcome.error, code, "%s", what);
+	worker->done(worker->context, &outcome);
+}
+
+/* Returns whether the worker is done. */
+static bool collect(struct worker *worker, bool has_exited)
+{
+	struct outcome outcome;
+	struct fd_list received;
+	int size = receive_with_fds(worker->report.fd, &outcome, sizeof(outcome), &received);
+
+	if (size == -EAGAIN && !has_exited)
+		return false;
+	watch_close(&worker->report);
+	LIST_REMOVE(worker, entry);
+	if (size != sizeof(outcome)) {
+		give_up(worker, size < 0 ? size : -ECHILD, "get the result of the shim's worker");
+		return true;
+	}
+	for (size_t i = 0, next = 0; i < HANDLE_COUNT; i++)
+		if (handle_slots(&outcome)[i] >= 0)
+			handle_slots(&outcome)[i] = received.fds[next++];
+	worker->done(worker->context, &outcome);
+	for (size_t i = 0; i < HANDLE_COUNT; i++)
+		close_fd(&handle_slots(&outcome)[i]);
+	return true;
+}
+
+static void on_report(void *worker)
+{
+	collect(worker, false);
+}
+
+void worker_start(struct worker *worker)
+{
+	pid_t shim = getpid();
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) {
+		give_up(worker, -errno, "connect a worker");
+		return;
+	}
+	auto_close int ours = ends[0], theirs = ends[1];
+	worker->pid = fork();
+	if (worker->pid == 0)
+		be_worker(worker, shim, theirs);
+	if (worker->pid < 0) {
+		give_up(worker, -errno, "fork a worker");
+		return;
+	}
+	worker->report = (struct watch){take_fd(&ours), on_report, worker};
+	watch_for(&worker->report, EPOLLIN);
+	LIST_INSERT_HEAD(&workers, worker, entry);
+}
+
+void workers_catch_up(pid_t reaped)
+{
+	/* Finishing one may start and free others, so look at the list afresh each time. */
+	for (struct worker *worker = LIST_FIRST(&workers); worker;)
+		worker = collect(worker, worker->pid == reaped) ? LIST_FIRST(&workers)
+								: LIST_NEXT(worker, entry);
+}

@@ -1,0 +1,186 @@
+"""containerd and the shim die, and clients send what they should not."""
+
+import contextlib
+import json
+import os
+import random
+import signal
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import is_alive, wait_until
+from harness.shim import REMEMBER, CallFailed, Task, encode, process_status
+
+INVALID, NOT_FOUND, EXISTS, EXHAUSTED, PRECONDITION, UNIMPLEMENTED = 3, 5, 6, 8, 9, 12
+CREATED, RUNNING = 1, 2
+
+
+def code_of(action, *args, **options):
+    with pytest.raises(CallFailed) as failure:
+        action(*args, **options)
+    return failure.value.code
+
+
+def crash(ctr):
+    ctr.daemon.process.kill()
+    ctr.daemon.process.wait()
+
+
+def exec_request(task, name, *argv):
+    process = json.dumps({"args": argv, "cwd": "/", "env": ["PATH=/bin"], "user": {}})
+    return task.id, name, None, None, None, None, encode(None, process)
+
+
+def test_containers_outlive_containerd(ctr, node):
+    survivor, ending = Task(ctr, REMEMBER), Task(ctr, REMEMBER)
+    ending.wait_for_output("0 ")
+    pid = ending.pid
+    crash(ctr)
+    node("kill", ending.id, "TERM")
+    wait_until(lambda: not is_alive(pid))
+    ctr.start_daemon()
+    survivor.assert_remembers()
+    assert ending.exit_status() == 7
+
+
+def test_delete_cleans_up_after_a_killed_shim(ctr, events):
+    task = Task(ctr, REMEMBER)
+    ctr("tasks", "exec", "--detach", "--exec-id=e", task.id, "sleep", "infinity")
+    pid = task.pid
+    os.kill(task.shim_pid, signal.SIGKILL)
+    events.topics_until(task.id, "delete")
+    assert json.loads(dict(events.of(task.id))["exit"])["exit_status"] == 137
+    assert not is_alive(pid) and task.id not in Path("/proc/self/mountinfo").read_text()
+
+
+def test_delete_cleans_up_after_a_shim_killed_during_a_create(ctr2, bundle, tmp_path):
+    hook = {"path": "/bin/sh", "args": ["sh", "-c", f"touch {tmp_path}/reached; exec sleep 2"]}
+    bundle.config.update(hooks={"createRuntime": [hook]}, root={"path": bundle.rootfs})
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(ctr2.fails, "run", "--rm", "--runtime", ctr2.runtime, "--config",
+                          bundle.save() / "config.json", "halfway")
+        wait_until((tmp_path / "reached").exists)
+        os.kill(Task(ctr2, None, id="halfway").shim_pid, signal.SIGKILL)
+        run.result()
+
+
+def test_bad_requests_get_errors_on_a_connection_that_goes_on(ctr2):
+    task = Task(ctr2, REMEMBER)
+    with task.connect() as client:
+        for frame, code in [
+            (client.frame(b"\xff\xff\xff"), INVALID),
+            (client.frame(encode("containerd.task.v2.Task", "State", b"\x0a\x7f")), INVALID),
+            (struct.pack(">IIBB", 0, 2, 1, 0), INVALID),
+            (client.frame(bytes((4 << 20) + 1)), EXHAUSTED),
+            (client.frame(b"ignored", kind=3) + client.request("Nonsense"), UNIMPLEMENTED),
+            (client.request("State", service="other"), UNIMPLEMENTED),
+            (client.request("State", "nobody"), NOT_FOUND),
+            (client.request("State", task.id, b"no\xffbody"), NOT_FOUND),
+            (client.request("Create", task.id, "/"), EXISTS),
+            (client.request("Create", "../escape", "/"), INVALID),
+            (client.request("Create", "new", "relative"), INVALID),
+            (client.request("Exec", task.id, "e"), INVALID),
+            (client.request("Kill", task.id, None, 1000), INVALID),
+            (client.request("ResizePty", task.id, None, 1 << 20, 1), INVALID),
+            (client.request("Start", task.id), PRECONDITION),
+            (client.request("Delete", task.id), PRECONDITION),
+        ]:
+            client.sendall(frame)
+            assert code_of(client.reply) == code, frame[:60]
+        client.call("Shutdown", task.id)
+        assert client.call("State", task.id, service="containerd.task.v3.Task")[4] == RUNNING
+    task.assert_remembers()
+
+
+def test_noise_and_cut_frames_do_no_harm(ctr2):
+    task, noise = Task(ctr2, REMEMBER), random.Random(1)
+    for _ in range(200):
+        with task.connect() as client:
+            method = noise.choice(["State", "Pids", "Stats", "Exec", "CloseIO", "Create"])
+            frame = client.frame(encode("containerd.task.v2.Task", method,
+                                        encode(task.id) + noise.randbytes(noise.randrange(12))))
+            client.sendall(frame + noise.choice([frame[:-3], noise.randbytes(40)]))
+    task.assert_remembers()
+
+
+def test_a_client_that_never_reads_neither_blocks_nor_bloats_the_shim(ctr2):
+    task = Task(ctr2, REMEMBER)
+    shim = task.shim_pid
+    with task.connect() as deaf, task.connect() as halting:
+        halting.sendall(halting.request("State", task.id)[:15])
+        deaf.settimeout(1)
+        with pytest.raises(TimeoutError):
+            for _ in range(1000):
+                deaf.sendall(deaf.request("Connect", task.id) * 1000)
+        task.assert_remembers()
+        assert int(process_status(shim)["RssAnon"].split()[0]) < 4096
+
+
+def test_replies_overtake_a_wait_and_a_slow_job(ctr2, tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    logger = tmp_path / "logger"
+    logger.write_text(f"#!/bin/sh\nread go <{gate}\nexec cat <&3 5>&-\n")
+    logger.chmod(0o755)
+    task = Task(ctr2, REMEMBER)
+    task.wait_for_output("0 ")
+    with task.connect() as client:
+        slow = list(exec_request(task, "slow", "true"))
+        slow[4] = f"binary://{logger}"
+        client.call("Exec", *slow)
+        client.sendall(client.request("Wait", task.id))
+        waiting = client.stream
+        client.sendall(client.request("Start", task.id, "slow"))
+        assert client.call("State", task.id, "slow")[4] == CREATED
+        client.call("Kill", task.id, None, signal.SIGTERM)
+        assert client.reply()[1] == 7 and client.answered == waiting
+        gate.write_text("go\n")
+        code_of(client.reply)
+
+
+def test_a_full_log_pipe_does_not_block_the_shim(ctr2, tmp_path):
+    holder = Task(ctr2, REMEMBER)
+    # Under the profile oci, this annotation gets a warning.
+    bundle = holder.clone_bundle(tmp_path / "bundle", "true", **{"org.runcage.idle-pause": "1s"})
+    root = encode("bind", holder.bundle / "rootfs", None, "rbind")
+    options = encode("runtimeoptions.v1.Options", encode(None, "oci"))
+
+    def create_and_delete():
+        with holder.connect() as client:
+            client.call("Create", "member", bundle, root, *[None] * 6, options)
+            assert client.call("Delete", "member")[2] == 137
+
+    create_and_delete()
+    wait_until(lambda: "has no effect" in ctr2.daemon.log.read_text(), "the warning")
+    crash(ctr2)
+    log = os.open(holder.bundle / "log", os.O_WRONLY | os.O_NONBLOCK)
+    with contextlib.suppress(BlockingIOError):
+        while os.write(log, b"\n" * 64):
+            pass
+    os.close(log)
+    create_and_delete()
+
+
+def test_execs_leave_no_descriptor_or_memory_in_the_shim(ctr2):
+    task = Task(ctr2, "sleep infinity")
+    shim = task.shim_pid
+    with task.connect() as client:
+        def use(rounds):
+            for _ in range(rounds):
+                client.call("Exec", *exec_request(task, "e", "true"))
+                for method in "Start", "Wait", "Delete":
+                    client.call(method, task.id, "e")
+                client.call("Stats", task.id)
+            client.call("Connect", task.id)  # by its answer, the last call has been cleared away
+            return len(os.listdir(f"/proc/{shim}/fd")), int(process_status(shim)["VmData"][:-3])
+
+        (descriptors, memory), (descriptors_after, memory_after) = use(10), use(100)
+    assert descriptors_after == descriptors and memory_after < memory + 512
+
+
+def test_nothing_is_left_of_200_containers_16_at_a_time(ctr2):
+    with ThreadPoolExecutor(16) as pool:
+        outputs = pool.map(lambda n: ctr2.sh(f"echo {n}"), range(200))
+        assert list(outputs) == [str(n) for n in range(200)]

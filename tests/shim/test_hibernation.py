@@ -1,0 +1,186 @@
+"""Pause, checkpoints and the idle pause."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import TIMEOUT, is_alive, wait_until
+from harness.shim import REMEMBER, Task, annotated
+
+DOZES = annotated(idle_pause="500ms")
+
+
+def paused_by(node, task):
+    state = json.loads(node("state", task.id).stdout)
+    return state.get("annotations", {}).get("org.runcage.paused")
+
+
+def wait_to_doze(node, task):
+    wait_until(lambda: paused_by(node, task) == "hibernated", f"{task.id} to hibernate")
+
+
+def remembering(ctr, *flags):
+    task = Task(ctr, REMEMBER, *flags)
+    task.wait_for_output("0 ")
+    return task
+
+
+@pytest.mark.in_vm
+def test_pause_hibernates_and_is_no_exit(ctr, events, node):
+    task = remembering(ctr)
+    for _ in range(2):
+        pid = task.pid
+        task("pause")
+        assert (task.status, paused_by(node, task)) == ("PAUSED", "hibernated")
+        wait_until(lambda: not is_alive(pid))
+        task("resume")
+        assert task.status == "RUNNING" and is_alive(task.pid)
+    task("kill")
+    assert task.exit_status() == 7 and task.log.read_text().endswith("bye\n")
+    assert events.topics_until(task.id, "delete") == [
+        "create", "start", "paused", "resumed", "paused", "resumed", "exit", "delete"]
+
+
+@pytest.mark.parametrize("way", ["--hibernate", "--freeze"])
+def test_pause_and_resume_on_the_node(ctr2, node, way):
+    task = remembering(ctr2)
+    node("pause", way, task.id)
+    assert task.status == "PAUSED"
+    node("resume", task.id)
+    assert task.status == "RUNNING"
+    task.assert_remembers()
+    node("pause", way, task.id)
+    task("resume")
+    task("kill")
+    assert task.exit_status() == 7
+
+
+def test_a_paused_task_outlives_containerd_and_can_be_killed(ctr):
+    task, doomed = remembering(ctr), remembering(ctr)
+    task("pause")
+    doomed("pause")
+    ctr.daemon.stop()
+    ctr.start_daemon()
+    assert "paused" in ctr.fails("tasks", "exec", "--exec-id=e", task.id, "true")
+    task("resume")
+    task.assert_remembers()
+    doomed("kill", "--signal=KILL")
+    assert doomed.exit_status() == 137
+
+
+def test_delete_cleans_up_a_hibernated_task_of_a_killed_shim(ctr2):
+    task = remembering(ctr2)
+    task("pause")
+    os.kill(task.shim_pid, signal.SIGKILL)
+    task.wait_for(None)
+
+
+def test_a_terminal_lasts_across_a_hibernation(ctr2):
+    task = Task(ctr2, None, id="interactive")
+    with ctr2.on_terminal(*ctr2.run_args(task.id, ["--rm", "--tty"], ["sh"])) as (terminal, client):
+        terminal.write("word=kept; echo $((6 * 7))\n")
+        terminal.read_until("42")
+        pid = task.pid
+        task("pause")
+        task("resume")
+        assert task.pid != pid
+        terminal.write("echo was $word; exit 4\n")
+        terminal.read_until("was kept")
+        assert client.wait(TIMEOUT) == 4
+
+
+def test_checkpoint_and_restore(ctr, node):
+    task = remembering(ctr)
+    word = task.log.read_text().split()[1]
+    task.sh("echo stored >/tmp/file")
+    image = f"checkpoint/{task.id}"
+    ctr("containers", "checkpoint", "--task", "--rw", "--image", task.id, image)
+    task.assert_remembers()
+    task("delete", "--force", check=False)
+    ctr("containers", "delete", task.id)
+
+    clone = Task(ctr, None)
+    # ctr 2 stays attached to what it restores, and 1.6 leaves it.
+    restore = subprocess.Popen(ctr.argv("containers", "restore", "--live", "--rw", clone.id, image),
+                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, **ctr.options())
+    try:
+        wait_until(lambda: clone.status == "RUNNING" or restore.poll(), "the restore")
+        assert clone.sh("cat /tmp/file; grep CapBnd /proc/1/status") == (
+            "stored\nCapBnd:\t" + "0" * 16)
+        with open(f"/proc/{clone.pid}/maps") as maps, open(f"/proc/{clone.pid}/mem", "rb") as mem:
+            heap = next(line for line in maps if "[heap]" in line)
+            start, end = (int(address, 16) for address in heap.split()[0].split("-"))
+            assert word.encode() in os.pread(mem.fileno(), end - start, start)
+    finally:
+        restore.kill()
+        restore.wait()
+    clone("kill")
+    assert clone.exit_status() == 7
+
+
+def test_the_checkpoint_of_a_task_pauses_and_resumes_it(ctr, events):
+    task = remembering(ctr)
+    assert task("checkpoint").stdout.startswith("containerd.io/checkpoint/")
+    assert events.topics_until(task.id, "resumed")[2:] == ["paused", "checkpointed", "resumed"]
+    task.assert_remembers()
+
+
+def test_an_idle_task_hibernates_unseen_and_exec_wakes_it(ctr, events, node):
+    task = remembering(ctr, *DOZES)
+    for _ in range(2):
+        wait_to_doze(node, task)
+        assert task.status == "RUNNING"
+        assert "pids.limit" in task("metrics").stdout
+        task.assert_remembers()
+    assert not {"paused", "resumed"} & set(dict(events.of(task.id)))
+    wait_to_doze(node, task)
+    ctr.daemon.stop()
+    ctr.start_daemon()
+    assert task.status == "RUNNING"
+    task.assert_remembers()
+
+
+def test_sigterm_wakes_a_dozing_task_that_handles_it_and_ends_one_that_does_not(ctr2, node):
+    handler, sleeper = remembering(ctr2, *DOZES), Task(ctr2, "exec sleep infinity", *DOZES)
+    for task, status in (handler, 7), (sleeper, 137):
+        wait_to_doze(node, task)
+        task("kill")
+        assert task.exit_status() == status
+
+
+def test_input_wakes_a_dozing_task(ctr2, node):
+    task = Task(ctr2, None, id="reader")
+    command = ctr2.argv(*ctr2.run_args(task.id, ["--rm", *DOZES], ["head", "-n", "1"]))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          **ctr2.options()) as client:
+        task.wait_for("RUNNING")
+        wait_to_doze(node, task)
+        assert client.communicate(b"wake up\n", TIMEOUT)[0] == b"wake up\n"
+
+
+def test_pause_and_resume_of_a_dozing_task(ctr2, node):
+    task = remembering(ctr2, *DOZES)
+    wait_to_doze(node, task)
+    task("pause")
+    assert task.status == "PAUSED"
+    task("resume")
+    task.assert_remembers()
+    wait_to_doze(node, task)
+
+
+def test_what_is_busy_or_can_be_reached_stays_awake(ctr2, node):
+    awake = [Task(ctr2, script, *DOZES) for script in (
+        "while :; do seq 100000 >/dev/null; sleep 0.02; done",
+        "exec httpd -f -p 127.0.0.1:8080",
+        "exec syslogd -n -O /tmp/log")]
+    awake.append(Task(ctr2, "exec sleep infinity", *DOZES,
+                      "--annotation=io.kubernetes.cri.sandbox-id=holder", id="holder"))
+    awake.append(in_use := Task(ctr2, "exec sleep infinity", *DOZES))
+    ctr2("tasks", "exec", "--detach", "--exec-id=e", in_use.id, "sleep", "infinity")
+    pids = [task.pid for task in awake]
+    wait_to_doze(node, Task(ctr2, "exec sleep infinity", *annotated(idle_pause="2s")))
+    assert [paused_by(node, task) for task in awake] == [None] * len(awake)
+    assert all(map(is_alive, pids))
