@@ -1,0 +1,126 @@
+"""A running scripts/one-node-kubernetes, and pods for it."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from .engines import IMAGE, Engine
+from .host import BUILD, SCRIPTS, program, tool
+from .process import TIMEOUT, execute, wait_until
+
+# A kubelet acts in steps of seconds, and waits ten before it restarts a container.
+PATIENCE = 3 * TIMEOUT
+HANDLER = """
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.{name}]
+runtime_type = "io.containerd.runcage.v2"
+options.ConfigPath = "{profile}"
+"""
+# containerd 2.1 offers user namespaces only to what it takes for its own shim.
+DISGUISED = f"""
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runcage-users]
+runtime_type = "io.containerd.runc.v2"
+runtime_path = "{BUILD}/containerd-shim-runcage-v2"
+"""
+# More handlers than the example's, each with a RuntimeClass of its name.
+PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}}}
+
+
+def container(script, name="main", **fields):
+    return {"name": name, "image": IMAGE, "command": ["sh", "-c", script], **fields}
+
+
+def pod(name, *containers, runtime="runcage", annotations=None, **spec):
+    """A container may be given as its script alone."""
+    return {"apiVersion": "v1", "kind": "Pod",
+            "metadata": {"name": name, "annotations": annotations or {}},
+            "spec": {"runtimeClassName": runtime, "restartPolicy": "Never", **spec,
+                     "containers": [container(each) if isinstance(each, str) else each
+                                    for each in containers]}}
+
+
+class Cluster(Engine):
+    """Call it with a command line of kubectl. on_node() runs any program in the node's box."""
+
+    def __init__(self, folder):
+        tools = [tool("kubernetes"), tool("containerd"), tool("criu")]
+        program("openssl")
+        folder.mkdir()
+        with (folder / "handlers.toml").open("w") as handlers:
+            handlers.write(DISGUISED)
+            for name, profile in PROFILES.items():
+                (folder / name).write_text(json.dumps(profile))
+                handlers.write(HANDLER.format(name=name, profile=folder / name))
+        self.script = subprocess.Popen(
+            [SCRIPTS / "one-node-kubernetes", "sh", "-c", "readlink /proc/self/ns/pid; exec cat"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+            env={**os.environ, "RUNCAGE_CONTAINERD_CONFIG": handlers.name})
+        namespace = self.script.stdout.readline().strip()
+        assert namespace, "the cluster did not start"
+        self.box = min(int(link.parts[2]) for link in Path("/proc").glob("[0-9]*/ns/pid")
+                       if os.path.realpath(link).endswith(namespace))
+        path = [BUILD, *(each.parent for each in tools), os.environ["PATH"]]
+        self.env = {"PATH": ":".join(map(str, path)), "HOME": "/run/home",
+                    "KUBECONFIG": "/run/kubernetes/admin.conf"}
+        self.apply(*({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": name,
+                      "metadata": {"name": name}} for name in (*PROFILES, "runc", "runcage-users")))
+
+    def enter(self, *argv):
+        return [str(word) for word in ("nsenter", "--target", self.box, "--all", *argv)]
+
+    def argv(self, *args):
+        return self.enter("kubectl", *args)
+
+    def options(self):
+        return {"env": self.env}
+
+    def on_node(self, *argv, **options):
+        return execute(*self.enter(*argv), env=self.env, **options).stdout
+
+    def apply(self, *manifests):
+        if manifests:
+            self("apply", "--filename=-",
+                 input=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}))
+
+    def wait(self, condition, what):
+        return wait_until(condition, what, timeout=PATIENCE)
+
+    def get(self, path):
+        return json.loads(self.output("get", "--raw", path))
+
+    def pod_status(self, name):
+        return self.get(f"/api/v1/namespaces/default/pods/{name}")["status"]
+
+    def status(self, name, container="main"):
+        statuses = self.pod_status(name).get("containerStatuses", [])
+        return next((each for each in statuses if each["name"] == container), {"state": {}})
+
+    def wait_for(self, name, state, container="main"):
+        """`state` is "running" or "terminated". Returns what the kubelet says of it."""
+        try:
+            return self.wait(lambda: self.status(name, container)["state"].get(state), state)
+        except AssertionError as error:
+            raise AssertionError(self.output("describe", "pod", name)) from error
+
+    def container_id(self, name, container="main"):
+        return self.status(name, container)["containerID"].removeprefix("containerd://")
+
+    def logs(self, name, container="main"):
+        return self.output("logs", name, "--container", container)
+
+    def exec(self, name, script, container="main", **options):
+        self.wait_for(name, "running", container)
+        return self.output("exec", name, "--container", container, "--", "sh", "-c", script,
+                           **options)
+
+    def restart_containerd(self):
+        def pid():
+            return self.on_node("cat", "/run/kubernetes/containerd.pid").strip()
+
+        old = pid()
+        self.on_node("sh", "-c", f"kill -KILL {old}")
+        self.wait(lambda: pid() != old and self.on_node("ctr", "version", check=False).count(
+            "Version") == 2, "containerd to be back")
+
+    def close(self):
+        self.script.communicate(timeout=TIMEOUT)

@@ -1,0 +1,206 @@
+"""Pods under a real kubelet. The tests share one node, and the last one removes every pod."""
+
+import json
+
+import pytest
+import yaml
+
+from harness import TIMEOUT, TOP
+from harness.engines import IMAGE
+from harness.kubernetes import container, pod
+from harness.shim import REMEMBER
+
+pods = pytest.mark.pods
+WAIT = "trap exit TERM; sleep infinity & wait"
+DOZES = {"org.runcage.idle-pause": "2s"}
+SURVEY = """ls /sys/class/net | xargs; grep CapBnd /proc/self/status | cut -f2
+    touch /file 2>/dev/null && echo writable || echo read-only
+    test -s /var/run/secrets/kubernetes.io/serviceaccount/token && echo token || echo no token"""
+HARDENED = ["0" * 16, "read-only", "no token"]
+SERVE = "echo hello >/tmp/index.html; httpd -p 80 -h /tmp; " + WAIT
+
+
+def example(name, path=()):
+    """A manifest of the examples, with the node's one image."""
+    text = (TOP / "examples/kubernetes" / name).read_text()
+    manifest = yaml.safe_load(text.replace("busybox:1.37", IMAGE).replace("python:3.13-slim", IMAGE)
+                              .replace("idle-pause: 60s", "idle-pause: 2s"))
+    for key in path:
+        manifest = manifest[key]
+    return manifest
+
+
+def from_template():
+    """The pod that the Agent Sandbox controller would make."""
+    template = example("agent-sandbox-template.yaml", ["spec", "podTemplate"])
+    template["metadata"]["name"] = "agent"
+    return {"apiVersion": "v1", "kind": "Pod", **template}
+
+
+def hibernates(cluster, id):
+    state = json.loads(cluster.on_node("runcage", "state", id))
+    return state["annotations"].get("org.runcage.paused") == "hibernated"
+
+
+def wait_to_doze(cluster, name):
+    cluster.wait_for(name, "running")
+    id = cluster.container_id(name)
+    cluster.wait(lambda: hibernates(cluster, id), f"{name} to hibernate")
+
+
+def assert_remembers(cluster, name):
+    """Asks by `exec`, and finds the answer where the main process sent it."""
+    word = cluster.logs(name).split()[1]
+    count = int(cluster.logs(name).split()[-2])
+    cluster.exec(name, "kill -USR1 1")
+    cluster.wait(lambda: f"{count + 1} {word}" in cluster.logs(name), "the answer")
+    assert cluster.status(name)["restartCount"] == 0
+
+
+@pods(pod("plain", WAIT, container(SERVE, "server")), pod("stock", WAIT, runtime="runc"))
+def test_a_pod_with_no_security_context_is_hardened(cluster):
+    assert cluster.exec("stock", SURVEY).splitlines() == [
+        "eth0 lo", "00000000a80425fb", "writable", "token"]
+    assert cluster.exec("plain", SURVEY).splitlines() == ["lo", *HARDENED]
+    cluster.wait(lambda: cluster.exec("plain", "wget -qO- 127.0.0.1", check=False) == "hello",
+                 "an answer over loopback")
+
+
+@pods(pod("web", container(SERVE, readinessProbe={"httpGet": {"port": 80}, "periodSeconds": 1}),
+          runtime="runcage-networked"))
+def test_a_networked_pod_answers_an_http_probe(cluster):
+    cluster.wait(lambda: cluster.status("web").get("ready"), "the probe to succeed")
+    assert cluster.exec("web", SURVEY).splitlines() == ["eth0 lo", *HARDENED]
+
+
+@pods(pod("remapped", WAIT, container(SERVE, "server"), hostUsers=False, runtime="runcage-users"))
+def test_a_pod_in_a_user_namespace(cluster):
+    assert cluster.exec("remapped", SURVEY).splitlines() == ["lo", *HARDENED]
+    inside, outside, _ = cluster.exec("remapped", "cat /proc/self/uid_map").split()
+    assert inside == cluster.exec("remapped", "stat -c %u /bin/sh") == "0" != outside
+    cluster.wait(lambda: cluster.exec("remapped", "wget -qO- 127.0.0.1", check=False) == "hello",
+                 "an answer over loopback")
+
+
+@pods(pod("privileged", container(WAIT, securityContext={"privileged": True})))
+def test_a_privileged_pod_is_refused_by_name(cluster):
+    cluster.wait(lambda: "profile" in cluster.output("describe", "pod", "privileged"), "a refusal")
+    assert "running" not in cluster.status("privileged")["state"]
+
+
+@pods(pod("failing", "echo out; echo err >&2; exit 42"))
+def test_logs_and_exit_codes(cluster):
+    assert cluster.wait_for("failing", "terminated")["exitCode"] == 42
+    assert sorted(cluster.logs("failing").split()) == ["err", "out"]
+
+
+@pods(pod("shell", container(WAIT, readinessProbe={"exec": {"command": ["true"]},
+                                                   "timeoutSeconds": 30})))
+def test_exec(cluster):
+    cluster.wait(lambda: cluster.status("shell").get("ready"), "the exec probe to succeed")
+    assert cluster.output("exec", "-i", "shell", "--", "wc", "-c", input="x" * 200000) == "200000"
+    with cluster.on_terminal("exec", "-it", "shell", "--", "sh") as (terminal, client):
+        terminal.read_until("# ")
+        terminal.write("until [ \"$(stty size)\" = '40 100' ]; do sleep 0.1; done; tty; exit 3\n")
+        terminal.read_until("/dev/pts/0")
+        assert client.wait(TIMEOUT) == 3
+
+
+@pods(pod("greedy", container("exec tail /dev/zero", resources={"limits": {"memory": "32Mi"}})))
+def test_oom_killed(cluster):
+    ended = cluster.wait_for("greedy", "terminated")
+    assert (ended["reason"], ended["exitCode"]) == ("OOMKilled", 137)
+
+
+@pods({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "map"}, "data": {"k": "set"}},
+      pod("volumes", container("cat /shared/note /map/k", volumeMounts=[
+          {"name": "shared", "mountPath": "/shared"}, {"name": "map", "mountPath": "/map"}]),
+          initContainers=[container("echo first >/shared/note", "first",
+                                    volumeMounts=[{"name": "shared", "mountPath": "/shared"}])],
+          volumes=[{"name": "shared", "emptyDir": {}},
+                   {"name": "map", "configMap": {"name": "map"}}]))
+def test_init_containers_and_volumes(cluster):
+    assert cluster.wait_for("volumes", "terminated")["exitCode"] == 0
+    assert cluster.logs("volumes") == "first\nset"
+
+
+@pods(pod("small", container("echo started", resources={"limits": {"cpu": "100m"}})))
+def test_a_pod_limited_to_100m_starts(cluster):
+    assert cluster.wait_for("small", "terminated")["exitCode"] == 0
+
+
+@pods(pod("measured", "head -c 17000000 /dev/zero >/tmp/ballast; " + WAIT))
+def test_statistics(cluster):
+    def measured():
+        summary = cluster.get("/api/v1/nodes/node1/proxy/stats/summary")
+        return any(each.get("memory", {}).get("workingSetBytes", 0) >= 16 << 20
+                   and each["cpu"]["usageCoreNanoSeconds"] > 0
+                   for stats in summary["pods"] or [] if stats["podRef"]["name"] == "measured"
+                   for each in stats["containers"] or [])
+
+    cluster.wait(measured, "the pod's figures")
+
+
+@pods(pod("annotated", WAIT, annotations={"org.runcage.timeout": "3s"}),
+      pod("limited", WAIT, runtime="runcage-limited", initContainers=[
+          container("sleep 1", f"step{n}") for n in range(3)]))
+def test_time_limits_spare_the_pause_container(cluster):
+    for name in "annotated", "limited":
+        assert cluster.wait_for(name, "terminated")["exitCode"] == 137
+    steps = cluster.pod_status("limited")["initContainerStatuses"]
+    assert [step["state"]["terminated"]["exitCode"] for step in steps] == [0, 0, 0]
+
+
+@pods(example("job.yaml"), example("pod.yaml"), from_template())
+def test_the_examples(cluster):
+    cluster("wait", "--for=condition=Complete", "job/untrusted-script", f"--timeout={TIMEOUT}s")
+    assert cluster.output("logs", "job/untrusted-script") == "interfaces: lo"
+    for name, main in ("workspace", "workspace"), ("agent", "sandbox"):
+        assert cluster.exec(name, "echo kept >note; cat note", main) == "kept"
+
+
+@pods(pod("sleeper", container("exec sleep infinity"), annotations=DOZES,
+          terminationGracePeriodSeconds=3600),
+      pod("graceful", REMEMBER, annotations=DOZES, terminationGracePeriodSeconds=3600))
+def test_a_hibernated_pod_is_deleted_without_its_grace_period(cluster):
+    for name in "sleeper", "graceful":
+        wait_to_doze(cluster, name)
+    cluster("delete", "pod", "sleeper", "graceful")
+
+
+@pods(pod("evidence", REMEMBER))
+def test_the_checkpoint_api_of_the_kubelet(cluster):
+    cluster.wait_for("evidence", "running")
+    answer = cluster.output("create", "--filename=/dev/null", "--raw",
+                            "/api/v1/nodes/node1/proxy/checkpoint/default/evidence/main")
+    archive, = json.loads(answer)["items"]
+    assert {"checkpoint/inventory.img", "spec.dump"} <= set(
+        cluster.on_node("tar", "-tf", archive).split())
+    assert_remembers(cluster, "evidence")
+
+
+@pods(pod("idle", REMEMBER, container(SERVE, "server"), annotations=DOZES, restartPolicy="Always"))
+def test_an_idle_pod_hibernates_and_wakes_also_across_restarts(cluster):
+    wait_to_doze(cluster, "idle")
+    assert cluster.pod_status("idle")["phase"] == "Running"
+    assert not hibernates(cluster, cluster.container_id("idle", "server"))
+    assert_remembers(cluster, "idle")
+
+    wait_to_doze(cluster, "idle")
+    cluster.exec("idle", "kill 1", "server", check=False)
+    cluster.wait(lambda: cluster.status("idle", "server")["restartCount"] == 1, "the restart")
+    cluster.wait(lambda: cluster.exec("idle", "wget -qO- 127.0.0.1", check=False) == "hello",
+                 "an answer over loopback")
+
+    wait_to_doze(cluster, "idle")
+    cluster.restart_containerd()
+    cluster.wait(lambda: cluster.exec("idle", "echo back", "server", check=False), "the kubelet")
+    assert hibernates(cluster, cluster.container_id("idle"))
+    assert_remembers(cluster, "idle")
+
+
+def test_deletion_leaves_nothing(cluster):
+    cluster("delete", "jobs,pods", "--all", "--grace-period=1")
+    survey = """runcage list --quiet; ls /run/runcage/.shims; cat /proc/[0-9]*/comm | grep shim
+        grep v2.task /proc/self/mountinfo; find /sys/fs/cgroup -type d -path '*kubepods*/pod*/*'"""
+    cluster.wait(lambda: not cluster.on_node("sh", "-c", survey, check=False), "the node to empty")
