@@ -1,6 +1,7 @@
 # One non-recursive build. Each directory adds to these lists in its own Makefile.inc.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(LOADED_CFLAGS) $(PROTOBUF_C_CFLAGS) \
+	$(CARES_CFLAGS) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 LANGUAGE_CFLAGS = -std=gnu11 -fno-strict-aliasing $(WARNING_CFLAGS)
 AM_CFLAGS = $(LANGUAGE_CFLAGS) $(HARDENING_CFLAGS) -ffunction-sections -fdata-sections
@@ -40,6 +41,8 @@ include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/sandbox/Makefile.inc
+include runtime/sandbox/audit/Makefile.inc
+include runtime/sandbox/egress/Makefile.inc
 include runtime/cli/Makefile.inc
 include shim/Makefile.inc
 include man/Makefile.inc

@@ -6,6 +6,8 @@ library_sources += \
 	%D%/cleanup.h \
 	%D%/clock.c \
 	%D%/clock.h \
+	%D%/companion.c \
+	%D%/companion.h \
 	%D%/error.c \
 	%D%/error.h \
 	%D%/file.c \

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <strings.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -14,22 +15,64 @@
 #include "base/text.h"
 
 #define START_TIME_FIELD 22
+#define EXIT_STATUS_FIELD 52
+#define STAT_SIZE 1024
+
+/* PIDFD_GET_INFO of Linux 6.15, which older headers lack. */
+struct exit_info {
+	uint64_t mask;
+	uint32_t others[13];
+	int32_t wait_status;
+};
+#define GET_EXIT_INFO _IOWR(0xff, 11, struct exit_info)
+#define HAS_EXIT_INFO (1 << 3)
+
+static int read_stat(pid_t pid, char line[STAT_SIZE])
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	int result = read_value_at(AT_FDCWD, path, line, STAT_SIZE);
+	return result == -ENOENT ? -ESRCH : result;
+}
+
+static int stat_field(const char *line, int number, uint64_t *value)
+{
+	/* The second field is a name that the process chose, so count from its end. */
+	const char *field = strrchr(line, ')');
+	char digits[24];
+
+	for (int i = 2; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	if (!field || sscanf(field, " %23s", digits) != 1)
+		return -EBADMSG;
+	return parse_unsigned(digits, UINT64_MAX, value);
+}
 
 int process_identify(pid_t pid, struct process_identity *identity)
 {
-	char path[32], line[1024];
+	char line[STAT_SIZE];
+	int result = read_stat(pid, line);
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	int result = read_value_at(AT_FDCWD, path, line, sizeof(line));
-	if (result < 0)
-		return result == -ENOENT ? -ESRCH : result;
-
-	/* The second field is a name that the process chose, so count from its end. */
-	char *rest = strrchr(line, ')'), *field = NULL;
-	for (int i = 2; i <= START_TIME_FIELD; i++)
-		field = strsep(&rest, " ");
 	identity->pid = pid;
-	return field ? parse_unsigned(field, UINT64_MAX, &identity->start_time) : -EBADMSG;
+	return result < 0 ? result : stat_field(line, START_TIME_FIELD, &identity->start_time);
+}
+
+int process_exit_status(int pidfd, const struct process_identity *identity)
+{
+	struct exit_info info = {.mask = HAS_EXIT_INFO};
+	uint64_t start_time, status;
+	char line[STAT_SIZE];
+
+	if (read_stat(identity->pid, line) < 0 ||
+	    stat_field(line, START_TIME_FIELD, &start_time) < 0 ||
+	    start_time != identity->start_time ||
+	    stat_field(line, EXIT_STATUS_FIELD, &status) < 0) {
+		if (ioctl(pidfd, GET_EXIT_INFO, &info) < 0 || !(info.mask & HAS_EXIT_INFO))
+			return -ESRCH;
+		status = info.wait_status;
+	}
+	return WIFSIGNALED((int)status) ? 128 + WTERMSIG((int)status) : WEXITSTATUS((int)status);
 }
 
 int process_open_pid(pid_t pid)

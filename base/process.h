@@ -28,6 +28,9 @@ int process_take_fd(int pidfd, int number);
 /* Reaps a child. Returns its exit status as a shell would: 128+N after signal N. */
 int process_reap(int pidfd);
 
+/* The same status of an ended process that is not a child. Before Linux 6.15, only of a zombie. */
+int process_exit_status(int pidfd, const struct process_identity *identity);
+
 /* Like fork(), with CLONE_ flags and a pidfd. Unless `cgroup` is -1, the child starts in it. */
 pid_t process_clone(uint64_t flags, int cgroup, int *pidfd);
 

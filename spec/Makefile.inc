@@ -7,8 +7,12 @@ library_sources += \
 	%D%/config_schema.c \
 	%D%/example.c \
 	%D%/example.h \
+	%D%/egress_rules.c \
+	%D%/egress_rules.h \
 	%D%/field_classes.h \
 	%D%/host_facts.h \
+	%D%/hosts_file.c \
+	%D%/hosts_file.h \
 	%D%/limit.c \
 	%D%/limit.h \
 	%D%/mount_options.c \

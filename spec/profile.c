@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "spec/capability_names.h"
+#include "spec/egress_rules.h"
 #include "spec/host_facts.h"
 #include "spec/profile_schema.h"
 
@@ -49,13 +50,6 @@ static int refuse_unbuilt(const struct profile *profile, struct error *err)
 		const char *key;
 		bool used;
 	} unbuilt[] = {
-		{"timeout", profile->limits.timeout_ms || profile->ceilings.timeout_ms},
-
-		{"allowHosts", profile->allow_hosts.count},
-		{"allowPrivate", profile->allow_private.count},
-
-		{"audit", profile->audit},
-
 		{"hooks", memcmp(&profile->hooks, &(struct oci_hooks){}, sizeof(profile->hooks))},
 
 		{"isolation", profile->isolation == ISOLATION_GVISOR},
@@ -121,10 +115,22 @@ static int check_capabilities(struct profile *profile, struct error *err)
 	return 0;
 }
 
+int profile_check_egress(struct arena *arena, const struct profile *profile, struct error *err)
+{
+	struct egress_rules rules;
+
+	if (profile->allow_hosts.count > 0 && profile->network != NETWORK_NONE)
+		return refuse(err, "allowed hosts limit nothing where the container has a network; "
+				   "use a profile with \"network\": \"none\"");
+	return egress_rules_parse(arena, &profile->allow_hosts, &profile->allow_private, &rules,
+				  err);
+}
+
 static int check_profile(struct arena *arena, struct profile *profile, struct error *err)
 {
 	if (refuse_unbuilt(profile, err) < 0 || refuse_idle_lists(profile, err) < 0 ||
-	    check_paths(arena, profile, err) < 0 || check_capabilities(profile, err) < 0)
+	    check_paths(arena, profile, err) < 0 || check_capabilities(profile, err) < 0 ||
+	    profile_check_egress(arena, profile, err) < 0)
 		return err->code;
 	return hooks_check(&profile->hooks, err);
 }

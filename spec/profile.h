@@ -56,5 +56,8 @@ int profile_load(struct arena *arena, const char *choice, struct profile *profil
 /* `untrusted`, `networked` or `oci`; NULL for any other name. */
 const struct profile *profile_built_in(const char *name);
 
+/* For whoever adds to the allowed hosts or ranges of a loaded profile. */
+int profile_check_egress(struct arena *arena, const struct profile *profile, struct error *err);
+
 /* The resolved form, as it is stored with a container or a checkpoint. */
 extern const struct schema stored_profile_schema;

@@ -41,8 +41,6 @@ static void settle_timeout(struct tightener *t)
 	uint64_t given = limit_tighter(t->profile->limits.timeout_ms, t->ceilings.timeout_ms);
 	const char *field = "annotations[" TIMEOUT_ANNOTATION "]";
 
-	if (asked) /* Not built: goes with the line for "timeout" in profile.c. */
-		note_bad_value(t, field, asked, "time limits are not supported");
 	if (given == 0 || given == config_timeout_ms(t->config))
 		return;
 	const char *text = given % 1000 ? arena_printf(t->arena, "%" PRIu64 "ms", given)

@@ -19,6 +19,11 @@ const struct option_spec sandbox_option_specs[] = {
 	SANDBOX(SIZE, file_size, "file-size", 0, "SIZE", "the size of one file (default 1G)"),
 	SANDBOX(SIZE, max_output, "max-output", 0, "SIZE",
 		"output kept of each stream (default 1M with --json)"),
+	SANDBOX(LIST, allow_hosts, "allow-host", 0, "NAME[:PORT]",
+		"let TCP out to this name (default ports 80 and 443)"),
+	SANDBOX(LIST, allow_private, "allow-private", 0, "CIDR",
+		"let an allowed name resolve into this private range"),
+	SANDBOX(TEXT, audit, "audit", 0, "FILE", "append what the command does, as JSON Lines"),
 	SANDBOX(FLAG, tty, "tty", 't', NULL, "an interactive terminal, with no default timeout"),
 	{},
 };

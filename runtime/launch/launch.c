@@ -40,9 +40,10 @@ static int build_filters(struct child *child, struct error *err)
 {
 	const struct plan *plan = child->plan;
 	const struct oci_seccomp *seccomp = plan->config->os.seccomp;
-	const struct allowlist_options options = {&plan->profile->allow_syscalls,
-						  plan->forbidden_modes,
-						  child->launch->io->reports_denials};
+	const struct allowlist_options options = {
+		&plan->profile->allow_syscalls, plan->forbidden_modes,
+		child->launch->io->reports_denials || plan->reports_activity,
+		plan->reports_activity};
 
 	if (plan->profile->hardened &&
 	    filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)

@@ -117,6 +117,8 @@ static int install_allowlist(struct child *child, struct error *err)
 		return err->code;
 	if (listener < 0)
 		return 0;
+	if (child->plan->reports_activity)
+		return hand_over_listener(child, listener, err);
 	return channel_send(child->channel, MESSAGE_DENIALS, 0, &(struct fd_list){{listener}, 1},
 			    err)
 		       ?: channel_read(child->channel, &reply, err);

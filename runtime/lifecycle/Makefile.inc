@@ -19,6 +19,8 @@ library_sources += \
 	%D%/keeper.h \
 	%D%/kill.c \
 	%D%/lifecycle.h \
+	%D%/name_files.c \
+	%D%/name_files.h \
 	%D%/notice.c \
 	%D%/notice.h \
 	%D%/pause.c \

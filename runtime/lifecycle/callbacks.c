@@ -1,8 +1,10 @@
 /* What a container's hooks and its seccomp agent are told, and when. */
 #include <sys/socket.h>
 
+#include "base/file.h"
 #include "hooks/run.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
 
 #define FILTER_CACHE ".filters"
@@ -63,6 +65,19 @@ static int send_listener(void *context, pid_t pid, int listener, struct error *e
 			  : 0;
 }
 
+/* An init has no supervisor yet to send it to. */
+static int send_audit_listener(void *context, pid_t pid, int listener, struct error *err)
+{
+	struct container *container = context;
+
+	if (pid != container->record.init.pid)
+		return container_notify_listener(container, listener, err);
+	container->audit_listener = or_errno(fcntl(listener, F_DUPFD_CLOEXEC, 3));
+	return container->audit_listener < 0
+		       ? fail(err, container->audit_listener, "keep the seccomp listener")
+		       : 0;
+}
+
 struct launch container_launch(struct container *container, const struct plan *plan,
 			       const struct launch_io *io)
 {
@@ -74,7 +89,8 @@ struct launch container_launch(struct container *container, const struct plan *p
 		.filter_cache = arena_printf(container->arena, "%s/" FILTER_CACHE, container->root),
 		.callbacks = {.context = container,
 			      .before_pivot = run_create_hooks,
-			      .listener = send_listener,
+			      .listener =
+				      plan->reports_activity ? send_audit_listener : send_listener,
 			      .state = state_seen_inside},
 	};
 }

@@ -16,6 +16,8 @@ struct container {
 	/* The effective config and the profile: NULL until container_read_config(). */
 	struct oci_config *config;
 	struct profile *profile;
+	/* If above 0, the init's seccomp listener, which waits here for the supervisor. */
+	int audit_listener;
 };
 
 // clang-format off

@@ -63,6 +63,9 @@ static int store(struct container *container, const struct prepared_container *p
 	container->profile = prepared->request.profile;
 	if (prepared->request.notify && mkdirat(container->dir, NOTIFY_FOLDER, 0755) < 0)
 		return fail(err, -errno, "make the folder of the notification socket");
+	if (container_has_egress(container->id, container->config, container->profile) &&
+	    name_files_make(container->dir, &prepared->name_files, container->profile, err) < 0)
+		return err->code;
 	/* The record comes last: a folder without one holds nothing else to undo. */
 	if (cgroup_check_unused(&prepared->cgroup, err) < 0 ||
 	    fill_record(container, prepared, err) < 0 ||

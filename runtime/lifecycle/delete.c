@@ -49,10 +49,11 @@ int container_destroy(struct container *container, struct error *err)
 	const struct record *record = &container->record;
 	struct error failure;
 
+	/* First, while the cgroup still shows which limits were hit. */
+	container_notify(container, NOTICE_DESTROY, 0, NULL, &failure);
 	if (end_processes(container, err) < 0 || hibernation_discard(container, err) < 0 ||
 	    resctrl_destroy(&record->resctrl_made, err) < 0)
 		return err->code;
-	container_notify(container, NOTICE_DESTROY, 0, NULL, &failure);
 	if (record->mounted_on_host &&
 	    rootfs_uncover(record->rootfs, record->covered_mount, err) < 0)
 		return err->code;

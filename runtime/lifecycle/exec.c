@@ -74,7 +74,7 @@ int container_exec(struct container *container, const struct exec_request *reque
 	if (init < 0)
 		return fail(err, init, "find the process of container %s", container->id);
 	if (plan_for(container, request->process, &plan, err) < 0 ||
-	    container_notify(container, NOTICE_EXEC, 0, NULL, err) < 0)
+	    container_notify_exec(container, &request->process->args, err) < 0)
 		return err->code;
 	/* The process goes on only after a `resume`, which needs the lock. */
 	if (status == STATUS_PAUSED)

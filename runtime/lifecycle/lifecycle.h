@@ -3,6 +3,7 @@
 
 #include "runtime/launch/launch.h"
 #include "runtime/lifecycle/container.h"
+#include "runtime/lifecycle/name_files.h"
 
 #define NOTIFY_FOLDER "notify"
 #define NOTIFY_PATH NOTIFY_FOLDER "/notify.sock"
@@ -34,6 +35,7 @@ struct prepared_container {
 	change_list changes;
 	struct cgroup cgroup;
 	struct plan plan;
+	struct name_files name_files;
 };
 
 /* Reads, tightens and plans. It has no side effect, and lists the changes even when it refuses. */

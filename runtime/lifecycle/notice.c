@@ -1,17 +1,18 @@
 #include "runtime/lifecycle/notice.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/number.h"
+#include "runtime/linux/privilege.h"
 
 /* Generous: after a restore, the answer waits for a walk of the writable folders. */
 #define ANSWER_WITHIN_MS 60000
 
-bool container_is_pod_holder(const char *id, const struct oci_config *config)
+static bool is_pause_container(const char *id, const struct oci_config *config)
 {
 	const string_map *annotations = &config->annotations;
 
@@ -22,29 +23,29 @@ bool container_is_pod_holder(const char *id, const struct oci_config *config)
 
 uint64_t container_time_limit(const char *id, const struct oci_config *config)
 {
-	const char *text = string_map_get(&config->annotations, "org.runcage.timeout");
-	uint64_t milliseconds;
+	return is_pause_container(id, config) ? 0 : config_timeout_ms(config);
+}
 
-	/* The tightening has refused a value that does not parse. */
-	if (!text || container_is_pod_holder(id, config) || parse_duration(text, &milliseconds) < 0)
-		return 0;
-	return milliseconds;
+bool container_has_egress(const char *id, const struct oci_config *config,
+			  const struct profile *profile)
+{
+	return profile->allow_hosts.count > 0 && !is_pause_container(id, config);
 }
 
 bool container_needs_supervisor(const char *id, const struct oci_config *config,
 				const struct profile *profile)
 {
 	return profile->audit || container_time_limit(id, config) > 0 ||
-	       (profile->allow_hosts.count > 0 && !container_is_pod_holder(id, config));
+	       container_has_egress(id, config, profile);
 }
 
-static int exchange(const char *path, const struct notice *notice, struct error *answer)
+static int exchange(const char *path, const struct notice *notice, int fd, struct error *answer)
 {
 	auto_close int supervisor = unix_connect(path, SOCK_SEQPACKET);
 	if (supervisor < 0)
 		return supervisor;
 
-	int result = send_with_fds(supervisor, notice, sizeof(*notice), NULL, 0);
+	int result = send_with_fds(supervisor, notice, sizeof(*notice), &fd, fd >= 0);
 	if (result == 0)
 		result = wait_readable(supervisor, clock_now_ms() + ANSWER_WITHIN_MS);
 	if (result == 0)
@@ -52,20 +53,46 @@ static int exchange(const char *path, const struct notice *notice, struct error 
 	return result < 0 ? result : result == sizeof(*answer) ? 0 : -ECONNRESET;
 }
 
-int container_notify(const struct container *container, enum notice_kind kind, int number,
-		     const char *text, struct error *err)
+static int notify(const struct container *container, struct notice notice, int fd,
+		  struct error *err)
 {
-	if (!container->record.supervised)
-		return 0;
-
-	struct notice notice = {.version = NOTICE_VERSION, .kind = kind, .number = number};
 	struct error answer = {};
 	char path[64];
 
-	snprintf(notice.text, sizeof(notice.text), "%s", text ? text : "");
+	notice.version = NOTICE_VERSION;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d/" SUPERVISOR_SOCKET, container->dir);
-	int result = exchange(path, &notice, &answer);
+	int result = exchange(path, &notice, fd, &answer);
 	if (result < 0)
 		return fail(err, result, "reach the supervisor of container %s", container->id);
 	return answer.code < 0 ? fail_saying(err, answer.code, "%s", answer.message) : 0;
+}
+
+int container_notify(const struct container *container, enum notice_kind kind, int number,
+		     const char *text, struct error *err)
+{
+	struct notice notice = {.kind = kind, .number = number};
+
+	if (!container->record.supervised)
+		return 0;
+	snprintf(notice.text, sizeof(notice.text), "%s", text ? text : "");
+	return notify(container, notice, -1, err);
+}
+
+int container_notify_exec(const struct container *container, const string_list *arguments,
+			  struct error *err)
+{
+	if (!container->profile->audit || caller_is_host_root())
+		return container_notify(container, NOTICE_EXEC, 0, NULL, err);
+
+	const struct json *list = schema_encode(container->arena, &schema_string_list, arguments);
+	auto_close int file = or_errno(memfd_create("arguments", MFD_CLOEXEC));
+	int result = file < 0 ? file : json_write_fd(list, JSON_COMPACT, file);
+	if (result < 0 || lseek(file, 0, SEEK_SET) < 0)
+		return fail(err, result, "hand the arguments to the audit");
+	return notify(container, (struct notice){.kind = NOTICE_EXEC}, file, err);
+}
+
+int container_notify_listener(const struct container *container, int listener, struct error *err)
+{
+	return notify(container, (struct notice){.kind = NOTICE_LISTENER}, listener, err);
 }

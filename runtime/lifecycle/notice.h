@@ -12,8 +12,10 @@
 enum notice_kind {
 	/* The program is about to run, from its gate or from a checkpoint. */
 	NOTICE_START,
-	/* A process is about to join. */
+	/* A process is about to join. For an audit, its arguments come along in a file, as JSON. */
 	NOTICE_EXEC,
+	/* That process's seccomp listener comes along, for an ordinary user's audit. */
+	NOTICE_LISTENER,
 	/* `text` is "frozen" or "hibernated". */
 	NOTICE_PAUSED,
 	/* It is about to go on. `number` is the pid of a restored init, or 0 for a thaw. */
@@ -22,7 +24,7 @@ enum notice_kind {
 	NOTICE_LIMIT,
 	/* `number` is the init's exit status, from whoever reaped it. */
 	NOTICE_EXITED,
-	/* Its processes are gone. The supervisor writes its last lines and ends. */
+	/* It is about to be removed. The supervisor kills it, writes its last lines and ends. */
 	NOTICE_DESTROY,
 };
 
@@ -36,8 +38,9 @@ struct notice {
 /* The config's time limit in milliseconds; 0 for none, and for a pod's pause container. */
 uint64_t container_time_limit(const char *id, const struct oci_config *config);
 
-/* Whether this is the container that holds a pod's namespaces. */
-bool container_is_pod_holder(const char *id, const struct oci_config *config);
+/* A pod's pause container has none; each of the others has its own. */
+bool container_has_egress(const char *id, const struct oci_config *config,
+			  const struct profile *profile);
 
 bool container_needs_supervisor(const char *id, const struct oci_config *config,
 				const struct profile *profile);
@@ -45,3 +48,8 @@ bool container_needs_supervisor(const char *id, const struct oci_config *config,
 /* Makes no system call unless the record says `supervised`. `text` may be NULL. */
 int container_notify(const struct container *container, enum notice_kind kind, int number,
 		     const char *text, struct error *err);
+
+/* These two need the config. */
+int container_notify_exec(const struct container *container, const string_list *arguments,
+			  struct error *err);
+int container_notify_listener(const struct container *container, int listener, struct error *err);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/host_survey.h"
@@ -150,5 +151,8 @@ int container_prepare(struct arena *arena, const struct create_request *request,
 		return err->code;
 	if (request->notify)
 		add_notify_socket(arena, request, prepared->config);
+	if (container_has_egress(request->id, prepared->config, request->profile))
+		name_files_redirect(arena, request->root, request->id, prepared->config,
+				    &prepared->name_files);
 	return plan(arena, prepared, err);
 }

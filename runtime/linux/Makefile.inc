@@ -5,6 +5,10 @@ library_sources += \
 	%D%/bpf_ring.h \
 	%D%/credentials.c \
 	%D%/credentials.h \
+	%D%/bpf_call.c \
+	%D%/bpf_call.h \
+	%D%/bpf_trace.c \
+	%D%/bpf_trace.h \
 	%D%/host_paths.c \
 	%D%/host_paths.h \
 	%D%/host_survey.c \

@@ -143,6 +143,7 @@ int plan_exec(struct arena *arena, const struct oci_config *config, const struct
 		.profile = profile,
 		.loopback_only = profile->network == NETWORK_NONE,
 		.rootless = options->rootless,
+		.reports_activity = options->rootless && profile->audit && profile->hardened,
 		.keyring = options->no_new_keyring ? NULL
 						   : arena_printf(arena, "_ses.%s", options->id),
 	};

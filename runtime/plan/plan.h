@@ -110,6 +110,8 @@ struct plan {
 	/* Whether a network namespace is joined only if runcage made it for loopback alone. */
 	bool loopback_only;
 	bool rootless;
+	/* Whether the allowlist has a listener for an audit, as it must without root. */
+	bool reports_activity;
 	/* The session keyring to join, or NULL to keep the caller's. */
 	const char *keyring;
 	struct filesystem_plan filesystem;

@@ -1,6 +1,9 @@
 library_sources += \
 	%D%/supervisor.c \
-	%D%/supervisor.h
+	%D%/supervisor.h \
+	%D%/supervisor_guard.c \
+	%D%/supervisor_loop.c \
+	%D%/supervisor_state.h
 
 library_sources += \
 	%D%/call.c \

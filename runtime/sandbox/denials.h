@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "runtime/linux/bpf_ring.h"
+#include "runtime/linux/bpf_trace.h"
 #include "runtime/linux/seccomp/filter.h"
 
 struct denial {
@@ -22,14 +22,12 @@ struct denial_watch {
 	/* Readable while denial_watch_next() has something; -1 once nothing more can come. */
 	int fd;
 	/* The rest is the tracepoint's. */
-	struct bpf_ring ring;
-	int link;
-	int lost;
+	struct bpf_trace trace;
 	struct syscall_filter filter;
 };
 
 // clang-format off
-#define NO_DENIAL_WATCH {.fd = -1, .ring.fd = -1, .link = -1, .lost = -1}
+#define NO_DENIAL_WATCH {.fd = -1, .trace = NO_BPF_TRACE}
 // clang-format on
 
 void denial_watch_close(struct denial_watch *watch);

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/companion.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
 
@@ -39,23 +40,6 @@ static void add_point(struct arena *arena, struct sandbox_mounts *mounts, const 
 		      bool is_file)
 {
 	*array_push(arena, &mounts->points) = (struct mount_point){path, is_file};
-}
-
-/* Beside the program in a build tree, then where an installation has it, moved or not. */
-static const char *find_init(struct arena *arena)
-{
-	static const char *const places[] = {INIT_NAME, "../libexec/runcage/" INIT_NAME};
-	char program[PATH_MAX] = "";
-
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0) {
-		const char *folder = arena_copy(arena, program, path_last(program) - program);
-		for_each_in_array(place, places) {
-			const char *path = path_clean(arena, path_absolute(arena, folder, *place));
-			if (access(path, X_OK) == 0)
-				return path_resolve(arena, path);
-		}
-	}
-	return path_resolve(arena, PKGLIBEXECDIR "/" INIT_NAME);
 }
 
 /*
@@ -136,10 +120,10 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
 			struct error *err)
 {
-	const char *init = find_init(arena);
+	const char *init;
 
-	if (!init)
-		return fail(err, -errno, "find " PKGLIBEXECDIR "/" INIT_NAME);
+	if (companion_find(arena, INIT_NAME, &init, err) < 0)
+		return err->code;
 	*array_push(arena, &mounts->own) =
 		make_mount(arena, SANDBOX_INIT, "bind", init, "bind,ro,nosuid,nodev,exec");
 	add_point(arena, mounts, SANDBOX_INIT, true);

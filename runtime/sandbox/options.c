@@ -1,6 +1,7 @@
 #include "runtime/sandbox/options.h"
 
 #include "base/number.h"
+#include "base/path.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 #define DEFAULT_JSON_OUTPUT (1 << 20)
@@ -40,6 +41,41 @@ static int override_profile(const struct sandbox_options *options, struct profil
 	return 0;
 }
 
+/* With the links in the part of it that exists resolved. */
+static const char *real_path(struct arena *arena, const char *path)
+{
+	const char *real = path_resolve(arena, path), *name = path_last(path);
+
+	if (real || name <= path + 1)
+		return real ?: path;
+	const char *folder = real_path(arena, arena_copy(arena, path, name - 1 - path));
+	return path_clean(arena, path_absolute(arena, folder, name));
+}
+
+static int add_egress_and_audit(struct arena *arena, const struct sandbox_options *options,
+				struct profile *profile, struct error *err)
+{
+	for_each(host, options->allow_hosts)
+		*array_push(arena, &profile->allow_hosts) = *host;
+	for_each(range, options->allow_private)
+		*array_push(arena, &profile->allow_private) = *range;
+	if (profile_check_egress(arena, profile, err) < 0)
+		return err->code;
+	if (!options->audit && !profile->audit)
+		return 0;
+
+	const char *here = path_resolve(arena, ".") ?: "/";
+	profile->audit = path_absolute(arena, here, options->audit ?: profile->audit);
+	if (options->output &&
+	    path_is_within(real_path(arena, profile->audit),
+			   real_path(arena, path_absolute(arena, here, options->output))))
+		return refuse(err,
+			      "the workload could replace the audit log %s through --output; "
+			      "put the log elsewhere",
+			      profile->audit);
+	return 0;
+}
+
 static uint64_t under_ceiling(uint64_t limit, uint64_t ceiling)
 {
 	return ceiling && (!limit || limit > ceiling) ? ceiling : limit;
@@ -59,7 +95,8 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 			      profile->name);
 	if (options->tty && options->json)
 		return refuse(err, "--tty shows the command's output, so it cannot go with --json");
-	result = override_profile(options, profile, err);
+	result = override_profile(options, profile, err)
+			 ?: add_egress_and_audit(arena, options, profile, err);
 	if (result < 0)
 		return result;
 

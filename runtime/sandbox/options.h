@@ -17,6 +17,9 @@ struct sandbox_options {
 	const char *output;
 	string_list mounts;
 	string_list env;
+	string_list allow_hosts;
+	string_list allow_private;
+	const char *audit;
 	bool tty;
 	bool json;
 };

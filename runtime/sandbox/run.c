@@ -136,24 +136,36 @@ static void note_unenforced(struct run *run)
 	}
 }
 
+/* Where the listener is not to be had, root still sees the denied calls. */
+static int watch_denials(struct run *run, struct error *err)
+{
+	const struct plan *plan = &run->sandbox.container.plan;
+	const struct allowlist_options allowlist = {&plan->profile->allow_syscalls,
+						    plan->forbidden_modes};
+
+	if (run->request.options->json && plan->profile->audit && !plan->rootless)
+		return denial_watch_open(run->arena, run->init.pid, &allowlist, &run->denials, err);
+	denial_watch_listen(take_fd(&run->init.denials), &run->denials);
+	return 0;
+}
+
 /* Gets as far as the init that waits for the word to run the command. */
 static int set_up(struct run *run, struct error *err)
 {
 	const struct call_limits *limits = &run->sandbox.limits;
-	int result = supervisor_start(&run->container, err);
+	/* The inputs come first, so that an audit does not take them for the command's work. */
+	int result = meter_open(limits, &run->container, &run->meter, err)
+			     ?: fill_workspace(run, err)
+			     ?: supervisor_start_attended(&run->container, err)
+			     ?: container_start(&run->container, err);
 
-	if (result == 0)
-		result = container_start(&run->container, err);
-	if (result == 0)
-		result = meter_open(limits, &run->container, &run->meter, err);
 	if (result == 0 && run->init.terminal >= 0)
 		result = streams_open_terminal(run->init.terminal, limits->output, &run->streams,
 					       err);
 	if (result < 0)
 		return result;
-	denial_watch_listen(take_fd(&run->init.denials), &run->denials);
 	note_unenforced(run);
-	return fill_workspace(run, err);
+	return watch_denials(run, err);
 }
 
 static int attend_terminal(struct run *run, struct error *err)

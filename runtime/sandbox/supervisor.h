@@ -17,5 +17,11 @@
  */
 int supervisor_start(struct container *container, struct error *err);
 
+/*
+ * The same for a caller that stays until the end, to send NOTICE_LIMIT and NOTICE_EXITED and to
+ * destroy the container. The log's last line waits for that, or for the caller's death.
+ */
+int supervisor_start_attended(struct container *container, struct error *err);
+
 /* The same for a restore: its `before_resume`, with the container that it fills as the context. */
 int supervisor_start_restored(void *container, pid_t init, struct error *err);

@@ -1,5 +1,6 @@
 """Finds the processes, cgroups and mounts that a test has left behind."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
@@ -53,6 +54,14 @@ class Snapshot:
     def additions(self):
         processes = filter(None, map(describe, pids() - self.pids))
         return sorted([*processes, *(cgroups() | mounts()) - self.objects])
+
+    def added_processes(self):
+        """Maps the name of each to its pid."""
+        named = {}
+        for pid in filter(describe, pids() - self.pids):
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                named[Path(f"/proc/{pid}/comm").read_text().strip()] = pid
+        return named
 
     def assert_nothing_added(self):
         """Gives processes that were killed the time to die."""

@@ -11,6 +11,8 @@ unit_sources = \
 	%D%/test_capture.c \
 	%D%/bpf.c \
 	%D%/bpf.h \
+	%D%/test_egress_parsers.c \
+	%D%/test_egress_rules.c \
 	%D%/test_seccomp_allowlist.c \
 	%D%/test_seccomp_config.c \
 	%D%/test_seccomp_layout.c \

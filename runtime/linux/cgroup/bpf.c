@@ -1,42 +1,12 @@
 #include "runtime/linux/cgroup/bpf.h"
 
-#include <sys/syscall.h>
-
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "runtime/linux/bpf_call.h"
 
-#define PROGRAM_NAME "runcage"
 /* The kernel's BPF_CGROUP_MAX_PROGS. */
 #define MOST_PROGRAMS 64
-
-/* The kernel wants all of the union zeroed, which an initializer does not promise. */
-#define bpf_request(name)    \
-	union bpf_attr name; \
-	memset(&name, 0, sizeof(name))
-
-static int bpf(enum bpf_cmd command, union bpf_attr *request)
-{
-	return or_errno(syscall(SYS_bpf, command, request, sizeof(*request)));
-}
-
-static int load_program(enum bpf_prog_type type, enum bpf_attach_type hook,
-			const bpf_program *program)
-{
-	bpf_request(request);
-	int fd = -EAGAIN;
-
-	request.prog_type = type;
-	request.expected_attach_type = hook;
-	request.insns = (uintptr_t)program->items;
-	request.insn_cnt = program->count;
-	request.license = (uintptr_t) "";
-	memcpy(request.prog_name, PROGRAM_NAME, sizeof(PROGRAM_NAME));
-	/* The verifier gives up when a signal arrives. */
-	for (int i = 0; i < 8 && fd == -EAGAIN; i++)
-		fd = bpf(BPF_PROG_LOAD, &request);
-	return fd;
-}
 
 static int open_if_ours(uint32_t id)
 {
@@ -45,13 +15,14 @@ static int open_if_ours(uint32_t id)
 	bpf_request(query);
 
 	lookup.prog_id = id;
-	auto_close int fd = bpf(BPF_PROG_GET_FD_BY_ID, &lookup);
+	auto_close int fd = bpf_call(BPF_PROG_GET_FD_BY_ID, &lookup);
 	if (fd < 0)
 		return -1;
 	query.info.bpf_fd = fd;
 	query.info.info = (uintptr_t)&info;
 	query.info.info_len = sizeof(info);
-	bool ours = bpf(BPF_OBJ_GET_INFO_BY_FD, &query) == 0 && text_is(info.name, PROGRAM_NAME);
+	bool ours = bpf_call(BPF_OBJ_GET_INFO_BY_FD, &query) == 0 &&
+		    text_is(info.name, BPF_PROGRAM_NAME);
 	return ours ? take_fd(&fd) : -1;
 }
 
@@ -65,7 +36,7 @@ static int open_earlier_program(int cgroup, enum bpf_attach_type hook)
 	request.query.attach_type = hook;
 	request.query.prog_ids = (uintptr_t)ids;
 	request.query.prog_cnt = MOST_PROGRAMS;
-	if (bpf(BPF_PROG_QUERY, &request) < 0)
+	if (bpf_call(BPF_PROG_QUERY, &request) < 0)
 		return -1;
 	for (size_t i = 0; i < request.query.prog_cnt && fd < 0; i++)
 		fd = open_if_ours(ids[i]);
@@ -77,7 +48,7 @@ int cgroup_attach_program(const char *path, enum bpf_prog_type type, enum bpf_at
 {
 	bpf_request(request);
 
-	auto_close int loaded = load_program(type, hook, program);
+	auto_close int loaded = bpf_load(type, hook, program->items, program->count);
 	if (loaded < 0)
 		return loaded;
 	auto_close int cgroup = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
@@ -94,7 +65,7 @@ int cgroup_attach_program(const char *path, enum bpf_prog_type type, enum bpf_at
 		request.attach_flags |= BPF_F_REPLACE;
 		request.replace_bpf_fd = earlier;
 	}
-	return bpf(BPF_PROG_ATTACH, &request);
+	return bpf_call(BPF_PROG_ATTACH, &request);
 }
 
 int cgroup_allow_low_ports(const char *path)

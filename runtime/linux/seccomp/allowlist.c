@@ -113,6 +113,8 @@ static const struct {
 static const short io_uring_calls[] = {CALL_io_uring_setup, CALL_io_uring_enter,
 				       CALL_io_uring_register};
 
+static const short audited_calls[] = {CALL_execve, CALL_execveat, CALL_connect};
+
 struct allowlist {
 	struct decisions graph;
 	struct decision *allow;
@@ -259,6 +261,9 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 		forbid_modes(&list, options->forbidden_modes);
 	if (options->reports_denials)
 		forbid_listeners(&list);
+	if (options->reports_activity)
+		for_each_in_array(call, audited_calls)
+			set_call(&list, *call, list.deny);
 
 	*filter = (struct syscall_filter){
 		.flags = options->reports_denials ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0};

@@ -30,6 +30,9 @@ struct allowlist_options {
 	 * for syscall_name(). No later filter can have a listener, the config's included.
 	 */
 	bool reports_denials;
+	/* Needs the above, and sends it each execve, execveat and connect too, to let them go on.
+	 */
+	bool reports_activity;
 };
 
 int filter_from_allowlist(struct arena *arena, const struct allowlist_options *options,

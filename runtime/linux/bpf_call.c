@@ -1,0 +1,31 @@
+#include "runtime/linux/bpf_call.h"
+
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+int bpf_call(enum bpf_cmd command, union bpf_attr *request)
+{
+	return or_errno(syscall(SYS_bpf, command, request, sizeof(*request)));
+}
+
+int bpf_load(enum bpf_prog_type type, enum bpf_attach_type hook, const struct bpf_insn *program,
+	     size_t count)
+{
+	bpf_request(request);
+	int fd = -EAGAIN;
+
+	request.prog_type = type;
+	request.expected_attach_type = hook;
+	request.insns = (uintptr_t)program;
+	request.insn_cnt = count;
+	/* The kernel lets no other tracing program read memory. */
+	request.license = (uintptr_t)(type == BPF_PROG_TYPE_RAW_TRACEPOINT ? "GPL" : "");
+	memcpy(request.prog_name, BPF_PROGRAM_NAME, sizeof(BPF_PROGRAM_NAME));
+	/* The verifier gives up when a signal arrives. */
+	for (int i = 0; i < 8 && fd == -EAGAIN; i++)
+		fd = bpf_call(BPF_PROG_LOAD, &request);
+	return fd;
+}

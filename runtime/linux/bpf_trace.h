@@ -1,0 +1,67 @@
+/* BPF programs that only watch, and report through a ring. Failures are negative errnos. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdint.h>
+
+#include "runtime/linux/bpf_ring.h"
+
+// clang-format off
+#define INSN_SET(to, number) {BPF_ALU64 | BPF_MOV | BPF_K, to, 0, 0, number}
+#define INSN_COPY(to, from) {BPF_ALU64 | BPF_MOV | BPF_X, to, from}
+#define INSN_APPLY(operation, to, number) {BPF_ALU64 | (operation) | BPF_K, to, 0, 0, number}
+#define INSN_COMBINE(operation, to, with) {BPF_ALU64 | (operation) | BPF_X, to, with}
+#define INSN_LOAD(width, to, from, at) {BPF_LDX | BPF_MEM | (width), to, from, at}
+#define INSN_STORE(width, to, at, from) {BPF_STX | BPF_MEM | (width), to, from, at}
+#define INSN_SKIP_IF(test, reg, number, count) {BPF_JMP | (test) | BPF_K, reg, 0, count, number}
+#define INSN_CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
+
+/* Each of these is several instructions. */
+#define INSN_WIDE(to, kind, low, high) \
+	{BPF_LD | BPF_IMM | BPF_DW, to, kind, 0, (int)(low)}, {.imm = (int)(high)}
+#define INSN_MAP(to, fd) INSN_WIDE(to, BPF_PSEUDO_MAP_FD, fd, 0)
+#define INSN_OFFSET(to, from, at) INSN_COPY(to, from), INSN_APPLY(BPF_ADD, to, at)
+#define INSN_ON_STACK(to, at) INSN_OFFSET(to, BPF_REG_10, at)
+/* With 1, which lets a hooked call go on. A tracepoint ignores it. */
+#define INSN_RETURN INSN_SET(BPF_REG_0, 1), {BPF_JMP | BPF_EXIT}
+#define INSN_RETURN_UNLESS(test, reg, number) INSN_SKIP_IF(test, reg, number, 2), INSN_RETURN
+#define INSN_LOSE_UNLESS(test, reg, number, trace)                        \
+	INSN_SKIP_IF(test, reg, number, 6),                               \
+	INSN_WIDE(BPF_REG_1, BPF_PSEUDO_MAP_VALUE, (trace)->lost, 0),     \
+	INSN_SET(BPF_REG_2, 1),                                           \
+	{BPF_STX | BPF_ATOMIC | BPF_DW, BPF_REG_1, BPF_REG_2, 0, BPF_ADD}, \
+	INSN_RETURN
+/* Puts the top `size` bytes of the stack in the ring, and returns. */
+#define INSN_REPORT(size, trace)                      \
+	INSN_MAP(BPF_REG_1, (trace)->ring.fd),        \
+	INSN_ON_STACK(BPF_REG_2, -(size)),            \
+	INSN_SET(BPF_REG_3, size),                    \
+	INSN_SET(BPF_REG_4, 0),                       \
+	INSN_CALL(ringbuf_output),                    \
+	INSN_LOSE_UNLESS(BPF_JEQ, BPF_REG_0, 0, trace), \
+	INSN_RETURN
+
+#define NO_BPF_TRACE {.ring.fd = -1, .lost = -1}
+// clang-format on
+
+struct bpf_trace {
+	struct bpf_ring ring;
+	/* A map that counts the records for which the ring had no room. */
+	int lost;
+	int links[4];
+	size_t link_count;
+};
+
+int bpf_trace_open(size_t ring_size, struct bpf_trace *trace);
+void bpf_trace_close(struct bpf_trace *trace);
+
+/* Each loads a program, which runs until the trace is closed. */
+int bpf_trace_tracepoint(struct bpf_trace *trace, const char *name, const struct bpf_insn *program,
+			 size_t count);
+int bpf_trace_addresses(struct bpf_trace *trace, int cgroup, enum bpf_attach_type hook,
+			const struct bpf_insn *program, size_t count);
+
+uint64_t bpf_trace_lost(const struct bpf_trace *trace);
+
+/* A map whose entry 0 is the v2 cgroup, for the helper current_task_under_cgroup. */
+int bpf_cgroup_map(int cgroup);

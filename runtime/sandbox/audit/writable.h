@@ -1,0 +1,31 @@
+/* A container's writable space, as its mount namespace has it. */
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "base/arena.h"
+
+struct writable_mount {
+	/* In the container. */
+	const char *path;
+	/* Open with O_PATH, so that it can still be read when the container has ended. */
+	int fd;
+	/* Of a folder or a regular file. */
+	struct stat status;
+};
+
+struct writable_space {
+	struct arena arena;
+	ARRAY(struct writable_mount) mounts;
+};
+
+int writable_space_open(pid_t init, struct writable_space *space, struct error *err);
+void writable_space_close(struct writable_space *space);
+
+/* The mount through which the container could write to or replace the host's `path`, or NULL. */
+const struct writable_mount *writable_space_reaching(const struct writable_space *space,
+						     const char *path);
+
+/* Whether a tmpfs among the mounts has no room left. */
+bool writable_space_is_full(const struct writable_space *space);

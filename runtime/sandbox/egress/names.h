@@ -1,0 +1,32 @@
+/* The relay's DNS server, and the local address that it opens for each allowed name. */
+#pragma once
+
+#include "runtime/sandbox/egress/dns_message.h"
+#include "runtime/sandbox/egress/messages.h"
+
+struct listener {
+	int socket;
+	uint32_t address;
+	uint16_t port;
+	/* Whether a client has been seen to wait for the server here. */
+	bool server_speaks_first;
+	int64_t last_used;
+	char host[HOST_NAME_SIZE];
+};
+
+struct names {
+	const struct egress_rules *rules;
+	int supervisor;
+	int resolver;
+	uint32_t block;
+	/* A resolver asks for each type of address, and that is one refusal. */
+	struct dns_question last_refused;
+	size_t count;
+	struct listener listeners[EGRESS_MOST_LISTENERS];
+};
+
+/* Takes a free block of addresses, and opens the resolver in it. */
+int names_open(struct names *names, struct error *err);
+
+/* Answers one query, if there is one. The listeners may change. */
+bool names_answer(struct names *names);

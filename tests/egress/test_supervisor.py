@@ -1,0 +1,91 @@
+"""The time limit, and the process that keeps it."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from harness import wait_until
+
+
+def limited(bundle, timeout, **annotations):
+    bundle.config["annotations"] = {"org.runcage.timeout": timeout, **annotations}
+    return bundle
+
+
+@pytest.mark.in_vm
+@pytest.mark.parametrize("profile", ["untrusted", "oci"])
+def test_the_annotation_ends_the_whole_container(runtime, bundle, profile):
+    if profile == "oci":
+        bundle.without_namespace("pid")
+    limited(bundle, "300ms").sh("trap '' TERM; setsid sleep 600 & sleep 600")
+    began = time.monotonic()
+    assert runtime.under(profile).run(bundle, check=False).returncode == 137
+    assert time.monotonic() - began >= 0.3
+    runtime.assert_clean()
+
+
+def test_an_annotation_cannot_loosen_the_profiles_limit(runtime, bundle):
+    strict = runtime.under({"limits": {"timeout": "200ms"}})
+    for timeout in "1h", "0":
+        assert strict.run(limited(bundle, timeout).sh("sleep 600"), check=False).returncode == 137
+
+
+def test_a_container_that_ends_in_time_leaves_nothing(runtime, bundle):
+    assert runtime.run(limited(bundle, "1h").sh("exit 7"), check=False).returncode == 7
+    runtime.assert_clean()
+
+
+def test_the_time_counts_from_the_start_and_goes_on_while_frozen(runtime, bundle):
+    container = runtime.create(limited(bundle, "1s").args("sleep", 600))
+    time.sleep(1.2)
+    assert container.status == "created"
+    container("start")
+    container("pause", "--freeze", check=False)
+    container.wait_for("stopped")
+    wait_until(lambda: not runtime.snapshot.added_processes(), "the supervisor to end")
+
+
+def test_only_a_true_pause_container_is_exempt(runtime, make_bundle):
+    def start(id):
+        return runtime.start(limited(make_bundle(), "100ms", **{
+            "io.kubernetes.cri.container-type": "sandbox",
+            "io.kubernetes.cri.sandbox-id": "pod"}).args("sleep", 600), id=id)
+
+    pause = start("pod")
+    start("pretender").wait_for("stopped")
+    assert pause.status == "running"
+
+
+def test_there_is_no_supervisor_unless_needed(runtime, bundle):
+    runtime.start(bundle.args("sleep", 600))
+    assert set(runtime.snapshot.added_processes()) == {"sleep"}
+
+
+def test_it_holds_none_of_the_callers_descriptors(runtime, bundle):
+    runtime.start(limited(bundle, "1h").args("sleep", 600))
+    for name in "runcage-super", "runcage-guard":
+        process = f"/proc/{runtime.snapshot.added_processes()[name]}"
+        held = [os.readlink(entry) for entry in os.scandir(f"{process}/fd")]
+        assert not [link for link in held if link.endswith(".log") or link.startswith("pipe")]
+        assert os.readlink(f"{process}/cwd") == "/"
+
+
+@pytest.mark.parametrize("name", ["runcage-super", "runcage-guard"])
+def test_a_container_does_not_outlive_its_supervisor(runtime, bundle, log, name):
+    container = runtime.under({"audit": log}).start(bundle.args("sleep", 600))
+    os.kill(runtime.snapshot.added_processes()[name], signal.SIGKILL)
+    container.wait_for("stopped")
+    assert "died" in log.wait_for("exit")[0]["reason"]
+    container.delete()
+    runtime.assert_clean()
+
+
+def test_a_container_does_not_start_without_its_supervisor(runtime, bundle):
+    container = runtime.create(limited(bundle, "1h").sh("echo ran"))
+    (runtime.root / container.id / "supervisor.sock").unlink()
+    assert "supervisor" in runtime.fails("start", container.id)
+    container.delete()
+    assert container.output() == ""
+    runtime.assert_clean()

@@ -1,0 +1,115 @@
+"""The servers of a Site: site_server.py ADDRESS FOLDER. Each notes what it gets in FOLDER/seen."""
+
+import hashlib
+import http.server
+import json
+import socket
+import socketserver
+import ssl
+import struct
+import sys
+import threading
+
+ADDRESS, FOLDER = sys.argv[1:]
+BLOCK = bytes(range(256)) * 4096
+
+
+def note(kind, what, peer):
+    with open(f"{FOLDER}/seen", "a") as seen:
+        seen.write(json.dumps({"kind": kind, "what": what, "peer": peer[0]}) + "\n")
+
+
+class Names(socketserver.BaseRequestHandler):
+    """Every name but missing.test has the site's address."""
+
+    def handle(self):
+        query, server = self.request
+        labels, at = [], 12
+        while size := query[at]:
+            labels.append(query[at + 1:at + 1 + size].decode().lower())
+            at += 1 + size
+        name = ".".join(labels)
+        note("dns", name, self.client_address)
+        missing = name == "missing.test"
+        answers = query[at + 1:at + 3] == b"\0\1" and not missing
+        header = query[:2] + struct.pack(">5H", 0x8583 if missing else 0x8580, 1, answers, 0, 0)
+        answer = struct.pack(">3HIH", 0xc00c, 1, 1, 0, 4) + socket.inet_aton(ADDRESS)
+        server.sendto(header + query[12:at + 5] + answer * answers, self.client_address)
+
+
+class Web(http.server.SimpleHTTPRequestHandler):
+    """The files of FOLDER/www, /mebibytes/N, and the SHA-256 of what is posted."""
+
+    protocol_version = "HTTP/1.1"
+
+    def __init__(self, *args):
+        super().__init__(*args, directory=f"{FOLDER}/www")
+
+    def log_message(self, *args):
+        pass
+
+    def reply(self, block, count=1):
+        self.send_response(200)
+        self.send_header("Content-Length", len(block) * count)
+        self.end_headers()
+        for _ in range(count):
+            self.wfile.write(block)
+
+    def do_GET(self):
+        note("http", self.headers["Host"], self.client_address)
+        if self.path.startswith("/mebibytes/"):
+            self.reply(BLOCK, int(self.path.rpartition("/")[2]))
+        else:
+            super().do_GET()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        while self.headers["Transfer-Encoding"]:
+            size = int(self.rfile.readline(), 16)
+            body += self.rfile.read(size + 2)[:-2]
+            if not size:
+                break
+        self.reply(hashlib.sha256(body).hexdigest().encode())
+
+
+class Echo(socketserver.BaseRequestHandler):
+    """Greets first on port 25. Says "bye" after the client's end of file."""
+
+    def handle(self):
+        if self.server.server_address[1] == 25:
+            self.request.sendall(b"220 ready\n")
+        while data := self.request.recv(65536):
+            note("echo", data[:32].decode("latin-1"), self.client_address)
+            self.request.sendall(data)
+        self.request.sendall(b"bye")
+
+
+class DatagramEcho(socketserver.BaseRequestHandler):
+    def handle(self):
+        self.request[1].sendto(self.request[0], self.client_address)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def handle_error(self, request, client_address):
+        pass
+
+
+class TlsServer(Server):
+    def finish_request(self, request, client_address):
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(f"{FOLDER}/public/certificate.pem", f"{FOLDER}/key.pem")
+        context.sni_callback = lambda _, name, __: note("tls", name, client_address)
+        with context.wrap_socket(request, server_side=True) as secured:
+            super().finish_request(secured, client_address)
+
+
+for kind, port, handler in [
+        (socketserver.UDPServer, 53, Names), (socketserver.UDPServer, 7, DatagramEcho),
+        (Server, 80, Web), (Server, 8080, Web), (TlsServer, 443, Web), (Server, 7, Echo),
+        (Server, 25, Echo)]:
+    threading.Thread(target=kind((ADDRESS, port), handler).serve_forever, daemon=True).start()
+print("ready", flush=True)
+sys.stdin.read()
