@@ -12,7 +12,7 @@
 /* Generous: after a restore, the answer waits for a walk of the writable folders. */
 #define ANSWER_WITHIN_MS 60000
 
-static bool is_pause_container(const char *id, const struct oci_config *config)
+bool container_is_pod_holder(const char *id, const struct oci_config *config)
 {
 	const string_map *annotations = &config->annotations;
 
@@ -23,13 +23,13 @@ static bool is_pause_container(const char *id, const struct oci_config *config)
 
 uint64_t container_time_limit(const char *id, const struct oci_config *config)
 {
-	return is_pause_container(id, config) ? 0 : config_timeout_ms(config);
+	return container_is_pod_holder(id, config) ? 0 : config_timeout_ms(config);
 }
 
 bool container_has_egress(const char *id, const struct oci_config *config,
 			  const struct profile *profile)
 {
-	return profile->allow_hosts.count > 0 && !is_pause_container(id, config);
+	return profile->allow_hosts.count > 0 && !container_is_pod_holder(id, config);
 }
 
 bool container_needs_supervisor(const char *id, const struct oci_config *config,

@@ -38,6 +38,9 @@ struct notice {
 /* The config's time limit in milliseconds; 0 for none, and for a pod's pause container. */
 uint64_t container_time_limit(const char *id, const struct oci_config *config);
 
+/* Whether this is a pod's pause container, which holds its namespaces. */
+bool container_is_pod_holder(const char *id, const struct oci_config *config);
+
 /* A pod's pause container has none; each of the others has its own. */
 bool container_has_egress(const char *id, const struct oci_config *config,
 			  const struct profile *profile);
