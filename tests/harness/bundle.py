@@ -54,6 +54,18 @@ def default_config():
     }
 
 
+def copy_root(template, root):
+    """Like cp -a, which takes twice as long for busybox's hundreds of hard links."""
+    applets = os.listdir(template / "bin")
+    applets.remove("busybox")
+    shutil.copytree(template, root, copy_function=shutil.copy,
+                    ignore=lambda folder, _: applets if folder.endswith("/bin") else [])
+    folder = os.open(root / "bin", os.O_PATH)
+    for applet in applets:
+        os.link("busybox", applet, src_dir_fd=folder, dst_dir_fd=folder)
+    os.close(folder)
+
+
 class Bundle:
     """A private copy of a root file system, and `config`, which the runtime saves before use.
 
@@ -65,7 +77,7 @@ class Bundle:
         self.rootfs = path / "rootfs"
         self.config = default_config()
         path.mkdir()
-        execute("cp", "-a", template, self.rootfs)
+        copy_root(template, self.rootfs)
 
     @property
     def process(self):
