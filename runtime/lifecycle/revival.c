@@ -5,6 +5,7 @@
 
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/linux/resctrl.h"
 
 int container_replan(struct container *container, struct plan *plan, struct error *err)
 {
@@ -55,6 +56,9 @@ int container_make_empty_cgroup(struct container *container, const struct plan *
 	auto_fd_list struct fd_list tasks = {};
 	auto_close int unused = -1;
 
+	if (record->resctrl_group &&
+	    resctrl_create(record->resctrl_group, plan->config->os.intel_rdt, err) < 0)
+		return err->code;
 	if (cgroup_create_for_clone(&record->cgroup, &unused, err) < 0)
 		return err->code;
 	if (record->cgroup.unit && (stand_in->pid = process_clone(0, -1, &stand_in->pidfd)) == 0) {

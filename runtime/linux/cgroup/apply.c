@@ -7,6 +7,12 @@
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 
+void cgroup_note_unenforced(struct arena *arena, string_list *unenforced, const char *limit)
+{
+	if (!string_list_has(unenforced, limit))
+		*array_push(arena, unenforced) = limit;
+}
+
 static bool host_has_swap(void)
 {
 	struct sysinfo host;
@@ -70,9 +76,9 @@ int cgroup_apply(struct arena *arena, const cgroup_settings *settings, bool root
 		if (result == -EINVAL)
 			*array_push(arena, &rejected) = *setting;
 		else if (result == -ENOENT && setting->flags & SETTING_NO_SWAP)
-			*array_push(arena, unenforced) = "swap";
+			cgroup_note_unenforced(arena, unenforced, "swap");
 		else if (rootless && is_not_offered(result))
-			*array_push(arena, unenforced) = setting->limit;
+			cgroup_note_unenforced(arena, unenforced, setting->limit);
 		else
 			return explain_failure(setting, result, err);
 	}

@@ -157,7 +157,7 @@ int cgroup_create(struct arena *arena, const struct cgroup *cgroup,
 	    device_policy_apply(cgroup, &devices, err) < 0)
 		return err->code;
 	if (setup->allow_low_ports && (!v2 || cgroup_allow_low_ports(v2->path) < 0))
-		*array_push(arena, unenforced) = "low ports";
+		cgroup_note_unenforced(arena, unenforced, "low ports");
 	if (setup->owner != (uid_t)-1 && v2 && cgroup->layout == CGROUP_UNIFIED)
 		return delegate(arena, v2->path, setup->owner, err);
 	return 0;
