@@ -1,10 +1,15 @@
 # All unit tests are one program, under ASan and UBSan. Each file registers itself (see unit.h).
 unit_sources = \
+	%D%/bpf.c \
+	%D%/bpf.h \
 	%D%/main.c \
-	%D%/unit.h \
+	%D%/test_base.c \
+	%D%/test_capture.c \
 	%D%/test_cgroup_host.c \
 	%D%/test_cgroup_settings.c \
 	%D%/test_config.c \
+	%D%/test_json.c \
+	%D%/test_launch.c \
 	%D%/test_profile.c \
 	%D%/test_tighten.c \
 	%D%/test_tighten_fields.c \
@@ -18,6 +23,12 @@ unit_sources = \
 	%D%/test_seccomp_layout.c \
 	%D%/test_shim.c \
 	%D%/test_json.c
+	%D%/test_seccomp_allowlist.c \
+	%D%/test_seccomp_config.c \
+	%D%/test_seccomp_layout.c \
+	%D%/test_tighten.c \
+	%D%/test_tighten_fields.c \
+	%D%/unit.h
 
 if HAVE_CMOCKA
 SANITIZER_FLAGS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

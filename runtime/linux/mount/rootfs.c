@@ -92,6 +92,8 @@ static int mount_root(struct rootfs *rootfs, struct error *err)
 		result = mount_attach(rootfs->root, rootfs->folder);
 	if (result == 0 && (!plan->has_namespace || plan->propagation & MS_SHARED))
 		result = mount_set_propagation(rootfs->root, MS_SLAVE | MS_REC);
+	if (result == 0 && !(plan->propagation & MS_SLAVE))
+		result = mount_set_propagation(rootfs->root, MS_PRIVATE);
 	return result < 0 ? fail(err, result, "mount the root file system %s", plan->root) : 0;
 }
 
