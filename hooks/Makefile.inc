@@ -1,3 +1,15 @@
 library_sources += \
+	%D%/request.c \
+	%D%/request.h \
 	%D%/run.c \
 	%D%/run.h
+
+pkglibexec_PROGRAMS += approve
+approve_SOURCES = \
+	%D%/approve/main.c \
+	%D%/approve/show.c \
+	%D%/approve/show.h \
+	%D%/approve/terminal.c \
+	%D%/approve/terminal.h
+approve_LDADD = libruncage.a $(library_libs)
+EXTRA_DIST += examples/approval

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/program.h"
 
-static int run_hook(const struct oci_hook *hook, const struct hook_call *call, struct error *err)
+int hook_run(const struct oci_hook *hook, const struct hook_call *call, struct error *err)
 {
 	auto_buffer struct buffer state = {};
 	const struct program program = {
@@ -17,18 +17,17 @@ static int run_hook(const struct oci_hook *hook, const struct hook_call *call, s
 	};
 
 	json_write(call->state, JSON_COMPACT, &state);
-	if (program_run(&program, err) < 0)
-		return fail_within(err, "run the %s hook %s", hook_kind_name(call->kind),
-				   hook->path);
-	return 0;
+	return program_run(&program, err);
 }
 
 int hooks_run(const struct oci_hooks *hooks, const struct hook_call *call, struct error *err)
 {
 	for_each(hook, hooks->of[call->kind]) {
 		struct error failure;
-		if (run_hook(hook, call, &failure) == 0)
+		if (hook_run(hook, call, &failure) == 0)
 			continue;
+		(void)fail_within(&failure, "run the %s hook %s", hook_kind_name(call->kind),
+				  hook->path);
 		if (call->kind != HOOK_POSTSTOP) {
 			*err = failure;
 			return failure.code;

@@ -13,6 +13,8 @@ struct hook_call {
 	const string_list *env;
 };
 
+int hook_run(const struct oci_hook *hook, const struct hook_call *call, struct error *err);
+
 /* Stops at the first that fails, except that a poststop hook's failure is only a warning. */
 int hooks_run(const struct oci_hooks *hooks, const struct hook_call *call, struct error *err);
 

@@ -44,14 +44,18 @@ const struct profile *profile_built_in(const char *name)
 	return NULL;
 }
 
+bool hook_is_approver(enum oci_hook_kind kind, const struct oci_hook *hook)
+{
+	return (kind == HOOK_PRESTART || kind == HOOK_CREATE_RUNTIME) &&
+	       text_is(path_last(hook->path), APPROVER_NAME);
+}
+
 static int refuse_unbuilt(const struct profile *profile, struct error *err)
 {
 	const struct {
 		const char *key;
 		bool used;
 	} unbuilt[] = {
-		{"hooks", memcmp(&profile->hooks, &(struct oci_hooks){}, sizeof(profile->hooks))},
-
 		{"isolation", profile->isolation == ISOLATION_GVISOR},
 
 		{NULL},

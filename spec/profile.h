@@ -59,5 +59,10 @@ const struct profile *profile_built_in(const char *name);
 /* For whoever adds to the allowed hosts or ranges of a loaded profile. */
 int profile_check_egress(struct arena *arena, const struct profile *profile, struct error *err);
 
+#define APPROVER_NAME "approve"
+
+/* A profile's hook of this name is not run with the others: see runtime/lifecycle/approval.h. */
+bool hook_is_approver(enum oci_hook_kind kind, const struct oci_hook *hook);
+
 /* The resolved form, as it is stored with a container or a checkpoint. */
 extern const struct schema stored_profile_schema;

@@ -14,7 +14,8 @@ static void add_profile_hooks(struct tightener *t)
 	for (int kind = 0; kind < HOOK_KINDS; kind++) {
 		oci_hook_list all = {};
 		for_each(hook, t->profile->hooks.of[kind]) {
-			*array_push(t->arena, &all) = *hook;
+			if (!hook_is_approver(kind, hook))
+				*array_push(t->arena, &all) = *hook;
 			note_change(t, arena_printf(t->arena, "hooks.%s", hook_kind_name(kind)),
 				    NOT_SET, hook->path, "the profile's own hook");
 		}

@@ -24,6 +24,10 @@ const struct option_spec sandbox_option_specs[] = {
 	SANDBOX(LIST, allow_private, "allow-private", 0, "CIDR",
 		"let an allowed name resolve into this private range"),
 	SANDBOX(TEXT, audit, "audit", 0, "FILE", "append what the command does, as JSON Lines"),
+	SANDBOX(FLAG, approve, "approve", 0, NULL, "ask on the terminal before anything runs"),
+	SANDBOX(TEXT, approve_with, "approve-with", 0, "PROGRAM", "ask this program instead"),
+	SANDBOX(DURATION, approve_timeout, "approve-timeout", 0, "DURATION",
+		"no answer in this time means no (default 60s)"),
 	SANDBOX(FLAG, tty, "tty", 't', NULL, "an interactive terminal, with no default timeout"),
 	{},
 };

@@ -1,4 +1,6 @@
 library_sources += \
+	%D%/approval.c \
+	%D%/approval.h \
 	%D%/callbacks.c \
 	%D%/checkpoint.c \
 	%D%/checkpoint.h \

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "hooks/run.h"
+#include "runtime/lifecycle/approval.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
@@ -75,6 +76,25 @@ static int store(struct container *container, const struct prepared_container *p
 	return container_write_record(container, err);
 }
 
+/* Before anything is made, so a refusal has nothing to undo and a slow answer holds no lock. */
+static int approve_start(struct arena *arena, const struct prepared_container *prepared,
+			 struct error *err)
+{
+	const struct create_request *request = &prepared->request;
+	const struct container planned = {
+		.arena = arena,
+		.id = request->id,
+		.dir = -1,
+		.record = {.bundle = request->bundle, .rootfs = prepared->config->root.path},
+		.config = prepared->config,
+		.profile = request->profile,
+	};
+
+	return request->own_approval
+		       ? 0
+		       : container_approve(&planned, &(struct approval){"start"}, err);
+}
+
 int container_register(struct arena *arena, const struct prepared_container *prepared,
 		       struct container *container, struct error *err)
 {
@@ -82,7 +102,8 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 	struct stat status;
 
 	*container = (struct container)NO_CONTAINER;
-	if (make_folder(arena, request->root, request->id, err) < 0)
+	if (approve_start(arena, prepared, err) < 0 ||
+	    make_folder(arena, request->root, request->id, err) < 0)
 		return err->code;
 	if (container_open_folder(arena, request->root, request->id, container, err) < 0) {
 		rmdir(arena_printf(arena, "%s/%s", request->root, request->id));

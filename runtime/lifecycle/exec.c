@@ -1,3 +1,4 @@
+#include "runtime/lifecycle/approval.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
@@ -28,9 +29,6 @@ static void inherit_confinement(const struct oci_process *init, struct oci_proce
 static int plan_for(struct container *container, struct oci_process *process, struct plan *plan,
 		    struct error *err)
 {
-	if (container_read_config(container, err) < 0)
-		return err->code;
-
 	const struct oci_config *config = container->config;
 	const struct plan_options options = {
 		.id = container->id,
@@ -53,9 +51,25 @@ static int join_resctrl(void *context, pid_t pid, struct error *err)
 	return group ? resctrl_join(group, pid, err) : 0;
 }
 
+/* Without the lock, or `pause` and `delete` would wait for the answer too. */
+static int approve(struct container *container, const struct exec_request *request,
+		   struct error *err)
+{
+	if (container_read_config(container, err) < 0)
+		return err->code;
+	if (request->own_approval || !profile_has_approver(container->profile))
+		return 0;
+	container_unlock(container);
+	return container_approve(container, &(struct approval){"exec", request->process}, err)
+		       ?: container_lock(container, LOCK_SHARED, err);
+}
+
 int container_exec(struct container *container, const struct exec_request *request,
 		   const struct launch_io *io, struct launched_process *process, struct error *err)
 {
+	if (approve(container, request, err) < 0)
+		return err->code;
+
 	enum container_status status = container_status(container);
 	auto_close int init = process_open(&container->record.init);
 	struct plan plan;

@@ -22,6 +22,8 @@ struct create_request {
 	bool foreign_monitor;
 	/* Whether to give it a NOTIFY_SOCKET, at NOTIFY_PATH in its state folder. */
 	bool notify;
+	/* Whether the caller asks for approval itself, before any of the workload runs. */
+	bool own_approval;
 	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
 	int (*adjust)(struct arena *arena, struct oci_config *config, void *context,
 		      struct error *err);
@@ -42,7 +44,7 @@ struct prepared_container {
 int container_prepare(struct arena *arena, const struct create_request *request,
 		      struct prepared_container *prepared, struct error *err);
 
-/* Takes the id and stores what is about to be made. The container comes back locked. */
+/* Has it approved, takes the id and stores what is to be made. The container comes back locked. */
 int container_register(struct arena *arena, const struct prepared_container *prepared,
 		       struct container *container, struct error *err);
 
@@ -66,6 +68,8 @@ struct exec_request {
 	/* "PATH" or "CONTROLLERS:PATH": existing cgroups beneath the container's. */
 	string_list subgroups;
 	bool ignore_paused;
+	/* Whether the caller has had it approved: see approval.h. */
+	bool own_approval;
 };
 
 /* Needs a lock. The process is a child of the caller, and has been executed on return. */

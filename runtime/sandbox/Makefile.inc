@@ -6,6 +6,8 @@ library_sources += \
 	%D%/supervisor_state.h
 
 library_sources += \
+	%D%/approval.c \
+	%D%/approval.h \
 	%D%/call.c \
 	%D%/call.h \
 	%D%/capture.c \

@@ -1,12 +1,12 @@
 #include "runtime/sandbox/mounts.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/companion.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/sandbox/programs.h"
 
 #define INIT_NAME "runcage-init"
 

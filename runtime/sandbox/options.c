@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/path.h"
+#include "runtime/sandbox/approval.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 #define DEFAULT_JSON_OUTPUT (1 << 20)
@@ -96,7 +97,7 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 	if (options->tty && options->json)
 		return refuse(err, "--tty shows the command's output, so it cannot go with --json");
 	result = override_profile(options, profile, err)
-			 ?: add_egress_and_audit(arena, options, profile, err);
+			 ?: add_egress_and_audit(arena, options, profile, err) ?: sandbox_add_approver(arena, options, profile, err);
 	if (result < 0)
 		return result;
 

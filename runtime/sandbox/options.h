@@ -20,6 +20,9 @@ struct sandbox_options {
 	string_list allow_hosts;
 	string_list allow_private;
 	const char *audit;
+	bool approve;
+	const char *approve_with;
+	optional_u64 approve_timeout;
 	bool tty;
 	bool json;
 };

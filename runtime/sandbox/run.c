@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "runtime/lifecycle/notice.h"
+#include "runtime/sandbox/approval.h"
 #include "runtime/sandbox/call.h"
 #include "runtime/sandbox/init/protocol.h"
 #include "runtime/sandbox/janitor.h"
@@ -60,6 +61,8 @@ static int prepare(struct run *run, struct error *err)
 	run->request.create.id = arena_printf(run->arena, "sandbox-%016" PRIx64, random);
 	/* So that `pause` freezes it: its streams and its verdict depend on this process. */
 	run->request.create.foreign_monitor = true;
+	/* Once the inputs are in, so that what is shown is what runs. */
+	run->request.create.own_approval = true;
 	return sandbox_prepare(run->arena, &run->request, &run->sandbox, err);
 }
 
@@ -185,7 +188,12 @@ static int attend_terminal(struct run *run, struct error *err)
 static int attend(struct run *run, struct error *err)
 {
 	struct verdict *verdict = run->call.verdict;
+	const struct approval approval = {"start", .command = &run->request.command};
 
+	if (sandbox_approve(&run->container, run->meter.workspace, approval, err) < 0) {
+		verdict_set_start_failure(verdict, EACCES, arena_string(run->arena, err->message));
+		return 0;
+	}
 	run->call.done = run->channel;
 	run->call.terminal = run->init.terminal;
 	meter_start(&run->meter, true);

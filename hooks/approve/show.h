@@ -1,0 +1,9 @@
+/* A request in words. All of it is a workload's text, so none of it may act on a terminal. */
+#pragma once
+
+#include "base/json.h"
+
+#define ALL_LINES SIZE_MAX
+
+/* Shows up to `most_lines` of each file. Returns whether that left any out. */
+bool show_request(const struct json *request, size_t most_lines, struct buffer *out);

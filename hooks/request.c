@@ -1,0 +1,65 @@
+#include "hooks/request.h"
+
+static void add_list(struct arena *arena, struct json *object, const char *key,
+		     const string_list *list)
+{
+	struct json *array = json_add(arena, object, key, JSON_ARRAY);
+
+	for_each(text, *list)
+		json_add_text(arena, array, NULL, *text);
+}
+
+/* The last word counts, as it does for the mount itself. */
+static bool is_writable(const struct oci_mount *mount)
+{
+	bool writable = true;
+
+	for_each(option, mount->options)
+		if (text_is(*option, "ro") || text_is(*option, "rro"))
+			writable = false;
+		else if (text_is(*option, "rw") || text_is(*option, "rrw"))
+			writable = true;
+	return writable;
+}
+
+static void add_mounts(struct arena *arena, struct json *request, const struct oci_config *config)
+{
+	struct json *mounts = json_add(arena, request, "mounts", JSON_ARRAY);
+
+	for_each(mount, config->mounts) {
+		struct json *entry = json_add(arena, mounts, NULL, JSON_OBJECT);
+		json_add_text(arena, entry, "destination", mount->destination);
+		json_add_text(arena, entry, "type", mount_is_bind(mount) ? "bind" : mount->type);
+		json_add_text(arena, entry, "source", mount->source);
+		json_add_bool(arena, entry, "writable", is_writable(mount));
+	}
+}
+
+static const char *network_of(const struct oci_config *config, const struct profile *profile)
+{
+	if (profile->network == NETWORK_NONE)
+		return "none";
+	return config_namespace(config, NAMESPACE_NETWORK) ? "config" : "host";
+}
+
+struct json *request_describe(struct arena *arena, const char *id, const char *action,
+			      const struct oci_config *config, const struct oci_process *process,
+			      const struct profile *profile)
+{
+	struct json *request = json_add(arena, NULL, NULL, JSON_OBJECT);
+
+	json_add_unsigned(arena, request, "version", REQUEST_VERSION);
+	json_add_text(arena, request, "id", id);
+	json_add_text(arena, request, "action", action);
+	json_add_text(arena, request, "profile", profile->name);
+	add_list(arena, request, "command", &process->args);
+	add_list(arena, request, "env", &process->env);
+	json_add_text(arena, request, "cwd", process->cwd);
+	json_add_unsigned(arena, request, "uid", process->user.uid);
+	json_add_text(arena, request, "rootfs", config->root.path);
+	add_mounts(arena, request, config);
+	json_add_text(arena, request, "network", network_of(config, profile));
+	add_list(arena, request, "allowed_hosts", &profile->allow_hosts);
+	add_list(arena, request, "allowed_private", &profile->allow_private);
+	return request;
+}
