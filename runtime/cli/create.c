@@ -85,7 +85,8 @@ static int create(const struct invocation *call, struct creation *creation, stru
 	    container_create(call->arena, prepared, &creation->attachment.io, &creation->container,
 			     &creation->init, err) < 0)
 		return err->code;
-	if (supervisor_start(&creation->container, err) < 0 ||
+	if ((options->attach.detach ? supervisor_start
+				    : supervisor_start_attended)(&creation->container, err) < 0 ||
 	    attachment_announce(&creation->attachment, &creation->init, "standard", err) < 0)
 		return creation_give_up(creation, err);
 	return 0;

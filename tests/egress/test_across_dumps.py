@@ -78,17 +78,19 @@ def test_after_a_restore_under_a_new_id(allowing, log, bundle, tmp_path):
 def test_a_restore_is_audited_or_does_not_run(runtime, log, bundle, tmp_path):
     log.path = tmp_path / "logs/audit.jsonl"
     log.path.parent.mkdir()
-    original = runtime.under({"audit": log}).start(bundle.args("sleep", 600))
+    audited = runtime.under({"audit": log})
+    original = audited.start(bundle.args("sleep", 600))
     original("checkpoint", "--image-path", tmp_path / "image")
     original.delete()
     restore = "restore", "--detach", "--image-path", tmp_path / "image", "--bundle", bundle.path
-    copy = runtime.detach(*restore)
+    assert '"audit"' in runtime.fails(*restore, "unaudited")
+    copy = audited.detach(*restore)
     copy("exec", "true", "seen")
     log.wait_for("exec", id=copy.id, argv=["true", "seen"])
     copy.delete()
 
     log.path.parent.rename(tmp_path / "moved")
-    assert "audit log" in runtime.fails(*restore, "unaudited")
+    assert "audit log" in audited.fails(*restore, "unaudited")
     runtime.assert_clean()
 
 
@@ -101,3 +103,23 @@ def test_the_time_limit_reaches_across_a_hibernation(runtime, bundle, resumed):
     container.wait_for("stopped")
     container.delete()
     runtime.assert_clean()
+
+
+def test_an_open_connection_outlasts_a_pause(allowing, host_bundle):
+    container = allowing("allowed.test:7").start(host_bundle.args("python3", "-uc", """
+import signal, socket
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+def talk(server, word):
+    server.sendall(word)
+    print(server.recv(99).decode())
+old = socket.create_connection(("allowed.test", 7))
+talk(old, b"before")
+signal.sigwait([signal.SIGUSR1])
+talk(old, b"kept")
+talk(socket.create_connection(("allowed.test", 7)), b"after")
+"""))
+    container.wait_for_output("before")
+    assert "a TCP connection is open" in container("pause").stderr
+    container("resume")
+    container("kill", "USR1")
+    assert container.wait_for_output("after").split() == ["before", "kept", "after"]

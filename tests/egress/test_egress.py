@@ -85,8 +85,9 @@ def test_a_private_address_needs_its_range(allowing, site, log, python):
     for ranges in [], ["10.77.0.201"]:
         assert python(allowing(*hosts, allowPrivate=ranges), code) == ["ConnectionResetError"] * 2
     assert not site.seen("http")
-    assert {(line["address"], line["allowed"], line["reason"]) for line in log.lines("connect")} == {
-        (site.address, False, "the address is not globally reachable")}
+    assert {(line["address"], line["reason"]) for line in log.lines("connect", allowed=False)} == {
+        (site.address, "the address is not globally reachable")}
+    assert not log.lines("connect", allowed=True)
     assert python(allowing(*hosts, allowPrivate=[site.address]), code) == ["hello"] * 2
     assert "listed.test" not in site.seen("dns")
 

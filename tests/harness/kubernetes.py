@@ -23,7 +23,9 @@ runtime_type = "io.containerd.runc.v2"
 runtime_path = "{BUILD}/containerd-shim-runcage-v2"
 """
 # More handlers than the example's, each with a RuntimeClass of its name.
-PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}}}
+PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
+            "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
+                               "audit": "/var/log/audit.jsonl"}}
 
 
 def container(script, name="main", **fields):

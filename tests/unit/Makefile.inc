@@ -8,24 +8,15 @@ unit_sources = \
 	%D%/test_cgroup_host.c \
 	%D%/test_cgroup_settings.c \
 	%D%/test_config.c \
+	%D%/test_egress_parsers.c \
+	%D%/test_egress_rules.c \
 	%D%/test_json.c \
 	%D%/test_launch.c \
 	%D%/test_profile.c \
-	%D%/test_tighten.c \
-	%D%/test_tighten_fields.c \
-	%D%/test_capture.c \
-	%D%/bpf.c \
-	%D%/bpf.h \
-	%D%/test_egress_parsers.c \
-	%D%/test_egress_rules.c \
 	%D%/test_seccomp_allowlist.c \
 	%D%/test_seccomp_config.c \
 	%D%/test_seccomp_layout.c \
 	%D%/test_shim.c \
-	%D%/test_json.c
-	%D%/test_seccomp_allowlist.c \
-	%D%/test_seccomp_config.c \
-	%D%/test_seccomp_layout.c \
 	%D%/test_tighten.c \
 	%D%/test_tighten_fields.c \
 	%D%/unit.h

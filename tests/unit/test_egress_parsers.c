@@ -202,7 +202,7 @@ static char *mutated(struct arena *arena, const char *bytes, size_t size, unsign
 {
 	char *copy = arena_copy(arena, bytes, size);
 
-	for (int changes = 1 + rand_r(seed) % 3; changes > 0; changes--)
+	for (int changes = 1 + rand_r(seed) % 3; size > 0 && changes > 0; changes--)
 		copy[rand_r(seed) % size] = (char)rand_r(seed);
 	return copy;
 }

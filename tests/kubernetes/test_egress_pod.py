@@ -1,0 +1,51 @@
+"""Egress and an audit log for a pod, by the profile of its RuntimeClass."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from harness.audit import AuditLog
+from harness.clients import CLIENTS, TRUST, publish_for_clients
+from harness.kubernetes import container, pod
+from harness.site import Site
+
+WAIT = "trap exit TERM; sleep infinity & wait"
+
+
+def with_host_programs(site):
+    """A pod of two containers, of which `main` sees the host's programs and the certificate."""
+    paths = {"/usr": "/usr", "/lib": "/usr/lib", "/lib64": "/usr/lib64", "/site": str(site.public)}
+    paths = {inner: outer for inner, outer in paths.items() if os.path.exists(outer)}
+    main = container(
+        WAIT,
+        env=[{"name": "PATH", "value": "/usr/bin:/bin"},
+             *({"name": name, "value": "/site/certificate.pem"} for name in TRUST)],
+        volumeMounts=[{"name": path[1:], "mountPath": path, "readOnly": True} for path in paths])
+    return pod("egress", main, container(WAIT, "second"), runtime="runcage-egress",
+               dnsPolicy="None", dnsConfig={"nameservers": [site.address]},
+               volumes=[{"name": inner[1:], "hostPath": {"path": outer}}
+                        for inner, outer in paths.items()])
+
+
+def test_a_pod_reaches_only_the_allowed_name(cluster, tmp_path):
+    with contextlib.closing(Site(tmp_path / "site", "10.88.0", "cni0", cluster.enter())) as site:
+        publish_for_clients(site)
+        cluster.apply(with_host_programs(site))
+        for script in CLIENTS.values():
+            for url in "http://allowed.test:80", "https://allowed.test:443":
+                assert "hello" in cluster.exec("egress", f"rm -rf /tmp/*; URL={url}; {script}")
+            refused = f"rm -rf /tmp/*; URL=https://other.test; ({script}) || echo refused"
+            assert cluster.exec("egress", refused) == "refused"
+        script = "wget -qO- allowed.test/hello; ls /sys/class/net"
+        assert cluster.exec("egress", script, "second") == "hello\nlo"
+
+        # From the pod's own address, which is what a NetworkPolicy goes by.
+        assert set(site.seen("http", "peer")) == {cluster.pod_status("egress")["podIP"]}
+        assert set(site.seen("dns")) == {"allowed.test"}
+
+    log = AuditLog(Path(f"/proc/{cluster.box}/root/var/log/audit.jsonl"))
+    main, second = (cluster.container_id("egress", name) for name in ("main", "second"))
+    assert log.connections(id=main) >= {
+        ("allowed.test", 80, True), ("allowed.test", 443, True), ("other.test", None, False)}
+    assert log.connections(id=second) == {("allowed.test", 80, True)}
+    assert log.lines("exec", id=second, argv=["sh", "-c", script])
