@@ -86,6 +86,13 @@ void container_unlock(struct container *container)
 		flock(container->dir, LOCK_UN);
 }
 
+bool container_is_deleted(const struct container *container)
+{
+	struct stat status;
+
+	return fstat(container->dir, &status) == 0 && status.st_nlink == 0;
+}
+
 static int read_stored(struct container *container, const char *name, const struct schema *schema,
 		       void *out, struct error *err)
 {

@@ -47,6 +47,9 @@ int container_open_folder(struct arena *arena, const char *root, const char *id,
 int container_lock(struct container *container, enum container_lock lock, struct error *err);
 void container_unlock(struct container *container);
 
+/* Whether its folder has been removed since it was opened. */
+bool container_is_deleted(const struct container *container);
+
 int container_read_config(struct container *container, struct error *err);
 int container_read_changes(struct container *container, change_list *changes, struct error *err);
 /* The profile, and what it changed. */

@@ -99,7 +99,6 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 		       struct container *container, struct error *err)
 {
 	const struct create_request *request = &prepared->request;
-	struct stat status;
 
 	*container = (struct container)NO_CONTAINER;
 	if (approve_start(arena, prepared, err) < 0 ||
@@ -112,7 +111,7 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 	if (store(container, prepared, err) == 0)
 		return 0;
 	/* If a `delete` came first, the name may be another container's by now. */
-	if (fstat(container->dir, &status) == 0 && status.st_nlink > 0)
+	if (!container_is_deleted(container))
 		remove_tree_at(AT_FDCWD, arena_printf(arena, "%s/%s", request->root, request->id));
 	container_close(container);
 	return err->code;

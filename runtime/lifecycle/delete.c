@@ -1,5 +1,4 @@
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -31,16 +30,11 @@ static int end_processes(const struct container *container, struct error *err)
 	return 0;
 }
 
-/* Only while the name is still this folder's: after a `delete` it may be another container's. */
 static int remove_folder(const struct container *container, struct error *err)
 {
 	const char *path = arena_printf(container->arena, "%s/%s", container->root, container->id);
-	struct stat held, named;
-
-	if (fstat(container->dir, &held) == 0 && lstat(path, &named) == 0 &&
-	    held.st_ino != named.st_ino)
-		return 0;
 	int result = remove_tree_at(AT_FDCWD, path);
+
 	return result < 0 ? fail(err, result, "remove %s", path) : 0;
 }
 
@@ -107,10 +101,13 @@ int container_delete(const char *root, const char *id, bool force, struct error 
 	if (force)
 		kill_ahead_of_lock(&container);
 	result = container_lock(&container, LOCK_EXCLUSIVE, err);
-	/* Without a record, a create was cut short before it made anything. */
-	if (result == -ENOENT)
-		return remove_folder(&container, err);
-	if (result == -EINVAL || result == -EFBIG || result == -EISDIR)
+	/* Another `delete` came first, and the name may be a new container's by now. */
+	if (result == -ENOENT && container_is_deleted(&container))
+		return 0;
+	if (result == -ENOENT && !force)
+		return refuse(err, "container %s was left half made; it takes --force to delete it",
+			      id);
+	if (result == -ENOENT || result == -EINVAL || result == -EFBIG || result == -EISDIR)
 		return force ? destroy_damaged(&container, err)
 			     : fail_within(err, "it takes --force to delete this");
 	if (result < 0)

@@ -1,0 +1,97 @@
+"""Whatever happens to the state, `list` and `delete --force` work and spare other containers."""
+
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import pytest
+
+from harness import execute, is_alive
+
+
+@pytest.fixture
+def sleeper(bundle):
+    return bundle.args("sleep", "1000")
+
+
+@pytest.mark.parametrize("name", ["state.json", "config.json", "profile.json"])
+@pytest.mark.parametrize("content", [None, "", '{"version": 1, "bun', "[]", "\0" * 300])
+def test_a_damaged_file(runtime, sleeper, name, content):
+    damaged, other = runtime.start(sleeper), runtime.start(sleeper)
+    pid, path = damaged.pid, runtime.root / damaged.id / name
+    if content is None:
+        path.unlink()
+    else:
+        path.write_text(content)
+    assert other.id in runtime.ids()
+    runtime.fails("exec", damaged.id, "true")
+    damaged.delete()
+    assert (is_alive(pid), other.status) == (False, "running")
+    other.delete()
+    runtime.assert_clean()
+
+
+def test_a_newer_format_is_refused_by_name(runtime, sleeper):
+    container = runtime.start(sleeper)
+    path = runtime.root / container.id / "state.json"
+    record = path.read_text()
+    path.write_text(json.dumps({**json.loads(record), "version": 99}))
+    assert "a newer runcage wrote it" in runtime.fails("delete", "--force", container.id)
+    path.write_text(record)
+    assert container.status == "running"
+
+
+def test_a_reused_pid_is_never_signalled(runtime, bundle):
+    container = runtime.start(bundle)
+    container.wait_for("stopped")
+    path = runtime.root / container.id / "state.json"
+    record = json.loads(path.read_text())
+    with subprocess.Popen(["sleep", "1000"]) as stranger:
+        record["init"] = {"pid": stranger.pid, "startTime": record["init"]["startTime"] - 1}
+        path.write_text(json.dumps(record))
+        assert container.status == "stopped"
+        assert "not running" in runtime.fails("kill", container.id, "KILL")
+        container.delete()
+        assert stranger.poll() is None
+        stranger.kill()
+
+
+def test_a_full_state_root(runtime, sleeper):
+    runtime.root.mkdir()
+    execute("mount", "-t", "tmpfs", "-o", "size=128k", "tmpfs", runtime.root)
+    try:
+        other = runtime.start(sleeper)
+        filler = runtime.root / ".filler"
+        execute("dd", "if=/dev/zero", f"of={filler}", check=False)
+        # One more page each time, so that each of the files is the one that does not fit.
+        while (result := runtime.run(sleeper.args("true"), check=False)).returncode:
+            assert "No space left" in result.stderr
+            assert runtime.ids() == [other.id]
+            execute("truncate", "-s", "-4096", filler)
+        execute("dd", "if=/dev/zero", f"of={filler}", check=False)
+        other.delete()
+    finally:
+        execute("umount", runtime.root)
+    runtime.assert_clean()
+
+
+def test_commands_at_once_on_one_id(runtime, sleeper):
+    other = runtime.start(sleeper)
+    commands = [("create", "-b", sleeper.path, "x"), ("run", "-d", "-b", sleeper.path, "x"),
+                ("start", "x"), ("kill", "x", "KILL"), ("exec", "x", "true"), ("state", "x"),
+                ("pause", "--freeze", "x"), ("resume", "x"), ("delete", "x"),
+                ("delete", "-f", "x"), ("list",)]
+
+    def attempt(command):
+        always_works = command[0] == "list" or "-f" in command
+        with (runtime.folder / "log").open("a") as log:
+            status = runtime(*command, check=False, stdout=log, stderr=log).returncode
+        assert status == 0 if always_works else status >= 0, command
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(attempt, Random(1).choices(commands, k=400)))
+    runtime("delete", "--force", "x")
+    assert other.status == "running"
+    other.delete()
+    runtime.assert_clean()
