@@ -72,7 +72,7 @@ class Bench:
         """Calls the contenders by turns and reports. A first round, to fill caches, is dropped."""
         names = list(contenders)
         results: Results = {name: [] for name in names}
-        for turn in range(1 + (self._rounds or rounds)):
+        for turn in range(1 + min(self._rounds or rounds, rounds)):
             first = turn % len(names)  # so that none always goes first
             for name in names[first:] + names[:first]:
                 time.sleep(REST_SECONDS)
