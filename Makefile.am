@@ -24,7 +24,7 @@ dist_pkglibexec_SCRIPTS =
 check_PROGRAMS =
 BUILT_SOURCES = $(library_generated)
 CLEANFILES = $(library_generated)
-EXTRA_DIST = autogen.sh README.md docs
+EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md debian docs examples
 
 %.pb-c.c %.pb-c.h: %.proto
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/$*.proto
@@ -45,5 +45,6 @@ include runtime/sandbox/audit/Makefile.inc
 include runtime/sandbox/egress/Makefile.inc
 include runtime/cli/Makefile.inc
 include shim/Makefile.inc
+include completions/Makefile.inc
 include man/Makefile.inc
 include tests/unit/Makefile.inc

@@ -7,11 +7,21 @@ man_sources = \
 man_pages = $(man_sources:.md=)
 
 EXTRA_DIST += $(man_sources)
-CLEANFILES += $(man_pages)
+CLEANFILES += $(man_pages) $(man_aliases)
+
+# runcage(1) describes runc's commands, and is found under each of their names.
+aliased_names = create delete events exec features kill list networked oci ps run spec start state \
+	update
+man_aliases = $(aliased_names:%=%D%/runcage-%.1)
 
 if HAVE_MD2MAN
-man_MANS = $(man_pages)
+man1_MANS = $(filter %.1,$(man_pages)) $(man_aliases)
+man5_MANS = $(filter %.5,$(man_pages))
+man8_MANS = $(filter %.8,$(man_pages))
 endif
+
+$(man_aliases):
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && echo '.so man1/runcage.1' >$@
 
 $(man_pages): %: %.md
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(MD2MAN) -in $< -out $@
