@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from harness.engines import IMAGE
+from harness.engines import IMAGE, Docker
 
 TRAPS_TERM = ("sh", "-c", "trap 'echo ending; exit 7' TERM; echo ready; echo aside >&2; "
                           "sleep infinity & wait")
@@ -85,7 +85,9 @@ def test_exec_logs_stop_and_kill(engine):
 # Without systemd an ordinary user has no cgroup, and Podman refuses these.
 @on("podman", "docker")
 def test_pause_update_stats_and_top(engine):
-    name = engine.start()
+    # Docker gives no figure at all once it misses the interface that it added.
+    needs_no_network = isinstance(engine, Docker) and engine.runtime == "runcage"
+    name = engine.start(*(["--network", "none"] if needs_no_network else []))
     engine("pause", name)
     assert engine.inspect(name, "State.Status") == "paused"
     assert engine.is_frozen(name)
