@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/criu.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 
 #define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LARGEST_RESPONSE 8192
+#define PATIENCE_MS 500
 #define LARGEST_LOG (64 << 20)
 
 static char *search_path(struct arena *arena)
@@ -52,8 +54,7 @@ static int keep_only_inherited(const struct criu_call *call, int channel, struct
 	const Criu__Options *options = call->request.options;
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
 	int log = call->log >= 0 ? call->log : null;
-	int input = options && options->shell_job ? -1 : null;
-	int result = null < 0 ? null : process_set_streams((const int[]){input, log, log});
+	int result = null < 0 ? null : process_set_streams((const int[]){null, log, log});
 
 	if (result == 0)
 		result = or_errno(close_range(3, ~0U, CLOSE_RANGE_CLOEXEC));
@@ -154,8 +155,29 @@ static const Criu__Response *receive_response(struct arena *arena, int channel)
 	return size > 0 ? criu__response__unpack(&allocator, size, bytes) : NULL;
 }
 
-/* Fails only if a notification was refused. `*last` is NULL if CRIU went without an answer. */
-static int converse(const struct criu_call *call, int channel, const Criu__Response **last,
+/* The end of the socket is no sign that CRIU has ended: what it restores has a copy. */
+static int await_response(const struct criu_call *call, int channel, int pidfd)
+{
+	struct pollfd watched[] = {{channel, POLLIN}, {pidfd, POLLIN}};
+
+	for (int stuck = 0; stuck < 2;) {
+		if (poll(watched, COUNT_OF(watched), call->is_stuck ? PATIENCE_MS : -1) > 0)
+			return watched[0].revents ? 0 : -ESRCH;
+		stuck = call->is_stuck && call->is_stuck(call->context) ? stuck + 1 : 0;
+	}
+	process_signal(pidfd, SIGKILL);
+	return -EDEADLK;
+}
+
+struct ending {
+	/* NULL if CRIU went without an answer. */
+	const Criu__Response *last;
+	bool was_stuck;
+	int status;
+};
+
+/* Fails only if a notification was refused. */
+static int converse(const struct criu_call *call, int channel, int pidfd, struct ending *ending,
 		    struct error *err)
 {
 	Criu__Request reply = CRIU__REQUEST__INIT;
@@ -163,15 +185,16 @@ static int converse(const struct criu_call *call, int channel, const Criu__Respo
 
 	reply.kind = CRIU__KIND__NOTIFY;
 	reply.has_go_on = true;
-	*last = NULL;
 	for (const Criu__Request *next = &call->request;
 	     send_request(call->arena, channel, next) == 0; next = &reply) {
-		const Criu__Response *response = receive_response(call->arena, channel);
+		int waited = await_response(call, channel, pidfd);
+		const Criu__Response *response =
+			waited < 0 ? NULL : receive_response(call->arena, channel);
 		if (!response || response->kind != CRIU__KIND__NOTIFY || !response->event) {
-			*last = response;
+			*ending = (struct ending){response, waited == -EDEADLK};
 			break;
 		}
-		if (result == 0)
+		if (result == 0 && call->notified)
 			result = call->notified(call->context, response->event->name,
 						response->event->pid, err);
 		reply.go_on = result == 0;
@@ -179,9 +202,10 @@ static int converse(const struct criu_call *call, int channel, const Criu__Respo
 	return result;
 }
 
-static int explain_failure(const struct criu_call *call, const Criu__Response *last, int status,
+static int explain_failure(const struct criu_call *call, const struct ending *ending,
 			   struct error *err)
 {
+	const Criu__Response *last = ending->last;
 	auto_buffer struct buffer log = {};
 
 	if (call->log >= 0 && lseek(call->log, 0, SEEK_SET) == 0)
@@ -190,9 +214,9 @@ static int explain_failure(const struct criu_call *call, const Criu__Response *l
 	/* On a full disk, the log is empty. */
 	if (!cause && last)
 		cause = criu_log_cause(call->arena, last->error_text ?: "");
-	if (!last && status > 128)
+	if (!last && !ending->was_stuck && ending->status > 128)
 		cause = arena_printf(call->arena, "it was killed by SIG%s",
-				     sigabbrev_np(status - 128) ?: "NAL");
+				     sigabbrev_np(ending->status - 128) ?: "NAL");
 	if (!cause)
 		cause = "it gave no reason; `runcage doctor` checks whether it works here";
 	if (!call->log_path)
@@ -202,7 +226,7 @@ static int explain_failure(const struct criu_call *call, const Criu__Response *l
 
 int criu_run(struct criu_call *call, struct error *err)
 {
-	const Criu__Response *last;
+	struct ending ending = {};
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -213,13 +237,14 @@ int criu_run(struct criu_call *call, struct error *err)
 	if (pidfd < 0)
 		return pidfd;
 
-	int result = converse(call, channel, &last, err);
+	int result = converse(call, channel, pidfd, &ending, err);
 	close_fd(&channel);
-	int status = process_reap(pidfd);
+	ending.status = process_reap(pidfd);
+	const Criu__Response *last = ending.last;
 	if (result < 0)
 		return result;
 	if (!last || !last->success)
-		return explain_failure(call, last, status, err);
+		return explain_failure(call, &ending, err);
 	if (last->version) {
 		call->major_version = last->version->major;
 		call->minor_version = last->version->minor;

@@ -24,6 +24,9 @@ struct criu_call {
 	int (*prepare)(void *context, struct error *err);
 	/* A failure stops CRIU. `pid` is the restored init's for some events, and otherwise 0. */
 	int (*notified)(void *context, const char *event, pid_t pid, struct error *err);
+	/* Unless NULL, asked while CRIU is silent. If it says yes twice in a row, CRIU is killed.
+	 */
+	bool (*is_stuck)(void *context);
 
 	/* Results. */
 	pid_t pid;

@@ -23,6 +23,7 @@ static const struct {
 	{" on restore: No such file", "a file has been removed since the dump"},
 	{"Can't get rlimit",
 	 "without CAP_SYS_RESOURCE, all processes need the same user and group"},
+	{"unix: Unix socket ", "it was handed a socket from another network namespace"},
 	{"io_uring", "a process holds an io_uring"},
 	{"Connected TCP socket", "a TCP connection is open"},
 	{"In-flight connection", "a TCP connection waits to be accepted"},

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <linux/major.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -73,7 +74,22 @@ struct sorting {
 	struct request *request;
 	struct manifest *manifest;
 	struct surroundings *kept;
+	/* Whether some /dev/tty is the console, and whether some is another terminal. */
+	bool has_alias[2];
 };
+
+/* A shell keeps /dev/tty open, which CRIU takes for one terminal, whichever it leads to. */
+static bool is_alias_of_console(struct sorting *sorting, const struct open_file *file)
+{
+	unsigned number = 0;
+
+	if (!S_ISCHR(file->status.stx_mode) || number_of(&file->status) != makedev(TTYAUX_MAJOR, 0))
+		return false;
+	auto_close int copy = take_copy(file);
+	bool is_console = ioctl(copy, TIOCGDEV, &number) == 0 && number == sorting->console.st_rdev;
+	sorting->has_alias[is_console] = true;
+	return is_console;
+}
 
 /* CRIU cannot tell apart two streams that are one file; it then becomes the standard output. */
 static int handed_number(const struct sorting *sorting, const struct open_file *file)
@@ -103,7 +119,7 @@ static struct outside_file describe(struct arena *arena, const struct open_file 
 									: OUTSIDE_PIPE,
 					     .key = arena_string(arena, target)};
 	if (S_ISCHR(status->stx_mode) && status->stx_rdev_major != MEM_MAJOR)
-		return (struct outside_file){OUTSIDE_TERMINAL, .owner = status->stx_uid,
+		return (struct outside_file){OUTSIDE_TERMINAL,
 					     .key = arena_printf(arena, "tty[%llx:%llx]",
 								 number_of(status),
 								 device_of(status))};
@@ -117,14 +133,20 @@ static int sort_file(void *context, const struct open_file *file, struct error *
 {
 	struct sorting *sorting = context;
 	struct arena *arena = sorting->request->call.arena;
-	int number = handed_number(sorting, file);
+	bool is_alias = sorting->search->console >= 0 && is_alias_of_console(sorting, file);
+	int number = is_alias ? STDOUT_FILENO : handed_number(sorting, file);
 
+	if (sorting->has_alias[false] && sorting->has_alias[true])
+		return refuse(
+			err,
+			"CRIU cannot dump /dev/tty open both on the console and on another terminal");
 	if (number < 0)
 		return 0;
-	for_each(known, sorting->manifest->descriptors)
-		if (known->number == (uint32_t)number)
-			return 0;
 	struct outside_file outside = describe(arena, file);
+	for_each(known, sorting->manifest->descriptors)
+		if (text_is(known->key, outside.key))
+			return 0;
+	outside.owner = sorting->console.st_uid;
 	outside.number = number;
 	*array_push(arena, &sorting->manifest->descriptors) = outside;
 	if (outside.kind != OUTSIDE_PIPE)
@@ -132,7 +154,7 @@ static int sort_file(void *context, const struct open_file *file, struct error *
 			outside.kind == OUTSIDE_SOCKET
 				? arena_printf(arena, "unix[%llu]", file->status.stx_ino)
 				: outside.key;
-	if (!sorting->kept)
+	if (!sorting->kept || *surroundings_slot(arena, sorting->kept, number) >= 0)
 		return 0;
 	int copy = take_copy(file);
 	*surroundings_slot(arena, sorting->kept, number) = copy;

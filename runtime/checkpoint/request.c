@@ -6,12 +6,6 @@
 #define LOG_WARNINGS 2
 #define LOG_EVERYTHING 4
 
-static const Criu__Cgroups cgroup_modes[] = {
-	[CGROUP_MODE_DEFAULT] = CRIU__CGROUPS__IGNORE, [CGROUP_MODE_IGNORE] = CRIU__CGROUPS__IGNORE,
-	[CGROUP_MODE_SOFT] = CRIU__CGROUPS__SOFT,      [CGROUP_MODE_FULL] = CRIU__CGROUPS__FULL,
-	[CGROUP_MODE_STRICT] = CRIU__CGROUPS__STRICT,
-};
-
 void request_close(struct request *request)
 {
 	for_each(fd, request->owned_fds)
@@ -40,12 +34,14 @@ static void copy_options(struct request *request, const struct criu_options *opt
 	set_option(request, log_level, options->verbose ? LOG_EVERYTHING : LOG_WARNINGS);
 	set_option(request, empty_namespaces, CLONE_NEWNET);
 	set_option(request, network_lock, network_lock(request->call.arena, options));
-	set_option(request, cgroups, cgroup_modes[options->cgroup_mode]);
+	/* CRIU's other modes would put the image's limits on the container's own cgroup. */
+	set_option(request, cgroups,
+		   options->cgroup_mode <= CGROUP_MODE_IGNORE ? CRIU__CGROUPS__IGNORE
+							      : CRIU__CGROUPS__SOFT);
 	set_option(request, tcp_established, options->tcp_established);
 	set_option(request, tcp_skip_in_flight, options->tcp_skip_in_flight);
 	set_option(request, tcp_close, options->tcp_close);
 	set_option(request, external_unix_sockets, options->external_unix_sockets);
-	set_option(request, shell_job, options->shell_job);
 	set_option(request, file_locks, options->file_locks);
 	set_option(request, link_remap, options->link_remap);
 	set_option(request, auto_dedup, options->auto_dedup);

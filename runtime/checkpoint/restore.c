@@ -1,6 +1,7 @@
 #include "runtime/checkpoint/restore.h"
 
 #include <signal.h>
+#include <sys/mount.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -10,9 +11,11 @@
 #include "runtime/checkpoint/headroom.h"
 #include "runtime/checkpoint/image_view.h"
 #include "runtime/checkpoint/outside_mounts.h"
+#include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/visit.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/keyring.h"
+#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/network.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/linux/resctrl.h"
@@ -152,6 +155,16 @@ static void kill_restored(const struct restoring *restoring)
 	process_signal(restoring->pidfd, SIGKILL);
 }
 
+/* After a late failure CRIU kills the init and waits for it, which waits for what CRIU traces. */
+static bool init_is_dying(void *context)
+{
+	const struct restoring *restoring = context;
+	auto_buffer struct buffer status = {};
+
+	return restoring->init > 0 && process_status_read(restoring->init, &status) == 0 &&
+	       process_status_field(&status, "VmSize", 10) == UINT64_MAX;
+}
+
 static int on_event(void *context, const char *event, pid_t pid, struct error *err)
 {
 	struct restoring *restoring = context;
@@ -188,6 +201,18 @@ static int supply_namespaces(const struct restore *restore, struct request *requ
 		       ? request_inherit(request, OUTSIDE_NETWORK_KEY,
 					 namespaces[NAMESPACE_NETWORK], err)
 		       : 0;
+}
+
+/* CRIU mounts things in its work folder, which it can do only in its own namespace. */
+static int stage_work_folder(struct request *request, struct stage *stage, struct error *err)
+{
+	int tree = mount_clone(request->options.work_dir, false);
+
+	if (tree >= 0)
+		stage_add(request->call.arena, stage, tree);
+	int result = tree < 0 ? tree : mount_set_propagation(tree, MS_PRIVATE);
+	request->options.work_dir = tree;
+	return result < 0 ? fail(err, result, "show CRIU its work folder") : 0;
 }
 
 static void describe_restore(const struct restore *restore, struct request *request)
@@ -235,6 +260,7 @@ static int run_restore(struct restoring *restoring, struct error *err)
 	request->call.context = restoring;
 	request->call.prepare = prepare_criu;
 	request->call.notified = on_event;
+	request->call.is_stuck = init_is_dying;
 	request->call.log_path = restore->log_path ?: request->call.log_path;
 	restoring->proc = request_own(request, procfs_open(err));
 	describe_restore(restore, request);
@@ -243,6 +269,7 @@ static int run_restore(struct restoring *restoring, struct error *err)
 			restore->arena, restore->options->image_path, restore->manifest,
 			&restore->plan->config->os, restoring->stage, err);
 	if (restoring->proc < 0 || request->options.image_dir < 0 ||
+	    stage_work_folder(request, restoring->stage, err) < 0 ||
 	    surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings,
 					 err) < 0 ||
 	    supply_namespaces(restore, request, err) < 0 ||

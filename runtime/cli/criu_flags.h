@@ -18,7 +18,7 @@ struct criu_flags {
 	CRIU_OPTION(type, FLAG, tcp_established, "tcp-established", 0, NULL, "keep TCP connections"), \
 	CRIU_OPTION(type, FLAG, tcp_close, "tcp-close", 0, NULL, "have TCP connections come back closed"), \
 	CRIU_OPTION(type, FLAG, external_unix_sockets, "ext-unix-sk", 0, NULL, "allow datagram sockets with a peer outside"), \
-	CRIU_OPTION(type, FLAG, shell_job, "shell-job", 0, NULL, "allow a session or terminal from outside"), \
+	CRIU_OPTION(type, FLAG, shell_job, "shell-job", 0, NULL, "accepted; a terminal needs no option"), \
 	CRIU_OPTION(type, FLAG, file_locks, "file-locks", 0, NULL, "keep file locks"), \
 	CRIU_OPTION(type, FLAG, auto_dedup, "auto-dedup", 0, NULL, "drop pages from an image once they are not needed"), \
 	CRIU_OPTION(type, FLAG, lazy_pages, "lazy-pages", 0, NULL, "move memory on demand, through `criu lazy-pages`"), \

@@ -9,9 +9,9 @@ from .process import is_alive, wait_until
 # Counts SIGUSR1 in a variable, and copies the count to a file in /dev/shm and to an open file.
 COUNTER = """
 count=0
-exec 7>/dev/shm/open
 trap 'count=$((count + 1)); echo $count >&7; echo $count >/dev/shm/last; echo "count $count"' USR1
 trap 'echo terminated; exit 42' TERM
+exec 7>/dev/shm/open
 echo ready
 while :; do sleep 1000 & wait $!; kill $! 2>/dev/null; done
 """

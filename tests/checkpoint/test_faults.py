@@ -1,0 +1,310 @@
+"""Whatever goes wrong, the container runs on or an image resumes."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from harness import execute, is_alive, wait_until
+from harness.checkpoint import (
+    COUNTER, count, hibernate, holder_of, image_of, kill_and_wait, paused_how, record, restore,
+    stalling_criu, start_counter)
+
+
+@pytest.fixture
+def image(tmp_path):
+    return tmp_path / "image"
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """An ext4 of 16 MiB."""
+    disk, folder = tmp_path / "disk", tmp_path / "mounted"
+    folder.mkdir()
+    execute("mke2fs", "-q", "-t", "ext4", "-m", 0, disk, "16M")
+    execute("mount", "-o", "loop", disk, folder)
+    yield folder
+    execute("umount", "--lazy", folder)
+
+
+@pytest.mark.parametrize("filler", [
+    "ballast=$(head -c 20000000 /dev/zero | tr '\\0' x)",
+    "head -c 20000000 /dev/urandom >/tmp/data"])
+def test_a_full_disk_leaves_it_running(runtime, bundle, small_disk, filler):
+    runtime.root = small_disk / "state"
+    runtime = runtime.with_options()
+    container = runtime.start(bundle.sh(f"{filler}\n{COUNTER}"))
+    container.wait_for_output("ready")
+    for command in ["pause", "--hibernate"], ["checkpoint", "--image-path", small_disk / "image"]:
+        assert "the disk is full" in runtime.fails(*command, container.id)
+        assert container.status == "running" and not list(small_disk.glob("**/*.img"))
+    count(container, 1)
+    assert "the disk is full" in container("pause").stderr
+    assert paused_how(container) == "frozen"
+    container.delete()
+
+
+def stall(runtime, tmp_path, criu, *args):
+    """Starts a command, and returns it and CRIU's process once that is half-way."""
+    command = runtime.spawn(*args, env=stalling_criu(tmp_path, criu), start_new_session=True)
+    wait_until((tmp_path / "stalled").exists, "CRIU to run tar")
+    return command
+
+
+def children(pid):
+    return [int(child) for child in open(f"/proc/{pid}/task/{pid}/children").read().split()]
+
+
+def find_keeper(command):
+    """The keeper is a fork of the command, and CRIU its first child."""
+    wanted = "\0".join(command.args) + "\0"
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if int(pid) != command.pid and open(f"/proc/{pid}/cmdline").read() == wanted:
+                return int(pid)
+        except (FileNotFoundError, ProcessLookupError):
+            pass
+    raise AssertionError("there is no keeper")
+
+
+def kill_half_way(victim, command, tmp_path):
+    keeper = find_keeper(command)
+    criu = children(keeper)[0]
+    if victim == "command":
+        os.killpg(command.pid, signal.SIGKILL)
+    for pid in {"command": [], "keeper": [keeper], "criu": [criu], "all": [keeper, criu]}[victim]:
+        kill_and_wait(pid)
+    (tmp_path / "go").touch()
+    wait_until(lambda: command.poll() is not None and not is_alive(criu), "CRIU to end")
+
+
+@pytest.mark.parametrize("victim", ["command", "keeper", "criu", "all"])
+def test_a_kill_during_a_hibernation_loses_nothing(runtime, bundle, tmp_path, criu, victim):
+    container = start_counter(runtime, bundle)
+    count(container, 1)
+    command = stall(runtime, tmp_path, criu, "pause", "--hibernate", container.id)
+    kill_half_way(victim, command, tmp_path)
+    if victim == "command":
+        container("resume")  # waits for the keeper, which finishes the job
+    elif victim == "keeper":
+        assert paused_how(container) == "frozen"
+        container("resume")
+    elif victim == "criu":
+        assert "killed by SIGKILL" in command.stderr.read()
+    assert container.status == "running"
+    count(container, 2)
+    hibernate(container)
+    container("resume")
+    count(container, 3)
+    container.delete()
+    runtime.assert_clean()
+
+
+@pytest.mark.parametrize("victim", ["command", "keeper", "criu", "all"])
+def test_a_kill_during_a_resume_loses_nothing(runtime, bundle, tmp_path, criu, victim):
+    container = start_counter(runtime, bundle)
+    count(container, 1)
+    hibernate(container)
+    kill_half_way(victim, stall(runtime, tmp_path, criu, "resume", container.id), tmp_path)
+    if victim == "command":
+        container.wait_for("running")
+    else:
+        assert paused_how(container) == "hibernated"
+        container("resume")
+    count(container, 2)
+    container.delete()
+    runtime.assert_clean()
+
+
+def test_a_killed_checkpoint_leaves_no_image_that_looks_whole(runtime, bundle, tmp_path, criu, image):
+    container = start_counter(runtime, bundle)
+    container("checkpoint", "--leave-running", "--image-path", image)
+    command = stall(runtime, tmp_path, criu, "checkpoint", "--image-path", image, container.id)
+    kill_half_way("all", command, tmp_path)
+    count(container, 1)
+    assert "did not finish" in runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    container("checkpoint", "--image-path", image)
+    count(restore(runtime, bundle, image), 2)
+
+
+def test_a_killed_restore_is_cleaned_up_by_delete(runtime, bundle, tmp_path, criu, image):
+    start_counter(runtime, bundle)("checkpoint", "--image-path", image)
+    command = stall(runtime, tmp_path, criu, "restore", "-b", bundle.path, "--image-path", image, "c")
+    command.kill()
+    command.wait()
+    runtime("delete", "--force", "c")
+    runtime.assert_clean()
+    count(restore(runtime, bundle, image), 1)
+
+
+def test_it_resumes_without_its_holder(runtime, bundle):
+    container = start_counter(runtime, bundle)
+    count(container, 1)
+    hibernate(container)
+    kill_and_wait(holder_of(container))
+    assert paused_how(container) == "hibernated"
+    assert "was killed" in container("resume").stderr
+    count(container, 2)
+    assert container.sh("ls /sys/class/net") == "lo"
+
+
+def test_a_monitor_outlasts_killed_keepers(runtime, bundle):
+    script = "trap 'exit 5' TERM; echo ready; while :; do sleep 1000 & wait; done"
+    child = runtime.spawn("run", "--bundle", bundle.sh(script).save(), "c")
+    assert child.stdout.readline() == "ready\n"
+    runtime("pause", "c")
+    state = runtime.root / "c/state.json"
+    kill_and_wait(json.loads(state.read_text())["hibernation"]["holder"]["pid"])
+    runtime("resume", "c")
+    assert child.poll() is None
+    runtime("kill", "c", "TERM")
+    assert child.wait() == 5
+    runtime.assert_clean()
+
+
+def test_a_failed_resume_names_the_changed_file_and_keeps_the_image(runtime, bundle, tmp_path):
+    (tmp_path / "volume").mkdir()
+    data = tmp_path / "volume/data"
+    data.write_text("as it was\n")
+    container = runtime.start(bundle.bind(data.parent, "/volume").sh(f"exec 6</volume/data\n{COUNTER}"))
+    container.wait_for_output("ready")
+    hibernate(container)
+    data.write_text("changed meanwhile\n")
+    message = runtime.fails("resume", container.id)
+    assert "a file has changed since the dump" in message and "volume/data" in message
+    assert "restore.log" in message and len(message.splitlines()) == 1
+    data.unlink()
+    assert "volume/data" in runtime.fails("resume", container.id)
+    assert paused_how(container) == "hibernated"
+    data.write_text("as it was\n")
+    container("resume")
+    count(container, 1)
+    container.delete()
+    runtime.assert_clean()
+
+
+def test_a_failed_restore_leaves_only_its_log(runtime, bundle, image):
+    start_counter(runtime, bundle)("checkpoint", "--image-path", image)
+    with (bundle.rootfs / "bin/busybox").open("ab") as program:
+        program.write(b"upgraded")
+    message = runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    assert "File bin/sh " in message and f"{image}/restore.log" in message
+    assert "bad size" in (image / "restore.log").read_text()
+    runtime.assert_clean()
+
+
+def test_a_link_swapped_in_for_a_volume_is_not_followed(runtime, bundle, tmp_path):
+    volume = tmp_path / "volume"
+    volume.mkdir()
+    (tmp_path / "secret").mkdir()
+    container = start_counter(runtime, bundle.bind(volume, "/volume"))
+    hibernate(container)
+    volume.rename(tmp_path / "moved")
+    volume.symlink_to(tmp_path / "secret")
+    assert "symbolic links" in runtime.fails("resume", container.id)
+    volume.unlink()
+    (tmp_path / "moved").rename(volume)
+    container("resume")
+
+
+def test_a_live_exec_is_never_dropped(runtime, bundle, image):
+    container = start_counter(runtime, bundle)
+    child = runtime.spawn("exec", container.id, "sh", "-c", "echo up; read -r line; echo $line")
+    assert child.stdout.readline() == "up\n"
+    assert "`exec`" in runtime.fails("checkpoint", "--image-path", image, container.id)
+    assert "`exec`" in runtime.fails("pause", "--hibernate", container.id)
+    assert "`exec`" in container("pause").stderr and paused_how(container) == "frozen"
+    container("resume")
+    assert child.communicate("alive\n")[0] == "alive\n"
+    hibernate(container)
+
+
+def test_what_an_exec_left_to_the_init_is_kept(runtime, bundle):
+    container = start_counter(runtime, bundle)
+    container.sh("setsid sleep 777 </dev/null >/dev/null 2>&1 &")
+    hibernate(container)
+    container("resume")
+    assert "sleep 777" in container.sh("ps")
+
+
+def test_a_damaged_image_is_refused_by_name(runtime, bundle, image):
+    def refusal():
+        return runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+
+    start_counter(runtime, bundle)("checkpoint", "--image-path", image)
+    manifest = image / "runcage.json"
+    text = manifest.read_text()
+    os.truncate(image / "pages-1.img", 4096)
+    assert "pages-1.img is truncated" in refusal()
+    (image / "pages-1.img").unlink()
+    assert "pages-1.img is missing" in refusal()
+    manifest.write_text(json.dumps({**json.loads(text), "version": 2}))
+    assert "format 2" in refusal()
+    manifest.write_text(text[:100])
+    assert "runcage.json" in refusal()
+    runtime.assert_clean()
+
+
+def test_a_truncated_hibernation_is_refused_and_kept(runtime, bundle):
+    container = start_counter(runtime, bundle)
+    hibernate(container)
+    pages = image_of(container) / "pages-1.img"
+    whole = pages.read_bytes()
+    pages.write_bytes(whole[:-1])
+    assert "pages-1.img is truncated" in runtime.fails("resume", container.id)
+    assert record(container)["hibernation"]["asleep"]
+    pages.write_bytes(whole)
+    container("resume")
+    count(container, 1)
+
+
+def test_a_folder_with_other_images_is_left_alone(runtime, bundle, image):
+    image.mkdir()
+    (image / "disk.img").write_text("precious")
+    container = start_counter(runtime, bundle)
+    assert "disk.img" in runtime.fails("checkpoint", "--image-path", image, container.id)
+    assert (image / "disk.img").read_text() == "precious" and container.status == "running"
+
+
+@pytest.mark.parametrize("loose, key", [
+    ("oci", "extends"), ("networked", "network"), ({"readonlyRoot": False}, "readonlyRoot"),
+    ({"allowSyscalls": ["keyctl"]}, "allowSyscalls"), ({"capabilities": ["CAP_KILL"]}, "capabilities"),
+    ({"limits": {"fileSize": "2G"}}, "limits")])
+def test_a_looser_checkpoint_is_refused(runtime, bundle, image, loose, key):
+    loose = runtime.under(loose)
+    start_counter(loose, bundle)("checkpoint", "--image-path", image)
+    assert f'looser in "{key}"' in runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    runtime.assert_clean()
+    count(restore(loose, bundle, image), 1)
+
+
+def test_a_checkpoint_keeps_its_profile_under_a_looser_one(runtime, oci, bundle, image):
+    start_counter(runtime, bundle.writable())("checkpoint", "--image-path", image)
+    restored = restore(oci, bundle, image)
+    assert restored.sh("awk '/CapBnd/ { print $2 }' /proc/self/status") == "0" * 16
+    assert (restored.cgroup("pids") / "pids.max").read_text() == "256\n"
+
+
+def test_the_processes_are_checked_whatever_the_manifest_says(runtime, oci, bundle, image, tmp_path):
+    start_counter(runtime, bundle)("checkpoint", "--image-path", image)
+    tight = json.loads((image / "runcage.json").read_text())["profile"]
+    (tmp_path / "volume").mkdir()
+    bundle.bind(tmp_path / "volume", "/volume")
+    container = oci.start(bundle.sh("echo ready; while :; do : >/volume/ran; done"))
+    container.wait_for_output("ready")
+    container("checkpoint", "--image-path", image)
+    written = (tmp_path / "volume/ran").stat().st_mtime_ns
+    manifest = json.loads((image / "runcage.json").read_text())
+    (image / "runcage.json").write_text(json.dumps({**manifest, "profile": tight}))
+    assert "more capabilities" in runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    assert (tmp_path / "volume/ran").stat().st_mtime_ns == written
+    runtime.assert_clean()
+
+
+def test_a_volume_that_is_now_read_only_is_not_restored_writable(runtime, bundle, image, tmp_path):
+    (tmp_path / "volume").mkdir()
+    start_counter(runtime, bundle.bind(tmp_path / "volume", "/volume"))("checkpoint", "--image-path", image)
+    bundle.config["mounts"][-1]["options"].append("ro")
+    assert "/volume mounted ro" in runtime.fails("restore", "-b", bundle.save(), "--image-path", image, "c")
+    runtime.assert_clean()
