@@ -1,5 +1,8 @@
 man_sources = \
 	%D%/containerd-shim-runcage-v2.8.md \
+	%D%/runcage-doctor.1.md \
+	%D%/runcage-checkpoint.1.md \
+	%D%/runcage-restore.1.md \
 	%D%/runcage-explain.1.md \
 	%D%/runcage-profile.5.md \
 	%D%/runcage-sandbox.1.md \

@@ -43,12 +43,8 @@ static int parse_line(char *line, struct mount_entry *entry)
 	    parse_unsigned(strsep(&before[2], ":"), UINT32_MAX, &major) < 0 || !before[2] ||
 	    parse_unsigned(before[2], UINT32_MAX, &minor) < 0)
 		return -EBADMSG;
-	*entry = (struct mount_entry){makedev(major, minor),
-				      unescape(before[3]),
-				      unescape(before[4]),
-				      before[5],
-				      after[0],
-				      after[2]};
+	*entry = (struct mount_entry){makedev(major, minor), unescape(before[3]),
+				      unescape(before[4]), after[0], after[2]};
 	return 0;
 }
 
@@ -69,14 +65,4 @@ int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct 
 	if (result == 0)
 		result = mount_table_parse(arena, arena_string(arena, buffer_text(&text)), table);
 	return result < 0 ? fail(err, result, "read the container's mounts") : 0;
-}
-
-bool mount_has_option(const char *options, const char *option)
-{
-	for (const char *at = options; at; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL) {
-		const char *rest = text_after(at, option);
-		if (rest && (*rest == ',' || *rest == '\0'))
-			return true;
-	}
-	return false;
 }

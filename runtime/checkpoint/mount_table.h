@@ -10,7 +10,6 @@ struct mount_entry {
 	/* The folder of the file system that is mounted, and where. */
 	const char *root;
 	const char *point;
-	const char *options;
 	const char *type;
 	const char *file_system_options;
 };
@@ -19,6 +18,3 @@ typedef ARRAY(struct mount_entry) mount_table;
 /* `text`, as in /proc/PID/mountinfo, is cut up in place. Returns 0 or -EBADMSG. */
 int mount_table_parse(struct arena *arena, char *text, mount_table *table);
 int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct error *err);
-
-/* `options` is a list with commas. */
-bool mount_has_option(const char *options, const char *option);

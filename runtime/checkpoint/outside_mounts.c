@@ -258,6 +258,23 @@ static int supply_mount(struct supply *supply, const struct outside_mount *mount
 				mount->destination);
 }
 
+/* An engine may restore onto a new copy of the image. CRIU reports one that could not be made. */
+static void make_mount_points(const struct filesystem_plan *filesystem, int root)
+{
+	for_each(step, filesystem->mounts) {
+		bool is_on_root = true;
+		struct stat source;
+		for_each(earlier, filesystem->mounts)
+			is_on_root &= earlier >= step ||
+				      !path_is_within(step->destination, earlier->destination);
+		bool is_file = step->kind == MOUNT_BIND && stat(step->source, &source) == 0 &&
+			       !S_ISDIR(source.st_mode);
+		auto_close int made = is_on_root ? make_in_root(root, step->destination,
+								is_file ? S_IFREG : S_IFDIR)
+						 : -1;
+	}
+}
+
 int mounts_supply(const struct mounted_container *container, const struct manifest *manifest,
 		  int pts, struct request *request, struct stage *stage, struct error *err)
 {
@@ -269,6 +286,7 @@ int mounts_supply(const struct mounted_container *container, const struct manife
 					&(struct mount_step){.source = filesystem.root}, 0, err);
 	if (tree < 0)
 		return fail_within(err, "mount the root file system %s", filesystem.root);
+	make_mount_points(&filesystem, tree);
 	request->options.root = (char *)stage_add(supply.arena, stage, tree);
 	if (pts >= 0)
 		supply.pts = stage_add(supply.arena, stage, fcntl(pts, F_DUPFD_CLOEXEC, 3));

@@ -50,8 +50,10 @@ static int prepare_criu(void *context, struct error *err)
 	const struct restoring *restoring = context;
 	const struct restore *restore = restoring->restore;
 	const struct plan *plan = restore->plan;
+	const char *group = restore->resctrl_group;
 
-	if (restore->resctrl_group && resctrl_join(restore->resctrl_group, getpid(), err) < 0)
+	if (group && (resctrl_create(group, plan->config->os.intel_rdt, err) < 0 ||
+		      resctrl_join(group, getpid(), err) < 0))
 		return err->code;
 	if (plan->keyring &&
 	    keyring_join(restoring->proc, plan->keyring, plan->process.oci->selinux_label, err) < 0)

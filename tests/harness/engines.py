@@ -11,7 +11,7 @@ import tomllib
 from pathlib import Path
 
 from .console import Terminal
-from .host import BUILD, SCRIPTS, TOP, is_cgroup2, program
+from .host import BUILD, CACHE, SCRIPTS, TOP, is_cgroup2, program
 from .process import TIMEOUT, execute, wait_until
 from .runtime import cgroup_of, unique
 
@@ -254,7 +254,8 @@ class Containerd(Engine):
         self.folder = folder
         self.programs = Path(programs or program("containerd").parent)
         self.address = folder / "containerd.sock"
-        self.env = {"PATH": f"{BUILD}:{self.programs}:{os.environ['PATH']}", **(env or {})}
+        path = f"{BUILD}:{self.programs}:{CACHE}/tools/criu/bin:{os.environ['PATH']}"
+        self.env = {"PATH": path, **(env or {})}
         folder.mkdir(parents=True, exist_ok=True)
         config = example("containerd/config.toml")
         cri = "io.containerd.grpc.v1.cri"
