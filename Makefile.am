@@ -26,6 +26,11 @@ BUILT_SOURCES = $(library_generated)
 CLEANFILES = $(library_generated)
 EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md debian docs examples
 
+# The library alone, for the fuzzers.
+.PHONY: library
+library: $(library_generated)
+	$(MAKE) $(AM_MAKEFLAGS) libruncage.a
+
 %.pb-c.c %.pb-c.h: %.proto
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(PROTOC_C) --proto_path=$(top_srcdir) --c_out=. $(top_srcdir)/$*.proto
 

@@ -8,7 +8,10 @@
 #define ALIGNMENT _Alignof(max_align_t)
 
 /* A block for each allocation lets the sanitizer see an overflow. */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 #define BLOCK_SIZE 0
 #else
 #define BLOCK_SIZE 32000
