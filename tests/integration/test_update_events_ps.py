@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import is_cgroup2, wait_until
+from harness import is_cgroup2, tool, wait_until
 from harness.cgroups import ALLOCATE, COUNT_FORKS, MIB, on_this_host, values
 from harness.process import TIMEOUT
 
@@ -89,6 +89,19 @@ def test_update_under_a_hardened_profile_lifts_no_limit(runtime, bundle):
 
     runtime("update", "--memory", "600M", container.id)
     assert_holds(container, memory(600, 600))
+
+
+@pytest.mark.parametrize("options", [
+    pytest.param([], id="cgroupfs", marks=pytest.mark.not_in_vm),
+    pytest.param(["--systemd-cgroup"], id="systemd", marks=pytest.mark.systemd)])
+def test_an_update_during_hibernation_holds_afterwards(runtime, bundle, options):
+    runtime = runtime.with_options("--criu", tool("criu"), *options)
+    container = runtime.start(bundle.args("sleep", "1000"))
+    runtime("pause", "--hibernate", container.id)
+    runtime("update", "--pids-limit", "40", "--memory", "300M", container.id)
+    container("resume")
+
+    assert_holds(container, {**memory(300, 300), "pids.max": 40})
 
 
 def test_a_stopped_container_has_no_updates_events_or_processes(oci, bundle):
