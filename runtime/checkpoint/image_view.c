@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/image_view.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -25,7 +26,7 @@ static int add_file(struct arena *arena, const char *image, const char *mapped, 
 		    const char *name)
 {
 	/* The clocks are read while the namespace has no root yet. They are no secret. */
-	if (!text_after(name, "timens-"))
+	if (fnmatch("timens-*", name, 0) != 0)
 		return or_errno(symlinkat(arena_printf(arena, "%s/%s", mapped, name), view, name));
 	auto_close int source =
 		open_at(AT_FDCWD, arena_printf(arena, "%s/%s", image, name), O_RDONLY);

@@ -39,17 +39,21 @@ def start(runtime: Runtime, bundle: Bundle) -> Container:
     return container
 
 
+def environment(runtime: Runtime) -> dict[str, str]:
+    return {**os.environ, **runtime.env}
+
+
 def checkpoint(bench: Bench, container: Container, image: Path) -> Sample:
     shutil.rmtree(image, ignore_errors=True)
     os.sync()
     return bench.timed(*container.runtime.argv("checkpoint", "--leave-running", "--image-path",
-                                               image, container.id))
+                                               image, container.id), env=environment(container.runtime))
 
 
 def restore(bench: Bench, runtime: Runtime, bundle: Bundle, image: Path) -> Sample:
     name = bench.unique("restored")
     argv = runtime.argv("restore", "--detach", "--bundle", bundle.path, "--image-path", image, name)
-    sample = bench.timed(*argv, detaches=True, **QUIET)
+    sample = bench.timed(*argv, detaches=True, env=environment(runtime), **QUIET)
     runtime("delete", "--force", name)
     return sample
 
@@ -64,9 +68,20 @@ def hibernate(bench: Bench, container: Container) -> Sample:
             HELD: sum(map(int, re.findall(r"Private_\w+: +(\d+)", maps)))}
 
 
+def crun_with_libcriu(bench: Bench) -> Runtime:
+    """Only these two: tar, which CRIU runs, could not do with the rest of that suite's libraries."""
+    crun = bench.runcage.using(tool("crun"))
+    folder = bench.folder / "libcriu"
+    folder.mkdir()
+    for name in "libcriu.so.2", "libprotobuf-c.so.1":
+        (folder / name).symlink_to(next(tool("libcriu2").parents[1].glob(f"root/usr/lib/*/{name}")))
+    crun.env["LD_LIBRARY_PATH"] = str(folder)
+    return crun
+
+
 def run(bench: Bench) -> None:
     os.environ["PATH"] = f"{tool('criu').parent}:{os.environ['PATH']}"
-    runtimes = {"runcage": bench.runcage.under("untrusted"), "crun": bench.runcage.using(tool("crun"))}
+    runtimes = {"runcage": bench.runcage.under("untrusted"), "crun": crun_with_libcriu(bench)}
     bundles = {name: python_bundle(bench, 0) for name in runtimes}
     images = {name: bench.folder / f"image-{name}" for name in runtimes}
     containers = {name: start(runtime, bundles[name]) for name, runtime in runtimes.items()}
