@@ -116,6 +116,7 @@ def test_actions(oci, bundle, action, outcome):
     assert attempt(oci, bundle, "getpriority", "uname") == {"getpriority": outcome, "uname": "ok"}
 
 
+@pytest.mark.not_in_vm
 def test_a_call_newer_than_the_filter_gets_enosys(oci, bundle):
     bundle.linux["seccomp"] = {**podman_seccomp(), "defaultErrnoRet": errno.EPERM}
     for rule in bundle.linux["seccomp"]["syscalls"]:
