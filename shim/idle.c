@@ -67,6 +67,7 @@ void idle_note_awake(struct task *task)
 	if (!task->idle.is_dozing)
 		return;
 	task->idle.is_dozing = false;
+	timer_stop(&task->idle.timer);
 	idle_note_use(task);
 }
 
@@ -145,12 +146,13 @@ static void on_timer(void *context)
 	struct task *task = context;
 	struct idle *idle = &task->idle;
 
-	if (!idle->is_dozing)
+	if (!idle->is_dozing) {
 		look(task);
-	else if (idle->wants_to_wake && task->job)
+	} else if (idle->wants_to_wake && task->job) {
 		timer_set(&idle->timer, SHORTEST_STEP_MS);
-	else if (idle->wants_to_wake)
+	} else if (idle->wants_to_wake) {
 		task_run(&(struct order){.task = task, .process = task->init}, &wake_job);
+	}
 }
 
 static void on_input(void *context)
@@ -172,9 +174,14 @@ void idle_start(struct task *task)
 	idle_note_use(task);
 }
 
-void idle_stop(struct task *task)
+void idle_stay_awake(struct task *task)
 {
 	timer_stop(&task->idle.timer);
 	task->idle.period_ms = 0;
+}
+
+void idle_stop(struct task *task)
+{
+	idle_stay_awake(task);
 	task->idle.is_dozing = false;
 }

@@ -32,6 +32,9 @@ struct task;
 void idle_start(struct task *task);
 void idle_stop(struct task *task);
 
+/* For a container that was asked to end: dozing would halt it in the middle of that. */
+void idle_stay_awake(struct task *task);
+
 /* Begins the quiet spell anew. */
 void idle_note_use(struct task *task);
 /* The container does not doze any more: it is awake, or has been paused on purpose. */

@@ -35,7 +35,7 @@ void serve_stats(const struct order *order);
 void serve_connect(const struct order *order);
 
 /* Start, for a process that Exec has added. */
-extern const struct job exec_job;
+void start_exec(const struct order *order);
 /* The work of Resume. */
 int task_resume(const struct order *order, struct arena *arena, struct outcome *outcome,
 		struct error *err);

@@ -125,10 +125,13 @@ static void started(const struct order *order, struct outcome *outcome)
 
 void serve_start(const struct order *order)
 {
-	static const struct job start_job = {start, started};
+	static const struct job job = {start, started};
 
 	if (!order_needs_phase(order, WIRE__PHASE__CREATED))
 		return;
 	order->process->is_starting = true;
-	task_run(order, process_is_init(order->process) ? &start_job : &exec_job);
+	if (process_is_init(order->process))
+		task_run(order, &job);
+	else
+		start_exec(order);
 }

@@ -95,8 +95,6 @@ static void started(const struct order *order, struct outcome *outcome)
 	Wire__PidResponse response = WIRE__PID_RESPONSE__INIT;
 	bool has_started = outcome->error.code == 0;
 
-	if (order->task->idle.is_dozing)
-		task_refresh(order->task);
 	idle_note_use(order->task);
 	if (has_started)
 		process_adopt(order->process, outcome);
@@ -107,4 +105,10 @@ static void started(const struct order *order, struct outcome *outcome)
 	process_end_start(order->process, has_started);
 }
 
-const struct job exec_job = {start, started};
+void start_exec(const struct order *order)
+{
+	static const struct job plain = {start, started},
+				waking = {start, started, .uses_criu = true};
+
+	task_run(order, order->task->idle.is_dozing ? &waking : &plain);
+}

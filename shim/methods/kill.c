@@ -1,6 +1,5 @@
 /* Kill. It is answered on the spot, unless the container has to be woken for the signal. */
 #include "base/process.h"
-#include "runtime/lifecycle/pause.h"
 #include "shim/service.h"
 
 static void answer(struct call *call, int result, const struct error *err)
@@ -28,14 +27,15 @@ static void signalled(const struct order *order, struct outcome *outcome)
 	answer(order->call, outcome->error.code, &outcome->error);
 }
 
-static bool hibernates(const struct task *task)
+/* Once a container has hibernated, a signal takes its lock, and wakes it if need be. */
+static bool has_ever_hibernated(const struct task *task)
 {
 	auto_arena struct arena arena = {};
 	auto_container struct container container = NO_CONTAINER;
 	struct error ignored;
 
 	return task_open(task, &arena, UNLOCKED, &container, &ignored) >= 0 &&
-	       container_is_hibernated(&container);
+	       container.record.hibernation.image;
 }
 
 static void kill_container(const struct order *order, int signal, bool all)
@@ -50,7 +50,11 @@ static void kill_container(const struct order *order, int signal, bool all)
 		signal = SIGKILL;
 	if (signal == SIGKILL)
 		task->owes_kill = task->job != NULL;
-	if (signal == SIGKILL || !((task->job && task->job->uses_criu) || hibernates(task)))
+	if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT)
+		idle_stay_awake(task);
+	bool may_wait = signal != SIGKILL && signal != 0 &&
+			((task->job && task->job->uses_criu) || has_ever_hibernated(task));
+	if (!may_wait)
 		answer(order->call, task_signal(task, signal, all, &err), &err);
 	else if (task->job)
 		call_park(order->call, &task->turns);

@@ -1,15 +1,17 @@
 """containerd 1.6 and 2.x with runcage's shim. After every test nothing may be left."""
 
 import contextlib
+import os
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, IN_VM, Snapshot, execute
+from harness import BUILD, IN_VM, Snapshot, execute, tool
 from harness.engines import image_archive
 from harness.shim import Events, shim_containerd
 
 STATE = Path("/run/runcage")
+IMAGES = Path("/var/lib/runcage/hibernated")
 CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -18,6 +20,9 @@ def containerds(session_path, busybox_rootfs):
     """Gives the containerd of a version, which is started when first asked for."""
     image = image_archive(busybox_rootfs, session_path / "shim-busybox.tar")
     started = {}
+    for folder in IMAGES, session_path / "hibernated":
+        folder.mkdir(parents=True, exist_ok=True)
+    execute("mount", "--bind", session_path / "hibernated", IMAGES)
 
     def of_version(version):
         if version not in started:
@@ -59,7 +64,7 @@ def cleared(ctr):
     remove_namespace_cgroups()
     snapshot.pids.add(ctr.daemon.process.pid)
     snapshot.assert_nothing_added()
-    assert not [*STATE.glob("[!.]*"), *STATE.glob(".shims/*")]
+    assert not [*STATE.glob("[!.]*"), *STATE.glob(".shims/*"), *IMAGES.glob("*/*")]
 
 
 @pytest.fixture
@@ -69,7 +74,7 @@ def events(ctr, tmp_path):
 
 
 @pytest.fixture
-def node(containerds):
+def node():
     """runcage's command line, on the state that it shares with the shim."""
-    path = containerds("2").env["PATH"]
+    path = f"{tool('criu').parent}:{os.environ['PATH']}"
     return lambda *args, **options: execute(BUILD / "runcage", *args, env={"PATH": path}, **options)

@@ -80,14 +80,16 @@ def test_delete_cleans_up_a_hibernated_task_of_a_killed_shim(ctr2):
 
 def test_a_terminal_lasts_across_a_hibernation(ctr2):
     task = Task(ctr2, None, id="interactive")
-    with ctr2.on_terminal(*ctr2.run_args(task.id, ["--rm", "--tty"], ["sh"])) as (terminal, client):
-        terminal.write("word=kept; echo $((6 * 7))\n")
+    script = "read word; echo $((6 * 7)); read go; echo was $word; exit 4"
+    command = ctr2.run_args(task.id, ["--rm", "--tty"], ["sh", "-c", script])
+    with ctr2.on_terminal(*command) as (terminal, client):
+        terminal.write("kept\n")
         terminal.read_until("42")
         pid = task.pid
         task("pause")
         task("resume")
         assert task.pid != pid
-        terminal.write("echo was $word; exit 4\n")
+        terminal.write("go\n")
         terminal.read_until("was kept")
         assert client.wait(TIMEOUT) == 4
 
@@ -149,6 +151,20 @@ def test_sigterm_wakes_a_dozing_task_that_handles_it_and_ends_one_that_does_not(
         wait_to_doze(node, task)
         task("kill")
         assert task.exit_status() == status
+
+
+def test_a_task_that_is_shutting_down_does_not_doze(ctr2, node):
+    task = Task(ctr2, "trap 'sleep 2; exit 7' TERM; sleep infinity & wait", *DOZES)
+    wait_to_doze(node, task)
+    task("kill")
+    assert task.exit_status() == 7
+
+
+def test_a_task_that_criu_cannot_dump_runs_on(ctr2, node):
+    owner = Task(ctr2, "exec sleep infinity")
+    task = Task(ctr2, "exec sleep infinity", f"--with-ns=pid:/proc/{owner.pid}/ns/pid", *DOZES)
+    wait_until(lambda: f"{task.id} is idle, but stays awake" in ctr2.daemon.log.read_text())
+    assert (task.status, task.sh("echo awake")) == ("RUNNING", "awake")
 
 
 def test_input_wakes_a_dozing_task(ctr2, node):
