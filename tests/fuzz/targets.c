@@ -1,0 +1,205 @@
+/* libFuzzer targets for runcage's own parsers. RUNCAGE_FUZZ_TARGET picks one. */
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/lifecycle/record.h"
+#include "runtime/plan/plan.h"
+#include "runtime/sandbox/egress/dns_message.h"
+#include "runtime/sandbox/egress/inspection.h"
+#include "shim/frame.h"
+#include "spec/tighten.h"
+
+#define require(condition) ((condition) ? (void)0 : abort())
+
+struct input {
+	struct arena *arena;
+	const char *bytes;
+	size_t size;
+	struct error *err;
+};
+
+static void require_one_line(int result, const struct error *err)
+{
+	require(result >= 0 || (err->message[0] && !strpbrk(err->message, "\n\r\x1b")));
+}
+
+/* For the parsers that read a file of a fixed name, in the working directory. */
+static void save_as(const struct input *input, const char *name)
+{
+	require(replace_file_at(AT_FDCWD, name, input->bytes, input->size, 0600) == 0);
+}
+
+static struct host_facts ordinary_host(struct arena *arena, const struct oci_config *config)
+{
+	struct host_facts facts = {.root = {HOST_PATH_ORDINARY, "/image"}};
+
+	for (size_t i = 0; i < config->mounts.count; i++)
+		*array_push(arena, &facts.sources) =
+			(struct host_path){HOST_PATH_ORDINARY, "/volume"};
+	return facts;
+}
+
+/* What is stored must read back, and a hardened plan must hold no privilege. */
+static void plan_under(const struct input *input, const struct json *root, const char *name)
+{
+	const struct plan_options options = {"id", .grantable_capabilities = UINT64_MAX};
+	const struct profile *profile = profile_built_in(name);
+	struct oci_config config = {}, again = {};
+	change_list changes = {};
+	struct plan plan;
+
+	int result = config_from_json(input->arena, "f", root, &config, input->err);
+	struct host_facts facts = ordinary_host(input->arena, &config);
+	result = result
+			 ?: tighten_config(input->arena, profile, &facts, &config, &changes,
+					   input->err);
+	result = result
+			 ?: plan_container(input->arena, &config, profile, &options, &plan,
+					   input->err);
+	require_one_line(result, input->err);
+	if (result < 0)
+		return;
+	struct json *stored = schema_encode(input->arena, &oci_config_schema, &config);
+	require(schema_decode(input->arena, "f", &oci_config_schema, stored, &again, input->err) ==
+		0);
+	if (profile->hardened && config.process)
+		require(plan.filesystem.readonly && config.process->no_new_privileges &&
+			!plan.process.capabilities.bounding &&
+			!plan.process.capabilities.permitted);
+}
+
+static void fuzz_config(const struct input *input)
+{
+	auto_buffer struct buffer text = {};
+	struct json *root, *again;
+	int result = json_parse(input->arena, "f", input->bytes, input->size, &root, input->err);
+
+	require_one_line(result, input->err);
+	if (result < 0)
+		return;
+	json_write(root, JSON_COMPACT, &text);
+	require(json_parse(input->arena, "f", text.bytes, text.size, &again, input->err) == 0);
+	plan_under(input, root, "oci");
+	plan_under(input, root, "untrusted");
+}
+
+static void fuzz_profile(const struct input *input)
+{
+	struct profile profile = {}, again = {};
+
+	/* A path in `extends` would have the fuzzer open any file of the host. */
+	if (memchr(input->bytes, '\\', input->size) || memmem(input->bytes, input->size, "/dev", 4))
+		return;
+	save_as(input, "profile.json");
+	int result = profile_load(input->arena, "./profile.json", &profile, input->err);
+	require_one_line(result, input->err);
+	if (result < 0)
+		return;
+	struct json *stored = schema_encode(input->arena, &stored_profile_schema, &profile);
+	require(schema_decode(input->arena, "f", &stored_profile_schema, stored, &again,
+			      input->err) == 0);
+	require(again.hardened == profile.hardened && again.network == profile.network &&
+		memcmp(&again.limits, &profile.limits, sizeof(again.limits)) == 0);
+}
+
+static void fuzz_state(const struct input *input)
+{
+	struct record record;
+
+	save_as(input, "state.json");
+	int result = record_read(input->arena, AT_FDCWD, &record, input->err);
+	require_one_line(result, input->err);
+	if (result == 0)
+		require(record_write(AT_FDCWD, &record, input->err) == 0 &&
+			record_read(input->arena, AT_FDCWD, &record, input->err) == 0);
+}
+
+static void fuzz_manifest(const struct input *input)
+{
+	struct manifest manifest = {};
+
+	save_as(input, MANIFEST_NAME);
+	require_one_line(image_read(input->arena, ".", &manifest, input->err), input->err);
+}
+
+/* Streams come in pieces whose size the first byte picks. */
+static size_t piece_at(const struct input *input, size_t at)
+{
+	return MIN(1 + (size_t)(unsigned char)input->bytes[0], input->size - at);
+}
+
+static void fuzz_ttrpc(const struct input *input)
+{
+	struct frame_reader reader = {};
+	struct frame frame;
+
+	for (size_t at = 1; at < input->size; at += piece_at(input, at)) {
+		frame_reader_feed(&reader, input->bytes + at, piece_at(input, at));
+		while (frame_reader_next(&reader, &frame))
+			if (!frame.oversized && frame.size)
+				require(memmem(input->bytes, input->size, frame.payload,
+					       frame.size));
+	}
+	frame_reader_release(&reader);
+}
+
+static void fuzz_dns(const struct input *input)
+{
+	uint8_t *message = arena_alloc(input->arena, DNS_MOST_BYTES, 1);
+	struct dns_question question;
+
+	if (input->size > DNS_MOST_BYTES ||
+	    !dns_parse_query((const uint8_t *)input->bytes, input->size, &question))
+		return;
+	require(question.size <= input->size && memchr(question.name, '\0', sizeof(question.name)));
+	memcpy(message, input->bytes, input->size);
+	require(dns_make_reply(message, &question, DNS_SUCCESS, 1) <= DNS_MOST_BYTES);
+}
+
+static void fuzz_tls(const struct input *input)
+{
+	struct named_server server = {};
+
+	if (tls_read_head(input->bytes, input->size, &server) == HEAD_COMPLETE)
+		require(memchr(server.text, '\0', sizeof(server.text)));
+}
+
+static void fuzz_http(const struct input *input)
+{
+	struct inspection inspection = {.host = "example.test"};
+	auto_buffer struct buffer waiting = {};
+
+	for (size_t at = 1; at < input->size && !inspection.refusal; at += piece_at(input, at)) {
+		buffer_add(&waiting, input->bytes + at, piece_at(input, at));
+		buffer_consume(&waiting, inspect(&inspection, waiting.bytes, waiting.size));
+	}
+}
+
+static const struct target {
+	const char *name;
+	void (*run)(const struct input *input);
+} targets[] = {
+	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
+	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
+	{"tls", fuzz_tls},	     {"http", fuzz_http},
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	auto_arena struct arena arena = {};
+	struct error err = {};
+
+	for_each_in_array(target, targets) {
+		if (text_is(target->name, getenv("RUNCAGE_FUZZ_TARGET"))) {
+			target->run(&(struct input){&arena, (const char *)bytes, size, &err});
+			return 0;
+		}
+	}
+	fputs("RUNCAGE_FUZZ_TARGET names no target\n", stderr);
+	abort();
+}

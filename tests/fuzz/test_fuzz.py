@@ -1,0 +1,99 @@
+"""A short seeded run of each fuzzer. RUNCAGE_FUZZ_SECONDS=600 makes it a long, random one."""
+
+import json
+import os
+import re
+import ssl
+import struct
+
+import pytest
+
+from harness import TOP, default_config, execute, program
+from harness.podman_profile import podman_seccomp
+
+SECONDS = int(os.environ.get("RUNCAGE_FUZZ_SECONDS", 0))
+SANITIZERS = ["-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+@pytest.fixture(scope="session")
+def fuzzer(session_path):
+    """The library is built again by clang, whose warnings are errors too."""
+    folder = session_path / "fuzz"
+    folder.mkdir()
+    flags = " ".join([*SANITIZERS, "-fsanitize=fuzzer-no-link"])
+    execute(TOP / "configure", "-q", "--enable-werror", f"CC={program('clang')}", f"CFLAGS={flags}",
+            "CPPFLAGS=-D_FORTIFY_SOURCE=0", cwd=folder, timeout=600)
+    execute("make", f"-j{os.cpu_count()}", "library", cwd=folder, timeout=1200)
+    execute(program("clang"), *SANITIZERS, "-fsanitize=fuzzer", "-std=gnu11", "-D_GNU_SOURCE",
+            f"-I{TOP}", TOP / "tests/fuzz/targets.c", "libruncage.a", "-lyajl", "-lcap",
+            "-lprotobuf-c", "-o", "fuzzer", cwd=folder, timeout=600)
+    return folder / "fuzzer"
+
+
+def client_hello():
+    outgoing = ssl.MemoryBIO()
+    client = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, False, "example.test")
+    with pytest.raises(ssl.SSLWantReadError):
+        client.do_handshake()
+    return outgoing.read()
+
+
+def config_seeds(*_):
+    config = default_config()
+    yield json.dumps(config)
+    config["mounts"].append({"destination": "/v", "source": "/s", "options": ["rbind", "rro"]})
+    config["annotations"] = {"org.runcage.memory": "1.5G", "org.runcage.cpus": "0.5"}
+    config["linux"]["resources"].update(memory={"limit": 1 << 30}, unified={"pids.max": "max"})
+    config["linux"]["sysctl"] = {"net.ipv4.ip_forward": "1"}
+    config["linux"]["seccomp"] = podman_seccomp()
+    del config["linux"]["seccomp"]["syscalls"][:-3]
+    yield json.dumps(config)
+
+
+def profile_seeds(*_):
+    yield json.dumps({
+        "extends": "networked", "network": "none", "writablePaths": ["/var/cache"],
+        "capabilities": ["CAP_CHOWN"], "limits": {"memory": "2G", "cpus": 1.5, "timeout": "10m"},
+        "ceilings": {"pids": 512}, "allowHosts": ["*.example.test:443"], "pause": "freeze",
+        "allowPrivate": ["10.20.0.0/16"], "hooks": {"createRuntime": [{"path": "/hook"}]}})
+
+
+def stored(name, runtime, bundle):
+    return (runtime.root / runtime.create(bundle).id / name).read_text()
+
+
+def manifest_seeds(runtime, bundle):
+    yield json.dumps({"version": 1, "id": "a", "created": "now", "files": [{"name": "a", "size": 0}],
+                      "profile": json.loads(stored("profile.json", runtime, bundle))})
+
+
+SEEDS = {
+    "config": config_seeds,
+    "profile": profile_seeds,
+    "state": lambda runtime, bundle: [stored("state.json", runtime, bundle)],
+    "manifest": manifest_seeds,
+    "ttrpc": lambda *_: [b"\x03" + (struct.pack(">IIBB", 4, 1, 1, 0) + b"body") * 2],
+    "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
+    "tls": lambda *_: [client_hello()],
+    "http": lambda *_: [
+        b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "
+        b"chunked\r\n\r\n2\r\nab\r\n0\r\n\r\nGET / HTTP/1.1\r\nHost: example.test\r\n"
+        b"Content-Length: 1\r\nUpgrade: websocket\r\n\r\nx"],
+}
+
+
+@pytest.mark.parametrize("target", SEEDS)
+def test_no_input_breaks_the_parser(fuzzer, runtime, bundle, tmp_path, target):
+    for folder in "corpus", "work":
+        (tmp_path / folder).mkdir()
+    for number, seed in enumerate(SEEDS[target](runtime, bundle)):
+        (tmp_path / f"corpus/{number}").write_bytes(seed.encode() if isinstance(seed, str) else seed)
+    # Some targets write each input to a file.
+    execute("mount", "-t", "tmpfs", "tmpfs", tmp_path / "work")
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=10000"]
+    result = execute(fuzzer, *length, f"-artifact_prefix={tmp_path}/", tmp_path / "corpus",
+                     env={**os.environ, "RUNCAGE_FUZZ_TARGET": target}, cwd=tmp_path / "work",
+                     check=False, timeout=SECONDS + 300)
+    execute("umount", tmp_path / "work")
+    assert result.returncode == 0, result.stderr[-5000:]
+    assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 10, "the parser was never reached"
