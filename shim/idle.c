@@ -83,8 +83,7 @@ static int doze(const struct order *order, struct arena *arena, struct outcome *
 	int result = sleeper_can_be_reached(arena, &container.record.cgroup, err);
 	if (result != 0)
 		return MIN(result, 0);
-	outcome->ignores_termination =
-		!order->task->shares_pids && sleeper_ignores(container.record.init.pid, SIGTERM);
+	outcome->ignores_termination = sleeper_ignores(container.record.init.pid, SIGTERM);
 	outcome->has_hibernated = true;
 	return container_pause(&container, PAUSE_BY_HIBERNATING, NULL, err);
 }

@@ -26,6 +26,9 @@ static int refuse_losses(const struct container *container, struct error *err)
 	const struct profile *profile = container->profile;
 	bool has_peers = profile->network != NETWORK_NONE || profile->allow_hosts.count > 0;
 
+	if (!config_makes_namespace(config, NAMESPACE_PID))
+		return refuse(err,
+			      "it shares a PID namespace, where its pids could be taken meanwhile");
 	if (config->os.seccomp && config->os.seccomp->listener_path)
 		return refuse(err, "its seccomp listener would be lost");
 	if (config_namespace(config, NAMESPACE_USER) &&

@@ -19,7 +19,14 @@ static int wake_and_signal(const struct order *order, struct arena *arena, struc
 
 	(void)arena;
 	(void)outcome;
-	return task_signal(order->task, (int)request->signal, request->all, err);
+	int result = task_signal(order->task, (int)request->signal, request->all, err);
+	if (result >= 0 || result == -ESRCH || request->signal != SIGTERM ||
+	    !order->task->idle.is_dozing)
+		return result;
+	/* It is reported as running, so it has to be possible to end it as usual. */
+	warning("task %s cannot wake for SIGTERM, and is killed: %s", order->task->id,
+		err->message);
+	return task_signal(order->task, SIGKILL, false, err);
 }
 
 static void signalled(const struct order *order, struct outcome *outcome)

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -160,11 +161,21 @@ def test_a_task_that_is_shutting_down_does_not_doze(ctr2, node):
     assert task.exit_status() == 7
 
 
-def test_a_task_that_criu_cannot_dump_runs_on(ctr2, node):
+def test_a_task_that_shares_its_pids_runs_on(ctr2):
     owner = Task(ctr2, "exec sleep infinity")
     task = Task(ctr2, "exec sleep infinity", f"--with-ns=pid:/proc/{owner.pid}/ns/pid", *DOZES)
     wait_until(lambda: f"{task.id} is idle, but stays awake" in ctr2.daemon.log.read_text())
     assert (task.status, task.sh("echo awake")) == ("RUNNING", "awake")
+
+
+def test_a_dozing_task_that_cannot_wake_says_why_and_can_be_stopped(ctr2, node):
+    task = remembering(ctr2, *DOZES)
+    wait_to_doze(node, task)
+    record = json.loads(Path(f"/run/runcage/{task.id}/state.json").read_text())
+    Path(record["hibernation"]["image"], "inventory.img").unlink()
+    assert "inventory.img" in ctr2.fails("tasks", "exec", "--exec-id=e", task.id, "true")
+    task("kill")
+    assert task.exit_status() == 137
 
 
 def test_input_wakes_a_dozing_task(ctr2, node):
