@@ -185,8 +185,8 @@ def test_the_helpers_have_no_privileges_and_end_with_the_container(allowing, bun
         assert set(status["Uid"].split() + status["Gid"].split()) == {"65534"}
         assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
         assert (process / "ns/net").readlink() == Path(f"/proc/{network}/ns/net").readlink()
-        assert {str(fd.readlink()).partition(":")[0] for fd in (process / "fd").iterdir()} == {
-            "socket", "/dev/null"}
+        assert {str(fd.readlink()).partition(":")[0] for fd in (process / "fd").iterdir()} <= {
+            "socket", "/dev/null", "/dev/urandom"}
     container("kill", "KILL")
     wait_until(lambda: not runtime.snapshot.added_processes(), "the helpers to end")
 

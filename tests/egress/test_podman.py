@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import BUILD, execute
+from harness import BUILD
 from harness.engines import Podman, image_archive
 from harness.site import Site
 
@@ -17,16 +17,19 @@ def podman(session_path, busybox_rootfs):
         yield podman
 
 
+def runtime_under(folder, **profile):
+    (folder / "profile.json").write_text(json.dumps(profile))
+    wrapper = folder / "runcage-with-profile"
+    wrapper.write_text(f'#!/bin/sh\nexec {BUILD}/runcage --profile {folder}/profile.json "$@"\n')
+    wrapper.chmod(0o755)
+    return wrapper
+
+
 def test_a_container_is_let_out_from_podmans_network(podman, site, log, tmp_path):
     podman.start()  # so that the bridge exists
     with contextlib.closing(Site(tmp_path / "bridged", "10.88.0", "podman0")) as bridged:
-        (tmp_path / "profile.json").write_text(json.dumps(
-            {"allowHosts": ["allowed.test", "added.test"], "allowPrivate": [bridged.range],
-             "audit": str(log)}))
-        wrapper = tmp_path / "runcage-egress-test"
-        wrapper.write_text(
-            f'#!/bin/sh\nexec {BUILD}/runcage --profile {tmp_path}/profile.json "$@"\n')
-        execute("chmod", "+x", wrapper)
+        wrapper = runtime_under(tmp_path, allowHosts=["allowed.test", "added.test"],
+                                allowPrivate=[bridged.range], audit=str(log))
         script = ("for name in allowed added other; do wget -qO- $name.test/hello || echo no; done;"
                   " ls /sys/class/net")
         flags = ["--dns", bridged.address, "--add-host", f"added.test:{bridged.address}",
@@ -38,6 +41,18 @@ def test_a_container_is_let_out_from_podmans_network(podman, site, log, tmp_path
     assert log.connections() == {
         ("allowed.test", 80, True), ("added.test", 80, True), ("other.test", None, False)}
     assert log.lines("exec", argv=["sh", "-c", script]) and log.lines("exit")
+
+
+def test_rootless_podman(podman, session_path, site, log, user, tmp_path):
+    log.path = user.home / "audit.jsonl"
+    wrapper = runtime_under(tmp_path, allowHosts=["allowed.test"], allowPrivate=[site.range],
+                            audit=str(log))
+    script = "wget -qO- allowed.test/hello; wget -qO- other.test/hello || echo no"
+    with contextlib.closing(Podman(tmp_path / "rootless", user)) as rootless:
+        rootless.load(session_path / "busybox.tar")
+        assert rootless.under(wrapper).sh(script) == "hello\nno"
+    assert log.connections() == {("allowed.test", 80, True), ("other.test", None, False)}
+    assert log.lines("exec", argv=["sh", "-c", script])
 
 
 def test_the_time_limit(podman):

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import wait_until
+from harness import TIMEOUT, wait_until
 
 
 def limited(bundle, timeout, **annotations):
@@ -89,3 +89,15 @@ def test_a_container_does_not_start_without_its_supervisor(runtime, bundle):
     container.delete()
     assert container.output() == ""
     runtime.assert_clean()
+
+
+@pytest.mark.parametrize("victim", ["runcage", "runcage-super"])
+def test_a_killed_sandbox_leaves_no_helper(runtime, log, victim):
+    sandbox = runtime.spawn("sandbox", "--allow-host", "allowed.test", "--audit", log, "--",
+                            "sh", "-c", "echo ready; sleep 600")
+    assert sandbox.stdout.readline() == "ready\n"
+    os.kill(sandbox.pid if victim == "runcage" else runtime.snapshot.added_processes()[victim],
+            signal.SIGKILL)
+    sandbox.wait(TIMEOUT)
+    runtime.assert_clean()
+    assert [line["exit_code"] for line in log.lines("exit")] in ([137], [None])

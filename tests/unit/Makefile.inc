@@ -9,6 +9,7 @@ unit_sources = \
 	%D%/test_cgroup_host.c \
 	%D%/test_cgroup_settings.c \
 	%D%/test_config.c \
+	%D%/test_egress_confine.c \
 	%D%/test_egress_parsers.c \
 	%D%/test_egress_rules.c \
 	%D%/test_json.c \

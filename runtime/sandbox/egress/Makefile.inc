@@ -1,6 +1,8 @@
 library_sources += \
 	%D%/address.c \
 	%D%/address.h \
+	%D%/confine.c \
+	%D%/confine.h \
 	%D%/dns_message.c \
 	%D%/dns_message.h \
 	%D%/head.h \
@@ -18,8 +20,6 @@ library_sources += \
 pkglibexec_PROGRAMS += runcage-egress
 runcage_egress_LDADD = libruncage.a $(CARES_LIBS)
 runcage_egress_SOURCES = \
-	%D%/confine.c \
-	%D%/confine.h \
 	%D%/connection.c \
 	%D%/connection.h \
 	%D%/dialer.c \
