@@ -22,7 +22,7 @@
 struct execution_record {
 	uint64_t count;
 	uint64_t front_size;
-	/* With its NUL, or negative. */
+	/* With its NUL, or negative. Older kernels give 0 for an empty one. */
 	int64_t last_size;
 	char name[16];
 	char areas[];
@@ -240,7 +240,7 @@ static void read_arguments(struct arena *arena, const struct execution_record *r
 	size_t front = MIN(record->front_size, area);
 
 	/* The stack of a 32-bit program reads as nonsense. */
-	if (record->count == 0 || record->count > INT32_MAX || record->last_size <= 0) {
+	if (record->count == 0 || record->count > INT32_MAX || record->last_size < 0) {
 		execution->truncated = true;
 		return;
 	}
