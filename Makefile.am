@@ -46,6 +46,7 @@ include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/sandbox/Makefile.inc
+include runtime/sandbox/session/Makefile.inc
 include runtime/sandbox/audit/Makefile.inc
 include runtime/sandbox/egress/Makefile.inc
 include runtime/cli/Makefile.inc

@@ -31,6 +31,8 @@ runcage_SOURCES = \
 	%D%/relay.h \
 	%D%/restore.c \
 	%D%/resume.c \
+	%D%/session.c \
+	%D%/session.h \
 	%D%/sandbox.c \
 	%D%/sandbox.h \
 	%D%/sandbox_options.c \

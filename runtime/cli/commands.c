@@ -3,6 +3,7 @@
 // clang-format off
 #define COMMANDS(X) \
 	X(sandbox) \
+	X(session) \
 	X(run) \
 	X(create) \
 	X(start) \

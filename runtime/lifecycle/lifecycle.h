@@ -24,6 +24,8 @@ struct create_request {
 	bool notify;
 	/* Whether the caller asks for approval itself, before any of the workload runs. */
 	bool own_approval;
+	/* Whether `config` is the stored one of a container under the same profile. */
+	bool is_tightened;
 	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
 	int (*adjust)(struct arena *arena, struct oci_config *config, void *context,
 		      struct error *err);

@@ -78,6 +78,8 @@ static int tighten(struct arena *arena, struct prepared_container *prepared, str
 
 	if (cgroup_locate(arena, &where, &prepared->cgroup, err) < 0)
 		return err->code;
+	if (request->is_tightened)
+		return 0;
 	if (limited)
 		cgroup_parent_limits(&prepared->cgroup, &survey.parent_millicpus,
 				     &survey.parent_memory);

@@ -46,5 +46,5 @@ EXTRA_DIST += examples/agent-tool
 
 # Static, so that it runs on any root file system.
 pkglibexec_PROGRAMS += runcage-init
-runcage_init_SOURCES = %D%/init/main.c %D%/init/protocol.h
+runcage_init_SOURCES = %D%/init/main.c %D%/init/protocol.h %D%/init/reap.c %D%/init/reap.h
 runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,noexecstack,--gc-sections

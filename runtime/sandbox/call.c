@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/init/protocol.h"
 #include "runtime/sandbox/programs.h"
 
@@ -146,4 +147,25 @@ bool call_read_report(struct call *call, int channel, const char *program)
 	else
 		verdict_set_fate(call->verdict, report.status);
 	return true;
+}
+
+void call_note_unenforced(struct call *call, const struct container *container)
+{
+	string_list *unenforced = &call->verdict->unenforced;
+
+	for_each(name, container->record.unenforced)
+		*array_push(call->arena, unenforced) = *name;
+	if (call->meter->limits->cpu_time_ms && !meter_sees_cpu_time(call->meter)) {
+		warning("--cpu-time is not enforced: it takes a cgroup");
+		*array_push(call->arena, unenforced) = "cpu_time";
+	}
+}
+
+void call_tell_limits(const struct call *call, const struct container *container)
+{
+	struct error ignored;
+
+	for (int kind = 0; kind < LIMIT_KINDS; kind++)
+		if (call->verdict->hit[kind])
+			container_notify(container, NOTICE_LIMIT, 0, limit_name(kind), &ignored);
 }

@@ -43,3 +43,9 @@ void call_finish(struct call *call);
 
 /* Reads the report of an init (see init/protocol.h) into the verdict. False if it has made none. */
 bool call_read_report(struct call *call, int channel, const char *program);
+
+/* Puts in the verdict the limits that this host could not apply. */
+void call_note_unenforced(struct call *call, const struct container *container);
+
+/* Tells the container's supervisor, if it has one, of the limits that were hit. */
+void call_tell_limits(const struct call *call, const struct container *container);

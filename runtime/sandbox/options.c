@@ -5,7 +5,6 @@
 #include "runtime/sandbox/approval.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
-#define DEFAULT_JSON_OUTPUT (1 << 20)
 /* The init and the command. */
 #define FEWEST_PIDS 2
 #define LEAST_MEMORY (2 << 20)

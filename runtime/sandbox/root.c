@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/container.h"
+#include "runtime/sandbox/pool/folders.h"
 #include "runtime/sandbox/root_layout.h"
 
 #define CACHE_NAME ".sandbox-roots"
@@ -90,6 +91,19 @@ static bool is_some_containers_root(const char *state_root, const char *name)
 	return false;
 }
 
+static bool is_in_use(struct arena *arena, const char *state_root, const char *name)
+{
+	const char *pools = arena_printf(arena, "%s/" POOLS_FOLDER, state_root);
+	struct error ignored;
+	string_list names = {};
+	bool used = container_list(arena, pools, &names, &ignored) < 0;
+
+	for_each(pool, names)
+		used |= is_some_containers_root(
+			arena_printf(arena, "%s/%s/" POOL_READY_FOLDER, pools, *pool), name);
+	return used || is_some_containers_root(state_root, name);
+}
+
 static void prune(struct arena *arena, const char *state_root, int cache)
 {
 	auto_closedir DIR *listing = open_listing(cache, ".");
@@ -103,7 +117,7 @@ static void prune(struct arena *arena, const char *state_root, int cache)
 		auto_close int tree = open_at(cache, *name, O_RDONLY | O_DIRECTORY);
 		/* Renamed first, so that a tree is whole for as long as it has its name. */
 		if (tree >= 0 && flock(tree, LOCK_EX | LOCK_NB) == 0 &&
-		    !is_some_containers_root(state_root, *name) &&
+		    !is_in_use(arena, state_root, *name) &&
 		    renameat(cache, *name, cache, DRAFT_NAME) == 0)
 			remove_tree_at(cache, DRAFT_NAME);
 	}

@@ -14,9 +14,6 @@
 #include "runtime/sandbox/janitor.h"
 #include "runtime/sandbox/supervisor.h"
 
-/* What sparse and linked files may add up to on the host when --disk is 0. */
-#define UNLIMITED_DISK_BUDGET (1ULL << 30)
-
 struct run {
 	struct arena *arena;
 	struct sandbox_request request;
@@ -127,18 +124,6 @@ static int fill_workspace(struct run *run, struct error *err)
 	return result < 0 ? fail(err, result, "--output %s", output) : 0;
 }
 
-static void note_unenforced(struct run *run)
-{
-	string_list *unenforced = &run->call.verdict->unenforced;
-
-	for_each(name, run->container.record.unenforced)
-		*array_push(run->arena, unenforced) = *name;
-	if (run->sandbox.limits.cpu_time_ms && !meter_sees_cpu_time(&run->meter)) {
-		warning("--cpu-time is not enforced: it takes a cgroup");
-		*array_push(run->arena, unenforced) = "cpu_time";
-	}
-}
-
 /* Where the listener is not to be had, root still sees the denied calls. */
 static int watch_denials(struct run *run, struct error *err)
 {
@@ -167,7 +152,7 @@ static int set_up(struct run *run, struct error *err)
 					       err);
 	if (result < 0)
 		return result;
-	note_unenforced(run);
+	call_note_unenforced(&run->call, &run->container);
 	return watch_denials(run, err);
 }
 
@@ -226,10 +211,7 @@ static void tell_supervisor(struct run *run)
 	const struct verdict *verdict = run->call.verdict;
 	struct error ignored;
 
-	for (int kind = 0; kind < LIMIT_KINDS; kind++)
-		if (verdict->hit[kind])
-			container_notify(&run->container, NOTICE_LIMIT, 0, limit_name(kind),
-					 &ignored);
+	call_tell_limits(&run->call, &run->container);
 	container_notify(&run->container, NOTICE_EXITED, verdict_exit_status(verdict), NULL,
 			 &ignored);
 }

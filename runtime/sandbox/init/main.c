@@ -5,35 +5,14 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
-#include <stdbool.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/sandbox/init/protocol.h"
+#include "runtime/sandbox/init/reap.h"
+#include "runtime/sandbox/session/inside.h"
 
 #define OWN_FAILURE 125
-
-/* Returns whether `command` was among those that have ended. */
-static bool reap(pid_t command, struct init_report *report)
-{
-	bool ended = false;
-	int status;
-
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-		/* A child can make the init its tracer, and a stop is no end. */
-		if (WIFSTOPPED(status))
-			continue;
-		if (WIFSIGNALED(status))
-			report->fatal_signals |= 1ULL << (WTERMSIG(status) - 1);
-		if (pid == command) {
-			report->status = status;
-			ended = true;
-		}
-	}
-	return ended;
-}
 
 /* Reaps until `command` ends, and returns 0, or until a signal comes from outside the sandbox. */
 static int next_outside_signal(const sigset_t *signals, pid_t command, struct init_report *report)
@@ -42,21 +21,10 @@ static int next_outside_signal(const sigset_t *signals, pid_t command, struct in
 		siginfo_t info;
 		int signal = sigwaitinfo(signals, &info);
 
-		if (signal == SIGCHLD && reap(command, report))
+		if (signal == SIGCHLD && init_reap(command, report))
 			return 0;
 		if (signal > 0 && info.si_code == SI_USER && info.si_pid == 0)
 			return signal;
-	}
-}
-
-static int stay(const sigset_t *signals)
-{
-	struct init_report unused = {};
-
-	for (;;) {
-		int signal = next_outside_signal(signals, 0, &unused);
-		if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
-			return 128 + signal;
 	}
 }
 
@@ -105,5 +73,5 @@ int main(int argc, char **argv)
 		return OWN_FAILURE;
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	return argc > 1 ? run(&signals, argv + 1) : stay(&signals);
+	return argc > 1 ? run(&signals, argv + 1) : session_serve(&signals);
 }

@@ -1,8 +1,8 @@
 /*
  * What the sandbox's init and runcage say to each other. An init that is given a command has a
  * SOCK_SEQPACKET socket as descriptor 3. It waits for one byte, runs the command, answers with one
- * report, and exits once the socket is closed. An init with no command holds no descriptor of its
- * own, so CRIU can dump it.
+ * report, and exits once the socket is closed. An init with no command serves a session: see
+ * session/protocol.h.
  */
 #pragma once
 

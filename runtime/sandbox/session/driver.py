@@ -1,0 +1,206 @@
+"""The interpreter's side of a session: runs cells, one at a time, like a notebook.
+
+Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a file with its
+text, and a file for the reply, whose format reply.h gives. One byte back says that it is done.
+This runs with the workload's rights and at its mercy, so nothing outside relies on it.
+"""
+
+# flake8: noqa: E402
+import sys
+
+# The workspace is on the path for the cells, and must not stand in for what is imported here.
+WORKSPACE_ENTRIES = [entry for entry in sys.path[:1] if not entry]
+del sys.path[:len(WORKSPACE_ENTRIES)]
+
+import array
+import ast
+import contextlib
+import io
+import itertools
+import linecache
+import os
+import signal
+import socket
+import struct
+import traceback
+import types
+from typing import Any, Callable, Dict, List, Optional
+
+REPLY_VERSION = 1
+ABSENT = 0xFFFFFFFF
+DESCRIPTORS = 5
+WORKSPACE = os.getcwd()
+BACKEND = "runcage_figures"
+
+Fields = List[Optional[str]]
+
+
+def save_figures(*_args: object, **_options: object) -> None:
+    """Writes each open matplotlib figure to the workspace, and closes it."""
+    pyplot = sys.modules.get("matplotlib.pyplot")
+    if pyplot is None or not pyplot.get_fignums():
+        return
+    paths = (f"{WORKSPACE}/figure-{number}.png" for number in itertools.count(1))
+    try:
+        for number in pyplot.get_fignums():
+            path = next(path for path in paths if not os.path.lexists(path))
+            pyplot.figure(number).savefig(path, format="png", bbox_inches="tight")
+    finally:
+        pyplot.close("all")
+
+
+class BackendChooser:
+    """Finds no module, but makes show() save the figures just before pyplot is imported."""
+
+    @staticmethod
+    def find_spec(name: str, _path: object, _target: object = None) -> None:
+        if name != "matplotlib.pyplot" or BACKEND in sys.modules:
+            return
+        backend = sys.modules[BACKEND] = types.ModuleType(BACKEND)
+        agg = __import__("matplotlib.backends.backend_agg", fromlist=["FigureCanvasAgg"])
+        vars(backend).update(FigureCanvas=agg.FigureCanvasAgg, show=save_figures)
+        sys.modules["matplotlib"].rcParams["backend"] = f"module://{BACKEND}"
+
+
+def reseed() -> None:
+    for name in "random", "numpy.random":
+        if name in sys.modules:
+            sys.modules[name].seed()
+
+
+def find_c_flush() -> Callable[[None], object]:
+    try:
+        import ctypes
+        return ctypes.CDLL(None).fflush
+    except (ImportError, OSError, AttributeError):
+        return lambda _: None
+
+
+def describe(error: BaseException) -> Fields:
+    frames = error.__traceback__
+    while frames and (frames.tb_frame.f_globals is globals()
+                      or frames.tb_frame.f_code is ast.parse.__code__):
+        frames = frames.tb_next
+    summary = traceback.TracebackException(type(error), error, frames)
+    if summary.stack and summary.stack[-1].filename == describe.__code__.co_filename:
+        del summary.stack[-1]  # the handler that raised an interrupt
+    return [None, type(error).__name__, str(summary), "".join(summary.format())]
+
+
+def encode_field(text: Optional[str], limit: int) -> bytes:
+    if text is None:
+        return struct.pack("<I", ABSENT)
+    data = text.encode("utf-8", "backslashreplace")
+    if len(data) > limit:
+        gap = b"\n[...]\n"[:limit]
+        half = (limit - len(gap)) // 2
+        data = data[:half] + gap + data[len(data) - half:]
+    return struct.pack("<I", len(data)) + data
+
+
+class Driver:
+    def __init__(self) -> None:
+        self.init = socket.socket(fileno=3)
+        self.init.set_inheritable(False)
+        self.flush_c = find_c_flush()
+        self.cells = itertools.count(1)
+        self.in_cell = False
+        # This module stays referenced, while pickle finds what the cells define in __main__.
+        self.own_module = sys.modules["__main__"]
+        sys.modules["__main__"] = types.ModuleType("__main__")
+        self.variables: Dict[str, Any] = vars(sys.modules["__main__"])
+
+    def on_interrupt(self, _signal: int, _frame: object) -> None:
+        if self.in_cell:
+            raise KeyboardInterrupt
+
+    def evaluate(self, source: str) -> Optional[str]:
+        name = f"<cell {next(self.cells)}>"
+        lines = io.StringIO(source + "\n", newline=None).readlines()
+        linecache.cache[name] = (len(source), None, lines, name)
+        tree = ast.parse(source, name)
+        last = tree.body[-1] if tree.body else None
+        expression = None
+        if isinstance(last, ast.Expr):
+            expression = compile(ast.Expression(last.value), name, "eval")
+            tree.body.pop()
+        exec(compile(tree, name, "exec"), self.variables)
+        value = eval(expression, self.variables) if expression else None
+        return None if value is None else repr(value)
+
+    def run_cell(self, code: bytes) -> Fields:
+        try:
+            try:
+                self.in_cell = True
+                result = self.evaluate(code.decode("utf-8-sig"))
+                save_figures()
+            finally:
+                self.in_cell = False
+        except BaseException as error:
+            with contextlib.suppress(Exception):
+                save_figures()
+            return describe(error)
+        return [result, None, None, None]
+
+    def flush(self) -> None:
+        for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+            with contextlib.suppress(Exception):
+                stream.flush()
+        self.flush_c(None)
+
+    def answer(self, streams: List[int], text: int, reply: int) -> None:
+        with open(text, "rb") as file:
+            verb, limit = file.readline().split()
+            code = file.read()
+        self.flush()
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+            os.close(stream)
+        process = os.getpid()
+        if verb == b"reseed":
+            reseed()
+        fields = self.run_cell(code) if verb == b"cell" else [None] * 4
+        self.flush()
+        if os.getpid() != process:  # the cell has forked, and this is the child
+            os._exit(fields[1] is not None)
+        with contextlib.suppress(OSError), open(reply, "wb") as out:
+            out.write(struct.pack("<I", REPLY_VERSION))
+            out.write(b"".join(encode_field(field, int(limit)) for field in fields))
+
+    def receive(self) -> List[int]:
+        fds = array.array("i")
+        _, control, _, _ = self.init.recvmsg(1, socket.CMSG_SPACE(DESCRIPTORS * fds.itemsize),
+                                             socket.MSG_CMSG_CLOEXEC)
+        fds.frombytes(control[0][2])
+        return list(fds)
+
+    def serve(self) -> None:
+        while True:
+            signal.signal(signal.SIGINT, self.on_interrupt)
+            null = os.open(os.devnull, os.O_RDWR)
+            for number in range(3):
+                os.dup2(null, number)
+            if null > 2:
+                os.close(null)
+            self.init.send(b".")
+            *streams, text, reply = self.receive()
+            self.answer(streams, text, reply)
+
+
+def main() -> None:
+    driver = Driver()
+    # By lines, so that what a cell prints keeps its place among what its subprocesses do.
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True)
+    sys.stdin = open(0, closefd=False)
+    sys.argv = [""]
+    sys.meta_path.insert(0, BackendChooser)
+    sys.path[:0] = WORKSPACE_ENTRIES
+    try:
+        driver.serve()
+    finally:
+        os._exit(1)  # at once, whatever threads the cells have left
+
+
+main()
