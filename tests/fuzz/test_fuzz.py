@@ -63,7 +63,8 @@ def stored(name, runtime, bundle):
 
 
 def manifest_seeds(runtime, bundle):
-    yield json.dumps({"version": 1, "id": "a", "created": "now", "files": [{"name": "a", "size": 0}],
+    yield json.dumps({"version": 1, "id": "a", "created": "now",
+                      "files": [{"name": "a", "size": 0}],
                       "profile": json.loads(stored("profile.json", runtime, bundle))})
 
 
@@ -87,7 +88,8 @@ def test_no_input_breaks_the_parser(fuzzer, runtime, bundle, tmp_path, target):
     for folder in "corpus", "work":
         (tmp_path / folder).mkdir()
     for number, seed in enumerate(SEEDS[target](runtime, bundle)):
-        (tmp_path / f"corpus/{number}").write_bytes(seed.encode() if isinstance(seed, str) else seed)
+        data = seed.encode() if isinstance(seed, str) else seed
+        (tmp_path / f"corpus/{number}").write_bytes(data)
     # Some targets write each input to a file.
     execute("mount", "-t", "tmpfs", "tmpfs", tmp_path / "work")
     length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=10000"]
