@@ -13,8 +13,8 @@ EXTRA_DIST += $(man_sources)
 CLEANFILES += $(man_pages) $(man_aliases)
 
 # runcage(1) describes runc's commands, and is found under each of their names.
-aliased_names = create delete events exec features kill list networked oci ps run spec start state \
-	update
+aliased_names = create delete events exec features kill list networked oci pause ps resume run \
+	spec start state update
 man_aliases = $(aliased_names:%=%D%/runcage-%.1)
 
 if HAVE_MD2MAN
