@@ -1,6 +1,7 @@
 #include "runtime/lifecycle/name_files.h"
 
 #include <arpa/inet.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -10,11 +11,12 @@
 
 static const struct {
 	const char *path;
-	/* In the state folder. */
-	const char *inner, *outer;
+	/* In the state folder: the two copies, and a link to the config's own source. */
+	const char *inner, *outer, *source;
 } places[NAME_FILES] = {
-	[NAME_FILE_RESOLV_CONF] = {"/etc/resolv.conf", "resolv.conf", "engine-resolv.conf"},
-	[NAME_FILE_HOSTS] = {"/etc/hosts", "hosts", "engine-hosts"},
+	[NAME_FILE_RESOLV_CONF] = {"/etc/resolv.conf", "resolv.conf", "engine-resolv.conf",
+				   "resolv.conf.source"},
+	[NAME_FILE_HOSTS] = {"/etc/hosts", "hosts", "engine-hosts", "hosts.source"},
 };
 
 static struct oci_mount *find_bind(struct arena *arena, struct oci_config *config, const char *path)
@@ -52,6 +54,23 @@ void name_files_redirect(struct arena *arena, const char *root, const char *id,
 		};
 		for_each_in_array(option, options)
 			*array_push(arena, &mount->options) = *option;
+	}
+}
+
+void name_files_undo_redirect(const struct container *container, struct oci_config *config)
+{
+	for_each_in_array(place, places) {
+		struct oci_mount *mount = find_bind(container->arena, config, place->path);
+		char source[PATH_MAX];
+		ssize_t size = readlinkat(container->dir, place->source, source, sizeof(source));
+
+		if (mount && size > 0) {
+			mount->source = arena_copy(container->arena, source, size);
+		} else if (mount && faccessat(container->dir, place->inner, F_OK, 0) == 0) {
+			const struct oci_mount *last =
+				&config->mounts.items[--config->mounts.count];
+			memmove(mount, mount + 1, (last - mount) * sizeof(*mount));
+		}
 	}
 }
 
@@ -101,6 +120,8 @@ int name_files_make(int dir, const struct name_files *files, const struct profil
 		int result = read_file_at(AT_FDCWD, source, HOSTS_FILE_MOST_BYTES, &text);
 		if (result < 0)
 			return fail(err, result, "read %s", source);
+		if (symlinkat(source, dir, places[file].source) < 0)
+			return fail(err, -errno, "remember %s", source);
 		if (write_copy(dir, places[file].outer, &text, err) < 0 ||
 		    (file == NAME_FILE_HOSTS &&
 		     write_hosts(dir, buffer_text(&text), profile, err) < 0))

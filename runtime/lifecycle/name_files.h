@@ -26,6 +26,9 @@ void name_files_redirect(struct arena *arena, const char *root, const char *id,
 int name_files_make(int dir, const struct name_files *files, const struct profile *profile,
 		    struct error *err);
 
+/* For a copy of the container's config that is to outlast its state folder. */
+void name_files_undo_redirect(const struct container *container, struct oci_config *config);
+
 int name_files_set_resolver(const struct container *container, uint32_t address, struct error *err);
 
 /* The engine's file if `from_engine` and there is one, or else the host's. Returns a descriptor. */
