@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from bench import Bench
+from bench import WALL, Bench, Target
 
 
 def run(bench: Bench) -> None:
@@ -12,4 +12,4 @@ def run(bench: Bench) -> None:
         container = runtime.start(bundle)
         contenders[name] = partial(bench.timed, *runtime.argv("exec", container.id, "/bin/true"))
     bench.compare("Podman's seccomp profile and limits on memory and tasks; runcage under oci",
-                  contenders, rounds=100, baseline="crun")
+                  contenders, [Target(WALL, "crun", 0.5)], rounds=100)
