@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+pytestmark = pytest.mark.not_in_vm
+
 KINDS = ["prestart", "createRuntime", "createContainer", "startContainer", "poststart", "poststop"]
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from harness import execute
 
+pytestmark = pytest.mark.not_in_vm
+
 
 def status(runtime, bundle, *names):
     lines = runtime.run(bundle.args("cat", "/proc/self/status")).stdout.splitlines()

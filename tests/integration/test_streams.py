@@ -13,6 +13,8 @@ import pytest
 
 from harness import TIMEOUT, Terminal, execute, wait_until
 
+pytestmark = pytest.mark.not_in_vm
+
 SEND_READY = ("import os, socket, time; s = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM); "
               "s.sendto(b'MAINPID=1\\nREADY=1', os.environ['NOTIFY_SOCKET']); time.sleep(1000)")
 
