@@ -1,9 +1,11 @@
 """A site to reach, and an audit log."""
 
 import contextlib
+import os
 
 import pytest
 
+from harness import tool
 from harness.audit import AuditLog
 from harness.site import Site
 
@@ -18,6 +20,11 @@ def lasting_site(session_path):
 def site(lasting_site):
     lasting_site.forget()
     return lasting_site
+
+
+@pytest.fixture
+def criu(monkeypatch):
+    monkeypatch.setenv("PATH", f"{tool('criu').parent}:{os.environ['PATH']}")
 
 
 @pytest.fixture

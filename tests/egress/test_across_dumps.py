@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import tool
+pytestmark = pytest.mark.usefixtures("criu")
 
 # Runs each line that is put in /tmp/job, so that the work is the restored process's own.
 WORKER = """while :; do
@@ -13,11 +13,6 @@ WORKER = """while :; do
 done"""
 JOB = ("wget -qO /tmp/{0} allowed.test/hello; wget -q other.test; mount -t tmpfs {0} /tmp;"
        " echo {0} $(cat /tmp/{0})")
-
-
-@pytest.fixture(autouse=True)
-def criu(monkeypatch):
-    monkeypatch.setenv("PATH", f"{tool('criu').parent}:{os.environ['PATH']}")
 
 
 def work_and_check(container, log, name):

@@ -29,13 +29,27 @@ static const struct schema_field fields[] = {
 };
 const struct schema blueprint_schema = SCHEMA_STRUCT(struct blueprint, fields);
 
+/* With a list of mounts of its own. */
+static struct oci_config *copy_config(struct arena *arena, const struct oci_config *original)
+{
+	struct oci_config *config = arena_new(arena, struct oci_config);
+
+	*config = *original;
+	memset(&config->mounts, 0, sizeof(config->mounts));
+	for_each(mount, original->mounts)
+		*array_push(arena, &config->mounts) = *mount;
+	return config;
+}
+
 int blueprint_take(struct container *container, const struct session_settings *settings,
 		   struct blueprint *blueprint, struct error *err)
 {
 	if (container_read_config(container, err) < 0)
 		return err->code;
 	*blueprint = (struct blueprint){container->record.bundle, container->record.systemd_cgroup,
-					container->config, container->profile};
+					copy_config(container->arena, container->config),
+					container->profile};
+	name_files_undo_redirect(container, blueprint->config);
 	if (settings) {
 		blueprint->session = arena_new(container->arena, struct session_settings);
 		*blueprint->session = *settings;
@@ -104,13 +118,9 @@ const char *clone_name(struct arena *arena, const char *prefix)
 struct create_request clone_request(struct arena *arena, const struct blueprint *blueprint,
 				    const char *root, const char *id)
 {
-	struct oci_config *config = arena_new(arena, struct oci_config);
+	struct oci_config *config = copy_config(arena, blueprint->config);
 	const char *cgroup = blueprint->config->os.cgroups_path;
 
-	*config = *blueprint->config;
-	memset(&config->mounts, 0, sizeof(config->mounts));
-	for_each(mount, blueprint->config->mounts)
-		*array_push(arena, &config->mounts) = *mount;
 	if (!text_is_empty(cgroup))
 		config->os.cgroups_path = arena_printf(arena, "%s-%s", cgroup, id);
 	return (struct create_request){root,

@@ -1,0 +1,79 @@
+"""Egress and the audit log in sessions, forks and the members of a pool."""
+
+import json
+
+import pytest
+
+from harness import Container
+from harness.runtime import unique
+
+pytestmark = pytest.mark.usefixtures("criu")
+
+FETCH = """
+import subprocess, urllib.request
+def fetch(name):
+    try:
+        return urllib.request.urlopen(f"http://{name}/hello").read().decode().strip()
+    except OSError:
+        return "refused"
+"""
+
+
+@pytest.fixture
+def options(site, log):
+    return ["--python", "--preload", FETCH, "--allow-host", "allowed.test",
+            "--allow-private", site.range, "--audit", log]
+
+
+def new_session(runtime, *words, options=()):
+    """`words` is a command that takes the new id last."""
+    session = Container(runtime, unique("s"))
+    runtime(*words, session.id, *options)
+    return session
+
+
+def fork(session):
+    return new_session(session.runtime, "session", "fork", session.id)
+
+
+def work_and_check(session, log, name):
+    before = len(log.lines())
+    code = f"subprocess.run(['touch', '{name}']); fetch('allowed.test'), fetch('other.test')"
+    verdict = json.loads(session.runtime("session", "eval", session.id, "--json", code).stdout)
+    assert verdict["result"] == "('hello', 'refused')", verdict
+    session.runtime("session", "exec", session.id, "--", "unshare", "-U", check=False)
+    session("exec", "true")  # the supervisor catches up before it lets a process in
+    new = [line for line in log.lines()[before:] if line["id"] == session.id]
+    assert ["touch", name] in [line.get("argv") for line in new]
+    assert f"/workspace/{name}" in [line.get("path") for line in new]
+    assert "unshare" in [line.get("syscall") for line in new]
+    assert {(line["host"], line["allowed"]) for line in new if "host" in line} == {
+        ("allowed.test", True), ("other.test", False)}
+
+
+def test_a_session_that_hibernates_and_forks(runtime, options, log):
+    session = new_session(runtime, "session", "open", options=options)
+    work_and_check(session, log, "fresh")
+    session("pause", "--hibernate")
+    work_and_check(session, log, "woken")
+    copy = fork(session)
+    runtime("session", "close", session.id)
+    work_and_check(copy, log, "forked")
+    copy("pause", "--hibernate")
+    work_and_check(fork(copy), log, "forked-again")
+    assert log.lines("exit", id=session.id)
+    runtime.close()
+    runtime.assert_clean()
+
+
+def test_an_ordinary_users_session(runtime, user, log, options):
+    log.path = user.home / "audit.jsonl"
+    session = new_session(runtime.as_user(user), "session", "open", options=options)
+    work_and_check(session, log, "rootless")
+
+
+def test_the_limits_of_a_call_are_logged(runtime, log):
+    session = new_session(runtime, "session", "open", options=["--audit", log])
+    for _ in range(2):
+        runtime("session", "exec", session.id, "--timeout", "100ms", "--", "sleep", 600, check=False)
+    assert [line["limit"] for line in log.lines("limit")] == ["timeout"] * 2
