@@ -33,6 +33,8 @@ library_sources += \
 	%D%/restore.h \
 	%D%/stage.c \
 	%D%/stage.h \
+	%D%/strays.c \
+	%D%/strays.h \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
 	%D%/visit.c \

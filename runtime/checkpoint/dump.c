@@ -12,6 +12,7 @@
 #include "runtime/checkpoint/init_image.h"
 #include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/checkpoint/process_status.h"
+#include "runtime/checkpoint/strays.h"
 #include "runtime/linux/namespaces.h"
 
 struct dumping {
@@ -20,31 +21,6 @@ struct dumping {
 	struct manifest manifest;
 	bool sealed;
 };
-
-static bool is_among(const pid_list *processes, uint64_t pid)
-{
-	for_each(member, *processes)
-		if ((uint64_t)*member == pid)
-			return true;
-	return false;
-}
-
-/* CRIU saves the init's descendants, and leaves out any other process without a word. */
-static int refuse_strays(const pid_list *processes, pid_t init, struct error *err)
-{
-	for_each(pid, *processes) {
-		auto_buffer struct buffer status = {};
-		int result = *pid == init ? -ESRCH : process_status_read(*pid, &status);
-		if (result < 0 && result != -ESRCH)
-			return fail(err, result, "look at process %d", *pid);
-		if (result == 0 && !is_among(processes, process_status_field(&status, "PPid", 10)))
-			return fail_saying(
-				err, -EBUSY,
-				"process %d, from `exec` or another way in, still runs, and a dump would lose it",
-				*pid);
-	}
-	return 0;
-}
 
 static bool is_joined(const struct oci_config *config, enum oci_namespace_type type)
 {
@@ -110,8 +86,7 @@ static int leave_out_surroundings(struct dumping *dumping, struct error *err)
 	pid_list processes = {};
 	int result = cgroup_processes(dump->arena, dump->cgroup, &processes, err);
 
-	if (result == 0 && !dump->options->pre_dump)
-		result = refuse_strays(&processes, dump->init, err);
+	result = result ?: strays_refuse(dump, &processes, err);
 	for (int type = 0; result == 0 && type < NAMESPACE_TYPES; type++)
 		if (stays_outside(dump->plan->config, type))
 			result = leave_out_namespace(dumping, type, err);

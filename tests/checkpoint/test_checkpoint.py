@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import execute, wait_until
+from harness import execute, is_alive, wait_until
 from harness.checkpoint import COUNTER, count, hibernate, paused_how, restore, start_counter
 
 # What a process can see of its confinement. Only the ids of mounts and the state differ by right.
@@ -289,6 +289,42 @@ def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
     runtime.assert_clean()
 
 
+@pytest.mark.in_vm
+def test_soft_keeps_the_cgroups_inside(oci, bundle, image):
+    container = start_counter(oci, bundle)
+    inner = container.cgroup("pids") / "inner"
+    inner.mkdir()
+    wait_until(lambda: len((inner.parent / "cgroup.procs").read_text().split()) == 2, "its sleep")
+    for pid in (inner.parent / "cgroup.procs").read_text().split():
+        if int(pid) != container.pid:
+            (inner / "cgroup.procs").write_text(pid)
+    container("checkpoint", "--manage-cgroups-mode", "soft", "--image-path", image)
+    restored = restore(oci, bundle, image)
+    assert len((restored.cgroup("pids") / "inner/cgroup.procs").read_text().split()) == 1
+    restored.delete()
+    oci.assert_clean()
+
+
+def test_tcp_close_brings_a_connection_back_closed(runtime, host_bundle, image):
+    container = runtime.start(host_bundle.args("python3", "-c", CONNECTED, "tcp"))
+    container.wait_for_output("ready")
+    container("checkpoint", "--tcp-close", "--image-path", image)
+    restored = restore(runtime, host_bundle, image)
+    restored("kill", "USR1")
+    restored.wait_for_output("BrokenPipeError")
+
+
+def test_link_remap_keeps_a_file_that_lost_its_name(oci, bundle, image):
+    script = "echo linked >/one; ln /one /two; exec 6</one; rm /one; trap 'cat <&6' USR2\n"
+    container = oci.start(bundle.writable().sh(script + COUNTER))
+    container.wait_for_output("ready")
+    assert "link-remap" in oci.fails("checkpoint", "--image-path", image, container.id)
+    container("checkpoint", "--link-remap", "--image-path", image)
+    restored = restore(oci, bundle, image)
+    restored("kill", "USR2")
+    restored.wait_for_output("linked")
+
+
 @pytest.mark.parametrize("flags, complaint", [
     (["--manage-cgroups-mode", "hard"], '"hard"'), (["--empty-ns", "ipc"], '"ipc"'),
     (["--page-server", "nowhere"], "ADDRESS:PORT"), (["--parent-path", "../none"], "none"),
@@ -320,6 +356,20 @@ def start_with_ballast(runtime, bundle):
 def assert_has_ballast(container):
     container("kill", "USR2")
     container.wait_for_output("size 4000000\n")
+
+
+def test_a_page_server_takes_the_memory(runtime, bundle, image, criu, tmp_path):
+    container = start_with_ballast(runtime, bundle)
+    port, remote = free_port(), tmp_path / "remote"
+    remote.mkdir()
+    execute(criu, "page-server", "--daemon", "--pidfile", tmp_path / "pid", "--address", "127.0.0.1",
+            "--port", port, "-D", remote, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    container("checkpoint", "--page-server", f"127.0.0.1:{port}", "--image-path", image)
+    wait_until(lambda: not is_alive(int((tmp_path / "pid").read_text())), "the server to end")
+    assert pages_size(image) == 0
+    for file in remote.glob("page*.img"):
+        file.rename(image / file.name)
+    assert_has_ballast(restore(runtime, bundle, image))
 
 
 @contextlib.contextmanager

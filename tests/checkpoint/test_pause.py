@@ -326,6 +326,8 @@ def test_a_pod_shares_its_namespaces_again(runtime, make_bundle):
     count(second, 1)
     for name in "net", "ipc", "uts", "pid":
         assert namespace(second, name) == namespace(first, name)
+    assert "in its pid namespace" in first("pause").stderr and paused_how(first) == "frozen"
+    count(second, 2)
 
 
 def test_its_own_network_and_a_listener_in_it_come_back(runtime, bundle):

@@ -25,6 +25,8 @@ OWN_MIB = 40
 
 def python_bundle(bench: Bench, ballast_mib: int) -> Bundle:
     bundle = bench.bundle().host_programs().mount("/tmp", "tmpfs", "tmpfs", "size=256m")
+    # crun cannot restore a masked folder. runcage's profile adds them again.
+    del bundle.linux["maskedPaths"]
     bundle.process["env"] += ["OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"]
     bundle.resources.update(memory={"limit": 1 << 30}, pids={"limit": 256})
     bundle.args("python3", "-c", PROGRAM, ballast_mib)

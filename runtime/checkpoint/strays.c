@@ -1,0 +1,81 @@
+#include "runtime/checkpoint/strays.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "runtime/checkpoint/process_status.h"
+
+static bool is_among(const pid_list *processes, uint64_t pid)
+{
+	for_each(member, *processes)
+		if ((uint64_t)*member == pid)
+			return true;
+	return false;
+}
+
+static int refuse_in_cgroup(const pid_list *processes, pid_t init, struct error *err)
+{
+	for_each(pid, *processes) {
+		auto_buffer struct buffer status = {};
+		int result = *pid == init ? -ESRCH : process_status_read(*pid, &status);
+		if (result < 0 && result != -ESRCH)
+			return fail(err, result, "look at process %d", *pid);
+		if (result == 0 && !is_among(processes, process_status_field(&status, "PPid", 10)))
+			return fail_saying(
+				err, -EBUSY,
+				"process %d, from `exec` or another way in, still runs, and a dump would lose it",
+				*pid);
+	}
+	return 0;
+}
+
+/* 0 for a process that has ended. A zombie still has its PID namespace, but no other. */
+static ino_t namespace_of(int proc, uint64_t pid, const char *name)
+{
+	char path[48];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "%ju/ns/%s", (uintmax_t)pid, name);
+	return fstatat(proc, path, &status, 0) < 0 ? 0 : status.st_ino;
+}
+
+static int refuse_in_namespace(const pid_list *processes, pid_t init, const char *name,
+			       struct error *err)
+{
+	auto_closedir DIR *listing = open_listing(AT_FDCWD, "/proc");
+	uint64_t pid;
+
+	if (!listing)
+		return fail(err, -errno, "list the processes");
+	int proc = dirfd(listing);
+	ino_t own = namespace_of(proc, init, name);
+	for (struct dirent *entry; own && (entry = next_entry(listing));)
+		if (parse_unsigned(entry->d_name, INT_MAX, &pid) == 0 &&
+		    namespace_of(proc, pid, name) == own && !is_among(processes, pid) &&
+		    namespace_of(proc, pid, "mnt") != 0)
+			return fail_saying(
+				err, -EBUSY,
+				"process %ju, which is not the container's, is in its %s namespace, and would lose that",
+				(uintmax_t)pid, name);
+	return 0;
+}
+
+int strays_refuse(const struct dump *dump, const pid_list *processes, struct error *err)
+{
+	uint64_t own = dump->plan->new_namespaces;
+
+	if (dump->options->pre_dump)
+		return 0;
+	/* The end of an init kills all in its PID namespace, and a resume makes a new one for IPC.
+	 */
+	bool ends_pid = !dump->options->leave_running && own & CLONE_NEWPID;
+	bool splits_ipc = dump->kept && own & CLONE_NEWIPC;
+	if (refuse_in_cgroup(processes, dump->init, err) < 0 ||
+	    (ends_pid && refuse_in_namespace(processes, dump->init, "pid", err) < 0) ||
+	    (splits_ipc && refuse_in_namespace(processes, dump->init, "ipc", err) < 0))
+		return err->code;
+	return 0;
+}
