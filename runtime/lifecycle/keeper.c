@@ -1,12 +1,27 @@
 #include "runtime/lifecycle/keeper.h"
 
+#include <link.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/process.h"
+
+/* Where no other runcage runs, the code that the job has used would count as the keeper's own. */
+static int drop_clean_pages(struct dl_phdr_info *object, size_t size, void *context)
+{
+	(void)size, (void)context;
+	for (const ElfW(Phdr) *part = object->dlpi_phdr;
+	     part < object->dlpi_phdr + object->dlpi_phnum; part++)
+		if (part->p_type == PT_LOAD && !(part->p_flags & PF_W))
+			syscall(SYS_madvise, object->dlpi_addr + part->p_vaddr, part->p_memsz,
+				MADV_DONTNEED);
+	return 0;
+}
 
 static _Noreturn void keep(const struct keeper *keeper, int report)
 {
@@ -27,6 +42,7 @@ static _Noreturn void keep(const struct keeper *keeper, int report)
 	bool stays = result >= 0 && keeper->stay && chdir("/") == 0;
 	arena_release(keeper->arena);
 	malloc_trim(0);
+	dl_iterate_phdr(drop_clean_pages, NULL);
 	write_all(report, &outcome, sizeof(outcome));
 	close(report);
 	if (stays)

@@ -1,4 +1,4 @@
-"""Puts a CRIU that works on this kernel first on PATH."""
+"""A CRIU that works on this kernel, first on PATH, and a place for an image."""
 
 import os
 
@@ -12,3 +12,8 @@ def criu(monkeypatch):
     path = tool("criu")
     monkeypatch.setenv("PATH", f"{path.parent}:{os.environ['PATH']}")
     return path
+
+
+@pytest.fixture
+def image(tmp_path):
+    return tmp_path / "image"

@@ -17,7 +17,8 @@ from harness.checkpoint import COUNTER, count, hibernate, paused_how, restore, s
 # What a process can see of its confinement. Only the ids of mounts and the state differ by right.
 VIEW = r"""
 grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp|Umask|Cpus_allowed:)' /proc/1/status
-cat /proc/1/limits /proc/1/oom_score_adj /proc/1/uid_map /proc/sys/net/ipv4/ip_unprivileged_port_start
+cat /proc/1/limits /proc/1/oom_score_adj /proc/1/uid_map
+cat /proc/sys/net/ipv4/ip_unprivileged_port_start
 awk '{ for (i = 7; $i != "-"; i++); print $5, $6, $(i + 1) }' /proc/1/mountinfo | sort
 ls -ln /dev /proc/kcore /proc/keys | awk '!/mqueue/ { print $1, $3, $4, $NF }'
 ls /sys/class/net /sys/firmware; cat /sys/class/net/lo/flags; hostname
@@ -27,11 +28,6 @@ for name in pids.max pids/pids.max memory.max memory/memory.limit_in_bytes; do
 done
 touch /file 2>&1; true
 """
-
-
-@pytest.fixture
-def image(tmp_path):
-    return tmp_path / "image"
 
 
 @pytest.mark.in_vm
@@ -277,7 +273,8 @@ def test_what_needs_an_option_survives_with_it(runtime, host_bundle, image, tmp_
 
 @pytest.mark.parametrize("mode", ["ignore", "soft", pytest.param("full", marks=pytest.mark.in_vm)])
 def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
-    flags = ["--manage-cgroups-mode", mode, "--empty-ns", "network", "--work-path", tmp_path / "work"]
+    flags = ["--manage-cgroups-mode", mode, "--empty-ns", "network",
+             "--work-path", tmp_path / "work"]
     container = start_counter(runtime, bundle)
     old = container.cgroup("pids")
     container("checkpoint", "--image-path", image, *flags)
@@ -362,8 +359,9 @@ def test_a_page_server_takes_the_memory(runtime, bundle, image, criu, tmp_path):
     container = start_with_ballast(runtime, bundle)
     port, remote = free_port(), tmp_path / "remote"
     remote.mkdir()
-    execute(criu, "page-server", "--daemon", "--pidfile", tmp_path / "pid", "--address", "127.0.0.1",
-            "--port", port, "-D", remote, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    execute(criu, "page-server", "--daemon", "--pidfile", tmp_path / "pid", "-D", remote,
+            "--address", "127.0.0.1", "--port", port,
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     container("checkpoint", "--page-server", f"127.0.0.1:{port}", "--image-path", image)
     wait_until(lambda: not is_alive(int((tmp_path / "pid").read_text())), "the server to end")
     assert pages_size(image) == 0
@@ -405,7 +403,8 @@ def test_lazy_pages_come_from_the_dumping_side(runtime, bundle, image, criu):
     os.close(status)
     assert os.read(served, 1) == b"\0", dumping.stderr.read()
     assert pages_size(image) < 1_000_000
-    with lazy_pages_daemon(criu, image, "--page-server", "--address", "127.0.0.1", "--port", str(port)):
+    server = ["--page-server", "--address", "127.0.0.1", "--port", str(port)]
+    with lazy_pages_daemon(criu, image, *server):
         assert_has_ballast(restore(runtime, bundle, image, "--lazy-pages"))
     assert dumping.wait() == 0
 

@@ -12,9 +12,8 @@ from harness.checkpoint import (
     stalling_criu, start_counter)
 
 
-@pytest.fixture
-def image(tmp_path):
-    return tmp_path / "image"
+def refusal(runtime, bundle, image):
+    return runtime.fails("restore", "-b", bundle.save(), "--image-path", image, "c")
 
 
 @pytest.fixture
@@ -117,20 +116,45 @@ def test_a_kill_during_a_resume_loses_nothing(runtime, bundle, tmp_path, criu, v
     runtime.assert_clean()
 
 
-def test_a_killed_checkpoint_leaves_no_image_that_looks_whole(runtime, bundle, tmp_path, criu, image):
+@pytest.mark.parametrize("step", ["pause", "resume"])
+def test_sigkill_half_way_waits_for_nothing_and_is_final(runtime, bundle, tmp_path, criu, step):
+    container = start_counter(runtime, bundle)
+    if step == "resume":
+        hibernate(container)
+    command = stall(runtime, tmp_path, criu, step, container.id)
+    container("kill", "KILL")
+    (tmp_path / "go").touch()
+    wait_until(command.poll, "the command to fail")
+    container.wait_for("stopped")
+    assert "stopped" in runtime.fails("resume", container.id)
+    container("delete")
+    runtime.assert_clean()
+
+
+def test_a_signal_during_a_hibernation_is_not_lost(runtime, bundle, tmp_path, criu):
+    container = start_counter(runtime, bundle)
+    stall(runtime, tmp_path, criu, "pause", container.id)
+    sender = runtime.spawn("kill", container.id, "USR1")
+    wait_until(lambda: f" {sender.pid} " in open("/proc/locks").read(), "it to wait for the lock")
+    (tmp_path / "go").touch()
+    container.wait_for_output("count 1")
+
+
+def test_a_killed_checkpoint_leaves_no_usable_image(runtime, bundle, tmp_path, criu, image):
     container = start_counter(runtime, bundle)
     container("checkpoint", "--leave-running", "--image-path", image)
     command = stall(runtime, tmp_path, criu, "checkpoint", "--image-path", image, container.id)
     kill_half_way("all", command, tmp_path)
     count(container, 1)
-    assert "did not finish" in runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    assert "did not finish" in refusal(runtime, bundle, image)
     container("checkpoint", "--image-path", image)
     count(restore(runtime, bundle, image), 2)
 
 
 def test_a_killed_restore_is_cleaned_up_by_delete(runtime, bundle, tmp_path, criu, image):
     start_counter(runtime, bundle)("checkpoint", "--image-path", image)
-    command = stall(runtime, tmp_path, criu, "restore", "-b", bundle.path, "--image-path", image, "c")
+    flags = ["--bundle", bundle.path, "--image-path", image]
+    command = stall(runtime, tmp_path, criu, "restore", *flags, "c")
     command.kill()
     command.wait()
     runtime("delete", "--force", "c")
@@ -167,7 +191,8 @@ def test_a_failed_resume_names_the_changed_file_and_keeps_the_image(runtime, bun
     (tmp_path / "volume").mkdir()
     data = tmp_path / "volume/data"
     data.write_text("as it was\n")
-    container = runtime.start(bundle.bind(data.parent, "/volume").sh(f"exec 6</volume/data\n{COUNTER}"))
+    bundle.bind(data.parent, "/volume").sh(f"exec 6</volume/data\n{COUNTER}")
+    container = runtime.start(bundle)
     container.wait_for_output("ready")
     hibernate(container)
     data.write_text("changed meanwhile\n")
@@ -188,7 +213,7 @@ def test_a_failed_restore_leaves_only_its_log(runtime, bundle, image):
     start_counter(runtime, bundle)("checkpoint", "--image-path", image)
     with (bundle.rootfs / "bin/busybox").open("ab") as program:
         program.write(b"upgraded")
-    message = runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    message = refusal(runtime, bundle, image)
     assert "File bin/sh " in message and f"{image}/restore.log" in message
     assert "bad size" in (image / "restore.log").read_text()
     runtime.assert_clean()
@@ -229,20 +254,17 @@ def test_what_an_exec_left_to_the_init_is_kept(runtime, bundle):
 
 
 def test_a_damaged_image_is_refused_by_name(runtime, bundle, image):
-    def refusal():
-        return runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
-
     start_counter(runtime, bundle)("checkpoint", "--image-path", image)
     manifest = image / "runcage.json"
     text = manifest.read_text()
     os.truncate(image / "pages-1.img", 4096)
-    assert "pages-1.img is truncated" in refusal()
+    assert "pages-1.img is truncated" in refusal(runtime, bundle, image)
     (image / "pages-1.img").unlink()
-    assert "pages-1.img is missing" in refusal()
+    assert "pages-1.img is missing" in refusal(runtime, bundle, image)
     manifest.write_text(json.dumps({**json.loads(text), "version": 2}))
-    assert "format 2" in refusal()
+    assert "format 2" in refusal(runtime, bundle, image)
     manifest.write_text(text[:100])
-    assert "runcage.json" in refusal()
+    assert "runcage.json" in refusal(runtime, bundle, image)
     runtime.assert_clean()
 
 
@@ -269,12 +291,12 @@ def test_a_folder_with_other_images_is_left_alone(runtime, bundle, image):
 
 @pytest.mark.parametrize("loose, key", [
     ("oci", "extends"), ("networked", "network"), ({"readonlyRoot": False}, "readonlyRoot"),
-    ({"allowSyscalls": ["keyctl"]}, "allowSyscalls"), ({"capabilities": ["CAP_KILL"]}, "capabilities"),
-    ({"limits": {"fileSize": "2G"}}, "limits")])
+    ({"allowSyscalls": ["keyctl"]}, "allowSyscalls"),
+    ({"capabilities": ["CAP_KILL"]}, "capabilities"), ({"limits": {"fileSize": "2G"}}, "limits")])
 def test_a_looser_checkpoint_is_refused(runtime, bundle, image, loose, key):
     loose = runtime.under(loose)
     start_counter(loose, bundle)("checkpoint", "--image-path", image)
-    assert f'looser in "{key}"' in runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    assert f'looser in "{key}"' in refusal(runtime, bundle, image)
     runtime.assert_clean()
     count(restore(loose, bundle, image), 1)
 
@@ -286,7 +308,7 @@ def test_a_checkpoint_keeps_its_profile_under_a_looser_one(runtime, oci, bundle,
     assert (restored.cgroup("pids") / "pids.max").read_text() == "256\n"
 
 
-def test_the_processes_are_checked_whatever_the_manifest_says(runtime, oci, bundle, image, tmp_path):
+def test_the_processes_are_checked_not_only_the_manifest(runtime, oci, bundle, image, tmp_path):
     start_counter(runtime, bundle)("checkpoint", "--image-path", image)
     tight = json.loads((image / "runcage.json").read_text())["profile"]
     (tmp_path / "volume").mkdir()
@@ -297,14 +319,15 @@ def test_the_processes_are_checked_whatever_the_manifest_says(runtime, oci, bund
     written = (tmp_path / "volume/ran").stat().st_mtime_ns
     manifest = json.loads((image / "runcage.json").read_text())
     (image / "runcage.json").write_text(json.dumps({**manifest, "profile": tight}))
-    assert "more capabilities" in runtime.fails("restore", "-b", bundle.path, "--image-path", image, "c")
+    assert "more capabilities" in refusal(runtime, bundle, image)
     assert (tmp_path / "volume/ran").stat().st_mtime_ns == written
     runtime.assert_clean()
 
 
 def test_a_volume_that_is_now_read_only_is_not_restored_writable(runtime, bundle, image, tmp_path):
     (tmp_path / "volume").mkdir()
-    start_counter(runtime, bundle.bind(tmp_path / "volume", "/volume"))("checkpoint", "--image-path", image)
+    bundle.bind(tmp_path / "volume", "/volume")
+    start_counter(runtime, bundle)("checkpoint", "--image-path", image)
     bundle.config["mounts"][-1]["options"].append("ro")
-    assert "/volume mounted ro" in runtime.fails("restore", "-b", bundle.save(), "--image-path", image, "c")
+    assert "/volume mounted ro" in refusal(runtime, bundle, image)
     runtime.assert_clean()

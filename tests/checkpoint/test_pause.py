@@ -13,7 +13,7 @@ import pytest
 
 from harness import execute, is_alive, is_cgroup2, wait_until
 from harness.checkpoint import (
-    COUNTER, count, hibernate, holder_of, image_of, paused_how, record, start_counter)
+    COUNTER, count, hibernate, holder_of, image_of, paused_how, record, restore, start_counter)
 
 PYTHON = """
 import os, sys, tempfile
@@ -314,20 +314,38 @@ def namespace(container, kind):
     return os.readlink(f"/proc/{container.pid}/ns/{kind}")
 
 
-def test_a_pod_shares_its_namespaces_again(runtime, make_bundle):
-    first = start_counter(runtime, make_bundle())
+def join(make_bundle, container, *kinds):
     bundle = make_bundle()
     del bundle.config["hostname"]
-    for kind, name in ("network", "net"), ("ipc", "ipc"), ("uts", "uts"), ("pid", "pid"):
-        bundle.namespace(kind, f"/proc/{first.pid}/ns/{name}")
-    second = start_counter(runtime, bundle)
+    for kind in kinds:
+        bundle.namespace(kind.replace("net", "network"), f"/proc/{container.pid}/ns/{kind}")
+    return bundle
+
+
+def test_a_pod_shares_its_namespaces_again(runtime, make_bundle):
+    first = start_counter(runtime, make_bundle())
+    second = start_counter(runtime, join(make_bundle, first, "net", "ipc", "uts"))
     hibernate(second)
     second("resume")
     count(second, 1)
-    for name in "net", "ipc", "uts", "pid":
-        assert namespace(second, name) == namespace(first, name)
-    assert "in its pid namespace" in first("pause").stderr and paused_how(first) == "frozen"
-    count(second, 2)
+    for kind in "net", "ipc", "uts":
+        assert namespace(second, kind) == namespace(first, kind)
+    assert "in its ipc namespace" in first("pause").stderr and paused_how(first) == "frozen"
+
+
+def test_in_a_shared_pid_namespace_it_freezes_and_can_be_checkpointed(runtime, make_bundle, image):
+    first = start_counter(runtime, make_bundle())
+    bundle = join(make_bundle, first, "pid")
+    second = start_counter(runtime, bundle)
+    assert "in its pid namespace" in runtime.fails("checkpoint", "--image-path", image, first.id)
+    assert "shares a PID namespace" in second("pause").stderr
+    assert_frozen_and_thaws(second)
+    pid = second.pid
+    second("checkpoint", "--image-path", image)
+    wait_until(lambda: not os.path.exists(f"/proc/{pid}"), "its pid to be free")
+    restored = restore(runtime, bundle, image)
+    count(restored, 2)
+    assert namespace(restored, "pid") == namespace(first, "pid")
 
 
 def test_its_own_network_and_a_listener_in_it_come_back(runtime, bundle):
@@ -339,6 +357,16 @@ def test_its_own_network_and_a_listener_in_it_come_back(runtime, bundle):
     container("resume")
     assert namespace(container, "net") == before
     assert container.sh("wget -qO- http://127.0.0.1/") == "page"
+
+
+def test_node_with_its_threads_and_timers_goes_on(runtime, host_bundle):
+    script = ("let n = 0; setInterval(() => {}, 1000);"
+              "process.on('SIGUSR1', () => console.log('count ' + ++n)); console.log('ready')")
+    container = runtime.start(host_bundle.args("node", "-e", script))
+    container.wait_for_output("ready")
+    for number in 1, 2:
+        hibernate(container)
+        count(container, number)
 
 
 def test_an_update_while_it_hibernates_holds(runtime, bundle):

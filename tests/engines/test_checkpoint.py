@@ -18,7 +18,7 @@ def criu_on_path(monkeypatch):
 
 def assert_counts_to(engine, container, expected):
     engine.exec(container, "until [ -e /dev/shm/open ]; do sleep 0.01; done; kill -USR1 1")
-    wait_until(lambda: engine.exec(container, "cat /dev/shm/last 2>/dev/null || true") == str(expected),
+    wait_until(lambda: engine.exec(container, "cat /dev/shm/last", check=False) == str(expected),
                f"the count to be {expected}")
 
 
@@ -39,12 +39,13 @@ def test_podman_checkpoints_restores_exports_and_imports(podman, name, tmp_path)
     assert_counts_to(podman, container, 2)
     podman.wait_for_log(container, "count 2")
 
-    podman("container", "checkpoint", "--export", tmp_path / "export.tar", "--compress", "none", container)
+    archive = tmp_path / "export.tar"
+    podman("container", "checkpoint", "--export", archive, "--compress", "none", container)
     copy = unique("c")
-    podman("container", "restore", "--import", tmp_path / "export.tar", "--name", copy)
+    podman("container", "restore", "--import", archive, "--name", copy)
     assert_counts_to(podman, copy, 3)
     assert_confined_as(podman, copy, name)
-    assert podman.exec(copy, "ls /sys/class/net").split() == (["lo"] if name == "runcage" else ["eth0", "lo"])
+    assert podman.exec(copy, "ls /sys/class/net") == ("lo" if name == "runcage" else "eth0\nlo")
     podman("stop", copy)
     assert podman.inspect(copy, "State.ExitCode") == 42
 

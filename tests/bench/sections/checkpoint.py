@@ -49,7 +49,8 @@ def checkpoint(bench: Bench, container: Container, image: Path) -> Sample:
     shutil.rmtree(image, ignore_errors=True)
     os.sync()
     return bench.timed(*container.runtime.argv("checkpoint", "--leave-running", "--image-path",
-                                               image, container.id), env=environment(container.runtime))
+                                               image, container.id),
+                       env=environment(container.runtime))
 
 
 def restore(bench: Bench, runtime: Runtime, bundle: Bundle, image: Path) -> Sample:
@@ -71,7 +72,7 @@ def hibernate(bench: Bench, container: Container) -> Sample:
 
 
 def crun_with_libcriu(bench: Bench) -> Runtime:
-    """Only these two: tar, which CRIU runs, could not do with the rest of that suite's libraries."""
+    """Only these two libraries: tar, which CRIU runs, would break on the rest of that suite's."""
     crun = bench.runcage.using(tool("crun"))
     folder = bench.folder / "libcriu"
     folder.mkdir()
