@@ -47,6 +47,7 @@ include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/sandbox/Makefile.inc
 include runtime/sandbox/session/Makefile.inc
+include runtime/sandbox/pool/Makefile.inc
 include runtime/sandbox/audit/Makefile.inc
 include runtime/sandbox/egress/Makefile.inc
 include runtime/cli/Makefile.inc

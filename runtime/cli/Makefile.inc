@@ -31,6 +31,7 @@ runcage_SOURCES = \
 	%D%/relay.h \
 	%D%/restore.c \
 	%D%/resume.c \
+	%D%/pool.c \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/sandbox.c \

@@ -4,6 +4,7 @@
 #define COMMANDS(X) \
 	X(sandbox) \
 	X(session) \
+	X(pool) \
 	X(run) \
 	X(create) \
 	X(start) \

@@ -187,9 +187,6 @@ static const struct option_spec call_specs[] = {
 	{},
 };
 
-#define TAKING(fewest, most) \
-	.fewest_arguments = (fewest), .most_arguments = (most), .failure_status = EXIT_OWN_FAILURE
-
 static const struct command *const subcommands[] = {
 	&(const struct command){
 		"open", "ID", "Start a sandbox that stays",

@@ -16,3 +16,7 @@
 	SESSION_OPTION(DURATION, lifetime, "lifetime", 0, "DURATION", \
 		       "delete the session after this long")
 // clang-format on
+
+/* In a struct command: how many arguments it takes. */
+#define TAKING(fewest, most) \
+	.fewest_arguments = (fewest), .most_arguments = (most), .failure_status = EXIT_OWN_FAILURE

@@ -10,7 +10,7 @@
 
 #define STORE_PATH "/var/lib/runcage/hibernated"
 
-static bool is_in_memory(int fd)
+bool folder_is_in_memory(int fd)
 {
 	struct statfs status;
 
@@ -33,7 +33,7 @@ int image_store_locate(const struct container *container, const char **path, str
 	struct arena *arena = container->arena;
 	char boot[40];
 
-	if (!is_in_memory(container->dir)) {
+	if (!folder_is_in_memory(container->dir)) {
 		*path = arena_printf(arena, "%s/%s/image", container->root, container->id);
 		return 0;
 	}
@@ -44,7 +44,7 @@ int image_store_locate(const struct container *container, const char **path, str
 		result < 0 ? result : open_at(AT_FDCWD, STORE_PATH, O_PATH | O_DIRECTORY);
 	if (store < 0)
 		return fail(err, store, "open " STORE_PATH);
-	if (is_in_memory(store))
+	if (folder_is_in_memory(store))
 		return fail_saying(err, -ENOTSUP, STORE_PATH " is in memory, not on a disk");
 	remove_earlier_boots(store, boot);
 	/* Two state roots can have the same id, and two mount namespaces the same root. */

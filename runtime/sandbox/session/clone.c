@@ -187,21 +187,27 @@ static int expect_supervisor(struct container *container, const char *root, cons
 	return container_write_config(container, err) ?: container_write_record(container, err);
 }
 
-int clone_adopt(struct container *container, const char *root, const char *id, struct error *err)
+static int fail_taken(const char *id, struct error *err)
+{
+	return fail_saying(err, -EEXIST, "container %s already exists", id);
+}
+
+int container_move(struct container *container, const char *root, const char *id, struct error *err)
 {
 	const char *from = arena_printf(container->arena, "%s/%s", container->root, container->id);
 	const char *to = arena_printf(container->arena, "%s/%s", root, id);
 
-	if (container_read_config(container, err) < 0 ||
-	    expect_supervisor(container, root, id, err) < 0)
-		return err->code;
 	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0)
-		return errno == EEXIST
-			       ? fail_saying(err, -EEXIST, "container %s already exists", id)
-			       : fail(err, -errno, "move %s to %s", from, to);
+		return errno == EEXIST ? fail_taken(id, err)
+				       : fail(err, -errno, "move %s to %s", from, to);
 	container->root = root;
 	container->id = id;
 	return 0;
+}
+
+int clone_adopt(struct container *container, const char *root, const char *id, struct error *err)
+{
+	return container_read_config(container, err) ?: expect_supervisor(container, root, id, err) ?: container_move(container, root, id, err);
 }
 
 int create_without_streams(struct arena *arena, const struct prepared_container *prepared,
@@ -233,6 +239,6 @@ int container_check_unused(struct arena *arena, const char *root, const char *id
 	if (container_check_id(id, err) < 0)
 		return err->code;
 	if (access(arena_printf(arena, "%s/%s", root, id), F_OK) == 0)
-		return fail_saying(err, -EEXIST, "container %s already exists", id);
+		return fail_taken(id, err);
 	return 0;
 }

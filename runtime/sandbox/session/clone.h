@@ -44,10 +44,11 @@ struct clone_order {
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err);
 
-/*
- * Needs the exclusive lock of a container that has no supervisor yet. Moves it to another id in one
- * step, so that of two callers only one can have it. Fails with -EEXIST if that id is taken.
- */
+/* Needs the exclusive lock. Gives it another id in one step, or fails if that is taken. */
+int container_move(struct container *container, const char *root, const char *id,
+		   struct error *err);
+
+/* The same for the id that it keeps, under which the caller then starts its supervisor. */
 int clone_adopt(struct container *container, const char *root, const char *id, struct error *err);
 
 /* container_create() with /dev/null for all three streams. */
