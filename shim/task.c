@@ -139,12 +139,8 @@ static void finish(void *context, struct outcome *outcome)
 {
 	struct task *task = context;
 	const struct job *job = task->job;
-	struct error ignored;
 
 	task->job = NULL;
-	if (task->owes_kill)
-		task_signal(task, SIGKILL, false, &ignored);
-	task->owes_kill = false;
 	if (job->done)
 		job->done(&task->order, outcome);
 	else

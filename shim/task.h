@@ -39,8 +39,6 @@ struct task {
 	bool shares_pids;
 	/* As containerd was last told. */
 	bool is_paused;
-	/* A restore that was under way could outlive a SIGKILL, so it is sent again. */
-	bool owes_kill;
 	bool is_deleted;
 
 	/* NULL when there is none. */

@@ -55,8 +55,6 @@ static void kill_container(const struct order *order, int signal, bool all)
 	if (signal == SIGTERM && !all && task->idle.is_dozing && task->idle.ignores_termination &&
 	    !task->job)
 		signal = SIGKILL;
-	if (signal == SIGKILL)
-		task->owes_kill = task->job != NULL;
 	if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT)
 		idle_stay_awake(task);
 	bool may_wait = signal != SIGKILL && signal != 0 &&

@@ -161,10 +161,13 @@ class CallFailed(Exception):
 
 
 class Client(socket.socket):
-    def __init__(self, path):
-        super().__init__(socket.AF_UNIX)
+    """Connects to `path`, or takes over the descriptor of a connection."""
+
+    def __init__(self, path=None, fileno=None):
+        super().__init__(socket.AF_UNIX, fileno=fileno)
         self.settimeout(TIMEOUT)
-        self.connect(str(path))
+        if path:
+            self.connect(str(path))
         self.stream = -1
 
     def frame(self, payload, kind=1):

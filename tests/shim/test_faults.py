@@ -5,14 +5,15 @@ import json
 import os
 import random
 import signal
+import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import is_alive, wait_until
-from harness.shim import REMEMBER, CallFailed, Task, encode, process_status
+from harness import BUILD, TIMEOUT, execute, is_alive, wait_until
+from harness.shim import REMEMBER, CallFailed, Client, Task, decode, encode, process_status
 
 INVALID, NOT_FOUND, EXISTS, EXHAUSTED, PRECONDITION, UNIMPLEMENTED = 3, 5, 6, 8, 9, 12
 CREATED, RUNNING = 1, 2
@@ -44,6 +45,41 @@ def test_containers_outlive_containerd(ctr, node):
     ctr.start_daemon()
     survivor.assert_remembers()
     assert ending.exit_status() == 7
+
+
+def start_by_hand(bundle, events_socket):
+    """Returns a connection to a shim that no containerd knows of."""
+    started = execute(BUILD / "containerd-shim-runcage-v2", "-namespace", "default", "-id", "lone",
+                      "start", cwd=bundle.save(), env={"TTRPC_ADDRESS": str(events_socket)})
+    assert not started.stderr
+    return Client(started.stdout.removeprefix("unix://"))
+
+
+def test_events_wait_for_a_containerd_that_is_away(ctr2, bundle, tmp_path):
+    def next_topic(connection):
+        size, stream, _, _ = struct.unpack(">IIBB", connection.read(10))
+        envelope = decode(decode(decode(connection.read(size))[3])[1])
+        return envelope[3].decode(), struct.pack(">IIBB", 0, stream, 2, 0)
+
+    with start_by_hand(bundle, tmp_path / "events") as client:
+        client.call("Create", "lone", bundle.path)
+        for method in "Start", "Wait", "Delete", "Shutdown":
+            client.call(method, "lone")
+    with socket.create_server(str(tmp_path / "events"), family=socket.AF_UNIX) as listener:
+        listener.settimeout(TIMEOUT)
+        with Client(fileno=listener.accept()[0].detach()) as crashing:
+            assert next_topic(crashing)[0] == "/tasks/create"
+        with Client(fileno=listener.accept()[0].detach()) as connection:
+            for expected in "create", "start", "exit", "delete":
+                topic, acknowledgement = next_topic(connection)
+                assert topic == f"/tasks/{expected}"
+                connection.sendall(acknowledgement)
+
+
+def test_a_shim_that_never_gets_a_task_ends(ctr2, bundle, tmp_path):
+    with start_by_hand(bundle, tmp_path / "events") as client:
+        shim = client.call("Connect", "lone")[1]
+    wait_until(lambda: not is_alive(shim), "the shim to end", timeout=TIMEOUT / 2)
 
 
 def test_delete_cleans_up_after_a_killed_shim(ctr, events):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import TIMEOUT, is_alive, wait_until
-from harness.shim import REMEMBER, Task, annotated
+from harness.shim import REMEMBER, Task, annotated, encode
 
 DOZES = annotated(idle_pause="500ms")
 
@@ -122,6 +122,14 @@ def test_checkpoint_and_restore(ctr, node):
         restore.wait()
     clone("kill")
     assert clone.exit_status() == 7
+
+
+def test_a_checkpoint_can_end_the_task(ctr2, tmp_path):
+    task = remembering(ctr2)
+    with task.connect() as client:
+        client.call("Checkpoint", task.id, tmp_path / "image",
+                    encode("containerd.runc.v1.CheckpointOptions", encode(True)))
+    assert task.exit_status() == 137 and (tmp_path / "image/inventory.img").exists()
 
 
 def test_the_checkpoint_of_a_task_pauses_and_resumes_it(ctr, events):
