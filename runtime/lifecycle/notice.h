@@ -26,6 +26,8 @@ enum notice_kind {
 	NOTICE_EXITED,
 	/* It is about to be removed. The supervisor kills it, writes its last lines and ends. */
 	NOTICE_DESTROY,
+	/* It is frozen, and stays so until it has another supervisor. This one ends. */
+	NOTICE_RELEASE,
 };
 
 struct notice {

@@ -41,7 +41,7 @@ library_sources += \
 	%D%/workspace_list.c \
 	%D%/workspace_paths.h
 
-dist_doc_DATA = docs/verdict.schema.json
+dist_doc_DATA = docs/verdict.schema.json docs/audit.md docs/egress.md
 EXTRA_DIST += examples/agent-tool
 
 # Static, so that it runs on any root file system.

@@ -72,7 +72,7 @@ static _Noreturn void supervise(const struct container *container, int attendant
 		.follower = NO_FOLLOWER,
 		.attendant = attendant,
 		.guard = -1,
-		.destroyer = -1,
+		.waiter = -1,
 		.kill_at = NO_DEADLINE,
 		.exit_status = -1,
 		.egress = NO_EGRESS_HELPER,
@@ -139,4 +139,16 @@ int supervisor_start_restored(void *container, pid_t init, struct error *err)
 {
 	(void)init;
 	return supervisor_start(container, err);
+}
+
+int supervisor_release(struct container *container, struct error *err)
+{
+	if (!container->record.supervised)
+		return 0;
+	if (container_notify(container, NOTICE_RELEASE, 0, NULL, err) < 0)
+		return err->code;
+	/* The record still asks for one, so nothing can thaw the container meanwhile. */
+	if (unlinkat(container->dir, SUPERVISOR_SOCKET, 0) < 0)
+		return fail(err, -errno, "remove the supervisor's socket");
+	return 0;
 }

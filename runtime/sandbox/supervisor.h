@@ -25,3 +25,6 @@ int supervisor_start_attended(struct container *container, struct error *err);
 
 /* The same for a restore: its `before_resume`, with the container that it fills as the context. */
 int supervisor_start_restored(void *container, pid_t init, struct error *err);
+
+/* Ends the supervisor of a frozen container, which is to get a new one before it is thawed. */
+int supervisor_release(struct container *container, struct error *err);

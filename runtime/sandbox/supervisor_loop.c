@@ -163,6 +163,10 @@ static int act_on(struct supervisor *supervisor, const struct notice *notice, in
 	case NOTICE_DESTROY:
 		prepare_for_destruction(supervisor);
 		break;
+	case NOTICE_RELEASE:
+		audit_conclude(&supervisor->audit);
+		supervisor->ended = supervisor->released = true;
+		break;
 	}
 	return 0;
 }
@@ -189,8 +193,8 @@ static void take_notice(struct supervisor *supervisor)
 	notice.text[sizeof(notice.text) - 1] = '\0';
 	if (act_on(supervisor, &notice, &received.fds[0], &answer) == 0)
 		flush_log(supervisor, &answer);
-	if (notice.kind == NOTICE_DESTROY && supervisor->ended)
-		supervisor->destroyer = take_fd(&caller);
+	if ((notice.kind == NOTICE_DESTROY && supervisor->ended) || supervisor->released)
+		supervisor->waiter = take_fd(&caller);
 	else
 		send_with_fds(caller, &answer, sizeof(answer), NULL, 0);
 }
@@ -246,14 +250,19 @@ void supervisor_run(struct supervisor *supervisor)
 		run_once(supervisor);
 
 	/* Without a PID namespace of their own, processes outlive their init. */
-	if (!config_makes_namespace(supervisor->container.config, NAMESPACE_PID))
+	if (!supervisor->released &&
+	    !config_makes_namespace(supervisor->container.config, NAMESPACE_PID))
 		cgroup_signal(&supervisor->container.record.cgroup, SIGKILL, &(struct error){});
 	egress_helper_stop(&supervisor->egress);
 	audit_catch_up(&supervisor->audit);
 	audit_log_summarize(&supervisor->audit.log);
-	audit_exit(&supervisor->audit.log, supervisor->exit_status, supervisor->kill_reason);
+	if (supervisor->released)
+		audit_log_simple(&supervisor->audit.log, AUDIT_PAUSE, "way", "frozen");
+	else
+		audit_exit(&supervisor->audit.log, supervisor->exit_status,
+			   supervisor->kill_reason);
 	audit_log_flush(&supervisor->audit.log);
-	if (supervisor->destroyer >= 0)
-		send_with_fds(supervisor->destroyer, &answer, sizeof(answer), NULL, 0);
+	if (supervisor->waiter >= 0)
+		send_with_fds(supervisor->waiter, &answer, sizeof(answer), NULL, 0);
 	guard_dismiss(supervisor);
 }

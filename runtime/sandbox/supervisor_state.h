@@ -17,13 +17,16 @@ struct supervisor {
 	int attendant;
 	/* A pidfd of the process that kills the container if this one dies. */
 	int guard;
-	/* Whoever waits to remove the container until the log is complete, or -1. */
-	int destroyer;
+	/* Whoever waits for the log to be complete, to remove or to take over the container, or -1.
+	 */
+	int waiter;
 
 	int64_t kill_at;
 	/* Why it was killed from here, or NULL. */
 	const char *kill_reason;
-	bool ended;
+	/* Whether there is no more to supervise, and whether the container lives on all the same.
+	 */
+	bool ended, released;
 	/* -1 while it is not known. */
 	int exit_status;
 

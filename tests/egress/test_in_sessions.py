@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import Container
+from harness import Container, wait_until
 from harness.runtime import unique
 
 pytestmark = pytest.mark.usefixtures("criu")
@@ -66,6 +66,25 @@ def test_a_session_that_hibernates_and_forks(runtime, options, log):
     runtime.assert_clean()
 
 
+def test_the_members_of_a_pool(runtime, options, log):
+    runtime("pool", "create", "warm", "--size", 1, *options)
+    try:
+        for name in "first", "refilled":
+            wait_until(lambda: json.loads(runtime("pool", "status", "warm", "--json").stdout)[
+                "ready"], "a member")
+            spares = [path.name for path in runtime.root.glob(".pools/warm/ready/*")]
+            assert [line["event"] for line in log.lines(id=spares[0])] == ["start", "pause"]
+            member = new_session(runtime, "pool", "claim", "warm")
+            work_and_check(member, log, name)
+    finally:
+        runtime("pool", "delete", "warm")
+    member("pause", "--hibernate")
+    work_and_check(member, log, "woken")
+    work_and_check(fork(member), log, "forked")
+    runtime.close()
+    runtime.assert_clean()
+
+
 def test_an_ordinary_users_session(runtime, user, log, options):
     log.path = user.home / "audit.jsonl"
     session = new_session(runtime.as_user(user), "session", "open", options=options)
@@ -75,5 +94,6 @@ def test_an_ordinary_users_session(runtime, user, log, options):
 def test_the_limits_of_a_call_are_logged(runtime, log):
     session = new_session(runtime, "session", "open", options=["--audit", log])
     for _ in range(2):
-        runtime("session", "exec", session.id, "--timeout", "100ms", "--", "sleep", 600, check=False)
+        runtime("session", "exec", session.id, "--timeout", "100ms", "--", "sleep", 600,
+                check=False)
     assert [line["limit"] for line in log.lines("limit")] == ["timeout"] * 2

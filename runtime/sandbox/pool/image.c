@@ -149,20 +149,6 @@ static int warm_bundle(struct warming *warming, struct error *err)
 		       ?: await_ready(warming, init.pidfd, log, err);
 }
 
-/* A member gets copies of its own, and those of this container are about to go. */
-static void restore_name_files(const struct warming *warming, struct oci_config *config)
-{
-	const char *const *originals = warming->prepared.container.name_files.sources;
-	const char *folder = arena_printf(warming->pool->arena, "/%s/", warming->create.id);
-
-	for_each(mount, config->mounts)
-		if (mount_is_bind(mount) && strstr(mount->source, folder))
-			mount->source = originals[text_is(mount->destination, "/etc/hosts")
-							  ? NAME_FILE_HOSTS
-							  : NAME_FILE_RESOLV_CONF]
-						?: "/dev/null";
-}
-
 static int dump(struct warming *warming, struct error *err)
 {
 	const struct pool *pool = warming->pool;
@@ -179,7 +165,6 @@ static int dump(struct warming *warming, struct error *err)
 	    blueprint_take(container, warming->options->bundle ? NULL : &warming->session.settings,
 			   &image.blueprint, err) < 0)
 		return err->code;
-	restore_name_files(warming, image.blueprint.config);
 	int result = json_write_file(schema_encode(pool->arena, &image_schema, &image),
 				     warming->store, IMAGE_FILE);
 	return result < 0 ? fail(err, result, "store the image") : 0;

@@ -10,6 +10,7 @@
 #include "runtime/sandbox/pool/folders.h"
 #include "runtime/sandbox/pool/image.h"
 #include "runtime/sandbox/pool/output.h"
+#include "runtime/sandbox/supervisor.h"
 
 /* In a member's folder: how many processes it had when it was frozen. */
 #define CENSUS_FILE "processes"
@@ -20,7 +21,8 @@ static int freeze(struct container *member, struct error *err)
 	pid_list processes = {};
 
 	if (cgroup_freeze(&member->record.cgroup, true, err) < 0 ||
-	    cgroup_processes(member->arena, &member->record.cgroup, &processes, err) < 0)
+	    cgroup_processes(member->arena, &member->record.cgroup, &processes, err) < 0 ||
+	    supervisor_release(member, err) < 0)
 		return err->code;
 	const char *count = arena_printf(member->arena, "%zu", processes.count);
 	int result = replace_file_at(member->dir, CENSUS_FILE, count, strlen(count), 0600);

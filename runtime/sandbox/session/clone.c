@@ -148,7 +148,9 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		clone_request(arena, blueprint, address->root, address->id);
 	const struct restore_request request = {
 		.criu = {.program = address->criu, .image_path = order->image},
-		.before_resume = order->is_spare ? put_off_supervisor : supervisor_start_restored,
+		.before_resume = order->is_spare && !blueprint->profile->audit
+					 ? put_off_supervisor
+					 : supervisor_start_restored,
 		.context = &clone->container,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);

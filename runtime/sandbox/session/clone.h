@@ -36,7 +36,7 @@ struct clone_order {
 	const char *image;
 	/* NULL for none. */
 	const int *output;
-	/* Whether its supervisor waits for clone_adopt(), which gives it its lasting id. */
+	/* Whether it gets its lasting id from clone_adopt(). Until then, only an audit is kept. */
 	bool is_spare;
 };
 
