@@ -3,6 +3,7 @@ unit_sources = \
 	%D%/bpf.c \
 	%D%/bpf.h \
 	%D%/main.c \
+	%D%/test_session_reply.c \
 	%D%/test_checkpoint.c \
 	%D%/test_base.c \
 	%D%/test_capture.c \

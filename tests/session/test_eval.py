@@ -1,0 +1,100 @@
+"""The lasting interpreter."""
+
+import pytest
+
+from harness import wait_until
+
+
+def test_a_cell_gives_its_last_expression_and_keeps_its_variables(session):
+    assert session.value("x = 'é'") is None
+    assert session.value("def twice(v):\n    return v * 2\ntwice(x)") == "'éé'"
+    assert session.value("") is None
+    assert session.value("import pickle; pickle.loads(pickle.dumps(twice))(2)") == "4"
+    assert session.call("eval", input="print('said')\r\nx\r\n").stdout == "said\n'é'\n"
+    session.sh("echo 'value = 7' >mine.py")
+    assert session.value("import mine; mine.value") == "7"
+
+
+@pytest.mark.parametrize("code, kind, message", [
+    ("def f():\n    raise ValueError('bad')\nf()", "ValueError", "bad"),
+    ("1 +", "SyntaxError", "invalid syntax"),
+    ("import sys; sys.exit(4)", "SystemExit", "4"),
+    ("input()", "EOFError", "EOF"),
+])
+def test_an_error_is_structured_and_loses_nothing(session, code, kind, message):
+    session.value("kept = 1")
+    verdict = session.eval(code)
+    error = verdict["error"]
+    assert (verdict["exit_status"], verdict["result"], error["type"]) == (1, None, kind)
+    assert message in error["message"] and "<cell 2>" in error["traceback"]
+    assert "<stdin>" not in error["traceback"] and "ast.py" not in error["traceback"]
+    assert session.value("kept") == "1"
+
+
+def test_all_output_is_caught(session):
+    verdict = session.eval("import ctypes, os, subprocess, sys\n"
+                           "print('python'); subprocess.run(['echo', 'child'])\n"
+                           "os.write(2, b'raw\\xff'); sys.stderr.write('unflushed')\n"
+                           "_ = ctypes.CDLL(None).printf(b'c')")
+    assert (verdict["stdout"], verdict["stderr"]) == ("python\nchild\nc", "raw\ufffdunflushed")
+    verdict = session.eval("print('x' * 10**6); 'y' * 10**6", "--max-output", "2K")
+    assert verdict["stdout_truncated"] and verdict["stdout_bytes"] == 10**6 + 1
+    assert len(verdict["result"]) <= 2048 and "[...]" in verdict["result"]
+
+
+def test_processes_of_a_cell(session):
+    assert session.value("import multiprocessing\ndef square(n): return n * n\n"
+                         "workers = multiprocessing.Pool(2)\nworkers.map(square, [3])") == "[9]"
+    session("pause", "--hibernate")
+    assert session.value("workers.map(print, ['late']), workers.map(square, [4])[0]") == (
+        "([None], 16)")
+    assert session.value("import os\nchild = os.fork()\nchild and os.waitpid(child, 0)[1]") == "0"
+
+
+@pytest.mark.parametrize("code", ["while True: pass", "import os; os.system('sleep 1000')"])
+def test_a_timeout_interrupts_the_cell_and_keeps_the_variables(session, code):
+    verdict = session.eval(f"kept = 1\n{code}", "--timeout", "1s")
+    assert (verdict["status"], verdict["exit_status"], verdict["state_lost"]) == (
+        "timeout", 124, False)
+    assert session.value("kept") == "1"
+
+
+def test_a_cell_is_interrupted_when_its_caller_dies(session):
+    caller = session.spawn("eval", "kept = 1\nwhile True: print('old')")
+    assert caller.stdout.readline() == "old\n"
+    caller.kill()
+    verdict = session.eval("kept")
+    assert (verdict["result"], verdict["stdout"]) == ("1", "")
+
+
+@pytest.mark.parametrize("code, status", [
+    ("import os; os._exit(3)", "exited"),
+    ("import ctypes; ctypes.string_at(0)", "signaled"),
+    ("b'x' * 2**30", "oom"),
+    ("import signal; signal.signal(2, signal.SIG_IGN)\nwhile True: pass", "timeout"),
+])
+def test_a_lost_interpreter_is_reported_once_and_the_files_stay(open_session, code, status):
+    session = open_session("--preload", "loaded = 1", "--memory", "64M")
+    session.value("gone = open('file', 'w').write('kept')")
+    verdict = session.eval(code, "--timeout", "1s" if status == "timeout" else "30s")
+    assert (verdict["status"], verdict["state_lost"]) == (status, True)
+    assert session.value("loaded, 'gone' in dir(), open('file').read()") == "(1, False, 'kept')"
+
+
+def test_a_loss_between_calls_is_reported_by_the_next(session):
+    pid = session.value("import os; os.getpid()")
+    session.sh(f"echo 'raise SystemExit' >ast.py; kill -9 {pid}")
+    wait_until(lambda: "python3" not in session.programs())
+    verdict = session.eval("1")
+    assert (verdict["result"], verdict["state_lost"]) == ("1", True)
+    assert session.value("2") == "2"
+
+
+def test_a_forged_reply_is_only_an_error(session):
+    verdict = session.eval(
+        "import glob, os\n"
+        "for fd in glob.glob('/proc/self/fd/*'):\n"
+        "    if os.path.exists(fd) and 'runcage-reply' in os.readlink(fd):\n"
+        "        os.write(int(os.path.basename(fd)), b'\\1\\0\\0\\0\\xfe\\xff\\xff\\xff')")
+    assert verdict["error"]["type"] == "SessionError"
+    assert session.value("1") == "1"
