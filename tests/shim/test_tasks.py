@@ -113,7 +113,7 @@ def test_running_out_of_memory_is_an_event_before_the_exit(ctr, events):
 
 @pytest.mark.in_vm
 def test_statistics(ctr):
-    task = Task(ctr, "head -c 9000000 /dev/zero >/tmp/ballast; " + IDLE, f"--memory-limit={64 << 20}")
+    task = Task(ctr, "head -c 9000000 /dev/zero >/tmp/full; " + IDLE, f"--memory-limit={64 << 20}")
     task.wait_for_output("ready")
 
     def settled():
