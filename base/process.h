@@ -37,6 +37,9 @@ pid_t process_clone(uint64_t flags, int cgroup, int *pidfd);
 /* Gives a new program the signal mask and dispositions that it expects. */
 void process_reset_signals(void);
 
+/* Readable while a SIGINT or SIGTERM that the caller has blocked is pending. */
+int process_watch_interrupts(void);
+
 /* Makes `streams` descriptors 0, 1 and 2. An entry of -1 leaves that one as it is. */
 int process_set_streams(const int streams[3]);
 

@@ -55,14 +55,21 @@ static bool keep_tail(int output, struct buffer *tail)
 }
 
 /* Waits for the program, not for its output: a daemon that it starts may hold that for ever. */
-static int watch(int pidfd, int output, int64_t deadline, struct buffer *tail)
+static int watch(const struct program *program, int pidfd, int output, struct buffer *tail)
 {
-	struct pollfd watched[] = {{pidfd, POLLIN}, {output, POLLIN}};
+	auto_close int interrupts = program->interruptible ? process_watch_interrupts() : -1;
+	struct pollfd watched[] = {{pidfd, POLLIN},
+				   {output, POLLIN},
+				   {interrupts, POLLIN},
+				   {program->subject > 0 ? program->subject : -1, POLLIN}};
 
 	while (!watched[0].revents) {
-		if (clock_timeout(deadline) == 0)
+		int timeout = clock_timeout(program->deadline);
+		if (timeout == 0)
 			return -ETIMEDOUT;
-		if (poll(watched, COUNT_OF(watched), clock_timeout(deadline)) < 0 && errno != EINTR)
+		if (watched[2].revents || watched[3].revents)
+			return -ECANCELED;
+		if (poll(watched, COUNT_OF(watched), timeout) < 0 && errno != EINTR)
 			return or_errno(-1);
 		if (watched[1].revents && !keep_tail(output, tail))
 			watched[1].fd = -1;
@@ -82,18 +89,20 @@ static const char *as_one_line(struct buffer *tail)
 	return tail->size ? tail->bytes : "no output";
 }
 
-static int supervise(pid_t pid, int output, int64_t deadline, struct error *err)
+static int supervise(const struct program *program, pid_t pid, int output, struct error *err)
 {
 	auto_buffer struct buffer tail = {};
 	auto_close int pidfd = process_open_pid(pid);
-	int result = pidfd < 0 ? pidfd : watch(pidfd, output, deadline, &tail), status = 0;
+	int result = pidfd < 0 ? pidfd : watch(program, pidfd, output, &tail), status = 0;
 
 	if (result < 0 && kill(-pid, SIGKILL) < 0)
 		kill(pid, SIGKILL);
 	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && result == 0)
 		result = or_errno(-1);
-	if (result == -ETIMEDOUT)
-		return fail_saying(err, result, "timed out: %s", as_one_line(&tail));
+	if (result == -ETIMEDOUT || result == -ECANCELED)
+		return fail_saying(err, result, "%s: %s",
+				   result == -ETIMEDOUT ? "timed out" : "interrupted",
+				   as_one_line(&tail));
 	if (result < 0)
 		return fail(err, result, "wait for it");
 	if (WIFSIGNALED(status))
@@ -121,5 +130,5 @@ int program_run(const struct program *program, struct error *err)
 	if (pid == 0)
 		become(program, input, its_output);
 	close_fd(&its_output);
-	return supervise(pid, output, program->deadline, err);
+	return supervise(program, pid, output, err);
 }

@@ -19,6 +19,10 @@ struct program {
 	const struct buffer *input;
 	/* NO_DEADLINE, or when it is killed along with its process group. */
 	int64_t deadline;
+	/* It is also killed at an interrupt of a caller that blocks signals, */
+	bool interruptible;
+	/* and, if this is above 0, at the end of the process with this pidfd. */
+	int subject;
 };
 
 /* Fails unless it exits with 0. It gets no descriptor of the caller's. */

@@ -14,6 +14,8 @@ int hook_run(const struct oci_hook *hook, const struct hook_call *call, struct e
 		.input = &state,
 		.deadline = hook->timeout.set ? clock_now_ms() + 1000LL * hook->timeout.value
 					      : NO_DEADLINE,
+		.interruptible = call->interruptible,
+		.subject = call->subject,
 	};
 
 	json_write(call->state, JSON_COMPACT, &state);

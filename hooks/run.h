@@ -11,6 +11,9 @@ struct hook_call {
 	const char *directory;
 	/* For a hook that lists none; NULL for the caller's. */
 	const string_list *env;
+	/* What ends a hook early, as in struct program. */
+	bool interruptible;
+	int subject;
 };
 
 int hook_run(const struct oci_hook *hook, const struct hook_call *call, struct error *err);

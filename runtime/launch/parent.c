@@ -1,5 +1,6 @@
 #include "runtime/launch/parent.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
@@ -131,13 +132,27 @@ static int answer(struct parent *parent, const struct message *message, struct f
 			  : channel_send(parent->channel, MESSAGE_GO_ON, result, NULL, err);
 }
 
+/* A hook that the child runs may never end, and a foreground caller has blocked its signals. */
+static int wait_through_hooks(const struct parent *parent, struct error *err)
+{
+	if (parent->launch->plan->config->hooks.of[HOOK_CREATE_CONTAINER].count == 0)
+		return 0;
+	auto_close int interrupts = process_watch_interrupts();
+	struct pollfd watched[] = {{parent->channel, POLLIN}, {interrupts, POLLIN}};
+
+	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) > 0 && !watched[0].revents)
+		return fail_saying(err, -ECANCELED, "set up the process: interrupted");
+	return 0;
+}
+
 int parent_serve(struct parent *parent, struct error *err)
 {
 	for (;;) {
 		auto_fd_list struct fd_list fds = {};
 		struct message message;
 
-		if (channel_receive(parent->channel, &message, &fds, err) < 0)
+		if (wait_through_hooks(parent, err) < 0 ||
+		    channel_receive(parent->channel, &message, &fds, err) < 0)
 			return err->code;
 		if (message.type == MESSAGE_READY)
 			return 0;

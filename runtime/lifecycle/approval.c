@@ -41,7 +41,7 @@ int container_approve(const struct container *container, const struct approval *
 
 	json_attach(state, "request", describe(container, approval));
 	for_each_in_array(kind, approving_kinds) {
-		const struct hook_call call = {*kind, state, "/"};
+		const struct hook_call call = {*kind, state, "/", .interruptible = true};
 		struct error why;
 		for_each(hook, container->profile->hooks.of[*kind])
 			if (hook_is_approver(*kind, hook) && hook_run(hook, &call, &why) < 0)

@@ -22,7 +22,13 @@ int container_run_hooks(struct container *container, enum oci_hook_kind kind, st
 	/* The bundle may be gone by the time that a container is deleted. */
 	const char *directory =
 		access(container->record.bundle, X_OK) == 0 ? container->record.bundle : "/";
-	const struct hook_call call = {kind, container_state(container, status), directory};
+	/* These hold the lock, and `delete --force` gets it by killing the init. */
+	bool creating = status == STATUS_CREATING;
+	auto_close int init = creating ? process_open(&container->record.init) : -1;
+	if (creating && init < 0)
+		return fail(err, init, "find the process of container %s", container->id);
+	const struct hook_call call = {kind, container_state(container, status), directory,
+				       .interruptible = creating, .subject = init};
 	return hooks_run(&container->config->hooks, &call, err);
 }
 

@@ -1,4 +1,6 @@
+#include <poll.h>
 #include <signal.h>
+#include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -11,6 +13,7 @@
 #include "runtime/linux/resctrl.h"
 
 #define DEATH_TIMEOUT_MS 30000
+#define LOOK_AGAIN_MS 10
 
 static int end_processes(const struct container *container, struct error *err)
 {
@@ -81,13 +84,18 @@ static int destroy_damaged(struct container *container, struct error *err)
 	return remove_folder(container, err);
 }
 
-/* A `start` that waits for a frozen or stuck init holds the lock, and ends when the init does. */
+/* A `create` or `start` that waits for a hook or the init holds the lock until the init ends. */
 static void kill_ahead_of_lock(struct container *container)
 {
 	struct error ignored;
 
-	if (container_lock(container, UNLOCKED, &ignored) == 0)
-		container_kill(container, SIGKILL, false, &ignored);
+	/* The holder may be a `create` that has yet to record its init. */
+	while (container_lock(container, UNLOCKED, &ignored) < 0 || !container->record.init.pid) {
+		if (flock(container->dir, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+			return;
+		poll(NULL, 0, LOOK_AGAIN_MS);
+	}
+	container_kill(container, SIGKILL, false, &ignored);
 }
 
 int container_delete(const char *root, const char *id, bool force, struct error *err)

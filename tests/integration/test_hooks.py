@@ -2,8 +2,11 @@
 
 import json
 import os
+import signal
 
 import pytest
+
+from harness import wait_until
 
 pytestmark = pytest.mark.not_in_vm
 
@@ -88,3 +91,27 @@ def test_a_hook_may_flood_and_ignore_a_large_state(oci, bundle):
     bundle.config["annotations"] = {"large": "x" * 1000000}
     bundle.config["hooks"] = {"createRuntime": [hook("seq 1000000; echo end; exit 1")]}
     assert oci.refuses(bundle).endswith(" end\n")
+
+
+def hang_in(kind, runtime, bundle, shared):
+    bundle.config["hooks"] = {kind: [hook(f"touch {shared}/begun; sleep 1000 & wait")]}
+    run = runtime.spawn("run", "--bundle", bundle.save(), "hanging")
+    wait_until((shared / "begun").exists, "the hook")
+    return run
+
+
+@pytest.mark.parametrize("kind", KINDS[:4])
+def test_a_forced_delete_does_not_wait_for_one_that_hangs(oci, bundle, shared, kind):
+    run = hang_in(kind, oci, bundle, shared)
+    oci("delete", "--force", "hanging")
+    assert run.wait(60) > 0
+    oci.assert_clean()
+
+
+@pytest.mark.parametrize("kind, number", zip(KINDS, [signal.SIGINT, *[signal.SIGTERM] * 2]))
+def test_an_interrupt_ends_a_creation_that_hangs_in_one(oci, bundle, shared, kind, number):
+    run = hang_in(kind, oci, bundle, shared)
+    run.send_signal(number)
+    assert run.wait(60) == 1
+    assert "interrupted" in run.stderr.read()
+    oci.assert_clean()
