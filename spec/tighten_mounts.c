@@ -243,6 +243,14 @@ static void add_paths(struct tightener *t, const char *field, string_list *list,
 		note_change(t, field, "not listed", spell_list(t->arena, &added), reason);
 }
 
+static bool etc_may_be_writable(const struct oci_config *config)
+{
+	for_each(mount, config->mounts)
+		if (text_is(mount->destination, "/etc"))
+			return true;
+	return !config->root.readonly;
+}
+
 void tighten_hidden_paths(struct tightener *t)
 {
 	struct oci_linux *os = &t->config->os;
@@ -251,7 +259,7 @@ void tighten_hidden_paths(struct tightener *t)
 		  "these tell of the host");
 	add_paths(t, "linux.readonlyPaths", &os->readonly_paths, USUAL_READONLY_PATHS,
 		  "these change the host");
-	if (!t->config->root.readonly)
+	if (etc_may_be_writable(t->config))
 		add_paths(t, "linux.readonlyPaths", &os->readonly_paths, NAME_FILES,
 			  "the container's names are not the workload's to change");
 }

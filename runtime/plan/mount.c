@@ -144,6 +144,10 @@ int plan_mount(struct arena *arena, const struct oci_mount *mount, struct mount_
 
 	if (step->kind == MOUNT_BIND && text_is_empty(step->source))
 		return refuse(err, "a bind mount needs a source");
+	/* The kernel would ignore it, and a misspelt "ro" would leave the volume writable. */
+	for_each(parameter, step->parameters)
+		if (step->kind == MOUNT_BIND && !IS_LISTED(*parameter, superblock_options))
+			return refuse(err, "a bind mount has no option \"%s\"", *parameter);
 	if (step->kind == MOUNT_FILE_SYSTEM && text_is_empty(step->type))
 		return refuse(err, "needs a type, or the option bind");
 	if (step->idmapped && step->kind != MOUNT_BIND)

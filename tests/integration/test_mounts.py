@@ -70,6 +70,19 @@ def test_failures_name_the_mount_and_the_cause(oci, bundle):
         bundle.config["mounts"].pop()
 
 
+@pytest.mark.parametrize("option", ["readonly", "ro,nosuid", "mode=755"])
+def test_an_option_that_a_bind_would_ignore_is_refused(oci, bundle, option):
+    oci.run(bundle.bind("rootfs/etc", "/v", "sync"))
+    assert f'has no option "{option}"' in oci.refuses(bundle.bind("rootfs/etc", "/w", option))
+
+
+def test_a_link_cannot_make_a_volume_the_containers_dev(runtime, bundle, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (bundle.rootfs / "data").symlink_to("/dev")
+    assert "link to /dev" in runtime.refuses(bundle.bind(tmp_path / "empty", "/data"))
+    assert os.listdir(tmp_path / "empty") == []
+
+
 def test_a_read_only_tmpfs_still_takes_mount_points_and_a_remount(oci, bundle):
     bundle.mount("/v", "tmpfs", "tmpfs", "ro").mount("/v/in", "tmpfs", "tmpfs", "size=1m,mode=700")
     bundle.mount("/v/in", "tmpfs", "tmpfs", "remount", "noexec", "size=2m")

@@ -227,6 +227,17 @@ def test_the_name_files_are_read_only(runtime, oci, bundle, tmp_path, name):
     assert works(oci, bundle, f"echo more >>/etc/{name}")
 
 
+def test_the_name_files_are_read_only_in_a_writable_etc(runtime, oci, make_bundle):
+    home, volume = make_bundle(), make_bundle()
+    home.process["env"].append("HOME=/etc")
+    volume.bind(volume.rootfs / "etc", "/etc")
+    for bundle in home, volume:
+        (bundle.rootfs / "etc/hosts").write_text("text")
+        assert works(runtime, bundle, "echo more >>/etc/other")
+        assert not works(runtime, bundle, "echo more >>/etc/hosts")
+    assert works(oci, volume, "echo more >>/etc/hosts")
+
+
 def test_the_service_account_token_is_not_mounted(runtime, oci, bundle, tmp_path):
     folder = "/var/run/secrets/kubernetes.io/serviceaccount"
     (tmp_path / "secret").mkdir()

@@ -48,6 +48,15 @@ static bool needs_plain_path(const struct mount_step *step)
 	       text_is(step->destination, "/dev");
 }
 
+/* Through a link, an image could have the device nodes made in a volume of the host. */
+static bool covers_dev(const struct rootfs *rootfs, const struct mount_step *step, int target)
+{
+	if (!rootfs->plan->hardened || step->kind != MOUNT_BIND)
+		return false;
+	auto_close int dev = open_in_root(rootfs->root, "/dev", O_PATH);
+	return dev >= 0 && is_same_place(target, dev);
+}
+
 int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step, mode_t type,
 		      struct error *err)
 {
@@ -64,6 +73,8 @@ int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step
 		return fail(err, target, "make its mount point");
 	if (is_same_place(target, rootfs->root))
 		return refuse(err, "its mount point is the root itself");
+	if (covers_dev(rootfs, step, target))
+		return refuse(err, "its mount point is a link to /dev");
 	if (is_on_file_system(target, PROC_SUPER_MAGIC) && !may_cover_proc(step))
 		return refuse(err, "its mount point is inside /proc");
 	return take_fd(&target);
