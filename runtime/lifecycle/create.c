@@ -131,14 +131,21 @@ static int record_init(void *context, pid_t pid, struct error *err)
 	return container_write_record(container, err);
 }
 
-static void warn_of_unenforced(const string_list *limits)
+void container_warn_of_unenforced(const struct container *container)
 {
 	auto_buffer struct buffer names = {};
 
-	for_each(limit, *limits)
-		buffer_printf(&names, "%s%s", names.size ? ", " : "", *limit);
+	for_each(name, container->record.unenforced) {
+		if (text_is(*name, "swap"))
+			warning("the limit on swap is not enforced: this kernel does not count swap by cgroup");
+		else if (text_is(*name, "low ports"))
+			warning("ports below 1024 may be refused: opening them in a network that runcage did not make takes root and cgroup v2");
+		else
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", *name);
+	}
 	if (names.size)
-		warning("not enforced, since this user has no cgroup that could: %s", names.bytes);
+		warning("these limits are not enforced, as this user has no cgroup for them: %s",
+			names.bytes);
 }
 
 int container_create(struct arena *arena, const struct prepared_container *prepared,
@@ -156,7 +163,7 @@ int container_create(struct arena *arena, const struct prepared_container *prepa
 	struct launch launch = container_launch(container, &prepared->plan, io);
 	launch.callbacks.cloned = record_init;
 	if (launch_init(&launch, container->dir, init, &container->record.unenforced, err) == 0) {
-		warn_of_unenforced(&container->record.unenforced);
+		container_warn_of_unenforced(container);
 		return 0;
 	}
 	if (container_destroy(container, &cleanup) < 0)

@@ -5,6 +5,7 @@
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/revival.h"
+#include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/streams.h"
 
@@ -163,8 +164,10 @@ int container_restore(struct arena *arena, const struct prepared_restore *prepar
 	int result = bring_in(&restoring, init, err);
 	if (result == 0 && prepared->request.leave_frozen)
 		result = cgroup_freeze(&container->record.cgroup, true, err);
-	if (result == 0)
+	if (result == 0) {
+		container_warn_of_unenforced(container);
 		return 0;
+	}
 	if (container_destroy(container, &later) < 0)
 		warning("%s", later.message);
 	if (init->pidfd >= 0)

@@ -9,6 +9,8 @@ const char *container_cgroup_name(struct arena *arena, const char *root, const c
 
 uint64_t container_grantable_capabilities(const struct oci_config *config);
 
+void container_warn_of_unenforced(const struct container *container);
+
 /* A launch in this container, whose callbacks get the container as their context. */
 struct launch container_launch(struct container *container, const struct plan *plan,
 			       const struct launch_io *io);

@@ -224,6 +224,18 @@ def test_low_ports_need_no_capability_in_a_network_that_others_made(oci, make_bu
     assert oci.under("networked").run(bundle).stderr == ""
 
 
+@pytest.mark.cgroup1
+def test_each_thing_that_a_user_cannot_have_gets_its_own_reason(runtime, make_bundle, user):
+    runtime = runtime.under("networked").as_user(user)
+    holder = runtime.start(make_bundle().rootless(user).namespace("network").args("sleep", "1000"))
+    bundle = make_bundle().rootless(user)
+    for kind, name in ("user", "user"), ("network", "net"):
+        bundle.namespace(kind, f"/proc/{holder.pid}/ns/{name}")
+    ports, limits = runtime.run(bundle).stderr.splitlines()
+    assert "ports below 1024" in ports
+    assert sorted(limits.split("no cgroup for them: ")[1].split(", ")) == ["cpus", "memory", "pids"]
+
+
 @pytest.mark.systemd
 def test_systemd_cannot_take_a_controller_from_a_container_with_no_path(runtime, sleeper):
     container = runtime.start(sleeper)
