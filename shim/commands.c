@@ -127,7 +127,7 @@ int command_info(struct arena *arena, struct error *err)
 	Wire__Any features = WIRE__ANY__INIT;
 	auto_buffer struct buffer text = {};
 
-	json_write(features_describe(arena), JSON_COMPACT, &text);
+	json_write(features_describe(arena, NULL), JSON_COMPACT, &text);
 	features.type_url = "types.containerd.io/opencontainers/runtime-spec/1/features/Features";
 	features.value = (ProtobufCBinaryData){text.size, (uint8_t *)text.bytes};
 	info.features = &features;

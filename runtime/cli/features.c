@@ -5,7 +5,7 @@
 
 static int run_features(const struct invocation *call, struct error *err)
 {
-	return print_json(features_describe(call->arena), JSON_INDENTED, err);
+	return print_json(features_describe(call->arena, call->global->criu), JSON_INDENTED, err);
 }
 
 const struct command features_command = {

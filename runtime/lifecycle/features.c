@@ -1,5 +1,6 @@
 #include "runtime/lifecycle/features.h"
 
+#include "runtime/checkpoint/criu.h"
 #include "runtime/linux/seccomp/filter.h"
 #include "runtime/plan/names.h"
 #include "spec/capability_names.h"
@@ -62,9 +63,10 @@ static void add_linux(struct arena *arena, struct json *root)
 	add_flags(arena, os, "netDevices", "enabled");
 }
 
-struct json *features_describe(struct arena *arena)
+struct json *features_describe(struct arena *arena, const char *criu)
 {
 	struct json *root = json_add(arena, NULL, NULL, JSON_OBJECT);
+	bool has_criu = criu_locate(arena, criu, &criu, &(struct error){}) == 0;
 
 	json_add_text(arena, root, "ociVersionMin", "1.0.0");
 	json_add_text(arena, root, "ociVersionMax", OCI_VERSION);
@@ -74,7 +76,8 @@ struct json *features_describe(struct arena *arena)
 
 	struct json *annotations = json_add(arena, root, "annotations", JSON_OBJECT);
 	json_add_text(arena, annotations, "org.runcage.version", PACKAGE_VERSION);
-	json_add_text(arena, annotations, "org.opencontainers.runc.checkpoint.enabled", "true");
+	json_add_text(arena, annotations, "org.opencontainers.runc.checkpoint.enabled",
+		      has_criu ? "true" : "false");
 	/* Only the profile oci honours these. */
 	add_list(arena, root, "potentiallyUnsafeConfigAnnotations",
 		 split_words(arena, "org.systemd.property. org.criu.config"));

@@ -89,3 +89,9 @@ def test_features_lists_all_that_runc_does(runtime):
         for key in path.split("."):
             lists = [value[key] for value in lists]
         assert set(lists[0]) >= set(lists[1]), path
+
+
+@pytest.mark.parametrize("criu, enabled", [("/bin/true", "true"), ("/missing/criu", "false")])
+def test_features_offers_checkpoints_only_with_criu(runtime, criu, enabled):
+    annotations = json.loads(runtime("--criu", criu, "features").stdout)["annotations"]
+    assert annotations["org.opencontainers.runc.checkpoint.enabled"] == enabled
