@@ -46,16 +46,33 @@ static const struct command main_command = {
 	.subcommands = all_commands,
 };
 
-static const char *default_root(struct arena *arena)
+/* Anyone can take a name in /tmp first, and could then move or remove what is stored in it. */
+static int claim_shared_name(const char *path, struct error *err)
+{
+	struct stat status;
+
+	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || lstat(path, &status) < 0)
+		return fail(err, -errno, "make %s", path);
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+		return refuse(err, "%s is not this user's folder; set XDG_RUNTIME_DIR or --root",
+			      path);
+	return 0;
+}
+
+static int choose_default_root(struct arena *arena, const char **root, struct error *err)
 {
 	const char *runtime_dir = getenv("XDG_RUNTIME_DIR");
 
+	*root = DEFAULT_STATE_ROOT;
 	if (caller_is_host_root())
-		return DEFAULT_STATE_ROOT;
-	if (!text_is_empty(runtime_dir) && runtime_dir[0] == '/')
-		return arena_printf(arena, "%s/runcage", runtime_dir);
-	return geteuid() == 0 ? DEFAULT_STATE_ROOT
-			      : arena_printf(arena, "/tmp/runcage-%u", geteuid());
+		return 0;
+	if (text_after(runtime_dir ?: "", "/")) {
+		*root = arena_printf(arena, "%s/runcage", runtime_dir);
+	} else if (geteuid() != 0) {
+		*root = arena_printf(arena, "/tmp/runcage-%u", geteuid());
+		return claim_shared_name(*root, err);
+	}
+	return 0;
 }
 
 static int settle_options(struct arena *arena, const char *program, struct main_options *options,
@@ -72,8 +89,8 @@ static int settle_options(struct arena *arena, const char *program, struct main_
 	global->rootless =
 		text_is(rootless, "auto") ? !caller_is_host_root() : text_is(rootless, "true");
 	global->profile = global->profile ?: text_after(path_last(program), "runcage-");
-	if (text_is_empty(global->root))
-		global->root = default_root(arena);
+	if (text_is_empty(global->root) && choose_default_root(arena, &global->root, err) < 0)
+		return err->code;
 	if (global->root[0] != '/') {
 		const char *here = path_resolve(arena, ".");
 		if (!here)
@@ -121,9 +138,11 @@ static int dispatch(const struct command **reached, const char *path, struct inv
 				      command->arguments ?: "");
 		return command->run(call, err);
 	}
-	if (words.count == 0 || (words.count == 1 && text_is(words.items[0], "help")))
+	bool help = words.count > 0 &&
+		    (text_is(words.items[0], "help") || text_is(words.items[0], "h"));
+	if (words.count == 0 || (words.count == 1 && help))
 		return options_print_help(command, path, err);
-	if (text_is(words.items[0], "help")) {
+	if (help) {
 		words.items[0] = words.items[1];
 		words.items[1] = "--help";
 	}

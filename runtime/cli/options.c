@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "runtime/cli/output.h"
+#include "spec/mount_options.h"
 
 #define HELP_COLUMN 30
 
@@ -62,9 +63,10 @@ static int store(struct option_parser *parser, const struct option_spec *spec, c
 	void *member = (char *)parser->call->options + spec->offset;
 
 	if (spec->kind == OPTION_FLAG) {
-		if (value && !text_is(value, "true") && !text_is(value, "false"))
+		/* The spellings that runc takes. */
+		*(bool *)member = !value || option_is_among(value, "true True TRUE t T 1");
+		if (!*(bool *)member && !option_is_among(value, "false False FALSE f F 0"))
 			return refuse(err, "--%s: \"%s\" is not true or false", spec->name, value);
-		*(bool *)member = !text_is(value, "false");
 		return 0;
 	}
 	if (!value && parser->next == parser->words->count)

@@ -147,6 +147,20 @@ static int close_host_descriptors(const struct child *child, struct error *err)
 	return result < 0 ? fail(err, result, "close the runtime's descriptors") : 0;
 }
 
+static void exit_on(int signal)
+{
+	_exit(128 + signal);
+}
+
+/* The kernel drops a signal that an init does not handle. The exec undoes this. */
+static void let_signals_end_the_wait(void)
+{
+	static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+	for_each_in_array(number, signals)
+		sigaction(*number, &(struct sigaction){.sa_handler = exit_on}, NULL);
+}
+
 static int prepare(struct child *child, struct workload *workload, struct error *err)
 {
 	const struct plan *plan = child->plan;
@@ -164,6 +178,8 @@ static int prepare(struct child *child, struct workload *workload, struct error 
 	workload->in_directory = enter_directory(process->cwd) == 0;
 	umask(process->user.umask.set ? process->user.umask.value : 0022);
 	process_reset_signals();
+	if (!child->target)
+		let_signals_end_the_wait();
 	return attributes_apply(plan, err);
 }
 
@@ -208,6 +224,8 @@ static int wait_for_start(struct child *child, const string_list *env, struct er
 /* A config with no process only holds its namespaces open. */
 static int hold_namespaces(struct child *child, struct error *err)
 {
+	process_reset_signals();
+	let_signals_end_the_wait();
 	if (close_host_descriptors(child, err) < 0 ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
 		return err->code;

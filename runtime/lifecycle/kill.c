@@ -38,10 +38,23 @@ static int wake_and_signal(struct container *container, int signal, bool all, st
 	return result;
 }
 
+/* Only a PID namespace of its own makes the other processes end with the init. */
+static bool may_outlive_init(struct container *container)
+{
+	struct error ignored;
+
+	return container_read_config(container, &ignored) == 0 &&
+	       !config_makes_namespace(container->config, NAMESPACE_PID);
+}
+
 int container_kill(struct container *container, int signal, bool all, struct error *err)
 {
-	if (!container->record.hibernation.image)
-		return signal_processes(container, signal, all, err);
+	if (!container->record.hibernation.image) {
+		int result = signal_processes(container, signal, all, err);
+		if (result == -ESRCH && signal == SIGKILL && may_outlive_init(container))
+			return signal_processes(container, signal, true, err);
+		return result;
+	}
 	if (signal != SIGKILL && signal != 0)
 		return wake_and_signal(container, signal, all, err);
 	if (container_status(container) == STATUS_STOPPED)

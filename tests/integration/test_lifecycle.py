@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import is_alive, receive_fds, wait_until
+from harness import execute, is_alive, receive_fds, wait_until
 
 SLEEPER = "echo started; while :; do sleep 100; done"
 
@@ -136,6 +136,24 @@ def test_without_a_pid_namespace_nothing_outlives_the_container(oci, bundle):
     oci.assert_clean()
 
 
+def test_kill_reaches_what_has_outlived_the_init(oci, bundle):
+    container = oci.start(bundle.without_namespace("pid").sh("sleep 100 & echo $!"))
+    child = int(container.wait_for_output("\n"))
+    container.wait_for("stopped")
+    assert is_alive(child)
+    container("kill", "KILL")
+    wait_until(lambda: not is_alive(child))
+
+
+@pytest.mark.parametrize("has_process", [True, False])
+def test_a_created_container_ends_on_sigterm(runtime, bundle, has_process):
+    if not has_process:
+        del bundle.config["process"]
+    container = runtime.create(bundle)
+    container("kill")
+    container.wait_for("stopped")
+
+
 def test_run_forwards_signals_and_survives_sigwinch(runtime, bundle):
     bundle.sh("trap 'exit 7' TERM; echo ready; sleep 100 & wait")
     run = runtime.spawn("run", "--bundle", bundle.save(), "signalled")
@@ -198,3 +216,19 @@ def test_every_command_has_help(runtime):
     assert 'did you mean "delete"' in runtime.fails("delte")
     assert "no option --bundel" in runtime.fails("run", "--bundel", "x", "id")
     assert "usage: runcage state" in runtime.fails("state")
+
+
+def test_flags_and_help_take_runcs_spellings(runtime):
+    assert runtime("list", "--quiet=1").stdout == ""
+    assert runtime("list", "--quiet=F").stdout.startswith("ID")
+    assert "not true or false" in runtime.fails("list", "--quiet=yes")
+    assert runtime("h", "list").stdout == runtime("list", "--help").stdout
+
+
+@pytest.mark.parametrize("taken", ["true", "mkdir -m 777", "ln -s /var/tmp"])
+def test_a_state_root_in_tmp_must_be_the_users_own(runtime, user, taken):
+    script = (f"mount -t tmpfs tmpfs /tmp && {taken} /tmp/runcage-{user.uid} && "
+              f"env -u XDG_RUNTIME_DIR setpriv --reuid {user.uid} {runtime.binary} list")
+    result = execute("unshare", "--mount", "sh", "-c", script, check=False)
+    assert (result.returncode, "not this user's folder" in result.stderr) == (
+        (0, False) if taken == "true" else (1, True))
