@@ -50,23 +50,6 @@ bool hook_is_approver(enum oci_hook_kind kind, const struct oci_hook *hook)
 	       text_is(path_last(hook->path), APPROVER_NAME);
 }
 
-static int refuse_unbuilt(const struct profile *profile, struct error *err)
-{
-	const struct {
-		const char *key;
-		bool used;
-	} unbuilt[] = {
-		{"isolation", profile->isolation == ISOLATION_GVISOR},
-
-		{NULL},
-	};
-
-	for_each_in_array(entry, unbuilt)
-		if (entry->used)
-			return refuse(err, "%s: is not supported", entry->key);
-	return 0;
-}
-
 /* These lists open a hardened profile up. Beside `oci` they would look like limits, and be none. */
 static int refuse_idle_lists(const struct profile *profile, struct error *err)
 {
@@ -132,9 +115,8 @@ int profile_check_egress(struct arena *arena, const struct profile *profile, str
 
 static int check_profile(struct arena *arena, struct profile *profile, struct error *err)
 {
-	if (refuse_unbuilt(profile, err) < 0 || refuse_idle_lists(profile, err) < 0 ||
-	    check_paths(arena, profile, err) < 0 || check_capabilities(profile, err) < 0 ||
-	    profile_check_egress(arena, profile, err) < 0)
+	if (refuse_idle_lists(profile, err) < 0 || check_paths(arena, profile, err) < 0 ||
+	    check_capabilities(profile, err) < 0 || profile_check_egress(arena, profile, err) < 0)
 		return err->code;
 	return hooks_check(&profile->hooks, err);
 }

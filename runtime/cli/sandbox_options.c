@@ -28,6 +28,8 @@ const struct option_spec sandbox_option_specs[] = {
 	SANDBOX(TEXT, approve_with, "approve-with", 0, "PROGRAM", "ask this program instead"),
 	SANDBOX(DURATION, approve_timeout, "approve-timeout", 0, "DURATION",
 		"no answer in this time means no (default 60s)"),
+	SANDBOX(TEXT, isolation, "isolation", 0, "namespaces|gvisor",
+		"gvisor puts a second kernel under the command"),
 	SANDBOX(FLAG, tty, "tty", 't', NULL, "an interactive terminal, with no default timeout"),
 	{},
 };

@@ -9,6 +9,7 @@
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/linux/streams.h"
+#include "runtime/plan/gvisor.h"
 
 static void child_close(struct child *child)
 {
@@ -45,8 +46,11 @@ static int build_filters(struct child *child, struct error *err)
 		child->launch->io->reports_denials || plan->reports_activity,
 		plan->reports_activity};
 
-	if (plan->profile->hardened &&
-	    filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)
+	/* The guest's calls never reach the host's kernel. */
+	if (plan->profile->isolation == ISOLATION_GVISOR)
+		seccomp = plan->gvisor ? plan->gvisor->host_filter : NULL;
+	else if (plan->profile->hardened &&
+		 filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)
 		return err->code;
 	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
 					    &child->config_filter, err)

@@ -6,6 +6,7 @@
 #include "hooks/run.h"
 #include "runtime/launch/channel.h"
 #include "runtime/launch/child.h"
+#include "runtime/launch/gvisor.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"
@@ -131,16 +132,19 @@ int child_set_up_init(struct child *child, struct error *err)
 	make_working_directory(plan->process.oci, rootfs.root);
 	if (run_create_hooks(child, rootfs.root, err) < 0 || set_sysctls(child, err) < 0 ||
 	    child_take_streams(child, rootfs.root, err) < 0 ||
-	    rootfs_restrict(&rootfs, &plan->config->os, err) < 0 || rootfs_enter(&rootfs, err) < 0)
+	    rootfs_restrict(&rootfs, &plan->config->os, err) < 0)
 		return err->code;
-	return child_become_workload(child, err);
+	if (plan->gvisor)
+		return gvisor_become_init(child, rootfs.root, err);
+	return rootfs_enter(&rootfs, err) ?: child_become_workload(child, err);
 }
 
 int child_set_up_exec(struct child *child, struct error *err)
 {
 	const struct process_plan *process = &child->plan->process;
 	bool stays_pinned = CPU_COUNT(&process->initial_cpus) && !CPU_COUNT(&process->final_cpus);
-	int root = open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+	bool in_gvisor = child->plan->profile->isolation == ISOLATION_GVISOR;
+	int root = open_at(AT_FDCWD, in_gvisor ? GVISOR_ROOT : "/", O_PATH | O_DIRECTORY);
 
 	if (root < 0)
 		return fail(err, root, "open the container's root");
@@ -148,5 +152,5 @@ int child_set_up_exec(struct child *child, struct error *err)
 	    (!stays_pinned && attributes_set_cpus(&process->final_cpus, err) < 0) ||
 	    take_namespace_ids(child, err) < 0 || child_take_streams(child, root, err) < 0)
 		return err->code;
-	return child_become_workload(child, err);
+	return in_gvisor ? gvisor_become_exec(child, err) : child_become_workload(child, err);
 }

@@ -10,8 +10,11 @@ static int signal_processes(const struct container *container, int signal, bool 
 	const struct cgroup *cgroup = &container->record.cgroup;
 	auto_close int init = process_open(&container->record.init);
 
+	/* In the gVisor tier, the other processes of the cgroup are gVisor's own. */
+	bool to_all = all && (signal == SIGKILL || !container->record.in_gvisor);
+
 	/* SIGKILL means the whole container: also if it is frozen, or has no PID namespace. */
-	if (cgroup->directories.count && (all || (signal == SIGKILL && init >= 0))) {
+	if (cgroup->directories.count && (to_all || (signal == SIGKILL && init >= 0))) {
 		if (cgroup_signal(cgroup, signal, err) < 0)
 			return err->code;
 		/* A privileged init may have left its cgroup. */

@@ -2,6 +2,7 @@
 
 #include "runtime/lifecycle/hibernation.h"
 #include "runtime/lifecycle/notice.h"
+#include "runtime/plan/gvisor.h"
 
 bool container_is_hibernated(const struct container *container)
 {
@@ -21,6 +22,9 @@ static int pause_running(struct container *container, enum pause_way way, const 
 {
 	struct error reason;
 
+	if (container->record.in_gvisor)
+		return way == PAUSE_BY_HIBERNATING ? refuse_in_gvisor(err, "hibernation")
+						   : freeze(container, err);
 	if (way == PAUSE_BY_HIBERNATING)
 		return hibernation_enter(container, criu, err);
 	/* Such a monitor would take the dump for an exit. */

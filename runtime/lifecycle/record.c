@@ -45,6 +45,7 @@ static const struct schema_field record_fields[] = {
 	FIELD(mounted_on_host, "mountedOnHost", schema_bool),
 	FIELD(covered_mount, "coveredMount", schema_u64),
 	FIELD(loopback_only, "loopbackOnly", schema_bool),
+	FIELD(in_gvisor, "inGvisor", schema_bool),
 	FIELD(has_hooks, "hasHooks", schema_bool),
 	FIELD(supervised, "supervised", schema_bool),
 	FIELD(restoring, "restoring", schema_bool),

@@ -52,6 +52,7 @@ struct record {
 	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
 	bool loopback_only;
 	bool has_hooks;
+	bool in_gvisor;
 	/* Whether it has to have a supervisor: see notice.h. */
 	bool supervised;
 	/* Whether CRIU is still making its init. */

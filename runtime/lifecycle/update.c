@@ -7,6 +7,7 @@
 #include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/settings.h"
 #include "runtime/linux/resctrl.h"
+#include "runtime/plan/gvisor.h"
 
 static int prepare(struct container *container, struct error *err)
 {
@@ -55,6 +56,17 @@ static int apply(struct container *container, const struct oci_resources *update
 	return cgroup_update(cgroup, update, err);
 }
 
+/* The guest got its limit at the start. Podman sends it again with any update. */
+static int keep_guests_tasks(const struct oci_config *config, struct oci_resources *update,
+			     struct error *err)
+{
+	if (update->pids.limit.set &&
+	    update->pids.limit.value != config->os.resources.pids.limit.value)
+		return refuse_in_gvisor(err, "changing the limit on tasks");
+	update->pids.limit.set = false;
+	return 0;
+}
+
 int container_update(struct container *container, struct oci_resources *resources,
 		     struct error *err)
 {
@@ -63,7 +75,8 @@ int container_update(struct container *container, struct oci_resources *resource
 	struct oci_config *config = container->config;
 	/* Podman sends its device rules again, without those that the runtime adds. */
 	resources->devices.count = 0;
-	if (tighten_update(container->arena, container->profile, config, resources, err) < 0)
+	if (tighten_update(container->arena, container->profile, config, resources, err) < 0 ||
+	    (container->record.in_gvisor && keep_guests_tasks(config, resources, err) < 0))
 		return err->code;
 	resources_complete(resources, &config->os.resources);
 	if (drop_outdated_unified(container, resources, err) < 0 ||

@@ -1,5 +1,7 @@
 library_sources += \
 	%D%/devices.c \
+	%D%/gvisor.c \
+	%D%/gvisor.h \
 	%D%/mount.c \
 	%D%/names.c \
 	%D%/names.h \

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/number.h"
+#include "runtime/plan/gvisor.h"
 #include "runtime/plan/names.h"
 #include "runtime/plan/parts.h"
 
@@ -210,5 +211,7 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 		.hardened = profile->hardened,
 		.fills_dev = true,
 	};
-	return plan_mounts(arena, plan, err) < 0 ? -EINVAL : plan_devices(arena, plan, err);
+	if (plan_mounts(arena, plan, err) < 0 || plan_devices(arena, plan, err) < 0)
+		return -EINVAL;
+	return profile->isolation == ISOLATION_GVISOR ? plan_gvisor(arena, options, plan, err) : 0;
 }

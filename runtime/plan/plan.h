@@ -122,6 +122,8 @@ struct plan {
 	/* S_ISUID and S_ISGID, where the process could leave such a file as the host's root. */
 	unsigned forbidden_modes;
 	unsigned long personality;
+	/* NULL unless the container is made for gVisor: see gvisor.h. */
+	const struct gvisor_plan *gvisor;
 	int memory_policy;
 	unsigned long memory_nodes[MOST_MEMORY_NODES / (8 * sizeof(long))];
 };
@@ -133,6 +135,8 @@ struct plan_options {
 	bool no_new_keyring;
 	/* Every capability that the caller could hand on. */
 	uint64_t grantable_capabilities;
+	/* The path of runsc, or NULL. */
+	const char *runsc;
 };
 
 uint64_t namespace_flag(enum oci_namespace_type type);

@@ -16,6 +16,8 @@ library_sources += \
 	%D%/config.h \
 	%D%/denials.c \
 	%D%/denials.h \
+	%D%/guest_tasks.c \
+	%D%/guest_tasks.h \
 	%D%/janitor.c \
 	%D%/janitor.h \
 	%D%/meter.c \

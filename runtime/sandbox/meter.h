@@ -3,6 +3,7 @@
 
 #include "base/socket.h"
 #include "runtime/lifecycle/container.h"
+#include "runtime/sandbox/guest_tasks.h"
 #include "runtime/sandbox/options.h"
 #include "runtime/sandbox/verdict.h"
 
@@ -27,6 +28,8 @@ struct meter {
 	int64_t next_disk_check;
 	uint64_t free_space;
 	bool disk_was_hit;
+	/* Watched in the gVisor tier, where the cgroup counts gVisor's own tasks. */
+	struct guest_tasks guest;
 };
 
 void meter_close(struct meter *meter);

@@ -24,6 +24,7 @@ struct sandbox_options {
 	string_list allow_hosts;
 	string_list allow_private;
 	const char *audit;
+	const char *isolation;
 	bool approve;
 	const char *approve_with;
 	optional_u64 approve_timeout;

@@ -1,0 +1,206 @@
+#include "runtime/launch/gvisor.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "base/process.h"
+#include "runtime/launch/channel.h"
+
+#define GUEST_ID "guest"
+#define ERROR_LOG GVISOR_STAGE "/errors"
+#define PID_FILE GVISOR_STAGE "/pid"
+#define MOST_LOG_BYTES (1 << 20)
+
+#ifdef __x86_64__
+#define TASK_CALLS "clone,clone3,fork,vfork"
+#else
+#define TASK_CALLS "clone,clone3"
+#endif
+
+static char *const environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
+
+static void add_words(struct arena *arena, string_list *words, const char *text)
+{
+	for (char *rest = arena_string(arena, text); rest;)
+		*array_push(arena, words) = strsep(&rest, " ");
+}
+
+/* The cgroup and the writable space are runcage's, so runsc is to make neither. */
+static string_list runsc_command(const struct child *child)
+{
+	string_list words = {};
+
+	add_words(child->arena, &words,
+		  "runsc --root=" GVISOR_STAGE
+		  "/state --ignore-cgroups --overlay2=none --oci-seccomp");
+	add_words(child->arena, &words,
+		  child->plan->loopback_only ? "--network=none" : "--network=sandbox");
+	return words;
+}
+
+static int execute_runsc(struct arena *arena, const string_list *words, struct error *err)
+{
+	process_reset_signals();
+	umask(0022);
+	execve(GVISOR_RUNSC, string_list_vector(arena, words), environment);
+	return fail(err, -errno, "execute runsc");
+}
+
+static _Noreturn void become_runsc(const struct child *child, struct error *err)
+{
+	const struct launch_io *io = child->launch->io;
+	struct arena *arena = child->arena;
+	string_list words = runsc_command(child);
+
+	if (io->channel)
+		add_words(arena, &words,
+			  "--debug-log=" GVISOR_TRACE " --strace --strace-syscalls=" TASK_CALLS);
+	add_words(arena, &words,
+		  "--log=" ERROR_LOG " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
+	for (int fd = 3; fd < 3 + io->kept_fds; fd++)
+		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:%d", fd, fd));
+	if (io->channel)
+		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:3", dup(io->channel)));
+	add_words(arena, &words, GUEST_ID);
+	/* Out of the terminal's foreground, whose signals are for the guest. */
+	setsid();
+	execute_runsc(arena, &words, err);
+	channel_write_failure(child->gate.report, err);
+	_exit(1);
+}
+
+static int explain_failure(struct arena *arena, int status, struct error *err)
+{
+	auto_buffer struct buffer log = {};
+	struct json *entry;
+
+	if (status == 128 + SIGKILL)
+		return fail_saying(
+			err, -ENOMEM,
+			"runsc was killed as it started; is the memory limit too low for gVisor?");
+	read_file_at(AT_FDCWD, ERROR_LOG, MOST_LOG_BYTES, &log);
+	const char *line = buffer_text(&log);
+	if (json_parse(arena, ERROR_LOG, line, strcspn(line, "\n"), &entry, err) == 0 &&
+	    json_get_text(entry, "msg"))
+		return fail_saying(err, -ECHILD, "runsc: %s", json_get_text(entry, "msg"));
+	return fail_saying(err, -ECHILD, "runsc ended with status %d before the program ran",
+			   status);
+}
+
+/* gVisor's kernel, which hands the signals that it gets to the guest's first process. */
+static int open_sentry(void)
+{
+	char text[24];
+	uint64_t pid;
+	int result = read_value_at(AT_FDCWD, PID_FILE, text, sizeof(text));
+
+	if (result >= 0)
+		result = parse_unsigned(text, INT32_MAX, &pid);
+	return result < 0 ? result : process_open_pid((pid_t)pid);
+}
+
+/* Returns the exit status of `runsc` once that is among the children that have ended, or -1. */
+static int reap(pid_t runsc)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		if (pid == runsc)
+			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	return -1;
+}
+
+static int attend(struct child *child, pid_t runsc, const sigset_t *signals, struct error *err)
+{
+	auto_close int sentry = -1;
+
+	for (;;) {
+		siginfo_t info;
+		int signal = sigwaitinfo(signals, &info);
+		int status = signal == SIGCHLD ? reap(runsc) : -1;
+
+		if (status >= 0 && child->gate.report >= 0)
+			return explain_failure(child->arena, status, err);
+		if (status >= 0)
+			_exit(status);
+		if (signal == SIGUSR1 && info.si_pid != 0) {
+			sentry = open_sentry();
+			gate_close(&child->gate);
+		} else if (signal > 0 && signal != SIGCHLD && sentry >= 0) {
+			process_signal(sentry, signal);
+		}
+	}
+}
+
+/* The init keeps it open, so that runsc can write before the caller reads. */
+static int make_trace(struct error *err)
+{
+	int trace = or_errno(mkfifo(GVISOR_TRACE, 0600)) ?: open_at(AT_FDCWD, GVISOR_TRACE, O_RDWR);
+	int result = trace < 0 ? trace : or_errno(fcntl(trace, F_SETPIPE_SZ, GVISOR_TRACE_SIZE));
+
+	return result < 0 ? fail(err, result, "make the FIFO for gVisor's trace") : 0;
+}
+
+static int wait_for_start(struct child *child, struct error *err)
+{
+	const struct launch_io *io = child->launch->io;
+	const int keep[] = {child->channel, child->gate.go, child->gate.report, io->channel};
+	int listener, result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
+
+	if (result < 0)
+		return fail(err, result, "close the runtime's descriptors");
+	if (io->dies_with_parent && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+		return fail(err, -errno, "tie the process to its parent");
+	if ((io->channel && make_trace(err) < 0) ||
+	    (child->config_filter.instructions &&
+	     filter_install(&child->config_filter, &listener, err) < 0) ||
+	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
+		return err->code;
+	close_fd(&child->channel);
+	return gate_wait(&child->gate, err);
+}
+
+int gvisor_become_init(struct child *child, int root, struct error *err)
+{
+	sigset_t signals;
+
+	if (gvisor_stage(child, root, err) < 0)
+		return err->code;
+	if (chdir(GVISOR_STAGE) < 0)
+		return fail(err, -errno, "enter " GVISOR_STAGE);
+	process_reset_signals();
+	if (wait_for_start(child, err) < 0)
+		return err->code;
+	sigfillset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	pid_t runsc = fork();
+	if (runsc == 0)
+		become_runsc(child, err);
+	return runsc < 0 ? fail(err, -errno, "start runsc") : attend(child, runsc, &signals, err);
+}
+
+int gvisor_become_exec(struct child *child, struct error *err)
+{
+	struct arena *arena = child->arena;
+	string_list words = runsc_command(child);
+	const struct json *process =
+		schema_encode(arena, &oci_process_schema, gvisor_process(arena, child->plan));
+
+	if (child->launch->io->kept_fds || child->launch->io->channel)
+		return refuse_in_gvisor(err, "passing descriptors to an exec");
+	int result = process_close_others(3, &child->channel, 1);
+	int file = result < 0 ? result : or_errno(memfd_create("process", 0));
+	result = file < 0 ? file : json_write_fd(process, JSON_COMPACT, file);
+	if (result < 0)
+		return fail(err, result, "write the process for runsc");
+	add_words(arena, &words,
+		  arena_printf(arena, "exec --process=/proc/self/fd/%d " GUEST_ID, file));
+	return channel_ask(child->channel, MESSAGE_READY, 0, err) < 0
+		       ? err->code
+		       : execute_runsc(arena, &words, err);
+}

@@ -1,0 +1,97 @@
+/* runsc is given only paths that runcage has mounted, so no link in the image can mislead it. */
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/launch/gvisor.h"
+#include "runtime/linux/mount/calls.h"
+
+static int mount_at(const char *type, const char *parameter, const char *path, struct error *err)
+{
+	const string_list parameters = {&parameter, parameter != NULL};
+	const struct file_system system = {type, type, &parameters,
+					   .attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
+	auto_close int tree = mount_new(&system, err);
+
+	if (tree < 0)
+		return tree;
+	auto_close int target = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	int result = target < 0 ? target : mount_attach(tree, target);
+	return result < 0 ? fail(err, result, "mount %s for runsc", path) : take_fd(&tree);
+}
+
+static int show(int stage, int source, const char *path)
+{
+	struct stat about;
+
+	if (fstat(source, &about) < 0)
+		return or_errno(-1);
+	auto_close int target =
+		make_in_root(stage, path_last(path), S_ISDIR(about.st_mode) ? S_IFDIR : S_IFREG);
+	auto_close int tree = target < 0 ? target : mount_bind(source, target, true);
+	return tree < 0 ? tree : 0;
+}
+
+static int add_mount(struct arena *arena, int stage, int root, const struct mount_step *step,
+		     struct oci_config *guest)
+{
+	const char *type = step->kind == MOUNT_CGROUP ? "cgroup" : step->type;
+	struct oci_mount mount = {step->destination, type, type};
+	struct statvfs flags;
+
+	if (gvisor_provides(step)) {
+		*array_push(arena, &mount.options) =
+			step->attributes.set & MOUNT_ATTR_RDONLY ? "ro" : "rw";
+		*array_push(arena, &guest->mounts) = mount;
+		return 0;
+	}
+	auto_close int source = open_in_root(root, step->destination, O_PATH);
+	/* A later mount hides it, or the image has no place for a writable folder. */
+	if (source == -ENOENT)
+		return 0;
+	if (source < 0 || fstatvfs(source, &flags) < 0)
+		return source < 0 ? source : or_errno(-1);
+	mount.type = "bind";
+	mount.source = arena_printf(arena, GVISOR_STAGE "/mount-%zu", guest->mounts.count);
+	*array_push(arena, &mount.options) = "rbind";
+	*array_push(arena, &mount.options) = flags.f_flag & ST_RDONLY ? "ro" : "rw";
+	*array_push(arena, &mount.options) = flags.f_flag & ST_NOEXEC ? "noexec" : "exec";
+	*array_push(arena, &guest->mounts) = mount;
+	return show(stage, source, mount.source);
+}
+
+/* Tells the init, which is process 1 to runsc, that the guest's program runs. */
+static struct oci_hook started_hook(void)
+{
+	static const char *words[] = {"sh", "-c", "kill -s USR1 1"};
+
+	return (struct oci_hook){"/bin/sh", {words, COUNT_OF(words)}};
+}
+
+int gvisor_stage(struct child *child, int root, struct error *err)
+{
+	const struct gvisor_plan *gvisor = child->plan->gvisor;
+	struct arena *arena = child->arena;
+	struct oci_config guest = gvisor->guest;
+	auto_close int runsc = open_at(AT_FDCWD, gvisor->runsc, O_PATH);
+
+	if (runsc < 0)
+		return fail(err, runsc, "open %s", gvisor->runsc);
+	/* runsc looks its own children up there. */
+	auto_close int proc = mount_at("proc", NULL, "/proc", err);
+	auto_close int stage = proc < 0 ? proc : mount_at("tmpfs", "mode=700", GVISOR_STAGE, err);
+	if (stage < 0)
+		return stage;
+	int result = show(stage, runsc, GVISOR_RUNSC) ?: show(stage, root, GVISOR_ROOT);
+	if (result < 0)
+		return fail(err, result, "give runsc the root file system");
+	for_each(step, gvisor->mounts)
+		if ((result = add_mount(arena, stage, root, step, &guest)) < 0)
+			return fail(err, result, "give runsc the mount %s", step->destination);
+	*array_push(arena, &guest.hooks.of[HOOK_POSTSTART]) = started_hook();
+	result = json_write_file(schema_encode(arena, &oci_config_schema, &guest), stage,
+				 "config.json");
+	return result < 0 ? fail(err, result, "write the config for runsc") : 0;
+}

@@ -1,0 +1,196 @@
+#include "runtime/plan/gvisor.h"
+
+#include <sys/mount.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+/* A guest's task takes a few of the host's, and gVisor has threads of its own. */
+#define HOST_TASKS_EACH 4
+#define SPARE_HOST_TASKS 512
+#define MOST_HOST_TASKS (4 << 20)
+
+int refuse_in_gvisor(struct error *err, const char *what)
+{
+	return refuse(err, "isolation gvisor does not support %s", what);
+}
+
+static bool is_in_pod(const struct oci_config *config)
+{
+	return string_map_get(&config->annotations, "io.kubernetes.cri.sandbox-id") ||
+	       string_map_get(&config->annotations, "io.kubernetes.cri-o.SandboxID");
+}
+
+static bool joins(const struct oci_config *config, enum oci_namespace_type type)
+{
+	return config_namespace(config, type) && !config_makes_namespace(config, type);
+}
+
+static int refuse_unsupported(const struct plan *plan, struct error *err)
+{
+	const struct oci_config *config = plan->config;
+	const struct profile *profile = plan->profile;
+	const struct oci_process *process = config->process ?: &(struct oci_process){};
+	const struct {
+		const char *what;
+		bool asked;
+	} unsupported[] = {
+		{"pods", is_in_pod(config)},
+		{"egress (allowHosts, --allow-host)", profile->allow_hosts.count},
+		{"audit", profile->audit},
+		{"running without root", plan->rootless},
+		{"user namespaces", config_namespace(config, NAMESPACE_USER)},
+		{"time namespaces", config_namespace(config, NAMESPACE_TIME)},
+		{"a shared PID namespace", !config_makes_namespace(config, NAMESPACE_PID)},
+		{"a shared mount namespace", !config_makes_namespace(config, NAMESPACE_MOUNT)},
+		{"a shared IPC namespace", joins(config, NAMESPACE_IPC)},
+		{"the host's network", !config_namespace(config, NAMESPACE_NETWORK)},
+		{"a shared rootfsPropagation", plan->filesystem.propagation & MS_SHARED},
+		{"linux.devices", config->os.devices.count},
+		{"a seccomp listener", config->os.seccomp && config->os.seccomp->listener_path},
+		{"SELinux labels", process->selinux_label},
+		{"startContainer hooks", config->hooks.of[HOOK_START_CONTAINER].count},
+		{"a config with no process", !config->process},
+	};
+
+	for_each_in_array(entry, unsupported)
+		if (entry->asked)
+			return refuse_in_gvisor(err, entry->what);
+	return 0;
+}
+
+/* These are not made on the host at all, where gVisor's file server could reach them. */
+static bool shows_the_kernel(const struct mount_step *step)
+{
+	return step->kind == MOUNT_CGROUP ||
+	       (step->kind == MOUNT_FILE_SYSTEM &&
+		(text_is(step->type, "proc") || text_is(step->type, "sysfs") ||
+		 text_is(step->type, "mqueue")));
+}
+
+bool gvisor_provides(const struct mount_step *step)
+{
+	return shows_the_kernel(step) || text_is(step->type, "devpts") ||
+	       text_is(step->destination, "/dev");
+}
+
+static void split_mounts(struct arena *arena, struct filesystem_plan *filesystem,
+			 struct gvisor_plan *gvisor)
+{
+	size_t kept = 0;
+
+	for_each(step, filesystem->mounts) {
+		if (step->kind != MOUNT_REMOUNT)
+			*array_push(arena, &gvisor->mounts) = *step;
+		if (!shows_the_kernel(step))
+			filesystem->mounts.items[kept++] = *step;
+	}
+	filesystem->mounts.count = kept;
+}
+
+struct oci_process *gvisor_process(struct arena *arena, const struct plan *plan)
+{
+	struct oci_process *process = arena_new(arena, struct oci_process);
+	int64_t tasks = plan->config->os.resources.pids.limit.value;
+	struct oci_rlimit most = {"RLIMIT_NPROC", tasks, tasks};
+
+	*process = *plan->process.oci;
+	process->env = plan->process.environment;
+	process->rlimits = (__typeof__(process->rlimits)){};
+	for_each(limit, plan->process.oci->rlimits) {
+		if (tasks > 0 && text_is(limit->type, most.type))
+			most = (struct oci_rlimit){most.type, MIN(most.soft, limit->soft),
+						   MIN(most.hard, limit->hard)};
+		else
+			*array_push(arena, &process->rlimits) = *limit;
+	}
+	if (tasks > 0)
+		*array_push(arena, &process->rlimits) = most;
+	return process;
+}
+
+/* gVisor answers EPERM whatever errnoRet says. A call traced by nobody does give ENOSYS. */
+static const char *guest_action(const char *action, optional_u32 errno_ret)
+{
+	return text_is(action, "SCMP_ACT_ERRNO") && errno_ret.value == ENOSYS ? "SCMP_ACT_TRACE"
+									      : action;
+}
+
+static struct oci_seccomp *guest_filter(struct arena *arena, const struct oci_seccomp *given)
+{
+	struct oci_seccomp *filter = arena_new(arena, struct oci_seccomp);
+
+	filter->default_action = guest_action(given->default_action, given->default_errno_ret);
+	for_each(rule, given->syscalls)
+		*array_push(arena, &filter->syscalls) = (struct oci_syscall_rule){
+			rule->names, guest_action(rule->action, rule->errno_ret),
+			.args = rule->args};
+	return filter;
+}
+
+static struct oci_seccomp *host_filter(struct arena *arena, unsigned forbidden_modes)
+{
+	static const struct {
+		const char *name;
+		uint32_t mode_index;
+	} calls[] = {{"fchmod", 1}, {"fchmodat", 2}, {"openat", 3}, {"mknodat", 2}};
+	struct oci_seccomp *filter = arena_new(arena, struct oci_seccomp);
+
+	filter->default_action = "SCMP_ACT_ALLOW";
+	for_each_in_array(call, calls) {
+		for (unsigned bit = S_ISGID; bit <= S_ISUID; bit <<= 1) {
+			if (!(forbidden_modes & bit))
+				continue;
+			struct oci_syscall_rule *rule = array_push(arena, &filter->syscalls);
+			*rule = (struct oci_syscall_rule){.action = "SCMP_ACT_ERRNO"};
+			*array_push(arena, &rule->names) = call->name;
+			*array_push(arena, &rule->args) = (struct oci_syscall_argument){
+				call->mode_index, bit, bit, "SCMP_CMP_MASKED_EQ"};
+		}
+	}
+	return filter;
+}
+
+/* Without the annotations, through which an image could give runsc orders. */
+static struct oci_config guest_config(struct arena *arena, const struct plan *plan)
+{
+	const struct oci_config *config = plan->config;
+	struct oci_config guest = {
+		.oci_version = OCI_VERSION,
+		.process = gvisor_process(arena, plan),
+		.root = {GVISOR_ROOT, config->root.readonly},
+		.hostname = config->hostname,
+		.domainname = config->domainname,
+		.os.sysctl = config->os.sysctl,
+		.os.seccomp = config->os.seccomp ? guest_filter(arena, config->os.seccomp) : NULL,
+	};
+
+	if (!plan->loopback_only)
+		*array_push(arena, &guest.os.namespaces) =
+			(struct oci_namespace){NAMESPACE_NETWORK, "/proc/1/ns/net"};
+	return guest;
+}
+
+int plan_gvisor(struct arena *arena, const struct plan_options *options, struct plan *plan,
+		struct error *err)
+{
+	struct gvisor_plan *gvisor = arena_new(arena, struct gvisor_plan);
+	int64_t *tasks = &plan->resources.pids.limit.value;
+
+	if (refuse_unsupported(plan, err) < 0)
+		return err->code;
+	if (!options->runsc)
+		return fail_saying(
+			err, -ENOENT,
+			"isolation gvisor needs runsc, which is not on PATH; install gVisor");
+	gvisor->runsc = options->runsc;
+	gvisor->guest = guest_config(arena, plan);
+	if (plan->forbidden_modes)
+		gvisor->host_filter = host_filter(arena, plan->forbidden_modes);
+	split_mounts(arena, &plan->filesystem, gvisor);
+	/* The guest's own limit is an rlimit. This one only keeps the host safe. */
+	if (*tasks > 0)
+		*tasks = MIN(MIN(*tasks, MOST_HOST_TASKS) * HOST_TASKS_EACH + SPARE_HOST_TASKS,
+			     MOST_HOST_TASKS);
+	plan->gvisor = gvisor;
+	return 0;
+}

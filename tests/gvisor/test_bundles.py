@@ -1,0 +1,134 @@
+"""Bundles and Podman under a profile with "isolation": "gvisor"."""
+
+import os
+import stat
+
+import pytest
+
+from harness import BUILD, tool
+from harness.engines import Podman, image_archive
+from harness.podman_profile import podman_seccomp
+
+
+def test_the_guest_gets_the_tightened_config(gvisor, bundle):
+    result = gvisor.run(bundle.writable().sh("""
+        dmesg | head -n 1; grep CapBnd /proc/self/status; ls /sys/class/net /proc/net/dev >/dev/null
+        touch /file 2>/dev/null || echo read-only; touch /tmp/file && echo writable
+        ulimit -u; ip -o link | wc -l; exit 7"""), check=False)
+    assert result.stdout.split()[2:] == [
+        "Starting", "gVisor...", "CapBnd:", "0" * 16, "read-only", "writable", "256", "1"]
+    assert result.returncode == 7
+    gvisor.assert_clean()
+
+
+def test_under_oci_the_config_holds(runtime, bundle):
+    runtime.under({"extends": "oci", "isolation": "gvisor"}).run(
+        bundle.writable().args("touch", "/file"))
+    assert (bundle.rootfs / "file").exists()
+
+
+def test_the_lifecycle(gvisor, bundle):
+    container = gvisor.create(bundle.sh("trap 'echo got it; exit' TERM; echo up; sleep 600 & wait"))
+    assert (container.status, container.output()) == ("created", "")
+    container("start")
+    assert container.sh("dmesg | grep -c gVisor; grep CapBnd /proc/self/status; ulimit -u").split(
+        ) == ["1", "CapBnd:", "0" * 16, "256"]
+    assert container("exec", "sh", "-c", "exit 5", check=False).returncode == 5
+    assert "support hibernation" in gvisor.fails("pause", "--hibernate", container.id)
+    assert "support checkpoints" in gvisor.fails("checkpoint", "--image-path", bundle.path / "image",
+                                                 container.id)
+    assert "limit on tasks" in gvisor.fails("update", "--pids-limit", 20, container.id)
+    assert container("pause").stderr == ""
+    assert container.state()["annotations"]["org.runcage.paused"] == "frozen"
+    container("resume")
+    container.wait_for_output("up")
+    gvisor("kill", "--all", container.id, "TERM")
+    container.wait_for("stopped")
+    assert container.output() == "up\ngot it\n"
+    container("delete")
+    gvisor.assert_clean()
+
+
+def test_a_terminal(gvisor, bundle, console):
+    bundle.sh("trap 'echo interrupted; exit' INT; test -t 0 && read a && echo got $a; read a")
+    bundle.process["terminal"] = True
+    gvisor.start(bundle, "--console-socket", console.path)
+    terminal = console.accept()
+    terminal.write("this\n")
+    terminal.read_until("got this")
+    terminal.write("\x03")
+    terminal.read_until("interrupted")
+
+
+def test_a_profiles_timeout(runtime, bundle):
+    limited = runtime.under({"isolation": "gvisor", "limits": {"timeout": "3s"}})
+    limited.start(bundle.args("sleep", "600")).wait_for("stopped")
+
+
+def test_a_missing_program_fails_the_start(gvisor, bundle):
+    assert "nonesuch" in gvisor.refuses(bundle.args("nonesuch"))
+
+
+def test_the_configs_filter_holds_in_the_guest(gvisor, bundle):
+    bundle.linux["seccomp"] = podman_seccomp([])
+    assert gvisor.sh(bundle, "mkdir /tmp/a && echo made") == "made"
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+        {"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO", "errnoRet": 38}]}
+    assert "not implemented" in gvisor.sh(bundle, "mkdir /tmp/a 2>&1 || true")
+
+
+@pytest.mark.parametrize("extends, is_set", [("oci", True), ("untrusted", False)])
+def test_no_set_id_file_is_left_on_a_volume(runtime, bundle, tmp_path, extends, is_set):
+    (tmp_path / "volume").mkdir()
+    runtime.under({"extends": extends, "isolation": "gvisor"}).sh(
+        bundle.bind(tmp_path / "volume", "/volume"), "touch /volume/a; chmod u+s /volume/a; true")
+    assert bool((tmp_path / "volume/a").stat().st_mode & stat.S_ISUID) == is_set
+
+
+def test_a_link_in_the_image_shows_nothing_of_the_host(gvisor, bundle, tmp_path):
+    for name in "volume", "host":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"in-{name}").touch()
+    (bundle.rootfs / "data").symlink_to(tmp_path / "host")
+    (bundle.rootfs / str(tmp_path / "host")[1:]).mkdir(parents=True)
+    assert gvisor.sh(bundle.bind(tmp_path / "volume", "/data"), "ls /data/") == "in-volume"
+
+
+@pytest.mark.parametrize("edit, what", [
+    (lambda bundle: bundle.config.update(annotations={"io.kubernetes.cri.sandbox-id": "a"}), "pods"),
+    (lambda bundle: bundle.user_namespace(), "user namespaces"),
+    (lambda bundle: bundle.config.update(hooks={"startContainer": [{"path": "/bin/true"}]}),
+     "startContainer hooks")])
+def test_refusals(gvisor, bundle, edit, what):
+    edit(bundle)
+    assert f"isolation gvisor does not support {what}" in gvisor.refuses(bundle)
+
+
+def test_podman(runtime, tmp_path, busybox_rootfs):
+    def under(extends):
+        wrapper = tmp_path / f"runcage-gvisor-{extends}"
+        profile = runtime.under({"extends": extends, "isolation": "gvisor"}).profile
+        wrapper.write_text(f'#!/bin/sh\nPATH={tool("runsc").parent} '
+                           f'exec {BUILD}/runcage --profile {profile} "$@"\n')
+        os.chmod(wrapper, 0o755)
+        return podman.under(wrapper)
+
+    podman = Podman(tmp_path / "podman")
+    closed, networked = under("untrusted"), under("networked")
+    try:
+        podman.load(image_archive(busybox_rootfs, tmp_path / "image.tar"))
+        result = closed.run(command=["sh", "-c", "dmesg; ip -o addr; exit 3"], check=False)
+        assert result.returncode == 3, result
+        assert "Starting gVisor" in result.stdout and "10.88." not in result.stdout
+        server = networked.start(command=["sh", "-c", "echo served | nc -l -p 80; sleep 600"])
+        address = networked.inspect(server, "NetworkSettings.IPAddress")
+        assert networked.sh(f"until nc {address} 80; do sleep 0.1; done") == "served"
+        assert "Starting gVisor" in networked.exec(server, "dmesg", "--tty")
+        networked("pause", server)
+        assert networked.is_frozen(server)
+        networked("unpause", server)
+        networked("update", "--memory", "300m", server)
+        closed("pod", "create", "--name", "pod", "--infra=false")
+        assert "support pods" in closed.fails("run", "--pod", "pod", "localhost/busybox:1", "true")
+    finally:
+        podman.close()

@@ -1,0 +1,103 @@
+"""`runcage sandbox --isolation gvisor`: its files, its limits and its verdict."""
+
+import json
+
+import pytest
+
+SANDBOX = ["sandbox", "--isolation", "gvisor"]
+THREADS = """
+import threading
+count, done = 0, threading.Event()
+try:
+    while count < 40:
+        threading.Thread(target=done.wait).start()
+        count += 1
+except RuntimeError:
+    pass
+done.set()
+print(count)
+"""
+
+
+@pytest.fixture
+def verdict(runtime):
+    def run(*args, **options):
+        result = runtime(*SANDBOX, "--json", *args, check=False, **options)
+        assert result.stderr == ""
+        return {**json.loads(result.stdout), "exit_status": result.returncode}
+
+    yield run
+    runtime.assert_clean()
+
+
+def test_the_kernel_is_gvisors(runtime, gvisor):
+    assert "Starting gVisor" in runtime(*SANDBOX, "dmesg").stdout
+    assert "gVisor" not in gvisor("sandbox", "--isolation", "namespaces", "dmesg",
+                                  check=False).stdout
+
+
+def test_streams_files_and_status(verdict, tmp_path):
+    (tmp_path / "in").write_text("input\n")
+    found = verdict("--input", tmp_path / "in", "--output", tmp_path / "out", "--", "sh", "-c",
+                    "cat in - >made; id -un; touch /usr/x; exit 3", input="stdin\n")
+    assert (found["status"], found["exit_status"], found["stdout"]) == ("exited", 3, "sandbox\n")
+    assert "/usr/x" in found["stderr"]
+    assert found["files"] == [{"path": "made", "bytes": 12}]
+    assert (tmp_path / "out/made").read_text() == "input\nstdin\n"
+    assert (found["limits_hit"], found["peak_pids"], found["denied_syscalls"]) == ([], None, None)
+
+
+def test_mounts(verdict, tmp_path):
+    for name in "ro", "rw":
+        (tmp_path / name).mkdir(0o700)
+    verdict("--mount", f"{tmp_path}/ro:/ro", "--mount", f"{tmp_path}/rw:/rw:rw", "--",
+            "touch", "/ro/file", "/rw/file")
+    assert list(tmp_path.glob("r?/file")) == [tmp_path / "rw/file"]
+
+
+@pytest.mark.parametrize("args, status, exit_status, hit", [
+    (["--timeout", "500ms", "sleep", "600"], "timeout", 124, ["timeout"]),
+    (["--cpu-time", "300ms", "sh", "-c", "while :; do :; done"], "cpu_time", 124, ["cpu_time"]),
+    (["--memory", "96M", "dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1"],
+     "oom", 137, ["memory"]),
+    (["dd", "if=/dev/zero", "of=/dev/null", "bs=128M", "count=1"], "exited", 0, []),
+    (["--disk", "4M", "sh", "-c", "head -c 3M /dev/zero | tee a >/tmp/b"], "exited", 1, ["disk"]),
+    (["--disk", "16M", "sh", "-c", "head -c 3M /dev/zero | tee a >/tmp/b"], "exited", 0, []),
+    (["--file-size", "1M", "dd", "if=/dev/zero", "of=a", "bs=1M", "count=2"],
+     "signaled", 153, ["file_size"]),
+    (["--max-output", "1K", "seq", "9999"], "exited", 0, ["output"]),
+    (["sh", "-c", "kill -SEGV $$"], "signaled", 139, []),
+    (["nonesuch"], "start_failed", 127, [])])
+def test_verdicts(verdict, args, status, exit_status, hit):
+    found = verdict(*args)
+    assert (found["status"], found["exit_status"], found["limits_hit"]) == (
+        status, exit_status, hit)
+
+
+@pytest.mark.parametrize("limit, threads, hit", [(8, 6, ["pids"]), (64, 40, [])])
+def test_the_limit_on_tasks_counts_the_guests(verdict, limit, threads, hit):
+    found = verdict("--pids", limit, "python3", "-c", THREADS)
+    assert (found["stdout"], found["limits_hit"]) == (f"{threads}\n", hit)
+
+
+def test_a_refused_approval_runs_nothing(verdict):
+    assert verdict("--approve-with", "false", "echo", "ran")["stdout"] == ""
+    assert verdict("--approve-with", "true", "echo", "ran")["stdout"] == "ran\n"
+
+
+@pytest.mark.parametrize("args, complaint", [
+    (["--allow-host", "a.test"], "gvisor does not support egress"),
+    (["--audit", "audit.jsonl"], "gvisor does not support audit"),
+    (["--memory", "4M"], "memory limit"),
+    (["--isolation", "kata"], "is not namespaces or gvisor")])
+def test_refusals(runtime, tmp_path, args, complaint):
+    assert complaint in runtime.fails(*SANDBOX, *args, "true", cwd=tmp_path)
+    runtime.assert_clean()
+
+
+def test_a_missing_runsc_is_refused(runtime):
+    assert "needs runsc" in runtime.fails(*SANDBOX, "true", env={"PATH": "/nonexistent"})
+
+
+def test_an_ordinary_user_is_refused(runtime, user):
+    assert "without root" in runtime.as_user(user).fails(*SANDBOX, "true")
