@@ -1,5 +1,7 @@
 #include "runtime/launch/gvisor.h"
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -38,9 +40,33 @@ static string_list runsc_command(const struct child *child)
 	add_words(child->arena, &words,
 		  "runsc --root=" GVISOR_STAGE
 		  "/state --ignore-cgroups --overlay2=none --oci-seccomp");
-	add_words(child->arena, &words,
-		  child->plan->loopback_only ? "--network=none" : "--network=sandbox");
 	return words;
+}
+
+/* Known only at the start, since an engine may add an interface after the create. */
+static bool has_network(const struct plan *plan)
+{
+	struct ifaddrs *all;
+	bool found = false;
+
+	if (plan->loopback_only)
+		return false;
+	if (getifaddrs(&all) < 0)
+		return true;
+	for (const struct ifaddrs *one = all; one; one = one->ifa_next)
+		found |= (one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
+	freeifaddrs(all);
+	return found;
+}
+
+/* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
+static void pass_standard_error(struct arena *arena, string_list *words)
+{
+	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_WRONLY);
+	int given = null < 0 ? -1 : dup(STDERR_FILENO);
+
+	if (given >= 0 && dup2(null, STDERR_FILENO) >= 0)
+		add_words(arena, words, arena_printf(arena, "--pass-fd=%d:2", given));
 }
 
 static int execute_runsc(struct arena *arena, const string_list *words, struct error *err)
@@ -57,6 +83,7 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	struct arena *arena = child->arena;
 	string_list words = runsc_command(child);
 
+	add_words(arena, &words, has_network(child->plan) ? "--network=sandbox" : "--network=none");
 	if (io->channel)
 		add_words(arena, &words,
 			  "--debug-log=" GVISOR_TRACE " --strace --strace-syscalls=" TASK_CALLS);
@@ -66,6 +93,8 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:%d", fd, fd));
 	if (io->channel)
 		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:3", dup(io->channel)));
+	if (!child->plan->process.oci->terminal)
+		pass_standard_error(arena, &words);
 	add_words(arena, &words, GUEST_ID);
 	/* Out of the terminal's foreground, whose signals are for the guest. */
 	setsid();
