@@ -42,8 +42,10 @@ static int add_mount(struct arena *arena, int stage, int root, const struct moun
 	struct statvfs flags;
 
 	if (gvisor_provides(step)) {
-		*array_push(arena, &mount.options) =
-			step->attributes.set & MOUNT_ATTR_RDONLY ? "ro" : "rw";
+		/* In gVisor, a read-only /dev would keep a program from writing to /dev/null. */
+		bool readonly = step->attributes.set & MOUNT_ATTR_RDONLY &&
+				!text_is(step->destination, "/dev");
+		*array_push(arena, &mount.options) = readonly ? "ro" : "rw";
 		*array_push(arena, &guest->mounts) = mount;
 		return 0;
 	}

@@ -9,6 +9,7 @@
 #include "runtime/sandbox/programs.h"
 
 #define INIT_NAME "runcage-init"
+#define NOBODY 65534
 
 static const char *const writable_folders[] = {
 	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm",
@@ -59,6 +60,15 @@ static void map_owner(struct arena *arena, const struct stat *source, bool writa
 		(struct oci_id_mapping){source->st_uid, SANDBOX_UID, 1};
 	*array_push(arena, &mount->gid_mappings) =
 		(struct oci_id_mapping){source->st_gid, SANDBOX_UID, 1};
+}
+
+/* gVisor makes a file as root and then gives it away, so root needs an id on the mount too. */
+static void map_root(struct arena *arena, oci_id_map *map)
+{
+	if (map->count) {
+		uint32_t spare = map->items[0].container_id == NOBODY ? NOBODY - 1 : NOBODY;
+		*array_push(arena, map) = (struct oci_id_mapping){spare, 0, 1};
+	}
 }
 
 static bool is_reserved(const char *destination)
@@ -138,6 +148,12 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 			return refuse(
 				err,
 				"--mount replaces /workspace, so it cannot go with --input or --output");
+	for_each(mount, mounts->own) {
+		if (profile->isolation == ISOLATION_GVISOR) {
+			map_root(arena, &mount->uid_mappings);
+			map_root(arena, &mount->gid_mappings);
+		}
+	}
 	for_each_in_array(kernel, kernel_mounts) {
 		*array_push(arena, &mounts->standard) = make_mount(
 			arena, kernel->destination, kernel->type, kernel->type, kernel->options);

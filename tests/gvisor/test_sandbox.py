@@ -53,6 +53,7 @@ def test_mounts(verdict, tmp_path):
     verdict("--mount", f"{tmp_path}/ro:/ro", "--mount", f"{tmp_path}/rw:/rw:rw", "--",
             "touch", "/ro/file", "/rw/file")
     assert list(tmp_path.glob("r?/file")) == [tmp_path / "rw/file"]
+    assert (tmp_path / "rw/file").stat().st_uid == (tmp_path / "rw").stat().st_uid
 
 
 @pytest.mark.parametrize("args, status, exit_status, hit", [
