@@ -39,17 +39,14 @@ def objections(request: dict[str, Any]) -> Iterator[str]:
     sources = {file["path"]: file["text"] or "" for file in files if file["path"].endswith(".py")}
     modules = MODULES | {path.removesuffix(".py") for path in sources}
 
-    match request["command"]:
-        case _ if "code" in request:
-            sources["the code"] = request["code"]
-        case ["python3", "-c", code, *_]:
-            sources["the command"] = code
-        case ["python3", script, *_] if script in sources and not script.startswith("-"):
-            pass
-        case []:  # a session that opens
-            pass
-        case _:
-            yield "the command is not python3 with -c or with an input file"
+    command = request["command"]
+    scripts = [["python3", path] for path in sources if not path.startswith("-")]
+    if "code" in request:
+        sources["the code"] = request["code"]
+    elif command[:2] == ["python3", "-c"] and len(command) > 2:
+        sources["the command"] = command[2]
+    elif request["action"] in ("start", "exec") and command and command[:2] not in scripts:
+        yield "the command is not python3 with -c or with an input file"
     for name, source in sources.items():
         yield from scan(name, source, modules)
 

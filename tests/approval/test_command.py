@@ -86,7 +86,8 @@ def test_a_profiles_other_hooks_run_first(runtime, bundle, shared):
         return [{"path": "/bin/sh", "args": ["sh", "-c", f"echo {word} >>{shared}/log"]}]
 
     bundle.config["hooks"] = {"createRuntime": note("config")}
-    runtime.under({"hooks": {"createRuntime": note("profile"), "poststop": note("end")}}).run(bundle)
+    hooks = {"createRuntime": note("profile"), "poststop": note("end")}
+    runtime.under({"hooks": hooks}).run(bundle)
     assert (shared / "log").read_text().split() == ["profile", "config", "end"]
 
 

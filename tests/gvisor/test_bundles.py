@@ -35,8 +35,8 @@ def test_the_lifecycle(gvisor, bundle):
         ) == ["1", "CapBnd:", "0" * 16, "256"]
     assert container("exec", "sh", "-c", "exit 5", check=False).returncode == 5
     assert "support hibernation" in gvisor.fails("pause", "--hibernate", container.id)
-    assert "support checkpoints" in gvisor.fails("checkpoint", "--image-path", bundle.path / "image",
-                                                 container.id)
+    assert "support checkpoints" in gvisor.fails(
+        "checkpoint", "--image-path", bundle.path / "image", container.id)
     assert "limit on tasks" in gvisor.fails("update", "--pids-limit", 20, container.id)
     assert container("pause").stderr == ""
     assert container.state()["annotations"]["org.runcage.paused"] == "frozen"
@@ -95,13 +95,21 @@ def test_a_link_in_the_image_shows_nothing_of_the_host(gvisor, bundle, tmp_path)
 
 
 @pytest.mark.parametrize("edit, what", [
-    (lambda bundle: bundle.config.update(annotations={"io.kubernetes.cri.sandbox-id": "a"}), "pods"),
+    (lambda bundle: bundle.config.update(annotations={"io.kubernetes.cri.sandbox-id": "a"}),
+     "pods"),
     (lambda bundle: bundle.user_namespace(), "user namespaces"),
     (lambda bundle: bundle.config.update(hooks={"startContainer": [{"path": "/bin/true"}]}),
      "startContainer hooks")])
 def test_refusals(gvisor, bundle, edit, what):
     edit(bundle)
     assert f"isolation gvisor does not support {what}" in gvisor.refuses(bundle)
+
+
+def test_a_pool_of_a_bundle_is_refused(gvisor, bundle):
+    bundle.sh("touch /tmp/ready; sleep 600")
+    assert "pools" in gvisor.fails("pool", "create", "p", "--size", 1, "--bundle", bundle.save(),
+                                   "--ready", "/tmp/ready")
+    gvisor.assert_clean()
 
 
 def test_podman(runtime, tmp_path, busybox_rootfs):

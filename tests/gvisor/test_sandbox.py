@@ -96,6 +96,13 @@ def test_refusals(runtime, tmp_path, args, complaint):
     runtime.assert_clean()
 
 
+@pytest.mark.parametrize("command", [
+    ["session", "open", "s"], ["pool", "create", "p", "--size", 1]])
+def test_sessions_and_pools_are_refused(runtime, command):
+    assert "support sessions, pools or fork" in runtime.fails(*command, "--isolation", "gvisor")
+    runtime.assert_clean()
+
+
 def test_a_missing_runsc_is_refused(runtime):
     assert "needs runsc" in runtime.fails(*SANDBOX, "true", env={"PATH": "/nonexistent"})
 
