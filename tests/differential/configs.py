@@ -6,7 +6,7 @@ FLAGS = ["ro", "rw", "nosuid", "suid", "nodev", "dev", "noexec", "exec", "nodira
          "nosymfollow"]
 TIMES = ["noatime", "relatime", "strictatime"]
 RECURSIVE_FLAGS = ["rro", "rnosuid", "rnodev", "rnoexec", "rnosymfollow"]
-RLIMITS = {"RLIMIT_NOFILE": (64, 2048), "RLIMIT_CORE": (0, 4096), "RLIMIT_CPU": (60, 600),
+RLIMITS = {"RLIMIT_NOFILE": (64, 2048), "RLIMIT_LOCKS": (0, 4096), "RLIMIT_CPU": (60, 600),
            "RLIMIT_FSIZE": (1 << 20, 1 << 30), "RLIMIT_STACK": (1 << 20, 8 << 20)}
 
 
