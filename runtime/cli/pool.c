@@ -11,6 +11,7 @@
 #include "runtime/cli/options.h"
 #include "runtime/cli/output.h"
 #include "runtime/cli/session.h"
+#include "runtime/plan/gvisor.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -121,6 +122,19 @@ static int check_options(const struct pool_options *options, const string_list *
 	return 0;
 }
 
+/* Ahead of the dump that would fail, so that nothing is warmed up in vain. */
+static int refuse_gvisor(const struct invocation *call, struct error *err)
+{
+	const char *isolation = ((const struct sandbox_options *)call->options)->isolation;
+	struct profile profile;
+
+	if (profile_load(call->arena, call->global->profile, &profile, err) < 0)
+		return err->code;
+	if (isolation ? text_is(isolation, "gvisor") : profile.isolation == ISOLATION_GVISOR)
+		return refuse_in_gvisor(err, "sessions, pools or fork");
+	return 0;
+}
+
 static int run_create(const struct invocation *call, struct error *err)
 {
 	const struct pool_options *options = call->options;
@@ -135,7 +149,7 @@ static int run_create(const struct invocation *call, struct error *err)
 	};
 
 	return check_options(options, &definition.words, err)
-		       ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
+		       ?: refuse_gvisor(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
 		       ?: end_progress(pool_create(&pool, &definition, err));
 }
 

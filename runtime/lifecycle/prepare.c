@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/checkpoint/criu.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
@@ -113,19 +114,6 @@ uint64_t container_grantable_capabilities(const struct oci_config *config)
 							: credentials_grantable();
 }
 
-/* An engine may call with no PATH. */
-static const char *find_runsc(struct arena *arena)
-{
-	char *folders = arena_string(arena, getenv("PATH") ?: "/usr/local/bin:/usr/bin");
-
-	for (const char *folder; (folder = strsep(&folders, ":"));) {
-		const char *path = arena_printf(arena, "%s/runsc", folder);
-		if (folder[0] == '/' && access(path, X_OK) == 0)
-			return path;
-	}
-	return NULL;
-}
-
 static int plan(struct arena *arena, struct prepared_container *prepared, struct error *err)
 {
 	const struct create_request *request = &prepared->request;
@@ -136,7 +124,9 @@ static int plan(struct arena *arena, struct prepared_container *prepared, struct
 		.no_pivot = request->no_pivot,
 		.no_new_keyring = request->no_new_keyring,
 		.grantable_capabilities = container_grantable_capabilities(config),
-		.runsc = request->profile->isolation == ISOLATION_GVISOR ? find_runsc(arena) : NULL,
+		.runsc = request->profile->isolation == ISOLATION_GVISOR
+				 ? criu_find_program(arena, "runsc")
+				 : NULL,
 	};
 
 	if (geteuid() != 0 && !config_namespace(config, NAMESPACE_USER))

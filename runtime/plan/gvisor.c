@@ -179,9 +179,8 @@ int plan_gvisor(struct arena *arena, const struct plan_options *options, struct 
 	if (refuse_unsupported(plan, err) < 0)
 		return err->code;
 	if (!options->runsc)
-		return fail_saying(
-			err, -ENOENT,
-			"isolation gvisor needs runsc, which is not on PATH; install gVisor");
+		return fail_saying(err, -ENOENT,
+				   "isolation gvisor needs runsc, which is not installed");
 	gvisor->runsc = options->runsc;
 	gvisor->guest = guest_config(arena, plan);
 	if (plan->forbidden_modes)

@@ -1,8 +1,11 @@
 """`runcage sandbox --isolation gvisor`: its files, its limits and its verdict."""
 
 import json
+import shutil
 
 import pytest
+
+from harness import require
 
 SANDBOX = ["sandbox", "--isolation", "gvisor"]
 THREADS = """
@@ -104,6 +107,7 @@ def test_sessions_and_pools_are_refused(runtime, command):
 
 
 def test_a_missing_runsc_is_refused(runtime):
+    require(not shutil.which("runsc", path="/usr/local/bin:/usr/bin"), "the host has a runsc")
     assert "needs runsc" in runtime.fails(*SANDBOX, "true", env={"PATH": "/nonexistent"})
 
 
