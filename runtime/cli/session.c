@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "runtime/cli/output.h"
+#include "runtime/linux/privilege.h"
 #include "runtime/sandbox/session/clone.h"
 #include "runtime/sandbox/session/eval.h"
 
@@ -126,11 +127,13 @@ static int run_eval(const struct invocation *call, struct error *err)
 	const struct approval approval = {"eval", .code = buffer_text(&code)};
 	if ((approve(call, LOCK_SHARED, &session, approval, err) < 0
 		     ? note_refusal(call->arena, &exchange.verdict, err)
-		     : session_eval(&exchange, &code, &cell, err)) < 0)
+		     : session_eval(&exchange, approval.code, &cell, err)) < 0)
 		return err->code;
 	session_leave(&session);
-	if (exchange_deliver(&exchange, err) < 0 ||
-	    (options->json
+	if (exchange_deliver(&exchange, err) < 0 || privileges_drop(err) < 0)
+		return err->code;
+	cell_read_reply(&cell, &exchange);
+	if ((options->json
 		     ? print_json(cell_to_json(call->arena, verdict, &cell), JSON_COMPACT, err)
 		     : show_cell(call->arena, verdict, &cell, err)) < 0)
 		return err->code;

@@ -1,10 +1,15 @@
 #include "runtime/linux/privilege.h"
 
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The kernel's PROC_USER_INIT_INO. */
 #define FIRST_USER_NAMESPACE 0xeffffffdU
+#define NOBODY 65534
 
 bool caller_is_in_user_namespace(void)
 {
@@ -16,4 +21,25 @@ bool caller_is_in_user_namespace(void)
 bool caller_is_host_root(void)
 {
 	return geteuid() == 0 && !caller_is_in_user_namespace();
+}
+
+/* In a user namespace that maps no such id, root is an ordinary user of the host already. */
+static int become_nobody(void)
+{
+	if (setresgid(NOBODY, NOBODY, NOBODY) < 0)
+		return errno == EINVAL ? 0 : -1;
+	if (setgroups(0, NULL) < 0 && errno != EPERM)
+		return -1;
+	return setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EINVAL ? -1 : 0;
+}
+
+int privileges_drop(struct error *err)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if ((geteuid() == 0 && become_nobody() < 0) || syscall(SYS_capset, &header, none) < 0 ||
+	    prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return fail(err, -errno, "drop privileges");
+	return 0;
 }

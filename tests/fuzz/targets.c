@@ -9,6 +9,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/sandbox/egress/dns_message.h"
 #include "runtime/sandbox/egress/inspection.h"
+#include "runtime/sandbox/session/reply.h"
 #include "shim/frame.h"
 #include "spec/tighten.h"
 
@@ -178,13 +179,24 @@ static void fuzz_http(const struct input *input)
 	}
 }
 
+static void fuzz_reply(const struct input *input)
+{
+	struct reply reply;
+
+	reply_parse(input->bytes, input->size, input->size / 2, &reply);
+	for_each_in_array(field, reply.of)
+		require(field->size <= input->size / 2 &&
+			(!field->bytes ||
+			 field->bytes + field->size <= input->bytes + input->size));
+}
+
 static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
 } targets[] = {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
-	{"tls", fuzz_tls},	     {"http", fuzz_http},
+	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -90,6 +90,14 @@ def test_a_loss_between_calls_is_reported_by_the_next(session):
     assert session.value("2") == "2"
 
 
+def test_a_reply_is_read_without_privileges(session):
+    caller = session.spawn("eval", "print('running'); 'x' * 10**6")  # more than its pipe holds
+    assert caller.stdout.read(9) == "running\n'"
+    status = open(f"/proc/{caller.pid}/status").read()
+    assert "Uid:\t65534\t65534\t65534" in status and "CapPrm:\t0000000000000000" in status
+    caller.communicate()
+
+
 def test_a_forged_reply_is_only_an_error(session):
     verdict = session.eval(
         "import glob, os\n"

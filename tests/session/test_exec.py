@@ -19,6 +19,13 @@ def test_files_stay_between_calls(open_session):
     assert "--python" in session.fails("eval", "1")
 
 
+def test_denied_calls_are_those_of_one_command(open_session):
+    session = open_session()
+    session("pause", "--hibernate")
+    assert session.verdict("exec", "--", "unshare", "-U", "true")["denied_syscalls"] == ["unshare"]
+    assert session.verdict("exec", "--", "true")["denied_syscalls"] == []
+
+
 def test_an_ordinary_user_has_sessions_too(open_session, runtime, user):
     session = open_session("--preload", "x = 6", using=runtime.as_user(user))
     assert session.value("open('f', 'w').write('hi'); x * 7") == "42"

@@ -1,7 +1,5 @@
 #include "runtime/sandbox/egress/confine.h"
 
-#include <grp.h>
-#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -12,9 +10,9 @@
 #include <unistd.h>
 
 #include "base/arena.h"
+#include "runtime/linux/privilege.h"
 #include "runtime/linux/seccomp/calls.h"
 
-#define NOBODY 65534
 #define BOTH (ROLE_RELAY | ROLE_DIALER)
 
 /* Allows a call if `arguments[argument] & mask` is `value`. */
@@ -90,27 +88,13 @@ static int install_filter(enum egress_role role)
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
 }
 
-/* In a user namespace that maps no such id, root is an ordinary user of the host already. */
-static int become_nobody(void)
-{
-	if (setresgid(NOBODY, NOBODY, NOBODY) < 0)
-		return errno == EINVAL ? 0 : -1;
-	if (setgroups(0, NULL) < 0 && errno != EPERM)
-		return -1;
-	return setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EINVAL ? -1 : 0;
-}
-
 int confine(enum egress_role role, struct error *err)
 {
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
-
 	/* An ordinary user cannot, and has no need to. */
 	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
 		capability++;
-	if ((geteuid() == 0 && become_nobody() < 0) || syscall(SYS_capset, &header, none) < 0 ||
-	    prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return fail(err, -errno, "drop privileges");
+	if (privileges_drop(err) < 0)
+		return err->code;
 	if (install_filter(role) < 0)
 		return fail(err, -errno, "install the system call filter");
 	return 0;

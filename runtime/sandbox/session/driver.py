@@ -2,6 +2,7 @@
 
 Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a file with its
 text, and a file for the reply, whose format reply.h gives. One byte back says that it is done.
+The text's first line has a verb, which is cell, preload or reseed, and the limit on each field.
 This runs with the workload's rights and at its mercy, so nothing outside relies on it.
 """
 
@@ -159,13 +160,16 @@ class Driver:
         process = os.getpid()
         if verb == b"reseed":
             reseed()
-        fields = self.run_cell(code) if verb == b"cell" else [None] * 4
+        fields = self.run_cell(code)
         self.flush()
         if os.getpid() != process:  # the cell has forked, and this is the child
             os._exit(fields[1] is not None)
         with contextlib.suppress(OSError), open(reply, "wb") as out:
-            out.write(struct.pack("<I", REPLY_VERSION))
-            out.write(b"".join(encode_field(field, int(limit)) for field in fields))
+            if verb == b"cell":
+                out.write(struct.pack("<I", REPLY_VERSION))
+                out.write(b"".join(encode_field(field, int(limit)) for field in fields))
+            elif fields[1] is not None:
+                out.write(f"{fields[1]}: {fields[2]}".encode("utf-8", "replace")[:int(limit)])
 
     def receive(self) -> List[int]:
         fds = array.array("i")

@@ -20,39 +20,30 @@ static const unsigned char driver[] = {
 #include "runtime/sandbox/session/driver_bytes.h"
 };
 
-static void read_reply(struct arena *arena, int file, size_t limit, struct reply *reply)
+static size_t field_limit(const struct exchange *exchange)
 {
-	static const char *const stand_in[REPLY_FIELDS] = {
-		NULL, "SessionError", "the interpreter's reply could not be read",
-		"SessionError: the interpreter's reply could not be read\n"};
-	auto_buffer struct buffer bytes = {};
-
-	if (lseek(file, 0, SEEK_SET) == 0 && read_all(file, reply_most_bytes(limit), &bytes) == 0 &&
-	    reply_parse(arena_copy(arena, buffer_text(&bytes), bytes.size), bytes.size, limit,
-			reply))
-		return;
-	for (int field = REPLY_ERROR_TYPE; field < REPLY_FIELDS; field++)
-		reply->of[field] = (struct reply_text){stand_in[field], strlen(stand_in[field])};
+	return MIN(MAX(exchange->limits.output ?: MOST_FIELD_BYTES, FEWEST_FIELD_BYTES),
+		   MOST_FIELD_BYTES);
 }
 
-/* Returns an enum session_answer. */
-static int ask_driver(struct exchange *exchange, const char *verb, const char *code, size_t size,
-		      struct reply *reply, struct error *err)
+/* Returns an enum session_answer. `written` gets the reply's bytes, unless they are too many. */
+static int ask_driver(struct exchange *exchange, const char *verb, const char *code,
+		      struct reply_text *written, struct error *err)
 {
-	size_t limit = MIN(MAX(exchange->limits.output ?: MOST_FIELD_BYTES, FEWEST_FIELD_BYTES),
-			   MOST_FIELD_BYTES);
+	struct arena *arena = exchange->session->container.arena;
 	auto_close int file = or_errno(memfd_create("runcage-reply", MFD_CLOEXEC));
-	auto_buffer struct buffer text = {};
+	auto_buffer struct buffer text = {}, bytes = {};
 
-	*reply = (struct reply){};
+	*written = (struct reply_text){};
 	if (file < 0)
 		return fail(err, file, "make a file for the reply");
-	buffer_printf(&text, "%s %zu\n", verb, limit);
-	buffer_add(&text, code, size);
+	buffer_printf(&text, "%s %zu\n%s", verb, field_limit(exchange), code);
 	const struct exchange_request request = {REQUEST_EVAL, &text, SESSION_INTERPRETER, file};
 	int answer = exchange_run(exchange, &request, err);
-	if (answer == ANSWER_DONE)
-		read_reply(exchange->session->container.arena, file, limit, reply);
+	if (answer == ANSWER_DONE && lseek(file, 0, SEEK_SET) == 0 &&
+	    read_all(file, reply_most_bytes(field_limit(exchange)), &bytes) == 0)
+		*written = (struct reply_text){arena_copy(arena, buffer_text(&bytes), bytes.size),
+					       bytes.size};
 	return answer;
 }
 
@@ -72,22 +63,20 @@ static const char *quote(struct arena *arena, const char *bytes, size_t size)
 			      arena_copy(arena, bytes ?: "", size));
 }
 
-static int judge_own_work(const struct exchange *exchange, int answer, const struct reply *reply,
-			  const char *what, struct error *err)
+/* Such a reply is not parsed: it is empty, or says in words what went wrong. */
+static int judge_own_work(const struct exchange *exchange, int answer,
+			  const struct reply_text *reply, const char *what, struct error *err)
 {
 	struct arena *arena = exchange->session->container.arena;
-	const struct reply_text *type = &reply->of[REPLY_ERROR_TYPE];
-	const struct reply_text *message = &reply->of[REPLY_ERROR_MESSAGE];
 	const struct verdict *verdict = &exchange->verdict;
 	const char *explanation = verdict_explanation(arena, verdict);
 
 	if (answer < 0)
 		return answer;
-	if (answer == ANSWER_DONE && !type->bytes && verdict->status == VERDICT_EXITED)
+	if (answer == ANSWER_DONE && !reply->size && verdict->status == VERDICT_EXITED)
 		return 0;
-	if (type->bytes)
-		return refuse(err, "%s: %s: %s", what, quote(arena, type->bytes, type->size),
-			      quote(arena, message->bytes, message->size));
+	if (reply->size && verdict->status == VERDICT_EXITED)
+		return refuse(err, "%s: %s", what, quote(arena, reply->bytes, reply->size));
 	if (explanation)
 		return refuse(err, "%s: %s", what, explanation);
 	return refuse(err, "%s: the interpreter ended with status %d: %s", what,
@@ -101,25 +90,25 @@ int session_start_interpreter(const struct session *session, struct error *err)
 	const struct exchange_request request = {REQUEST_START, &text, SESSION_INTERPRETER};
 	const char *preload = session->settings.preload;
 	auto_exchange struct exchange exchange = own_exchange(session);
-	struct reply reply = {};
+	struct reply_text reply = {};
 	int answer = exchange_run(&exchange, &request, err);
 
 	if (judge_own_work(&exchange, answer, &reply, "start Python", err) < 0)
 		return err->code;
 	if (!preload)
 		return 0;
-	answer = ask_driver(&exchange, "cell", preload, strlen(preload), &reply, err);
+	answer = ask_driver(&exchange, "preload", preload, &reply, err);
 	return judge_own_work(&exchange, answer, &reply, "--preload", err);
 }
 
 int session_reseed(const struct session *session, struct error *err)
 {
 	auto_exchange struct exchange exchange = own_exchange(session);
-	struct reply reply;
+	struct reply_text reply;
 
 	if (!session->settings.python)
 		return 0;
-	int answer = ask_driver(&exchange, "reseed", "", 0, &reply, err);
+	int answer = ask_driver(&exchange, "reseed", "", &reply, err);
 	return answer == ANSWER_NO_INTERPRETER
 		       ? 0
 		       : judge_own_work(&exchange, answer, &reply, "reseed Python", err);
@@ -133,8 +122,7 @@ static void restart(const struct session *session, struct cell *cell, struct err
 		warning("%s", err->message);
 }
 
-int session_eval(struct exchange *exchange, const struct buffer *code, struct cell *cell,
-		 struct error *err)
+int session_eval(struct exchange *exchange, const char *code, struct cell *cell, struct error *err)
 {
 	const struct session *session = exchange->session;
 	const struct container *container = &session->container;
@@ -147,23 +135,38 @@ int session_eval(struct exchange *exchange, const struct buffer *code, struct ce
 	if (turn < 0 || TEMP_FAILURE_RETRY(flock(turn, LOCK_EX)) < 0)
 		return fail(err, -errno, "wait for the interpreter of session %s", container->id);
 
-	int answer = ask_driver(exchange, "cell", buffer_text(code), code->size, &cell->reply, err);
+	int answer = ask_driver(exchange, "cell", code, &cell->written, err);
 	if (answer == ANSWER_NO_INTERPRETER) {
 		restart(session, cell, err);
-		answer = ask_driver(exchange, "cell", buffer_text(code), code->size, &cell->reply,
-				    err);
+		answer = ask_driver(exchange, "cell", code, &cell->written, err);
 	}
 	if (answer == ANSWER_NO_INTERPRETER)
 		return fail_saying(err, -ESRCH, "session %s has no interpreter", container->id);
 	if (answer == ANSWER_ENDED) {
 		auto_close int mark = open_at(container->dir, LOSS_TOLD, O_WRONLY | O_CREAT);
 		cell->state_lost = true;
-	} else if (verdict->status == VERDICT_EXITED) {
-		verdict->exit_code = cell->reply.of[REPLY_ERROR_TYPE].bytes != NULL;
-	} else if (!verdict->interrupted) {
+	} else if (verdict->status != VERDICT_EXITED && !verdict->interrupted) {
 		verdict->signal = SIGINT;
 	}
+	cell->has_reply = answer == ANSWER_DONE;
 	return answer < 0 ? answer : 0;
+}
+
+void cell_read_reply(struct cell *cell, struct exchange *exchange)
+{
+	static const char *const stand_in[REPLY_FIELDS] = {
+		NULL, "SessionError", "the interpreter's reply could not be read",
+		"SessionError: the interpreter's reply could not be read\n"};
+	struct reply_text *fields = cell->reply.of;
+
+	if (!cell->has_reply)
+		return;
+	if (!reply_parse(cell->written.bytes, cell->written.size, field_limit(exchange),
+			 &cell->reply))
+		for (int field = REPLY_ERROR_TYPE; field < REPLY_FIELDS; field++)
+			fields[field] =
+				(struct reply_text){stand_in[field], strlen(stand_in[field])};
+	exchange->verdict.exit_code = fields[REPLY_ERROR_TYPE].bytes != NULL;
 }
 
 static void add_field(struct arena *arena, struct json *parent, const char *key,

@@ -5,6 +5,10 @@
 #include "runtime/sandbox/session/reply.h"
 
 struct cell {
+	/* Unless the interpreter has ended: what it wrote, and what cell_read_reply() makes of
+	 * that. */
+	bool has_reply;
+	struct reply_text written;
 	struct reply reply;
 	/* Whether the variables of earlier cells are gone. It is said once for each loss. */
 	bool state_lost;
@@ -14,8 +18,10 @@ struct cell {
 int session_start_interpreter(const struct session *session, struct error *err);
 
 /* Waits for the cells of other callers. An interpreter that is gone is started again. */
-int session_eval(struct exchange *exchange, const struct buffer *code, struct cell *cell,
-		 struct error *err);
+int session_eval(struct exchange *exchange, const char *code, struct cell *cell, struct error *err);
+
+/* Apart from the call, so that the caller can drop its privileges first. Sets the exit code. */
+void cell_read_reply(struct cell *cell, struct exchange *exchange);
 
 /* For a copy: gives the global generators of Python and numpy seeds of their own. */
 int session_reseed(const struct session *session, struct error *err);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "runtime/lifecycle/revival.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/streams.h"
 
@@ -182,6 +183,25 @@ static int collect_files(struct exchange *exchange, int workspace, const struct 
 			  : workspace_get_all(arena, workspace, files, folder, err);
 }
 
+/*
+ * A listener would not survive CRIU, so this takes a tracepoint, and root. Attaching one can wait
+ * for a grace period of the kernel's, which is longer than most cells take.
+ */
+static void watch_denials(const struct exchange *exchange, const struct exchange_request *request,
+			  struct denial_watch *denials)
+{
+	struct container container = exchange->session->container;
+	struct error unseen;
+	struct plan plan;
+
+	if (request->kind != REQUEST_EXEC || !exchange->keeps_output || !caller_is_host_root() ||
+	    container_replan(&container, &plan, &unseen) < 0)
+		return;
+	const struct allowlist_options allowlist = {&plan.profile->allow_syscalls,
+						    plan.forbidden_modes};
+	denial_watch_open(container.arena, container.record.init.pid, &allowlist, denials, &unseen);
+}
+
 int exchange_run(struct exchange *exchange, const struct exchange_request *request,
 		 struct error *err)
 {
@@ -198,6 +218,7 @@ int exchange_run(struct exchange *exchange, const struct exchange_request *reque
 	bool lists_files = exchange->lists_files && meter.workspace >= 0;
 	if (lists_files)
 		workspace_list(container->arena, meter.workspace, ".", &before);
+	watch_denials(exchange, request, &denials);
 	int answer;
 	while ((answer = attend(exchange, request, &call, err)) == ANSWER_BUSY)
 		usleep(10 * RETRY_US);
