@@ -5,6 +5,8 @@ man_sources = \
 	%D%/runcage-restore.1.md \
 	%D%/runcage-explain.1.md \
 	%D%/runcage-profile.5.md \
+	%D%/runcage-pool.1.md \
+	%D%/runcage-session.1.md \
 	%D%/runcage-sandbox.1.md \
 	%D%/runcage.1.md
 man_pages = $(man_sources:.md=)
