@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from differential.configs import vary
-from harness import BUILD, default_config, execute, tool
+from harness import BUILD, default_config, execute, require, tool
 
 BATCHES, BATCH_SIZE = 10, 30
 LOOK = r"""
@@ -66,6 +66,8 @@ def volume(tmp_path):
 
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_the_process_sees_the_same(runtime, bundle, make_bundle, volume, batch):
+    require("version 1.4." in execute(tool("runc"), "--version").stdout,
+            "this compares with runc 1.4, which scripts/fetch-tools gets through micromamba")
     mapped = make_bundle().user_namespace()
     mappings = {key: mapped.linux[key] for key in ("uidMappings", "gidMappings")}
     # What the first run makes in an image must not tell the second from it.
