@@ -6,6 +6,7 @@ import pytest
 
 from harness import BUILD, TOP, tool, wait_until
 from harness.engines import Podman, image_archive
+from harness.shim import Task, shim_containerd
 
 SCANNER = TOP / "examples/approval/scanner.py"
 
@@ -137,6 +138,21 @@ def test_podman(runtime, approver, tmp_path, busybox_rootfs):
         assert approver.actions == ["start", "exec", "exec", "start"]
     finally:
         podman.close()
+
+
+def test_the_shim(runtime, approver, tmp_path, busybox_rootfs):
+    flag = f"--runtime-config-path={runtime.under(approver.profile()).profile}"
+    ctr = shim_containerd(tmp_path / "ctr", "1.6", image_archive(busybox_rootfs, tmp_path / "tar"))
+    try:
+        task = Task(ctr, "sleep 600", flag)
+        approver.refuses()
+        assert "not today" in ctr.fails("tasks", "exec", "--exec-id=e", task.id, "touch", "/tmp/a")
+        assert "not today" in ctr.fails(*ctr.run_args("refused", ["--rm", flag], ["true"]))
+        approver.answers("exit 0")
+        assert task.sh("ls /tmp; echo ran") == "ran"
+        assert approver.actions == ["start", "exec", "start", "exec"]
+    finally:
+        ctr.close()
 
 
 @pytest.mark.parametrize("source, complaint", [

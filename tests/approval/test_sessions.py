@@ -1,4 +1,4 @@
-"""Sessions and pools ask for each call and each claim."""
+"""Sessions and pools ask for each call and each claim, and so does a restore."""
 
 import os
 
@@ -37,6 +37,17 @@ def test_a_session_asks_for_each_call(runcage, approver, tmp_path):
     opening, evaluation = approver.requests[1:3]
     assert (opening["code"], evaluation["code"]) == ("seen = []", "seen.append(1)")
     assert [file["text"] for file in evaluation["files"]] == ["put later"]
+
+
+def test_a_restore_is_asked_about(runcage, approver, bundle, tmp_path):
+    asking = runcage.under(approver.profile())
+    container = asking.start(bundle.args("sleep", "600"))
+    asking("checkpoint", "--image-path", tmp_path / "image", container.id)
+    restore = ["restore", "--detach", "--image-path", tmp_path / "image", "--bundle", bundle.path]
+    approver.refuses()
+    assert "not today" in asking.fails(*restore, "refused")
+    approver.answers("exit 0")
+    assert asking.detach(*restore).status == "running"
 
 
 def test_approving_a_pool_does_not_approve_its_claims(runcage, approver):

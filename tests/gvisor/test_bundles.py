@@ -8,6 +8,7 @@ import pytest
 from harness import BUILD, tool
 from harness.engines import Podman, image_archive
 from harness.podman_profile import podman_seccomp
+from harness.shim import Task, shim_containerd
 
 
 def test_the_guest_gets_the_tightened_config(gvisor, bundle):
@@ -110,6 +111,19 @@ def test_a_pool_of_a_bundle_is_refused(gvisor, bundle):
     assert "pools" in gvisor.fails("pool", "create", "p", "--size", 1, "--bundle", bundle.save(),
                                    "--ready", "/tmp/ready")
     gvisor.assert_clean()
+
+
+def test_the_shim(gvisor, tmp_path, busybox_rootfs):
+    ctr = shim_containerd(tmp_path / "ctr", "1.6", image_archive(busybox_rootfs, tmp_path / "tar"))
+    try:
+        task = Task(ctr, "trap 'exit 7' TERM; dmesg; sleep 600 & wait",
+                    f"--runtime-config-path={gvisor.profile}")
+        task.wait_for_output("Starting gVisor")
+        assert "Starting gVisor" in task.sh("dmesg")
+        task("kill")
+        assert task.exit_status() == 7
+    finally:
+        ctr.close()
 
 
 def test_podman(runtime, tmp_path, busybox_rootfs):
