@@ -30,9 +30,9 @@ touch /file 2>&1; true
 """
 
 
-@pytest.mark.in_vm
 @pytest.mark.parametrize("profile, user_namespace", [
-    ("untrusted", False), ("untrusted", True), ("oci", False), ("oci", True)])
+    pytest.param("untrusted", False, marks=pytest.mark.in_vm), ("untrusted", True), ("oci", False),
+    ("oci", True)])
 def test_a_restored_container_is_like_a_fresh_one(runtime, bundle, image, tmp_path, profile,
                                                   user_namespace):
     runtime = runtime.under(profile)
@@ -83,6 +83,21 @@ def test_the_filter_and_the_empty_network_hold_after_a_restore(runtime, oci, bun
         restored("kill", "USR2")
         output = restored.wait_for_output("net:")
         assert ("unshared" not in output, host not in output) == (confined, confined)
+
+
+@pytest.mark.apparmor
+def test_an_apparmor_profile_stays_or_is_replaced(runtime, bundle, image):
+    def label(container):
+        return Path(f"/proc/{container.pid}/attr/current").read_text()
+
+    execute("apparmor_parser", "--replace", "--skip-cache", input="".join(
+        f"profile {name} flags=(attach_disconnected) {{ file, capability, network, signal, }}\n"
+        for name in ("dumped", "other")))
+    bundle.process["apparmorProfile"] = "dumped"
+    start_counter(runtime, bundle)("checkpoint", "--image-path", image)
+    assert label(restore(runtime, bundle, image)) == "dumped (enforce)\n"
+    replaced = restore(runtime, bundle, image, "--lsm-profile", "apparmor:other")
+    assert label(replaced) == "other (enforce)\n"
 
 
 def test_an_image_is_private_and_has_a_versioned_manifest(runtime, bundle, image):
@@ -271,7 +286,7 @@ def test_what_needs_an_option_survives_with_it(runtime, host_bundle, image, tmp_
         restored.wait_for_output("intact")
 
 
-@pytest.mark.parametrize("mode", ["ignore", "soft", pytest.param("full", marks=pytest.mark.in_vm)])
+@pytest.mark.parametrize("mode", ["ignore", "soft", "full"])
 def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
     flags = ["--manage-cgroups-mode", mode, "--empty-ns", "network",
              "--work-path", tmp_path / "work"]
@@ -286,7 +301,6 @@ def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
     runtime.assert_clean()
 
 
-@pytest.mark.in_vm
 def test_soft_keeps_the_cgroups_inside(oci, bundle, image):
     container = start_counter(oci, bundle)
     inner = container.cgroup("pids") / "inner"

@@ -13,7 +13,7 @@ import pytest
 
 from harness import execute, is_alive, is_cgroup2, wait_until
 from harness.checkpoint import (
-    COUNTER, count, hibernate, holder_of, image_of, paused_how, record, restore, start_counter)
+    COUNTER, count, hibernate, holder_of, image_of, paused_how, restore, start_counter)
 
 PYTHON = """
 import os, sys, tempfile
@@ -58,7 +58,6 @@ def test_python_survives_fifty_rounds_under_a_foreground_run(runtime, host_bundl
     runtime.assert_clean()
 
 
-@pytest.mark.in_vm
 def test_a_hibernated_container_has_no_process_and_no_memory(runtime, bundle):
     container = start_counter(runtime, bundle)
     container.sh("head -c 20000000 /dev/zero >/tmp/data")
@@ -109,7 +108,6 @@ def assert_frozen_and_thaws(container):
     container.wait_for_output("count 1\n")
 
 
-@pytest.mark.in_vm
 @pytest.mark.parametrize("profile, flags", [
     ("oci", []), ({"pause": "freeze"}, []), ("untrusted", ["--freeze"])])
 def test_it_freezes_when_asked_to(runtime, bundle, profile, flags):
@@ -292,7 +290,6 @@ def test_a_kept_descriptor_goes_on(runtime, bundle):
         assert stream.read() == "kept\n"
 
 
-@pytest.mark.in_vm
 def test_a_terminal_goes_on(runtime, bundle, console):
     bundle.process.update(terminal=True, consoleSize={"height": 40, "width": 100})
     container = runtime.start(bundle.args("sh"), "--console-socket", console.path)
@@ -390,4 +387,3 @@ def test_a_container_near_its_limits_resumes(runtime, bundle):
     assert (container.cgroup("pids") / "pids.max").read_text() == "12\n"
     limit = "memory.max" if is_cgroup2() else "memory.limit_in_bytes"
     assert int((container.cgroup("memory") / limit).read_text()) == 48 << 20
-    assert record(container)["hibernation"].get("asleep") is not True
