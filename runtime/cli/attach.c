@@ -122,6 +122,16 @@ static int hold_signals(struct attachment *attachment, struct error *err)
 	return attachment->signals < 0 ? fail(err, -errno, "catch signals") : 0;
 }
 
+/* It is replaced by a rename, which would take away a /dev/null or /dev/stdout. */
+static int check_pid_file(const char *path, struct error *err)
+{
+	struct stat status;
+
+	if (!text_is_empty(path) && lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		return refuse(err, "--pid-file: %s is not a regular file", path);
+	return 0;
+}
+
 int attachment_open(const struct attach_options *options, bool terminal,
 		    struct attachment *attachment, struct error *err)
 {
@@ -137,7 +147,7 @@ int attachment_open(const struct attach_options *options, bool terminal,
 	if (has_socket && !(terminal && options->detach))
 		return refuse(err,
 			      "--console-socket is only for a detached process with a terminal");
-	if (keep_descriptors(attachment, err) < 0)
+	if (check_pid_file(options->pid_file, err) < 0 || keep_descriptors(attachment, err) < 0)
 		return err->code;
 	if (options->detach)
 		return 0;

@@ -192,6 +192,16 @@ def test_pidfd_socket(runtime, bundle, tmp_path):
     container.wait_for("stopped")
 
 
+def test_a_pid_file_replaces_only_a_regular_file(runtime, bundle, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    (tmp_path / "pid").write_text("old")
+    (tmp_path / "link").symlink_to("pid")
+    for name in "fifo", "link":
+        assert "not a regular file" in runtime.refuses(bundle, "--pid-file", tmp_path / name)
+    runtime.run(bundle, "--pid-file", tmp_path / "pid")
+    assert (tmp_path / "pid").read_text().isdigit()
+
+
 def test_a_failure_after_the_launch_leaves_nothing(runtime, bundle):
     assert "pid file" in runtime.refuses(bundle, "--pid-file", "/missing/pid")
 
