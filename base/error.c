@@ -10,6 +10,7 @@
 #define DRAFT_SIZE (2 * sizeof(struct error) + 8)
 
 static void (*warning_handler)(const char *message);
+static void (*urgent_warning_handler)(const char *message);
 
 static void keep_both_ends(char *text, size_t size)
 {
@@ -44,17 +45,38 @@ void error_set(struct error *err, enum error_style style, int code, const char *
 
 void warning_set_handler(void (*handler)(const char *message))
 {
-	warning_handler = handler;
+	warning_handler = urgent_warning_handler = handler;
+}
+
+void urgent_warning_set_handler(void (*handler)(const char *message))
+{
+	urgent_warning_handler = handler;
+}
+
+__attribute__((format(printf, 2, 0))) static void hand_to(void (*handler)(const char *message),
+							  const char *format, va_list args)
+{
+	char draft[DRAFT_SIZE], message[DRAFT_SIZE];
+
+	vsnprintf(draft, sizeof(draft), format, args);
+	if (handler)
+		handler(text_printable(message, sizeof(message), draft));
 }
 
 void warning(const char *format, ...)
 {
-	char draft[DRAFT_SIZE], message[DRAFT_SIZE];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(draft, sizeof(draft), format, args);
+	hand_to(warning_handler, format, args);
 	va_end(args);
-	if (warning_handler)
-		warning_handler(text_printable(message, sizeof(message), draft));
+}
+
+void urgent_warning(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	hand_to(urgent_warning_handler, format, args);
+	va_end(args);
 }

@@ -44,3 +44,7 @@ void error_set(struct error *err, enum error_style style, int code, const char *
 /* Libraries do not log: they hand warnings to whatever the program installed here. */
 void warning_set_handler(void (*handler)(const char *message));
 PRINTF_LIKE(1) void warning(const char *format, ...);
+
+/* For what must not be missed. Its handler is the one above, unless another is set afterwards. */
+void urgent_warning_set_handler(void (*handler)(const char *message));
+PRINTF_LIKE(1) void urgent_warning(const char *format, ...);

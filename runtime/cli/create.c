@@ -110,6 +110,8 @@ static int run_start(const struct invocation *call, struct error *err)
 			   LOCK_EXCLUSIVE, &container, err) < 0 ||
 	    notify_relay_open(&container, &notify, err) < 0 || container_start(&container, err) < 0)
 		return err->code;
+	/* Podman shows its user what `start` says, and only logs what `create` does. */
+	container_warn_of_limits(&container);
 	notify_relay_wait(&notify, &container.record.init);
 	return 0;
 }

@@ -196,6 +196,7 @@ int main(int argc, char **argv)
 	signal(SIGCHLD, SIG_DFL);
 	umask(0022);
 	warning_set_handler(log_warning);
+	urgent_warning_set_handler(log_urgent_warning);
 
 	int status = run_main(&arena, argc, argv, &reached, &err);
 	if (status >= 0)

@@ -57,7 +57,7 @@ static void log_to_stderr(const char *level, const char *message)
 		dprintf(STDERR_FILENO, "runcage: %s: %s\n", level, message);
 }
 
-static void log_message(const char *level, const char *message)
+static void log_message(const char *level, const char *message, bool urgent)
 {
 	auto_close int file = log_settings.path ? open_log_file() : -1;
 
@@ -66,19 +66,25 @@ static void log_message(const char *level, const char *message)
 	else if (file >= 0)
 		dprintf(file, "%s %s: %s\n", timestamp_now().text, level, message);
 
-	/* An engine's standard error is the workload's, so with a log only failures go there. */
-	if (file >= 0 ? text_is(level, "error") : !log_settings.json)
+	/* An engine's standard error is the workload's, so with a log only what is urgent goes
+	 * there. */
+	if (file >= 0 ? urgent : !log_settings.json)
 		log_to_stderr(level, message);
 }
 
 void log_error(const char *message)
 {
-	log_message("error", message);
+	log_message("error", message, true);
 }
 
 void log_warning(const char *message)
 {
-	log_message("warning", message);
+	log_message("warning", message, false);
+}
+
+void log_urgent_warning(const char *message)
+{
+	log_message("warning", message, true);
 }
 
 void log_debug(const char *format, ...)
@@ -91,7 +97,7 @@ void log_debug(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(draft, sizeof(draft), format, args);
 	va_end(args);
-	log_message("debug", text_printable(message, sizeof(message), draft));
+	log_message("debug", text_printable(message, sizeof(message), draft), false);
 }
 
 int print_text(const struct buffer *text, struct error *err)

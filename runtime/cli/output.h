@@ -8,6 +8,7 @@
 int log_open(const char *path, const char *format, bool debug, struct error *err);
 void log_error(const char *message);
 void log_warning(const char *message);
+void log_urgent_warning(const char *message);
 PRINTF_LIKE(1) void log_debug(const char *format, ...);
 
 int print_text(const struct buffer *text, struct error *err);

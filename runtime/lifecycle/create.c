@@ -132,21 +132,28 @@ static int record_init(void *context, pid_t pid, struct error *err)
 	return container_write_record(container, err);
 }
 
-void container_warn_of_unenforced(const struct container *container)
+void container_warn_of_limits(const struct container *container)
 {
 	auto_buffer struct buffer names = {};
 
 	for_each(name, container->record.unenforced) {
 		if (text_is(*name, "swap"))
-			warning("the limit on swap is not enforced: this kernel does not count swap by cgroup");
-		else if (text_is(*name, "low ports"))
-			warning("ports below 1024 may be refused: opening them in a network that runcage did not make takes root and cgroup v2");
-		else
+			urgent_warning(
+				"the limit on swap is not enforced: this kernel does not count swap by cgroup");
+		else if (!text_is(*name, "low ports"))
 			buffer_printf(&names, "%s%s", names.size ? ", " : "", *name);
 	}
 	if (names.size)
-		warning("these limits are not enforced, as this user has no cgroup for them: %s",
+		urgent_warning(
+			"these limits are not enforced, as this user has no cgroup for them: %s",
 			names.bytes);
+}
+
+void container_warn_of_unenforced(const struct container *container)
+{
+	if (string_list_has(&container->record.unenforced, "low ports"))
+		warning("ports below 1024 may be refused: opening them in a network that runcage did not make takes root and cgroup v2");
+	container_warn_of_limits(container);
 }
 
 int container_create(struct arena *arena, const struct prepared_container *prepared,

@@ -93,3 +93,6 @@ int container_delete(const char *root, const char *id, bool force, struct error 
 /* Needs the exclusive lock. `resources` holds only what is to change, and is tightened first. */
 int container_update(struct container *container, struct oci_resources *resources,
 		     struct error *err);
+
+/* Names the limits that the host could not apply, as container_create() has done once. */
+void container_warn_of_limits(const struct container *container);

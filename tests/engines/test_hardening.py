@@ -3,7 +3,6 @@
 import http.server
 import os
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -42,7 +41,7 @@ def test_the_default_config_is_tightened_without_a_word(engine):
     assert {"capabilities", "writable-root"} <= set(engine.under("runcage-oci").sh(POWERS).split())
     for name in "runcage", "runcage-networked":
         result = engine.under(name).run(command=["sh", "-c", POWERS])
-        assert (result.stdout, result.stderr) == ("", "")
+        assert (result.stdout, engine.errors(result)) == ("", "")
 
 
 @pytest.mark.parametrize("flags", [[], UIDMAP], ids=["joined", "added-after-create"])
@@ -112,8 +111,9 @@ def test_flags_replace_the_default_limits(podman):
 
 
 def test_a_rootless_container_warns_of_limits_that_it_lacks(rootless_podman):
-    pid_file = Path(rootless_podman.inspect(rootless_podman.start(), "PidFile"))
-    assert "not enforced" in pid_file.with_name("oci-log").read_text()
+    assert "not enforced" in rootless_podman.run(command=["true"]).stderr
+    assert "not enforced" in rootless_podman("logs", rootless_podman.start()).stderr
+    assert "not enforced" in rootless_podman.run("--tty", command=["true"]).stderr
 
 
 @pytest.mark.parametrize("engine, root", [

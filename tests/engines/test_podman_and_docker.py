@@ -32,7 +32,7 @@ def test_run_with_input_user_init_and_volumes(engine, tmp_path):
     result = engine.run("--interactive", "--user", "1000:1000", "--init", "--volume",
                         f"{tmp_path}:/in:ro", command=["sh", "-c", script], input="typed\n",
                         check=False)
-    assert (result.stdout.split(), result.stderr, result.returncode) == (
+    assert (result.stdout.split(), engine.errors(result), result.returncode) == (
         ["typed", "1000", "1000", "bound", "1", "kept"], "", 42)
 
 
@@ -74,7 +74,7 @@ def test_exec_logs_stop_and_kill(engine):
 
     engine("stop", "-t", 50, name)
     logs = engine("logs", name)
-    assert (logs.stdout, logs.stderr) == ("ready\nending\n", "aside\n")
+    assert (logs.stdout, engine.errors(logs)) == ("ready\nending\n", "aside\n")
     assert engine.inspect(name, "State.ExitCode") == 7
 
     engine("start", name)

@@ -76,6 +76,11 @@ class Engine:
         assert result.returncode > 0, f"{result.args} did not fail: {result}"
         return result.stderr
 
+    def errors(self, result):
+        """Standard error, without the warning that an ordinary user with no cgroup gets."""
+        return "".join(line for line in result.stderr.splitlines(keepends=True)
+                       if not ("user" in self.options() and "limits are not enforced" in line))
+
     def sh(self, script, *flags, **options):
         """Runs a script in a new container, and returns its output without the last line end."""
         return self.run(*flags, command=["sh", "-c", script], **options).stdout.rstrip("\n")
