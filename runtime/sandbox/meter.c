@@ -10,7 +10,7 @@
 #include "runtime/linux/cgroup/stats.h"
 #include "runtime/sandbox/root.h"
 
-#define EVERY_COUNT (CGROUP_STATS_CPU | CGROUP_STATS_MEMORY | CGROUP_STATS_PIDS)
+#define EVERY_COUNT (CGROUP_STATS_CPU_TIME | CGROUP_STATS_LIMIT_HITS)
 #define SHORTEST_CPU_CHECK_MS 2
 #define DISK_CHECK_MS 20
 /* About as much as is written to a tmpfs between two of the closest checks, a millisecond apart. */
@@ -160,7 +160,7 @@ static void check_disk(struct meter *meter, int64_t now)
 
 static bool cpu_time_is_up(struct meter *meter, int64_t now)
 {
-	optional_u64 total = read_counts(meter, CGROUP_STATS_CPU).cpu_ns;
+	optional_u64 total = read_counts(meter, CGROUP_STATS_CPU_TIME).cpu_ns;
 	uint64_t used_ms = (total.value - meter->baseline.cpu_ns.value) / 1000000;
 
 	meter->next_cpu_check = NO_DEADLINE;
@@ -189,7 +189,7 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	struct cgroup_stats stats = {};
 
 	verdict->wall_us = now_us() - meter->started_us;
-	cgroup_read_stats(arena, meter->cgroup, EVERY_COUNT, &stats);
+	cgroup_read_stats(arena, meter->cgroup, EVERY_COUNT | CGROUP_STATS_PEAKS, &stats);
 	struct meter_counts counts = counts_of(&stats);
 	if (counts.cpu_ns.set)
 		set_optional(verdict->cpu_us,
@@ -209,5 +209,5 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 
 bool meter_sees_cpu_time(const struct meter *meter)
 {
-	return read_counts(meter, CGROUP_STATS_CPU).cpu_ns.set;
+	return read_counts(meter, CGROUP_STATS_CPU_TIME).cpu_ns.set;
 }

@@ -93,7 +93,8 @@ def criu(monkeypatch):
 @pytest.fixture(scope="session")
 def validator():
     import jsonschema
-    return jsonschema.Draft202012Validator(json.loads((TOP / "docs/verdict.schema.json").read_text()))
+    schema = json.loads((TOP / "docs/verdict.schema.json").read_text())
+    return jsonschema.Draft202012Validator(schema)
 
 
 @pytest.fixture

@@ -48,8 +48,8 @@ TEST(reply_stays_within_its_bytes_whichever_is_changed)
 		bytes[change / 256] = (char)change;
 		reply_parse(bytes, size, SIZE_MAX, &reply);
 		for_each_in_array(field, reply.of)
-			assert_true(!field->bytes ||
-				    (field->bytes >= bytes && field->bytes + field->size <= bytes + size));
+			assert_true(!field->bytes || (field->bytes >= bytes &&
+						      field->bytes + field->size <= bytes + size));
 	}
 	free(bytes);
 }

@@ -245,6 +245,41 @@ static void read_pressure(const struct source *from, struct cgroup_stats *stats)
 	stats->io_pressure = read_pressure_file(from, "io.pressure");
 }
 
+static optional_u64 read_counter(const struct source *from, const char *file, const char *key)
+{
+	cgroup_counters counters = cgroup_read_counters(from->arena, from->path, file);
+
+	return cgroup_counter(&counters, key);
+}
+
+static void read_cpu_time(const struct source *from, struct cgroup_stats *stats)
+{
+	stats->cpu.usage_ns = from->v2 ? scaled(read_counter(from, "cpu.stat", "usage_usec"), 1000)
+				       : read_number(from, "cpuacct", "usage");
+}
+
+static void read_oom_kills(const struct source *from, struct cgroup_stats *stats)
+{
+	stats->memory.oom_kills =
+		read_counter(from, from->v2 ? "memory.events" : "memory.oom_control", "oom_kill");
+}
+
+static void read_refused_forks(const struct source *from, struct cgroup_stats *stats)
+{
+	stats->pids.limit_hits = read_counter(from, "pids.events", "max");
+}
+
+static void read_memory_peak(const struct source *from, struct cgroup_stats *stats)
+{
+	stats->memory.memory.peak =
+		read_number(from, "memory", from->v2 ? "peak" : "max_usage_in_bytes");
+}
+
+static void read_pids_peak(const struct source *from, struct cgroup_stats *stats)
+{
+	stats->pids.peak = read_number(from, "pids", "peak");
+}
+
 static const struct {
 	enum cgroup_stats_part part;
 	/* Its name on v1; one that v1 does not have leads to v2. */
@@ -261,6 +296,11 @@ static const struct {
 	{CGROUP_STATS_HUGETLB, "hugetlb", read_hugetlb},
 	{CGROUP_STATS_CPUSET, "cpuset", read_cpuset},
 	{CGROUP_STATS_PRESSURE, "pressure", read_pressure},
+	{CGROUP_STATS_CPU_TIME, "cpuacct", read_cpu_time},
+	{CGROUP_STATS_LIMIT_HITS, "memory", read_oom_kills},
+	{CGROUP_STATS_LIMIT_HITS, "pids", read_refused_forks},
+	{CGROUP_STATS_PEAKS, "memory", read_memory_peak},
+	{CGROUP_STATS_PEAKS, "pids", read_pids_peak},
 };
 
 void cgroup_read_stats(struct arena *arena, const struct cgroup *cgroup, unsigned parts,

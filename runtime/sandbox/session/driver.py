@@ -125,7 +125,8 @@ class Driver:
         if isinstance(last, ast.Expr):
             expression = compile(ast.Expression(last.value), name, "eval")
             tree.body.pop()
-        exec(compile(tree, name, "exec"), self.variables)
+        if tree.body:
+            exec(compile(tree, name, "exec"), self.variables)
         value = eval(expression, self.variables) if expression else None
         return None if value is None else repr(value)
 
@@ -133,7 +134,7 @@ class Driver:
         try:
             try:
                 self.in_cell = True
-                result = self.evaluate(code.decode("utf-8-sig"))
+                result = self.evaluate(code.decode().lstrip("\ufeff"))
                 save_figures()
             finally:
                 self.in_cell = False
@@ -150,9 +151,9 @@ class Driver:
         self.flush_c(None)
 
     def answer(self, streams: List[int], text: int, reply: int) -> None:
-        with open(text, "rb") as file:
-            verb, limit = file.readline().split()
-            code = file.read()
+        with io.FileIO(text) as file:
+            head, _, code = file.readall().partition(b"\n")
+        verb, limit = head.split()
         self.flush()
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
@@ -180,13 +181,13 @@ class Driver:
 
     def serve(self) -> None:
         while True:
-            signal.signal(signal.SIGINT, self.on_interrupt)
             null = os.open(os.devnull, os.O_RDWR)
             for number in range(3):
                 os.dup2(null, number)
             if null > 2:
                 os.close(null)
             self.init.send(b".")
+            signal.signal(signal.SIGINT, self.on_interrupt)  # a cell may have replaced it
             *streams, text, reply = self.receive()
             self.answer(streams, text, reply)
 

@@ -76,14 +76,15 @@ def run(bench: Bench) -> None:
     idle = crun.start(bench.bundle().args("sleep", "infinity"))
     pools.runcage("pool", "claim", small, "lasting")
     wait_until(pools.are_full)
-    evaluate = partial(pools.runcage.argv, "session", "eval", "lasting", CODE)
+    evaluate = partial(pools.runcage.argv, "session", "eval", "lasting")
     bench.compare(
-        "A later `session eval`, beside `crun exec` of /bin/true",
-        {"runcage": partial(bench.timed, *evaluate()),
-         "runcage --json": partial(bench.timed, *evaluate("--json")),
+        "A later `session eval` of 1 + 1, beside `crun exec` of /bin/true",
+        {"runcage": partial(bench.timed, *evaluate("1 + 1")),
+         "runcage --json": partial(bench.timed, *evaluate("--json", "1 + 1")),
+         "runcage, pandas": partial(bench.timed, *evaluate(CODE)),
          "crun": partial(bench.timed, *crun.argv("exec", idle.id, "/bin/true"))},
         [Target(WALL, "crun", 0.25)], rounds=100)
-    bench.report(f"{STREAMING_CLAIMS} claims and closes in a row from a pool of 5, refills included",
+    bench.report(f"{STREAMING_CLAIMS} claims and closes from a pool of 5, refills included",
                  {"runcage": [pools.sustained_rate(small)]})
 
     large = pools.create(50)
