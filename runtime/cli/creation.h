@@ -29,7 +29,8 @@ void creation_close(struct creation *creation);
 // clang-format on
 
 /* From the command line, with the profile loaded. */
-int creation_request(const struct invocation *call, struct create_request *request, struct error *err);
+int creation_request(const struct invocation *call, struct create_request *request,
+		     struct error *err);
 
 /* Removes the container after a failure, and returns that failure. */
 int creation_give_up(struct creation *creation, struct error *err);

@@ -20,8 +20,8 @@ bool notify_is_wanted(void);
 int notify_relay_open(const struct container *container, struct notify_relay *relay,
 		      struct error *err);
 
-/* Takes one message, when the socket is readable. */
-void notify_relay_forward(void *relay);
+/* Takes one message, when the socket is readable. `context` is the relay. */
+void notify_relay_forward(void *context);
 
 /* For a command that is about to exit: returns once the workload is ready, or has ended. */
 void notify_relay_wait(struct notify_relay *relay, const struct process_identity *init);

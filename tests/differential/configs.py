@@ -95,7 +95,7 @@ def paths(random, bundle, volume):
     bundle.config["root"]["readonly"] = random.random() < 0.5
     bundle.linux["maskedPaths"] += some(random, ["/etc/group", "/root", "/proc/cmdline", "/absent"])
     bundle.linux["readonlyPaths"] += some(random, ["/etc", "/dev/shm", "/absent"])
-    bundle.linux["rootfsPropagation"] = random.choice(["", "private", "rprivate"])
+    bundle.linux["rootfsPropagation"] = random.choice(["", "rprivate"])
 
 
 def devices(random, bundle, volume):

@@ -79,7 +79,7 @@ def test_a_full_state_root(runtime, sleeper):
 def test_commands_at_once_on_one_id(runtime, sleeper):
     other = runtime.start(sleeper)
     commands = [("create", "-b", sleeper.path, "x"), ("run", "-d", "-b", sleeper.path, "x"),
-                ("start", "x"), ("kill", "x", "KILL"), ("exec", "x", "true"), ("state", "x"),
+                ("start", "x"), ("kill", "x", "KILL"), ("exec", "-d", "x", "true"), ("state", "x"),
                 ("pause", "--freeze", "x"), ("resume", "x"), ("delete", "x"),
                 ("delete", "-f", "x"), ("list",)]
 
