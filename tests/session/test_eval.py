@@ -11,6 +11,11 @@ def test_a_cell_gives_its_last_expression_and_keeps_its_variables(session):
     assert session.value("") is None
     assert session.value("import pickle; pickle.loads(pickle.dumps(twice))(2)") == "4"
     assert session.call("eval", input="print('said')\r\nx\r\n").stdout == "said\n'é'\n"
+    assert session.value("_ + '!'") == "'é!'"
+    assert session.value("import asyncio\ny = await asyncio.sleep(0, 2)\n"
+                         "await asyncio.sleep(0, y * 2)") == "4"
+    session.eval("import sys; sys.stdout.close(); exit()")
+    assert session.eval("print(repr(sys.stdin.read()))")["stdout"] == "''\n"
     session.sh("echo 'value = 7' >mine.py")
     assert session.value("import mine; mine.value") == "7"
 
@@ -51,11 +56,16 @@ def test_processes_of_a_cell(session):
     assert session.value("import os\nchild = os.fork()\nchild and os.waitpid(child, 0)[1]") == "0"
 
 
-@pytest.mark.parametrize("code", ["while True: pass", "import os; os.system('sleep 1000')"])
+@pytest.mark.parametrize("code", [
+    "while True: pass",
+    "import os; os.system('sleep 1000 & sleep 1000'); os.system('sleep 1000')",
+    "import asyncio; await asyncio.sleep(1000)",
+])
 def test_a_timeout_interrupts_the_cell_and_keeps_the_variables(session, code):
     verdict = session.eval(f"kept = 1\n{code}", "--timeout", "1s")
     assert (verdict["status"], verdict["exit_status"], verdict["state_lost"]) == (
         "timeout", 124, False)
+    wait_until(lambda: "sleep" not in session.programs())
     assert session.value("kept") == "1"
 
 

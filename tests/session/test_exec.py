@@ -43,6 +43,14 @@ def test_a_timeout_ends_the_children_and_not_the_session(open_session):
     session.call("exec", "--timeout", "0", "--", "sleep", "1.2")
 
 
+def test_a_fork_bomb_ends_with_its_call(open_session):
+    session = open_session("--preload", "x = 1", "--pids", "40")
+    bomb = "import os\nwhile True:\n try: os.fork(); os.setsid()\n except OSError: pass"
+    verdict = session.verdict("exec", "--timeout", "2s", "--", "python3", "-c", bomb)
+    assert verdict["limits_hit"] == ["timeout", "pids"]
+    assert session.programs().count("python3") == 1 and session.value("x") == "1"
+
+
 def test_a_command_ends_with_its_caller(session):
     caller = session.spawn("exec", "--", "sh", "-c", ESCAPING)
     assert caller.stdout.readline() == "started\n"

@@ -15,6 +15,7 @@ del sys.path[:len(WORKSPACE_ENTRIES)]
 
 import array
 import ast
+import builtins
 import contextlib
 import io
 import itertools
@@ -23,6 +24,7 @@ import os
 import signal
 import socket
 import struct
+import time
 import traceback
 import types
 from typing import Any, Callable, Dict, List, Optional
@@ -30,6 +32,8 @@ from typing import Any, Callable, Dict, List, Optional
 REPLY_VERSION = 1
 ABSENT = 0xFFFFFFFF
 DESCRIPTORS = 5
+CO_COROUTINE = 0x80
+KILL_ROUNDS = 4
 WORKSPACE = os.getcwd()
 BACKEND = "runcage_figures"
 
@@ -77,6 +81,25 @@ def find_c_flush() -> Callable[[None], object]:
         return lambda _: None
 
 
+def kill_subprocesses(since: float) -> None:
+    """Those of an interrupted cell that outlast the signal, unless they have left the group."""
+    first_tick = int(since * os.sysconf("SC_CLK_TCK"))
+    for number in [signal.SIGSTOP] * KILL_ROUNDS + [signal.SIGKILL]:
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].split()
+                group, started = int(fields[2]), int(fields[19])
+                if pid != group == os.getpid() and started >= first_tick:
+                    os.kill(pid, number)
+
+
+def reopen_streams() -> None:
+    """exit() closes the standard input, and a cell may close the others."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(getattr(sys, name, None), "closed", False) is True:
+            setattr(sys, name, open(number, "w" if number else "r", 1, closefd=False))
+
+
 def describe(error: BaseException) -> Fields:
     frames = error.__traceback__
     while frames and (frames.tb_frame.f_globals is globals()
@@ -105,7 +128,8 @@ class Driver:
         self.init.set_inheritable(False)
         self.flush_c = find_c_flush()
         self.cells = itertools.count(1)
-        self.in_cell = False
+        self.in_cell = self.interrupted = False
+        self.loop: Any = None
         # This module stays referenced, while pickle finds what the cells define in __main__.
         self.own_module = sys.modules["__main__"]
         sys.modules["__main__"] = types.ModuleType("__main__")
@@ -113,7 +137,19 @@ class Driver:
 
     def on_interrupt(self, _signal: int, _frame: object) -> None:
         if self.in_cell:
+            self.interrupted = True
             raise KeyboardInterrupt
+
+    def execute(self, code: types.CodeType) -> object:
+        value = eval(code, self.variables)
+        if not code.co_flags & CO_COROUTINE:
+            return value
+        self.loop = self.loop or __import__("asyncio").new_event_loop()
+        task = self.loop.create_task(value)
+        try:
+            return self.loop.run_until_complete(task)
+        finally:
+            task.cancel()  # or an interrupted cell would go on during the next
 
     def evaluate(self, source: str) -> Optional[str]:
         name = f"<cell {next(self.cells)}>"
@@ -121,14 +157,17 @@ class Driver:
         linecache.cache[name] = (len(source), None, lines, name)
         tree = ast.parse(source, name)
         last = tree.body[-1] if tree.body else None
-        expression = None
+        flags, expression = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, None
         if isinstance(last, ast.Expr):
-            expression = compile(ast.Expression(last.value), name, "eval")
+            expression = compile(ast.Expression(last.value), name, "eval", flags)
             tree.body.pop()
         if tree.body:
-            exec(compile(tree, name, "exec"), self.variables)
-        value = eval(expression, self.variables) if expression else None
-        return None if value is None else repr(value)
+            self.execute(compile(tree, name, "exec", flags))
+        value = self.execute(expression) if expression else None
+        if value is None:
+            return None
+        vars(builtins)["_"] = value
+        return repr(value)
 
     def run_cell(self, code: bytes) -> Fields:
         try:
@@ -158,13 +197,17 @@ class Driver:
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
             os.close(stream)
-        process = os.getpid()
+        reopen_streams()
+        process, started = os.getpid(), time.clock_gettime(time.CLOCK_BOOTTIME)
+        self.interrupted = False
         if verb == b"reseed":
             reseed()
         fields = self.run_cell(code)
         self.flush()
         if os.getpid() != process:  # the cell has forked, and this is the child
             os._exit(fields[1] is not None)
+        if self.interrupted:
+            kill_subprocesses(started)
         with contextlib.suppress(OSError), open(reply, "wb") as out:
             if verb == b"cell":
                 out.write(struct.pack("<I", REPLY_VERSION))

@@ -16,6 +16,7 @@
 #include "runtime/sandbox/session/inside.h"
 
 #define MOST_ARGUMENT_BYTES (16 << 20)
+#define MOST_DEPTH 256
 
 int inside_spawn(char *const *argv, const int *fds, int count, pid_t *pid)
 {
@@ -65,17 +66,22 @@ static bool wait_for(pid_t command, int answer, const sigset_t *signals, struct 
 	return true;
 }
 
-/* A child's number, and that of a group that it leads, is its own until it is reaped. */
-static void kill_children(void)
+/*
+ * Each is stopped until those beneath it are killed. So none is reaped meanwhile, and a fork bomb
+ * finds no room that was freed. What this misses comes to be a child, for the next round.
+ */
+static void kill_beneath(pid_t parent, int depth)
 {
-	char list[4096], *rest = list;
+	char path[64], list[2048], *rest = list;
 
-	if (read_value_at(AT_FDCWD, "/proc/thread-self/children", list, sizeof(list)) < 0)
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent, parent);
+	if (depth == MOST_DEPTH || read_value_at(AT_FDCWD, path, list, sizeof(list)) < 0)
 		return;
 	/* The space shows that the number was not cut off. */
-	for (long child; (child = strtol(rest, &rest, 10)) > 1 && *rest == ' ';) {
-		kill((pid_t)-child, SIGKILL);
-		kill((pid_t)child, SIGKILL);
+	for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 1 && *rest == ' ';) {
+		kill(child, SIGSTOP);
+		kill_beneath(child, depth + 1);
+		kill(child, SIGKILL);
 	}
 }
 
@@ -85,7 +91,7 @@ static void end_descendants(pid_t command)
 	do {
 		while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
 			continue;
-		kill_children();
+		kill_beneath(getpid(), 0);
 	} while (waitpid(-1, NULL, __WALL) > 0);
 }
 
