@@ -126,7 +126,7 @@ void meter_start(struct meter *meter, bool new)
 		meter->baseline = read_counts(meter, EVERY_COUNT);
 	meter->full_files = count_full_files(meter);
 	meter->free_space = read_free_space(meter);
-	meter->disk_was_hit = false;
+	meter->disk_was_hit = meter->disk_has_filled = false;
 
 	int64_t now = clock_now_ms();
 	meter->started_us = now_us();
@@ -153,7 +153,9 @@ static void check_disk(struct meter *meter, int64_t now)
 	uint64_t margin = MIN(FULL_MARGIN, meter->limits->disk / 16);
 	uint64_t before = meter->free_space, left = read_free_space(meter);
 
-	meter->disk_was_hit |= (left == 0 && before > 0) || (before < margin && left >= margin);
+	meter->disk_has_filled |= left < before;
+	meter->disk_was_hit |= (left == 0 && before > 0) ||
+			       (meter->disk_has_filled && before < margin && left >= margin);
 	meter->free_space = left;
 	meter->next_disk_check = now + disk_check_interval(left);
 }

@@ -27,6 +27,8 @@ struct meter {
 	int64_t next_cpu_check;
 	int64_t next_disk_check;
 	uint64_t free_space;
+	/* Whether this call has taken any, unlike one that only clears up after an earlier one. */
+	bool disk_has_filled;
 	bool disk_was_hit;
 	/* Watched in the gVisor tier, where the cgroup counts gVisor's own tasks. */
 	struct guest_tasks guest;

@@ -84,7 +84,10 @@ def test_calls_at_the_same_time_keep_their_output_apart(session):
 
 
 def test_limits_count_for_each_call(open_session):
-    session = open_session("--memory", "64M", "--max-output", "1K", "--cpu-time", "500ms")
+    session = open_session("--memory", "64M", "--max-output", "1K", "--cpu-time", "500ms",
+                           "--disk", "8M")
+    assert session.verdict("exec", "--", "cp", "/dev/zero", "full")["limits_hit"] == ["disk"]
+    assert session.verdict("exec", "--", "rm", "full")["limits_hit"] == []
     assert session.verdict("exec", "--", "tail", "/dev/zero")["status"] == "oom"
     assert session.verdict("exec", "--", "seq", "9999")["limits_hit"] == ["output"]
     assert session.verdict("exec", "--", "sh", "-c", "while :; do :; done")["status"] == "cpu_time"

@@ -3,17 +3,17 @@
 #include "runtime/sandbox/session/reply.h"
 #include "tests/unit/unit.h"
 
-#define VERSION "\1\0\0\0"
+#define FIRST "\1\0\0\0"
 #define NONE "\xff\xff\xff\xff"
 #define PARSES(text, limit) reply_parse(text, sizeof(text) - 1, limit, &reply)
 
-static const char failure[] = VERSION NONE "\1\0\0\0T\0\0\0\0\3\0\0\0x\0y";
+static const char failure[] = FIRST NONE "\1\0\0\0T\0\0\0\0\3\0\0\0x\0y";
 
 TEST(reply_has_a_result_or_an_error)
 {
 	struct reply reply;
 
-	assert_true(PARSES(VERSION "\2\0\0\0hi" NONE NONE NONE, 2));
+	assert_true(PARSES(FIRST "\2\0\0\0hi" NONE NONE NONE, 2));
 	assert_memory_equal(reply.of[REPLY_RESULT].bytes, "hi", 2);
 	assert_null(reply.of[REPLY_ERROR_TYPE].bytes);
 	assert_true(PARSES(failure, 3));
@@ -29,9 +29,9 @@ TEST(reply_that_is_malformed_is_empty)
 	assert_false(PARSES(failure, 2));
 	assert_null(reply.of[REPLY_ERROR_TYPE].bytes);
 	assert_false(PARSES("\2\0\0\0" NONE NONE NONE NONE, 9));
-	assert_false(PARSES(VERSION NONE NONE NONE NONE "more", 9));
-	assert_false(PARSES(VERSION NONE "\0\0\0\0" NONE NONE, 9));
-	assert_false(PARSES(VERSION "\xfe\xff\xff\xff" NONE NONE NONE, SIZE_MAX));
+	assert_false(PARSES(FIRST NONE NONE NONE NONE "more", 9));
+	assert_false(PARSES(FIRST NONE "\0\0\0\0" NONE NONE, 9));
+	assert_false(PARSES(FIRST "\xfe\xff\xff\xff" NONE NONE NONE, SIZE_MAX));
 	for (size_t size = 0; size < sizeof(failure) - 1; size++)
 		assert_false(reply_parse(failure, size, 9, &reply));
 }

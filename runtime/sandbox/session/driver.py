@@ -3,6 +3,7 @@
 Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a file with its
 text, and a file for the reply, whose format reply.h gives. One byte back says that it is done.
 The text's first line has a verb, which is cell, preload or reseed, and the limit on each field.
+A message with no descriptors says that the cell under way is being interrupted.
 This runs with the workload's rights and at its mercy, so nothing outside relies on it.
 """
 
@@ -21,6 +22,7 @@ import io
 import itertools
 import linecache
 import os
+import select
 import signal
 import socket
 import struct
@@ -126,9 +128,11 @@ class Driver:
     def __init__(self) -> None:
         self.init = socket.socket(fileno=3)
         self.init.set_inheritable(False)
+        self.watch = select.poll()
+        self.watch.register(self.init, select.POLLIN)
         self.flush_c = find_c_flush()
         self.cells = itertools.count(1)
-        self.in_cell = self.interrupted = False
+        self.in_cell = False
         self.loop: Any = None
         # This module stays referenced, while pickle finds what the cells define in __main__.
         self.own_module = sys.modules["__main__"]
@@ -137,7 +141,6 @@ class Driver:
 
     def on_interrupt(self, _signal: int, _frame: object) -> None:
         if self.in_cell:
-            self.interrupted = True
             raise KeyboardInterrupt
 
     def execute(self, code: types.CodeType) -> object:
@@ -199,14 +202,13 @@ class Driver:
             os.close(stream)
         reopen_streams()
         process, started = os.getpid(), time.clock_gettime(time.CLOCK_BOOTTIME)
-        self.interrupted = False
         if verb == b"reseed":
             reseed()
         fields = self.run_cell(code)
         self.flush()
         if os.getpid() != process:  # the cell has forked, and this is the child
             os._exit(fields[1] is not None)
-        if self.interrupted:
+        if self.watch.poll(0):
             kill_subprocesses(started)
         with contextlib.suppress(OSError), open(reply, "wb") as out:
             if verb == b"cell":
@@ -217,9 +219,12 @@ class Driver:
 
     def receive(self) -> List[int]:
         fds = array.array("i")
-        _, control, _, _ = self.init.recvmsg(1, socket.CMSG_SPACE(DESCRIPTORS * fds.itemsize),
-                                             socket.MSG_CMSG_CLOEXEC)
-        fds.frombytes(control[0][2])
+        room = socket.CMSG_SPACE(DESCRIPTORS * fds.itemsize)
+        while not fds:
+            message, control, _, _ = self.init.recvmsg(1, room, socket.MSG_CMSG_CLOEXEC)
+            if not message:
+                raise EOFError
+            fds.frombytes(control[0][2] if control else b"")
         return list(fds)
 
     def serve(self) -> None:

@@ -69,6 +69,9 @@ static void end_cell(struct server *server)
 /* The whole group, as a terminal would: os.system() ignores the signal while its command runs. */
 static void interrupt_cell(struct server *server)
 {
+	/* A cell may never see the signal, and the driver has to clear up after it all the same. */
+	if (!server->interrupts)
+		send(server->watched[DRIVER].fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 	server->watched[CALLER].fd = -1;
 	server->interrupt_at = clock_now_ms() + SESSION_GRACE_MS / INTERRUPTS;
 	kill(-server->interpreter, server->interrupts++ < INTERRUPTS ? SIGINT : SIGKILL);
