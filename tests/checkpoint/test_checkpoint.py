@@ -301,6 +301,7 @@ def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
     runtime.assert_clean()
 
 
+@pytest.mark.cgroup1
 def test_soft_keeps_the_cgroups_inside(oci, bundle, image):
     container = start_counter(oci, bundle)
     inner = container.cgroup("pids") / "inner"
