@@ -190,6 +190,18 @@ static void fuzz_reply(const struct input *input)
 			 field->bytes + field->size <= input->bytes + input->size));
 }
 
+static void fuzz_reply(const struct input *input)
+{
+	struct reply reply;
+
+	if (!reply_parse(input->bytes, input->size, 64, &reply))
+		return;
+	for_each_in_array(field, reply.of)
+		require(!field->bytes ||
+			(field->size <= 64 && field->bytes >= input->bytes &&
+			 field->bytes + field->size <= input->bytes + input->size));
+}
+
 static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
@@ -197,6 +209,7 @@ static const struct target {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
 	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
+	{"reply", fuzz_reply},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -106,6 +106,17 @@ def test_exec(cluster):
         assert client.wait(TIMEOUT) == 3
 
 
+@pods(pod("reader", container("read line; echo got $line; " + WAIT, stdin=True)))
+def test_attach_and_cp(cluster, tmp_path):
+    cluster.wait_for("reader", "running")
+    with cluster.on_terminal("attach", "-i", "reader") as (terminal, _):
+        terminal.write("it\n")
+        terminal.read_until("got it")
+    (tmp_path / "sent").write_text("copied")
+    cluster.output("cp", tmp_path / "sent", "reader:/tmp/file")
+    assert cluster.output("exec", "reader", "--", "cat", "/tmp/file") == "copied"
+
+
 @pods(pod("greedy", container("exec tail /dev/zero", resources={"limits": {"memory": "32Mi"}})))
 def test_oom_killed(cluster):
     ended = cluster.wait_for("greedy", "terminated")

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import TOP, execute, program
+from harness import TOP, execute, program, tool
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +41,16 @@ def test_it_runs_a_bundle_under_each_name(installed, runtime, bundle):
 def test_it_runs_a_sandbox(installed, runtime):
     result = runtime.using(installed / "bin/runcage")("sandbox", "--json", "--", "echo", "42")
     assert json.loads(result.stdout)["stdout"] == "42\n"
+
+
+def test_it_runs_a_pool(installed, runtime):
+    runcage = runtime.using(installed / "bin/runcage").with_options("--criu", tool("criu"))
+    runcage("pool", "create", "warm", "--size", "1", "--preload", "answer = 42")
+    try:
+        runcage("pool", "claim", "warm", "claimed")
+        assert runcage("session", "eval", "claimed", "answer").stdout == "42\n"
+    finally:
+        runcage("pool", "delete", "warm")
 
 
 def test_every_command_has_a_man_page(installed):
