@@ -42,7 +42,7 @@ class Session(Container):
         return verdict["result"]
 
     def sh(self, script):
-        return self.call("exec", "--", "sh", "-ec", script).stdout.rstrip("\n")
+        return self.call("exec", "--timeout", "1m", "--", "sh", "-ec", script).stdout.rstrip("\n")
 
     def named(self, id):
         return Session(self.runtime, id, self.validator)

@@ -3,6 +3,7 @@
 import shutil
 
 from harness import wait_until
+from harness.audit import AuditLog
 
 DRAW = "random.random(), numpy.random.random()"
 
@@ -46,7 +47,8 @@ def test_files_outlast_an_image_that_criu_refuses(open_session, tmp_path):
     library.parent.mkdir()
     shutil.copy(next(path for path in open("/proc/self/maps").read().split()
                      if path.endswith("/libm.so.6")), library)
-    session = open_session("--mount", f"{library.parent}:/opt/lib", "--preload", "loaded = 1")
+    session = open_session("--mount", f"{library.parent}:/opt/lib", "--preload", "loaded = 1",
+                           "--lifetime", "1h", "--audit", tmp_path / "audit.jsonl")
     session.value("import ctypes; gone = ctypes.CDLL('/opt/lib/libm.so')")
     session.sh("mkdir d; echo a >d/f; ln d/f hard; ln -s d/f soft; echo b >/tmp/t; echo c >~/h")
     session("pause", "--hibernate")
@@ -57,6 +59,9 @@ def test_files_outlast_an_image_that_criu_refuses(open_session, tmp_path):
     assert (verdict["result"], verdict["state_lost"]) == ("(1, False)", True)
     assert session.sh("echo d >>hard; cat soft /tmp/t ~/h") == "a\nd\nb\nc"
     assert session.runtime.ids() == [session.id]
+    AuditLog(tmp_path / "audit.jsonl").wait_for("exec", id=session.id,
+                                                argv=["cat", "soft", "/tmp/t", "/home/sandbox/h"])
+    assert "runcage-minder" in session.runtime.snapshot.added_processes()
     session("pause", "--hibernate")
     assert session.value("loaded") == "1"
 

@@ -1,11 +1,14 @@
 """Pools of sessions and of bundles."""
 
+import contextlib
 import fcntl
 import json
 import os
 import pty
 import signal
 import sys
+
+import pytest
 
 from harness import BUILD, TOP, execute, tool, wait_until
 from harness.runtime import Container, cgroup_of, unique
@@ -86,11 +89,13 @@ def test_a_killed_refill_is_cleared_away(make_pool):
 
     def restoring():
         for path in pool.folder.glob("warming/*/state.json"):
-            return json.loads(path.read_text())["creator"]["pid"]
+            with contextlib.suppress(FileNotFoundError):
+                return json.loads(path.read_text())["creator"]["pid"]
     while not (refill := restoring()):
         if pool.members():
             pool.claim()
-    os.kill(refill, signal.SIGKILL)
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(refill, signal.SIGKILL)
     assert pool.claim().value("x") == "1"
     pool.wait_until_full()
     wait_until(lambda: not list(pool.folder.glob("warming/*")))
@@ -212,3 +217,57 @@ def test_the_agent_loop(make_pool, runtime, tmp_path):
                    tmp_path / "out", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stdout
     assert "AttributeError" in said and "'north': 16.0" in said
     assert (tmp_path / "out/figure-1.png").exists() and not runtime.ids()
+
+
+@pytest.mark.systemd
+def test_a_claim_in_a_systemd_scope(make_pool, runtime):
+    using = runtime.with_options("--systemd-cgroup")
+    pool = make_pool(1, "--preload", "x = 1", "--memory", "64M", "--timeout", "2m", using=using)
+    session = pool.claim()
+    pool("delete")
+    assert session.value("x") == "1"
+    session("pause", "--hibernate")
+    verdict = session.verdict("exec", "--", "tail", "/dev/zero")
+    assert verdict["status"] == "oom" and verdict["cpu_ms"] and verdict["peak_memory_bytes"]
+    assert session.value("x") == "1"
+
+
+def test_a_bundle_with_a_user_namespace_a_cgroup_path_and_a_time_limit(make_pool, runtime, bundle):
+    bundle.sh("touch /tmp/ready; exec sleep 1000").user_namespace()
+    bundle.linux["cgroupsPath"] = f"/{unique('given')}"
+    bundle.config["annotations"] = {"org.runcage.timeout": "4s"}
+    pool = make_pool(2, "--bundle", bundle.save(), "--ready", "/tmp/ready")
+    first, second = pool.claim(), pool.claim()
+    assert first.cgroup("memory") != second.cgroup("memory")
+    assert "100000" in first("exec", "cat", "/proc/self/uid_map").stdout
+    first.wait_for("stopped")
+    assert pool.claim().status == "running"
+
+
+def test_a_killed_create_can_be_repeated(runtime, tidy):
+    create = runtime.spawn("pool", "create", "again", "--size", 1, "--preload", "while True: pass")
+    wait_until(lambda: "python3" in runtime.snapshot.added_processes())
+    create.kill()
+    wait_until(lambda: not runtime.ids())
+    runtime("pool", "create", "again", "--size", 1)
+
+
+def test_a_delete_amid_claims_spares_those_that_succeed(make_pool, runtime):
+    pool = make_pool(3)
+    claims = {f"c{n}": runtime.spawn("pool", "claim", pool.name, f"c{n}") for n in range(6)}
+    wait_until(runtime.ids)
+    pool("delete")
+    claimed = [id for id, claim in claims.items() if claim.wait(120) == 0]
+    assert claimed == runtime.ids()
+    for id in claimed:
+        runtime("session", "exec", id, "--", "true")
+
+
+def test_the_root_of_a_member_stays_in_the_cache(make_pool, runtime):
+    pool = make_pool(1)
+    member, = pool.members()
+    for number in range(20):
+        runtime("sandbox", "--mount", f"/usr/bin:/other{number}", "--", "true")
+    assert len(list(runtime.root.glob(".sandbox-roots/*"))) < 20
+    session = pool.claim()
+    assert (session.pid, session.sh("whoami")) == (member, "sandbox")
