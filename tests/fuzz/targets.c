@@ -183,17 +183,6 @@ static void fuzz_reply(const struct input *input)
 {
 	struct reply reply;
 
-	reply_parse(input->bytes, input->size, input->size / 2, &reply);
-	for_each_in_array(field, reply.of)
-		require(field->size <= input->size / 2 &&
-			(!field->bytes ||
-			 field->bytes + field->size <= input->bytes + input->size));
-}
-
-static void fuzz_reply(const struct input *input)
-{
-	struct reply reply;
-
 	if (!reply_parse(input->bytes, input->size, 64, &reply))
 		return;
 	for_each_in_array(field, reply.of)
@@ -209,7 +198,6 @@ static const struct target {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
 	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
-	{"reply", fuzz_reply},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -75,7 +75,6 @@ SEEDS = {
     "manifest": manifest_seeds,
     "ttrpc": lambda *_: [b"\x03" + (struct.pack(">IIBB", 4, 1, 1, 0) + b"body") * 2],
     "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
-    "reply": lambda *_: [struct.pack("<Ii", 1, -1) + b"\4\0\0\0text" * 3],
     "reply": lambda *_: [struct.pack("<II2s3i", 1, 2, b"42", -1, -1, -1)],
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [
