@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/companion.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/sandbox/programs.h"
@@ -21,9 +22,8 @@ int sandbox_add_approver(struct arena *arena, const struct sandbox_options *opti
 		return options->approve_timeout.set
 			       ? refuse(err, "--approve-timeout needs --approve or --approve-with")
 			       : 0;
-	hook.path = find_own_program(arena, APPROVER_NAME);
-	if (!hook.path)
-		return fail(err, -errno, "find " PKGLIBEXECDIR "/" APPROVER_NAME);
+	if (companion_find(arena, APPROVER_NAME, &hook.path, err) < 0)
+		return err->code;
 	*array_push(arena, &hook.args) = APPROVER_NAME;
 	if (options->approve_timeout.set) {
 		*array_push(arena, &hook.args) = "--timeout";

@@ -1,6 +1,5 @@
 #include "runtime/sandbox/programs.h"
 
-#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -38,24 +37,6 @@ static bool is_program(const char *path)
 	struct stat about;
 
 	return stat(path, &about) == 0 && S_ISREG(about.st_mode) && access(path, X_OK) == 0;
-}
-
-/* Beside the program in a build tree, then where an installation has it, moved or not. */
-const char *find_own_program(struct arena *arena, const char *name)
-{
-	static const char *const places[] = {".", "../libexec/runcage"};
-	char program[PATH_MAX] = "";
-
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0) {
-		const char *folder = arena_copy(arena, program, path_last(program) - program);
-		for_each_in_array(place, places) {
-			const char *path = path_clean(
-				arena, arena_printf(arena, "%s%s/%s", folder, *place, name));
-			if (is_program(path))
-				return path_resolve(arena, path);
-		}
-	}
-	return path_resolve(arena, path_absolute(arena, PKGLIBEXECDIR, name));
 }
 
 const char *find_callers_program(struct arena *arena, const char *program)

@@ -3,9 +3,6 @@
 
 #include "runtime/sandbox/mounts.h"
 
-/* One of the programs that runcage installs for its own use. NULL and errno on failure. */
-const char *find_own_program(struct arena *arena, const char *name);
-
 /* What `program` means to the caller, or NULL. */
 const char *find_callers_program(struct arena *arena, const char *program);
 

@@ -96,7 +96,8 @@ def test_update_under_a_hardened_profile_lifts_no_limit(runtime, bundle):
     pytest.param(["--systemd-cgroup"], id="systemd", marks=pytest.mark.systemd)])
 def test_an_update_during_hibernation_holds_afterwards(runtime, bundle, options):
     runtime = runtime.with_options("--criu", tool("criu"), *options)
-    container = runtime.start(bundle.args("sleep", "1000"))
+    # A loop, since a restore interrupts a sleep, and not every busybox goes back to it.
+    container = runtime.start(bundle.sh("while :; do sleep 1000; done"))
     runtime("pause", "--hibernate", container.id)
     runtime("update", "--pids-limit", "40", "--memory", "300M", container.id)
     container("resume")

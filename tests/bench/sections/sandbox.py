@@ -16,7 +16,8 @@ values = numpy.random.default_rng(1).random((600, 600))
 for _ in range(40):
     numpy.sort(numpy.fft.fft2(values).real, axis=None)
 """
-COMPILE = "for file in $0/base/*.c; do gcc -O2 -D_GNU_SOURCE -I$0 -c $file -o /dev/null; done"
+COMPILE = """for file in $0/base/*.c; do
+    gcc -O2 -D_GNU_SOURCE -DPKGLIBEXECDIR='""' -I$0 -c $file -o /dev/null; done"""
 HOST_ENVIRONMENT = {"PATH": "/usr/bin", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
