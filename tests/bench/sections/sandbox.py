@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
     def beside_the_host(title: str, targets: list[Target], *command: object) -> None:
         bench.compare(title, {"runcage": sandbox("--mount", f"{TOP}:{TOP}", "--", *command),
                               "host": partial(bench.timed, *command, env=HOST_ENVIRONMENT)},
-                      targets, rounds=10)
+                      targets, rounds=30)
 
     bundle = bench.bundle()
     bundle.save()
