@@ -301,9 +301,10 @@ def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
     runtime.assert_clean()
 
 
-@pytest.mark.cgroup1
+@pytest.mark.in_vm
 def test_soft_keeps_the_cgroups_inside(oci, bundle, image):
-    container = start_counter(oci, bundle)
+    # A sleep with an end may stop early, since a restore interrupts it.
+    container = oci.start(bundle.sh("sleep infinity & wait"))
     inner = container.cgroup("pids") / "inner"
     inner.mkdir()
     wait_until(lambda: len((inner.parent / "cgroup.procs").read_text().split()) == 2, "its sleep")
