@@ -1,5 +1,7 @@
 #include "runtime/lifecycle/pause.h"
 
+#include <unistd.h>
+
 #include "runtime/lifecycle/hibernation.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/plan/gvisor.h"
@@ -36,7 +38,9 @@ static int pause_running(struct container *container, enum pause_way way, const 
 		return freeze(container, err);
 	if (hibernation_enter(container, criu, &reason) == 0 || container_is_hibernated(container))
 		return 0;
-	if (container_status(container) == STATUS_STOPPED)
+	/* What SIGKILL has reached may take a moment more to end. */
+	if (container_status(container) == STATUS_STOPPED ||
+	    faccessat(container->dir, KILLED_MARK, F_OK, 0) == 0)
 		return fail_saying(err, -ESRCH, "it ended meanwhile: %s", reason.message);
 	if (freeze(container, err) < 0)
 		return err->code;

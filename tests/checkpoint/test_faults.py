@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import execute, is_alive, wait_until
+from harness import TIMEOUT, execute, is_alive, wait_until
 from harness.checkpoint import (
     COUNTER, count, hibernate, holder_of, image_of, kill_and_wait, paused_how, record, restore,
     stalling_criu, start_counter)
@@ -124,7 +124,7 @@ def test_sigkill_half_way_waits_for_nothing_and_is_final(runtime, bundle, tmp_pa
     command = stall(runtime, tmp_path, criu, step, container.id)
     container("kill", "KILL")
     (tmp_path / "go").touch()
-    wait_until(command.poll, "the command to fail")
+    assert command.wait(TIMEOUT) != 0, command.stderr.read()
     container.wait_for("stopped")
     assert "stopped" in runtime.fails("resume", container.id)
     container("delete")
