@@ -6,6 +6,9 @@
 
 #include "base/arena.h"
 
+/* Where programs are looked for when nobody has said. */
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* Absolute, without ".", "..", or doubled or final slashes. Touches no file. */
 char *path_clean(struct arena *arena, const char *path);
 /* `path` itself if it is absolute, or else `path` under `base`. */

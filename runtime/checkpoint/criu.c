@@ -11,7 +11,6 @@
 #include "base/process.h"
 #include "runtime/checkpoint/criu_log.h"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LARGEST_RESPONSE 8192
 #define PATIENCE_MS 500
 #define LARGEST_LOG (64 << 20)

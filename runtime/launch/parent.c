@@ -98,9 +98,8 @@ static int after_mounts(struct parent *parent, struct error *err)
 static int take_listener(struct parent *parent, int number, struct fd_list *fds, struct error *err)
 {
 	const struct launch_callbacks *callbacks = &parent->launch->callbacks;
-	auto_close int listener =
-		fds->count ? take_fd(&fds->fds[0])
-			   : or_errno(syscall(SYS_pidfd_getfd, parent->process->pidfd, number, 0));
+	auto_close int listener = fds->count ? take_fd(&fds->fds[0])
+					     : process_take_fd(parent->process->pidfd, number);
 
 	if (listener == -EPERM)
 		return 1;

@@ -16,8 +16,6 @@
 #include "runtime/linux/labels.h"
 #include "runtime/linux/passwd.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 struct workload {
 	string_list env;
 	const char *path;
@@ -75,8 +73,7 @@ static int check_executable(const char *path)
 static int find_program(struct arena *arena, const char *name, struct workload *workload,
 			struct error *err)
 {
-	char *folders =
-		arena_string(arena, environment_get(&workload->env, "PATH") ?: DEFAULT_PATH);
+	char *folders = arena_string(arena, environment_get(&workload->env, "PATH") ?: SYSTEM_PATH);
 
 	if (strchr(name, '/')) {
 		int result = check_executable(name);

@@ -5,8 +5,6 @@
 #include "base/buffer.h"
 #include "base/path.h"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 static string_list callers_folders(struct arena *arena)
 {
 	string_list folders = {};
