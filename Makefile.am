@@ -46,6 +46,10 @@ include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/sandbox/Makefile.inc
+include runtime/sandbox/root/Makefile.inc
+include runtime/sandbox/workspace/Makefile.inc
+include runtime/sandbox/call/Makefile.inc
+include runtime/sandbox/supervisor/Makefile.inc
 include runtime/sandbox/session/Makefile.inc
 include runtime/sandbox/pool/Makefile.inc
 include runtime/sandbox/audit/Makefile.inc

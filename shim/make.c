@@ -6,7 +6,7 @@
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 #include "shim/options.h"
 #include "shim/store.h"
 

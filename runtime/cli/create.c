@@ -4,7 +4,7 @@
 #include "runtime/cli/creation.h"
 #include "runtime/cli/output.h"
 #include "runtime/lifecycle/notice.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 /* What runc exits with when the program is there but the kernel will not execute it. */
 #define EXEC_FAILED 255

@@ -1,7 +1,7 @@
 #include "runtime/cli/creation.h"
 #include "runtime/cli/criu_flags.h"
 #include "runtime/lifecycle/checkpoint.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 struct restore_options {
 	struct create_options create;

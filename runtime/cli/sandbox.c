@@ -2,7 +2,7 @@
 #include "runtime/cli/sandbox.h"
 
 #include "runtime/cli/output.h"
-#include "runtime/sandbox/programs.h"
+#include "runtime/sandbox/root/programs.h"
 #include "runtime/sandbox/run.h"
 
 #define MOST_NAMED_FILES 10

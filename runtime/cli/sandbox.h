@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/cli/command.h"
+#include "runtime/sandbox/call/verdict.h"
 #include "runtime/sandbox/config.h"
-#include "runtime/sandbox/verdict.h"
 
 /* For a struct that starts with a struct sandbox_options. */
 extern const struct option_spec sandbox_option_specs[];

@@ -5,9 +5,9 @@
 #include "base/companion.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/sandbox/programs.h"
-#include "runtime/sandbox/workspace.h"
-#include "runtime/sandbox/workspace_paths.h"
+#include "runtime/sandbox/root/programs.h"
+#include "runtime/sandbox/workspace/paths.h"
+#include "runtime/sandbox/workspace/workspace.h"
 
 /* Escaped, that much text still fits in a JSON file. */
 #define MOST_TEXT (2 << 20)

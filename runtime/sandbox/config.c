@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/plan/gvisor.h"
-#include "runtime/sandbox/programs.h"
+#include "runtime/sandbox/root/programs.h"
 
 /* So that the cgroup's limit, which is reported, is reached before the rlimit. */
 #define SPARE_TASKS 16

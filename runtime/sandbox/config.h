@@ -3,7 +3,7 @@
 
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/sandbox/options.h"
-#include "runtime/sandbox/root.h"
+#include "runtime/sandbox/root/root.h"
 
 struct sandbox_request {
 	/* With the state root, the id and the caller's global options. The rest is filled in. */

@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/approval.h"
-#include "runtime/sandbox/call.h"
+#include "runtime/sandbox/call/call.h"
 #include "runtime/sandbox/init/protocol.h"
 #include "runtime/sandbox/janitor.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 struct run {
 	struct arena *arena;

@@ -1,8 +1,8 @@
 /* One command in a sandbox of its own, from the options to the verdict. */
 #pragma once
 
+#include "runtime/sandbox/call/verdict.h"
 #include "runtime/sandbox/config.h"
-#include "runtime/sandbox/verdict.h"
 
 /*
  * Uses the caller's standard streams and holds its signals. Whatever the result, the container is

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "runtime/sandbox/capture.h"
+#include "runtime/sandbox/call/capture.h"
 #include "tests/unit/unit.h"
 
 #define LONGEST 3000

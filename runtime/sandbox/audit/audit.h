@@ -5,7 +5,7 @@
 
 #include "runtime/sandbox/audit/files.h"
 #include "runtime/sandbox/audit/tracer.h"
-#include "runtime/sandbox/denials.h"
+#include "runtime/sandbox/call/denials.h"
 #include "runtime/sandbox/egress/helper.h"
 
 #define AUDIT_DESCRIPTORS 5

@@ -5,7 +5,7 @@
 #include "runtime/sandbox/pool/output.h"
 #include "runtime/sandbox/pool/refill.h"
 #include "runtime/sandbox/session/clone.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 /* The first that will do, so that a claim takes no longer in a large pool. */
 static bool take_ready(const struct pool *pool, struct container *member)

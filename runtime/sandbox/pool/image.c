@@ -9,7 +9,7 @@
 #include "base/path.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/sandbox/janitor.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 #define IMAGE_FILE "image.json"
 #define READY_WITHIN_MS 60000

@@ -10,7 +10,7 @@
 #include "runtime/sandbox/pool/folders.h"
 #include "runtime/sandbox/pool/image.h"
 #include "runtime/sandbox/pool/output.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 /* In a member's folder: how many processes it had when it was frozen. */
 #define CENSUS_FILE "processes"

@@ -11,7 +11,7 @@
 #include "runtime/lifecycle/name_files.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/session/eval.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 static const struct schema config_pointer = SCHEMA_POINTER(oci_config_schema);
 static const struct schema profile_pointer = SCHEMA_POINTER(stored_profile_schema);

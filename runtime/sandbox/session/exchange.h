@@ -1,7 +1,7 @@
 /* One request to a session's init, attended like any command in a sandbox. */
 #pragma once
 
-#include "runtime/sandbox/call.h"
+#include "runtime/sandbox/call/call.h"
 #include "runtime/sandbox/session/protocol.h"
 #include "runtime/sandbox/session/session.h"
 

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/sandbox/session/session.h"
-#include "runtime/sandbox/workspace_paths.h"
+#include "runtime/sandbox/workspace/paths.h"
 
 /* Relative to the workspace, which is itself ".". */
 static int settle_name(struct arena *arena, const char **name, struct error *err)

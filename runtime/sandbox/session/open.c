@@ -3,7 +3,7 @@
 #include "runtime/sandbox/janitor.h"
 #include "runtime/sandbox/session/clone.h"
 #include "runtime/sandbox/session/eval.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 /* The init, the process that attends a command, and the command. */
 #define FEWEST_PIDS 3

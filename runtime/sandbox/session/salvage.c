@@ -8,7 +8,7 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/sandbox/janitor.h"
 #include "runtime/sandbox/session/clone.h"
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 /* The new container has run nothing yet, so its folders are empty and stay still. */
 static int unpack(const struct container *fresh, const struct plan *plan, const char *archive,

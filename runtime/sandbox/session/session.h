@@ -4,7 +4,7 @@
 #include "runtime/sandbox/approval.h"
 #include "runtime/sandbox/config.h"
 #include "runtime/sandbox/session/settings.h"
-#include "runtime/sandbox/workspace.h"
+#include "runtime/sandbox/workspace/workspace.h"
 
 struct session_options {
 	struct sandbox_options sandbox;

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/capture.h"
+#include "runtime/sandbox/call/capture.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/denials.h"
+#include "runtime/sandbox/call/denials.h"
 
 #include <linux/seccomp.h>
 #include <poll.h>

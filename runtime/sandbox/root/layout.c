@@ -1,4 +1,4 @@
-#include "runtime/sandbox/root_layout.h"
+#include "runtime/sandbox/root/layout.h"
 
 #include <fnmatch.h>
 #include <limits.h>

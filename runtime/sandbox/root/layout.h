@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "runtime/sandbox/root.h"
+#include "runtime/sandbox/root/root.h"
 
 enum root_entry_kind {
 	ROOT_FOLDER,

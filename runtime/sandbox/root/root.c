@@ -1,4 +1,4 @@
-#include "runtime/sandbox/root.h"
+#include "runtime/sandbox/root/root.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "runtime/lifecycle/container.h"
 #include "runtime/sandbox/pool/folders.h"
-#include "runtime/sandbox/root_layout.h"
+#include "runtime/sandbox/root/layout.h"
 
 #define CACHE_NAME ".sandbox-roots"
 #define DRAFT_NAME "draft"

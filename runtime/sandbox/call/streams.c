@@ -1,4 +1,4 @@
-#include "runtime/sandbox/streams.h"
+#include "runtime/sandbox/call/streams.h"
 
 #include <limits.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/mounts.h"
+#include "runtime/sandbox/root/mounts.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 #include "base/companion.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/sandbox/programs.h"
+#include "runtime/sandbox/root/programs.h"
 
 #define INIT_NAME "runcage-init"
 #define NOBODY 65534

@@ -5,8 +5,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "runtime/sandbox/workspace.h"
-#include "runtime/sandbox/workspace_paths.h"
+#include "runtime/sandbox/workspace/paths.h"
+#include "runtime/sandbox/workspace/workspace.h"
 
 #define MOST_ENTRIES 50000
 #define MOST_DEPTH 32

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/meter.h"
+#include "runtime/sandbox/call/meter.h"
 
 #include <sys/param.h>
 #include <sys/statfs.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "runtime/launch/gvisor.h"
 #include "runtime/linux/cgroup/stats.h"
-#include "runtime/sandbox/root.h"
+#include "runtime/sandbox/root/root.h"
 
 #define EVERY_COUNT (CGROUP_STATS_CPU_TIME | CGROUP_STATS_LIMIT_HITS)
 #define SHORTEST_CPU_CHECK_MS 2

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/guest_tasks.h"
+#include "runtime/sandbox/call/guest_tasks.h"
 
 #include <stdio.h>
 

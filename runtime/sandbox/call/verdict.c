@@ -1,4 +1,4 @@
-#include "runtime/sandbox/verdict.h"
+#include "runtime/sandbox/call/verdict.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -5,7 +5,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/sandbox/supervisor_state.h"
+#include "runtime/sandbox/supervisor/state.h"
 
 void supervisor_kill(struct container *container)
 {

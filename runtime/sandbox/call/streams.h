@@ -6,7 +6,7 @@
 
 #include <poll.h>
 
-#include "runtime/sandbox/capture.h"
+#include "runtime/sandbox/call/capture.h"
 
 /* Bytes on their way between two descriptors. An end is -1 when it is finished or missing. */
 struct stream {

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "runtime/lifecycle/notice.h"
-#include "runtime/sandbox/supervisor_state.h"
+#include "runtime/sandbox/supervisor/state.h"
 
 /* A kill can fall between a dump and its record, and so is repeated. */
 #define KILL_AGAIN_MS 250

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/programs.h"
+#include "runtime/sandbox/root/programs.h"
 
 #include <sys/stat.h>
 

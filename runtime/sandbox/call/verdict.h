@@ -1,8 +1,8 @@
 /* What happened to a command: the facts, their JSON form, and the exit status that follows. */
 #pragma once
 
-#include "runtime/sandbox/capture.h"
-#include "runtime/sandbox/workspace.h"
+#include "runtime/sandbox/call/capture.h"
+#include "runtime/sandbox/workspace/workspace.h"
 
 #define EXIT_TIME_LIMIT 124
 #define EXIT_OWN_FAILURE 125

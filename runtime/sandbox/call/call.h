@@ -1,9 +1,9 @@
 /* Attends one command in a sandbox: moves its streams, keeps its limits, and notes denied calls. */
 #pragma once
 
-#include "runtime/sandbox/denials.h"
-#include "runtime/sandbox/meter.h"
-#include "runtime/sandbox/streams.h"
+#include "runtime/sandbox/call/denials.h"
+#include "runtime/sandbox/call/meter.h"
+#include "runtime/sandbox/call/streams.h"
 
 struct call {
 	struct arena *arena;

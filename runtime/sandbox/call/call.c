@@ -1,4 +1,4 @@
-#include "runtime/sandbox/call.h"
+#include "runtime/sandbox/call/call.h"
 
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/init/protocol.h"
-#include "runtime/sandbox/programs.h"
+#include "runtime/sandbox/root/programs.h"
 
 #define DENIALS_AT_ONCE 64
 #define DENIALS_AT_END 1024

@@ -1,4 +1,4 @@
-#include "runtime/sandbox/supervisor.h"
+#include "runtime/sandbox/supervisor/supervisor.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/notice.h"
-#include "runtime/sandbox/supervisor_state.h"
+#include "runtime/sandbox/supervisor/state.h"
 
 static void drop_warning(const char *message)
 {

@@ -3,9 +3,9 @@
 
 #include "base/socket.h"
 #include "runtime/lifecycle/container.h"
-#include "runtime/sandbox/guest_tasks.h"
+#include "runtime/sandbox/call/guest_tasks.h"
+#include "runtime/sandbox/call/verdict.h"
 #include "runtime/sandbox/options.h"
-#include "runtime/sandbox/verdict.h"
 
 struct meter_counts {
 	optional_u64 cpu_ns;

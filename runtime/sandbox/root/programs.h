@@ -1,7 +1,7 @@
 /* Programs that the caller has on PATH outside the system's folders, as pyenv, nvm and conda do. */
 #pragma once
 
-#include "runtime/sandbox/mounts.h"
+#include "runtime/sandbox/root/mounts.h"
 
 /* What `program` means to the caller, or NULL. */
 const char *find_callers_program(struct arena *arena, const char *program);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/sandbox/options.h"
-#include "runtime/sandbox/root.h"
+#include "runtime/sandbox/root/root.h"
 
 struct sandbox_mounts {
 	/* For the profile to judge: the kernel's file systems, and the writable folders' places. */

@@ -1,0 +1,9 @@
+library_sources += \
+	%D%/layout.c \
+	%D%/layout.h \
+	%D%/mounts.c \
+	%D%/mounts.h \
+	%D%/programs.c \
+	%D%/programs.h \
+	%D%/root.c \
+	%D%/root.h
