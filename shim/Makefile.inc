@@ -25,6 +25,8 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/daemon.h \
 	%D%/events.c \
 	%D%/events.h \
+	%D%/heap.c \
+	%D%/heap.h \
 	%D%/idle.c \
 	%D%/idle.h \
 	%D%/layers.c \

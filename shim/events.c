@@ -6,6 +6,7 @@
 
 #include "base/socket.h"
 #include "base/text.h"
+#include "shim/heap.h"
 #include "shim/link.h"
 
 #define MOST_PENDING 4096
@@ -89,6 +90,7 @@ static void acknowledge(void *context, const struct frame *frame)
 
 	STAILQ_REMOVE_HEAD(&events.queue, entry);
 	free(sent);
+	heap_trim_soon();
 	events.count--;
 	events.awaits_reply = false;
 	events.retry_ms = 0;

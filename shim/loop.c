@@ -6,7 +6,8 @@
 #include "base/clock.h"
 
 static int poller = -1;
-static LIST_HEAD(, timer) timers;
+/* The soonest comes first. */
+static TAILQ_HEAD(timer_queue, timer) timers = TAILQ_HEAD_INITIALIZER(timers);
 
 int loop_open(struct error *err)
 {
@@ -14,19 +15,9 @@ int loop_open(struct error *err)
 	return poller < 0 ? fail(err, -errno, "make the event loop") : 0;
 }
 
-static struct timer *next_timer(void)
-{
-	struct timer *timer, *next = NULL;
-
-	LIST_FOREACH(timer, &timers, entry)
-	if (!next || timer->deadline < next->deadline)
-		next = timer;
-	return next;
-}
-
 void loop_turn(void)
 {
-	struct timer *timer = next_timer();
+	struct timer *timer = TAILQ_FIRST(&timers);
 	int timeout = clock_timeout(timer ? timer->deadline : NO_DEADLINE);
 	struct epoll_event event;
 
@@ -64,12 +55,19 @@ void timer_set(struct timer *timer, int64_t milliseconds)
 	timer_stop(timer);
 	timer->deadline = clock_now_ms() + milliseconds;
 	timer->is_set = true;
-	LIST_INSERT_HEAD(&timers, timer, entry);
+
+	struct timer *sooner = TAILQ_LAST(&timers, timer_queue);
+	while (sooner && sooner->deadline > timer->deadline)
+		sooner = TAILQ_PREV(sooner, timer_queue, entry);
+	if (sooner)
+		TAILQ_INSERT_AFTER(&timers, sooner, timer, entry);
+	else
+		TAILQ_INSERT_HEAD(&timers, timer, entry);
 }
 
 void timer_stop(struct timer *timer)
 {
 	if (timer->is_set)
-		LIST_REMOVE(timer, entry);
+		TAILQ_REMOVE(&timers, timer, entry);
 	timer->is_set = false;
 }

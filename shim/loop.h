@@ -22,7 +22,7 @@ struct timer {
 	void *context;
 	int64_t deadline;
 	bool is_set;
-	LIST_ENTRY(timer) entry;
+	TAILQ_ENTRY(timer) entry;
 };
 
 int loop_open(struct error *err);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "shim/events.h"
+#include "shim/heap.h"
 #include "shim/task.h"
 
 struct process *process_new(struct arena *arena, struct task *task, const char *exec_id,
@@ -45,6 +46,7 @@ void process_free(struct process *process)
 	close_fd(&process->logger);
 	LIST_REMOVE(process, entry);
 	arena_release(&arena);
+	heap_trim_soon();
 }
 
 void process_adopt(struct process *process, struct outcome *outcome)

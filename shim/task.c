@@ -161,7 +161,8 @@ void task_run(const struct order *order, const struct job *job)
 
 	task->job = job;
 	task->order = *order;
-	task->worker = (struct worker){work, finish, task, .kept = order->process->logger};
+	task->worker = (struct worker){work, finish, task, .kept = order->process->logger,
+				       .launches = job->launches};
 	worker_start(&task->worker);
 }
 

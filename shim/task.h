@@ -24,6 +24,8 @@ struct job {
 	void (*done)(const struct order *order, struct outcome *outcome);
 	/* Whether CRIU may have the container in hand meanwhile. */
 	bool uses_criu;
+	/* Whether it adds a process, and with that descriptors, to the shim. */
+	bool launches;
 };
 
 struct task {

@@ -8,6 +8,7 @@
 #include "base/process.h"
 
 #define HANDLE_COUNT (sizeof(struct handles) / sizeof(int))
+#define SPARE_DESCRIPTORS 64
 _Static_assert(HANDLE_COUNT <= MOST_SENT_FDS, "a report is one message");
 
 static LIST_HEAD(, worker) workers;
@@ -71,18 +72,22 @@ static void give_up(struct worker *worker, int code, const char *what)
 }
 
 /* Returns whether the worker is done. */
-static bool collect(struct worker *worker, bool has_exited)
+static bool collect(struct worker *worker, pid_t reaped)
 {
-	struct outcome outcome;
+	struct outcome outcome = {};
 	struct fd_list received;
 	int size = receive_with_fds(worker->report.fd, &outcome, sizeof(outcome), &received);
 
-	if (size == -EAGAIN && !has_exited)
+	if (size == -EAGAIN && worker->pid != reaped)
 		return false;
 	watch_close(&worker->report);
 	LIST_REMOVE(worker, entry);
 	if (size != sizeof(outcome)) {
-		give_up(worker, size < 0 ? size : -ECHILD, "get the result of the shim's worker");
+		/* The report may have come without its descriptors. What failed must not run. */
+		if (outcome.pid > 0 && outcome.pid != reaped)
+			kill(outcome.pid, SIGKILL);
+		int code = size == -EMSGSIZE ? -EMFILE : size < 0 ? size : -ECHILD;
+		give_up(worker, code, "get the result of the shim's worker");
 		return true;
 	}
 	for (size_t i = 0, next = 0; i < HANDLE_COUNT; i++)
@@ -96,7 +101,19 @@ static bool collect(struct worker *worker, bool has_exited)
 
 static void on_report(void *worker)
 {
-	collect(worker, false);
+	collect(worker, 0);
+}
+
+/* A shim with no descriptor left could not even kill or delete, and so never get one back. */
+static bool has_spare_descriptors(void)
+{
+	int copies[SPARE_DESCRIPTORS], count = 0;
+
+	while (count < SPARE_DESCRIPTORS && (copies[count] = dup(STDIN_FILENO)) >= 0)
+		count++;
+	for (int i = 0; i < count; i++)
+		close(copies[i]);
+	return count == SPARE_DESCRIPTORS;
 }
 
 void worker_start(struct worker *worker)
@@ -104,6 +121,10 @@ void worker_start(struct worker *worker)
 	pid_t shim = getpid();
 	int ends[2];
 
+	if (worker->launches && !has_spare_descriptors()) {
+		give_up(worker, -EMFILE, "add a process to the shim");
+		return;
+	}
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) {
 		give_up(worker, -errno, "connect a worker");
 		return;
@@ -125,6 +146,5 @@ void workers_catch_up(pid_t reaped)
 {
 	/* Finishing one may start and free others, so look at the list afresh each time. */
 	for (struct worker *worker = LIST_FIRST(&workers); worker;)
-		worker = collect(worker, worker->pid == reaped) ? LIST_FIRST(&workers)
-								: LIST_NEXT(worker, entry);
+		worker = collect(worker, reaped) ? LIST_FIRST(&workers) : LIST_NEXT(worker, entry);
 }

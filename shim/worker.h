@@ -27,6 +27,8 @@ struct worker {
 	void (*done)(void *context, struct outcome *outcome);
 	void *context;
 	int kept;
+	/* Whether the outcome has handles. */
+	bool launches;
 	pid_t pid;
 	struct watch report;
 	LIST_ENTRY(worker) entry;

@@ -76,7 +76,7 @@ static void created(const struct order *order, struct outcome *outcome)
 
 void serve_create(const struct order *order)
 {
-	static const struct job job = {create, created};
+	static const struct job job = {create, created, .launches = true};
 	auto_arena struct arena arena = {};
 	struct call *call = order->call;
 	struct error err;
@@ -125,13 +125,14 @@ static void started(const struct order *order, struct outcome *outcome)
 
 void serve_start(const struct order *order)
 {
-	static const struct job job = {start, started};
+	static const struct job job = {start, started},
+				restoring = {start, started, .launches = true};
 
 	if (!order_needs_phase(order, WIRE__PHASE__CREATED))
 		return;
 	order->process->is_starting = true;
 	if (process_is_init(order->process))
-		task_run(order, &job);
+		task_run(order, order->task->name ? &job : &restoring);
 	else
 		start_exec(order);
 }

@@ -107,8 +107,8 @@ static void started(const struct order *order, struct outcome *outcome)
 
 void start_exec(const struct order *order)
 {
-	static const struct job plain = {start, started},
-				waking = {start, started, .uses_criu = true};
+	static const struct job plain = {start, started, .launches = true},
+				waking = {start, started, .uses_criu = true, .launches = true};
 
 	task_run(order, order->task->idle.is_dozing ? &waking : &plain);
 }

@@ -81,11 +81,16 @@ class Task:
         self("delete")
         return status
 
+    @property
+    def root_mount(self):
+        """For a Create by hand: shares this task's root."""
+        return encode("bind", self.bundle / "rootfs", None, "rbind")
+
     def clone_bundle(self, folder, *argv, **annotations):
         """A bundle with this task's config and an empty root, for a Create by hand."""
         config = json.loads((self.bundle / "config.json").read_text())
         config["process"]["args"] = argv
-        config["linux"]["cgroupsPath"] += "-clone"
+        config["linux"]["cgroupsPath"] += f"-{folder.name}"
         config["annotations"] = annotations
         (folder / "rootfs").mkdir(parents=True)
         (folder / "config.json").write_text(json.dumps(config))
@@ -152,6 +157,12 @@ def decode(message):
         key, value = number(first), number(next(rest))
         fields[key >> 3] = value if key & 7 == 0 else bytes(next(rest) for _ in range(value))
     return fields
+
+
+def exec_request(id, name, *argv):
+    """The fields of an Exec without streams."""
+    process = json.dumps({"args": argv, "cwd": "/", "env": ["PATH=/bin"], "user": {}})
+    return id, name, None, None, None, None, encode(None, process)
 
 
 class CallFailed(Exception):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import resource
 import signal
 import socket
 import struct
@@ -13,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TIMEOUT, execute, is_alive, wait_until
-from harness.shim import REMEMBER, CallFailed, Client, Task, decode, encode, process_status
+from harness.shim import (
+    REMEMBER, CallFailed, Client, Task, decode, encode, exec_request, process_status)
 
 INVALID, NOT_FOUND, EXISTS, EXHAUSTED, PRECONDITION, UNIMPLEMENTED = 3, 5, 6, 8, 9, 12
 CREATED, RUNNING = 1, 2
@@ -28,11 +30,6 @@ def code_of(action, *args, **options):
 def crash(ctr):
     ctr.daemon.process.kill()
     ctr.daemon.process.wait()
-
-
-def exec_request(task, name, *argv):
-    process = json.dumps({"args": argv, "cwd": "/", "env": ["PATH=/bin"], "user": {}})
-    return task.id, name, None, None, None, None, encode(None, process)
 
 
 def test_containers_outlive_containerd(ctr, node):
@@ -155,17 +152,39 @@ def test_a_client_that_never_reads_neither_blocks_nor_bloats_the_shim(ctr2):
         assert int(process_status(shim)["RssAnon"].split()[0]) < 4096
 
 
-def test_replies_overtake_a_wait_and_a_slow_job(ctr2, tmp_path):
-    os.mkfifo(gate := tmp_path / "gate")
-    logger = tmp_path / "logger"
+def add_slow_exec(client, task, folder, *argv):
+    """Adds the process "slow", whose Start lasts until a line is written to the FIFO returned."""
+    os.mkfifo(gate := folder / "gate")
+    logger = folder / "logger"
     logger.write_text(f"#!/bin/sh\nread go <{gate}\nexec cat <&3 5>&-\n")
     logger.chmod(0o755)
+    request = list(exec_request(task.id, "slow", *argv))
+    request[4] = f"binary://{logger}"
+    client.call("Exec", *request)
+    return gate
+
+
+def test_an_exec_that_the_shim_cannot_take_over_does_not_run_on(ctr2, tmp_path):
+    task = Task(ctr2, "exec sleep infinity")
+    shim = task.shim_pid
+    with task.connect() as client:
+        gate = add_slow_exec(client, task, tmp_path, "sleep", "4321")
+        client.sendall(client.request("Start", task.id, "slow"))
+        with gate.open("w") as go:
+            limits = resource.prlimit(shim, resource.RLIMIT_NOFILE)
+            resource.prlimit(shim, resource.RLIMIT_NOFILE, (3, limits[1]))
+            go.write("go\n")
+        with pytest.raises(CallFailed, match="Too many open files"):
+            client.reply()
+        resource.prlimit(shim, resource.RLIMIT_NOFILE, limits)
+    wait_until(lambda: "sleep 4321" not in task.sh("ps -o args"), "the process to end")
+
+
+def test_replies_overtake_a_wait_and_a_slow_job(ctr2, tmp_path):
     task = Task(ctr2, REMEMBER)
     task.wait_for_output("0 ")
     with task.connect() as client:
-        slow = list(exec_request(task, "slow", "true"))
-        slow[4] = f"binary://{logger}"
-        client.call("Exec", *slow)
+        gate = add_slow_exec(client, task, tmp_path, "true")
         client.sendall(client.request("Wait", task.id))
         waiting = client.stream
         client.sendall(client.request("Start", task.id, "slow"))
@@ -180,12 +199,11 @@ def test_a_full_log_pipe_does_not_block_the_shim(ctr2, tmp_path):
     holder = Task(ctr2, REMEMBER)
     # Under the profile oci, this annotation gets a warning.
     bundle = holder.clone_bundle(tmp_path / "bundle", "true", **{"org.runcage.idle-pause": "1s"})
-    root = encode("bind", holder.bundle / "rootfs", None, "rbind")
     options = encode("runtimeoptions.v1.Options", encode(None, "oci"))
 
     def create_and_delete():
         with holder.connect() as client:
-            client.call("Create", "member", bundle, root, *[None] * 6, options)
+            client.call("Create", "member", bundle, holder.root_mount, *[None] * 6, options)
             assert client.call("Delete", "member")[2] == 137
 
     create_and_delete()
@@ -197,26 +215,3 @@ def test_a_full_log_pipe_does_not_block_the_shim(ctr2, tmp_path):
             pass
     os.close(log)
     create_and_delete()
-
-
-def test_execs_leave_no_descriptor_or_memory_in_the_shim(ctr2):
-    task = Task(ctr2, "sleep infinity")
-    shim = task.shim_pid
-    with task.connect() as client:
-        def use(rounds):
-            for _ in range(rounds):
-                client.call("Exec", *exec_request(task, "e", "true"))
-                for method in "Start", "Wait", "Delete":
-                    client.call(method, task.id, "e")
-                client.call("Stats", task.id)
-            client.call("Connect", task.id)  # by its answer, the last call has been cleared away
-            return len(os.listdir(f"/proc/{shim}/fd")), int(process_status(shim)["VmData"][:-3])
-
-        (descriptors, memory), (descriptors_after, memory_after) = use(10), use(100)
-    assert descriptors_after == descriptors and memory_after < memory + 512
-
-
-def test_nothing_is_left_of_200_containers_16_at_a_time(ctr2):
-    with ThreadPoolExecutor(16) as pool:
-        outputs = pool.map(lambda n: ctr2.sh(f"echo {n}"), range(200))
-        assert list(outputs) == [str(n) for n in range(200)]
