@@ -11,18 +11,30 @@
 #include "runtime/linux/mount/bind.h"
 #include "runtime/linux/network.h"
 
-static int serve_first_stage(struct parent *parent, pid_t stage, struct error *err)
+/* The channel does not end with the stage once that has cloned a process, which waits for us. */
+static int hear_first_stage(int channel, int pidfd, struct message *message, struct error *err)
+{
+	struct pollfd watched[] = {{pidfd, POLLIN}, {channel, POLLIN}};
+	auto_fd_list struct fd_list none = {};
+
+	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0)
+		return fail(err, -errno, "wait for the container's process");
+	if (!watched[1].revents)
+		return fail_saying(err, -EPIPE, "the container's process ended during its set-up");
+	return channel_receive(channel, message, &none, err);
+}
+
+static int serve_first_stage(struct parent *parent, pid_t stage, int pidfd, struct error *err)
 {
 	const struct oci_linux *os = &parent->launch->plan->config->os;
-	auto_fd_list struct fd_list none = {};
 	struct message message;
 
-	if (channel_receive(parent->channel, &message, &none, err) < 0)
+	if (hear_first_stage(parent->channel, pidfd, &message, err) < 0)
 		return err->code;
 	if (message.type == MESSAGE_MAP_IDS &&
 	    (id_maps_write(stage, &os->uid_mappings, &os->gid_mappings, err) < 0 ||
 	     channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err) < 0 ||
-	     channel_receive(parent->channel, &message, &none, err) < 0))
+	     hear_first_stage(parent->channel, pidfd, &message, err) < 0))
 		return err->code;
 	if (message.type != MESSAGE_CLONED || message.value <= 0)
 		return fail(err, -EBADMSG, "learn the container's pid");
@@ -60,7 +72,7 @@ int parent_spawn(struct parent *parent, struct child *child, bool staged, struct
 		return 0;
 	}
 
-	int result = serve_first_stage(parent, pid, err);
+	int result = serve_first_stage(parent, pid, pidfd, err);
 	if (result < 0)
 		process_signal(pidfd, SIGKILL);
 	process_reap(pidfd);

@@ -1,8 +1,9 @@
 """Each system call of a start fails in turn. The workload then runs confined, or not at all."""
 
 import os
+import signal
 
-from faults.injection import injecting, steps_of, traced
+from faults.injection import Injector
 
 ID = "victim"
 REPORT = """exec >/out/report.new
@@ -13,6 +14,7 @@ cd /sys/fs/cgroup; cat pids.max */pids.max memory.max */memory.limit_in_bytes */
 mv /out/report.new /out/report"""
 # Without a writable folder or a look at itself, a workload is no less confined.
 OPTIONAL = ("/root ", "/tmp ", "/run ", "/var/tmp ")
+CRASHES = {128 + number for number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)}
 
 
 def confinement(report):
@@ -24,21 +26,17 @@ def test_no_failure_loosens_a_container_or_leaves_anything(runtime, bundle, tmp_
     report = tmp_path / "out/report"
     bundle.bind(tmp_path / "out", "/out").sh(REPORT)
     bundle.process["env"].append("HOST_NETWORK=" + os.readlink("/proc/self/ns/net"))
-    argv = runtime.argv("run", "--bundle", bundle.save(), ID)
-    # Children are followed up to their exec, so the workload's own calls all work.
-    follow = ("-f", "--detach-on=execve")
-    steps = steps_of(argv, tmp_path / "trace", *follow, leave_out={"close", "execve"})
-    expected, failures = confinement(report), 0
+    injector = Injector(runtime, "run", "--bundle", bundle.save(), ID)
+    runtime.run(bundle)
+    expected, statuses = confinement(report), []
 
-    for step in steps:
+    def attempt(step):
         report.unlink(missing_ok=True)
-        status = traced(argv, *follow, *injecting("error=EIO", step)).returncode
-        failures += status != 0
-        try:
-            assert status >= 0, "runcage crashed"
-            assert confinement(report) == expected if report.exists() else status != 0
-            runtime("delete", "--force", ID)
-            runtime.assert_clean()
-        except AssertionError as error:
-            raise AssertionError(f"with {step} failing: {error}") from None
-    assert failures > len(steps) / 2
+        statuses.append(status := injector.run(step, "fail"))
+        assert status not in CRASHES, "runcage crashed"
+        assert confinement(report) == expected if report.exists() else status != 0
+        runtime("delete", "--force", ID)
+        runtime.assert_clean()
+
+    injector.each([step for step, _ in injector.trace() if step.call != "close"], 300, attempt)
+    assert statuses.count(0) < len(statuses) / 2

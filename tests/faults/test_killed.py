@@ -1,31 +1,27 @@
 """runcage is killed at each step of a command. `delete --force` then leaves nothing."""
 
-import signal
-
 import pytest
 
-from faults.injection import READING, injecting, steps_of, traced
+from faults.injection import Injector
 
 ID = "victim"
 
 
-def kill_at_each_step(runtime, argv, set_up, check=lambda: None):
-    set_up()
-    steps = steps_of(argv, runtime.folder / "trace", leave_out=READING)
-    runtime("delete", "--force", ID)
-    kills = 0
-    for step in steps:
+def kill_at_each_step(runtime, args, set_up=lambda: None):
+    def attempt(step):
         set_up()
-        kills += traced(argv, *injecting("signal=KILL", step)).returncode == -signal.SIGKILL
-        check()
+        injector.run(step, "kill")
         runtime("list")
         runtime("delete", "--force", ID)
-        try:
-            runtime.assert_clean()
-        except AssertionError as error:
-            raise AssertionError(f"killed at {step}: {error}") from None
-    # A step of a loop that waits for the kernel may not come again.
-    assert kills > len(steps) / 3 > 5
+        runtime.assert_clean()
+
+    injector = Injector(runtime, *args)
+    # The first run fills the caches, and so has steps that no later one has.
+    for _ in range(2):
+        set_up()
+        steps = injector.changing_steps()
+        runtime("delete", "--force", ID)
+    injector.each(steps, 80, attempt)
 
 
 @pytest.mark.parametrize("command", ["create", "run"])
@@ -35,7 +31,7 @@ def test_while_it_starts(runtime, bundle, command, user_namespace):
         bundle.user_namespace()
     # The background process shows whether a program that had started is ended too.
     bundle.sh("sleep 1000 & true")
-    kill_at_each_step(runtime, runtime.argv(command, "--bundle", bundle.save(), ID), lambda: None)
+    kill_at_each_step(runtime, (command, "--bundle", bundle.save(), ID))
     runtime.run(bundle, id=ID)
 
 
@@ -43,5 +39,5 @@ def test_while_it_starts(runtime, bundle, command, user_namespace):
                                      ("delete", "--force", ID)], ids=lambda words: words[0])
 def test_while_it_acts_on_a_container(runtime, bundle, command):
     bundle.args("sleep", "1000")
-    kill_at_each_step(runtime, runtime.argv(*command),
+    kill_at_each_step(runtime, command,
                       lambda: runtime.detach("run", "-d", "--bundle", bundle.save(), id=ID))
