@@ -1,9 +1,9 @@
 #include "base/arena.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/buffer.h"
 
 #define ALIGNMENT _Alignof(max_align_t)
 
@@ -75,17 +75,13 @@ char *arena_string(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-	char *text;
+	auto_buffer struct buffer text = {};
 	va_list args;
 
 	va_start(args, format);
-	int length = vasprintf(&text, format, args);
+	buffer_vprintf(&text, format, args);
 	va_end(args);
-	if (length < 0)
-		abort();
-	char *copy = arena_copy(arena, text, length);
-	free(text);
-	return copy;
+	return arena_copy(arena, text.bytes, text.size);
 }
 
 void *array_grow(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
@@ -99,12 +95,33 @@ void *array_grow(struct arena *arena, void *items, size_t count, size_t *capacit
 	return items ? memcpy(larger, items, count * item_size) : larger;
 }
 
+string_list split_words(struct arena *arena, const char *text)
+{
+	string_list words = {};
+
+	for (char *rest = arena_string(arena, text), *word; (word = strsep(&rest, " \t"));)
+		if (*word)
+			*array_push(arena, &words) = word;
+	return words;
+}
+
 bool string_list_has(const string_list *list, const char *text)
 {
 	for_each(item, *list)
 		if (strcmp(*item, text) == 0)
 			return true;
 	return false;
+}
+
+static int compare_strings(const void *one, const void *other)
+{
+	return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+void string_list_sort(string_list *list)
+{
+	if (list->count > 1)
+		qsort(list->items, list->count, sizeof(*list->items), compare_strings);
 }
 
 char **string_list_vector(struct arena *arena, const string_list *list)

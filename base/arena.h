@@ -73,7 +73,10 @@ __attribute__((returns_nonnull)) void *array_grow(struct arena *arena, void *ite
 #define for_each_in_array(item, table) \
 	for (__auto_type item = &(table)[0]; item < (table) + COUNT_OF(table); item++)
 
+/* The words between spaces and tabs. */
+string_list split_words(struct arena *arena, const char *text);
 bool string_list_has(const string_list *list, const char *text);
+void string_list_sort(string_list *list);
 /* A NULL-terminated copy, as execve wants. */
 char **string_list_vector(struct arena *arena, const string_list *list);
 

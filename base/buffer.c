@@ -1,6 +1,5 @@
 #include "base/buffer.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,18 +49,24 @@ void buffer_add_text(struct buffer *buffer, const char *text)
 	buffer_add(buffer, text, strlen(text));
 }
 
-void buffer_printf(struct buffer *buffer, const char *format, ...)
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
 {
 	char *text;
-	va_list args;
-
-	va_start(args, format);
 	int length = vasprintf(&text, format, args);
-	va_end(args);
+
 	if (length < 0)
 		abort();
 	buffer_add(buffer, text, length);
 	free(text);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(buffer, format, args);
+	va_end(args);
 }
 
 void buffer_consume(struct buffer *buffer, size_t size)

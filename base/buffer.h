@@ -1,6 +1,7 @@
 /* A growing run of bytes, always followed by a NUL once anything was added. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -22,6 +23,8 @@ void buffer_commit(struct buffer *buffer, size_t size);
 void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_add_text(struct buffer *buffer, const char *text);
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
+__attribute__((format(printf, 2, 0))) void buffer_vprintf(struct buffer *buffer, const char *format,
+							  va_list args);
 
 /* Drops `size` bytes from the front. */
 void buffer_consume(struct buffer *buffer, size_t size);

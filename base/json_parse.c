@@ -103,23 +103,17 @@ static int on_array(void *parser)
 	return open_container(parser, JSON_ARRAY);
 }
 
-static int compare_keys(const void *one, const void *other)
-{
-	return strcmp(*(const char *const *)one, *(const char *const *)other);
-}
-
 /* Sorts, so that an object with very many keys is not quadratic. */
 static const char *find_duplicate(struct arena *arena, const struct json *object)
 {
-	const char **keys = arena_alloc(arena, object->size, sizeof(*keys));
-	size_t count = 0;
+	string_list keys = {arena_alloc(arena, object->size, sizeof(char *))};
 
 	json_for_each(member, object)
-		keys[count++] = member->key;
-	qsort(keys, count, sizeof(*keys), compare_keys);
-	for (size_t i = 1; i < count; i++)
-		if (text_is(keys[i - 1], keys[i]))
-			return keys[i];
+		keys.items[keys.count++] = member->key;
+	string_list_sort(&keys);
+	for (size_t i = 1; i < keys.count; i++)
+		if (text_is(keys.items[i - 1], keys.items[i]))
+			return keys.items[i];
 	return NULL;
 }
 

@@ -10,10 +10,31 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
 
 #define KEPT_OUTPUT 600
+
+char *program_search_path(struct arena *arena)
+{
+	const char *path = getenv("PATH");
+
+	return arena_printf(arena, "%s:" SYSTEM_PATH, text_is_empty(path) ? "/usr/sbin" : path);
+}
+
+const char *program_find(struct arena *arena, const char *name)
+{
+	if (strchr(name, '/'))
+		return access(name, X_OK) == 0 ? path_resolve(arena, name) : NULL;
+	char *folders = program_search_path(arena);
+	for (const char *folder; (folder = strsep(&folders, ":"));) {
+		const char *path = arena_printf(arena, "%s/%s", folder, name);
+		if (folder[0] == '/' && access(path, X_OK) == 0)
+			return path;
+	}
+	return NULL;
+}
 
 /* A file, not a pipe: the program need not read it, and we need not wait while it does. */
 static int open_input(const struct buffer *input)

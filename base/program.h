@@ -1,10 +1,15 @@
-/* Runs another program to its end, and makes its own words the error if it fails. */
+/* Finds another program, runs it to its end, and makes its own words the error if it fails. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/arena.h"
 #include "base/buffer.h"
+
+/* The caller's PATH, and then the folders that an engine's may lack. */
+char *program_search_path(struct arena *arena);
+/* The absolute path of the program `name`, or NULL. */
+const char *program_find(struct arena *arena, const char *name);
 
 struct program {
 	const char *path;

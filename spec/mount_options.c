@@ -1,14 +1,5 @@
 #include "spec/mount_options.h"
 
-string_list split_words(struct arena *arena, const char *words)
-{
-	string_list list = {};
-
-	for (char *rest = arena_string(arena, words); !text_is_empty(rest);)
-		*array_push(arena, &list) = strsep(&rest, " ");
-	return list;
-}
-
 bool option_is_among(const char *option, const char *words)
 {
 	while (*words) {

@@ -3,8 +3,6 @@
 
 #include "spec/config.h"
 
-string_list split_words(struct arena *arena, const char *words);
-
 /* A word that ends in '=' stands for that key with any value. */
 bool option_is_among(const char *option, const char *words);
 /* The first of the mount's options that is among `words`, or NULL. */

@@ -9,37 +9,18 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "runtime/checkpoint/criu_log.h"
 
 #define LARGEST_RESPONSE 8192
 #define PATIENCE_MS 500
 #define LARGEST_LOG (64 << 20)
 
-static char *search_path(struct arena *arena)
-{
-	const char *path = getenv("PATH");
-
-	return arena_printf(arena, "%s:" SYSTEM_PATH, text_is_empty(path) ? "/usr/sbin" : path);
-}
-
-const char *criu_find_program(struct arena *arena, const char *name)
-{
-	if (strchr(name, '/'))
-		return access(name, X_OK) == 0 ? path_resolve(arena, name) : NULL;
-	char *folders = search_path(arena);
-	for (const char *folder; (folder = strsep(&folders, ":"));) {
-		const char *path = arena_printf(arena, "%s/%s", folder, name);
-		if (folder[0] == '/' && access(path, X_OK) == 0)
-			return path;
-	}
-	return NULL;
-}
-
 int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err)
 {
 	const char *name = text_is_empty(choice) ? "criu" : choice;
 
-	*program = criu_find_program(arena, name);
+	*program = program_find(arena, name);
 	if (!*program)
 		return fail_saying(
 			err, -ENOENT,
@@ -70,7 +51,7 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 	char *const arguments[] = {"criu", "swrk", arena_printf(call->arena, "%d", channel), NULL};
 	/* CRIU saves a tmpfs with tar and gzip: quickly, and with exact times and attributes. */
 	char *const environment[] = {
-		arena_printf(call->arena, "PATH=%s", search_path(call->arena)),
+		arena_printf(call->arena, "PATH=%s", program_search_path(call->arena)),
 		"TAR_OPTIONS=--format=posix --xattrs --warning=none",
 		"GZIP=-1",
 		NULL,

@@ -4,8 +4,6 @@
 #include "runtime/checkpoint/rpc.pb-c.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
-/* The absolute path of the program `name`, also in the folders that an engine's PATH may lack. */
-const char *criu_find_program(struct arena *arena, const char *name);
 int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err);
 
 ProtobufCAllocator criu_allocator(struct arena *arena);

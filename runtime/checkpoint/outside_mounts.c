@@ -281,7 +281,7 @@ int mounts_supply(const struct mounted_container *container, const struct manife
 	struct supply supply = {request->call.arena, container, stage};
 	struct filesystem_plan filesystem = container->plan->filesystem;
 
-	filesystem.sources_are_resolved = false;
+	filesystem.hardened = false;
 	int tree = mount_open_for_child(&filesystem,
 					&(struct mount_step){.source = filesystem.root}, 0, err);
 	if (tree < 0)

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/program.h"
 
 #define LOG_WARNINGS 2
 #define LOG_EVERYTHING 4
@@ -24,8 +25,8 @@ static Criu__Lock network_lock(struct arena *arena, const struct criu_options *o
 {
 	if (!options->tcp_established)
 		return CRIU__LOCK__SKIP;
-	return criu_find_program(arena, "iptables-restore") ? CRIU__LOCK__IPTABLES
-							    : CRIU__LOCK__NFTABLES;
+	return program_find(arena, "iptables-restore") ? CRIU__LOCK__IPTABLES
+						       : CRIU__LOCK__NFTABLES;
 }
 
 static void copy_options(struct request *request, const struct criu_options *options)

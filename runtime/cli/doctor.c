@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/program.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/cli/output.h"
 #include "runtime/cli/trial.h"
@@ -85,7 +86,7 @@ static struct finding check_user_namespaces(struct examination *exam)
 			arena_printf(exam->arena, "none can be made: %s", strerror(-pid)),
 			"see the sysctls user.max_user_namespaces, kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns"};
 	process_reap(child);
-	if (!caller_is_host_root() && !criu_find_program(exam->arena, "newuidmap"))
+	if (!caller_is_host_root() && !program_find(exam->arena, "newuidmap"))
 		return (struct finding){"one was made, but it can have only one user",
 					"install newuidmap (package uidmap or shadow-utils)"};
 	return (struct finding){"one was made"};

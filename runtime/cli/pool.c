@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/cli/options.h"
 #include "runtime/cli/output.h"
@@ -90,10 +91,9 @@ static struct pool pool_named(const struct invocation *call, const char *name)
 	const char *criu = call->global->criu;
 
 	/* A refill runs in another directory. */
-	return (struct pool){
-		call->arena, call->global->root,
-		name,	     criu ? criu_find_program(call->arena, criu) ?: criu : NULL,
-		parse_words, isatty(STDERR_FILENO) ? show_progress : NULL};
+	return (struct pool){call->arena, call->global->root,
+			     name,	  criu ? program_find(call->arena, criu) ?: criu : NULL,
+			     parse_words, isatty(STDERR_FILENO) ? show_progress : NULL};
 }
 
 static int check_options(const struct pool_options *options, const string_list *words,

@@ -56,16 +56,6 @@ static int capture(char *const *argv, struct buffer *output, struct error *err)
 	return succeeded ? 0 : fail_saying(err, -EIO, "%s failed", argv[0]);
 }
 
-static string_list split_words(struct arena *arena, const char *line)
-{
-	string_list words = {};
-
-	for (char *rest = arena_string(arena, line), *word; (word = strsep(&rest, " \t"));)
-		if (*word)
-			*array_push(arena, &words) = word;
-	return words;
-}
-
 static bool is_about(const char *line, size_t column, const pid_list *pids)
 {
 	auto_arena struct arena arena = {};

@@ -150,11 +150,6 @@ int container_write_record(struct container *container, struct error *err)
 	return record_write(container->dir, &container->record, err);
 }
 
-static int compare_ids(const void *one, const void *other)
-{
-	return strcmp(*(const char *const *)one, *(const char *const *)other);
-}
-
 int container_list(struct arena *arena, const char *root, string_list *ids, struct error *err)
 {
 	auto_closedir DIR *listing = opendir(root);
@@ -168,7 +163,6 @@ int container_list(struct arena *arena, const char *root, string_list *ids, stru
 			*array_push(arena, ids) = arena_string(arena, entry->d_name);
 	if (errno)
 		return fail(err, -errno, "list %s", root);
-	if (ids->count)
-		qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
+	string_list_sort(ids);
 	return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/checkpoint/criu.h"
+#include "base/program.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
@@ -125,7 +125,7 @@ static int plan(struct arena *arena, struct prepared_container *prepared, struct
 		.no_new_keyring = request->no_new_keyring,
 		.grantable_capabilities = container_grantable_capabilities(config),
 		.runsc = request->profile->isolation == ISOLATION_GVISOR
-				 ? criu_find_program(arena, "runsc")
+				 ? program_find(arena, "runsc")
 				 : NULL,
 	};
 

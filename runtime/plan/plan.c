@@ -207,7 +207,6 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 		.has_cgroup_namespace = config_namespace(config, NAMESPACE_CGROUP) != NULL,
 		.makes_ipc_namespace = plan->new_namespaces & CLONE_NEWIPC,
 		.label = text_is_empty(config->os.mount_label) ? NULL : config->os.mount_label,
-		.sources_are_resolved = profile->hardened,
 		.hardened = profile->hardened,
 		.fills_dev = true,
 	};

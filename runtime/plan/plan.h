@@ -90,9 +90,10 @@ struct filesystem_plan {
 	bool has_cgroup_namespace;
 	bool makes_ipc_namespace;
 	const char *label;
-	/* Whether the profile judged the bind sources, so that a link in one is a swap. */
-	bool sources_are_resolved;
-	/* Whether the mounts that the root file system already holds are restricted with it. */
+	/*
+	 * The profile judged the root and the bind sources, so a link in one is a swap. The mounts
+	 * that the root file system already holds are restricted with it.
+	 */
 	bool hardened;
 	/* False when the config binds its own /dev. */
 	bool fills_dev;

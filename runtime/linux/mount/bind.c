@@ -15,9 +15,8 @@
 static int clone_source(const struct filesystem_plan *plan, const struct mount_step *step,
 			struct error *err)
 {
-	auto_close int source =
-		open_resolving(AT_FDCWD, step->source, O_PATH,
-			       plan->sources_are_resolved ? RESOLVE_NO_SYMLINKS : 0);
+	auto_close int source = open_resolving(AT_FDCWD, step->source, O_PATH,
+					       plan->hardened ? RESOLVE_NO_SYMLINKS : 0);
 	int tree = source < 0 ? source : mount_clone(source, step->recursive);
 
 	return tree < 0 ? fail(err, tree, "open its source") : tree;

@@ -42,7 +42,7 @@ int rootfs_open(struct rootfs *rootfs, struct error *err)
 
 	rootfs->root = rootfs->scratch = -1;
 	rootfs->folder = open_resolving(AT_FDCWD, plan->root, O_PATH | O_DIRECTORY,
-					plan->sources_are_resolved ? RESOLVE_NO_SYMLINKS : 0);
+					plan->hardened ? RESOLVE_NO_SYMLINKS : 0);
 	if (rootfs->folder < 0)
 		return fail(err, rootfs->folder, "open the root file system %s", plan->root);
 	if (!plan->has_namespace)

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/program.h"
-#include "runtime/checkpoint/criu.h"
 #include "runtime/sandbox/janitor.h"
 #include "runtime/sandbox/session/clone.h"
 #include "runtime/sandbox/supervisor/supervisor.h"
@@ -35,7 +34,7 @@ static int unpack(const struct container *fresh, const struct plan *plan, const 
 			arena_printf(arena, "./%td", step - plan->filesystem.mounts.items),
 		};
 		const struct program tar = {
-			.path = criu_find_program(arena, "tar") ?: "/bin/tar",
+			.path = program_find(arena, "tar") ?: "/bin/tar",
 			.args = {words, COUNT_OF(words)},
 			.directory = arena_printf(arena, "/proc/%d/fd/%d", getpid(), folder),
 			.deadline = NO_DEADLINE,
