@@ -1,6 +1,7 @@
 #include "base/process.h"
 
 #include <linux/sched.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <strings.h>
@@ -160,6 +161,16 @@ int process_watch_interrupts(void)
 	sigaddset(&interrupts, SIGINT);
 	sigaddset(&interrupts, SIGTERM);
 	return or_errno(signalfd(-1, &interrupts, SFD_CLOEXEC));
+}
+
+int process_wait_interruptibly(int fd, int pidfd)
+{
+	auto_close int interrupts = process_watch_interrupts();
+	struct pollfd watched[] = {{fd, POLLIN}, {pidfd, POLLIN}, {interrupts, POLLIN}};
+
+	if (TEMP_FAILURE_RETRY(poll(watched, 3, -1)) < 0)
+		return or_errno(-1);
+	return watched[0].revents || watched[1].revents ? 0 : -ECANCELED;
 }
 
 int process_set_streams(const int streams[3])

@@ -40,6 +40,9 @@ void process_reset_signals(void);
 /* Readable while a SIGINT or SIGTERM that the caller has blocked is pending. */
 int process_watch_interrupts(void);
 
+/* Until `fd` is readable or the process of `pidfd`, unless -1, has ended. Or else -ECANCELED. */
+int process_wait_interruptibly(int fd, int pidfd);
+
 /* Makes `streams` descriptors 0, 1 and 2. An entry of -1 leaves that one as it is. */
 int process_set_streams(const int streams[3]);
 

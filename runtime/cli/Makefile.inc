@@ -17,6 +17,8 @@ runcage_SOURCES = \
 	%D%/features.c \
 	%D%/foreground.c \
 	%D%/foreground.h \
+	%D%/interrupts.c \
+	%D%/interrupts.h \
 	%D%/kill.c \
 	%D%/main.c \
 	%D%/notify.c \

@@ -1,7 +1,9 @@
 /* `create`, `start` and `run`. */
 #include <signal.h>
 
+#include "hooks/run.h"
 #include "runtime/cli/creation.h"
+#include "runtime/cli/interrupts.h"
 #include "runtime/cli/output.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/supervisor/supervisor.h"
@@ -72,16 +74,23 @@ int creation_give_up(struct creation *creation, struct error *err)
 	return err->code;
 }
 
+int creation_attach(const struct create_options *options, const struct oci_config *config,
+		    struct creation *creation, struct error *err)
+{
+	/* In the foreground the attachment holds every signal. */
+	if (options->attach.detach && hooks_exist(&config->hooks))
+		interrupts_hold();
+	return attachment_open(&options->attach, config->process && config->process->terminal,
+			       &creation->attachment, err);
+}
+
 static int create(const struct invocation *call, struct creation *creation, struct error *err)
 {
 	const struct create_options *options = call->options;
 	struct prepared_container *prepared = arena_new(call->arena, struct prepared_container);
 
-	if (prepare(call, prepared, err) < 0)
-		return err->code;
-	const struct oci_process *process = prepared->config->process;
-	if (attachment_open(&options->attach, process && process->terminal, &creation->attachment,
-			    err) < 0 ||
+	if (prepare(call, prepared, err) < 0 ||
+	    creation_attach(options, prepared->config, creation, err) < 0 ||
 	    container_create(call->arena, prepared, &creation->attachment.io, &creation->container,
 			     &creation->init, err) < 0)
 		return err->code;
@@ -107,9 +116,13 @@ static int run_start(const struct invocation *call, struct error *err)
 	auto_notify_relay struct notify_relay notify = {.socket = -1};
 
 	if (container_open(call->arena, call->global->root, call->arguments.items[0],
-			   LOCK_EXCLUSIVE, &container, err) < 0 ||
-	    notify_relay_open(&container, &notify, err) < 0 || container_start(&container, err) < 0)
+			   LOCK_EXCLUSIVE, &container, err) < 0)
 		return err->code;
+	if (container.record.has_hooks)
+		interrupts_hold();
+	if (notify_relay_open(&container, &notify, err) < 0 || container_start(&container, err) < 0)
+		return err->code;
+	interrupts_release();
 	/* Podman shows its user what `start` says, and only logs what `create` does. */
 	container_warn_of_limits(&container);
 	notify_relay_wait(&notify, &container.record.init);
@@ -153,6 +166,7 @@ static int run_run(const struct invocation *call, struct error *err)
 	}
 	if (!options->attach.detach)
 		return creation_stay_with(&creation, options->keep, err);
+	interrupts_release();
 	notify_relay_wait(&creation.notify, &creation.container.record.init);
 	return 0;
 }

@@ -32,6 +32,10 @@ void creation_close(struct creation *creation);
 int creation_request(const struct invocation *call, struct create_request *request,
 		     struct error *err);
 
+/* Opens the attachment, and sees to it that an interrupt during a hook leaves nothing behind. */
+int creation_attach(const struct create_options *options, const struct oci_config *config,
+		    struct creation *creation, struct error *err);
+
 /* Removes the container after a failure, and returns that failure. */
 int creation_give_up(struct creation *creation, struct error *err);
 

@@ -5,6 +5,9 @@
 #include "runtime/cli/foreground.h"
 #include "runtime/lifecycle/lifecycle.h"
 
+/* The freezer of cgroup v1 tells nobody of a change. */
+#define THAW_POLL_US 50000
+
 struct exec_options {
 	struct attach_options attach;
 	const char *process_file;
@@ -102,6 +105,17 @@ static int choose_process(const struct invocation *call, struct container *conta
 		       ?: process_from_json(call->arena, file, root, process, err);
 }
 
+/* Any other state is for container_exec() to judge. */
+static bool is_frozen(const char *root, const char *id)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+
+	return container_open(&arena, root, id, UNLOCKED, &container, &(struct error){}) == 0 &&
+	       !container.record.hibernation.asleep &&
+	       container_status(&container) == STATUS_PAUSED;
+}
+
 static int run_exec(const struct invocation *call, struct error *err)
 {
 	const struct exec_options *options = call->options;
@@ -109,8 +123,11 @@ static int run_exec(const struct invocation *call, struct error *err)
 	auto_attachment struct attachment attachment = NO_ATTACHMENT;
 	auto_process struct launched_process launched = NO_PROCESS;
 	struct oci_process process = {};
-	const struct exec_request request = {&process, options->subgroups, options->ignore_paused};
+	const struct exec_request request = {&process, options->subgroups};
 
+	/* Before the process is made: cgroup v1 would not let it be killed while it is frozen. */
+	while (options->ignore_paused && is_frozen(call->global->root, call->arguments.items[0]))
+		usleep(THAW_POLL_US);
 	if (container_open(call->arena, call->global->root, call->arguments.items[0], LOCK_SHARED,
 			   &container, err) < 0 ||
 	    choose_process(call, &container, &process, err) < 0 ||

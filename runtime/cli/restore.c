@@ -41,8 +41,7 @@ static int run_restore(const struct invocation *call, struct error *err)
 						.before_resume = supervisor_start_restored,
 						.context = &creation.container};
 	if (container_prepare_restore(call->arena, &create, &request, &prepared, err) < 0 ||
-	    attachment_open(&options->create.attach, prepared.container.config->process->terminal,
-			    &creation.attachment, err) < 0 ||
+	    creation_attach(&options->create, prepared.container.config, &creation, err) < 0 ||
 	    container_restore(call->arena, &prepared, &creation.attachment.io, &creation.container,
 			      &creation.init, err) < 0)
 		return err->code;

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "runtime/launch/channel.h"
 
 #define GO "start.fifo"
@@ -54,7 +55,7 @@ int gate_wait(const struct gate *gate, struct error *err)
 	return 0;
 }
 
-int gate_open(int dir, struct error *err)
+int gate_open(int dir, int hooked_init, struct error *err)
 {
 	auto_close int report = open_at(dir, REPORT, O_RDONLY | O_NONBLOCK);
 	/* Open for reading too, so that an init that has just died means no SIGPIPE. */
@@ -67,6 +68,8 @@ int gate_open(int dir, struct error *err)
 		result = or_errno(fcntl(report, F_SETFL, 0));
 	if (result < 0)
 		return fail(err, result, "start the container");
+	if (hooked_init >= 0 && process_wait_interruptibly(report, hooked_init) == -ECANCELED)
+		return fail_saying(err, -ECANCELED, "start the container: interrupted");
 	result = channel_read(report, &message, err);
 	/* The kernel closes the init's ends in no fixed order, and the next caller must see it run.
 	 */

@@ -28,5 +28,8 @@ enum gate_state gate_state(int dir);
 /* In the init. */
 int gate_wait(const struct gate *gate, struct error *err);
 
-/* Lets the init pass, and returns once it has executed its program or failed to. */
-int gate_open(int dir, struct error *err);
+/*
+ * Lets the init pass, and returns once it has executed its program or failed to. `hooked_init` is
+ * -1, or the pidfd of an init that may hang in a hook: then an interrupt ends the wait too.
+ */
+int gate_open(int dir, int hooked_init, struct error *err);

@@ -146,12 +146,8 @@ static int answer(struct parent *parent, const struct message *message, struct f
 /* A hook that the child runs may never end, and a foreground caller has blocked its signals. */
 static int wait_through_hooks(const struct parent *parent, struct error *err)
 {
-	if (parent->launch->plan->config->hooks.of[HOOK_CREATE_CONTAINER].count == 0)
-		return 0;
-	auto_close int interrupts = process_watch_interrupts();
-	struct pollfd watched[] = {{parent->channel, POLLIN}, {interrupts, POLLIN}};
-
-	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) > 0 && !watched[0].revents)
+	if (parent->launch->plan->config->hooks.of[HOOK_CREATE_CONTAINER].count > 0 &&
+	    process_wait_interruptibly(parent->channel, -1) == -ECANCELED)
 		return fail_saying(err, -ECANCELED, "set up the process: interrupted");
 	return 0;
 }

@@ -28,7 +28,7 @@ int container_run_hooks(struct container *container, enum oci_hook_kind kind, st
 	if (creating && init < 0)
 		return fail(err, init, "find the process of container %s", container->id);
 	const struct hook_call call = {kind, container_state(container, status), directory,
-				       .interruptible = creating, .subject = init};
+				       .interruptible = kind != HOOK_POSTSTOP, .subject = init};
 	return hooks_run(&container->config->hooks, &call, err);
 }
 

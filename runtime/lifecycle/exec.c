@@ -78,7 +78,7 @@ int container_exec(struct container *container, const struct exec_request *reque
 		return fail_saying(
 			err, -EBUSY,
 			"cannot exec in a paused container that hibernates; resume it first");
-	if (status == STATUS_PAUSED && !request->ignore_paused)
+	if (status == STATUS_PAUSED)
 		return fail_saying(
 			err, -EBUSY,
 			"cannot exec in a paused container (use --ignore-paused to wait for it)");
@@ -90,9 +90,6 @@ int container_exec(struct container *container, const struct exec_request *reque
 	if (plan_for(container, request->process, &plan, err) < 0 ||
 	    container_notify_exec(container, &request->process->args, err) < 0)
 		return err->code;
-	/* The process goes on only after a `resume`, which needs the lock. */
-	if (status == STATUS_PAUSED)
-		container_unlock(container);
 
 	struct launch launch = container_launch(container, &plan, io);
 	launch.callbacks.cloned = join_resctrl;

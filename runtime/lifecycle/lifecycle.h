@@ -69,7 +69,6 @@ struct exec_request {
 	struct oci_process *process;
 	/* "PATH" or "CONTROLLERS:PATH": existing cgroups beneath the container's. */
 	string_list subgroups;
-	bool ignore_paused;
 	/* Whether the caller has had it approved: see approval.h. */
 	bool own_approval;
 };

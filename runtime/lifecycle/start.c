@@ -12,7 +12,7 @@ static int let_pass(struct container *container, int init, struct error *err)
 	    network_keep_loopback_only(container->record.init.pid, init, err) < 0)
 		return err->code;
 	return container_notify(container, NOTICE_START, 0, NULL, err)
-		       ?: gate_open(container->dir, err);
+		       ?: gate_open(container->dir, container->record.has_hooks ? init : -1, err);
 }
 
 static int start_locked(struct container *container, struct error *err)

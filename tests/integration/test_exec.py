@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
+import signal
+from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import TIMEOUT, wait_until
 
 IDENTITY = ("for ns in cgroup ipc mnt net pid time user uts; do readlink /proc/$1/ns/$ns; done; "
             "cat /proc/$1/cgroup /proc/$1/limits /proc/$1/oom_score_adj; "
@@ -85,10 +88,29 @@ def test_in_a_created_container_but_not_in_a_stopped_one(runtime, bundle):
     assert "stopped container" in runtime.fails("exec", container.id, "true")
 
 
+def wait_for_thaw(runtime, container):
+    """Returns the command once it has gone to sleep many times."""
+    def sleeps():
+        status = Path(f"/proc/{waiting.pid}/status").read_text()
+        return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+
+    waiting = runtime.spawn("exec", "--ignore-paused", container.id, "echo", "thawed")
+    wait_until(lambda: waiting.poll() is not None or sleeps() > 10, "exec to wait")
+    assert waiting.poll() is None
+    return waiting
+
+
+def test_a_wait_in_a_frozen_container_can_be_interrupted(oci, container):
+    container("pause")
+    waiting = wait_for_thaw(oci, container)
+    waiting.terminate()
+    assert waiting.wait(TIMEOUT) == -signal.SIGTERM
+    assert json.loads(oci("ps", "-f", "json", container.id).stdout) == [container.pid]
+
+
 def test_in_a_frozen_container_it_waits_only_if_told_to(oci, container):
     container("pause")
     assert "paused" in oci.fails("exec", container.id, "true")
-    waiting = oci.spawn("exec", "--ignore-paused", container.id, "echo", "thawed")
-    wait_until(lambda: len(json.loads(oci("ps", "-f", "json", container.id).stdout)) == 2)
+    waiting = wait_for_thaw(oci, container)
     container("resume")
     assert waiting.communicate()[0] == "thawed\n"

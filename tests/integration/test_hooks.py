@@ -93,11 +93,20 @@ def test_a_hook_may_flood_and_ignore_a_large_state(oci, bundle):
     assert oci.refuses(bundle).endswith(" end\n")
 
 
-def hang_in(kind, runtime, bundle, shared):
+def hanging_hook(kind, bundle, shared):
     bundle.config["hooks"] = {kind: [hook(f"touch {shared}/begun; sleep 1000 & wait")]}
-    run = runtime.spawn("run", "--bundle", bundle.save(), "hanging")
+    return bundle.args("sleep", "1000")
+
+
+def spawn_until_hook(runtime, shared, *args, interrupt=signal.SIG_DFL):
+    command = runtime.spawn(*args, preexec_fn=lambda: signal.signal(signal.SIGINT, interrupt))
     wait_until((shared / "begun").exists, "the hook")
-    return run
+    return command
+
+
+def hang_in(kind, runtime, bundle, shared, command="run"):
+    path = hanging_hook(kind, bundle, shared).save()
+    return spawn_until_hook(runtime, shared, *command.split(), "--bundle", path, "hanging")
 
 
 @pytest.mark.parametrize("kind", KINDS[:4])
@@ -108,10 +117,35 @@ def test_a_forced_delete_does_not_wait_for_one_that_hangs(oci, bundle, shared, k
     oci.assert_clean()
 
 
-@pytest.mark.parametrize("kind, number", zip(KINDS, [signal.SIGINT, *[signal.SIGTERM] * 2]))
-def test_an_interrupt_ends_a_creation_that_hangs_in_one(oci, bundle, shared, kind, number):
-    run = hang_in(kind, oci, bundle, shared)
+@pytest.mark.parametrize("command, kind, number", [
+    *[("run", kind, signal.SIGINT) for kind in KINDS[:5]],
+    *[("run --detach", kind, signal.SIGTERM) for kind in KINDS[2:5]],
+    *[("create", kind, signal.SIGINT) for kind in KINDS[1:3]]])
+def test_an_interrupt_ends_a_command_that_hangs_in_one(oci, bundle, shared, command, kind, number):
+    run = hang_in(kind, oci, bundle, shared, command)
     run.send_signal(number)
     assert run.wait(60) == 1
     assert "interrupted" in run.stderr.read()
     oci.assert_clean()
+
+
+@pytest.mark.parametrize("kind", KINDS[3:5])
+def test_an_interrupted_start_stops_the_container(oci, bundle, shared, kind):
+    container = oci.create(hanging_hook(kind, bundle, shared))
+    start = spawn_until_hook(oci, shared, "start", container.id)
+    start.send_signal(signal.SIGINT)
+    assert start.wait(60) == 1
+    container.wait_for("stopped")
+    container("delete")
+    oci.assert_clean()
+
+
+def test_an_ignored_interrupt_stays_ignored(oci, bundle, shared):
+    script = f"touch {shared}/begun; until test -e {shared}/go; do sleep 0.05; done"
+    bundle.config["hooks"] = {"poststart": [hook(script)]}
+    container = oci.create(bundle.args("sleep", "1000"))
+    start = spawn_until_hook(oci, shared, "start", container.id, interrupt=signal.SIG_IGN)
+    start.send_signal(signal.SIGINT)
+    (shared / "go").touch()
+    assert start.wait(60) == 0
+    assert container.status == "running"
