@@ -1,6 +1,5 @@
 #include "runtime/linux/bpf_call.h"
 
-#include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -9,6 +8,17 @@
 int bpf_call(enum bpf_cmd command, union bpf_attr *request)
 {
 	return or_errno(syscall(SYS_bpf, command, request, sizeof(*request)));
+}
+
+int bpf_make_map(enum bpf_map_type type, uint32_t key_size, uint32_t value_size, uint32_t entries)
+{
+	bpf_request(request);
+
+	request.map_type = type;
+	request.key_size = key_size;
+	request.value_size = value_size;
+	request.max_entries = entries;
+	return bpf_call(BPF_MAP_CREATE, &request);
 }
 
 int bpf_load(enum bpf_prog_type type, enum bpf_attach_type hook, const struct bpf_insn *program,

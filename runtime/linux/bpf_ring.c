@@ -1,14 +1,11 @@
 #include "runtime/linux/bpf_ring.h"
 
-#include <linux/bpf.h>
-#include <stdint.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "runtime/linux/bpf_call.h"
 
 /* The kernel maps the data twice in a row, so that no record wraps around. */
 static size_t produced_length(const struct bpf_ring *ring)
@@ -18,8 +15,7 @@ static size_t produced_length(const struct bpf_ring *ring)
 
 int bpf_ring_open(size_t size, struct bpf_ring *ring)
 {
-	union bpf_attr map = {.map_type = BPF_MAP_TYPE_RINGBUF, .max_entries = size};
-	int fd = or_errno(syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map)));
+	int fd = bpf_make_map(BPF_MAP_TYPE_RINGBUF, 0, 0, size);
 
 	*ring = (struct bpf_ring){.fd = fd < 0 ? -1 : fd, .size = size};
 	if (fd < 0)

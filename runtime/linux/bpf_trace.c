@@ -3,19 +3,12 @@
 #include "base/arena.h"
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "runtime/linux/bpf_call.h"
 
 static const uint32_t first_key;
 
 static int make_single_map(enum bpf_map_type type, uint32_t value_size)
 {
-	bpf_request(request);
-
-	request.map_type = type;
-	request.key_size = sizeof(first_key);
-	request.value_size = value_size;
-	request.max_entries = 1;
-	return bpf_call(BPF_MAP_CREATE, &request);
+	return bpf_make_map(type, sizeof(first_key), value_size, 1);
 }
 
 static int access_entry(enum bpf_cmd command, int map, void *value)

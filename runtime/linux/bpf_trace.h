@@ -1,21 +1,10 @@
 /* BPF programs that only watch, and report through a ring. Failures are negative errnos. */
 #pragma once
 
-#include <linux/bpf.h>
-#include <stdint.h>
-
+#include "runtime/linux/bpf_call.h"
 #include "runtime/linux/bpf_ring.h"
 
 // clang-format off
-#define INSN_SET(to, number) {BPF_ALU64 | BPF_MOV | BPF_K, to, 0, 0, number}
-#define INSN_COPY(to, from) {BPF_ALU64 | BPF_MOV | BPF_X, to, from}
-#define INSN_APPLY(operation, to, number) {BPF_ALU64 | (operation) | BPF_K, to, 0, 0, number}
-#define INSN_COMBINE(operation, to, with) {BPF_ALU64 | (operation) | BPF_X, to, with}
-#define INSN_LOAD(width, to, from, at) {BPF_LDX | BPF_MEM | (width), to, from, at}
-#define INSN_STORE(width, to, at, from) {BPF_STX | BPF_MEM | (width), to, from, at}
-#define INSN_SKIP_IF(test, reg, number, count) {BPF_JMP | (test) | BPF_K, reg, 0, count, number}
-#define INSN_CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
-
 /* Each of these is several instructions. */
 #define INSN_WIDE(to, kind, low, high) \
 	{BPF_LD | BPF_IMM | BPF_DW, to, kind, 0, (int)(low)}, {.imm = (int)(high)}
@@ -23,7 +12,7 @@
 #define INSN_OFFSET(to, from, at) INSN_COPY(to, from), INSN_APPLY(BPF_ADD, to, at)
 #define INSN_ON_STACK(to, at) INSN_OFFSET(to, BPF_REG_10, at)
 /* With 1, which lets a hooked call go on. A tracepoint ignores it. */
-#define INSN_RETURN INSN_SET(BPF_REG_0, 1), {BPF_JMP | BPF_EXIT}
+#define INSN_RETURN INSN_SET(BPF_REG_0, 1), INSN_EXIT
 #define INSN_RETURN_UNLESS(test, reg, number) INSN_SKIP_IF(test, reg, number, 2), INSN_RETURN
 #define INSN_LOSE_UNLESS(test, reg, number, trace)                        \
 	INSN_SKIP_IF(test, reg, number, 6),                               \

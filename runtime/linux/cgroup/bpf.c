@@ -71,10 +71,7 @@ int cgroup_attach_program(const char *path, enum bpf_prog_type type, enum bpf_at
 int cgroup_allow_low_ports(const char *path)
 {
 	/* Bit 0 allows the call, and bit 1 skips the check for the capability. */
-	struct bpf_insn instructions[] = {
-		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, .imm = 3},
-		{BPF_JMP | BPF_EXIT},
-	};
+	struct bpf_insn instructions[] = {INSN_SET(BPF_REG_0, 3), INSN_EXIT};
 	const bpf_program program = {instructions, COUNT_OF(instructions)};
 	enum bpf_prog_type type = BPF_PROG_TYPE_CGROUP_SOCK_ADDR;
 	int result = cgroup_attach_program(path, type, BPF_CGROUP_INET4_BIND, &program);
