@@ -4,11 +4,22 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/number.h"
 #include "base/path.h"
 #include "runtime/linux/mount/calls.h"
 #include "spec/sysctl.h"
 
 #define STAY_INSIDE (RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS)
+
+/* In the /proc of another PID namespace, the number of our process would name a stranger. */
+static bool shows_our_pids(int proc)
+{
+	char self[16] = "";
+	uint64_t pid;
+
+	return readlinkat(proc, "self", self, sizeof(self) - 1) > 0 &&
+	       parse_unsigned(self, INT32_MAX, &pid) == 0 && (pid_t)pid == getpid();
+}
 
 int procfs_open(struct error *err)
 {
@@ -18,6 +29,8 @@ int procfs_open(struct error *err)
 		return fail(err, proc, "open /proc");
 	if (!is_on_file_system(proc, PROC_SUPER_MAGIC))
 		return refuse(err, "the host's /proc is not a proc file system");
+	if (!shows_our_pids(proc))
+		return refuse(err, "/proc is not that of the caller's PID namespace; mount one that is");
 	return take_fd(&proc);
 }
 
@@ -38,7 +51,8 @@ int procfs_write(int proc, const char *path, const char *value)
 	auto_close int fd = procfs_open_file(proc, path, O_WRONLY);
 	int written = fd < 0 ? fd : or_errno(TEMP_FAILURE_RETRY(write(fd, value, strlen(value))));
 
-	return written < 0 ? written : 0;
+	/* A sysctl takes the numbers that it has room for, and leaves the rest. */
+	return written < 0 ? written : (size_t)written < strlen(value) ? -EINVAL : 0;
 }
 
 int procfs_set_sysctl(int proc, const char *key, const char *value, struct error *err)

@@ -6,6 +6,7 @@
 
 #include "spec/config.h"
 
+/* Refuses the /proc of another PID namespace than the caller's. */
 int procfs_open(struct error *err);
 
 /* These two take a path such as "thread-self/attr/exec", and fail with a negative errno. */

@@ -65,6 +65,22 @@ def test_names_and_sysctls(oci, bundle):
     assert oci.sh(bundle, script).split() == ["box", "example.test", "33", "77"]
 
 
+def test_a_sysctl_that_the_kernel_takes_only_in_part_is_refused(oci, bundle):
+    bundle.linux["sysctl"] = {"net.ipv4.ip_local_port_range": "2000 3000\n"}
+    assert oci.sh(bundle, "cat /proc/sys/net/ipv4/ip_local_port_range") == "2000\t3000"
+    bundle.linux["sysctl"] = {"net.ipv4.ip_default_ttl": "33 44"}
+    assert "ip_default_ttl" in oci.refuses(bundle)
+
+
+@pytest.mark.not_in_vm
+def test_the_proc_of_another_pid_namespace_is_refused(oci, bundle):
+    """There `exec` would look up a stranger's namespaces, and could find none to join."""
+    run = oci.argv("run", "-b", bundle.save(), "a")
+    execute("unshare", "--pid", "--fork", "--mount-proc", *run)
+    assert "PID namespace" in execute("unshare", "--pid", "--fork", *run, check=False).stderr
+    oci.assert_clean()
+
+
 def test_an_engines_network_is_left_alone_and_not_joined(runtime, bundle, network):
     def configuration():
         return execute("ip", "netns", "exec", network, "sh", "-c",
