@@ -180,6 +180,17 @@ static int prepare(struct child *child, struct workload *workload, struct error 
 	return attributes_apply(plan, err);
 }
 
+/* New ids can make it dumpable, and from there on only its capabilities keep a tracer away. */
+static int take_credentials(struct child *child, struct error *err)
+{
+	const struct process_plan *process = &child->plan->process;
+
+	if (credentials_take_ids(process, child->plan->rootless, err) < 0 ||
+	    child_conceal(child, err) < 0)
+		return err->code;
+	return credentials_take_capabilities(process, err);
+}
+
 static int confine(struct child *child, struct workload *workload, struct error *err)
 {
 	const struct oci_process *process = child->plan->process.oci;
@@ -189,8 +200,7 @@ static int confine(struct child *child, struct workload *workload, struct error 
 	if (process->no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail(err, -errno, "apply process.noNewPrivileges");
 	if ((!process->no_new_privileges && install_filters(child, err) < 0) ||
-	    credentials_apply(&child->plan->process, child->plan->rootless, err) < 0 ||
-	    child_conceal(child, err) < 0)
+	    take_credentials(child, err) < 0)
 		return err->code;
 
 	int result = workload->in_directory ? 0 : enter_directory(process->cwd);

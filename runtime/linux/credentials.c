@@ -82,16 +82,18 @@ static int set_capabilities(const struct capability_sets *sets)
 	return result;
 }
 
-int credentials_apply(const struct process_plan *process, bool rootless, struct error *err)
+int credentials_take_ids(const struct process_plan *process, bool rootless, struct error *err)
 {
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 		if (!has(process->capabilities.bounding, capability) &&
 		    cap_drop_bound(capability) < 0)
 			return fail(err, -errno, "drop the bounding capabilities");
+	return set_ids(&process->oci->user, rootless, err);
+}
 
-	int result = set_ids(&process->oci->user, rootless, err);
-	if (result < 0)
-		return result;
-	result = set_capabilities(&process->capabilities);
+int credentials_take_capabilities(const struct process_plan *process, struct error *err)
+{
+	int result = set_capabilities(&process->capabilities);
+
 	return result < 0 ? fail(err, result, "set process.capabilities") : 0;
 }

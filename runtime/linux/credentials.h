@@ -12,5 +12,8 @@ uint64_t credentials_grantable(void);
 /* Inside a user namespace, takes ids that can own new files: its root's, or else `user`'s. */
 int credentials_become_namespace_root(const struct oci_user *user, struct error *err);
 
-/* Takes the process's ids and capabilities for good. */
-int credentials_apply(const struct process_plan *process, bool rootless, struct error *err);
+/* Takes the process's bounding set and ids for good. The permitted capabilities stay. */
+int credentials_take_ids(const struct process_plan *process, bool rootless, struct error *err);
+
+/* Then takes its other sets, for good too. */
+int credentials_take_capabilities(const struct process_plan *process, struct error *err);

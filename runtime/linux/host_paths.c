@@ -223,7 +223,10 @@ static int list_mounts(struct path_survey *survey, struct error *err)
 				*array_push(survey->arena, list) = point;
 		}
 	}
+	int result = ferror(table) ? or_errno(-1) : 0;
 	endmntent(table);
+	if (result < 0)
+		return fail(err, result, "read /proc/self/mounts");
 	survey->knows_mounts = true;
 	return 0;
 }

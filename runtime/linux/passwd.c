@@ -1,10 +1,13 @@
 #include "runtime/linux/passwd.h"
 
+#include <linux/magic.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "runtime/linux/mount/calls.h"
 
 #define MOST_PASSWD_BYTES (16 << 20)
 
@@ -19,7 +22,9 @@ const char *passwd_home(struct arena *arena, int root, const char *path, uint32_
 	auto_buffer struct buffer content = {};
 	auto_close int fd = open_regular_in_root(root, path);
 
-	if (fd < 0 || read_all(fd, MOST_PASSWD_BYTES, &content) < 0)
+	/* Through a link to /proc/kmsg, an image would have root drain the kernel's log. */
+	if (fd < 0 || is_on_file_system(fd, PROC_SUPER_MAGIC) ||
+	    read_all(fd, MOST_PASSWD_BYTES, &content) < 0)
 		return "/";
 	for (char *rest = content.bytes, *line; (line = strsep(&rest, "\r\n"));) {
 		char *fields[FIELDS];

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import pty
+import re
 import shutil
 import stat
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, execute, probe, wait_until
+from harness import BUILD, execute, probe, program, wait_until
 
 
 @pytest.fixture
@@ -159,6 +160,40 @@ def test_a_waiting_init_holds_nothing_of_the_host(oci, bundle, user):
     assert container.sh(peek) == "hidden"
     container("start")
     assert container.sh(peek) == "/bin/sleep"
+
+
+@pytest.mark.not_in_vm
+def test_exec_is_concealed_before_it_enters_and_before_it_drops_its_power(oci, bundle, tmp_path):
+    """With fs.suid_dumpable, which no test may set, a change of ids undoes the concealment."""
+    container = oci.start(bundle.args("sleep", "1000"))
+    execute(program("strace"), "-f", "-o", tmp_path / "trace", "-e", "prctl,setns,setresuid,capset",
+            *oci.argv("exec", "--user", "1000", container.id, "true"))
+    steps = " ".join(re.findall(r"DUMP_DISABLE|PR_SET_MM_MAP|(?:setns|setresuid|capset)(?=\()",
+                                (tmp_path / "trace").read_text()))
+    assert re.fullmatch("DUMP_DISABLE setns .*PR_SET_MM_MAP setresuid DUMP_DISABLE capset", steps)
+
+
+def test_the_home_is_not_looked_up_in_a_file_of_the_kernel(oci, bundle):
+    entry = bundle.config["hostname"] = "root:x:0:0::/found:"
+    passwd = bundle.rootfs / "etc/passwd"
+    (bundle.rootfs / "elsewhere").write_text(entry)
+    for target, home in ("/elsewhere", "/found"), ("/proc/sys/kernel/hostname", "/"):
+        passwd.unlink()
+        passwd.symlink_to(target)
+        assert oci.sh(bundle, "echo $HOME") == home
+
+
+@pytest.mark.not_in_vm
+def test_a_volume_is_not_judged_by_a_part_of_the_mount_table(runtime, bundle, outside, tmp_path):
+    def traced(*options):
+        return execute(program("strace"), "-y", "-o", tmp_path / "trace", "-e", "read", *options,
+                       *runtime.argv("run", "-b", bundle.save(), "a"), check=False)
+
+    bundle.bind(outside, "/volume")
+    assert traced().returncode == 0
+    reads = re.findall(r"^read\(\d+<(.*?)>", (tmp_path / "trace").read_text(), re.MULTILINE)
+    number = 1 + [path.endswith("/mounts") for path in reads].index(True)
+    assert "read /proc/self/mounts" in traced(f"--inject=read:error=ENOMEM:when={number}").stderr
 
 
 def test_a_script_cannot_make_the_runtime_its_interpreter(oci, host_bundle):
