@@ -21,6 +21,18 @@ static int protection_of(ElfW(Word) flags)
 	       (flags & PF_X ? PROT_EXEC : 0);
 }
 
+/* Under systemd's MemoryDenyWriteExecute=, only what is mapped from a file may be executed. */
+static int map_from_copy(char *start, size_t size, int protection)
+{
+	auto_close int file = or_errno(memfd_create(NAME, MFD_CLOEXEC));
+	int result = file < 0 ? file : write_all(file, start, size);
+
+	if (result == 0 &&
+	    mmap(start, size, protection, MAP_PRIVATE | MAP_FIXED, file, 0) == MAP_FAILED)
+		return or_errno(-1);
+	return result;
+}
+
 /* The same bytes at the same address, so this code runs on while it is being replaced. */
 static int make_private(char *start, size_t size, int protection)
 {
@@ -31,8 +43,11 @@ static int make_private(char *start, size_t size, int protection)
 		return or_errno(-1);
 	memcpy(copy, start, size);
 	__builtin___clear_cache(copy, copy + size);
-	if (mprotect(copy, size, protection) < 0 ||
-	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
+	if (mprotect(copy, size, protection) < 0) {
+		munmap(copy, size);
+		return map_from_copy(start, size, protection);
+	}
+	if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
 		return or_errno(-1);
 	return 0;
 }
@@ -102,6 +117,8 @@ int self_exe_disown(struct error *err)
 	if (empty < 0)
 		return fail_within(err, "protect the runtime's binary");
 	dl_iterate_phdr(replace_segments, &result);
+	if (result < 0)
+		return fail(err, result, "protect the runtime's binary: copy it to memory");
 
 	/* The call sets every one of these. Only the heap's end is used for more than display. */
 	uintptr_t text = (uintptr_t)title, heap_end = (uintptr_t)sbrk(0);
@@ -119,10 +136,8 @@ int self_exe_disown(struct error *err)
 		.env_end = text + sizeof(title),
 		.exe_fd = empty,
 	};
-	if (result == 0)
-		result = or_errno(prctl(PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map), 0));
-	if (result < 0)
-		return fail(err, result,
+	if (prctl(PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map), 0) < 0)
+		return fail(err, -errno,
 			    "protect the runtime's binary (needs CONFIG_CHECKPOINT_RESTORE)");
 	return 0;
 }

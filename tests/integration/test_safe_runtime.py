@@ -1,5 +1,6 @@
 """The rules of docs/threat-model.md. Each was once a published hole in another runtime."""
 
+import ctypes
 import fcntl
 import os
 import pty
@@ -12,7 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, execute, probe, program, wait_until
+from harness import BUILD, execute, probe, program, require, wait_until
+
+PR_SET_MDWE, PR_GET_MDWE = 65, 66
 
 
 @pytest.fixture
@@ -194,6 +197,20 @@ def test_a_volume_is_not_judged_by_a_part_of_the_mount_table(runtime, bundle, ou
     reads = re.findall(r"^read\(\d+<(.*?)>", (tmp_path / "trace").read_text(), re.MULTILINE)
     number = 1 + [path.endswith("/mounts") for path in reads].index(True)
     assert "read /proc/self/mounts" in traced(f"--inject=read:error=ENOMEM:when={number}").stderr
+
+
+@pytest.mark.not_in_vm
+def test_the_binary_is_let_go_where_memory_may_not_become_executable(oci, bundle):
+    """As under a systemd unit with MemoryDenyWriteExecute=yes."""
+    def deny_write_execute():
+        assert prctl(PR_SET_MDWE, 1, 0, 0, 0) == 0
+
+    prctl = ctypes.CDLL(None).prctl
+    require(prctl(PR_GET_MDWE, 0, 0, 0, 0) == 0, "PR_SET_MDWE needs Linux 6.3")
+    container = oci.create(bundle.args("sleep", "1000"), preexec_fn=deny_write_execute)
+    assert str(BUILD / "runcage") not in Path(f"/proc/{container.pid}/maps").read_text()
+    container("start")
+    assert container.sh("echo entered", preexec_fn=deny_write_execute) == "entered"
 
 
 def test_a_script_cannot_make_the_runtime_its_interpreter(oci, host_bundle):
