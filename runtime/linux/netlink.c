@@ -1,5 +1,6 @@
 #include "runtime/linux/netlink.h"
 
+#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include "base/file.h"
 
 #define LARGEST_DATAGRAM 32768
+#define LISTING_TRIES 16
 
 int netlink_open(void)
 {
@@ -48,10 +50,18 @@ const struct nlmsghdr *netlink_next(const struct buffer *replies, const struct n
 	return NLMSG_OK(message, replies->size - at) ? message : NULL;
 }
 
+/* Both kinds of end start with a status. */
+static int status_of(const struct nlmsghdr *end)
+{
+	return end->nlmsg_len < NLMSG_LENGTH(sizeof(int)) ? -EBADMSG
+							  : *(const int *)NLMSG_DATA(end);
+}
+
 int netlink_call(int socket, struct buffer *request, struct buffer *replies)
 {
 	((struct nlmsghdr *)request->bytes)->nlmsg_len = request->size;
 	int result = write_all(socket, request->bytes, request->size);
+	bool inconsistent = false;
 
 	while (result >= 0) {
 		auto_buffer struct buffer datagram = {};
@@ -64,9 +74,9 @@ int netlink_call(int socket, struct buffer *request, struct buffer *replies)
 		buffer_commit(&datagram, result);
 		for (const struct nlmsghdr *reply = NULL;
 		     (reply = netlink_next(&datagram, reply));) {
-			/* Both kinds of end start with a status. */
+			inconsistent |= (reply->nlmsg_flags & NLM_F_DUMP_INTR) != 0;
 			if (reply->nlmsg_type == NLMSG_ERROR || reply->nlmsg_type == NLMSG_DONE)
-				return *(const int *)NLMSG_DATA(reply);
+				return inconsistent ? -EAGAIN : status_of(reply);
 			if (replies)
 				add_padded(replies, reply, reply->nlmsg_len);
 		}
@@ -78,9 +88,16 @@ int netlink_list(int socket, int type, struct buffer *replies)
 {
 	auto_buffer struct buffer request = {};
 	size_t size = type == RTM_GETLINK ? sizeof(struct ifinfomsg) : sizeof(struct ifaddrmsg);
+	int result = -EAGAIN;
 
 	netlink_begin(&request, type, NLM_F_DUMP, &(struct ifinfomsg){}, size);
-	return netlink_call(socket, &request, replies);
+	/* A listing may lack an entry if anything changed meanwhile, as on a host with many pods.
+	 */
+	for (int i = 0; i < LISTING_TRIES && result == -EAGAIN; i++) {
+		buffer_release(replies);
+		result = netlink_call(socket, &request, replies);
+	}
+	return result;
 }
 
 const struct rtattr *netlink_find(const struct nlmsghdr *message, size_t body_size, int type)

@@ -16,7 +16,7 @@ void netlink_add(struct buffer *request, int type, const void *value, size_t siz
 /* Sends it and waits for the end. Unless `replies` is NULL, the messages before that go there. */
 int netlink_call(int socket, struct buffer *request, struct buffer *replies);
 
-/* Lists all links (RTM_GETLINK) or addresses (RTM_GETADDR). */
+/* Lists all links (RTM_GETLINK) or addresses (RTM_GETADDR), in place of what `replies` held. */
 int netlink_list(int socket, int type, struct buffer *replies);
 
 /* Steps through `replies`; start with NULL. */

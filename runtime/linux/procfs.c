@@ -30,7 +30,8 @@ int procfs_open(struct error *err)
 	if (!is_on_file_system(proc, PROC_SUPER_MAGIC))
 		return refuse(err, "the host's /proc is not a proc file system");
 	if (!shows_our_pids(proc))
-		return refuse(err, "/proc is not that of the caller's PID namespace; mount one that is");
+		return refuse(err,
+			      "/proc is not that of the caller's PID namespace; mount one that is");
 	return take_fd(&proc);
 }
 
