@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
-#include <time.h>
 
 int64_t clock_now_ms(void)
 {
@@ -37,15 +36,36 @@ int wait_readable(int fd, int64_t deadline)
 	}
 }
 
-struct timestamp timestamp_now(void)
+static int days_in(int year, int month)
+{
+	static const char days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+
+	return days[month] + (month == 1 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+}
+
+/* Not with gmtime(), which first loads the local time zone. */
+struct timestamp timestamp_of(struct timespec time)
 {
 	struct timestamp stamp;
+	int year = 1970, month = 0, day = (int)(time.tv_sec / 86400);
+	int second = (int)(time.tv_sec % 86400);
+
+	while (day >= days_in(year, month)) {
+		day -= days_in(year, month);
+		month = (month + 1) % 12;
+		year += month == 0;
+	}
+	const struct tm parts = {second % 60, second / 60 % 60, second / 3600, day + 1,
+				 month,	      year - 1900};
+	size_t used = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", &parts);
+	snprintf(stamp.text + used, sizeof(stamp.text) - used, ".%09ldZ", time.tv_nsec);
+	return stamp;
+}
+
+struct timestamp timestamp_now(void)
+{
 	struct timespec now;
-	struct tm parts;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	gmtime_r(&now.tv_sec, &parts);
-	size_t used = strftime(stamp.text, sizeof(stamp.text), "%Y-%m-%dT%H:%M:%S", &parts);
-	snprintf(stamp.text + used, sizeof(stamp.text) - used, ".%09ldZ", now.tv_nsec);
-	return stamp;
+	return timestamp_of(now);
 }

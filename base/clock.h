@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #define NO_DEADLINE INT64_MAX
 
@@ -18,5 +19,6 @@ struct timestamp {
 	char text[40];
 };
 
-/* The present moment in RFC 3339, in UTC, with nanoseconds. */
+/* A moment since 1970, or the present one, in RFC 3339, in UTC, with nanoseconds. */
+struct timestamp timestamp_of(struct timespec time);
 struct timestamp timestamp_now(void);

@@ -74,8 +74,9 @@ static int set_capabilities(const struct capability_sets *sets)
 	int result = or_errno(cap_set_proc(wanted));
 	cap_free(wanted);
 
+	/* libcap would first ask about each capability in turn. */
 	if (result == 0)
-		result = or_errno(cap_reset_ambient());
+		result = or_errno(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0));
 	for (cap_value_t capability = 0; result == 0 && capability < cap_max_bits(); capability++)
 		if (has(sets->ambient, capability))
 			result = or_errno(cap_set_ambient(capability, CAP_SET));

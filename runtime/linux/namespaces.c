@@ -42,9 +42,11 @@ int namespace_open(pid_t pid, enum oci_namespace_type type, struct error *err)
 /* Also true for a type that this kernel lacks. */
 static bool is_callers(const struct stat *namespace, enum oci_namespace_type type)
 {
+	struct namespace_path path;
 	struct stat own;
 
-	if (stat(path_of(getpid(), type).text, &own) < 0)
+	snprintf(path.text, sizeof(path.text), "/proc/self/ns/%s", file_names[type]);
+	if (stat(path.text, &own) < 0)
 		return errno == ENOENT;
 	return namespace && own.st_ino == namespace->st_ino && own.st_dev == namespace->st_dev;
 }

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/path.h"
 #include "base/process.h"
@@ -11,6 +12,16 @@ struct spelling {
 	const char *text;
 	uint64_t value;
 };
+
+TEST(a_time_stamp_has_the_date_that_libc_gives)
+{
+	/* Nearly every day, until past 2100, which is no leap year. */
+	for (time_t time = 0; time < 4200000000; time += 86400 + 3671) {
+		char expected[40];
+		strftime(expected, sizeof(expected), "%FT%T.000000007Z", gmtime(&time));
+		assert_string_equal(timestamp_of((struct timespec){time, 7}).text, expected);
+	}
+}
 
 TEST(sizes_are_binary_in_every_spelling)
 {

@@ -10,9 +10,7 @@
 
 static int clone_directory(const char *path)
 {
-	auto_close int directory = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-
-	return directory < 0 ? directory : mount_clone(directory, false);
+	return or_errno(open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
 }
 
 /* "cpu,cpuacct" is also found as "cpu" and as "cpuacct". */

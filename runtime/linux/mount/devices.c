@@ -52,21 +52,20 @@ static int set_owner(int folder, const char *name, const struct device_step *ste
 static int make_node(const struct rootfs *rootfs, int folder, const struct device_step *step)
 {
 	const char *name = path_last(step->path);
+	int result = rootfs->in_user_namespace && !S_ISFIFO(step->mode)
+			     ? -EPERM
+			     : or_errno(mknodat(folder, name, step->mode, step->number));
 	struct stat status;
 
-	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-		if (is_device(&status, step))
-			return 0;
-		/* An empty file is the mount point of an earlier run. */
-		if (!S_ISREG(status.st_mode) || status.st_size > 0)
-			return -EEXIST;
-		return bind_node(folder, name, step);
-	}
-	if (rootfs->in_user_namespace && !S_ISFIFO(step->mode))
-		return bind_node(folder, name, step);
-	if (mknodat(folder, name, step->mode, step->number) < 0)
-		return errno == EPERM ? bind_node(folder, name, step) : or_errno(-1);
-	return step->uid || step->gid ? set_owner(folder, name, step) : 0;
+	if (result == 0)
+		return step->uid || step->gid ? set_owner(folder, name, step) : 0;
+	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return result == -EPERM ? bind_node(folder, name, step) : result;
+	if (is_device(&status, step))
+		return 0;
+	/* An empty file is the mount point of an earlier run. */
+	return S_ISREG(status.st_mode) && status.st_size == 0 ? bind_node(folder, name, step)
+							      : -EEXIST;
 }
 
 static int make_device(const struct rootfs *rootfs, int dev, const struct device_step *step,

@@ -25,13 +25,20 @@ static const char *const coverable_proc_files[] = {
 	"/proc/sys/kernel/ns_last_pid",
 };
 
-static bool is_same_place(int one, int other)
+int place_of(int dir, const char *name, struct place *place)
 {
-	struct statx a, b;
+	struct statx status;
 
-	return statx(one, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &a) == 0 &&
-	       statx(other, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &b) == 0 &&
-	       a.stx_ino == b.stx_ino && a.stx_mnt_id == b.stx_mnt_id;
+	if (statx(dir, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+		  STATX_INO | STATX_MNT_ID, &status) < 0)
+		return or_errno(-1);
+	*place = (struct place){status.stx_mnt_id, status.stx_ino};
+	return 0;
+}
+
+static bool is_same_place(struct place one, struct place other)
+{
+	return one.mount == other.mount && one.inode == other.inode;
 }
 
 static bool may_cover_proc(const struct mount_step *step)
@@ -49,31 +56,42 @@ static bool needs_plain_path(const struct mount_step *step)
 }
 
 /* Through a link, an image could have the device nodes made in a volume of the host. */
-static bool covers_dev(const struct rootfs *rootfs, const struct mount_step *step, int target)
+static bool covers_dev(const struct rootfs *rootfs, const struct mount_step *step,
+		       struct place target)
 {
-	if (!rootfs->plan->hardened || step->kind != MOUNT_BIND)
-		return false;
-	auto_close int dev = open_in_root(rootfs->root, "/dev", O_PATH);
-	return dev >= 0 && is_same_place(target, dev);
+	struct place dev;
+
+	return rootfs->plan->hardened && step->kind == MOUNT_BIND &&
+	       place_of(rootfs->root, "dev", &dev) == 0 && is_same_place(target, dev);
+}
+
+static int make_without_links(int root, const char *path, mode_t type)
+{
+	const unsigned long long no_links = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
+	int found = open_resolving(root, path, O_PATH, no_links);
+
+	if (found != -ENOENT)
+		return found;
+	auto_close int made = make_in_root(root, path, type);
+	return made < 0 ? made : open_resolving(root, path, O_PATH, no_links);
 }
 
 int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step, mode_t type,
 		      struct error *err)
 {
-	auto_close int target = make_in_root(rootfs->root, step->destination, type);
+	bool plain = needs_plain_path(step);
+	auto_close int target =
+		(plain ? make_without_links : make_in_root)(rootfs->root, step->destination, type);
+	struct place place;
 
-	if (target >= 0 && needs_plain_path(step)) {
-		close_fd(&target);
-		target = open_resolving(rootfs->root, step->destination, O_PATH,
-					RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
-		if (target == -ELOOP)
-			return refuse(err, "its mount point is behind a symbolic link");
-	}
-	if (target < 0)
-		return fail(err, target, "make its mount point");
-	if (is_same_place(target, rootfs->root))
+	if (plain && target == -ELOOP)
+		return refuse(err, "its mount point is behind a symbolic link");
+	int result = target < 0 ? target : place_of(target, "", &place);
+	if (result < 0)
+		return fail(err, result, "make its mount point");
+	if (is_same_place(place, rootfs->top))
 		return refuse(err, "its mount point is the root itself");
-	if (covers_dev(rootfs, step, target))
+	if (covers_dev(rootfs, step, place))
 		return refuse(err, "its mount point is a link to /dev");
 	if (is_on_file_system(target, PROC_SUPER_MAGIC) && !may_cover_proc(step))
 		return refuse(err, "its mount point is inside /proc");

@@ -90,6 +90,8 @@ static int mount_root(struct rootfs *rootfs, struct error *err)
 		result = mount_attach(rootfs->scratch, rootfs->folder);
 	if (result == 0)
 		result = mount_attach(rootfs->root, rootfs->folder);
+	if (result == 0)
+		result = place_of(rootfs->root, "", &rootfs->top);
 	if (result == 0 && (!plan->has_namespace || plan->propagation & MS_SHARED))
 		result = mount_set_propagation(rootfs->root, MS_SLAVE | MS_REC);
 	if (result == 0 && !(plan->propagation & MS_SLAVE))
@@ -195,17 +197,16 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 
 int rootfs_mount_id(const char *path, uint64_t *id)
 {
-	struct statx status;
+	struct place place = {};
+	int result = place_of(AT_FDCWD, path, &place);
 
-	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status) < 0)
-		return or_errno(-1);
-	*id = status.stx_mnt_id;
-	return 0;
+	*id = place.mount;
+	return result;
 }
 
 int rootfs_uncover(const char *path, uint64_t id, struct error *err)
 {
-	uint64_t present = id;
+	uint64_t present;
 
 	if (rootfs_mount_id(path, &present) < 0 || present == id)
 		return 0;

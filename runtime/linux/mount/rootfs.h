@@ -20,6 +20,12 @@ struct rootfs_services {
 	int (*open_source)(void *context, size_t index, struct error *err);
 };
 
+/* Tells a file from the same one seen through another mount. */
+struct place {
+	uint64_t mount;
+	uint64_t inode;
+};
+
 struct rootfs {
 	struct arena *arena;
 	const struct filesystem_plan *plan;
@@ -31,6 +37,8 @@ struct rootfs {
 	int folder;
 	int root;
 	int scratch;
+	/* Where `root` is. */
+	struct place top;
 	/* The trees of the bind mounts, by index, if they were cloned ahead. */
 	int *sources;
 	/* Trees that stay writable until everything in them is made. */
