@@ -181,7 +181,6 @@ static int start_beside_init(struct parent *parent, struct child *child, struct 
 {
 	const struct launch_target *target = child->target;
 	auto_fd_list struct fd_list tasks = {};
-	struct message message;
 
 	if (prepare_child(child, err) < 0 || find_target(child, err) < 0 ||
 	    cgroup_open_for_exec(parent->launch->cgroup, target->subgroups, target->pid,
@@ -194,9 +193,7 @@ static int start_beside_init(struct parent *parent, struct child *child, struct 
 	    parent_serve(parent, err) < 0 ||
 	    channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err) < 0)
 		return err->code;
-	/* The channel closes when the program is executed. */
-	int result = channel_read(parent->channel, &message, err);
-	return result == -EPIPE ? 0 : result;
+	return parent_await_exec(parent, err);
 }
 
 int launch_exec(const struct launch *launch, const struct launch_target *target,

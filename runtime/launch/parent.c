@@ -55,6 +55,9 @@ int parent_spawn(struct parent *parent, struct child *child, bool staged, struct
 
 	if (channel_open(ends, err) < 0)
 		return err->code;
+	/* A hook may never end, and a container can stop a process that enters it. */
+	parent->may_stall =
+		child->target || child->plan->config->hooks.of[HOOK_CREATE_CONTAINER].count > 0;
 	parent->channel = ends[0];
 	child->channel = ends[1];
 	pid_t pid = process_clone(flags, staged ? -1 : child->cgroup, &pidfd);
@@ -143,11 +146,9 @@ static int answer(struct parent *parent, const struct message *message, struct f
 			  : channel_send(parent->channel, MESSAGE_GO_ON, result, NULL, err);
 }
 
-/* A hook that the child runs may never end, and a foreground caller has blocked its signals. */
-static int wait_through_hooks(const struct parent *parent, struct error *err)
+static int wait_for_message(const struct parent *parent, struct error *err)
 {
-	if (parent->launch->plan->config->hooks.of[HOOK_CREATE_CONTAINER].count > 0 &&
-	    process_wait_interruptibly(parent->channel, -1) == -ECANCELED)
+	if (parent->may_stall && process_wait_interruptibly(parent->channel, -1) == -ECANCELED)
 		return fail_saying(err, -ECANCELED, "set up the process: interrupted");
 	return 0;
 }
@@ -158,7 +159,7 @@ int parent_serve(struct parent *parent, struct error *err)
 		auto_fd_list struct fd_list fds = {};
 		struct message message;
 
-		if (wait_through_hooks(parent, err) < 0 ||
+		if (wait_for_message(parent, err) < 0 ||
 		    channel_receive(parent->channel, &message, &fds, err) < 0)
 			return err->code;
 		if (message.type == MESSAGE_READY)
@@ -166,6 +167,14 @@ int parent_serve(struct parent *parent, struct error *err)
 		if (answer(parent, &message, &fds, err) < 0)
 			return err->code;
 	}
+}
+
+int parent_await_exec(struct parent *parent, struct error *err)
+{
+	struct message message;
+	int result = wait_for_message(parent, err) ?: channel_read(parent->channel, &message, err);
+
+	return result == -EPIPE ? 0 : result;
 }
 
 int parent_abandon(struct parent *parent, struct error *err)

@@ -4,11 +4,12 @@ import json
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, program, wait_until
 
 IDENTITY = ("for ns in cgroup ipc mnt net pid time user uts; do readlink /proc/$1/ns/$ns; done; "
             "cat /proc/$1/cgroup /proc/$1/limits /proc/$1/oom_score_adj; "
@@ -114,3 +115,18 @@ def test_in_a_frozen_container_it_waits_only_if_told_to(oci, container):
     waiting = wait_for_thaw(oci, container)
     container("resume")
     assert waiting.communicate()[0] == "thawed\n"
+
+
+@pytest.mark.not_in_vm
+def test_a_wait_for_a_process_that_was_stopped_can_be_interrupted(oci, container):
+    """A workload can send SIGSTOP to whatever appears beside it. Here strace does."""
+    def processes():
+        return json.loads(oci("ps", "-f", "json", container.id).stdout)
+
+    stopping = [program("strace"), "-Df", "-o", os.devnull, "--inject=setsid:signal=STOP"]
+    waiting = subprocess.Popen([*stopping, *oci.argv("exec", container.id, "true")],
+                               stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: len(processes()) == 2)
+    waiting.send_signal(signal.SIGINT)
+    assert "interrupted" in waiting.communicate(timeout=TIMEOUT)[1]
+    assert (waiting.returncode, processes()) == (255, [container.pid])
