@@ -126,6 +126,16 @@ def test_another_tls_name_is_refused(allowing, site, log, python):
     assert log.lines("connect", host="other.test", reason="the TLS server name differs")
 
 
+def test_an_odd_dns_query_gets_an_error_and_not_silence(allowing, python):
+    assert python(allowing("allowed.test"), """
+        with socket.socket(type=socket.SOCK_DGRAM) as resolver:
+            resolver.settimeout(30)
+            resolver.connect((open("/etc/resolv.conf").read().split()[1], 53))
+            resolver.send(b"id" + bytes(10))
+            print(resolver.recv(99)[3] & 15)
+    """) == ["1"]
+
+
 def test_a_server_may_speak_first_and_a_client_may_stop_first(allowing, python):
     assert python(allowing("allowed.test:25"), """
         for _ in range(2):

@@ -27,7 +27,12 @@ static const struct {
 	{UPGRADE "\x81\x05hello"},
 	{"SSH-2.0-client\r\n\x01\x02"},
 	{"EHLO b.test\r\n"},
+	{"OPTIONS rtsp://b.test/ RTSP/1.0\r\nCSeq: 1\r\n\r\n"},
+	{"001agit-upload-pack /http/a\n"},
+	{"\x16\x01\x01\x01\x01\x02 is a length"},
+	{CHUNKED "1 ;x\r\nx\r\n0\r\n\r\n"},
 	{BAD, "differs"},
+	{"A-METHOD-THAT-IS-LONGER-THAN-ANY-IN-USE-" BAD, "differs"},
 	{GOOD BAD, "differs"},
 	{"\r\n " BAD, "differs"},
 	{"get\t/  http/1.1\nHOST:b.test\n\n", "differs"},
@@ -47,6 +52,18 @@ static const struct {
 	{POST "Content-Length: 18446744073709551617\r\n\r\n", "malformed"},
 	{CHUNKED "1\r\nxyz", "malformed"},
 	{CHUNKED "1\nx\r\n", "malformed"},
+	{CHUNKED " 1\r\nx\r\n", "malformed"},
+	{CHUNKED "1 1\r\nx\r\n", "malformed"},
+	{CHUNKED "0\r\n" BAD, "malformed"},
+	{CHUNKED "0\r\nHost: b.test\r\n\r\n", "malformed"},
+	{CHUNKED "0\r\n\n", "malformed"},
+	{"POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n\r\n", "malformed"},
+	{POST "X: y\nContent-Length: 32\r\n\r\n" BAD, "malformed"},
+	{"GET http://b.test/\r\n", "malformed"},
+	{"GET /\r\nHost: b.test\r\n\r\n", "malformed"},
+	{"get / HTTP/1.1 x\r\nHost: b.test\r\n\r\n", "malformed"},
+	{"GET / HTTP/1.1\r\r\n\r\n", "malformed"},
+	{"GET / HTTP/1.10\r\n\r\n", "malformed"},
 	{GOOD "\x01", "malformed"},
 	{"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "malformed"},
 };
@@ -87,12 +104,27 @@ TEST(egress_judges_http_however_it_is_cut_up)
 
 TEST(egress_lets_an_unfinished_line_out_but_no_unfinished_head)
 {
+	static const char *const held[] = {POST, "GET http://b.test/", "get / HTTP/1.1\rHost: b"};
 	struct inspection inspection;
 
 	assert_int_equal(feed(&inspection, "ping", 4, 4), 0);
 	assert_true(inspection.undecided);
-	assert_int_equal(feed(&inspection, POST, strlen(POST), 100), 0);
-	assert_false(inspection.undecided);
+	for_each_in_array(text, held) {
+		assert_int_equal(feed(&inspection, *text, strlen(*text), 100), 0);
+		assert_false(inspection.undecided);
+	}
+}
+
+TEST(egress_lets_an_endless_word_out_and_judges_what_follows)
+{
+	struct inspection inspection;
+	size_t size = 3 * (size_t)HEAD_MOST_BYTES;
+	char *text = arena_printf(arena, "%0*d" BAD, (int)size, 0);
+
+	feed(&inspection, text, size, 4096);
+	assert_true(inspection.undecided && !inspection.refusal);
+	feed(&inspection, text, strlen(text), strlen(text));
+	assert_string_equal(inspection.refusal, "the HTTP host differs");
 }
 
 TEST(egress_refuses_an_endless_head)
@@ -171,6 +203,23 @@ TEST(egress_judges_a_tls_hello_however_it_is_cut_up)
 		}
 }
 
+TEST(egress_knows_a_tls_hello_by_more_than_its_first_bytes)
+{
+	auto_buffer struct buffer hello = {}, warned = {};
+	struct inspection inspection;
+
+	make_hello(&hello, "b.test", 1, 1000);
+	buffer_add(&warned, "\x15\3\1\0\2\1\x5a", 7);
+	buffer_add(&warned, hello.bytes, hello.size);
+	for (char major = 0; major < 5; major++) {
+		hello.bytes[1] = warned.bytes[1] = major;
+		assert_int_equal(feed(&inspection, hello.bytes, hello.size, 1), 0);
+		assert_string_equal(inspection.refusal, "the TLS server name differs");
+		assert_int_equal(feed(&inspection, warned.bytes, warned.size, 1), 0);
+		assert_string_equal(inspection.refusal, "the TLS hello is malformed");
+	}
+}
+
 TEST(egress_answers_a_dns_query)
 {
 	static const char reply[] = "\x12\x34\x85\x80\0\1\0\1\0\0\0\0\1a\4test\0\0\1\0\1"
@@ -187,6 +236,19 @@ TEST(egress_answers_a_dns_query)
 			 sizeof(reply) - 1);
 	assert_memory_equal(message, reply, sizeof(reply) - 1);
 	assert_false(dns_parse_query(message, sizeof(reply) - 1, &question));
+}
+
+TEST(egress_complains_of_an_odd_dns_query_but_not_of_a_reply)
+{
+	uint8_t message[DNS_MOST_BYTES] = "\x12\x34\x01\0\0\2\0\0\0\0\0\1";
+
+	assert_int_equal(dns_make_complaint(message, 11), 0);
+	assert_int_equal(dns_make_complaint(message, 40), 12);
+	assert_memory_equal(message, "\x12\x34\x81\x81\0\0\0\0\0\0\0\0", 12);
+	assert_int_equal(dns_make_complaint(message, 12), 0);
+	message[2] = 5 << 3;
+	assert_int_equal(dns_make_complaint(message, 12), 12);
+	assert_memory_equal(message + 2, "\xa8\x84", 2);
 }
 
 TEST(egress_takes_no_dot_in_a_dns_label_for_a_separator)

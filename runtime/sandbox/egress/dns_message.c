@@ -77,3 +77,14 @@ size_t dns_make_reply(uint8_t message[DNS_MOST_BYTES], const struct dns_question
 	memcpy(message + question->size, answer, sizeof(answer));
 	return question->size + sizeof(answer);
 }
+
+size_t dns_make_complaint(uint8_t message[DNS_MOST_BYTES], size_t size)
+{
+	if (size < HEADER_SIZE || message[2] & IS_REPLY)
+		return 0;
+	message[3] = RECURSION_AVAILABLE |
+		     (message[2] & OPCODE ? DNS_NOT_IMPLEMENTED : DNS_FORMAT_ERROR);
+	message[2] = IS_REPLY | (message[2] & (OPCODE | RECURSION_DESIRED));
+	memset(message + 4, 0, HEADER_SIZE - 4);
+	return HEADER_SIZE;
+}

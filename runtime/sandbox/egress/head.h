@@ -26,6 +26,7 @@ struct named_server {
 enum head_result tls_read_head(const char *bytes, size_t size, struct named_server *server);
 
 struct http_head {
+	/* While it is undecided: how many bytes can make no difference any more. */
 	size_t size;
 	/* From the Host field, and from a target that is not a path. */
 	struct named_server host;
@@ -42,3 +43,7 @@ enum head_result http_read_head(const char *bytes, size_t size, struct http_head
 /* Reads the line before a chunk. */
 enum head_result http_read_chunk_size(const char *bytes, size_t size, size_t *line_size,
 				      uint64_t *chunk_size);
+
+/* Reads a line after the last chunk. */
+enum head_result http_read_trailer(const char *bytes, size_t size, size_t *line_size,
+				   bool *is_last);

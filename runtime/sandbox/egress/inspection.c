@@ -51,7 +51,7 @@ static size_t step_request(struct inspection *inspection, const char *bytes, siz
 	if (result == HEAD_OTHER_PROTOCOL || result == HEAD_MALFORMED)
 		return refuse_for(inspection, "the HTTP request is malformed, or is not HTTP/1");
 	inspection->undecided = result == HEAD_UNDECIDED && may_be_other;
-	return 0;
+	return inspection->undecided ? head.size : 0;
 }
 
 static size_t step_anything(struct inspection *inspection, const char *bytes, size_t size)
@@ -63,6 +63,7 @@ static size_t step_anything(struct inspection *inspection, const char *bytes, si
 		return step_request(inspection, bytes, size);
 	if (result == HEAD_MALFORMED)
 		return refuse_for(inspection, "the TLS hello is malformed");
+	inspection->undecided = result == HEAD_UNDECIDED;
 	if (result != HEAD_COMPLETE)
 		return 0;
 	if (names_other(inspection, &server))
@@ -98,15 +99,17 @@ static size_t step_chunk_end(struct inspection *inspection, const char *bytes, s
 
 static size_t step_trailer(struct inspection *inspection, const char *bytes, size_t size)
 {
-	const char *end = memchr(bytes, '\n', size);
+	size_t line_size;
+	bool is_last;
+	enum head_result result = http_read_trailer(bytes, size, &line_size, &is_last);
 
-	if (!end)
-		return 0;
-	if (end == bytes || memchr(bytes, '\r', size) != end - 1)
+	if (result == HEAD_MALFORMED)
 		return refuse_for(inspection, "an HTTP trailer is malformed");
-	if (end == bytes + 1)
+	if (result != HEAD_COMPLETE)
+		return 0;
+	if (is_last)
 		inspection->stage = inspection->after_body;
-	return end + 1 - bytes;
+	return line_size;
 }
 
 static size_t (*const steps[])(struct inspection *, const char *, size_t) = {
@@ -117,6 +120,7 @@ static size_t (*const steps[])(struct inspection *, const char *, size_t) = {
 
 static size_t step(struct inspection *inspection, const char *bytes, size_t size)
 {
+	inspection->undecided = false;
 	if (inspection->stage == NOT_INSPECTED)
 		return size;
 	if (inspection->body_left > 0) {
@@ -137,7 +141,6 @@ size_t inspect(struct inspection *inspection, const char *bytes, size_t size)
 {
 	size_t passed = 0;
 
-	inspection->undecided = false;
 	for (size_t more = 1; more > 0 && passed < size && !inspection->refusal; passed += more)
 		more = step(inspection, bytes + passed, size - passed);
 	return passed;

@@ -158,8 +158,13 @@ bool names_answer(struct names *names)
 	ssize_t size = recvfrom(names->resolver, message, sizeof(message), 0,
 				(struct sockaddr *)&client, &client_size);
 
-	if (size > 0 && dns_parse_query(message, size, &question))
-		sendto(names->resolver, message, make_reply(names, message, &question), 0,
-		       (struct sockaddr *)&client, client_size);
-	return size >= 0;
+	if (size < 0)
+		return false;
+	size_t reply_size = dns_parse_query(message, size, &question)
+				    ? make_reply(names, message, &question)
+				    : dns_make_complaint(message, size);
+	if (reply_size)
+		sendto(names->resolver, message, reply_size, 0, (struct sockaddr *)&client,
+		       client_size);
+	return true;
 }

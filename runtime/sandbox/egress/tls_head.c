@@ -3,7 +3,10 @@
 #include "runtime/sandbox/egress/head.h"
 #include "runtime/sandbox/egress/reader.h"
 
+#define RECORD_ALERT 21
 #define RECORD_HANDSHAKE 22
+#define ALERT_SIZE 2
+#define ALERT_WARNING 1
 #define VERSION_MAJOR 3
 #define CLIENT_HELLO 1
 #define EXTENSION_SERVER_NAME 0
@@ -44,6 +47,27 @@ static bool read_hello(struct reader hello, struct named_server *server)
 	return !extensions.overrun && hello.size == 0;
 }
 
+/*
+ * HEAD_INCOMPLETE if a server could take it for TLS. One may pass over a warning before the hello,
+ * and has to ignore a record's version (RFC 8446, 5.1).
+ */
+static enum head_result recognize(struct reader stream)
+{
+	uint32_t type = reader_number(&stream, 1);
+
+	if (!stream.overrun && type != RECORD_HANDSHAKE && type != RECORD_ALERT)
+		return HEAD_OTHER_PROTOCOL;
+	if (reader_number(&stream, 1) == VERSION_MAJOR)
+		return HEAD_INCOMPLETE;
+	reader_take(&stream, 1);
+	uint32_t size = reader_number(&stream, 2), first = reader_number(&stream, 1);
+	if (stream.overrun)
+		return HEAD_UNDECIDED;
+	bool fits = type == RECORD_ALERT ? size == ALERT_SIZE && first == ALERT_WARNING
+					 : size > 0 && first == CLIENT_HELLO;
+	return fits ? HEAD_INCOMPLETE : HEAD_OTHER_PROTOCOL;
+}
+
 enum head_result tls_read_head(const char *bytes, size_t size, struct named_server *server)
 {
 	struct reader stream = {(const uint8_t *)bytes, size};
@@ -51,8 +75,9 @@ enum head_result tls_read_head(const char *bytes, size_t size, struct named_serv
 	size_t length = 0;
 
 	*server = (struct named_server){};
-	if ((size > 0 && bytes[0] != RECORD_HANDSHAKE) || (size > 1 && bytes[1] != VERSION_MAJOR))
-		return HEAD_OTHER_PROTOCOL;
+	enum head_result result = recognize(stream);
+	if (result != HEAD_INCOMPLETE)
+		return result;
 	for (;;) {
 		uint32_t type = reader_number(&stream, 1);
 		reader_take(&stream, 2);
