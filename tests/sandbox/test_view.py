@@ -154,6 +154,18 @@ def test_links_in_a_root_lead_nowhere_on_the_host(sandbox, busybox_rootfs, tmp_p
     assert not list(folder.iterdir())
 
 
+def test_a_root_can_neither_fill_the_cache_nor_share_a_tree(sandbox, busybox_rootfs, tmp_path):
+    cache = sandbox.runtime.root / ".sandbox-roots"
+    for root in tmp_path / "one", tmp_path / "two":
+        shutil.copytree(busybox_rootfs / "bin", root / "bin", symlinks=True)
+        sandbox.sh("true", "--rootfs", root)
+    assert len(os.listdir(cache)) == 2
+    for number in range(40):
+        (root / f"file{number}").write_bytes(bytes(500_000))
+    assert sandbox.sh("cat /file* | wc -c", "--rootfs", root) == "20000000"
+    assert sum(path.stat().st_size for path in cache.glob("*/file*")) < 10_000_000
+
+
 def test_the_cache_of_roots_is_bounded_and_spares_those_in_use(sandbox, folder):
     child = sandbox.started("echo; read _; whoami")
     for number in range(40):

@@ -8,6 +8,8 @@
 
 /* A copy costs nothing once it is cached, and a mount costs at every start. */
 #define LARGEST_COPY (512 << 10)
+/* The cache is mostly in memory, outside any limit. */
+#define MOST_COPIED (8 << 20)
 #define TEXT_OF_(number) #number
 #define TEXT_OF(number) TEXT_OF_(number)
 #define ID TEXT_OF(SANDBOX_UID)
@@ -63,6 +65,7 @@ struct surveyor {
 	const mount_point_list *points;
 	struct root_layout *layout;
 	struct error *err;
+	off_t copied;
 };
 
 static const struct root_entry *find_entry(const struct root_layout *layout, const char *path)
@@ -170,11 +173,13 @@ static int share(struct surveyor *surveyor, const char *path)
 	bool is_folder = S_ISDIR(about.st_mode);
 	if (!(is_folder || S_ISREG(about.st_mode)) || !(about.st_mode & (S_IROTH | S_IXOTH)))
 		return 0;
-	if (!is_folder && !(about.st_mode & S_IXOTH) && about.st_size <= LARGEST_COPY) {
+	if (!is_folder && !(about.st_mode & S_IXOTH) && about.st_size <= LARGEST_COPY &&
+	    surveyor->copied < MOST_COPIED) {
 		const int64_t facts[] = {(int64_t)about.st_ino, about.st_size, about.st_ctim.tv_sec,
 					 about.st_ctim.tv_nsec};
 		add(surveyor,
 		    (struct root_entry){ROOT_COPY, path, there, text_hash(facts, sizeof(facts))});
+		surveyor->copied += about.st_size;
 		return 0;
 	}
 	add(surveyor, (struct root_entry){is_folder ? ROOT_FOLDER : ROOT_TEXT, path, ""});

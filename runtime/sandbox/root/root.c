@@ -16,7 +16,9 @@
 /* With more trees than this in the cache, those that nothing uses are removed. */
 #define KEPT_TREES 16
 
-static const char *layout_name(struct arena *arena, const struct root_layout *layout)
+/* The source is hashed apart, as a hostile one could choose its layout's hash. */
+static const char *layout_name(struct arena *arena, const char *source,
+			       const struct root_layout *layout)
 {
 	auto_buffer struct buffer text = {};
 
@@ -26,8 +28,8 @@ static const char *layout_name(struct arena *arena, const struct root_layout *la
 		buffer_add(&text, entry->path, strlen(entry->path) + 1);
 		buffer_add_text(&text, entry->value ?: "");
 	}
-	return arena_printf(arena, "%d-%016" PRIx64, LAYOUT_VERSION,
-			    text_hash(text.bytes, text.size));
+	return arena_printf(arena, "%d-%016" PRIx64 "-%016" PRIx64, LAYOUT_VERSION,
+			    text_hash(source, strlen(source)), text_hash(text.bytes, text.size));
 }
 
 static int make_entry(int tree, const struct root_entry *entry)
@@ -171,7 +173,7 @@ int sandbox_root_open(struct arena *arena, const char *state_root, const char *r
 		return result;
 	root->binds = layout.binds;
 	root->path = arena_printf(arena, "%s/" CACHE_NAME "/%s", state_root,
-				  layout_name(arena, &layout));
+				  layout_name(arena, rootfs ?: "", &layout));
 	root->lock = lock_own_folder(root->path, LOCK_SH);
 	if (root->lock == -ENOENT)
 		result = add_to_cache(arena, state_root, &layout, root, err);
