@@ -181,6 +181,8 @@ static int attend(struct run *run, struct error *err)
 	}
 	run->call.done = run->channel;
 	run->call.terminal = run->init.terminal;
+	if (call_is_interrupted(&run->call))
+		return 0;
 	meter_start(&run->meter, true);
 	/* If the init has died, the wait finds that out. */
 	send(run->channel, "", 1, MSG_NOSIGNAL);

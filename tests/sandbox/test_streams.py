@@ -70,6 +70,16 @@ def test_a_reader_that_stalls_does_not_hold_up_the_time_limit(sandbox):
     assert child.returncode == 124
 
 
+def test_nor_does_a_terminal_that_stalls(sandbox):
+    master, peer = pty.openpty()
+    child = sandbox.runtime.spawn("sandbox", "--timeout", "2s", "yes", stdout=peer)
+    os.close(peer)
+    with open(master, "rb", buffering=0) as terminal:
+        assert terminal.read(1) == b"y"
+        wait_until(lambda: not sandbox.runtime.ids(), "the sandbox to end")
+    child.communicate()
+
+
 def test_a_reader_that_leaves_ends_the_writer(sandbox):
     child = sandbox.started("exec yes")
     child.stdout.close()
@@ -94,6 +104,15 @@ def test_a_signal_ends_everything_and_the_files_come_out(sandbox, folder, number
     child.send_signal(number)
     assert child.wait() == 128 + number
     assert (folder / "file").read_text() == "half\n"
+
+
+def test_a_signal_during_the_start_runs_nothing(sandbox):
+    def signal_early():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        signal.raise_signal(signal.SIGTERM)
+
+    verdict = sandbox.verdict("echo", "ran", preexec_fn=signal_early)
+    assert (verdict["signal"], verdict["stdout"], verdict["wall_ms"]) == ("SIGTERM", "", 0)
 
 
 @pytest.mark.in_vm

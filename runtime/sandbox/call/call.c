@@ -57,7 +57,7 @@ static void follow_terminal_size(const struct call *call)
 		ioctl(call->terminal, TIOCSWINSZ, &size);
 }
 
-static bool is_interrupted(struct call *call)
+bool call_is_interrupted(struct call *call)
 {
 	struct signalfd_siginfo info;
 
@@ -106,7 +106,7 @@ int call_wait(struct call *call, struct error *err)
 			return fail(err, -errno, "wait for the command");
 		if (watched[DONE].revents)
 			return CALL_DONE;
-		if (watched[SIGNALS].revents && is_interrupted(call))
+		if (watched[SIGNALS].revents && call_is_interrupted(call))
 			return CALL_CUT_SHORT;
 		if (watched[DENIALS].revents)
 			note_denials(call, DENIALS_AT_ONCE);

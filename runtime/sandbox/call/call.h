@@ -34,6 +34,9 @@ int call_signals_open(struct error *err);
 /* Lets them act again, once there is nothing left to clean up. */
 void call_signals_close(int *signals);
 
+/* Whether the caller has had a signal that ends the call. The verdict then says so. */
+bool call_is_interrupted(struct call *call);
+
 /* Returns an enum call_end, and kills nothing. It may be called again, to give a command grace. */
 int call_wait(struct call *call, struct error *err);
 

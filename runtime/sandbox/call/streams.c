@@ -1,9 +1,8 @@
 #include "runtime/sandbox/call/streams.h"
 
-#include <limits.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -11,6 +10,7 @@
 #define CHUNK_SIZE 65536
 /* What a pipe can be made to hold. Past that, a writer is still at work. */
 #define MOST_LEFT_OVER (1 << 20)
+#define LONGEST_WAIT_NS 5000000
 
 void streams_hand_over(struct streams *streams)
 {
@@ -34,6 +34,47 @@ void streams_close(struct streams *streams)
 		let_go(&stream->to);
 		capture_release(&stream->capture);
 	}
+	if (streams->has_timer)
+		timer_delete(streams->timer);
+	streams->has_timer = false;
+}
+
+static void only_interrupt(int signal)
+{
+	(void)signal;
+}
+
+/*
+ * The caller's descriptors are shared with other programs, so they cannot be made non-blocking, and
+ * poll() promises little: a terminal may have room for one byte, and another reader may be first.
+ */
+static int make_timer(struct streams *streams, struct error *err)
+{
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
+	struct stat about;
+	sigset_t urgent;
+
+	for (int i = 0; i < 3; i++) {
+		struct stream *stream = &streams->of[i];
+		stream->may_block = (i == STDIN_FILENO ? stream->from : stream->to) == i &&
+				    fstat(i, &about) == 0 && !S_ISREG(about.st_mode);
+	}
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	if (sigaction(SIGURG, &(struct sigaction){.sa_handler = only_interrupt}, NULL) < 0 ||
+	    sigprocmask(SIG_UNBLOCK, &urgent, NULL) < 0 ||
+	    timer_create(CLOCK_MONOTONIC, &event, &streams->timer) < 0)
+		return fail(err, -errno, "make a timer for the streams");
+	streams->has_timer = true;
+	return 0;
+}
+
+/* It repeats, in case the first signal comes before the wait. Zero stops it. */
+static void set_timer(const struct streams *streams, long nanoseconds)
+{
+	const struct itimerspec times = {{.tv_nsec = nanoseconds}, {.tv_nsec = nanoseconds}};
+
+	timer_settime(streams->timer, 0, &times, NULL);
 }
 
 int streams_open(const struct stream_options *options, struct streams *streams, struct error *err)
@@ -56,7 +97,7 @@ int streams_open(const struct stream_options *options, struct streams *streams, 
 		let_go(&streams->of[0].from);
 		let_go(&streams->of[0].to);
 	}
-	return 0;
+	return make_timer(streams, err);
 }
 
 int streams_open_terminal(int terminal, uint64_t limit, struct streams *streams, struct error *err)
@@ -68,7 +109,7 @@ int streams_open_terminal(int terminal, uint64_t limit, struct streams *streams,
 	*output = (struct stream){fcntl(terminal, F_DUPFD_CLOEXEC, 3), STDOUT_FILENO, {limit}};
 	if (input->to < 0 || output->from < 0 || fcntl(terminal, F_SETFL, O_NONBLOCK) < 0)
 		return fail(err, -errno, "set up the terminal");
-	return 0;
+	return make_timer(streams, err);
 }
 
 static bool has_backlog(const struct stream *stream)
@@ -89,25 +130,9 @@ static size_t take_in(struct stream *stream)
 	return MAX(count, 0);
 }
 
-/* The caller's descriptor is shared with other programs, so it cannot be made non-blocking. */
-static ssize_t write_some(struct stream *stream)
-{
-	struct iovec part = {stream->capture.ready.bytes, stream->capture.ready.size};
-	struct stat about;
-
-	if (!stream->safe_write) {
-		bool is_file = fstat(stream->to, &about) == 0 && S_ISREG(about.st_mode);
-		ssize_t count = is_file ? -1 : pwritev2(stream->to, &part, 1, -1, RWF_NOWAIT);
-		if (!is_file && (count >= 0 || errno != EOPNOTSUPP))
-			return count;
-		stream->safe_write = is_file ? SSIZE_MAX : PIPE_BUF;
-	}
-	return write(stream->to, part.iov_base, MIN(part.iov_len, stream->safe_write));
-}
-
 static void pass_on(struct stream *stream)
 {
-	ssize_t count = write_some(stream);
+	ssize_t count = write(stream->to, stream->capture.ready.bytes, stream->capture.ready.size);
 
 	if (count >= 0) {
 		buffer_consume(&stream->capture.ready, count);
@@ -133,10 +158,19 @@ void streams_pump(struct streams *streams, const struct pollfd watched[3])
 	struct stream *input = &streams->of[0];
 
 	for (int i = 0; i < 3; i++) {
-		if (watched[i].revents && watched[i].events == POLLOUT)
+		bool writes = watched[i].events == POLLOUT;
+		bool is_timed = streams->of[i].may_block && writes == (i != STDIN_FILENO);
+
+		if (!watched[i].revents)
+			continue;
+		if (is_timed)
+			set_timer(streams, LONGEST_WAIT_NS);
+		if (writes)
 			pass_on(&streams->of[i]);
-		else if (watched[i].revents)
+		else
 			take_in(&streams->of[i]);
+		if (is_timed)
+			set_timer(streams, 0);
 	}
 	if (input->from < 0 && input->to >= 0 && !has_backlog(input)) {
 		if (input->to_terminal)

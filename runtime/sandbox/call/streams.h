@@ -1,10 +1,11 @@
 /*
  * A command's standard streams. It gets pipes, never the caller's own descriptors; these are fed
- * and drained without blocking, so that a slow reader cannot hold up a time limit.
+ * and drained without waiting, so that a slow reader cannot hold up a time limit.
  */
 #pragma once
 
 #include <poll.h>
+#include <time.h>
 
 #include "runtime/sandbox/call/capture.h"
 
@@ -15,8 +16,8 @@ struct stream {
 	struct capture capture;
 	/* Whether `to` is a terminal, which has no end but a key that stands for one. */
 	bool to_terminal;
-	/* The most that can be written at once after poll(); 0 while RWF_NOWAIT works. */
-	size_t safe_write;
+	/* Whether the caller's end can make a read or a write wait. */
+	bool may_block;
 	/* Why a write failed, as a negative errno, unless the reader had left. */
 	int failure;
 };
@@ -26,6 +27,9 @@ struct streams {
 	struct stream of[3];
 	/* The command's ends, for a launch_io. */
 	int theirs[3];
+	/* Cuts such a wait short. */
+	bool has_timer;
+	timer_t timer;
 };
 
 // clang-format off
@@ -45,7 +49,7 @@ struct stream_options {
 	uint64_t limit;
 };
 
-/* The caller has to hold or ignore SIGPIPE, as call_signals_open() does. */
+/* Takes SIGURG over. The caller has to hold or ignore SIGPIPE, as call_signals_open() does. */
 int streams_open(const struct stream_options *options, struct streams *streams, struct error *err);
 
 /* In place of streams_open(), for the master side of a terminal. */
