@@ -1,6 +1,7 @@
 #include "shim/commands.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 
@@ -9,6 +10,7 @@
 #include "runtime/lifecycle/container.h"
 #include "runtime/lifecycle/features.h"
 #include "shim/daemon.h"
+#include "shim/frame.h"
 #include "shim/process.h"
 #include "shim/store.h"
 
@@ -105,14 +107,23 @@ int command_start(struct arena *arena, const struct shim_arguments *arguments, s
 	return print(address, strlen(address), err);
 }
 
+static void print_warning(const char *message)
+{
+	fprintf(stderr, "%s\n", message);
+}
+
 int command_delete(struct arena *arena, const struct shim_arguments *arguments, struct error *err)
 {
 	Wire__DeleteResponse response = WIRE__DELETE_RESPONSE__INIT;
 	Wire__Timestamp now = wire_time_now();
 
+	/* containerd logs them. */
+	warning_set_handler(print_warning);
+	response.pid = store_init_pid(arena, arguments->bundle);
 	if (store_remove(arena, arguments->bundle, err) < 0)
 		return err->code;
 	auto_close int lock = lock_sockets();
+	/* A shim that lives takes this as its cue to forget the task. */
 	if (lock >= 0)
 		is_served(socket_path(arena, arguments));
 	response.exit_status = KILLED_STATUS;
@@ -125,8 +136,14 @@ int command_info(struct arena *arena, struct error *err)
 	Wire__RuntimeInfo info = WIRE__RUNTIME_INFO__INIT;
 	Wire__RuntimeVersion version = WIRE__RUNTIME_VERSION__INIT;
 	Wire__Any features = WIRE__ANY__INIT;
-	auto_buffer struct buffer text = {};
+	auto_buffer struct buffer text = {}, input = {};
 
+	/* containerd wants the options back that it sends. A person at a terminal sends none. */
+	if (!isatty(STDIN_FILENO) && read_all(STDIN_FILENO, FRAME_MOST_BYTES, &input) >= 0 &&
+	    input.size > 0)
+		info.options =
+			message_unpack(arena, &wire__any__descriptor,
+				       (ProtobufCBinaryData){input.size, (uint8_t *)input.bytes});
 	json_write(features_describe(arena, NULL), JSON_COMPACT, &text);
 	features.type_url = "types.containerd.io/opencontainers/runtime-spec/1/features/Features";
 	features.value = (ProtobufCBinaryData){text.size, (uint8_t *)text.bytes};

@@ -42,6 +42,14 @@ static int detach(struct error *err)
 	return 0;
 }
 
+/* Keeps other pods off the sibling threads of a core. The containers inherit the cookie. */
+static void claim_whole_cores(void)
+{
+	if (!text_is_empty(getenv("SCHED_CORE")) &&
+	    prctl(PR_SCHED_CORE, PR_SCHED_CORE_CREATE, 0, PR_SCHED_CORE_SCOPE_THREAD_GROUP, 0) < 0)
+		warning("core scheduling is not available: %s", strerror(errno));
+}
+
 static void reap_children(void *context)
 {
 	const struct watch *signals = context;
@@ -112,10 +120,11 @@ int daemon_run(const struct daemon_setup *setup, struct error *err)
 
 	if (detach(err) < 0 || loop_open(err) < 0 || watch_children(&signals, err) < 0)
 		return err->code;
+	claim_whole_cores();
 	workers_prepare();
 	events_start(setup->events_address, setup->namespace);
 	service_start(setup->namespace, setup->socket_path);
-	server_start(setup->listener, service_handle);
+	server_start(setup->listener, service_handle, tasks_drop_abandoned);
 	serve();
 	service_shut_down();
 	linger();

@@ -14,6 +14,8 @@ int runtime_options_read(struct arena *arena, const Wire__Any *any, struct runti
 							 &wire__runtime_options__descriptor);
 	if (generic) {
 		options->profile = text_or_null(generic->config_path);
+		if (!options->profile && generic->config_body.len > 0)
+			warning("the runtime's options have no ConfigPath, and no other has an effect");
 		return 0;
 	}
 	const Wire__RuncOptions *runc = any_unpack(arena, any, "containerd.runc.v1.Options",

@@ -22,7 +22,7 @@ struct process *process_new(struct arena *arena, struct task *task, const char *
 		.logger = -1,
 	};
 	*arena = (struct arena){};
-	TAILQ_INIT(&process->waiters);
+	call_queue_init(&process->waiters);
 	LIST_INSERT_HEAD(&task->processes, process, entry);
 	return process;
 }

@@ -1,8 +1,7 @@
 #include "shim/relay.h"
 
 #include <poll.h>
-#include <stdio.h>
-#include <sys/inotify.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/buffer.h"
@@ -12,13 +11,14 @@
 #define CHUNK (64 << 10)
 /* Covers the largest pipe that an unprivileged process can ask for. */
 #define CHUNKS_IN_A_PIPE 17
+#define LOOK_FOR_READER_MS 500
 
 struct relay {
 	struct relay **owner;
 	struct watch source;
 	struct watch sink;
-	/* Says that a reader has opened the sink, after the source has ended. */
-	struct watch arrival;
+	/* Set while the source has ended, and the sink has yet to get a reader. */
+	struct timer look;
 	int stand_in;
 	struct buffer unwritten;
 	/* Once it has no owner. Bounds what a process that was left behind can add. */
@@ -44,7 +44,7 @@ void relay_stop(struct relay *relay)
 		*relay->owner = NULL;
 	watch_close(&relay->source);
 	watch_close(&relay->sink);
-	watch_close(&relay->arrival);
+	timer_stop(&relay->look);
 	close_fd(&relay->stand_in);
 	buffer_release(&relay->unwritten);
 	free(relay);
@@ -60,20 +60,17 @@ static bool holds_bytes_for_nobody(int fifo)
 	       ioctl(fifo, FIONREAD, &held) == 0 && held > 0;
 }
 
-/* A FIFO forgets its content with its last descriptor, so keep it while containerd is away. */
+/*
+ * A FIFO forgets its content with its last descriptor, so keep it while containerd is away. Not by
+ * inotify: root has few instances, and containerd cannot come back without one.
+ */
 static bool await_reader(struct relay *relay)
 {
-	char path[32];
-
 	relay_drop_stand_in(relay);
 	if (!holds_bytes_for_nobody(relay->sink.fd))
 		return false;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", relay->sink.fd);
-	relay->arrival.fd = inotify_init1(IN_CLOEXEC);
-	if (inotify_add_watch(relay->arrival.fd, path, IN_OPEN) < 0)
-		return false;
-	watch_for(&relay->arrival, EPOLLIN);
-	return holds_bytes_for_nobody(relay->sink.fd);
+	timer_set(&relay->look, LOOK_FOR_READER_MS);
+	return true;
 }
 
 static enum step wait_for(struct relay *relay, struct watch *end)
@@ -112,8 +109,15 @@ static enum step copy_once(struct relay *relay)
 	if (step != STEP_COPIED)
 		return step;
 	ssize_t size = write(relay->sink.fd, relay->unwritten.bytes, relay->unwritten.size);
-	if (size < 0)
-		return errno == EAGAIN ? wait_for(relay, &relay->sink) : STEP_ENDED;
+	if (size < 0 && errno == EAGAIN)
+		return wait_for(relay, &relay->sink);
+	if (size < 0) {
+		/* These two only say that the pipe or the terminal has no reader any more. */
+		if (errno != EPIPE && errno != EIO)
+			warning("close a process's stream, which cannot be written: %s",
+				strerror(errno));
+		return STEP_ENDED;
+	}
 	buffer_consume(&relay->unwritten, size);
 	progress += size;
 	if (relay->notice)
@@ -141,9 +145,10 @@ static void on_ready(void *relay)
 	relay_flush(relay);
 }
 
-static void on_arrival(void *relay)
+static void look_for_reader(void *relay)
 {
-	relay_stop(relay);
+	if (!await_reader(relay))
+		relay_stop(relay);
 }
 
 void relay_start(struct relay **owner, struct relay_ends ends)
@@ -156,7 +161,7 @@ void relay_start(struct relay **owner, struct relay_ends ends)
 		.owner = owner,
 		.source = {ends.source, on_ready, relay},
 		.sink = {ends.sink, on_ready, relay},
-		.arrival = {-1, on_arrival, relay},
+		.look = {look_for_reader, relay},
 		.stand_in = ends.stand_in,
 	};
 	*owner = relay;

@@ -3,38 +3,48 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "shim/link.h"
 
-#define MOST_CALLS_OF_A_CLIENT 4096
+#define MOST_CALLS_IN_A_QUEUE 4096
+#define NS_IN_MS 1000000
 #define ACCEPT_AGAIN_MS 100
 
 struct client {
 	struct link link;
 	LIST_HEAD(, call) calls;
-	size_t call_count;
+	bool has_called;
 };
 
 static struct {
 	struct watch listener;
 	struct timer accept_again;
 	void (*handle)(struct call *call);
+	void (*knocked)(void);
 	size_t client_count;
-	bool has_had_clients;
+	bool has_had_calls;
 } server;
+
+static void leave_queue(struct call *call)
+{
+	TAILQ_REMOVE(&call->parked_in->calls, call, parked);
+	call->parked_in->count--;
+	call->parked_in = NULL;
+	timer_stop(&call->expiry);
+}
 
 static void call_free(struct call *call)
 {
 	struct arena arena = call->arena;
 
 	if (call->parked_in)
-		TAILQ_REMOVE(call->parked_in, call, parked);
-	if (call->client) {
+		leave_queue(call);
+	if (call->client)
 		LIST_REMOVE(call, of_client);
-		call->client->call_count--;
-	}
 	arena_release(&arena);
 }
 
@@ -72,21 +82,46 @@ void call_fail(struct call *call, Wire__Code code, const char *format, ...)
 	respond(call, &status, (ProtobufCBinaryData){});
 }
 
+void call_queue_init(struct call_queue *queue)
+{
+	TAILQ_INIT(&queue->calls);
+	queue->count = 0;
+}
+
+static void expire(void *call)
+{
+	call_fail(call, WIRE__CODE__DEADLINE_EXCEEDED, "the call's deadline has passed");
+}
+
 void call_park(struct call *call, struct call_queue *queue)
 {
+	if (queue->count >= MOST_CALLS_IN_A_QUEUE) {
+		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "too many calls wait already");
+		return;
+	}
 	call->parked_in = queue;
-	TAILQ_INSERT_TAIL(queue, call, parked);
+	TAILQ_INSERT_TAIL(&queue->calls, call, parked);
+	queue->count++;
+	call->expiry = (struct timer){expire, call};
+	if (call->deadline != NO_DEADLINE)
+		timer_set(&call->expiry, call->deadline - clock_now_ms());
 }
 
 struct call *call_unpark(struct call_queue *queue)
 {
-	struct call *call = TAILQ_FIRST(queue);
+	struct call *call = TAILQ_FIRST(&queue->calls);
 
-	if (call) {
-		TAILQ_REMOVE(queue, call, parked);
-		call->parked_in = NULL;
-	}
+	if (call)
+		leave_queue(call);
 	return call;
+}
+
+static int64_t deadline_of(const Wire__Request *request)
+{
+	if (!request || request->timeout_ns == 0)
+		return NO_DEADLINE;
+	/* Rounded up, as is the clock, so that it never comes before the client's own. */
+	return clock_now_ms() + MAX(request->timeout_ns, 0) / NS_IN_MS + 2;
 }
 
 static void receive(void *context, const struct frame *frame)
@@ -102,10 +137,10 @@ static void receive(void *context, const struct frame *frame)
 	*call = (struct call){.arena = arena, .client = client, .stream = frame->stream};
 	LIST_INSERT_HEAD(&client->calls, call, of_client);
 	call->request = message_unpack(&call->arena, &wire__request__descriptor, payload);
+	call->deadline = deadline_of(call->request);
+	client->has_called = server.has_had_calls = true;
 
-	if (++client->call_count > MOST_CALLS_OF_A_CLIENT)
-		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "too many unanswered calls");
-	else if (frame->oversized)
+	if (frame->oversized)
 		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "the request is over 4 MiB");
 	else if (frame->stream % 2 == 0)
 		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "a client's stream ids must be odd");
@@ -125,8 +160,10 @@ static void forget_client(void *context)
 		if (call->parked_in)
 			call_free(call);
 	}
-	free(client);
 	server.client_count--;
+	if (!client->has_called)
+		server.knocked();
+	free(client);
 }
 
 static void listen_again(void *context)
@@ -151,14 +188,14 @@ static void accept_client(void *context)
 	*client = (struct client){.link = {receive, forget_client, client}};
 	link_open(&client->link, socket);
 	server.client_count++;
-	server.has_had_clients = true;
 }
 
-void server_start(int listener, void (*handle)(struct call *call))
+void server_start(int listener, void (*handle)(struct call *call), void (*knocked)(void))
 {
 	server.listener = (struct watch){listener, accept_client, &server.listener};
 	server.accept_again = (struct timer){listen_again, &server.listener};
 	server.handle = handle;
+	server.knocked = knocked;
 	watch_for(&server.listener, EPOLLIN);
 }
 
@@ -169,5 +206,5 @@ void server_stop_listening(void)
 
 bool server_is_deserted(void)
 {
-	return server.has_had_clients && server.client_count == 0;
+	return server.has_had_calls && server.client_count == 0;
 }

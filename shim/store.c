@@ -22,28 +22,57 @@ int store_note_name(struct arena *arena, const char *bundle, const char *name, s
 	return result < 0 ? fail(err, result, "write %s", path) : 0;
 }
 
-/* The name may have been taken already. One with no record to read is a create that was cut short.
- */
-static bool is_another_bundles(struct arena *arena, const char *name, const char *bundle)
+bool store_has_name(struct arena *arena, const char *bundle)
+{
+	return access(path_absolute(arena, bundle, NAME_FILE), F_OK) == 0 || errno != ENOENT;
+}
+
+struct noted {
+	char name[NAME_MAX + 1];
+	/* The name may have been taken already. */
+	bool is_another_bundles;
+	pid_t init;
+};
+
+static int read_noted(struct arena *arena, const char *bundle, struct noted *noted)
 {
 	auto_container struct container container = NO_CONTAINER;
+	const char *path = path_absolute(arena, bundle, NAME_FILE);
 	struct error ignored;
 
-	return container_open(arena, DEFAULT_STATE_ROOT, name, UNLOCKED, &container, &ignored) >=
-		       0 &&
-	       !text_is(container.record.bundle, path_resolve(arena, bundle));
+	*noted = (struct noted){};
+	int result = read_value_at(AT_FDCWD, path, noted->name, sizeof(noted->name));
+	if (result < 0)
+		return result;
+	/* A name with no record to read is a create that was cut short. */
+	if (container_open(arena, DEFAULT_STATE_ROOT, noted->name, UNLOCKED, &container, &ignored) <
+	    0)
+		return 0;
+	noted->is_another_bundles = !text_is(container.record.bundle, path_resolve(arena, bundle));
+	noted->init = noted->is_another_bundles ? 0 : container.record.init.pid;
+	return 0;
+}
+
+pid_t store_init_pid(struct arena *arena, const char *bundle)
+{
+	struct noted noted;
+
+	return read_noted(arena, bundle, &noted) < 0 ? 0 : noted.init;
 }
 
 int store_remove(struct arena *arena, const char *bundle, struct error *err)
 {
 	const char *path = path_absolute(arena, bundle, NAME_FILE);
-	char name[NAME_MAX + 1];
+	struct noted noted;
+	int result = read_noted(arena, bundle, &noted);
 
-	if (read_value_at(AT_FDCWD, path, name, sizeof(name)) >= 0) {
-		if (!is_another_bundles(arena, name, bundle) &&
-		    container_delete(DEFAULT_STATE_ROOT, name, true, err) < 0)
-			return err->code;
-		unlink(path);
-	}
-	return rootfs_unmount(arena, bundle, err);
+	if (result < 0 && result != -ENOENT)
+		return fail(err, result, "read %s", path);
+	if (result == 0 && !noted.is_another_bundles &&
+	    container_delete(DEFAULT_STATE_ROOT, noted.name, true, err) < 0)
+		return err->code;
+	if (rootfs_unmount(arena, bundle, err) < 0)
+		return err->code;
+	unlink(path);
+	return 0;
 }

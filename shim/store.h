@@ -4,12 +4,20 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/arena.h"
 
 const char *store_second_name(struct arena *arena, const char *namespace, const char *id);
 
 /* Notes in the bundle the name that is about to be tried, for store_remove(). */
 int store_note_name(struct arena *arena, const char *bundle, const char *name, struct error *err);
+
+/* False once store_remove() has done its work. */
+bool store_has_name(struct arena *arena, const char *bundle);
+
+/* The pid that the container of this bundle has or had last, or 0. */
+pid_t store_init_pid(struct arena *arena, const char *bundle);
 
 /* Removes all there is of the task with this bundle: the container, and its root's mounts. */
 int store_remove(struct arena *arena, const char *bundle, struct error *err);

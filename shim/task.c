@@ -6,6 +6,7 @@
 #include "runtime/lifecycle/pause.h"
 #include "shim/events.h"
 #include "shim/service.h"
+#include "shim/store.h"
 
 static LIST_HEAD(, task) tasks;
 
@@ -26,7 +27,7 @@ struct task *task_new(struct arena *arena, const char *namespace,
 		.oom = NO_OOM_NOTIFIER,
 	};
 	*arena = (struct arena){};
-	TAILQ_INIT(&task->turns);
+	call_queue_init(&task->turns);
 	task->init = process_new(&(struct arena){}, task, "", &names);
 	LIST_INSERT_HEAD(&tasks, task, entry);
 	return task;
@@ -84,6 +85,29 @@ int task_open(const struct task *task, struct arena *arena, enum container_lock 
 	if (!task->name)
 		return fail_saying(err, -ESRCH, "container not running");
 	return container_open(arena, DEFAULT_STATE_ROOT, task->name, lock, container, err);
+}
+
+static bool drop_if_abandoned(struct task *task)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	struct error ignored;
+
+	if (task->job || !task->name || store_has_name(&arena, task->request->bundle) ||
+	    task_open(task, &arena, UNLOCKED, &container, &ignored) != -ENOENT)
+		return false;
+	task_free(task);
+	if (!tasks_exist())
+		service_shut_down();
+	return true;
+}
+
+void tasks_drop_abandoned(void)
+{
+	for (struct task *task = LIST_FIRST(&tasks), *next; task; task = next) {
+		next = LIST_NEXT(task, entry);
+		drop_if_abandoned(task);
+	}
 }
 
 int task_signal(const struct task *task, int signal, bool all, struct error *err)
@@ -149,6 +173,8 @@ static void finish(void *context, struct outcome *outcome)
 		task_free(task);
 		return;
 	}
+	if (drop_if_abandoned(task))
+		return;
 	if (job->uses_criu)
 		task_refresh(task);
 	for (struct call *call; !task->job && (call = call_unpark(&task->turns));)

@@ -79,5 +79,11 @@ void task_refresh(struct task *task);
 /* Needs no lock, and does not wait unless it has to wake the container for the signal. */
 int task_signal(const struct task *task, int signal, bool all, struct error *err);
 
+/*
+ * containerd runs `delete` also on a shim that was only too slow to answer, and then never calls
+ * about that task again. Forgets each such task, and shuts the service down with the last.
+ */
+void tasks_drop_abandoned(void);
+
 /* For every child that the shim has reaped. */
 void tasks_note_exit(pid_t pid, int exit_status);

@@ -185,8 +185,8 @@ class Client(socket.socket):
         self.stream += 2
         return struct.pack(">IIBB", len(payload), self.stream, kind, 0) + payload
 
-    def request(self, method, *fields, service="containerd.task.v2.Task"):
-        return self.frame(encode(service, method, encode(*fields)))
+    def request(self, method, *fields, service="containerd.task.v2.Task", timeout_ns=None):
+        return self.frame(encode(service, method, encode(*fields), timeout_ns))
 
     def read(self, size):
         data = b""

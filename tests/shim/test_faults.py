@@ -1,6 +1,7 @@
 """containerd and the shim die, and clients send what they should not."""
 
 import contextlib
+import ctypes
 import json
 import os
 import random
@@ -17,7 +18,7 @@ from harness import BUILD, TIMEOUT, execute, is_alive, wait_until
 from harness.shim import (
     REMEMBER, CallFailed, Client, Task, decode, encode, exec_request, process_status)
 
-INVALID, NOT_FOUND, EXISTS, EXHAUSTED, PRECONDITION, UNIMPLEMENTED = 3, 5, 6, 8, 9, 12
+INVALID, LATE, NOT_FOUND, EXISTS, EXHAUSTED, PRECONDITION, UNIMPLEMENTED = 3, 4, 5, 6, 8, 9, 12
 CREATED, RUNNING = 1, 2
 
 
@@ -44,12 +45,16 @@ def test_containers_outlive_containerd(ctr, node):
     assert ending.exit_status() == 7
 
 
-def start_by_hand(bundle, events_socket):
+def run_action(bundle, action, **env):
+    result = execute(BUILD / "containerd-shim-runcage-v2", "-namespace", "default", "-id", "lone",
+                     action, cwd=bundle.save(), env=env, text=False)
+    assert not result.stderr
+    return result.stdout
+
+
+def start_by_hand(bundle, **env):
     """Returns a connection to a shim that no containerd knows of."""
-    started = execute(BUILD / "containerd-shim-runcage-v2", "-namespace", "default", "-id", "lone",
-                      "start", cwd=bundle.save(), env={"TTRPC_ADDRESS": str(events_socket)})
-    assert not started.stderr
-    return Client(started.stdout.removeprefix("unix://"))
+    return Client(run_action(bundle, "start", **env).decode().removeprefix("unix://"))
 
 
 def test_events_wait_for_a_containerd_that_is_away(ctr2, bundle, tmp_path):
@@ -58,7 +63,7 @@ def test_events_wait_for_a_containerd_that_is_away(ctr2, bundle, tmp_path):
         envelope = decode(decode(decode(connection.read(size))[3])[1])
         return envelope[3].decode(), struct.pack(">IIBB", 0, stream, 2, 0)
 
-    with start_by_hand(bundle, tmp_path / "events") as client:
+    with start_by_hand(bundle, TTRPC_ADDRESS=str(tmp_path / "events")) as client:
         client.call("Create", "lone", bundle.path)
         for method in "Start", "Wait", "Delete", "Shutdown":
             client.call(method, "lone")
@@ -73,10 +78,52 @@ def test_events_wait_for_a_containerd_that_is_away(ctr2, bundle, tmp_path):
                 connection.sendall(acknowledgement)
 
 
-def test_a_shim_that_never_gets_a_task_ends(ctr2, bundle, tmp_path):
-    with start_by_hand(bundle, tmp_path / "events") as client:
+def test_a_shim_that_never_gets_a_task_ends(ctr2, bundle):
+    with start_by_hand(bundle) as client:
         shim = client.call("Connect", "lone")[1]
     wait_until(lambda: not is_alive(shim), "the shim to end", timeout=TIMEOUT / 2)
+
+
+def test_a_second_start_does_not_end_a_shim_that_awaits_its_first_call(ctr2, bundle):
+    address = run_action(bundle, "start").decode().removeprefix("unix://")
+    socket_file = os.stat(address)
+    for _ in range(3):
+        assert run_action(bundle, "start").decode().endswith(address)
+    assert os.stat(address).st_ctime_ns == socket_file.st_ctime_ns
+    with Client(address) as client:
+        client.call("Shutdown", "lone")
+
+
+@pytest.mark.parametrize("is_in_a_job", [False, True])
+def test_a_shim_that_containerd_has_given_up_on_ends(ctr2, bundle, tmp_path, is_in_a_job):
+    """containerd does so after five seconds without an answer, and may keep its connection."""
+    os.mkfifo(gate := tmp_path / "gate")
+    if is_in_a_job:
+        hook = {"path": "/bin/sh", "args": ["sh", "-c", f"read go <{gate}"]}
+        bundle.config["hooks"] = {"poststart": [hook]}
+    with start_by_hand(bundle.args("sleep", "infinity")) as client:
+        shim, pid = client.call("Connect")[1], client.call("Create", "lone", bundle.path)[1]
+        client.sendall(client.request("Start", "lone"))
+        with gate.open("w") if is_in_a_job else contextlib.nullcontext(client.reply()):
+            assert decode(run_action(bundle, "delete"))[1] == pid
+        wait_until(lambda: not is_alive(shim), "the shim to end")
+
+
+def test_core_scheduling_is_used_or_reported_missing(ctr2, bundle):
+    def cookie_of(pid):
+        cookie, core_scheduling = ctypes.c_uint64(), 62
+        ctypes.CDLL(None).prctl(core_scheduling, *map(ctypes.c_ulong, (0, pid, 0)),
+                                ctypes.byref(cookie))
+        return cookie.value
+
+    (log := bundle.path / "log").touch()
+    for wanted in "", "1":
+        with start_by_hand(bundle, SCHED_CORE=wanted) as client:
+            pid = client.call("Create", "lone", bundle.path)[1]
+            is_heeded = bool(cookie_of(pid)) or "core scheduling is not" in log.read_text()
+            for method in "Delete", "Shutdown":
+                client.call(method, "lone")
+        assert is_heeded == bool(wanted)
 
 
 def test_delete_cleans_up_after_a_killed_shim(ctr, events):
@@ -85,8 +132,17 @@ def test_delete_cleans_up_after_a_killed_shim(ctr, events):
     pid = task.pid
     os.kill(task.shim_pid, signal.SIGKILL)
     events.topics_until(task.id, "delete")
-    assert json.loads(dict(events.of(task.id))["exit"])["exit_status"] == 137
+    ended = json.loads(dict(events.of(task.id))["exit"])
+    assert (ended["pid"], ended["exit_status"]) == (pid, 137)
     assert not is_alive(pid) and task.id not in Path("/proc/self/mountinfo").read_text()
+
+
+def test_the_warnings_of_delete_reach_the_log_of_containerd(ctr2, bundle):
+    bundle.config.update(hooks={"poststop": [{"path": "/bin/false"}]}, root={"path": bundle.rootfs})
+    ctr2("run", "--detach", "--null-io", "--runtime", ctr2.runtime, "--config",
+         bundle.args("sleep", "infinity").save() / "config.json", "hooked")
+    os.kill(Task(ctr2, None, id="hooked").shim_pid, signal.SIGKILL)
+    wait_until(lambda: "/bin/false" in ctr2.daemon.log.read_text(), "the warning")
 
 
 def test_delete_cleans_up_after_a_shim_killed_during_a_create(ctr2, bundle, tmp_path):
@@ -193,6 +249,30 @@ def test_replies_overtake_a_wait_and_a_slow_job(ctr2, tmp_path):
         assert client.reply()[1] == 7 and client.answered == waiting
         gate.write_text("go\n")
         code_of(client.reply)
+
+
+def test_a_call_is_not_kept_or_carried_out_after_its_deadline(ctr2, tmp_path):
+    task = Task(ctr2, "exec sleep infinity")
+    with task.connect() as client:
+        assert code_of(client.call, "Wait", task.id, timeout_ns=1000) == LATE
+        gate = add_slow_exec(client, task, tmp_path, "true")
+        client.sendall(client.request("Start", task.id, "slow"))
+        assert code_of(client.call, "Pause", task.id, timeout_ns=1000) == LATE
+        gate.write_text("go\n")
+        client.reply()
+        client.call("Wait", task.id, "slow", timeout_ns=(1 << 63) - 1)
+        client.call("Delete", task.id, "slow")
+    assert task.status == "RUNNING"
+
+
+def test_waits_that_nobody_wants_any_more_do_not_keep_a_task_from_being_killed(ctr2):
+    """ttrpc cannot cancel a call, so those of containerd's past clients pile up."""
+    task = Task(ctr2, "exec sleep infinity")
+    with task.connect() as client:
+        client.sendall(b"".join(client.request("Wait", task.id) for _ in range(4096)))
+        assert code_of(client.call, "Wait", task.id) == EXHAUSTED
+        client.call("Kill", task.id, None, signal.SIGKILL)
+        assert {client.reply()[1] for _ in range(4096)} == {137}
 
 
 def test_a_full_log_pipe_does_not_block_the_shim(ctr2, tmp_path):

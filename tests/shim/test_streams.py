@@ -7,7 +7,7 @@ import struct
 import subprocess
 import termios
 
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, execute, wait_until
 from harness.shim import Task
 
 NUMBERS = "".join(f"{n}\n" for n in range(1, 300001))
@@ -70,6 +70,11 @@ def test_a_file_is_complete_when_the_task_has_stopped(ctr, tmp_path):
     assert log.read_text() == NUMBERS * 2
 
 
+def test_a_log_that_cannot_be_written_is_reported(ctr2):
+    ctr2.run("--log-uri=file:///dev/full", command=["echo", "lost"])
+    wait_until(lambda: "cannot be written: No space left" in ctr2.daemon.log.read_text())
+
+
 def test_a_logger_gets_both_streams(ctr, tmp_path):
     logger, log = tmp_path / "logger", tmp_path / "log"
     logger.write_text(LOGGER)
@@ -103,4 +108,5 @@ def test_output_waits_for_a_reader_that_comes_after_the_exit(ctr2, tmp_path):
     os.close(first_reader)
     task.sh("touch /tmp/go", check=False)
     task.wait_for("STOPPED")
+    assert "inotify" not in execute("ls", "-l", f"/proc/{task.shim_pid}/fd", check=False).stdout
     assert subprocess.check_output(["cat", fifo], timeout=TIMEOUT) == b"last words\n"

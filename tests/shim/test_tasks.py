@@ -32,6 +32,21 @@ def test_the_config_path_chooses_the_profile(ctr, tmp_path):
                                 check=False).stderr
 
 
+def test_options_that_name_no_profile_are_not_passed_over_in_silence(ctr2, tmp_path):
+    holder = Task(ctr2, IDLE)
+    bundle = holder.clone_bundle(tmp_path / "bundle", "true")
+
+    def create(client, *options):
+        client.call("Create", "member", bundle, holder.root_mount, *[None] * 6, encode(*options))
+
+    with holder.connect() as client:
+        with pytest.raises(CallFailed, match="of type other.Options, cannot be read"):
+            create(client, "other.Options", encode(None, "oci"))
+        create(client, "runtimeoptions.v1.Options", encode(None, None, 'Profile = "oci"'))
+        client.call("Delete", "member")
+    wait_until(lambda: "have no ConfigPath" in ctr2.daemon.log.read_text(), "the warning")
+
+
 @pytest.mark.parametrize("flags, command, words", [
     (["--privileged"], "true", "untrusted"),
     ([], "no-such-program", "no-such-program"),
@@ -209,8 +224,10 @@ def test_an_idle_shim_has_one_thread_and_never_wakes(ctr2):
 
 def test_the_program_describes_itself():
     shim = BUILD / "containerd-shim-runcage-v2"
+    options = encode("runtimeoptions.v1.Options", encode(None, "oci"))
+    assert decode(execute(shim, "-info", input=options, text=False).stdout)[3] == options
     info = decode(execute(shim, "-info", text=False).stdout)
-    assert info[1] == SHIM.encode()
+    assert info[1] == SHIM.encode() and 3 not in info
     assert json.loads(decode(info[4])[2]) == json.loads(
         execute(BUILD / "runcage", "features").stdout)
     assert re.search(r"version \d", execute(shim, "-v").stdout)
