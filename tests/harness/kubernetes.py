@@ -3,10 +3,10 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 from .engines import IMAGE, Engine
 from .host import BUILD, SCRIPTS, program, tool
+from .leftovers import pids
 from .process import TIMEOUT, execute, wait_until
 
 # A kubelet acts in steps of seconds, and waits ten before it restarts a container.
@@ -41,6 +41,14 @@ def pod(name, *containers, runtime="runcage", annotations=None, **spec):
                                     for each in containers]}}
 
 
+def pid_namespace_of(pid):
+    """None if the process has just ended."""
+    try:
+        return os.readlink(f"/proc/{pid}/ns/pid")
+    except OSError:
+        return None
+
+
 class Cluster(Engine):
     """Call it with a command line of kubectl. on_node() runs any program in the node's box."""
 
@@ -59,8 +67,7 @@ class Cluster(Engine):
             env={**os.environ, "RUNCAGE_CONTAINERD_CONFIG": handlers.name})
         namespace = self.script.stdout.readline().strip()
         assert namespace, "the cluster did not start"
-        self.box = min(int(link.parts[2]) for link in Path("/proc").glob("[0-9]*/ns/pid")
-                       if os.path.realpath(link).endswith(namespace))
+        self.box = min(pid for pid in pids() if pid_namespace_of(pid) == namespace)
         path = [BUILD, *(each.parent for each in tools), os.environ["PATH"]]
         self.env = {"PATH": ":".join(map(str, path)), "HOME": "/run/home",
                     "KUBECONFIG": "/run/kubernetes/admin.conf"}

@@ -179,6 +179,21 @@ def test_a_hibernated_pod_is_deleted_without_its_grace_period(cluster):
     cluster("delete", "pod", "sleeper", "graceful")
 
 
+@pods(pod("resized", container(REMEMBER, resources={"limits": {"memory": "64Mi", "cpu": "100m"},
+                                                    "requests": {"memory": "8Mi", "cpu": "10m"}}),
+          annotations=DOZES))
+def test_a_pod_is_resized_in_place_while_it_hibernates(cluster):
+    limits = {"memory": "96Mi", "cpu": "200m"}
+    wait_to_doze(cluster, "resized")
+    cluster("patch", "pod", "resized", "--subresource=resize", "--patch", json.dumps(
+        {"spec": {"containers": [{"name": "main", "resources": {"limits": limits}}]}}))
+    cluster.wait(lambda: cluster.status("resized")["resources"]["limits"] == limits, "the resize")
+    assert_remembers(cluster, "resized")
+    files = "memory.max cpu.max memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us"
+    found = cluster.exec("resized", f"cd /sys/fs/cgroup; cat {files} 2>/dev/null; true")
+    assert found.split()[:2] == [str(96 << 20), "20000"]
+
+
 @pods(pod("evidence", REMEMBER))
 def test_the_checkpoint_api_of_the_kubelet(cluster):
     cluster.wait_for("evidence", "running")

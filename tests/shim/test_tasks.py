@@ -2,13 +2,14 @@
 
 import json
 import re
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, execute, is_alive, is_cgroup2, wait_until
+from harness import BUILD, execute, is_alive, is_cgroup2, program, wait_until
 from harness.engines import image_archive
 from harness.shim import SHIM, CallFailed, Task, annotated, decode, encode, process_status
 
@@ -157,17 +158,23 @@ def test_the_systemd_cgroup_driver(ctr):
     assert task.sh("echo inside") == "inside"
 
 
-def test_update_is_held_to_the_profile(ctr2):
-    task = Task(ctr2, IDLE)
+def update(ctr, task, **resources):
+    """ctr has no command for this, so curl makes the gRPC call. Returns the reply's headers."""
+    kind = "types.containerd.io/opencontainers/runtime-spec/1/LinuxResources"
+    request = encode(task.id, encode(kind, json.dumps(resources)))
+    return execute(
+        program("curl"), "--silent", "--show-error", "--noproxy", "*", "--http2-prior-knowledge",
+        "--unix-socket", ctr.address, "--header", "content-type: application/grpc", "--header",
+        "containerd-namespace: default", "--data-binary", "@-", "--dump-header", "-",
+        "http://localhost/containerd.services.tasks.v1.Tasks/Update",
+        input=struct.pack(">BI", 0, len(request)) + request, text=False).stdout.decode()
 
-    def update(resources):
-        with task.connect() as client:
-            client.call("Update", task.id, b"\x12%c%s" % (len(resources), resources))
 
-    update(b'{"memory": {"limit": 33554432}, "pids": {"limit": 2048}}')
-    assert (ctr2.limit(task.id, "memory"), ctr2.limit(task.id, "pids")) == (32 << 20, 256)
-    with pytest.raises(CallFailed, match="memory.limit"):
-        update(b'{"memory": {"limit": "much"}}')
+def test_update_is_held_to_the_profile(ctr):
+    task = Task(ctr, IDLE)
+    assert "grpc-status: 0" in update(ctr, task, memory={"limit": 32 << 20}, pids={"limit": 2048})
+    assert (ctr.limit(task.id, "memory"), ctr.limit(task.id, "pids")) == (32 << 20, 256)
+    assert "memory.limit" in update(ctr, task, memory={"limit": "much"})
 
 
 @pytest.mark.parametrize("by_profile", [False, True])
