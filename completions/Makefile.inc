@@ -1,5 +1,5 @@
 bashcompletiondir = $(datadir)/bash-completion/completions
-zshcompletiondir = $(datadir)/zsh/vendor-completions
+zshcompletiondir = $(datadir)/zsh/site-functions
 
 bashcompletion_DATA = %D%/runcage
 dist_zshcompletion_DATA = %D%/_runcage
