@@ -29,7 +29,7 @@ man_pages = $(man_sources:.md=)
 EXTRA_DIST += $(man_sources)
 CLEANFILES += $(man_pages) $(man_aliases)
 
-man_aliases = %D%/runcage-networked.1 %D%/runcage-oci.1
+man_aliases = $(profile_links:%=%D%/%.1)
 
 if HAVE_MD2MAN
 man1_MANS = $(filter %.1,$(man_pages)) $(man_aliases)
