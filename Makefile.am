@@ -24,7 +24,34 @@ dist_pkglibexec_SCRIPTS =
 check_PROGRAMS =
 BUILT_SOURCES = $(library_generated)
 CLEANFILES = $(library_generated)
-EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md debian docs examples
+EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md debian docs examples scripts tests \
+	.clang-format .clang-tidy .flake8 .gitignore .shellcheckrc mypy.ini pytest.ini
+
+# Those folders are taken whole, with whatever a build or an editor has left in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) \( -name __pycache__ -o -name .deps -o -name .dirstamp -o -name '*.o' -o -name '*~' \) \
+		-prune -exec rm -r {} +
+
+# The suffix of a link's name picks the profile, for engines that pass no flags.
+profile_links = runcage-networked runcage-oci
+CLEANFILES += $(profile_links)
+
+all-local: $(profile_links)
+
+$(profile_links): | runcage$(EXEEXT)
+	$(AM_V_GEN)ln -sf runcage $@
+
+install-exec-hook:
+	for link in $(profile_links); do ln -sf runcage "$(DESTDIR)$(bindir)/$$link"; done
+
+# bash looks for a completion under the name of the program.
+install-data-hook:
+	for link in $(profile_links); do ln -sf runcage "$(DESTDIR)$(bashcompletiondir)/$$link"; done
+
+uninstall-hook:
+	rm -f $(profile_links:%="$(DESTDIR)$(bindir)/%") $(profile_links:%="$(DESTDIR)$(bashcompletiondir)/%")
+	rmdir "$(DESTDIR)$(pkglibexecdir)" 2>/dev/null || true
 
 # The library alone, for the fuzzers.
 .PHONY: library
@@ -58,4 +85,5 @@ include runtime/cli/Makefile.inc
 include shim/Makefile.inc
 include completions/Makefile.inc
 include man/Makefile.inc
+include docs/Makefile.inc
 include tests/unit/Makefile.inc

@@ -26,8 +26,11 @@ saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
 LIBS="-Wl,-Bstatic $PROTOBUF_C_LIBS -Wl,-Bdynamic" LDFLAGS="$LDFLAGS -pie"
 AC_LINK_IFELSE([AC_LANG_CALL([], [protobuf_c_message_unpack])], [PROTOBUF_C_LIBS=$LIBS])
 LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
-AC_CHECK_PROGS([PROTOC_C], [protoc-c])
-AS_IF([test -z "$PROTOC_C"], [AC_MSG_ERROR([protoc-c is missing; Debian has it in protobuf-c-compiler])])
+dnl protoc-c is deprecated from protobuf-c 1.5 on, in favour of protoc with a plugin.
+AC_CHECK_PROG([PROTOC_GEN_C], [protoc-gen-c], [yes])
+AC_CHECK_PROGS([PROTOC_C], [protoc protoc-c])
+AS_IF([test -z "$PROTOC_GEN_C" || test -z "$PROTOC_C"],
+	[AC_MSG_ERROR([protoc or protoc-gen-c is missing; Debian has them in protobuf-compiler and protobuf-c-compiler])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test $have_cmocka = yes])

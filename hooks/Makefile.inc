@@ -12,4 +12,3 @@ approve_SOURCES = \
 	%D%/approve/terminal.c \
 	%D%/approve/terminal.h
 approve_LDADD = libruncage.a $(library_libs)
-EXTRA_DIST += examples/approval

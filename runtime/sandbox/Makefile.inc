@@ -10,10 +10,7 @@ library_sources += \
 	%D%/run.c \
 	%D%/run.h
 
-dist_doc_DATA = docs/verdict.schema.json docs/audit.md docs/egress.md
-EXTRA_DIST += examples/agent-tool
-
 # Static, so that it runs on any root file system.
 pkglibexec_PROGRAMS += runcage-init
 runcage_init_SOURCES = %D%/init/main.c %D%/init/protocol.h %D%/init/reap.c %D%/init/reap.h
-runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,noexecstack,--gc-sections
+runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

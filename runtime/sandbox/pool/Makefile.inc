@@ -13,5 +13,3 @@ library_sources += \
 	%D%/refill.h \
 	%D%/store.c \
 	%D%/store.h
-
-EXTRA_DIST += examples/agent-loop

@@ -1,0 +1,72 @@
+"""What the Debian package, the tarball and a git clone install works without the source."""
+
+import json
+import re
+
+from harness import TOP, execute, program, tool
+
+
+def test_it_runs_a_bundle_under_each_name(installed, runtime, bundle):
+    script = "touch /file 2>/dev/null && echo written || echo refused"
+    seen = [runtime.using(installed.prefix / "bin" / name).sh(bundle.writable(), script)
+            for name in ("runcage", "runcage-networked", "runcage-oci")]
+    assert seen == ["refused", "refused", "written"]
+
+
+def test_it_runs_a_sandbox_with_its_helpers(installed, runtime):
+    result = runtime.using(installed.prefix / "bin/runcage")(
+        "sandbox", "--json", "--approve-with", "/bin/true", "--allow-host", "allowed.test",
+        "--", "echo", "42")
+    assert json.loads(result.stdout)["stdout"] == "42\n"
+
+
+def test_it_runs_a_pool(installed, runtime):
+    runcage = runtime.using(installed.prefix / "bin/runcage").with_options("--criu", tool("criu"))
+    runcage("pool", "create", "warm", "--size", "1", "--preload", "answer = 42")
+    try:
+        runcage("pool", "claim", "warm", "claimed")
+        assert runcage("session", "eval", "claimed", "answer").stdout == "42\n"
+    finally:
+        runcage("pool", "delete", "warm")
+
+
+def test_man_finds_each_page(installed):
+    pages = {source.name.split(".")[0] for source in TOP.glob("man/*.md")}
+    titles = {**{page: page for page in pages},
+              "runcage-networked": "runcage", "runcage-oci": "runcage"}
+    found = execute(program("man"), "--where", *titles,
+                    env={"PATH": f"{installed.prefix}/bin:/bin"})
+    for path, title in zip(found.stdout.split(), titles.values(), strict=True):
+        assert path.startswith(f"{installed.prefix}/")
+        assert re.search(rf"^\.TH \"?{title}\"? ", execute("zcat", "--force", path).stdout, re.M)
+
+
+def test_the_shells_find_the_completions(installed):
+    for name in "runcage", "runcage-networked", "runcage-oci":
+        execute("bash", "-ec", f". {installed.prefix}/share/bash-completion/completions/{name}; "
+                f"complete -p {name}")
+    execute(program("zsh"), "-fc", "autoload +X _runcage")
+
+
+def test_the_documents_are_there_and_name_the_installed_programs(installed):
+    folder = installed.prefix / "share/doc/runcage"
+    for document in TOP / "README.md", *TOP.glob("docs/*.md"), *TOP.glob("docs/*.json"):
+        assert (folder / document.relative_to(TOP)).is_file()
+    runtimes = json.loads((folder / "examples/docker/daemon.json").read_text())["runtimes"]
+    assert runtimes["runcage-oci"]["path"] == f"{installed.prefix}/bin/runcage-oci"
+    hooks = json.loads((folder / "examples/approval/profile.json").read_text())["hooks"]
+    assert hooks["createRuntime"][0]["path"] == f"{installed.prefix}/libexec/runcage/approve"
+    execute("test", "-x", folder / "examples/approval/scanner.py")
+
+
+def test_every_program_is_hardened(installed):
+    names = "runcage", "containerd-shim-runcage-v2"
+    for path in (*(installed.prefix / "bin" / name for name in names),
+                 *(installed.prefix / "libexec/runcage").iterdir()):
+        headers = execute(program("readelf"), "-W", "-l", "-d", path).stdout
+        assert re.search(r"GNU_STACK.* RW ", headers) and "GNU_RELRO" in headers, path
+        assert re.search(r"FLAGS_1.*NOW.*PIE", headers), path
+
+
+def test_uninstalling_leaves_nothing(installed):
+    assert installed.left_by_uninstall == []
