@@ -118,6 +118,8 @@ TEST(seccomp_allowlist_judges_arguments)
 		{ALLOWED, CALL_socket, {AF_INET6}},
 		{ALLOWED, CALL_socket, {AF_NETLINK, SOCK_RAW, NETLINK_ROUTE}},
 		{DENIED, CALL_socket, {AF_NETLINK, SOCK_RAW, NETLINK_NETFILTER}},
+		{DENIED, CALL_socket, {AF_INET, SOCK_STREAM, 256 /* IPPROTO_SMC */}},
+		{DENIED, CALL_socket, {AF_INET6, SOCK_STREAM, 256}},
 		{DENIED, CALL_socket, {AF_PACKET}},
 		{DENIED, CALL_socket, {AF_VSOCK}},
 		{DENIED, CALL_socket, {AF_ALG}},

@@ -97,6 +97,8 @@ static const short allowed_calls[] = {
 #define QUERY_PERSONALITY UINT32_MAX
 #define CREATING_FLAGS (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 #define NO_FLAGS (-1)
+/* IPPROTO_SMC of Linux 6.11, a second way to the sockets of AF_SMC. */
+#define SMC_OVER_IP 256
 
 /* The calls that give a file its mode, and which argument is what. mkdir drops the set-id bits. */
 static const struct {
@@ -164,8 +166,9 @@ static void allow_by_argument(struct allowlist *list)
 
 	struct decision *family =
 		if_equal(list, 0, AF_NETLINK, if_equal(list, 2, NETLINK_ROUTE, allow, deny), deny);
-	family = if_equal(list, 0, AF_INET6, allow, family);
-	family = if_equal(list, 0, AF_INET, allow, family);
+	struct decision *internet = if_equal(list, 2, SMC_OVER_IP, deny, allow);
+	family = if_equal(list, 0, AF_INET6, internet, family);
+	family = if_equal(list, 0, AF_INET, internet, family);
 	family = if_equal(list, 0, AF_UNIX, allow, family);
 	set_call(list, CALL_socket, family);
 	set_call(list, CALL_socketpair, family);
