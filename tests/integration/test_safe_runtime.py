@@ -5,6 +5,7 @@ import fcntl
 import os
 import pty
 import re
+import shlex
 import shutil
 import stat
 import subprocess
@@ -211,6 +212,19 @@ def test_the_binary_is_let_go_where_memory_may_not_become_executable(oci, bundle
     assert str(BUILD / "runcage") not in Path(f"/proc/{container.pid}/maps").read_text()
     container("start")
     assert container.sh("echo entered", preexec_fn=deny_write_execute) == "entered"
+
+
+@pytest.mark.not_in_vm
+def test_the_binary_is_let_go_where_no_memfd_may_be_executable(oci, bundle):
+    """The setting belongs to a PID namespace, so the test makes one."""
+    setting = "/proc/sys/vm/memfd_noexec"
+    require(os.path.exists(setting), "vm.memfd_noexec needs Linux 6.3")
+    runcage = shlex.join(oci.argv())
+    script = (f"echo 2 >{setting} && {runcage} create -b {bundle.save()} a && "
+              f"pid=$({runcage} state a | jq .pid) && stat -Lc %s /proc/$pid/exe && "
+              f"{runcage} exec a echo entered; {runcage} delete --force a")
+    result = execute("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
+    assert result.stdout.split() == ["0", "entered"], result.stderr
 
 
 def test_a_script_cannot_make_the_runtime_its_interpreter(oci, host_bundle):
