@@ -37,6 +37,8 @@ library_sources += \
 	%D%/strays.h \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
+	%D%/understudy.c \
+	%D%/understudy.h \
 	%D%/visit.c \
 	%D%/visit.h
 

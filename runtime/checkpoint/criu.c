@@ -15,6 +15,7 @@
 #define LARGEST_RESPONSE 8192
 #define PATIENCE_MS 500
 #define LARGEST_LOG (64 << 20)
+#define LOG_MENTION " (its log is "
 
 int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err)
 {
@@ -197,11 +198,24 @@ static int explain_failure(const struct criu_call *call, const struct ending *en
 	if (!last && !ending->was_stuck && ending->status > 128)
 		cause = arena_printf(call->arena, "it was killed by SIG%s",
 				     sigabbrev_np(ending->status - 128) ?: "NAL");
+	/* Such as that of a network lock that it does not know. */
+	if (!cause && last && last->error_number == EBADRQC)
+		cause = "it refused an option without a word, as a CRIU before 3.19 does";
 	if (!cause)
 		cause = "it gave no reason; `runcage doctor` checks whether it works here";
 	if (!call->log_path)
 		return fail_saying(err, -EIO, "CRIU failed: %s", cause);
-	return fail_saying(err, -EIO, "CRIU failed: %s (its log is %s)", cause, call->log_path);
+	return fail_saying(err, -EIO, "CRIU failed: %s" LOG_MENTION "%s)", cause, call->log_path);
+}
+
+void criu_forget_log(struct error *err)
+{
+	char *last = NULL;
+
+	for (char *found = err->message; (found = strstr(found, LOG_MENTION)); found++)
+		last = found;
+	if (last)
+		*last = '\0';
 }
 
 int criu_run(struct criu_call *call, struct error *err)
@@ -217,8 +231,12 @@ int criu_run(struct criu_call *call, struct error *err)
 	if (pidfd < 0)
 		return pidfd;
 
-	int result = converse(call, channel, pidfd, &ending, err);
-	close_fd(&channel);
+	auto_understudy struct understudy understudy = {-1};
+	int result = understudy_start((struct criu_link){channel, pidfd}, call->take_over,
+				      call->context, &understudy, err)
+			     ?: converse(call, channel, pidfd, &ending, err);
+	/* Closing it would not do, as the understudy has a copy. */
+	shutdown(channel, SHUT_RDWR);
 	ending.status = process_reap(pidfd);
 	const Criu__Response *last = ending.last;
 	if (result < 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/checkpoint/rpc.pb-c.h"
+#include "runtime/checkpoint/understudy.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
 int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err);
@@ -25,6 +26,8 @@ struct criu_call {
 	/* Unless NULL, asked while CRIU is silent. If it says yes twice in a row, CRIU is killed.
 	 */
 	bool (*is_stuck)(void *context);
+	/* Unless NULL, called in a copy of the caller if that is killed: see understudy.h. */
+	void (*take_over)(void *context, struct criu_link *link);
 
 	/* Results. */
 	pid_t pid;
@@ -34,3 +37,6 @@ struct criu_call {
 
 /* Returns once CRIU has ended. A failure gives the cause from its log. */
 int criu_run(struct criu_call *call, struct error *err);
+
+/* For whoever has removed the log since: takes its path off the end of such a failure. */
+void criu_forget_log(struct error *err);

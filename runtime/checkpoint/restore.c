@@ -44,6 +44,28 @@ static int enter_cgroup_namespace(const struct restore *restore, struct error *e
 	return 0;
 }
 
+/*
+ * CRIU makes folders in /tmp, which stay if it is killed, so it gets a /tmp of its own. Not so if
+ * that would hide what it opens by path; the link to an earlier dump can lead anywhere.
+ */
+static int cover_tmp(const struct restoring *restoring, struct error *err)
+{
+	struct arena *arena = restoring->restore->arena;
+	const struct request *request = restoring->request;
+	const char *const needed[] = {request->call.program, request->options.config_file};
+	const char *tmp = path_resolve(arena, "/tmp");
+
+	if (!tmp || restoring->restore->manifest->has_parent)
+		return 0;
+	for_each_in_array(path, needed)
+		if (*path && (path_is_within(*path, tmp) ||
+			      path_is_within(path_resolve(arena, *path) ?: "/", tmp)))
+			return 0;
+	if (mount("tmpfs", tmp, "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777") < 0)
+		return fail(err, -errno, "mount a private /tmp");
+	return 0;
+}
+
 /* The restored processes inherit from CRIU all that an image does not hold. */
 static int prepare_criu(void *context, struct error *err)
 {
@@ -59,7 +81,8 @@ static int prepare_criu(void *context, struct error *err)
 	    keyring_join(restoring->proc, plan->keyring, plan->process.oci->selinux_label, err) < 0)
 		return err->code;
 	return enter_cgroup_namespace(restore, err) ?: attributes_set_cpus(NULL, err)
-	       ?: attributes_set_policies(plan, err) ?: stage_enter(restore->arena, restoring->stage, err);
+	       ?: attributes_set_policies(plan, err) ?: stage_enter(restore->arena, restoring->stage, err)
+ ?: cover_tmp(restoring, err);
 }
 
 static int bring_up_loopback(const void *context, struct error *err)
@@ -155,6 +178,24 @@ static void kill_restored(const struct restoring *restoring)
 	for_each(pid, processes)
 		kill(*pid, SIGKILL);
 	process_signal(restoring->pidfd, SIGKILL);
+}
+
+/* CRIU takes a last notification that nobody answers for a yes, and the processes would run. */
+static void take_over(void *context, struct criu_link *link)
+{
+	struct restoring *restoring = context;
+	const struct restore *restore = restoring->restore;
+	bool may_run = restore->has_committed(restore->context);
+
+	if (!may_run) {
+		kill_restored(restoring);
+		process_signal(link->pidfd, SIGKILL);
+	}
+	criu_link_let_go(link);
+	/* CRIU may have made the init just before its end. */
+	if (!may_run)
+		kill_restored(restoring);
+	headroom_take_all(&restoring->headroom, &(struct error){});
 }
 
 /* After a late failure CRIU kills the init and waits for it, which waits for what CRIU traces. */
@@ -263,6 +304,7 @@ static int run_restore(struct restoring *restoring, struct error *err)
 	request->call.prepare = prepare_criu;
 	request->call.notified = on_event;
 	request->call.is_stuck = init_is_dying;
+	request->call.take_over = take_over;
 	request->call.log_path = restore->log_path ?: request->call.log_path;
 	restoring->proc = request_own(request, procfs_open(err));
 	describe_restore(restore, request);

@@ -29,6 +29,8 @@ struct restore {
 	int (*in_namespaces)(void *context, pid_t init, struct error *err);
 	/* Called when the processes are whole and checked, and none has run. */
 	int (*commit)(void *context, pid_t init, struct error *err);
+	/* Asked in a copy of the caller, from before the restore, if that is killed. */
+	bool (*has_committed)(void *context);
 };
 
 /*

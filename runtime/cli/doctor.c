@@ -158,9 +158,7 @@ static struct finding check_criu(struct examination *exam)
 		return (struct finding){
 			arena_printf(exam->arena, "%s dumped and restored a container", which)};
 	/* The log goes with the trial. */
-	char *log = strstr(err.message, " (its log is ");
-	if (log)
-		*log = '\0';
+	criu_forget_log(&err);
 	return (struct finding){arena_printf(exam->arena, "%s: %s", which, err.message), advice};
 }
 

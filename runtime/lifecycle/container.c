@@ -1,6 +1,7 @@
 #include "runtime/lifecycle/container.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -91,6 +92,33 @@ bool container_is_deleted(const struct container *container)
 	struct stat status;
 
 	return fstat(container->dir, &status) == 0 && status.st_nlink == 0;
+}
+
+int container_fail_taken(const char *id, struct error *err)
+{
+	return fail_saying(err, -EEXIST, "container %s already exists", id);
+}
+
+int container_move(struct container *container, const char *root, const char *id, struct error *err)
+{
+	const char *from = arena_printf(container->arena, "%s/%s", container->root, container->id);
+	const char *to = arena_printf(container->arena, "%s/%s", root, id);
+
+	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0)
+		return errno == EEXIST ? container_fail_taken(id, err)
+				       : fail(err, -errno, "move %s to %s", from, to);
+	container->root = root;
+	container->id = id;
+	return 0;
+}
+
+int container_check_unused(struct arena *arena, const char *root, const char *id, struct error *err)
+{
+	if (container_check_id(id, err) < 0)
+		return err->code;
+	if (access(arena_printf(arena, "%s/%s", root, id), F_OK) == 0)
+		return container_fail_taken(id, err);
+	return 0;
 }
 
 static int read_stored(struct container *container, const char *name, const struct schema *schema,

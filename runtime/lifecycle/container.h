@@ -60,6 +60,15 @@ int container_write_record(struct container *container, struct error *err);
 
 int container_check_id(const char *id, struct error *err);
 
+/* Refuses early an id that is invalid or taken. Making the container is what decides. */
+int container_check_unused(struct arena *arena, const char *root, const char *id,
+			   struct error *err);
+int container_fail_taken(const char *id, struct error *err);
+
+/* Needs the exclusive lock. Gives it another id in one step, or fails if that is taken. */
+int container_move(struct container *container, const char *root, const char *id,
+		   struct error *err);
+
 /* The ids in a state root, sorted. A root that does not exist has none. */
 int container_list(struct arena *arena, const char *root, string_list *ids, struct error *err);
 

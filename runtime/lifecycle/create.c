@@ -19,7 +19,7 @@ static int make_folder(struct arena *arena, const char *root, const char *id, st
 	if (result == -ENOENT)
 		result = make_directories(root, 0700) ?: or_errno(mkdir(path, 0700));
 	if (result == -EEXIST)
-		return fail_saying(err, result, "container %s already exists", id);
+		return container_fail_taken(id, err);
 	return result < 0 ? fail(err, result, "make %s", path) : 0;
 }
 
@@ -59,8 +59,6 @@ static int fill_record(struct container *container, const struct prepared_contai
 static int store(struct container *container, const struct prepared_container *prepared,
 		 struct error *err)
 {
-	if (TEMP_FAILURE_RETRY(flock(container->dir, LOCK_EX)) < 0)
-		return fail(err, -errno, "lock container %s", container->id);
 	container->config = prepared->config;
 	container->profile = prepared->request.profile;
 	if (prepared->request.notify && mkdirat(container->dir, NOTIFY_FOLDER, 0755) < 0)
@@ -72,9 +70,29 @@ static int store(struct container *container, const struct prepared_container *p
 	if (cgroup_check_unused(&prepared->cgroup, err) < 0 ||
 	    fill_record(container, prepared, err) < 0 ||
 	    container_write_config(container, err) < 0 ||
-	    container_write_origins(container, &prepared->changes, err) < 0)
+	    container_write_origins(container, &prepared->changes, err) < 0 ||
+	    container_write_record(container, err) < 0)
 		return err->code;
-	return container_write_record(container, err);
+	record_keep_first(container->dir);
+	return 0;
+}
+
+/* Until it is locked, a `delete` can remove the folder, and another `create` make the next. */
+static int take_folder(struct arena *arena, const char *root, const char *id,
+		       struct container *container, struct error *err)
+{
+	if (make_folder(arena, root, id, err) < 0)
+		return err->code;
+	int result = container_open_folder(arena, root, id, container, err);
+	if (result == 0 && TEMP_FAILURE_RETRY(flock(container->dir, LOCK_EX)) < 0)
+		result = fail(err, -errno, "lock container %s", id);
+	if (result == 0 && !record_is_missing(container->dir))
+		result = container_fail_taken(id, err);
+	if (result == 0)
+		return 0;
+	container_close(container);
+	rmdir(arena_printf(arena, "%s/%s", root, id));
+	return result;
 }
 
 /* Before anything is made, so a refusal has nothing to undo and a slow answer holds no lock. */
@@ -103,12 +121,8 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 
 	*container = (struct container)NO_CONTAINER;
 	if (approve_start(arena, prepared, err) < 0 ||
-	    make_folder(arena, request->root, request->id, err) < 0)
+	    take_folder(arena, request->root, request->id, container, err) < 0)
 		return err->code;
-	if (container_open_folder(arena, request->root, request->id, container, err) < 0) {
-		rmdir(arena_printf(arena, "%s/%s", request->root, request->id));
-		return err->code;
-	}
 	if (store(container, prepared, err) == 0)
 		return 0;
 	/* If a `delete` came first, the name may be another container's by now. */

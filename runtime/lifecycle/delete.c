@@ -4,7 +4,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "runtime/checkpoint/dump.h"
 #include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/image_store.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
@@ -65,7 +67,7 @@ int container_destroy(struct container *container, struct error *err)
 }
 
 /* The cgroup is where the config puts it, and its mark shows whether it is this container's. */
-static int destroy_damaged(struct container *container, struct error *err)
+static int destroy_unrecorded(struct container *container, struct error *err)
 {
 	struct error ignored;
 	bool has_config = container_read_config(container, &ignored) == 0;
@@ -82,6 +84,18 @@ static int destroy_damaged(struct container *container, struct error *err)
 	    cgroup_destroy(&cgroup, err) < 0)
 		return err->code;
 	return remove_folder(container, err);
+}
+
+static int destroy_damaged(struct container *container, struct error *err)
+{
+	struct record *record = &container->record;
+	struct error ignored;
+
+	if (record_read_first(container->arena, container->dir, record, &ignored) < 0)
+		return destroy_unrecorded(container, err);
+	if (faccessat(container->dir, DUMP_LOG_NAME, F_OK, 0) == 0)
+		image_store_locate(container, &record->hibernation.image, &ignored);
+	return container_destroy(container, err);
 }
 
 /* A `create` or `start` that waits for a hook or the init holds the lock until the init ends. */

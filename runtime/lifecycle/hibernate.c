@@ -17,6 +17,8 @@ struct hibernating {
 	struct dump dump;
 	struct criu_options options;
 	struct surroundings kept;
+	/* The container's folder, without its lock. */
+	int folder;
 };
 
 /* What would come back different, where CRIU itself would not object. */
@@ -102,14 +104,22 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 	*kept = hibernating->kept.handed;
 	for_each_in_array(fd, hibernating->kept.namespaces)
 		*array_push(container->arena, kept) = *fd;
+	hibernating->folder = open_at(container->dir, ".", O_RDONLY | O_DIRECTORY);
+	*array_push(container->arena, kept) = hibernating->folder;
 	return 0;
 }
 
+/* It ends with the record, since `delete` cannot find it in one that is damaged. */
 static void hold(void *context)
 {
-	(void)context;
-	for (;;)
-		pause();
+	int folder = ((const struct hibernating *)context)->folder;
+	sigset_t change;
+
+	sigemptyset(&change);
+	sigaddset(&change, SIGIO);
+	fcntl(folder, F_NOTIFY, DN_DELETE | DN_MULTISHOT);
+	while (!record_is_missing(folder))
+		sigwaitinfo(&change, NULL);
 }
 
 int hibernation_enter(struct container *container, const char *criu, struct error *err)
@@ -118,8 +128,9 @@ int hibernation_enter(struct container *container, const char *criu, struct erro
 	struct hibernation *hibernation = &container->record.hibernation;
 	struct hibernating hibernating = {container, .kept = NO_SURROUNDINGS};
 
+	/* A resume that was killed may have left the last holder. */
 	if (container_describe_dump(container, &hibernating.dump, err) < 0 ||
-	    refuse_losses(container, err) < 0 ||
+	    refuse_losses(container, err) < 0 || hibernation_release(hibernation, err) < 0 ||
 	    criu_locate(arena, criu ?: hibernation->criu, &hibernation->criu, err) < 0 ||
 	    image_store_locate(container, &hibernation->image, err) < 0 ||
 	    container_write_record(container, err) < 0)
@@ -136,7 +147,11 @@ int hibernation_enter(struct container *container, const char *criu, struct erro
 	hibernating.dump.context = &hibernating;
 
 	int result = keeper_run(&(struct keeper){arena, &hibernating, dump_and_hold, hold}, err);
-	return hibernation_reread(container, result, err);
+	result = hibernation_reread(container, result, err);
+	/* The keeper was killed between the record and the end of the processes. */
+	if (result < 0 && hibernation->asleep)
+		hibernation_clear_cgroup(container, &(struct error){});
+	return result;
 }
 
 int hibernation_reread(struct container *container, int result, struct error *err)
@@ -159,11 +174,19 @@ static int kill_and_wait(int pidfd, struct error *err)
 	return result < 0 ? fail(err, result, "end a process of the container") : 0;
 }
 
-int hibernation_end_keeper(const struct process_identity *keeper, struct error *err)
+static int end_holder(const struct hibernation *hibernation, struct error *err)
 {
-	auto_close int pidfd = process_open(keeper);
+	auto_close int holder = process_open(&hibernation->holder);
 
-	return pidfd < 0 ? 0 : kill_and_wait(pidfd, err);
+	return holder < 0 ? 0 : kill_and_wait(holder, err);
+}
+
+int hibernation_release(const struct hibernation *hibernation, struct error *err)
+{
+	if (end_holder(hibernation, err) < 0)
+		return err->code;
+	int result = hibernation->image ? remove_tree_at(AT_FDCWD, hibernation->image) : 0;
+	return result < 0 ? fail(err, result, "remove %s", hibernation->image) : 0;
 }
 
 int hibernation_clear_cgroup(const struct container *container, struct error *err)
@@ -202,7 +225,7 @@ int hibernation_kill(struct container *container, struct error *err)
 			       : fail(err, mark, "mark container %s as killed", container->id);
 	if (hibernation_reread(container, 0, err) < 0 ||
 	    cgroup_signal(&container->record.cgroup, SIGKILL, err) < 0 ||
-	    hibernation_end_keeper(&hibernation->holder, err) < 0)
+	    end_holder(hibernation, err) < 0)
 		return err->code == -ENOENT ? 0 : err->code;
 	remove_tree_at(AT_FDCWD, hibernation->image);
 	return 0;
@@ -227,8 +250,5 @@ int hibernation_discard(const struct container *container, struct error *err)
 	/* It ends by itself, once it has written down how the init ended. */
 	if (parent >= 0)
 		wait_readable(parent, clock_now_ms() + END_WITHIN_MS);
-	if (hibernation_end_keeper(&hibernation->holder, err) < 0)
-		return err->code;
-	int result = remove_tree_at(AT_FDCWD, hibernation->image);
-	return result < 0 ? fail(err, result, "remove %s", hibernation->image) : 0;
+	return hibernation_release(hibernation, err);
 }

@@ -29,7 +29,9 @@ int hibernation_commit(struct container *container, struct error *err);
 
 /* Reads the record that a keeper has changed, and passes on the keeper's `result`. */
 int hibernation_reread(struct container *container, int result, struct error *err);
-int hibernation_end_keeper(const struct process_identity *keeper, struct error *err);
+
+/* Ends the holder and removes the image, if they are still there. */
+int hibernation_release(const struct hibernation *hibernation, struct error *err);
 
 /* Ends what an interrupted dump or restore has left in the cgroup, and thaws that. */
 int hibernation_clear_cgroup(const struct container *container, struct error *err);

@@ -1,8 +1,10 @@
 #include "runtime/lifecycle/record.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #define RECORD_FILE "state.json"
+#define FIRST_RECORD_FILE "first-state.json"
 
 static const struct schema_field identity_fields[] = {
 	SCHEMA_FIELD(struct process_identity, pid, "pid", schema_int, SCHEMA_REQUIRED),
@@ -77,4 +79,21 @@ int record_write(int dir, const struct record *record, struct error *err)
 		json_write_file(schema_encode(&arena, &record_schema, record), dir, RECORD_FILE);
 
 	return result < 0 ? fail(err, result, "write the container's " RECORD_FILE) : 0;
+}
+
+bool record_is_missing(int dir)
+{
+	return faccessat(dir, RECORD_FILE, F_OK, 0) < 0 && errno == ENOENT;
+}
+
+/* The next write replaces the file, and so parts the two. */
+void record_keep_first(int dir)
+{
+	(void)!linkat(dir, RECORD_FILE, dir, FIRST_RECORD_FILE, 0);
+}
+
+int record_read_first(struct arena *arena, int dir, struct record *record, struct error *err)
+{
+	*record = (struct record){};
+	return schema_read_file(arena, dir, FIRST_RECORD_FILE, &record_schema, record, err);
 }

@@ -67,3 +67,8 @@ extern const struct schema process_identity_schema;
 
 int record_read(struct arena *arena, int dir, struct record *record, struct error *err);
 int record_write(int dir, const struct record *record, struct error *err);
+bool record_is_missing(int dir);
+
+/* The first record has no init, but all else that `delete` needs, should a later be damaged. */
+void record_keep_first(int dir);
+int record_read_first(struct arena *arena, int dir, struct record *record, struct error *err);

@@ -78,6 +78,11 @@ static int commit(void *context, pid_t init, struct error *err)
 	return container_write_record(container, err);
 }
 
+static bool has_committed(void *context)
+{
+	return container_has_revived(((struct restoring *)context)->container);
+}
+
 static int take_streams(const struct restoring *restoring, struct launched_process *init,
 			struct error *err)
 {
@@ -134,6 +139,7 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 		.context = restoring,
 		.in_namespaces = run_create_hooks,
 		.commit = commit,
+		.has_committed = has_committed,
 	};
 	/* The socket of `criu lazy-pages` is in the work folder; otherwise no two restores share
 	 * one. */

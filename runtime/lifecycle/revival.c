@@ -74,6 +74,16 @@ int container_make_empty_cgroup(struct container *container, const struct plan *
 			     err);
 }
 
+bool container_has_revived(const struct container *container)
+{
+	const struct process_identity *earlier = &container->record.init;
+	struct record stored;
+
+	return record_read(container->arena, container->dir, &stored, &(struct error){}) == 0 &&
+	       !stored.restoring && !stored.hibernation.asleep &&
+	       (stored.init.pid != earlier->pid || stored.init.start_time != earlier->start_time);
+}
+
 void container_note_surroundings(struct container *container,
 				 const struct surroundings *surroundings)
 {

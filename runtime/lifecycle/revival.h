@@ -23,6 +23,9 @@ int container_make_empty_cgroup(struct container *container, const struct plan *
 void stand_in_end(struct stand_in *stand_in);
 #define auto_stand_in __attribute__((cleanup(stand_in_end)))
 
+/* Whether the stored record has another init than `container`, and one that may run. */
+bool container_has_revived(const struct container *container);
+
 /* Notes in the record what its processes were handed. */
 void container_note_surroundings(struct container *container,
 				 const struct surroundings *surroundings);

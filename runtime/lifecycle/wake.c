@@ -107,6 +107,11 @@ static int commit(void *context, pid_t init, struct error *err)
 		       ?: hibernation_commit(container, err);
 }
 
+static bool has_committed(void *context)
+{
+	return container_has_revived(((struct waking *)context)->container);
+}
+
 /* systemd has removed a scope whose holder was killed. */
 static int ready_cgroup(struct container *container, const struct plan *plan, bool has_holder,
 			struct stand_in *stand_in, struct error *err)
@@ -149,6 +154,7 @@ static int bring_back(struct waking *waking, struct error *err)
 		.bystander = holder >= 0 ? hibernation->holder.pid : stand_in.pid,
 		.context = waking,
 		.commit = commit,
+		.has_committed = has_committed,
 	};
 	return restore_processes(&restore, &init, err);
 }
@@ -169,9 +175,8 @@ static int wake(void *context, fd_array *kept, struct error *err)
 			warning("%s", later.message);
 		return waking->init;
 	}
-	if (hibernation_end_keeper(&asleep.hibernation.holder, &later) < 0)
+	if (hibernation_release(&asleep.hibernation, &later) < 0)
 		warning("%s", later.message);
-	remove_tree_at(AT_FDCWD, asleep.hibernation.image);
 	waking->tied_to = asleep.tied_to;
 	waking->monitor = process_open(&asleep.tied_to);
 	const int needed[] = {waking->init, waking->monitor, waking->exit_status, waking->terminal};
@@ -197,5 +202,9 @@ int hibernation_leave(struct container *container, const char *criu, struct erro
 	int result =
 		keeper_run(&(struct keeper){container->arena, &waking, wake, wait_for_init}, err);
 
-	return hibernation_reread(container, result, err);
+	result = hibernation_reread(container, result, err);
+	/* The keeper was killed when it had almost done. */
+	if (result < 0 && !container->record.hibernation.asleep)
+		hibernation_release(&container->record.hibernation, &(struct error){});
+	return result;
 }

@@ -1,5 +1,6 @@
 """Whatever goes wrong, the container runs on or an image resumes."""
 
+import contextlib
 import json
 import os
 import signal
@@ -60,7 +61,8 @@ def find_keeper(command):
     wanted = "\0".join(command.args) + "\0"
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            if int(pid) != command.pid and open(f"/proc/{pid}/cmdline").read() == wanted:
+            if (open(f"/proc/{pid}/cmdline").read() == wanted
+                    and open(f"/proc/{pid}/comm").read() == "runcage-keeper\n"):
                 return int(pid)
         except (FileNotFoundError, ProcessLookupError):
             pass
@@ -73,7 +75,8 @@ def kill_half_way(victim, command, tmp_path):
     if victim == "command":
         os.killpg(command.pid, signal.SIGKILL)
     for pid in {"command": [], "keeper": [keeper], "criu": [criu], "all": [keeper, criu]}[victim]:
-        kill_and_wait(pid)
+        with contextlib.suppress(ProcessLookupError):  # a restore ends with its keeper
+            kill_and_wait(pid)
     (tmp_path / "go").touch()
     wait_until(lambda: command.poll() is not None and not is_alive(criu), "CRIU to end")
 
@@ -114,6 +117,18 @@ def test_a_kill_during_a_resume_loses_nothing(runtime, bundle, tmp_path, criu, v
     count(container, 2)
     container.delete()
     runtime.assert_clean()
+
+
+def test_the_lock_lasts_as_long_as_a_criu_that_was_left_alone(runtime, bundle, tmp_path, criu):
+    container = start_counter(runtime, bundle)
+    command = stall(runtime, tmp_path, criu, "pause", container.id)
+    for pid in command.pid, find_keeper(command):
+        kill_and_wait(pid)
+    lock = ["flock", "--nonblock", runtime.root / container.id, "true"]
+    assert execute(*lock, check=False).returncode == 1
+    (tmp_path / "go").touch()
+    container("resume")
+    count(container, 1)
 
 
 @pytest.mark.parametrize("step", ["pause", "resume"])
@@ -171,6 +186,34 @@ def test_it_resumes_without_its_holder(runtime, bundle):
     assert "was killed" in container("resume").stderr
     count(container, 2)
     assert container.sh("ls /sys/class/net") == "lo"
+
+
+def test_delete_finds_the_holder_and_the_image_without_the_record(runtime, bundle):
+    runtime.root.mkdir()
+    execute("mount", "-t", "tmpfs", "state", runtime.root)
+    try:
+        container = start_counter(runtime, bundle)
+        hibernate(container)
+        image, holder = image_of(container), holder_of(container)
+        assert not image.is_relative_to(runtime.root) and image.exists()
+        (runtime.root / container.id / "state.json").write_text("{")
+        container.delete()
+        assert not image.exists()
+        wait_until(lambda: not is_alive(holder), "the holder to end")
+    finally:
+        execute("umount", "--lazy", runtime.root)
+    runtime.assert_clean()
+
+
+def test_a_criu_that_is_too_old_is_told_apart(runtime, bundle, tmp_path):
+    """It answers a dump with no success and EBADRQC, and logs nothing."""
+    old = tmp_path / "old-criu"
+    old.write_text("#!/usr/bin/python3\nimport os, sys\nos.read(int(sys.argv[2]), 65536)\n"
+                   "os.write(int(sys.argv[2]), bytes([8, 1, 16, 0, 56, 56]))\n")
+    old.chmod(0o755)
+    container = start_counter(runtime, bundle)
+    assert "before 3.19" in runtime.fails("--criu", old, "pause", "--hibernate", container.id)
+    count(container, 1)
 
 
 def test_a_monitor_outlasts_killed_keepers(runtime, bundle):

@@ -16,7 +16,8 @@ UNINTERESTING = {"brk", "mmap", "munmap", "mprotect", "arch_prctl", "set_tid_add
 # Calls that change nothing outside the process: dying before one is like dying after it.
 READING = {"close", "read", "newfstatat", "fstat", "statx", "fstatfs", "statfs", "pread64",
            "access", "faccessat", "faccessat2", "readlink", "readlinkat", "prctl", "fcntl",
-           "getdents64", "fgetxattr", "getxattr", "pidfd_open", "openat2", "madvise"}
+           "getdents64", "fgetxattr", "getxattr", "pidfd_open", "openat2", "madvise",
+           "prlimit64", "capget", "getcwd", "lseek", "fsync", "sync_file_range"}
 
 
 def call_numbers():

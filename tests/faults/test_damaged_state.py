@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from faults.injection import Injector
 from harness import execute, is_alive
 
 
@@ -30,6 +31,23 @@ def test_a_damaged_file(runtime, sleeper, name, content):
     assert (is_alive(pid), other.status) == (False, "running")
     other.delete()
     runtime.assert_clean()
+
+
+def test_every_file_damaged(runtime, sleeper):
+    damaged = runtime.start(sleeper)
+    for path in (runtime.root / damaged.id).glob("*.json"):
+        path.write_text("")
+    damaged.delete()
+    runtime.assert_clean()
+
+
+def test_a_damaged_record_still_gets_its_poststop_hook(runtime, sleeper, tmp_path):
+    sleeper.config["hooks"] = {"poststop": [{"path": "/bin/touch",
+                                             "args": ["touch", str(tmp_path / "ran")]}]}
+    damaged = runtime.start(sleeper)
+    (runtime.root / damaged.id / "state.json").write_text("")
+    damaged.delete()
+    assert (tmp_path / "ran").exists()
 
 
 def test_a_newer_format_is_refused_by_name(runtime, sleeper):
@@ -73,6 +91,23 @@ def test_a_full_state_root(runtime, sleeper):
         other.delete()
     finally:
         execute("umount", runtime.root)
+    runtime.assert_clean()
+
+
+def test_a_delete_and_a_create_at_each_step_before_the_lock(runtime, sleeper):
+    """The first create may by then have the folder of the second in hand."""
+    injector = Injector(runtime, "create", "--bundle", sleeper.save(), "x")
+    runtime.create(sleeper).delete()  # fills the caches
+    steps = [step for step, _ in injector.trace() if step.process == "1"]
+    runtime("delete", "--force", "x")
+    lock = next(index for index, step in enumerate(steps) if step.call == "flock")
+    for step in steps[lock - 2:lock + 1]:
+        with injector.held_at(step, runtime.folder / "log") as first:
+            runtime("delete", "--force", "x")
+            second = runtime.start(sleeper, id="x")
+            pid = second.pid
+        assert first.returncode == 1 and (second.status, second.pid) == ("running", pid), step
+        second.delete()
     runtime.assert_clean()
 
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/random.h>
 
 #include "base/clock.h"
@@ -189,24 +188,6 @@ static int expect_supervisor(struct container *container, const char *root, cons
 	return container_write_config(container, err) ?: container_write_record(container, err);
 }
 
-static int fail_taken(const char *id, struct error *err)
-{
-	return fail_saying(err, -EEXIST, "container %s already exists", id);
-}
-
-int container_move(struct container *container, const char *root, const char *id, struct error *err)
-{
-	const char *from = arena_printf(container->arena, "%s/%s", container->root, container->id);
-	const char *to = arena_printf(container->arena, "%s/%s", root, id);
-
-	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) < 0)
-		return errno == EEXIST ? fail_taken(id, err)
-				       : fail(err, -errno, "move %s to %s", from, to);
-	container->root = root;
-	container->id = id;
-	return 0;
-}
-
 int clone_adopt(struct container *container, const char *root, const char *id, struct error *err)
 {
 	return container_read_config(container, err) ?: expect_supervisor(container, root, id, err) ?: container_move(container, root, id, err);
@@ -234,13 +215,4 @@ void container_abandon(struct container *container)
 	if (result < 0 && result != -ENOENT)
 		warning("%s", err.message);
 	container_close(container);
-}
-
-int container_check_unused(struct arena *arena, const char *root, const char *id, struct error *err)
-{
-	if (container_check_id(id, err) < 0)
-		return err->code;
-	if (access(arena_printf(arena, "%s/%s", root, id), F_OK) == 0)
-		return fail_taken(id, err);
-	return 0;
 }

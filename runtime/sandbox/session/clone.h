@@ -44,11 +44,7 @@ struct clone_order {
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err);
 
-/* Needs the exclusive lock. Gives it another id in one step, or fails if that is taken. */
-int container_move(struct container *container, const char *root, const char *id,
-		   struct error *err);
-
-/* The same for the id that it keeps, under which the caller then starts its supervisor. */
+/* container_move() to the id that it keeps, under which the caller then starts its supervisor. */
 int clone_adopt(struct container *container, const char *root, const char *id, struct error *err);
 
 /* container_create() with /dev/null for all three streams. */
@@ -57,7 +53,3 @@ int create_without_streams(struct arena *arena, const struct prepared_container 
 
 /* After a failure: destroys and closes it, whatever lock is held, and can only warn. */
 void container_abandon(struct container *container);
-
-/* Refuses early an id that is invalid or taken. Making the container is what decides. */
-int container_check_unused(struct arena *arena, const char *root, const char *id,
-			   struct error *err);

@@ -1,0 +1,27 @@
+/*
+ * A copy of the process that drives CRIU, which does nothing unless that is killed. CRIU would then
+ * go on alone. The understudy has all the driver's descriptors, and so keeps its locks until CRIU
+ * has ended, and keeps CRIU from learning of the death too early.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct criu_link {
+	int channel;
+	int pidfd;
+};
+
+/* Hangs up, and waits for CRIU to end. */
+void criu_link_let_go(struct criu_link *link);
+
+struct understudy {
+	int pidfd;
+};
+
+/* Unless `take_over` is NULL, it is called before the understudy lets go. */
+int understudy_start(struct criu_link link,
+		     void (*take_over)(void *context, struct criu_link *link), void *context,
+		     struct understudy *understudy, struct error *err);
+void understudy_dismiss(struct understudy *understudy);
+#define auto_understudy __attribute__((cleanup(understudy_dismiss)))
