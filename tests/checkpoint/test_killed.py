@@ -1,4 +1,4 @@
-"""`pause`, `resume` and their keepers are killed at each step. Nothing is lost, and nothing left."""
+"""`pause`, `resume` and their keepers are killed at each step. Nothing is lost or left."""
 
 from pathlib import Path
 

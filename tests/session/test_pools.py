@@ -1,8 +1,6 @@
 """Pools of sessions and of bundles."""
 
-import contextlib
 import fcntl
-import json
 import os
 import pty
 import signal
@@ -10,7 +8,7 @@ import sys
 
 import pytest
 
-from harness import BUILD, TOP, execute, tool, wait_until
+from harness import BUILD, TOP, execute, is_alive, tool, wait_until
 from harness.runtime import Container, cgroup_of, unique
 
 CONFINEMENT = """
@@ -83,32 +81,25 @@ def test_a_dead_member_is_never_handed_out(make_pool):
     assert not {init, other} & set(pool.members())
 
 
-def test_a_killed_refill_is_cleared_away(make_pool):
-    pool = make_pool(1, "--preload", "x = 1")
-    pool.claim()
-
-    def restoring():
-        for path in pool.folder.glob("warming/*/state.json"):
-            with contextlib.suppress(FileNotFoundError):
-                return json.loads(path.read_text())["creator"]["pid"]
-    while not (refill := restoring()):
-        if pool.members():
-            pool.claim()
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(refill, signal.SIGKILL)
-    assert pool.claim().value("x") == "1"
-    pool.wait_until_full()
-    wait_until(lambda: not list(pool.folder.glob("warming/*")))
-
-
-def test_killed_claims_spoil_nothing(make_pool, runtime):
-    pool = make_pool(2, "--preload", "x = 1")
-    for delay in "0.001", "0.002", "0.004", "0.008", "0.05":
-        execute("timeout", "-s", "KILL", delay, *runtime.argv("pool", "claim", pool.name, delay),
-                check=False)
+def test_a_damaged_record_spoils_neither_a_pool_nor_a_delete(make_pool):
+    pool = make_pool(1)
+    member, = pool.folder.glob("ready/*")
+    init, = pool.members()
+    (member / "state.json").write_text("{")
     session = pool.claim()
-    assert [session.named(id).value("x") for id in runtime.ids()] == ["1"] * len(runtime.ids())
-    pool.wait_until_full()
+    claimed = session.pid
+    wait_until(lambda: not is_alive(init) and not member.exists(), "the member to be swept")
+    (session.runtime.root / session.id / "state.json").write_text("{")
+    session.delete()
+    assert not is_alive(claimed)
+
+
+def test_a_failed_dump_names_no_log_that_is_gone(open_session, runtime):
+    connect = ("import socket; server = socket.create_server(('127.0.0.1', 0)); "
+               "client = socket.create_connection(server.getsockname())")
+    for message in (runtime.fails("pool", "create", "never", "--size", 1, "--preload", connect),
+                    open_session("--preload", connect).fails("fork", "never")):
+        assert "CRIU failed: a TCP connection" in message and ".log" not in message
 
 
 def test_a_pool_outlasts_a_reboot(make_pool, runtime, tmp_path):

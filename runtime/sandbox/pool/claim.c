@@ -45,7 +45,7 @@ static int approve(const struct container *member, const char *id, bool is_sessi
 			  : container_approve(&as_named, &approval, err);
 }
 
-/* The time limit, the lifetime and the audit log all start here, under the claimer's id. */
+/* The time limit and the audit log start here, under the claimer's id. */
 static int set_going(const struct pool *pool, struct session *claimed, bool is_session,
 		     const int output[2], struct error *err)
 {
@@ -54,8 +54,7 @@ static int set_going(const struct pool *pool, struct session *claimed, bool is_s
 	if (supervisor_start(container, err) < 0 ||
 	    container_notify(container, NOTICE_START, 0, NULL, err) < 0)
 		return err->code;
-	int result = is_session ? session_settings_read(container, &claimed->settings, err)
-					  ?: session_start_minder(claimed, pool->criu, err)
+	int result = is_session ? session_start_minder(claimed, pool->criu, err)
 				: member_output_forward(container, output, err);
 	return result ?: cgroup_freeze(&container->record.cgroup, false, err);
 }
@@ -66,8 +65,13 @@ static int hand_over(const struct pool *pool, struct session *claimed, const cha
 	struct container *member = &claimed->container;
 	bool is_session = faccessat(member->dir, SESSION_FILE, F_OK, 0) == 0;
 
-	if (container_read_config(member, err) < 0 || approve(member, id, is_session, err) < 0 ||
-	    clone_adopt(member, pool->root, id, err) < 0)
+	if (container_read_config(member, err) < 0 || approve(member, id, is_session, err) < 0)
+		return err->code;
+	/* Before the move, or a claim that is killed after it would leave a session with no end. */
+	if (is_session && (session_settings_read(member, &claimed->settings, err) < 0 ||
+			   session_begin_lifetime(claimed, err) < 0))
+		return err->code;
+	if (clone_adopt(member, pool->root, id, err) < 0)
 		return err->code;
 	if (set_going(pool, claimed, is_session, output, err) == 0)
 		return 0;

@@ -154,13 +154,16 @@ uint32_t members_count(const struct pool *pool, const char *shelf, bool sweeps)
 	container_list(pool->arena, shelf, &ids, &ignored);
 	for_each(id, ids) {
 		auto_container struct container member = NO_CONTAINER;
-		if (container_open(pool->arena, shelf, *id, UNLOCKED, &member, &ignored) == 0 &&
-		    member_is_sound(&member)) {
+		int opened = container_open(pool->arena, shelf, *id, UNLOCKED, &member, &ignored);
+		if (opened == 0 && member_is_sound(&member)) {
 			count++;
 			continue;
 		}
 		container_close(&member);
-		if (sweeps && member_take(pool, shelf, *id, false, &member))
+		/* No claim takes one whose record is damaged. */
+		if (sweeps && (opened == -EINVAL || opened == -ENOENT))
+			container_delete(shelf, *id, true, &ignored);
+		else if (sweeps && member_take(pool, shelf, *id, false, &member))
 			container_destroy(&member, &ignored);
 	}
 	return count;

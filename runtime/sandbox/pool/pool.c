@@ -1,6 +1,7 @@
 #include <sys/file.h>
 
 #include "base/file.h"
+#include "runtime/checkpoint/criu.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/sandbox/pool/folders.h"
 #include "runtime/sandbox/pool/image.h"
@@ -42,6 +43,13 @@ static int make_store(const struct pool *pool, struct error *err)
 	return result;
 }
 
+/* The store is gone, with any log of CRIU's. */
+static int fail_to_create(const struct pool *pool, struct error *err)
+{
+	criu_forget_log(err);
+	return fail_within(err, "create pool %s", pool->name);
+}
+
 static int define(const struct pool *pool, const struct pool_definition *definition,
 		  struct error *err)
 {
@@ -58,7 +66,7 @@ static int define(const struct pool *pool, const struct pool_definition *definit
 		return 0;
 	if (remove_pool(pool, &later) < 0)
 		warning("%s", later.message);
-	return fail_within(err, "create pool %s", pool->name);
+	return fail_to_create(pool, err);
 }
 
 int pool_create(const struct pool *pool, const struct pool_definition *definition,
@@ -72,7 +80,7 @@ int pool_create(const struct pool *pool, const struct pool_definition *definitio
 		return 0;
 	if (pool_delete(pool, &later) < 0 && later.code != -ENOENT)
 		warning("%s", later.message);
-	return fail_within(err, "create pool %s", pool->name);
+	return fail_to_create(pool, err);
 }
 
 int pool_read_status(const struct pool *pool, struct pool_status *status, struct error *err)

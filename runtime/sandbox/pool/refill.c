@@ -39,6 +39,21 @@ static void sweep_warming(const struct pool *pool)
 	}
 }
 
+/* What a maker leaves if it is killed before that. Each holds the pool's lock, shared. */
+static void sweep_unrecorded(const struct pool *pool)
+{
+	auto_close int store = pool_lock(pool, LOCK_EX, &(struct error){});
+	auto_closedir DIR *listing =
+		store < 0 ? NULL : open_listing(AT_FDCWD, pool_shelf(pool, POOL_WARMING_FOLDER));
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+		auto_close int folder =
+			open_at(dirfd(listing), entry->d_name, O_PATH | O_DIRECTORY);
+		if (folder == -ENOTDIR || record_is_missing(folder))
+			remove_tree_at(dirfd(listing), entry->d_name);
+	}
+}
+
 /* Returns 1 once the pool is full. The lock is let go of in between, for a delete. */
 static int add_member(const struct pool *lasting, struct error *err)
 {
@@ -94,8 +109,12 @@ static void refill(const void *context)
 	auto_close int filling = take_lock(&pool, FILLING_LOCK, LOCK_EX);
 	close_fd(&waiting);
 	pool.progress = NULL;
-	if (filling >= 0)
-		fill_locked(&pool, &(struct error){});
+	if (filling < 0)
+		return;
+	fill_locked(&pool, &(struct error){});
+	/* The sweep waits for claims that restore their own members; the next refill must not. */
+	close_fd(&filling);
+	sweep_unrecorded(&pool);
 }
 
 void pool_start_refill(const struct pool *pool)

@@ -33,6 +33,7 @@ static int resume_or_salvage(struct session *session, const char *criu, struct e
 		return 0;
 	if (session_salvage(session, criu, err) < 0)
 		return fail_within(err, "%.600s; and its files were not saved", reason.message);
+	criu_forget_log(&reason);
 	warning("the session has lost its processes, and kept its files: %s", reason.message);
 	return 0;
 }

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "runtime/checkpoint/criu.h"
 #include "runtime/sandbox/session/clone.h"
 
 /* In the session's folder, so that one left by a killed fork goes with the session. */
@@ -34,5 +35,8 @@ int session_fork(struct session *session, const char *new_id, const char *criu, 
 			     ?: copy(session, &blueprint, &order, err);
 
 	remove_tree_at(container->dir, IMAGE_NAME);
-	return result < 0 ? fail_within(err, "fork session %s", container->id) : 0;
+	if (result == 0)
+		return 0;
+	criu_forget_log(err);
+	return fail_within(err, "fork session %s", container->id);
 }

@@ -101,17 +101,24 @@ static void mind(const void *context)
 		end_session(minder);
 }
 
-int session_start_minder(struct session *session, const char *criu, struct error *err)
+int session_begin_lifetime(struct session *session, struct error *err)
 {
 	struct session_settings *settings = &session->settings;
 
+	if (!settings->lifetime_ms)
+		return 0;
+	set_optional(settings->ends_at, from_now(settings->lifetime_ms));
+	return session_settings_write(&session->container, settings, err);
+}
+
+int session_start_minder(struct session *session, const char *criu, struct error *err)
+{
+	const struct session_settings *settings = &session->settings;
+
 	if (!settings->idle_pause_ms && !settings->lifetime_ms)
 		return 0;
-	if (settings->lifetime_ms && !settings->ends_at.set) {
-		set_optional(settings->ends_at, from_now(settings->lifetime_ms));
-		if (session_settings_write(&session->container, settings, err) < 0)
-			return err->code;
-	}
+	if (!settings->ends_at.set && session_begin_lifetime(session, err) < 0)
+		return err->code;
 	auto_close int dir = open_at(session->container.dir, ".", O_RDONLY | O_DIRECTORY);
 	if (dir < 0)
 		return fail(err, dir, "mind session %s", session->container.id);
