@@ -72,6 +72,7 @@ include runtime/linux/seccomp/Makefile.inc
 include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
 include runtime/lifecycle/Makefile.inc
+include runtime/lifecycle/hibernation/Makefile.inc
 include runtime/sandbox/Makefile.inc
 include runtime/sandbox/root/Makefile.inc
 include runtime/sandbox/workspace/Makefile.inc

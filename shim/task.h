@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "runtime/lifecycle/follow.h"
+#include "runtime/lifecycle/hibernation/follow.h"
 #include "shim/idle.h"
 #include "shim/oom.h"
 #include "shim/process.h"

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "runtime/cli/relay.h"
-#include "runtime/lifecycle/follow.h"
+#include "runtime/lifecycle/hibernation/follow.h"
 #include "runtime/lifecycle/lifecycle.h"
 
 enum {

@@ -11,12 +11,6 @@ library_sources += \
 	%D%/exec.c \
 	%D%/features.c \
 	%D%/features.h \
-	%D%/follow.c \
-	%D%/follow.h \
-	%D%/hibernate.c \
-	%D%/hibernation.h \
-	%D%/image_store.c \
-	%D%/image_store.h \
 	%D%/keeper.c \
 	%D%/keeper.h \
 	%D%/kill.c \
@@ -38,5 +32,4 @@ library_sources += \
 	%D%/status.c \
 	%D%/update.c \
 	%D%/update.h \
-	%D%/update_merge.c \
-	%D%/wake.c
+	%D%/update_merge.c

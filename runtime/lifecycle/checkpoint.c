@@ -1,7 +1,7 @@
 #include "runtime/lifecycle/checkpoint.h"
 
 #include "base/file.h"
-#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/lifecycle/revival.h"

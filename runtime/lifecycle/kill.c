@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/pause.h"
 

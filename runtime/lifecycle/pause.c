@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/plan/gvisor.h"
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -202,6 +203,62 @@ def test_delete_finds_the_holder_and_the_image_without_the_record(runtime, bundl
         wait_until(lambda: not is_alive(holder), "the holder to end")
     finally:
         execute("umount", "--lazy", runtime.root)
+    runtime.assert_clean()
+
+
+def test_a_state_root_with_no_room_for_a_file(runtime, bundle):
+    runtime.root.mkdir()
+    execute("mount", "-t", "tmpfs", "-o", "nr_inodes=64", "state", runtime.root)
+    try:
+        resumed, asleep = start_counter(runtime, bundle), start_counter(runtime, bundle)
+        for container in resumed, asleep:
+            hibernate(container)
+        resumed("resume")
+        image = image_of(asleep)
+        execute("touch", *(runtime.root / f".{number}" for number in range(64)), check=False)
+        assert "No space left" in runtime.fails("pause", "--hibernate", resumed.id)
+        assert "No space left" in runtime.fails("resume", asleep.id)
+        count(resumed, 1)
+        resumed("kill", "KILL")
+        resumed.wait_for("stopped")
+        assert runtime.ids() == sorted([resumed.id, asleep.id])
+        for container in asleep, resumed:
+            container.delete()
+        assert not image.exists()
+    finally:
+        execute("umount", "--lazy", runtime.root)
+    runtime.assert_clean()
+
+
+def test_a_reused_pid_of_a_holder_is_never_signalled(runtime, bundle):
+    container = start_counter(runtime, bundle)
+    hibernate(container)
+    stored = record(container)
+    holder = stored["hibernation"]["holder"]
+    kill_and_wait(holder["pid"])
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
+        holder.update(pid=stranger.pid, startTime=holder["startTime"] - 1)
+        (runtime.root / container.id / "state.json").write_text(json.dumps(stored))
+        container("resume")
+        container.delete()
+    assert stranger.returncode == 0
+
+
+def test_commands_at_once_on_one_that_hibernates(runtime, bundle):
+    """Each signal arrives, whichever way the container is going."""
+    container = start_counter(runtime, bundle)
+    hibernate(container)
+    for number in range(1, 4):
+        commands = [runtime.spawn(*words) for words in (
+            ("resume", container.id), ("pause", container.id), ("kill", container.id, "USR1"),
+            ("pause", "--hibernate", container.id), ("resume", container.id), ("list",))]
+        statuses = [command.wait(TIMEOUT) for command in commands]
+        assert statuses[2] == statuses[5] == 0 and min(statuses) >= 0
+        container("resume", check=False)
+        container.wait_for_output(f"count {number}\n")
+    commands = [runtime.spawn(*words, container.id) for words in (
+        ("pause",), ("delete", "--force"), ("resume",), ("delete", "--force"))]
+    assert [command.wait(TIMEOUT) for command in commands][1::2] == [0, 0]
     runtime.assert_clean()
 
 

@@ -10,6 +10,8 @@ import pytest
 from faults.injection import Injector
 from harness import execute, is_alive
 
+FOLDER = "a folder in its place"
+
 
 @pytest.fixture
 def sleeper(bundle):
@@ -17,13 +19,15 @@ def sleeper(bundle):
 
 
 @pytest.mark.parametrize("name", ["state.json", "config.json", "profile.json"])
-@pytest.mark.parametrize("content", [None, "", '{"version": 1, "bun', "[]", "\0" * 300])
+@pytest.mark.parametrize("content", [None, "", '{"version": 1, "bun', "[]", "\0" * 300, FOLDER])
 def test_a_damaged_file(runtime, sleeper, name, content):
     damaged, other = runtime.start(sleeper), runtime.start(sleeper)
     pid, path = damaged.pid, runtime.root / damaged.id / name
-    if content is None:
+    if content in (None, FOLDER):
         path.unlink()
-    else:
+    if content == FOLDER:
+        path.mkdir()
+    elif content is not None:
         path.write_text(content)
     assert other.id in runtime.ids()
     runtime.fails("exec", damaged.id, "true")
@@ -70,6 +74,10 @@ def test_a_reused_pid_is_never_signalled(runtime, bundle):
         path.write_text(json.dumps(record))
         assert container.status == "stopped"
         assert "not running" in runtime.fails("kill", container.id, "KILL")
+        assert "stopped" in runtime.fails("exec", container.id, "true")
+        assert "not running" in runtime.fails("pause", container.id)
+        runtime("kill", "--all", container.id, "KILL")
+        assert runtime.ids() == [container.id]
         container.delete()
         assert stranger.poll() is None
         stranger.kill()
@@ -88,6 +96,7 @@ def test_a_full_state_root(runtime, sleeper):
             assert runtime.ids() == [other.id]
             execute("truncate", "-s", "-4096", filler)
         execute("dd", "if=/dev/zero", f"of={filler}", check=False)
+        assert runtime.ids() == [other.id]
         other.delete()
     finally:
         execute("umount", runtime.root)

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/lifecycle/image_store.h"
+#include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/sandbox/pool/folders.h"
 

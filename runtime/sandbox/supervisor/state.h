@@ -1,7 +1,7 @@
 /* Inside the supervisor process. */
 #pragma once
 
-#include "runtime/lifecycle/follow.h"
+#include "runtime/lifecycle/hibernation/follow.h"
 #include "runtime/sandbox/audit/audit.h"
 
 struct supervisor {

@@ -1,4 +1,4 @@
-#include "runtime/lifecycle/follow.h"
+#include "runtime/lifecycle/hibernation/follow.h"
 
 #include <signal.h>
 #include <sys/epoll.h>
@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
-#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 
 #define KILLED (128 + SIGKILL)
 /* For an init whose parent was killed before it could tell. */

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "runtime/checkpoint/restore.h"
 #include "runtime/checkpoint/stage.h"
-#include "runtime/lifecycle/hibernation.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/revival.h"

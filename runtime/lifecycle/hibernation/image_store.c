@@ -1,4 +1,4 @@
-#include "runtime/lifecycle/image_store.h"
+#include "runtime/lifecycle/hibernation/image_store.h"
 
 #include <inttypes.h>
 #include <linux/magic.h>
