@@ -16,6 +16,7 @@
 
 #define DEATH_TIMEOUT_MS 30000
 #define LOOK_AGAIN_MS 10
+#define MOST_TRIES 100
 
 static int end_processes(const struct container *container, struct error *err)
 {
@@ -35,11 +36,15 @@ static int end_processes(const struct container *container, struct error *err)
 	return 0;
 }
 
+/* SIGKILL takes no lock, and may be adding its mark or removing an image just now. */
 static int remove_folder(const struct container *container, struct error *err)
 {
 	const char *path = arena_printf(container->arena, "%s/%s", container->root, container->id);
-	int result = remove_tree_at(AT_FDCWD, path);
+	int result = -ENOTEMPTY;
 
+	for (int tries = 0; (result == -ENOTEMPTY || result == -ENOENT) && tries < MOST_TRIES;
+	     tries++)
+		result = remove_tree_at(AT_FDCWD, path);
 	return result < 0 ? fail(err, result, "remove %s", path) : 0;
 }
 

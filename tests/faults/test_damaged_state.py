@@ -120,6 +120,18 @@ def test_a_delete_and_a_create_at_each_step_before_the_lock(runtime, sleeper):
     runtime.assert_clean()
 
 
+def test_a_file_that_appears_just_before_the_folder_goes(runtime):
+    """As the mark of a SIGKILL can, which takes no lock."""
+    injector = Injector(runtime, "delete", "--force", "x")
+    (runtime.root / "x").mkdir(parents=True)
+    *_, last = (step for step in injector.changing_steps() if step.call == "unlinkat")
+    (runtime.root / "x").mkdir(parents=True)
+    with injector.held_at(last, runtime.folder / "log") as delete:
+        (runtime.root / "x/killed").touch()
+    assert delete.returncode == 0
+    runtime.assert_clean()
+
+
 def test_commands_at_once_on_one_id(runtime, sleeper):
     other = runtime.start(sleeper)
     commands = [("create", "-b", sleeper.path, "x"), ("run", "-d", "-b", sleeper.path, "x"),

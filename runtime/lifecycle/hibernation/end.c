@@ -40,7 +40,10 @@ int hibernation_release(const struct hibernation *hibernation, struct error *err
 	if (end_holder(hibernation, err) < 0)
 		return err->code;
 	int result = hibernation->image ? remove_tree_at(AT_FDCWD, hibernation->image) : 0;
-	return result < 0 ? fail(err, result, "remove %s", hibernation->image) : 0;
+	/* A SIGKILL may be removing it too. */
+	if (result < 0 && result != -ENOENT)
+		return fail(err, result, "remove %s", hibernation->image);
+	return 0;
 }
 
 int hibernation_clear_cgroup(const struct container *container, struct error *err)
