@@ -175,6 +175,16 @@ def test_connections_are_bounded_and_a_stalled_one_holds_up_no_other(allowing, l
     assert log.lines("connect", reason="too many connections are open")
 
 
+def test_a_server_that_hangs_keeps_no_place_once_its_client_is_gone(allowing, python):
+    assert python(allowing("allowed.test:8", "allowed.test:7"), """
+        for _ in range(256):
+            with socket.create_connection(("allowed.test", 8), 30) as server:
+                server.shutdown(socket.SHUT_WR)
+                server.recv(1)  # closing with the rest unread resets it, as a probe would later
+        print(talk("allowed.test", 7))
+    """) == ["ping"]
+
+
 def test_what_a_container_sends_last_goes_out(allowing, site, log, python):
     python(allowing("allowed.test:7"), """
         socket.create_connection(("allowed.test", 7)).sendall(b"last words")

@@ -73,7 +73,7 @@ class Web(http.server.SimpleHTTPRequestHandler):
 
 
 class Echo(socketserver.BaseRequestHandler):
-    """Greets first on port 25. Says "bye" after the client's end of file."""
+    """Greets first on port 25. Says "bye" after the client's end of file; on port 8 hangs."""
 
     def handle(self):
         if self.server.server_address[1] == 25:
@@ -81,6 +81,9 @@ class Echo(socketserver.BaseRequestHandler):
         while data := self.request.recv(65536):
             note("echo", data[:32].decode("latin-1"), self.client_address)
             self.request.sendall(data)
+        if self.server.server_address[1] == 8:
+            self.request.sendall(b"hanging")
+            threading.Event().wait()
         self.request.sendall(b"bye")
 
 
@@ -109,7 +112,7 @@ class TlsServer(Server):
 for kind, port, handler in [
         (socketserver.UDPServer, 53, Names), (socketserver.UDPServer, 7, DatagramEcho),
         (Server, 80, Web), (Server, 8080, Web), (TlsServer, 443, Web), (Server, 7, Echo),
-        (Server, 25, Echo)]:
+        (Server, 8, Echo), (Server, 25, Echo)]:
     threading.Thread(target=kind((ADDRESS, port), handler).serve_forever, daemon=True).start()
 print("ready", flush=True)
 sys.stdin.read()

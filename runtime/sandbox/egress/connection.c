@@ -91,8 +91,15 @@ static bool wants_from_server(const struct connection *connection)
 	return !connection->server_ended && connection->piped == 0;
 }
 
+bool connection_awaits_only_server(const struct connection *connection)
+{
+	return connection->server_told && wants_from_server(connection);
+}
+
 short connection_client_events(const struct connection *connection)
 {
+	if (connection_awaits_only_server(connection))
+		return POLLHUP;
 	return (wants_from_client(connection) ? POLLIN : 0) | (connection->piped ? POLLOUT : 0);
 }
 

@@ -35,6 +35,10 @@ void connection_free(struct connection *connection, bool reset);
 /* Closes a socket so that its peer sees an error. */
 void close_with_reset(int *socket);
 
+/* Whether all has been passed on, with the client's end of file. A hang-up then means it is gone.
+ */
+bool connection_awaits_only_server(const struct connection *connection);
+
 /* What to poll() each socket for. */
 short connection_client_events(const struct connection *connection);
 short connection_server_events(const struct connection *connection);

@@ -206,6 +206,9 @@ static int run_once(struct relay *relay, struct error *err)
 	for_each_in_array(place, relay->places)
 		if (place->connection) {
 			place->ready = pair[0].revents || pair[1].revents;
+			/* Or a server that hangs would keep the place for as long as it does. */
+			if (pair[0].revents && connection_awaits_only_server(place->connection))
+				end_connection(place, false);
 			pair += 2;
 		}
 	for (size_t i = 0; i < relay->names.count; i++)
