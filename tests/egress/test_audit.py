@@ -185,6 +185,15 @@ def test_as_an_ordinary_user(runtime, site, log, user):
     runtime.assert_clean()
 
 
+def test_an_ordinary_users_datagram_from_a_thread(runtime, log, user):
+    log.path = user.home / "datagram.jsonl"
+    runtime.as_user(user)("sandbox", "--audit", log, "--allow-host", "a.test", "python3", "-c", """
+import socket, threading
+threading.Thread(target=socket.socket(type=socket.SOCK_DGRAM).connect,
+                 args=[("a.test", 443)]).start()""")
+    assert log.connections(protocol="udp") == {("a.test", 443, False)}
+
+
 def test_an_ordinary_users_exec(runtime, log, user, bundle):
     log.path = user.home / "audit.jsonl"
     bundle.rootless(user).args("sleep", 600)

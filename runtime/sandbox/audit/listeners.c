@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <linux/seccomp.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
@@ -17,6 +18,7 @@
 
 #define CALLS_AT_A_TIME 64
 #define SMALLEST_PAGE 4096
+#define MOST_STATUS_BYTES (1 << 20)
 /* Beside the descriptor in an epoll event's data. */
 #define BEFORE_FIRST_EXECUTION (1ULL << 32)
 
@@ -107,9 +109,21 @@ static int see_execution(const struct seccomp_notif *call, const struct activity
 	return 0;
 }
 
-static bool is_datagram_socket(pid_t pid, int number)
+/* Only the first thread of a process has a pidfd. */
+static int open_process_of(pid_t thread)
 {
-	auto_close int process = process_open_pid(pid);
+	auto_buffer struct buffer status = {};
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", thread);
+	read_file_at(AT_FDCWD, path, MOST_STATUS_BYTES, &status);
+	const char *line = strstr(buffer_text(&status), "\nTgid:");
+	return line ? process_open_pid((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10)) : -ESRCH;
+}
+
+static bool is_datagram_socket(pid_t thread, int number)
+{
+	auto_close int process = open_process_of(thread);
 	auto_close int socket = process < 0 ? process : process_take_fd(process, number);
 	int type = SOCK_STREAM;
 
