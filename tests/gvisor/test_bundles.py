@@ -50,6 +50,21 @@ def test_the_lifecycle(gvisor, bundle):
     gvisor.assert_clean()
 
 
+@pytest.mark.parametrize("extends, found", [
+    ("oci", ["0000000000000001", "written", "1000"]),
+    ("untrusted", ["0000000000000000", "read-only", "1"])])
+def test_an_exec_is_as_restricted_as_the_first_process(runtime, bundle, extends, found):
+    bundle.writable().args("sleep", 600).process["capabilities"] = {
+        kind: ["CAP_CHOWN"] for kind in ("bounding", "permitted", "effective")}
+    limits = {"limits": {"fileSize": "1M"}} if extends == "untrusted" else {}
+    container = runtime.under({"extends": extends, "isolation": "gvisor", **limits}).start(bundle)
+    result = runtime("exec", "--cap", "CAP_CHOWN", container.id, "sh", "-c", """
+        grep CapEff /proc/self/status | cut -f2
+        touch /file && echo written || echo read-only
+        truncate -s 1M /tmp/a; truncate -s 1000M /tmp/a; echo $(($(stat -c %s /tmp/a) >> 20))""")
+    assert result.stdout.split() == found
+
+
 def test_a_terminal(gvisor, bundle, console):
     bundle.sh("trap 'echo interrupted; exit' INT; test -t 0 && read a && echo got $a; read a")
     bundle.process["terminal"] = True

@@ -22,8 +22,12 @@ DISGUISED = f"""
 runtime_type = "io.containerd.runc.v2"
 runtime_path = "{BUILD}/containerd-shim-runcage-v2"
 """
+APPROVER = {"path": f"{BUILD}/approve", "args": ["approve", "--", "/bin/sh", "-c", """
+    if tee -a /var/log/asked.jsonl | grep forbidden >/dev/null; then echo not today; exit 1; fi
+    """]}
 # More handlers than the example's, each with a RuntimeClass of its name.
 PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
+            "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
                                "audit": "/var/log/audit.jsonl"}}
 
