@@ -79,6 +79,7 @@ enum json_layout {
 
 /* Appends the text and a newline. Bytes that are not UTF-8 become U+FFFD; controls are escaped. */
 void json_write(const struct json *value, enum json_layout layout, struct buffer *out);
-/* These two return 0 or a negative errno. The file is replaced whole, and is its owner's alone. */
+/* These two return 0 or a negative errno. */
 int json_write_fd(const struct json *value, enum json_layout layout, int fd);
+/* The file is replaced whole, and is its owner's alone. -EFBIG if it could not be read back. */
 int json_write_file(const struct json *value, int dir, const char *path);

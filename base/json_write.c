@@ -89,10 +89,22 @@ int json_write_fd(const struct json *value, enum json_layout layout, int fd)
 	return write_all(fd, text.bytes, text.size);
 }
 
+static size_t count_values(const struct json *value)
+{
+	size_t count = 1;
+
+	json_for_each(item, value)
+		count += count_values(item);
+	return count;
+}
+
 int json_write_file(const struct json *value, int dir, const char *path)
 {
 	auto_buffer struct buffer text = {};
 
 	json_write(value, JSON_COMPACT, &text);
+	/* Escapes and defaults can make more of a config than was read. */
+	if (text.size > JSON_MOST_BYTES || count_values(value) > JSON_MOST_VALUES)
+		return -EFBIG;
 	return replace_file_at(dir, path, text.bytes, text.size, 0600);
 }

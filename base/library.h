@@ -14,8 +14,9 @@ struct library_symbol {
  * For a struct `table` with one member for each function, named like it:
  *
  *	static struct { LIBRARY_FUNCTION(is_selinux_enabled); } selinux;
- *	static const struct library_symbol symbols[] = {LIBRARY_SYMBOL(selinux,
- *is_selinux_enabled)};
+ *	static const struct library_symbol symbols[] = {
+ *		LIBRARY_SYMBOL(selinux, is_selinux_enabled),
+ *	};
  */
 #define LIBRARY_FUNCTION(name) __typeof__(name) *name
 // clang-format off

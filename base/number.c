@@ -10,6 +10,8 @@
 
 #define DIGITS "0123456789"
 #define DECIMAL DIGITS "."
+/* A hundred years, which can be added to any clock, also in nanoseconds. */
+#define LONGEST_DURATION_MS (100 * 365 * 24 * 3600000ULL)
 
 static int parse_digits(const char *text, size_t length, uint64_t max, uint64_t *value)
 {
@@ -102,9 +104,12 @@ int parse_duration(const char *text, uint64_t *milliseconds)
 	} units[] = {{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}};
 	size_t length = strspn(text, DECIMAL);
 
-	for_each_in_array(unit, units)
-		if (strcmp(text + length, unit->name) == 0)
-			return parse_decimal(text, length, unit->milliseconds, milliseconds);
+	for_each_in_array(unit, units) {
+		if (strcmp(text + length, unit->name) != 0)
+			continue;
+		int result = parse_decimal(text, length, unit->milliseconds, milliseconds);
+		return result == 0 && *milliseconds > LONGEST_DURATION_MS ? -ERANGE : result;
+	}
 	return -EINVAL;
 }
 

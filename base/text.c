@@ -31,6 +31,16 @@ size_t utf8_decode(const char *bytes, size_t size, uint32_t *code_point)
 	return length;
 }
 
+bool text_is_utf8(const char *text)
+{
+	uint32_t ignored;
+
+	for (size_t length; *text; text += length)
+		if (!(length = utf8_decode(text, strnlen(text, 4), &ignored)))
+			return false;
+	return true;
+}
+
 bool is_control_character(uint32_t code_point)
 {
 	bool reorders_or_breaks = (code_point >= 0x2028 && code_point <= 0x202e) ||

@@ -27,11 +27,12 @@ static inline const char *text_after(const char *text, const char *prefix)
 /* The length of the UTF-8 sequence at the start of `bytes`, or 0 if there is no valid one. */
 size_t utf8_decode(const char *bytes, size_t size, uint32_t *code_point);
 
+bool text_is_utf8(const char *text);
+
 /* Whether a terminal would act on this character instead of showing it. */
 bool is_control_character(uint32_t code_point);
 
-/* Copies `text` as one line of UTF-8, with \xNN for anything else. Cuts it to fit; returns `out`.
- */
+/* Copies what fits of `text` as one line of UTF-8, with \xNN for anything else. Returns `out`. */
 char *text_printable(char *out, size_t size, const char *text);
 
 /* The number of edits between two short words, whatever their letter case. */

@@ -55,6 +55,8 @@ TEST(a_duration_never_rounds_to_no_limit)
 		assert_int_equal(milliseconds, row->value);
 	}
 	assert_int_equal(parse_duration("1d", &milliseconds), -EINVAL);
+	assert_int_equal(parse_duration("876000h", &milliseconds), 0);
+	assert_int_equal(parse_duration("9223372036854775807ms", &milliseconds), -ERANGE);
 }
 
 TEST(integers_stop_at_their_range)
@@ -103,6 +105,7 @@ TEST(an_error_is_one_line_and_keeps_its_reason)
 	assert_string_equal(err->message, "open a\\x0a\\x1b[2J\\xff: No such file or directory");
 	assert_refused(fail_within(err, "mount %s", path), "mount xxx");
 	assert_refused(err->code, "No such file or directory");
+	assert_refused(refuse(err, "%s on %s: this is why", path, path), "xxx: this is why");
 }
 
 TEST(signals_by_name)

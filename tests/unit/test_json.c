@@ -1,5 +1,7 @@
 #include "tests/unit/unit.h"
 
+#include <fcntl.h>
+
 #include "base/schema.h"
 
 static int parse(struct arena *arena, const char *text, struct error *err)
@@ -34,6 +36,12 @@ TEST(json_refusals_say_where)
 		{"{\"a\": \"\\ud800x\"}", "not valid UTF-8"},
 		{"\xff\xfe{", "UTF-16"},
 		{"{} {}", "line 1"},
+		{"{} \"cut off}", "line 1"},
+		{"{}\n\"\\u00", "line 2"},
+		{"{} tr", "line 1"},
+		{"[1,]", "line 1, column 4"},
+		{"[01]", "line 1"},
+		{"{} // no comments", "line 1"},
 		{"{\"a\": ", "line 1"},
 		{"", "empty"},
 	};
@@ -51,6 +59,23 @@ TEST(json_nests_exactly_64_deep)
 	assert_refused(parse(arena, text, err), "deeper than 64");
 	text[129] = '\0';
 	assert_ok(parse(arena, text + 1, err));
+}
+
+TEST(json_stores_nothing_that_it_could_not_read)
+{
+	size_t size = JSON_MOST_BYTES / strlen("\\u007f") + 1;
+	char *text = memset(arena_alloc(arena, size, 1), 0x7f, size);
+	struct json *nulls = arena_alloc(arena, JSON_MOST_VALUES, sizeof(*nulls));
+	struct json *list = json_add(arena, NULL, NULL, JSON_ARRAY);
+
+	for (size_t i = 0; i < JSON_MOST_VALUES - 1; i++)
+		json_attach(list, NULL, &nulls[i]);
+	assert_int_equal(json_write_file(list, AT_FDCWD, "missing/f"), -ENOENT);
+	json_attach(list, NULL, &nulls[JSON_MOST_VALUES - 1]);
+	assert_int_equal(json_write_file(list, AT_FDCWD, "missing/f"), -EFBIG);
+	assert_int_equal(json_write_file(json_add_bytes(arena, NULL, NULL, text, size), AT_FDCWD,
+					 "missing/f"),
+			 -EFBIG);
 }
 
 TEST(json_writes_any_bytes_as_harmless_text)
