@@ -1,5 +1,7 @@
 #include "hooks/request.h"
 
+#include "spec/mount_options.h"
+
 static void add_list(struct arena *arena, struct json *object, const char *key,
 		     const string_list *list)
 {
@@ -7,19 +9,6 @@ static void add_list(struct arena *arena, struct json *object, const char *key,
 
 	for_each(text, *list)
 		json_add_text(arena, array, NULL, *text);
-}
-
-/* The last word counts, as it does for the mount itself. */
-static bool is_writable(const struct oci_mount *mount)
-{
-	bool writable = true;
-
-	for_each(option, mount->options)
-		if (text_is(*option, "ro") || text_is(*option, "rro"))
-			writable = false;
-		else if (text_is(*option, "rw") || text_is(*option, "rrw"))
-			writable = true;
-	return writable;
 }
 
 static void add_mounts(struct arena *arena, struct json *request, const struct oci_config *config)
@@ -31,7 +20,7 @@ static void add_mounts(struct arena *arena, struct json *request, const struct o
 		json_add_text(arena, entry, "destination", mount->destination);
 		json_add_text(arena, entry, "type", mount_is_bind(mount) ? "bind" : mount->type);
 		json_add_text(arena, entry, "source", mount->source);
-		json_add_bool(arena, entry, "writable", is_writable(mount));
+		json_add_bool(arena, entry, "writable", !mount_is_read_only(mount, false));
 	}
 }
 

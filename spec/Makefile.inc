@@ -24,6 +24,7 @@ library_sources += \
 	%D%/profile_schema.c \
 	%D%/profile_schema.h \
 	%D%/resources.h \
+	%D%/resources_check.c \
 	%D%/resources_schema.c \
 	%D%/sysctl.c \
 	%D%/sysctl.h \

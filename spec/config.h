@@ -272,7 +272,6 @@ int process_from_json(struct arena *arena, const char *name, const struct json *
 		      struct oci_process *process, struct error *err);
 
 /* The parts of those checks, for what was built or changed in memory. `prefix` starts a path. */
-int config_check(struct arena *arena, struct oci_config *config, struct error *err);
 int process_check(const char *prefix, struct oci_process *process, struct error *err);
 int hooks_check(const struct oci_hooks *hooks, struct error *err);
 int environment_check(const char *prefix, const string_list *environment, struct error *err);

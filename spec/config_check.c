@@ -61,8 +61,6 @@ static int check_basics(const struct oci_config *config, struct error *err)
 		return refuse(err, "domainname: is longer than %d bytes", HOST_NAME_MAX);
 	if (string_map_get(&config->annotations, ""))
 		return refuse(err, "annotations: a key must not be empty");
-	if (config->os.seccomp && !config->os.seccomp->default_action)
-		return refuse(err, "linux.seccomp.defaultAction: is required");
 	if (config->os.personality && config->os.personality->flags.count > 0)
 		return refuse(err, "linux.personality.flags: the specification defines none");
 	return hooks_check(&config->hooks, err);
@@ -261,6 +259,42 @@ static int check_time_offsets(const struct oci_config *config, struct error *err
 	return 0;
 }
 
+static bool takes_errno(const char *action)
+{
+	return text_is(action, "SCMP_ACT_ERRNO") || text_is(action, "SCMP_ACT_TRACE");
+}
+
+static int check_seccomp(const struct oci_config *config, struct error *err)
+{
+	const struct oci_seccomp *seccomp = config->os.seccomp;
+
+	if (!seccomp)
+		return 0;
+	if (!seccomp->default_action)
+		return refuse(err, "linux.seccomp.defaultAction: is required");
+	if (seccomp->default_errno_ret.set && !takes_errno(seccomp->default_action))
+		return refuse(err, "linux.seccomp.defaultErrnoRet: %.40s returns no errno",
+			      seccomp->default_action);
+	if (seccomp->listener_metadata && !seccomp->listener_path)
+		return refuse(err, "linux.seccomp.listenerMetadata: needs a listenerPath");
+	for_each(rule, seccomp->syscalls) {
+		ptrdiff_t index = rule - seccomp->syscalls.items;
+		if (rule->names.count == 0)
+			return refuse(err, "linux.seccomp.syscalls[%td].names: must name a call",
+				      index);
+		if (rule->errno_ret.set && !takes_errno(rule->action))
+			return refuse(
+				err, "linux.seccomp.syscalls[%td].errnoRet: %.40s returns no errno",
+				index, rule->action);
+	}
+	return 0;
+}
+
+static int check_resources(const struct oci_config *config, struct error *err)
+{
+	return resources_check(&config->os.resources, err);
+}
+
 static int check_intel_rdt(const struct oci_config *config, struct error *err)
 {
 	const struct oci_intel_rdt *rdt = config->os.intel_rdt;
@@ -270,18 +304,22 @@ static int check_intel_rdt(const struct oci_config *config, struct error *err)
 	if (rdt->clos_id && !text_is(rdt->clos_id, "/") && !is_file_name(rdt->clos_id))
 		return refuse(err, "linux.intelRdt.closID: \"%.100s\" cannot name a group",
 			      rdt->clos_id);
+	if (rdt->mem_bw_schema &&
+	    (!text_after(rdt->mem_bw_schema, "MB:") || strchr(rdt->mem_bw_schema, '\n')))
+		return refuse(err,
+			      "linux.intelRdt.memBwSchema: must be one line that starts with MB:");
 	for_each(line, rdt->schemata)
 		if (strchr(*line, '\n'))
 			return refuse(err, "linux.intelRdt.schemata: an entry must be one line");
 	return 0;
 }
 
-int config_check(struct arena *arena, struct oci_config *config, struct error *err)
+static int check_config(struct arena *arena, struct oci_config *config, struct error *err)
 {
 	static int (*const checks[])(const struct oci_config *, struct error *) = {
 		check_basics,	    check_namespaces,	check_confinement, check_user_namespace,
 		check_mounts,	    check_hidden_paths, check_devices,	   check_net_devices,
-		check_time_offsets, check_intel_rdt,
+		check_time_offsets, check_seccomp,	check_resources,   check_intel_rdt,
 	};
 
 	drop_empty_strings(config);
@@ -313,7 +351,7 @@ int config_from_json(struct arena *arena, const char *name, const struct json *r
 
 	if (result < 0)
 		return result;
-	if (refuse_other_platforms(root, err) < 0 || config_check(arena, config, err) < 0)
+	if (refuse_other_platforms(root, err) < 0 || check_config(arena, config, err) < 0)
 		return fail_within(err, "%s", name);
 	return 0;
 }

@@ -20,6 +20,29 @@ const char *mount_find_option(const struct oci_mount *mount, const char *words)
 	return NULL;
 }
 
+static const char *last_option(const struct oci_mount *mount, const char *words)
+{
+	for (size_t i = mount->options.count; i-- > 0;)
+		if (option_is_among(mount->options.items[i], words))
+			return mount->options.items[i];
+	return NULL;
+}
+
+bool mount_is_read_only(const struct oci_mount *mount, bool with_submounts)
+{
+	const char *recursive = last_option(mount, "rro rrw");
+
+	if (recursive)
+		return text_is(recursive, "rro");
+	return text_is(last_option(mount, "ro rw"), "ro") &&
+	       !(with_submounts && string_list_has(&mount->options, "rbind"));
+}
+
+bool mount_is_idmapped(const struct oci_mount *mount)
+{
+	return mount_find_option(mount, "idmap ridmap") || mount->uid_mappings.count;
+}
+
 static void filter_options(struct arena *arena, struct oci_mount *mount, const char *words,
 			   bool keep)
 {

@@ -8,6 +8,10 @@ bool option_is_among(const char *option, const char *words);
 /* The first of the mount's options that is among `words`, or NULL. */
 const char *mount_find_option(const struct oci_mount *mount, const char *words);
 
+/* As the mount ends up: the recursive options are applied last, whatever their place. */
+bool mount_is_read_only(const struct oci_mount *mount, bool with_submounts);
+bool mount_is_idmapped(const struct oci_mount *mount);
+
 /* Each leaves the list that the mount had untouched. */
 void mount_drop_options(struct arena *arena, struct oci_mount *mount, const char *words);
 void mount_keep_options(struct arena *arena, struct oci_mount *mount, const char *words);

@@ -100,3 +100,6 @@ struct oci_resources {
 };
 
 extern const struct schema oci_resources_schema;
+
+/* What the text alone can show. */
+int resources_check(const struct oci_resources *resources, struct error *err);

@@ -3,8 +3,7 @@
 
 #include "spec/config.h"
 
-/* The file beneath /proc/sys. Either dots or slashes separate the parts of a key, as in sysctl(8).
- */
+/* The file beneath /proc/sys. Dots or slashes separate the parts of a key, as in sysctl(8). */
 char *sysctl_path(struct arena *arena, const char *key);
 
 /* NAMESPACE_TYPES for a key that would change the whole host. */

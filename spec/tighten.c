@@ -7,8 +7,7 @@
 #define CREATE_EXEC (AT_CREATE | AT_EXEC)
 #define CREATE_UPDATE (AT_CREATE | AT_UPDATE)
 
-/* The config's own hooks stay, because engines set up networks with them. The profile's go first.
- */
+/* The config's own hooks stay, as engines set up networks with them. The profile's go first. */
 static void add_profile_hooks(struct tightener *t)
 {
 	for (int kind = 0; kind < HOOK_KINDS; kind++) {

@@ -30,6 +30,15 @@ static void tighten_read_only(struct tightener *t, struct oci_mount *mount)
 	mount_restrict(t->arena, mount, RESTRICT_WRITES);
 }
 
+/* In the host's cgroup namespace, a new cgroup2 shows every cgroup and resets the host's options.
+ */
+static void tighten_cgroup2(struct tightener *t, struct oci_mount *mount)
+{
+	if (!config_namespace(t->config, NAMESPACE_CGROUP))
+		mount->type = "cgroup";
+	tighten_read_only(t, mount);
+}
+
 static void tighten_devpts(struct tightener *t, struct oci_mount *mount)
 {
 	mount_restrict(t->arena, mount, RESTRICT_SET_ID);
@@ -95,7 +104,7 @@ static const struct file_system {
 	{"proc", "/proc", tighten_proc},
 	{"sysfs", "/sys", tighten_read_only},
 	{"cgroup", "/sys/fs/cgroup", tighten_read_only},
-	{"cgroup2", "/sys/fs/cgroup", tighten_read_only},
+	{"cgroup2", "/sys/fs/cgroup", tighten_cgroup2},
 };
 
 static const char *spell_type(const struct oci_mount *mount)
@@ -173,7 +182,7 @@ static const char *spell_mount(struct arena *arena, const struct oci_mount *moun
 
 static bool same_mount(const struct oci_mount *one, const struct oci_mount *other)
 {
-	if (one->options.count != other->options.count ||
+	if (one->type != other->type || one->options.count != other->options.count ||
 	    (one->source != other->source && !text_is(one->source, other->source)))
 		return false;
 	for (size_t i = 0; i < one->options.count; i++)

@@ -80,9 +80,11 @@ void tighten_namespaces(struct tightener *t)
 	refuse_hosts(t, NAMESPACE_PID, "it lets the workload see and signal the host's processes");
 	refuse_hosts(t, NAMESPACE_IPC, "it holds the host's shared memory and message queues");
 	replace_hosts(t, NAMESPACE_UTS, "the host's name is not the container's to set");
+	if (config_namespace(t->config, NAMESPACE_CGROUP))
+		replace_hosts(t, NAMESPACE_CGROUP, "a cgroup mount in it would be the host's own");
 }
 
-/* config_check() has seen to it that each key has a namespace; here it must not be the host's. */
+/* Each key is known to have a namespace; here it must not be the host's. */
 void tighten_sysctls(struct tightener *t)
 {
 	for_each(pair, t->config->os.sysctl) {

@@ -8,6 +8,8 @@
 #include "spec/tightener.h"
 
 #define BIT(capability) (1ULL << (capability))
+/* A process may lower its own nice to 20 less its RLIMIT_NICE. */
+#define NICE_ZERO_AS_RLIMIT 20
 
 /* Docker's default 14. Engines send these unasked, so they are dropped and not refused. */
 #define USUAL_CAPABILITIES                                                                 \
@@ -213,6 +215,10 @@ void refuse_priorities(struct tightener *t)
 	if (scheduler && scheduler->nice < 0)
 		note_refusal(t, "process.scheduler.nice",
 			     arena_printf(t->arena, "%d", scheduler->nice), reason, NULL);
+	for_each(limit, t->process->rlimits)
+		if (text_is(limit->type, "RLIMIT_NICE") && limit->hard > NICE_ZERO_AS_RLIMIT)
+			note_refusal(t, "process.rlimits[RLIMIT_NICE]",
+				     arena_printf(t->arena, "%" PRIu64, limit->hard), reason, NULL);
 	if (io && !text_is(io->class, "IOPRIO_CLASS_BE") &&
 	    !text_is(io->class, "IOPRIO_CLASS_IDLE"))
 		note_refusal(t, "process.ioPriority.class", io->class, reason, NULL);

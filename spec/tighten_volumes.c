@@ -94,8 +94,7 @@ void tighten_bind(struct tightener *t, const char *field, struct oci_mount *moun
 	mount_restrict(t->arena, mount, RESTRICT_SET_ID);
 	if (!of_devices)
 		mount_restrict(t->arena, mount, RESTRICT_DEVICES);
-	/* A writable bind would let the node's owner, often the container's root, chmod the host's.
-	 */
+	/* Through a writable bind, the node's owner could chmod the host's. */
 	if (source->kind == HOST_PATH_DEVICE || option_is_among(mount->destination, NAME_FILES))
 		mount_restrict(t->arena, mount, RESTRICT_WRITES);
 }

@@ -39,6 +39,22 @@ static int anchor_paths(struct arena *arena, const char *bundle, struct oci_conf
 	return 0;
 }
 
+/* A path is stored as JSON and told to hooks, where other bytes would make it another path. */
+static int check_encoding(const char *path, struct error *err)
+{
+	return text_is_utf8(path) ? 0 : refuse(err, "the path %s is not UTF-8; rename it", path);
+}
+
+static int check_paths(const struct prepared_container *prepared, struct error *err)
+{
+	int result = check_encoding(prepared->request.bundle, err)
+			     ?: check_encoding(prepared->config->root.path, err);
+
+	for_each(mount, prepared->config->mounts)
+		result = result ?: check_encoding(mount->source ?: "", err);
+	return result;
+}
+
 const char *container_cgroup_name(struct arena *arena, const char *root, const char *id)
 {
 	const char *folder = path_clean(arena, arena_printf(arena, "%s/%s", root, id));
@@ -160,5 +176,5 @@ int container_prepare(struct arena *arena, const struct create_request *request,
 	if (container_has_egress(request->id, prepared->config, request->profile))
 		name_files_redirect(arena, request->root, request->id, prepared->config,
 				    &prepared->name_files);
-	return plan(arena, prepared, err);
+	return check_paths(prepared, err) ?: plan(arena, prepared, err);
 }

@@ -75,7 +75,8 @@ int container_update(struct container *container, struct oci_resources *resource
 	struct oci_config *config = container->config;
 	/* Podman sends its device rules again, without those that the runtime adds. */
 	resources->devices.count = 0;
-	if (tighten_update(container->arena, container->profile, config, resources, err) < 0 ||
+	if (resources_check(resources, err) < 0 ||
+	    tighten_update(container->arena, container->profile, config, resources, err) < 0 ||
 	    (container->record.in_gvisor && keep_guests_tasks(config, resources, err) < 0))
 		return err->code;
 	resources_complete(resources, &config->os.resources);

@@ -47,6 +47,7 @@ static void survey_namespaces(const struct survey_request *request, struct host_
 		[NAMESPACE_IPC] = "ipc",
 		[NAMESPACE_UTS] = "uts",
 		[NAMESPACE_PID] = "pid",
+		[NAMESPACE_CGROUP] = "cgroup",
 		[NAMESPACE_NETWORK] = request->profile->network == NETWORK_NONE ? NULL : "net",
 	};
 

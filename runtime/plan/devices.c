@@ -5,8 +5,6 @@
 #include "runtime/plan/parts.h"
 
 #define ANY (-1)
-#define LARGEST_MAJOR 0xfff
-#define LARGEST_MINOR 0xfffff
 
 /* Every container may use these. Those with a path get a node; devpts has the others. */
 static const struct standard_device {
@@ -44,24 +42,19 @@ static void plan_device_rules(struct arena *arena, struct plan *plan)
 		*array_push(arena, rules) = allow("c", 10, 200, "rwm");
 }
 
-static int plan_device(struct arena *arena, const struct oci_device *device,
-		       struct device_step *step, struct error *err)
+static struct device_step plan_device(struct arena *arena, const struct oci_device *device)
 {
 	mode_t type = text_is(device->type, "b")   ? S_IFBLK
 		      : text_is(device->type, "p") ? S_IFIFO
 						   : S_IFCHR;
 
-	if (type != S_IFIFO && (device->major < 0 || device->major > LARGEST_MAJOR ||
-				device->minor < 0 || device->minor > LARGEST_MINOR))
-		return refuse(err, "linux.devices: the number of %s is out of range", device->path);
-	*step = (struct device_step){
+	return (struct device_step){
 		.path = path_clean(arena, device->path),
 		.mode = type | (device->file_mode.set ? device->file_mode.value & 0777 : 0666),
 		.number = type == S_IFIFO ? 0 : makedev(device->major, device->minor),
 		.uid = device->uid.value,
 		.gid = device->gid.value,
 	};
-	return 0;
 }
 
 static bool has_device(const struct filesystem_plan *filesystem, const char *path)
@@ -72,17 +65,15 @@ static bool has_device(const struct filesystem_plan *filesystem, const char *pat
 	return false;
 }
 
-int plan_devices(struct arena *arena, struct plan *plan, struct error *err)
+void plan_devices(struct arena *arena, struct plan *plan)
 {
 	struct filesystem_plan *filesystem = &plan->filesystem;
 
 	plan_device_rules(arena, plan);
 	for_each(device, plan->config->os.devices) {
-		struct device_step step;
-		if (plan_device(arena, device, &step, err) < 0)
-			return -EINVAL;
-		/* /dev/ptmx is always a link into the container's devpts. A bound /dev is the
-		 * host's. */
+		const struct device_step step = plan_device(arena, device);
+		/* /dev/ptmx always links into the container's devpts. A bound /dev is the host's.
+		 */
 		if (!text_is(step.path, "/dev/ptmx") &&
 		    (filesystem->fills_dev || !path_is_within(step.path, "/dev")))
 			*array_push(arena, &filesystem->devices) = step;
@@ -92,5 +83,4 @@ int plan_devices(struct arena *arena, struct plan *plan, struct error *err)
 			*array_push(arena, &filesystem->devices) =
 				(struct device_step){device->path, S_IFCHR | 0666,
 						     makedev(device->major, device->minor)};
-	return 0;
 }

@@ -121,25 +121,26 @@ static enum mount_kind kind_of(const struct oci_mount *mount)
 int plan_mount(struct arena *arena, const struct oci_mount *mount, struct mount_step *step,
 	       struct error *err)
 {
-	const string_list *options = &mount->options;
+	struct oci_mount split = *mount;
+	const string_list *options = &split.options;
 
+	if (!mount_is_bind(mount))
+		mount_split_options(arena, &split);
+	if (!mount_is_bind(mount) && mount_is_bind(&split))
+		return refuse(err, "bind and rbind must be options of their own");
 	*step = (struct mount_step){
-		.kind = kind_of(mount),
+		.kind = kind_of(&split),
 		.destination = path_clean(arena, mount->destination),
 		.type = mount->type,
 		.source = mount->source,
 		.recursive = string_list_has(options, "rbind"),
 		.copy_up = string_list_has(options, "tmpcopyup"),
+		.idmapped = mount_is_idmapped(&split),
 		.idmapped_recursively = string_list_has(options, "ridmap"),
 		.uid_mappings = &mount->uid_mappings,
 		.gid_mappings = &mount->gid_mappings,
 	};
-	step->idmapped = step->idmapped_recursively || string_list_has(options, "idmap") ||
-			 mount->uid_mappings.count || mount->gid_mappings.count;
-	struct oci_mount split = *mount;
-	if (step->kind != MOUNT_BIND)
-		mount_split_options(arena, &split);
-	for_each(option, split.options)
+	for_each(option, *options)
 		add_option(arena, *option, step);
 
 	if (step->kind == MOUNT_BIND && text_is_empty(step->source))

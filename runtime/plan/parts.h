@@ -10,4 +10,4 @@ int plan_mount(struct arena *arena, const struct oci_mount *mount, struct mount_
 	       struct error *err);
 
 /* Fills in the device nodes, and the cgroup's rules for them. */
-int plan_devices(struct arena *arena, struct plan *plan, struct error *err);
+void plan_devices(struct arena *arena, struct plan *plan);

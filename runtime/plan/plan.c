@@ -8,6 +8,7 @@
 #include "runtime/plan/gvisor.h"
 #include "runtime/plan/names.h"
 #include "runtime/plan/parts.h"
+#include "spec/mount_options.h"
 
 uint64_t namespace_flag(enum oci_namespace_type type)
 {
@@ -46,19 +47,11 @@ enum host_access {
 static enum host_access host_access(const struct oci_config *config)
 {
 	enum host_access access = config->root.readonly ? WRITES_NOTHING : WRITES_AS_ITSELF;
-	auto_arena struct arena arena = {};
-	struct mount_step step;
-	struct error ignored;
 
 	for_each(mount, config->mounts) {
-		if (!mount_is_bind(mount) || plan_mount(&arena, mount, &step, &ignored) < 0)
+		if (!mount_is_bind(mount) || mount_is_read_only(mount, true))
 			continue;
-		/* A plain "ro" does not reach the mounts beneath the source. */
-		uint64_t covering =
-			step.recursive_attributes.set | (step.recursive ? 0 : step.attributes.set);
-		if (covering & MOUNT_ATTR_RDONLY)
-			continue;
-		if (step.idmapped)
+		if (mount_is_idmapped(mount))
 			return WRITES_AS_ANYONE;
 		access = WRITES_AS_ITSELF;
 	}
@@ -70,6 +63,7 @@ static unsigned forbidden_modes(const struct plan *plan)
 {
 	const struct oci_linux *os = &plan->config->os;
 	const struct oci_user *user = &plan->process.oci->user;
+	const struct oci_namespace *users = config_namespace(plan->config, NAMESPACE_USER);
 	const struct capability_sets *sets = &plan->process.capabilities;
 	uint64_t held = sets->bounding | sets->permitted | sets->inheritable;
 	uint64_t on_any_file = 1ULL << CAP_CHOWN | 1ULL << CAP_FOWNER;
@@ -79,7 +73,8 @@ static unsigned forbidden_modes(const struct plan *plan)
 		plan->profile->hardened ? host_access(plan->config) : WRITES_NOTHING;
 	if (access != WRITES_AS_ITSELF)
 		return access == WRITES_AS_ANYONE ? S_ISUID | S_ISGID : 0;
-	if (plan_host_id(&os->uid_mappings, user->uid) == 0 ||
+	/* A user namespace that is joined has its own map, whatever the config says of it. */
+	if ((users && users->path) || plan_host_id(&os->uid_mappings, user->uid) == 0 ||
 	    (held & (on_any_file | 1ULL << CAP_SETUID) && maps_host_root(&os->uid_mappings)))
 		modes |= S_ISUID | S_ISGID;
 	if (plan_host_id(&os->gid_mappings, user->gid) == 0 ||
@@ -114,11 +109,9 @@ static int plan_personality(const struct oci_personality *asked, struct plan *pl
 			    struct error *err)
 {
 	uint64_t domain = 0;
-
-	if (asked->flags.count)
-		return refuse(err, "linux.personality.flags: the specification defines none");
 	int result = named_value_add(personality_names, "linux.personality.domain", asked->domain,
 				     &domain, err);
+
 	plan->personality = domain;
 	return result;
 }
@@ -210,7 +203,8 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 		.hardened = profile->hardened,
 		.fills_dev = true,
 	};
-	if (plan_mounts(arena, plan, err) < 0 || plan_devices(arena, plan, err) < 0)
+	if (plan_mounts(arena, plan, err) < 0)
 		return -EINVAL;
+	plan_devices(arena, plan);
 	return profile->isolation == ISOLATION_GVISOR ? plan_gvisor(arena, options, plan, err) : 0;
 }

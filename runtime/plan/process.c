@@ -1,4 +1,5 @@
 #include <linux/ioprio.h>
+#include <stdlib.h>
 
 #include "base/number.h"
 #include "runtime/plan/names.h"
@@ -21,8 +22,8 @@ static uint64_t capability_mask(struct arena *arena, const string_list *names, u
 	return mask;
 }
 
-static int plan_capabilities(struct arena *arena, const struct oci_capabilities *asked,
-			     uint64_t grantable, struct capability_sets *sets, struct error *err)
+static void plan_capabilities(struct arena *arena, const struct oci_capabilities *asked,
+			      uint64_t grantable, struct capability_sets *sets)
 {
 	string_list left_out = {};
 
@@ -35,10 +36,10 @@ static int plan_capabilities(struct arena *arena, const struct oci_capabilities 
 			sets->permitted & sets->inheritable;
 	for_each(name, left_out)
 		warning("process.capabilities: %s is left out: this host cannot give it", *name);
-	if (sets->effective & ~sets->permitted)
-		return refuse(err,
-			      "process.capabilities.effective: holds one that is not permitted");
-	return 0;
+	for (uint64_t extra = sets->effective & ~sets->permitted; extra; extra &= extra - 1)
+		warning("process.capabilities.effective: %s is left out: it is not permitted",
+			known_capabilities[__builtin_ctzll(extra)]);
+	sets->effective &= sets->permitted;
 }
 
 static int plan_rlimits(struct arena *arena, struct process_plan *plan, struct error *err)
@@ -48,9 +49,6 @@ static int plan_rlimits(struct arena *arena, struct process_plan *plan, struct e
 		if (named_value_add(rlimit_names, "process.rlimits", asked->type, &resource, err) <
 		    0)
 			return -EINVAL;
-		if (asked->soft > asked->hard)
-			return refuse(err, "process.rlimits: the soft %s is above the hard one",
-				      asked->type);
 		*array_push(arena, &plan->rlimits) = (struct rlimit_step){
 			asked->type, (int)resource, {asked->soft, asked->hard}};
 	}
@@ -65,9 +63,6 @@ static int plan_scheduler(const struct oci_scheduler *asked, struct process_plan
 	if (named_value_add(scheduler_policy_names, "process.scheduler.policy", asked->policy,
 			    &policy, err) < 0)
 		return -EINVAL;
-	if (asked->nice < -20 || asked->nice > 19)
-		return refuse(err, "process.scheduler.nice: %d is out of range (-20 to 19)",
-			      asked->nice);
 	plan->scheduler_policy = policy;
 	return named_value_add_all(scheduler_flag_names, "process.scheduler.flags", &asked->flags,
 				   &plan->scheduler_flags, err);
@@ -80,9 +75,6 @@ static int plan_io_priority(const struct oci_io_priority *asked, int *value, str
 	if (named_value_add(io_class_names, "process.ioPriority.class", asked->class, &class, err) <
 	    0)
 		return -EINVAL;
-	if (asked->priority < 0 || asked->priority > 7)
-		return refuse(err, "process.ioPriority.priority: %d is out of range (0 to 7)",
-			      asked->priority);
 	*value = (int)class << IOPRIO_CLASS_SHIFT | asked->priority;
 	return 0;
 }
@@ -95,23 +87,37 @@ static int plan_cpus(const char *field, const char *list, cpu_set_t *cpus, struc
 	return 0;
 }
 
-/* A name keeps its first place and its last value. Hashed, as a config may hold very many. */
+/* For pointers into one list: by the entry's name, and then by its place. */
+static int compare_entries(const void *one, const void *other)
+{
+	const char **first = *(const char **const *)one, **second = *(const char **const *)other;
+
+	return strncmp(*first, *second, strcspn(*first, "=") + 1)
+		       ?: (first > second) - (first < second);
+}
+
+/* A name keeps its first place and its last value. An image could choose names that hash alike. */
 static string_list without_repeats(struct arena *arena, const string_list *entries)
 {
-	size_t slots = 2 * entries->count + 1;
-	size_t *places = arena_alloc(arena, slots, sizeof(*places));
-	string_list unique = {arena_alloc(arena, slots, sizeof(char *)), 0, slots};
+	size_t count = entries->count;
+	const char **copy = arena_alloc(arena, count, sizeof(*copy));
+	const char ***sorted = arena_alloc(arena, count, sizeof(*sorted));
+	string_list unique = {copy, 0, count};
 
-	for_each(entry, *entries) {
-		size_t length = strcspn(*entry, "=");
-		size_t slot = text_hash(*entry, length) % slots;
-		while (places[slot] &&
-		       strncmp(unique.items[places[slot] - 1], *entry, length + 1) != 0)
-			slot = (slot + 1) % slots;
-		if (!places[slot])
-			places[slot] = ++unique.count;
-		unique.items[places[slot] - 1] = *entry;
+	for (size_t i = 0; i < count; i++) {
+		copy[i] = entries->items[i];
+		sorted[i] = &copy[i];
 	}
+	qsort(sorted, count, sizeof(*sorted), compare_entries);
+	for (size_t i = count; i-- > 1;) {
+		if (strncmp(*sorted[i - 1], *sorted[i], strcspn(*sorted[i], "=") + 1) != 0)
+			continue;
+		*sorted[i - 1] = *sorted[i];
+		*sorted[i] = NULL;
+	}
+	for (size_t i = 0; i < count; i++)
+		if (copy[i])
+			copy[unique.count++] = copy[i];
 	return unique;
 }
 
@@ -121,10 +127,10 @@ int plan_process(struct arena *arena, const struct oci_process *process,
 	const struct oci_cpu_affinity *affinity = &process->exec_cpu_affinity;
 
 	*plan = (struct process_plan){process, without_repeats(arena, &process->env)};
-	if ((process->capabilities &&
-	     plan_capabilities(arena, process->capabilities, options->grantable_capabilities,
-			       &plan->capabilities, err) < 0) ||
-	    plan_rlimits(arena, plan, err) < 0 ||
+	if (process->capabilities)
+		plan_capabilities(arena, process->capabilities, options->grantable_capabilities,
+				  &plan->capabilities);
+	if (plan_rlimits(arena, plan, err) < 0 ||
 	    (process->scheduler && plan_scheduler(process->scheduler, plan, err) < 0) ||
 	    (process->io_priority &&
 	     plan_io_priority(process->io_priority, &plan->io_priority, err) < 0) ||

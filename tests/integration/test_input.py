@@ -1,6 +1,7 @@
 """Files as people and other systems write them: read right, or refused with one clear line."""
 
 import json
+import os
 
 import pytest
 
@@ -83,3 +84,22 @@ def test_a_profile_is_read_with_any_spelling_of_a_size(runtime, bundle, tmp_path
     (tmp_path / "profile.json").write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
     output = runtime.under(tmp_path / "profile.json")("explain", "-b", bundle.save()).stdout
     assert "[RLIMIT_FSIZE]: not set -> 512 MiB" in output
+
+
+def test_a_path_may_have_spaces_and_accents_but_must_be_utf8(runtime, bundle, tmp_path):
+    def move_to(name):
+        bundle.path = bundle.path.rename(tmp_path / os.fsdecode(name))
+        return bundle.path
+
+    bundle.save()
+    path = move_to("caf\u00e9 au lait".encode())
+    container = runtime.detach("create", "--bundle", path)
+    assert container.state()["bundle"] == str(path)
+    container.delete()
+    assert "caf\\xe9 is not UTF-8" in runtime.fails("run", "--bundle", move_to(b"caf\xe9"), "c")
+    runtime.assert_clean()
+
+
+def test_a_config_that_could_not_be_read_back_is_not_stored(runtime, bundle):
+    bundle.config["annotations"] = {"from the image": "*"}
+    assert "too large" in runtime.refuses(rewrite(bundle, replace("*", "\x7f" * (3 << 20))))

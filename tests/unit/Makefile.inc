@@ -16,6 +16,7 @@ unit_sources = \
 	%D%/test_json.c \
 	%D%/test_launch.c \
 	%D%/test_netlink.c \
+	%D%/test_plan.c \
 	%D%/test_profile.c \
 	%D%/test_seccomp_allowlist.c \
 	%D%/test_seccomp_config.c \

@@ -6,6 +6,7 @@
 
 #define PROCESS(more) "'process':{'cwd':'/','args':['sh']," more "}"
 #define NAMESPACE(type) "'namespaces':[{'type':'" type "'}]"
+#define SECCOMP(more) "'linux':{'seccomp':{'defaultAction':'SCMP_ACT_LOG'," more "}}"
 #define ROOT_MAP "[{'containerID':0,'hostID':1000,'size':1}]"
 
 static int read_config(struct arena *arena, const char *members, struct oci_config *config,
@@ -74,6 +75,17 @@ TEST(config_refusals_name_the_field)
 		{"'linux':{'intelRdt':{'closID':'..'}}", "closID"},
 		{"'linux':{'seccomp':{'syscalls':[{'names':['a'],'action':'b'}]}}",
 		 "defaultAction"},
+		{SECCOMP("'defaultErrnoRet':1"), "defaultErrnoRet: SCMP_ACT_LOG returns no errno"},
+		{SECCOMP("'listenerMetadata':'m'"), "listenerMetadata: needs a listenerPath"},
+		{SECCOMP("'syscalls':[{'name':'mount','action':'SCMP_ACT_KILL'}]"),
+		 "syscalls[0].names"},
+		{SECCOMP("'syscalls':[{'names':['a'],'action':'SCMP_ACT_ALLOW','errnoRet':1}]"),
+		 "syscalls[0].errnoRet"},
+		{"'linux':{'intelRdt':{'memBwSchema':'L3:0=f'}}", "memBwSchema"},
+		{"'linux':{'intelRdt':{'memBwSchema':'MB:0=20\\nL3:0=f'}}", "memBwSchema"},
+		{"'linux':{'resources':{'blockIO':{'weightDevice':[{'major':8}]}}}",
+		 "weightDevice[0]: needs"},
+		{"'linux':{'resources':{'rdma':{'mlx':{'handles':1}}}}", "rdma.mlx: needs"},
 	};
 	struct oci_config config;
 

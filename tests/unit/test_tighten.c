@@ -172,6 +172,22 @@ TEST(tighten_passes_what_engines_send_by_default)
 	assert_int_equal(subject.config->process->oom_score_adj.value, 0);
 }
 
+TEST(tighten_refuses_an_rlimit_that_allows_a_negative_nice)
+{
+	struct subject subject = with_resources(arena, "{}", err);
+	struct oci_rlimit *limit = subject.config->process->rlimits.items;
+	struct oci_process process = {};
+
+	*limit = (struct oci_rlimit){"RLIMIT_NICE", 0, 20};
+	assert_ok(tighten(arena, &subject, err));
+	subject = with_resources(arena, "{}", err);
+	*subject.config->process->rlimits.items = (struct oci_rlimit){"RLIMIT_NICE", 0, 21};
+	*array_push(arena, &process.rlimits) = (struct oci_rlimit){"RLIMIT_NICE", 40, 40};
+	assert_refused(tighten(arena, &subject, err), "process.rlimits[RLIMIT_NICE]");
+	assert_refused(tighten_process(arena, &subject.profile, subject.config, &process, err),
+		       "process.rlimits[RLIMIT_NICE]");
+}
+
 TEST(tighten_refuses_a_source_that_nobody_looked_at)
 {
 	struct subject subject = with_resources(arena, "{}", err);

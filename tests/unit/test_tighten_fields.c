@@ -81,6 +81,7 @@ static const char *const linux_parts[] = {
 	"'namespaces':[{'type':'ipc'},{'type':'mount'},{'type':'uts'}]",
 	"'namespaces':[{'type':'pid','path':'/p'},{'type':'ipc','path':'/i'},{'type':'mount'},{'type':'uts','path':'/u'}]",
 	"'namespaces':[{'type':'pid'},{'type':'ipc'},{'type':'mount','path':'/m'}]",
+	"'namespaces':[{'type':'pid'},{'type':'ipc'},{'type':'mount'},{'type':'cgroup','path':'/c'}]",
 	"'maskedPaths':[],'readonlyPaths':[]",
 	"'rootfsPropagation':'rshared'",
 	"'netDevices':{'eth0':{}}",
@@ -231,12 +232,14 @@ static void check_config(const struct oci_config *config, const struct host_fact
 			 const struct profile *profile)
 {
 	static const enum oci_namespace_type own[] = {NAMESPACE_PID, NAMESPACE_IPC, NAMESPACE_UTS};
+	const struct oci_namespace *cgroups = config_namespace(config, NAMESPACE_CGROUP);
 	bool has_proc = false, has_shm = false;
 
 	check_process(config->process, profile);
 	check_resources(&config->os.resources, profile);
 	for_each(mount, config->mounts) {
 		check_mount(mount);
+		assert_true(cgroups || mount_is_bind(mount) || !text_is(mount->type, "cgroup2"));
 		has_proc |= text_is(mount->destination, "/proc");
 		has_shm = text_is(mount->destination, "/dev/shm") ||
 			  (has_shm && !text_is(mount->destination, "/dev"));
@@ -245,6 +248,7 @@ static void check_config(const struct oci_config *config, const struct host_fact
 	for_each_in_array(type, own)
 		assert_true(config_makes_namespace(config, *type) ||
 			    (config_namespace(config, *type) && !facts->joins_hosts[*type]));
+	assert_false(cgroups && cgroups->path && facts->joins_hosts[NAMESPACE_CGROUP]);
 	assert_true(config_makes_namespace(config, NAMESPACE_MOUNT));
 	assert_true(config_makes_namespace(config, NAMESPACE_NETWORK));
 	assert_true(string_list_has(&config->os.masked_paths, "/proc/kcore"));
