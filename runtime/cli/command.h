@@ -60,8 +60,7 @@ struct command {
 	size_t options_size;
 	size_t fewest_arguments;
 	size_t most_arguments;
-	/* Unless 0, what follows this many arguments is passed on as it is, as what follows "--"
-	 * is. */
+	/* Unless 0, all after this many arguments is passed on as it is, like all after "--". */
 	size_t options_end_after;
 	/* The exit status when it fails; 0 means 1. */
 	int failure_status;

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "runtime/checkpoint/criu.h"
+#include "runtime/cli/interrupts.h"
 #include "runtime/cli/output.h"
 #include "runtime/cli/trial.h"
 #include "runtime/lifecycle/pause.h"
@@ -71,7 +72,9 @@ static struct finding check_cgroups(struct examination *exam)
 	return (struct finding){
 		arena_printf(exam->arena, "%s; no limit holds on %s",
 			     layouts[record->cgroup.layout], missing),
-		"be root, or use cgroup v2 and give systemd's user@.service Delegate=cpu memory pids"};
+		text_is(missing, "swap")
+			? "use a kernel that counts swap by cgroup (before Linux 6.1, boot with swapaccount=1), or turn swap off"
+			: "be root, or use cgroup v2 and give systemd's user@.service Delegate=cpu memory pids"};
 }
 
 static struct finding check_user_namespaces(struct examination *exam)
@@ -162,6 +165,27 @@ static struct finding check_criu(struct examination *exam)
 	return (struct finding){arena_printf(exam->arena, "%s: %s", which, err.message), advice};
 }
 
+static struct finding check_gvisor(struct examination *exam)
+{
+	static const char advice[] =
+		"put a current runsc on PATH to use --isolation gvisor; nothing else needs it";
+	const char *runsc = program_find(exam->arena, "runsc");
+	struct error err;
+
+	if (!runsc)
+		return (struct finding){"there is no program runsc", advice};
+	if (!caller_is_host_root())
+		return (struct finding){"it needs the host's root",
+					"be root to use --isolation gvisor"};
+	if (exam->trial_failure.code != 0)
+		return (struct finding){arena_printf(exam->arena, "%s was not tried", runsc),
+					"get a container to start first"};
+	if (trial_run_in_gvisor(exam->call, &err) < 0)
+		return (struct finding){arena_printf(exam->arena, "%s: %s", runsc, err.message),
+					advice};
+	return (struct finding){arena_printf(exam->arena, "%s ran a program", runsc)};
+}
+
 static const struct {
 	const char *name;
 	struct finding (*check)(struct examination *exam);
@@ -169,7 +193,7 @@ static const struct {
 	{"kernel", check_kernel},   {"containers", check_containers},
 	{"cgroups", check_cgroups}, {"user namespaces", check_user_namespaces},
 	{"seccomp", check_seccomp}, {"labels", check_labels},
-	{"CRIU", check_criu},
+	{"CRIU", check_criu},	    {"gVisor", check_gvisor},
 };
 
 static void add_finding(struct arena *arena, const char *name, struct finding finding,
@@ -200,6 +224,8 @@ static int run_doctor(const struct invocation *call, struct error *err)
 
 	/* What the trial would warn of is in the findings. */
 	warning_set_handler(NULL);
+	/* It ends soon, and has to remove the trial. */
+	interrupts_hold();
 	exam.trial_failure.code = trial_start(call, &trial, &exam.trial_failure);
 	for_each_in_array(entry, checks)
 		add_finding(call->arena, entry->name, entry->check(&exam), report, &cells);
@@ -217,7 +243,7 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Say what this host can do, and how to get what is missing",
 	.details =
-		"It starts a container, and has CRIU dump and restore it. The exit status is 1 if none starts.",
+		"It starts a container, has CRIU dump and restore it, and tries gVisor.\nThe exit status is 1 if no container starts.",
 	.options = option_specs,
 	.options_size = sizeof(struct doctor_options),
 	.run = run_doctor,

@@ -94,7 +94,7 @@ static const struct option_spec options[] = {
 const struct command explain_command = {
 	.name = "explain",
 	.arguments = "[ID]",
-	.summary = "show what the profile changes or refuses, and why",
+	.summary = "Show what the profile changes or refuses, and why",
 	.details =
 		"Explains a bundle without running it, or with ID a container that exists.\nExits with 1 if the bundle would be refused.",
 	.options = options,

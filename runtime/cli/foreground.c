@@ -20,7 +20,7 @@ enum {
 
 struct foreground {
 	struct attachment *attachment;
-	const struct launched_process *process;
+	struct launched_process *process;
 	/* In use once the process has been dumped. */
 	struct follower follower;
 	struct relay relays[3];
@@ -65,10 +65,14 @@ static void end_stream(struct foreground *foreground, int stream)
 	struct termios modes;
 
 	close_fd(&foreground->attachment->pipes[stream]);
+	/* A terminal whose output nobody takes is hung up, or its writers would block for ever. */
+	if (stream == 1 && terminal >= 0 && relay->start < relay->end) {
+		foreground->relays[0].from = -1;
+		close_fd(&foreground->process->terminal);
+	}
 	if (stream != 0 || terminal < 0 || tcgetattr(terminal, &modes) < 0)
 		return;
-	/* A terminal's end of file is a key, and after half a line the first one only sends that.
-	 */
+	/* A terminal's end of file is a key. After half a line, the first one only sends that. */
 	bool mid_line = relay->end > 0 && relay->chunk[relay->end - 1] != '\n';
 	write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 1 + mid_line);
 }
@@ -153,7 +157,7 @@ static int serve_until_exit(struct foreground *foreground, struct error *err)
 	}
 }
 
-int attachment_wait(struct attachment *attachment, const struct launched_process *process,
+int attachment_wait(struct attachment *attachment, struct launched_process *process,
 		    struct error *err)
 {
 	struct foreground foreground = {attachment, process, NO_FOLLOWER};

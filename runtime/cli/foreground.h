@@ -53,5 +53,5 @@ int attachment_announce(struct attachment *attachment, const struct launched_pro
 bool caller_terminal_size(struct winsize *size);
 
 /* Copies the streams and forwards signals until the process ends. Returns its exit status. */
-int attachment_wait(struct attachment *attachment, const struct launched_process *process,
+int attachment_wait(struct attachment *attachment, struct launched_process *process,
 		    struct error *err);

@@ -1,5 +1,6 @@
 #include "runtime/cli/output.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -66,8 +67,7 @@ static void log_message(const char *level, const char *message, bool urgent)
 	else if (file >= 0)
 		dprintf(file, "%s %s: %s\n", timestamp_now().text, level, message);
 
-	/* An engine's standard error is the workload's, so with a log only what is urgent goes
-	 * there. */
+	/* An engine's standard error is the workload's: with a log, it gets only the urgent. */
 	if (file >= 0 ? urgent : !log_settings.json)
 		log_to_stderr(level, message);
 }
@@ -102,9 +102,18 @@ void log_debug(const char *format, ...)
 
 int print_text(const struct buffer *text, struct error *err)
 {
-	int result = write_all(STDOUT_FILENO, text->bytes, text->size);
+	struct pollfd writable = {STDOUT_FILENO, POLLOUT};
 
-	return result < 0 ? fail(err, result, "write to standard output") : 0;
+	for (size_t done = 0; done < text->size;) {
+		ssize_t count = write(STDOUT_FILENO, text->bytes + done, text->size - done);
+		/* Another program that shares the stream may have made it non-blocking. */
+		if (count < 0 && errno == EAGAIN)
+			poll(&writable, 1, -1);
+		else if (count < 0 && errno != EINTR)
+			return fail(err, -errno, "write to standard output");
+		done += MAX(count, 0);
+	}
+	return 0;
 }
 
 int print_json(const struct json *value, enum json_layout layout, struct error *err)

@@ -58,7 +58,7 @@ static const struct option_spec options[] = {
 
 const struct command spec_command = {
 	.name = "spec",
-	.summary = "write a new config.json",
+	.summary = "Write a new config.json",
 	.details = "It runs sh on a terminal, in the folder rootfs of the bundle.",
 	.options = options,
 	.options_size = sizeof(struct spec_options),

@@ -2,12 +2,15 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "runtime/linux/privilege.h"
 
+#define GVISOR_PATIENCE_MS 60000
+
 static const char config_text[] =
 	"{\"ociVersion\": \"" OCI_VERSION "\", \"root\": {\"path\": \"rootfs\"},"
-	" \"process\": {\"args\": [\"sleep\", \"600\"], \"env\": [\"PATH=/usr/bin:/bin\"],"
+	" \"process\": {\"args\": [\"true\"], \"env\": [\"PATH=/usr/bin:/bin\"],"
 	"               \"cwd\": \"/\", \"user\": {\"uid\": 0, \"gid\": 0}},"
 	" \"mounts\": [{\"destination\": \"/proc\", \"type\": \"proc\", \"source\": \"proc\"},"
 	"              {\"destination\": \"/dev\", \"type\": \"tmpfs\", \"source\": \"tmpfs\"}],"
@@ -39,13 +42,17 @@ static void add_host_programs(struct arena *arena, struct oci_config *config)
 	}
 }
 
-static int make_config(struct arena *arena, struct oci_config *config, struct error *err)
+static int make_config(struct arena *arena, const char *command, struct oci_config *config,
+		       struct error *err)
 {
 	struct json *root;
 	int result = json_parse(arena, "the trial's config", config_text, strlen(config_text),
 				&root, err);
 
 	result = result ?: config_from_json(arena, "the trial's config", root, config, err);
+	if (result < 0)
+		return result;
+	config->process->args = split_words(arena, command);
 	add_host_programs(arena, config);
 	if (!caller_is_host_root()) {
 		*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
@@ -54,10 +61,11 @@ static int make_config(struct arena *arena, struct oci_config *config, struct er
 		*array_push(arena, &config->os.gid_mappings) =
 			(struct oci_id_mapping){0, getegid(), 1};
 	}
-	return result;
+	return 0;
 }
 
-int trial_start(const struct invocation *call, struct trial *trial, struct error *err)
+static int start(const struct invocation *call, enum profile_isolation isolation,
+		 const char *command, struct trial *trial, struct error *err)
 {
 	struct arena *arena = call->arena;
 	struct prepared_container *prepared = arena_new(arena, struct prepared_container);
@@ -76,12 +84,31 @@ int trial_start(const struct invocation *call, struct trial *trial, struct error
 		.systemd_cgroup = call->global->systemd_cgroup,
 	};
 	const struct launch_io io = {.streams = {null, null, null}, .dies_with_parent = true};
-	int result = make_config(arena, request.config, err);
-	result = result ?: profile_load(arena, "untrusted", request.profile, err);
+	int result = make_config(arena, command, request.config, err);
+	*request.profile = *profile_built_in("untrusted");
+	request.profile->isolation = isolation;
 	result = result ?: container_prepare(arena, &request, prepared, err);
 	result = result
 			 ?: container_create(arena, prepared, &io, &trial->container, &trial->init,
 					     err);
 	result = result ?: container_start(&trial->container, err);
 	return result ?: container_lock(&trial->container, LOCK_EXCLUSIVE, err);
+}
+
+int trial_start(const struct invocation *call, struct trial *trial, struct error *err)
+{
+	return start(call, ISOLATION_NAMESPACES, "sleep 600", trial, err);
+}
+
+int trial_run_in_gvisor(const struct invocation *call, struct error *err)
+{
+	auto_trial struct trial trial = NO_TRIAL;
+
+	if (start(call, ISOLATION_GVISOR, "true", &trial, err) < 0)
+		return err->code;
+	int status = wait_readable(trial.init.pidfd, clock_now_ms() + GVISOR_PATIENCE_MS)
+			     ?: process_reap(trial.init.pidfd);
+	if (status < 0)
+		return fail(err, status, "wait for its program");
+	return status == 0 ? 0 : fail_saying(err, -ECHILD, "it ended with status %d", status);
 }

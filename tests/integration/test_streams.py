@@ -1,6 +1,7 @@
 """Standard streams, terminals, socket activation and readiness."""
 
 import fcntl
+import json
 import os
 import pty
 import signal
@@ -68,6 +69,30 @@ def test_a_foreground_terminal_follows_the_callers(runtime, bundle):
     terminal.write("\x03")
     assert run.wait() == 5
     assert termios.tcgetattr(peer) == modes
+
+
+def test_a_terminal_is_hung_up_when_nobody_takes_its_output(runtime, bundle):
+    bundle.process["terminal"] = True
+    run = runtime.spawn("run", "-b", bundle.sh("while echo more; do :; done; exit 7").save(), "a")
+    assert run.stdout.readline() == "more\n"
+    run.stdout.close()
+    assert run.wait(TIMEOUT) == 7
+    runtime.assert_clean()
+
+
+def test_a_full_output_that_does_not_block_is_waited_for(oci, bundle):
+    def waiting():
+        return struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0]
+
+    bundle.config["annotations"] = {"large": "x" * (4 << 20)}
+    reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    explain = oci.spawn("explain", "--json", "-b", bundle.save(), stdout=writer)
+    os.close(writer)
+    wait_until(waiting, "the first output")
+    os.set_blocking(reader, True)
+    with open(reader) as output:
+        assert json.load(output)["annotations"] == bundle.config["annotations"]
+    assert explain.wait(TIMEOUT) == 0
 
 
 def test_the_console_socket_gets_the_terminal(runtime, bundle, console):
