@@ -25,10 +25,17 @@ static const struct flag {
 	{"nosuid", MS_NOSUID, .attribute = MOUNT_ATTR_NOSUID},
 	{"nodev", MS_NODEV, .attribute = MOUNT_ATTR_NODEV},
 	{"noexec", MS_NOEXEC, .attribute = MOUNT_ATTR_NOEXEC},
+	{"suid", .clear = MS_NOSUID},
+	{"dev", .clear = MS_NODEV},
+	{"exec", .clear = MS_NOEXEC},
 	{"noatime", MS_NOATIME},
+	{"atime", .clear = MS_NOATIME},
 	{"nodiratime", MS_NODIRATIME},
+	{"diratime", .clear = MS_NODIRATIME},
 	{"relatime", MS_RELATIME},
+	{"norelatime", .clear = MS_RELATIME},
 	{"strictatime", MS_STRICTATIME},
+	{"nostrictatime", .clear = MS_STRICTATIME},
 	{"defaults"},
 };
 

@@ -135,14 +135,15 @@ def varint(number):
 
 
 def encode(*fields):
-    """A protocol buffer whose fields are numbered from 1. None leaves one out."""
+    """A protocol buffer whose fields are numbered from 1. None leaves one out; a list repeats."""
     message = b""
-    for number, value in enumerate(fields, 1):
-        if isinstance(value, int):
-            message += varint(number << 3) + varint(value)
-        elif value is not None:
-            value = value if isinstance(value, bytes) else os.fsencode(value)
-            message += varint(number << 3 | 2) + varint(len(value)) + value
+    for number, field in enumerate(fields, 1):
+        for value in field if isinstance(field, list) else [field]:
+            if isinstance(value, int):
+                message += varint(number << 3) + varint(value)
+            elif value is not None:
+                value = value if isinstance(value, bytes) else os.fsencode(value)
+                message += varint(number << 3 | 2) + varint(len(value)) + value
     return message
 
 

@@ -162,6 +162,11 @@ def test_sigterm_wakes_a_dozing_task_that_handles_it_and_ends_one_that_does_not(
         assert task.exit_status() == status
 
 
+def test_a_time_limit_ends_a_dozing_task(ctr2):
+    task = Task(ctr2, "exec sleep infinity", *annotated(idle_pause="100ms", timeout="3s"))
+    assert task.exit_status() == 137
+
+
 def test_a_task_that_is_shutting_down_does_not_doze(ctr2, node):
     task = Task(ctr2, "trap 'sleep 2; exit 7' TERM; sleep infinity & wait", *DOZES)
     wait_to_doze(node, task)

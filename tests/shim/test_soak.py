@@ -10,14 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import BUILD, execute, wait_until
 from harness.runtime import unique
 from harness.shim import CallFailed, Task, exec_request, process_status
 
-IN_TURN, AT_ONCE = (5000, 500) if os.environ.get("RUNCAGE_FULL_SOAK") else (160, 64)
+IS_FULL = bool(os.environ.get("RUNCAGE_FULL_SOAK"))
+IN_TURN, AT_ONCE = (5000, 500) if IS_FULL else (160, 64)
 SIDE_BY_SIDE = 16
-# Pages of the heap that hold a little of something. One leaked arena a container is far more.
-SLACK_KIB = 256
+# glibc caches seven freed chunks of each size, and each pins a page. That would hide a leak in the
+# short run, so only the full one has the cache.
+ALLOCATOR, SLACK_KIB = ("", 768) if IS_FULL else ("glibc.malloc.tcache_count=0", 128)
 Usage = namedtuple("Usage", "descriptors own_kib resident_kib")
 
 
@@ -74,7 +76,12 @@ class Pod:
     """One shim, kept alive by its first container."""
 
     def __init__(self, ctr, folder):
-        self.holder, self.folder = Task(ctr, "sleep infinity"), folder
+        id = unique("pod")
+        # containerd will find this shim, and use it.
+        execute(BUILD / "containerd-shim-runcage-v2", "-namespace", "default", "-id", id,
+                "-address", ctr.address, "start", cwd=folder,
+                env={"TTRPC_ADDRESS": f"{ctr.address}.ttrpc", "GLIBC_TUNABLES": ALLOCATOR})
+        self.holder, self.folder = Task(ctr, "sleep infinity", id=id), folder
         self.shim = self.holder.shim_pid
 
     def member(self):

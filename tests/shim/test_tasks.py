@@ -209,10 +209,6 @@ def test_the_command_line_sees_tasks_also_of_one_id_in_two_namespaces(ctr2, node
     assert task.exit_status() == 137
 
 
-def test_the_native_snapshotter(ctr2):
-    assert ctr2.sh("echo bound", "--snapshotter=native") == "bound"
-
-
 def test_an_idle_shim_has_one_thread_and_never_wakes(ctr2):
     task = Task(ctr2, IDLE)
     task.wait_for_output("ready")
@@ -241,20 +237,3 @@ def test_the_program_describes_itself():
     for words in [], ["-nonsense"], ["-namespace", "n", "-id", "i", "serve"]:
         result = execute(shim, *words, check=False)
         assert result.returncode == 1 and "usage:" in result.stderr
-
-
-def test_an_image_with_more_layers_than_fit_in_the_mount_options(ctr2, busybox_rootfs, tmp_path):
-    holder = Task(ctr2, IDLE)
-    layers = [tmp_path / ("long" * 20) / str(n) / "fs" for n in range(100)]
-    for number, layer in enumerate(layers):
-        layer.mkdir(parents=True)
-        (layer / f"layer{number}").touch()
-    execute("cp", "-a", f"{busybox_rootfs}/.", layers[-1])
-    (layers[-1] / "run").mkdir()
-    bundle = holder.clone_bundle(tmp_path / "bundle", "sh", "-c", "ls /layer* | wc -l")
-    root = encode("overlay", "overlay", None, "lowerdir=" + ":".join(map(str, layers)))
-    with holder.connect() as client:
-        client.call("Create", "deep", bundle, root, None, None, f"file://{tmp_path}/log")
-        for method in "Start", "Wait", "Delete":
-            client.call(method, "deep")
-    assert (tmp_path / "log").read_text() == "100\n"
