@@ -74,9 +74,9 @@ class Stage:
         return command.wait(TIMEOUT), terminal.text
 
     def close(self):
-        with self.cleanup:
-            execute("sh", "-ec", "runcage pool list -q | xargs -rn 1 runcage pool delete; "
-                    "runcage list -q | xargs -rn 1 runcage delete --force", env=self.env)
+        self.cleanup.close()  # first, so that an engine removes its own containers
+        execute("sh", "-ec", "runcage pool list -q | xargs -rn 1 runcage pool delete; "
+                "runcage list -q | xargs -rn 1 runcage delete --force", env=self.env)
 
 
 def given(pattern):
