@@ -22,6 +22,7 @@ unit_sources = \
 	%D%/test_seccomp_config.c \
 	%D%/test_seccomp_layout.c \
 	%D%/test_shim.c \
+	%D%/test_stored.c \
 	%D%/test_tighten.c \
 	%D%/test_tighten_fields.c \
 	%D%/unit.h
@@ -40,5 +41,5 @@ unit_tests_CFLAGS = $(LANGUAGE_CFLAGS) $(SANITIZER_FLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libruncage-sanitized.a $(library_libs) $(CMOCKA_LIBS) $(LOADED_LIBS)
 
 check-local: unit-tests
-	./unit-tests
+	srcdir=$(srcdir) ./unit-tests
 endif
