@@ -34,7 +34,8 @@ def test_no_failure_loosens_a_container_or_leaves_anything(runtime, bundle, tmp_
         report.unlink(missing_ok=True)
         statuses.append(status := injector.run(step, "fail"))
         assert status not in CRASHES, "runcage crashed"
-        assert confinement(report) == expected if report.exists() else status != 0
+        assert report.exists() or status != 0, "it did not run, and nothing said so"
+        assert not report.exists() or confinement(report) == expected
         runtime("delete", "--force", ID)
         runtime.assert_clean()
 

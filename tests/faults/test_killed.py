@@ -21,14 +21,16 @@ def kill_at_each_step(runtime, args, set_up=lambda: None):
         set_up()
         steps = injector.changing_steps()
         runtime("delete", "--force", ID)
-    injector.each(steps, 80, attempt)
+    injector.each(steps, 60, attempt)
 
 
 @pytest.mark.parametrize("command", ["create", "run"])
-@pytest.mark.parametrize("user_namespace", [False, True])
-def test_while_it_starts(runtime, bundle, command, user_namespace):
-    if user_namespace:
+@pytest.mark.parametrize("kind", ["plain", "user_namespace", "supervised"])
+def test_while_it_starts(runtime, bundle, command, kind):
+    if kind == "user_namespace":
         bundle.user_namespace()
+    if kind == "supervised":
+        runtime = runtime.under({"limits": {"timeout": "1h"}})
     # The background process shows whether a program that had started is ended too.
     bundle.sh("sleep 1000 & true")
     kill_at_each_step(runtime, (command, "--bundle", bundle.save(), ID))
