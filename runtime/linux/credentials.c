@@ -83,9 +83,15 @@ static int set_capabilities(const struct capability_sets *sets)
 	return result;
 }
 
+/* libcap counts too few if a call of its own probe fails, and the rest would stay in the set. */
+static bool is_known(cap_value_t capability)
+{
+	return capability < cap_max_bits() || (capability < 64 && cap_get_bound(capability) >= 0);
+}
+
 int credentials_take_ids(const struct process_plan *process, bool rootless, struct error *err)
 {
-	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
+	for (cap_value_t capability = 0; is_known(capability); capability++)
 		if (!has(process->capabilities.bounding, capability) &&
 		    cap_drop_bound(capability) < 0)
 			return fail(err, -errno, "drop the bounding capabilities");

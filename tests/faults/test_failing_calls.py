@@ -39,5 +39,9 @@ def test_no_failure_loosens_a_container_or_leaves_anything(runtime, bundle, tmp_
         runtime("delete", "--force", ID)
         runtime.assert_clean()
 
-    injector.each([step for step, _ in injector.trace() if step.call != "close"], 300, attempt)
+    steps = [step for step, _ in injector.trace() if step.call != "close"]
+    injector.each(steps, 300, attempt)
+    # These are libcap's count of the capabilities, which the sample must not miss.
+    for step in [step for step in steps if step[:2] == ("1", "prctl")]:
+        attempt(step)
     assert statuses.count(0) < len(statuses) / 2
