@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 
 import pytest
 
@@ -82,6 +83,16 @@ def test_verdicts(verdict, args, status, exit_status, hit):
 def test_the_limit_on_tasks_counts_the_guests(verdict, limit, threads, hit):
     found = verdict("--pids", limit, "python3", "-c", THREADS)
     assert (found["stdout"], found["limits_hit"]) == (f"{threads}\n", hit)
+
+
+@pytest.mark.parametrize("number, status", [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_nothing_outlives_runcage(runtime, number, status):
+    child = runtime.spawn(*SANDBOX, "sh", "-c", "setsid sleep 600 & echo started; sleep 600")
+    assert child.stdout.readline() == "started\n"
+    child.send_signal(number)
+    child.communicate()
+    assert child.returncode == status
+    runtime.assert_clean()
 
 
 def test_a_refused_approval_runs_nothing(verdict):
