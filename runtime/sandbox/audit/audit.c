@@ -137,10 +137,10 @@ static bool take_events(struct audit *audit)
 {
 	const struct activity_handler handler = {audit, log_execution, log_destination, log_denial};
 	bool more = tracer_advance(&audit->tracer, &handler);
-	struct denial denial;
+	const char *denied;
 
-	for (int i = 0; i < DENIALS_AT_A_TIME && denial_watch_next(&audit->denials, &denial); i++)
-		log_denial(audit, denial.name);
+	for (int i = 0; i < DENIALS_AT_A_TIME && (denied = denial_watch_next(&audit->denials)); i++)
+		log_denial(audit, denied);
 	listeners_advance(audit->listeners, &handler);
 	return file_watch_advance(&audit->files) || more;
 }

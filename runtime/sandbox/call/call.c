@@ -76,11 +76,11 @@ bool call_is_interrupted(struct call *call)
 static void note_denials(struct call *call, int most)
 {
 	string_list *names = &call->verdict->denied_syscalls;
-	struct denial denial;
+	const char *name;
 
-	for (int i = 0; i < most && denial_watch_next(call->denials, &denial); i++)
-		if (!string_list_has(names, denial.name))
-			*array_push(call->arena, names) = denial.name;
+	for (int i = 0; i < most && (name = denial_watch_next(call->denials)); i++)
+		if (!string_list_has(names, name))
+			*array_push(call->arena, names) = name;
 }
 
 int call_wait(struct call *call, struct error *err)

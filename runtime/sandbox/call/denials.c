@@ -127,7 +127,7 @@ static uint32_t run_filter(const struct syscall_filter *filter, const struct sec
 	}
 }
 
-static bool next_traced(struct denial_watch *watch, struct denial *denial)
+static const char *next_traced(struct denial_watch *watch)
 {
 	struct traced_call traced;
 
@@ -138,38 +138,35 @@ static bool next_traced(struct denial_watch *watch, struct denial *denial)
 		struct seccomp_data call = {(int)traced.registers[NUMBER_WORD], NATIVE_AUDIT_ARCH};
 		for (size_t i = 0; i < COUNT_OF(argument_words); i++)
 			call.args[i] = traced.registers[argument_words[i]];
-		*denial = (struct denial){syscall_name(call.nr), (pid_t)traced.task.tgid};
-		if (denial->name && run_filter(&watch->filter, &call) == DENIED)
-			return true;
+		if (syscall_name(call.nr) && run_filter(&watch->filter, &call) == DENIED)
+			return syscall_name(call.nr);
 	}
-	return false;
+	return NULL;
 }
 
-static bool next_notified(struct denial_watch *watch, struct denial *denial)
+static const char *next_notified(struct denial_watch *watch)
 {
 	struct pollfd listener = {watch->fd, POLLIN};
 	struct seccomp_notif notice = {};
 
 	if (watch->fd < 0 || poll(&listener, 1, 0) <= 0)
-		return false;
+		return NULL;
 	if (!(listener.revents & POLLIN)) {
 		if (listener.revents & POLLHUP)
 			close_fd(&watch->fd);
-		return false;
+		return NULL;
 	}
 	if (ioctl(watch->fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-		return false;
+		return NULL;
 	/* It fails only if the caller has been killed or interrupted meanwhile. */
 	ioctl(watch->fd, SECCOMP_IOCTL_NOTIF_SEND,
 	      &(struct seccomp_notif_resp){.id = notice.id, .error = -EPERM});
-	*denial = (struct denial){syscall_name(notice.data.nr)};
-	return denial->name != NULL;
+	return syscall_name(notice.data.nr);
 }
 
-bool denial_watch_next(struct denial_watch *watch, struct denial *denial)
+const char *denial_watch_next(struct denial_watch *watch)
 {
-	return watch->trace.ring.fd >= 0 ? next_traced(watch, denial)
-					 : next_notified(watch, denial);
+	return watch->trace.ring.fd >= 0 ? next_traced(watch) : next_notified(watch);
 }
 
 uint64_t denial_watch_lost(const struct denial_watch *watch)

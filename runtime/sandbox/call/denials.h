@@ -11,13 +11,6 @@
 #include "runtime/linux/bpf_trace.h"
 #include "runtime/linux/seccomp/filter.h"
 
-struct denial {
-	/* Such as "mount". */
-	const char *name;
-	/* As the container sees it; 0 from a listener. */
-	pid_t pid;
-};
-
 struct denial_watch {
 	/* Readable while denial_watch_next() has something; -1 once nothing more can come. */
 	int fd;
@@ -43,8 +36,8 @@ void denial_watch_listen(int listener, struct denial_watch *watch);
 int denial_watch_open(struct arena *arena, pid_t init, const struct allowlist_options *allowlist,
 		      struct denial_watch *watch, struct error *err);
 
-/* Never blocks. */
-bool denial_watch_next(struct denial_watch *watch, struct denial *denial);
+/* The name of the next denied call, such as "mount", or NULL. Never blocks. */
+const char *denial_watch_next(struct denial_watch *watch);
 
 /* How many traced calls have ended in EPERM, whoever refused them, faster than they were read. */
 uint64_t denial_watch_lost(const struct denial_watch *watch);
