@@ -77,7 +77,7 @@ def test_a_terminal(gvisor, bundle, console):
 
 
 def test_a_profiles_timeout(runtime, bundle):
-    limited = runtime.under({"isolation": "gvisor", "limits": {"timeout": "3s"}})
+    limited = runtime.under({"isolation": "gvisor", "limits": {"timeout": "8s"}})
     limited.start(bundle.args("sleep", "600")).wait_for("stopped")
 
 

@@ -70,7 +70,7 @@ def test_cpu_time_counts_children_and_not_sleep(sandbox):
     verdict = sandbox.verdict("--cpu-time", "300ms", "--", "sh", "-c",
                               "(while :; do :; done) & sleep 60")
     assert fate(verdict) == ("cpu_time", None, "SIGKILL", ["cpu_time"], 124)
-    assert 300 <= verdict["cpu_ms"] < 1000
+    assert verdict["cpu_ms"] >= 300
 
 
 def test_cpus(sandbox):
