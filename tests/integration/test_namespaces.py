@@ -65,11 +65,12 @@ def test_names_and_sysctls(oci, bundle):
     assert oci.sh(bundle, script).split() == ["box", "example.test", "33", "77"]
 
 
+@pytest.mark.not_in_vm
 def test_a_sysctl_that_the_kernel_takes_only_in_part_is_refused(oci, bundle):
     bundle.linux["sysctl"] = {"net.ipv4.ip_local_port_range": "2000 3000\n"}
     assert oci.sh(bundle, "cat /proc/sys/net/ipv4/ip_local_port_range") == "2000\t3000"
-    bundle.linux["sysctl"] = {"net.ipv4.ip_default_ttl": "33 44"}
-    assert "ip_default_ttl" in oci.refuses(bundle)
+    bundle.linux["sysctl"] = {"net.ipv4.ip_local_port_range": "2000 3000 4000"}
+    assert "ip_local_port_range" in oci.refuses(bundle)
 
 
 @pytest.mark.not_in_vm
