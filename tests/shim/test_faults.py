@@ -184,6 +184,45 @@ def test_bad_requests_get_errors_on_a_connection_that_goes_on(ctr2):
     task.assert_remembers()
 
 
+def test_a_process_that_never_ran_can_be_killed_or_deleted(ctr2):
+    task = Task(ctr2, "exec sleep infinity")
+    with task.connect() as client, task.connect() as waiter:
+        for name in "killed", "deleted":
+            client.call("Exec", *exec_request(task.id, name, "true"))
+        assert code_of(client.call, "Exec", *exec_request(task.id, "killed", "true")) == EXISTS
+        client.call("Kill", task.id, "killed", signal.SIGTERM)
+        assert client.call("Wait", task.id, "killed")[1] == 143
+        assert code_of(client.call, "Start", task.id, "killed") == PRECONDITION
+
+        waiter.sendall(waiter.request("Wait", task.id, "deleted"))
+        waiter.call("Connect")
+        client.call("Delete", task.id, "deleted")
+        assert code_of(waiter.reply) == NOT_FOUND
+
+
+def test_bad_streams_and_checkpoints_say_why(ctr2):
+    task = Task(ctr2, REMEMBER)
+    with task.connect() as client:
+        for field, name, words in [
+            (3, "/dev/null", "input /dev/null is no FIFO"),
+            (4, "/missing/fifo", "open the output /missing/fifo"),
+            (4, "file:///dev/null/log", "open the log /dev/null/log"),
+            (4, "npipe://x", "only fifo://, file:// and binary://"),
+            (5, "binary:///bin/cat", "must take the output too"),
+        ]:
+            request = list(exec_request(task.id, "e", "true"))
+            request[field] = name
+            client.call("Exec", *request)
+            with pytest.raises(CallFailed, match=words):
+                client.call("Start", task.id, "e")
+            assert client.call("Delete", task.id, "e")[2] == 128
+        for fields, words in [(["relative"], "not absolute"),
+                              (["/unused", encode("other.Options", "x")], "cannot be read")]:
+            with pytest.raises(CallFailed, match=words):
+                client.call("Checkpoint", task.id, *fields)
+    task.assert_remembers()
+
+
 def test_noise_and_cut_frames_do_no_harm(ctr2):
     task, noise = Task(ctr2, REMEMBER), random.Random(1)
     for _ in range(200):

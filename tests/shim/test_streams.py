@@ -71,7 +71,7 @@ def test_a_file_is_complete_when_the_task_has_stopped(ctr, tmp_path):
 
 
 def test_a_log_that_cannot_be_written_is_reported(ctr2):
-    ctr2.run("--log-uri=file:///dev/full", command=["echo", "lost"])
+    Task(ctr2, "echo lost", "--log-uri=file:///dev/full")
     wait_until(lambda: "cannot be written: No space left" in ctr2.daemon.log.read_text())
 
 
