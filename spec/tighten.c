@@ -144,27 +144,28 @@ int tighten_config(struct arena *arena, const struct profile *profile,
 
 static int tighten_running(struct tightener t, enum occasion occasion, struct error *err)
 {
-	static const struct host_facts no_facts;
 	change_list changes = {};
 
-	t.facts = &no_facts;
 	t.changes = &changes;
 	read_ceilings(&t, &t.running->annotations);
 	return apply_rules(&t, occasion, err);
 }
 
 int tighten_process(struct arena *arena, const struct profile *profile,
-		    const struct oci_config *config, struct oci_process *process, struct error *err)
+		    const struct host_facts *facts, const struct oci_config *config,
+		    struct oci_process *process, struct error *err)
 {
 	return tighten_running(
-		(struct tightener){arena, profile, .running = config, .process = process}, AT_EXEC,
-		err);
+		(struct tightener){arena, profile, facts, .running = config, .process = process},
+		AT_EXEC, err);
 }
 
 int tighten_update(struct arena *arena, const struct profile *profile,
 		   const struct oci_config *config, struct oci_resources *update, struct error *err)
 {
-	return tighten_running(
-		(struct tightener){arena, profile, .running = config, .resources = update},
-		AT_UPDATE, err);
+	static const struct host_facts no_facts;
+
+	return tighten_running((struct tightener){arena, profile, &no_facts, .running = config,
+						  .resources = update},
+			       AT_UPDATE, err);
 }

@@ -28,8 +28,8 @@ uint64_t config_timeout_ms(const struct oci_config *config);
 
 /* For `exec` in a container whose effective config is `config`. */
 int tighten_process(struct arena *arena, const struct profile *profile,
-		    const struct oci_config *config, struct oci_process *process,
-		    struct error *err);
+		    const struct host_facts *facts, const struct oci_config *config,
+		    struct oci_process *process, struct error *err);
 
 /* For `update`: `update` holds only what is to change. */
 int tighten_update(struct arena *arena, const struct profile *profile,

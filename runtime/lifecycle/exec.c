@@ -2,6 +2,7 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/linux/host_survey.h"
 #include "runtime/linux/labels.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
@@ -36,8 +37,13 @@ static int plan_for(struct container *container, struct oci_process *process, st
 		.no_new_keyring = container->record.no_new_keyring,
 		.grantable_capabilities = container_grantable_capabilities(config),
 	};
+	struct host_facts facts = {};
+
 	inherit_confinement(config->process, process);
-	if (tighten_process(container->arena, container->profile, config, process, err) < 0 ||
+	if (container->profile->hardened)
+		host_survey_inheritance(process, &facts);
+	if (tighten_process(container->arena, container->profile, &facts, config, process, err) <
+		    0 ||
 	    labels_check(process, NULL, err) < 0)
 		return err->code;
 	return plan_exec(container->arena, config, container->profile, process, &options, plan,

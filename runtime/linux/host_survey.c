@@ -57,7 +57,7 @@ static void survey_namespaces(const struct survey_request *request, struct host_
 				is_hosts_namespace(entry->path, judged[entry->type]);
 }
 
-static void survey_inheritance(const struct oci_process *process, struct host_facts *facts)
+void host_survey_inheritance(const struct oci_process *process, struct host_facts *facts)
 {
 	struct rlimit file_size;
 	char text[16];
@@ -258,7 +258,7 @@ int host_survey(struct arena *arena, const struct survey_request *request, struc
 		survey_folders(&(struct image){arena, root, facts->root.resolved}, request, facts);
 	if (!profile->hardened)
 		return 0;
-	survey_inheritance(config->process, facts);
+	host_survey_inheritance(config->process, facts);
 	survey_devices(arena, request, facts);
 	return survey_sources(&paths, config, facts, err);
 }

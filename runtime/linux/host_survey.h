@@ -17,3 +17,6 @@ struct survey_request {
 
 int host_survey(struct arena *arena, const struct survey_request *request, struct host_facts *facts,
 		struct error *err);
+
+/* Only what `process` would inherit from the caller, which is all that an `exec` needs. */
+void host_survey_inheritance(const struct oci_process *process, struct host_facts *facts);

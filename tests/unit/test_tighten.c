@@ -143,13 +143,29 @@ TEST(tighten_exec_takes_the_containers_labels_and_priorities)
 		"{'cwd':'/','apparmorProfile':'unconfined','oomScoreAdj':1,'scheduler':{'policy':'SCHED_OTHER'},"
 		"'capabilities':{'ambient':['CAP_CHOWN','CAP_KILL']}}",
 		&process, err);
-	assert_ok(tighten_process(arena, &subject.profile, subject.config, &process, err));
+	assert_ok(tighten_process(arena, &subject.profile, &subject.facts, subject.config, &process,
+				  err));
 	assert_string_equal(process.apparmor_profile, "a");
 	assert_string_equal(process.selinux_label, "s");
 	assert_string_equal(process.scheduler->policy, "SCHED_IDLE");
 	assert_int_equal(process.oom_score_adj.value, 500);
 	assert_int_equal(process.capabilities->ambient.count, 1);
 	assert_string_equal(process.capabilities->ambient.items[0], "CAP_KILL");
+}
+
+TEST(tighten_exec_inherits_no_low_oom_score_from_its_caller)
+{
+	struct subject subject = with_resources(arena, "{}", err);
+	struct oci_process plain = {}, shielded = {};
+
+	assert_ok(tighten(arena, &subject, err));
+	assert_ok(tighten_process(arena, &subject.profile, &subject.facts, subject.config, &plain,
+				  err));
+	assert_false(plain.oom_score_adj.set);
+	subject.facts.inherited_oom_score = -1000;
+	assert_ok(tighten_process(arena, &subject.profile, &subject.facts, subject.config,
+				  &shielded, err));
+	assert_true(shielded.oom_score_adj.set && shielded.oom_score_adj.value == 0);
 }
 
 TEST(tighten_passes_what_engines_send_by_default)
@@ -184,7 +200,8 @@ TEST(tighten_refuses_an_rlimit_that_allows_a_negative_nice)
 	*subject.config->process->rlimits.items = (struct oci_rlimit){"RLIMIT_NICE", 0, 21};
 	*array_push(arena, &process.rlimits) = (struct oci_rlimit){"RLIMIT_NICE", 40, 40};
 	assert_refused(tighten(arena, &subject, err), "process.rlimits[RLIMIT_NICE]");
-	assert_refused(tighten_process(arena, &subject.profile, subject.config, &process, err),
+	assert_refused(tighten_process(arena, &subject.profile, &subject.facts, subject.config,
+				       &process, err),
 		       "process.rlimits[RLIMIT_NICE]");
 }
 

@@ -309,7 +309,7 @@ TEST(tighten_lets_no_config_escape_the_profile)
 		assert_string_equal(spell_config(&scratch, config, false), kept);
 
 		struct oci_process other = *random_config(&scratch, &seed, &facts, err)->process;
-		if (tighten_process(&scratch, &profile, config, &other, err) == 0)
+		if (tighten_process(&scratch, &profile, &facts, config, &other, err) == 0)
 			check_process(&other, &profile);
 	}
 	assert_in_range(accepted, ROUNDS / 5, ROUNDS * 4 / 5);
