@@ -52,9 +52,11 @@ static int parse_amount(const char *text, bool is_size, int64_t *amount)
 {
 	uint64_t bytes;
 
+	if (text_is(text, "max"))
+		text = "-1";
 	if (!is_size || text_is(text, "-1"))
 		return parse_signed(text, -1, INT64_MAX, amount);
-	if (parse_size(text, &bytes) < 0 || bytes > INT64_MAX)
+	if (parse_size(text, &bytes) < 0)
 		return -EINVAL;
 	*amount = (int64_t)bytes;
 	return 0;
@@ -140,7 +142,7 @@ static int run_update(const struct invocation *call, struct error *err)
 	auto_container struct container container = NO_CONTAINER;
 	struct oci_resources resources = {};
 
-	if ((given->resources &&
+	if ((!text_is_empty(given->resources) &&
 	     read_resources(call->arena, given->resources, &resources, err) < 0) ||
 	    read_limits(given, &resources, err) < 0 || read_numbers(given, &resources, err) < 0)
 		return err->code;
