@@ -17,6 +17,7 @@ def test_the_inputs_are_shown_as_they_will_run(runtime, user, approver, shared, 
     (shared / "job").chmod(0o666)
     (shared / "blob").write_bytes(b"\0\xff")
     (shared / "large").write_text("x" * (3 << 20))
+    (shared / "link").symlink_to("job")
     approver.answers(f"echo 'echo swapped' >{shared}/job")
     result = (runtime.as_user(user) if rootless else runtime)(
         "sandbox", "--approve-with", approver.path, "--input", f"{shared}:in", "--", "sh", "in/job")
@@ -26,7 +27,8 @@ def test_the_inputs_are_shown_as_they_will_run(runtime, user, approver, shared, 
     assert request["files"] == [
         {"path": "in/blob", "bytes": 2, "text": None, "omitted": "binary"},
         {"path": "in/job", "bytes": 14, "text": "echo approved\n", "omitted": None},
-        {"path": "in/large", "bytes": 3 << 20, "text": None, "omitted": "too_large"}]
+        {"path": "in/large", "bytes": 3 << 20, "text": None, "omitted": "too_large"},
+        {"path": "in/link", "bytes": None, "text": None, "omitted": "link"}]
     assert "File in/blob: NOT SHOWN (binary)" in request["summary"]
 
 

@@ -134,6 +134,17 @@ def test_a_sandbox(runtime, log, tmp_path):
     runtime.assert_clean()
 
 
+def test_a_sandboxs_limit_is_logged_once(runtime, log):
+    runtime("sandbox", "--audit", log, "--memory", "32M", "tail", "/dev/zero", check=False)
+    assert [line["limit"] for line in log.lines("limit")] == ["memory"]
+
+
+def test_a_mapped_address_is_logged_as_ipv4(runtime, site, log):
+    runtime("sandbox", "--audit", log, "python3", "-c", f"""import socket
+socket.socket(socket.AF_INET6).connect_ex(("::ffff:{site.address}", 80))""")
+    assert log.connections() == {(site.address, 80, False)}
+
+
 @pytest.mark.parametrize("path, words", [
     ("missing/log", "No such file"), (".", "Is a directory"), ("/dev/null", "not a regular file")])
 def test_without_its_log_a_container_does_not_start(runtime, bundle, tmp_path, path, words):

@@ -229,6 +229,15 @@ def test_it_dials_from_the_engines_network(allowing, site, bundle, tmp_path):
     assert site.seen("http", "peer") == [site.address]
 
 
+def test_each_address_of_a_name_is_judged_and_tried_in_turn(allowing, site, log, bundle, tmp_path):
+    (tmp_path / "hosts").write_text("".join(  # not allowed, nobody listens, not allowed, the site
+        f"{address} many.test\n" for address in ("127.0.0.2", "127.0.0.3", "::1", site.address)))
+    bundle.namespace("network", site.namespace).bind(tmp_path / "hosts", "/etc/hosts")
+    runtime = allowing("many.test", allowPrivate=["127.0.0.3", site.address])
+    assert runtime.sh(bundle, "wget -qO- many.test/hello") == "hello"
+    assert [line["address"] for line in log.lines("connect")] == [site.address]
+
+
 def test_in_a_user_namespace(allowing, bundle):
     script = "wget -qO- allowed.test/hello"
     assert allowing("allowed.test").sh(bundle.user_namespace(), script) == "hello"

@@ -5,6 +5,8 @@ import stat
 
 import pytest
 
+from harness import execute
+
 
 def tree(folder):
     """Everything but folders, with its content."""
@@ -132,6 +134,29 @@ def test_a_mount_in_the_workspace_is_not_output(sandbox, folder):
     assert (verdict["stdout"], verdict["files"], skipped(verdict)) == ("datadata", [], {})
 
 
+def test_a_fifo_in_an_input_folder_is_left_out_with_a_warning(sandbox, folder):
+    os.mkfifo(folder / "fifo")
+    (folder / "file").touch()
+    result = sandbox("--input", f"{folder}:.", "ls")
+    assert result.stdout == "file\n" and f"left out {folder}/fifo" in result.stderr
+
+
+def test_a_file_that_its_user_cannot_read_is_reported(users_sandbox, folder):
+    verdict = users_sandbox.verdict("--output", folder, "sh", "-c", "echo a | tee a b; chmod 0 a")
+    assert (skipped(verdict), tree(folder)) == ({"a": "unreadable"}, {"b": "a\n"})
+
+
+def test_a_full_output_folder_is_a_failure_that_spoils_nothing(sandbox, folder):
+    execute("mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", folder)
+    try:
+        (folder / "big").write_text("old")
+        assert "copy big out of the sandbox: No space" in sandbox.refuses(
+            "--output", folder, "sh", "-c", "head -c 1M /dev/zero >big; echo new >small")
+        assert tree(folder) == {"big": "old", "small": "new\n"}
+    finally:
+        execute("umount", folder)
+
+
 def test_bad_inputs_run_nothing(sandbox, folder):
     (folder / "big").write_bytes(bytes(2 << 20))
     os.mkfifo(folder / "fifo")
@@ -141,7 +166,10 @@ def test_bad_inputs_run_nothing(sandbox, folder):
         (["--input", f"{folder}/big:../up"], "inside /workspace"),
         (["--input", f"{folder}/big:/etc/x"], "inside /workspace"),
         (["--input", f"{folder}/big:"], "inside /workspace"),
+        (["--input", f"{folder}/big:."], "a name of its own"),
         (["--input", folder / "big", "--disk", "1M"], "raise --disk"),
+        (["--input", folder, "--disk", "1M"], f"{folder}/big does not fit"),
+        (["--input", f"{folder}/big:m/big", "--mount", f"{folder}:/workspace/m:rw"], "a --mount"),
         (["--output", folder / "big"], "Not a directory"),
     ]:
         assert words in sandbox.refuses(*options, "echo", "ran")

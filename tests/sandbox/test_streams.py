@@ -140,6 +140,10 @@ def test_it_is_a_container_like_any_other(sandbox):
     assert child.wait() == 128 + signal.SIGKILL
 
 
+def test_a_terminal_gets_the_end_of_piped_input(sandbox):
+    assert sandbox("--tty", "wc", "-l", input="a\nb\n").stdout.split()[-1] == "2"
+
+
 def test_a_terminal(anyones_sandbox):
     master, peer = pty.openpty()
     seen = bytearray()

@@ -125,6 +125,19 @@ def test_a_program_elsewhere_gets_the_mount_that_works(sandbox, tmp_path):
     assert "--input ./greet" in sandbox("./greet", cwd=tool.parent).stderr
 
 
+def test_a_link_in_a_home_folder_gets_its_target_mounted_and_not_the_home(sandbox, tmp_path):
+    tool, link = tmp_path / "tools/greet/bin/greet", tmp_path / ".local/bin/greet"
+    for path in tool, link:
+        path.parent.mkdir(parents=True)
+    tool.write_text("#!/bin/sh\necho hello")
+    tool.chmod(0o755)
+    link.symlink_to(tool)
+    env = {"PATH": f"{link.parent}:/usr/bin", "HOME": str(tmp_path)}
+    advice = sandbox("greet", env=env).stderr.split(", add ")[1].split()
+    assert advice[1::2] == [f"{path}:{path}" for path in (link.parent, tool.parent.parent)]
+    assert sandbox(*advice, "greet", env=env).stdout == "hello\n"
+
+
 def test_a_failure_mentions_the_callers_own_program_of_that_name(sandbox, tmp_path):
     (tmp_path / "env/bin").mkdir(parents=True)
     shutil.copy("/bin/false", tmp_path / "env/bin/sh")
@@ -205,6 +218,7 @@ def test_an_installation_finds_its_init(sandbox, tmp_path):
     (["--mount", "/usr:/", "true"], "--rootfs"),
     (["--mount", "/missing:/x", "true"], "No such file"),
     (["--rootfs", "/missing", "true"], "No such file"),
+    (["--rootfs", "/", "true"], "the whole host"),
     (["--mount", "/usr:/workspace", "--input", "/etc/passwd", "true"], "replaces /workspace"),
     (["--tty", "--json", "true"], "--tty"),
 ])
