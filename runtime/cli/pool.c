@@ -215,10 +215,14 @@ static int run_show(const struct invocation *call, struct error *err)
 		return print_table(&names, 1, err);
 	for_each_in_array(heading, headings)
 		*array_push(call->arena, &cells) = *heading;
-	for_each(name, names)
-		if (describe(call, *name, list, &cells, err) < 0 &&
-		    !(is_list && err->code == -ENOENT))
-			return err->code;
+	for_each(name, names) {
+		int result = describe(call, *name, list, &cells, err);
+		if (result < 0 && !is_list)
+			return result;
+		/* One damaged pool must not hide the others. */
+		if (result < 0 && result != -ENOENT)
+			warning("%s", err->message);
+	}
 	return options->json ? print_json(is_list ? list : list->first, JSON_COMPACT, err)
 			     : print_table(&cells, COUNT_OF(headings), err);
 }

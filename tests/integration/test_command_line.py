@@ -27,6 +27,9 @@ MISTAKES = {
     "update --cpu-share -1 ID": "is not a whole number",
     "update --blkio-weight 70000 ID": "at most 1000",
     "update --mem-bw-schema MB:0=20 ID": "without linux.intelRdt",
+    "pool create p --size 1 --ready /ready": "--bundle and --ready go together",
+    "pool create p --size 1 --output out": "the members would share the folder",
+    "pool claim p other --stdout /missing/log": "open /missing/log",
     "exec ID": "needs a command",
     "exec --cwd tmp ID true": "must be an absolute path",
     "exec --env NAME ID true": "expected NAME=VALUE",
@@ -59,3 +62,11 @@ def test_update_takes_max_for_no_limit(runtime, bundle, profile, left):
 def test_output_that_cannot_be_written_is_a_failure(runtime):
     with open("/dev/full", "w") as full:
         assert "write to standard output" in runtime.fails("features", stdout=full)
+
+
+def test_a_damaged_pool_does_not_fail_the_list(runtime):
+    (runtime.root / ".pools/damaged").mkdir(parents=True)
+    (runtime.root / ".pools/damaged/pool.json").write_text("{")
+    result = runtime("pool", "list", "--json")
+    assert result.stdout == "[]\n" and "pool damaged: pool.json" in result.stderr
+    assert "pool.json" in runtime.fails("pool", "status", "damaged")

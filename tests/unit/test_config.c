@@ -7,6 +7,7 @@
 #define PROCESS(more) "'process':{'cwd':'/','args':['sh']," more "}"
 #define NAMESPACE(type) "'namespaces':[{'type':'" type "'}]"
 #define SECCOMP(more) "'linux':{'seccomp':{'defaultAction':'SCMP_ACT_LOG'," more "}}"
+#define LONG_NAME "hhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhhh"
 #define ROOT_MAP "[{'containerID':0,'hostID':1000,'size':1}]"
 
 static int read_config(struct arena *arena, const char *members, struct oci_config *config,
@@ -75,6 +76,15 @@ TEST(config_refusals_name_the_field)
 		{"'linux':{'intelRdt':{'closID':'..'}}", "closID"},
 		{"'linux':{'seccomp':{'syscalls':[{'names':['a'],'action':'b'}]}}",
 		 "defaultAction"},
+		{"'hostname':'" LONG_NAME "','linux':{" NAMESPACE("uts") "}",
+		 "hostname: is longer"},
+		{"'mounts':[{'destination':''}]", "destination must not be empty"},
+		{"'linux':{'personality':{'domain':'LINUX','flags':['a']}}", "personality.flags"},
+		{"'linux':{'sysctl':{'kernel.hostname':'h'}}", "set by the field hostname"},
+		{"'linux':{'devices':[{'path':'x','type':'p'}]}", "devices[0].path"},
+		{"'linux':{'namespaces':[{'type':'time','path':'/t'}],'timeOffsets':{'boottime':{}}}",
+		 "that is joined"},
+		{"'linux':{'intelRdt':{'schemata':['L3:0=f\\nMB:0=1']}}", "must be one line"},
 		{SECCOMP("'defaultErrnoRet':1"), "defaultErrnoRet: SCMP_ACT_LOG returns no errno"},
 		{SECCOMP("'listenerMetadata':'m'"), "listenerMetadata: needs a listenerPath"},
 		{SECCOMP("'syscalls':[{'name':'mount','action':'SCMP_ACT_KILL'}]"),

@@ -34,6 +34,9 @@ TEST(json_refusals_say_where)
 		{"{\"a\": [\"x\", \"y\\u0000\"]}", "f.json: a[1]: a string holds a NUL"},
 		{"{\"a\": \"\xc0\xaf\"}", "line 1, column 8: not valid UTF-8"},
 		{"{\"a\": \"\\ud800x\"}", "not valid UTF-8"},
+		{"{\"a\": \"\\udc00\"}", "not valid UTF-8"},
+		{"{\"a\": \"\xc3(\"}", "not valid UTF-8"},
+		{"{\"a\\u0000\": 1}", "a key holds a NUL"},
 		{"\xff\xfe{", "UTF-16"},
 		{"{} {}", "line 1"},
 		{"{} \"cut off}", "line 1"},
@@ -59,6 +62,17 @@ TEST(json_nests_exactly_64_deep)
 	assert_refused(parse(arena, text, err), "deeper than 64");
 	text[129] = '\0';
 	assert_ok(parse(arena, text + 1, err));
+}
+
+TEST(json_takes_no_more_than_a_million_values)
+{
+	auto_buffer struct buffer text = {};
+
+	for (size_t i = 0; i < JSON_MOST_VALUES; i++)
+		buffer_add_text(&text, i ? ",[]" : "[[]");
+	buffer_add_text(&text, "]");
+	assert_refused(parse(arena, text.bytes, err),
+		       "f.json: [999999]: more than a million values");
 }
 
 TEST(json_stores_nothing_that_it_could_not_read)
@@ -105,7 +119,8 @@ static const struct schema sample_schema = SCHEMA_STRICT_STRUCT(struct sample, s
 
 TEST(schema_reads_any_letter_case_and_writes_it_back)
 {
-	const char *text = "{'PORT': 80, 'nicelevel': -5, 'names': null, 'labels': {'A': 'b'}}";
+	const char *text =
+		"{'PORT': 80, 'nicelevel': -5, 'names': null, 'labels': {'A': 'b', 'B': null}}";
 	struct sample sample = {};
 
 	assert_ok(schema_decode(arena, "f", &sample_schema, unit_json(arena, text), &sample, err));

@@ -130,3 +130,58 @@ TEST(an_effective_capability_that_is_not_permitted_is_left_out)
 		"'linux': {}", &plan, err));
 	assert_int_equal(plan.process.capabilities.effective, 1 << CAP_KILL);
 }
+
+TEST(a_capability_can_make_any_user_the_hosts_root)
+{
+	static const struct {
+		const char *capability;
+		uint32_t host_id;
+		unsigned modes;
+	} cases[] = {
+		{"CAP_KILL", 0, 0},
+		{"CAP_SETGID", 0, S_ISGID},
+		{"CAP_SETUID", 0, S_ISUID | S_ISGID},
+		{"CAP_CHOWN", 0, S_ISUID | S_ISGID},
+		{"CAP_CHOWN", 1000, 0},
+	};
+	struct plan plan;
+
+	for_each_in_array(row, cases) {
+		const char *process = arena_printf(
+			arena, "'user': {'uid': 1, 'gid': 1}, 'capabilities': {'bounding': ['%s']}",
+			row->capability);
+		const char *map = arena_printf(arena, "[{'hostID': %u, 'size': 9}]", row->host_id);
+		const char *os = arena_printf(
+			arena,
+			"'linux': {'namespaces': [{'type': 'user'}], 'uidMappings': %s, 'gidMappings': %s}",
+			map, map);
+		assert_ok(plan_with(arena, process, os, &plan, err));
+		assert_int_equal(plan.forbidden_modes, row->modes);
+	}
+}
+
+#define MOUNT(members) "'mounts': [{'destination': '/m', " members "}]"
+
+TEST(the_planners_refusals_name_the_field)
+{
+	static const char *const cases[][3] = {
+		{"'ioPriority': {'class': 'BE'}", "'linux': {}",
+		 "process.ioPriority.class: unknown"},
+		{"'scheduler': {'policy': 'SCHED_IDLE', 'flags': ['a']}", "'linux': {}",
+		 "scheduler.flags"},
+		{"'execCPUAffinity': {'final': '1-0'}", "'linux': {}", "execCPUAffinity.final"},
+		{"'env': []", "'linux': {'memoryPolicy': {'mode': 'MPOL_BIND', 'nodes': 'a'}}",
+		 "memoryPolicy.nodes"},
+		{"'env': []", MOUNT("'source': 's'"), "/m: needs a type"},
+		{"'env': []", MOUNT("'type': 'tmpfs', 'options': ['idmap']"), "only a bind mount"},
+		{"'env': []", MOUNT("'type': 'proc', 'options': ['tmpcopyup']"), "only a tmpfs"},
+		{"'env': []", MOUNT("'source': '/s', 'options': ['bind', 'idmap']"),
+		 "needs mappings"},
+		{"'env': []", MOUNT("'type': 'tmpfs', 'source': '" SCRATCH_SOURCE "'"),
+		 "needs a mount namespace"},
+	};
+	struct plan plan;
+
+	for_each_in_array(row, cases)
+		assert_refused(plan_with(arena, (*row)[0], (*row)[1], &plan, err), (*row)[2]);
+}

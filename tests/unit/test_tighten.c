@@ -109,6 +109,7 @@ TEST(tighten_update_regains_nothing)
 		{"{'memory':{'limit':4294967296},'cpu':{'quota':900000},'pids':{'limit':2048}}",
 		 {1024, 1024, 200000, 100000, 256}},
 		{"{'memory':{'swap':4294967296}}", {512, 1024, 0, 0, 0}},
+		{"{'unified':{'memory.swap.max':'1M'}}", {512, 513, 0, 0, 0}},
 		{"{'cpu':{'period':1000}}", {0, 0, 1000, 1000, 0}},
 	};
 	struct subject subject = with_resources(arena, "{}", err);
@@ -203,6 +204,33 @@ TEST(tighten_refuses_an_rlimit_that_allows_a_negative_nice)
 	assert_refused(tighten_process(arena, &subject.profile, &subject.facts, subject.config,
 				       &process, err),
 		       "process.rlimits[RLIMIT_NICE]");
+}
+
+TEST(tighten_lets_no_config_pass_for_runcage)
+{
+	struct subject subject = with_resources(arena, "{}", err);
+
+	*array_push(arena, &subject.config->mounts) =
+		(struct oci_mount){"/data", "tmpfs", SCRATCH_SOURCE};
+	string_map_set(arena, &subject.config->annotations, "org.runcage.paused", "frozen");
+	assert_ok(tighten(arena, &subject, err));
+	for_each(mount, subject.config->mounts)
+		assert_false(text_is(mount->source, SCRATCH_SOURCE));
+	assert_int_equal(subject.config->annotations.count, 0);
+}
+
+TEST(tighten_holds_a_tmpfs_to_a_ceiling_laid_over_oci)
+{
+	struct subject subject = with_resources(arena, "{}", err);
+	struct oci_mount *mount = array_push(arena, &subject.config->mounts);
+
+	*mount = (struct oci_mount){"/data", "tmpfs", "tmpfs", split_words(arena, "suid,size=90%")};
+	subject.profile = *profile_built_in("oci");
+	subject.profile.ceilings.disk = MIB;
+	assert_ok(tighten(arena, &subject, err));
+	assert_int_equal(mount->options.count, 2);
+	assert_string_equal(mount->options.items[0], "suid");
+	assert_string_equal(mount->options.items[1], "size=1048576");
 }
 
 TEST(tighten_refuses_a_source_that_nobody_looked_at)
