@@ -92,6 +92,21 @@ install_packages() {
 	[ ${#missing[@]} = 0 ] || as_root "$top/scripts/lib/apt-install" "${missing[@]}"
 }
 
+# The names in tool("...") in these suites, and in the helpers that all of them share.
+tools_of() {
+	local suite
+	for suite; do
+		[[ $suite = lint || $suite = unit ]] || grep -rhoE --include='*.py' '\btool\("[a-z]+"' \
+			"$top/tests/$suite" "$top/tests/harness" "$top"/tests/*.py
+	done | cut -d'"' -f2 | sort -u
+}
+
+# A tool that cannot be had shows as a skip in each test that needs it, or in CI as a failure.
+fetch_tools_of() {
+	local name
+	for name in $(tools_of "$@"); do as_root "$top/scripts/fetch-tools" "$name" >/dev/null || true; done
+}
+
 # Configures once, and runs make in the build folder.
 build_runcage() {
 	[ -x "$top/configure" ] || (cd "$top" && ./autogen.sh)
