@@ -124,6 +124,13 @@ int process_reap(int pidfd)
 	return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }
 
+void process_dismiss(int *pidfd)
+{
+	if (*pidfd >= 0 && process_signal(*pidfd, SIGKILL) == 0)
+		process_reap(*pidfd);
+	close_fd(pidfd);
+}
+
 pid_t process_clone(uint64_t flags, int cgroup, int *pidfd)
 {
 	struct clone_args args = {

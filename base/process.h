@@ -28,6 +28,10 @@ int process_take_fd(int pidfd, int number);
 /* Reaps a child. Returns its exit status as a shell would: 128+N after signal N. */
 int process_reap(int pidfd);
 
+/* Kills and reaps a child, and closes its pidfd, unless that is negative. */
+void process_dismiss(int *pidfd);
+#define auto_dismiss __attribute__((cleanup(process_dismiss), unused))
+
 /* The same status of an ended process that is not a child. Before Linux 6.15, only of a zombie. */
 int process_exit_status(int pidfd, const struct process_identity *identity);
 

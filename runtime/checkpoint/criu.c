@@ -231,10 +231,9 @@ int criu_run(struct criu_call *call, struct error *err)
 	if (pidfd < 0)
 		return pidfd;
 
-	auto_understudy struct understudy understudy = {-1};
-	int result = understudy_start((struct criu_link){channel, pidfd}, call->take_over,
-				      call->context, &understudy, err)
-			     ?: converse(call, channel, pidfd, &ending, err);
+	auto_dismiss int understudy = understudy_start((struct criu_link){channel, pidfd},
+						       call->take_over, call->context, err);
+	int result = understudy < 0 ? understudy : converse(call, channel, pidfd, &ending, err);
 	/* Closing it would not do, as the understudy has a copy. */
 	shutdown(channel, SHUT_RDWR);
 	ending.status = process_reap(pidfd);

@@ -1,6 +1,5 @@
 #include "runtime/checkpoint/understudy.h"
 
-#include <signal.h>
 #include <sys/prctl.h>
 
 #include "base/cleanup.h"
@@ -15,13 +14,14 @@ void criu_link_let_go(struct criu_link *link)
 
 int understudy_start(struct criu_link link,
 		     void (*take_over)(void *context, struct criu_link *link), void *context,
-		     struct understudy *understudy, struct error *err)
+		     struct error *err)
 {
 	auto_close int driver = process_open_pid(getpid());
-	pid_t pid = driver < 0 ? driver : process_clone(0, -1, &understudy->pidfd);
+	int pidfd = -1;
+	pid_t pid = driver < 0 ? driver : process_clone(0, -1, &pidfd);
 
 	if (pid != 0)
-		return pid < 0 ? fail(err, pid, "start the process that watches CRIU") : 0;
+		return pid < 0 ? fail(err, pid, "start the process that watches CRIU") : pidfd;
 	/* Out of the group, which is often what gets killed. */
 	setsid();
 	prctl(PR_SET_NAME, "runcage-watch");
@@ -31,11 +31,4 @@ int understudy_start(struct criu_link link,
 		take_over(context, &link);
 	criu_link_let_go(&link);
 	_exit(0);
-}
-
-void understudy_dismiss(struct understudy *understudy)
-{
-	if (understudy->pidfd >= 0 && process_signal(understudy->pidfd, SIGKILL) == 0)
-		process_reap(understudy->pidfd);
-	close_fd(&understudy->pidfd);
 }

@@ -15,13 +15,7 @@ struct criu_link {
 /* Hangs up, and waits for CRIU to end. */
 void criu_link_let_go(struct criu_link *link);
 
-struct understudy {
-	int pidfd;
-};
-
-/* Unless `take_over` is NULL, it is called before the understudy lets go. */
+/* Returns a pidfd, to dismiss it by. Unless NULL, `take_over` is called before it lets go. */
 int understudy_start(struct criu_link link,
 		     void (*take_over)(void *context, struct criu_link *link), void *context,
-		     struct understudy *understudy, struct error *err);
-void understudy_dismiss(struct understudy *understudy);
-#define auto_understudy __attribute__((cleanup(understudy_dismiss)))
+		     struct error *err);

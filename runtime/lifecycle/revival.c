@@ -41,11 +41,8 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 
 void stand_in_end(struct stand_in *stand_in)
 {
-	if (stand_in->pid <= 0)
-		return;
-	process_signal(stand_in->pidfd, SIGKILL);
-	process_reap(stand_in->pidfd);
-	close_fd(&stand_in->pidfd);
+	if (stand_in->pid > 0)
+		process_dismiss(&stand_in->pidfd);
 	stand_in->pid = 0;
 }
 

@@ -30,7 +30,5 @@ int janitor_start(const char *root, const char *id, struct janitor *janitor, str
 
 void janitor_dismiss(struct janitor *janitor)
 {
-	if (janitor->pidfd >= 0 && process_signal(janitor->pidfd, SIGKILL) == 0)
-		process_reap(janitor->pidfd);
-	close_fd(&janitor->pidfd);
+	process_dismiss(&janitor->pidfd);
 }

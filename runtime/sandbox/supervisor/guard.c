@@ -46,7 +46,5 @@ int guard_start(struct supervisor *supervisor, struct error *err)
 
 void guard_dismiss(struct supervisor *supervisor)
 {
-	if (supervisor->guard >= 0 && process_signal(supervisor->guard, SIGKILL) == 0)
-		process_reap(supervisor->guard);
-	close_fd(&supervisor->guard);
+	process_dismiss(&supervisor->guard);
 }
