@@ -203,8 +203,7 @@ static int run_parser(struct parser *parser, const char *name, const char *text,
 	size_t offset = status == yajl_status_ok ? size : yajl_get_bytes_consumed(yajl) - 1;
 	if (status == yajl_status_ok)
 		status = yajl_complete_parse(yajl);
-	/* yajl still waits for the end of a string that starts after the value. A line end fails
-	 * it. */
+	/* yajl awaits the end of a string that starts after the value. A line end fails it. */
 	if (status == yajl_status_ok)
 		status = yajl_parse(yajl, (const unsigned char *)"\n", 1);
 

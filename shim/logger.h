@@ -1,5 +1,4 @@
-/* A binary:// logger: a program that reads a process's output. Both calls wait, so need a worker.
- */
+/* A binary:// logger: a program that reads a process's output. Both calls need a worker. */
 #pragma once
 
 #include "shim/uri.h"

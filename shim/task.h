@@ -1,5 +1,4 @@
-/* A task: one container of this shim, its processes, and the one job at a time that is done to it.
- */
+/* A task: one container of this shim, its processes, and the one job that it has at a time. */
 #pragma once
 
 #include "runtime/lifecycle/hibernation/follow.h"

@@ -22,8 +22,7 @@ enum occasion {
 struct tightener;
 
 struct field_row {
-	/* The JSON path of an object, without array indexes or map keys, and some of its members.
-	 */
+	/* The JSON path of an object, without indexes or map keys, and some of its members. */
 	const char *object;
 	const char *members;
 	enum field_class class;

@@ -30,8 +30,7 @@ static void tighten_read_only(struct tightener *t, struct oci_mount *mount)
 	mount_restrict(t->arena, mount, RESTRICT_WRITES);
 }
 
-/* In the host's cgroup namespace, a new cgroup2 shows every cgroup and resets the host's options.
- */
+/* In the host's cgroup namespace, a new cgroup2 shows every cgroup and resets their options. */
 static void tighten_cgroup2(struct tightener *t, struct oci_mount *mount)
 {
 	if (!config_namespace(t->config, NAMESPACE_CGROUP))

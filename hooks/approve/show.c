@@ -17,8 +17,7 @@ static bool takes_no_room(uint32_t code_point)
 	       (code_point >= 0xe0000 && code_point <= 0xe0fff);
 }
 
-/* Adds the first character of `*text`, and moves past it. Returns the most columns that it takes.
- */
+/* Adds the first character of `*text`, and moves past it. Returns the most columns it takes. */
 static size_t add_character(const char **text, struct buffer *out)
 {
 	uint32_t code_point;

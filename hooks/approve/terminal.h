@@ -1,5 +1,4 @@
-/* Asks the person at the controlling terminal. Standard input is the workload's, and is not read.
- */
+/* Asks the person at the controlling terminal. Standard input is left to the workload. */
 #pragma once
 
 #include "base/json.h"

@@ -23,8 +23,7 @@ struct criu_call {
 	int (*prepare)(void *context, struct error *err);
 	/* A failure stops CRIU. `pid` is the restored init's for some events, and otherwise 0. */
 	int (*notified)(void *context, const char *event, pid_t pid, struct error *err);
-	/* Unless NULL, asked while CRIU is silent. If it says yes twice in a row, CRIU is killed.
-	 */
+	/* Unless NULL, asked while CRIU is silent. A yes twice in a row kills CRIU. */
 	bool (*is_stuck)(void *context);
 	/* Unless NULL, called in a copy of the caller if that is killed: see understudy.h. */
 	void (*take_over)(void *context, struct criu_link *link);

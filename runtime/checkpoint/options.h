@@ -30,8 +30,7 @@ struct criu_options {
 	bool tcp_skip_in_flight;
 	bool tcp_close;
 	bool external_unix_sockets;
-	/* Changes nothing: an init leads its own session, and its terminal is always left outside.
-	 */
+	/* Changes nothing: an init leads its own session, and its terminal stays outside. */
 	bool shell_job;
 	bool file_locks;
 	bool link_remap;

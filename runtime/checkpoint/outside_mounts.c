@@ -10,8 +10,7 @@
 #include "runtime/linux/mount/bind.h"
 #include "runtime/linux/mount/calls.h"
 
-/* Where each of the plan's mounts landed, which a link in the image can make differ from the plan.
- */
+/* Where each of the plan's mounts landed. A link in the image can make that another place. */
 struct survey {
 	struct arena *arena;
 	const struct mounted_container *container;

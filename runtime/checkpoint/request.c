@@ -19,8 +19,7 @@ int request_own(struct request *request, int fd)
 	return fd;
 }
 
-/* A lock keeps a peer's packets from resetting a saved connection. It takes tens of milliseconds.
- */
+/* A lock keeps a peer's packets from resetting a saved connection, but takes tens of ms. */
 static Criu__Lock network_lock(struct arena *arena, const struct criu_options *options)
 {
 	if (!options->tcp_established)

@@ -262,8 +262,7 @@ static void describe_restore(const struct restore *restore, struct request *requ
 {
 	set_option(request, as_sibling, true);
 	set_option(request, evasive_devices, true);
-	/* The newer one wants a single source for all slaves of a host's mount; each has its own.
-	 */
+	/* The newer one wants one source for all slaves of a host's mount; each has its own. */
 	set_option(request, older_mount_engine, true);
 	request->options.lsm_profile = (char *)restore->options->lsm_profile;
 	request->options.lsm_mount_context = (char *)restore->options->lsm_mount_context;

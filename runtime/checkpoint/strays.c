@@ -69,8 +69,7 @@ int strays_refuse(const struct dump *dump, const pid_list *processes, struct err
 
 	if (dump->options->pre_dump)
 		return 0;
-	/* The end of an init kills all in its PID namespace, and a resume makes a new one for IPC.
-	 */
+	/* The end of an init kills all in its PID namespace, and a resume makes a new IPC one. */
 	bool ends_pid = !dump->options->leave_running && own & CLONE_NEWPID;
 	bool splits_ipc = dump->kept && own & CLONE_NEWIPC;
 	if (refuse_in_cgroup(processes, dump->init, err) < 0 ||

@@ -1,5 +1,4 @@
-/* What the command line prints: results on standard output, messages on standard error and --log.
- */
+/* What commands print: results on standard output, messages on standard error and --log. */
 #pragma once
 
 #include "base/json.h"

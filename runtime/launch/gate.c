@@ -71,8 +71,7 @@ int gate_open(int dir, int hooked_init, struct error *err)
 	if (hooked_init >= 0 && process_wait_interruptibly(report, hooked_init) == -ECANCELED)
 		return fail_saying(err, -ECANCELED, "start the container: interrupted");
 	result = channel_read(report, &message, err);
-	/* The kernel closes the init's ends in no fixed order, and the next caller must see it run.
-	 */
+	/* The kernel closes the init's ends in any order, and the next caller must see it run. */
 	unlinkat(dir, GO, 0);
 	return result == -EPIPE ? 0 : result;
 }

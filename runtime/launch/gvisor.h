@@ -12,8 +12,7 @@
 #define GVISOR_TRACE GVISOR_STAGE "/trace"
 #define GVISOR_TRACE_SIZE (1 << 20)
 
-/* Mounts the stage, and puts there runsc, the finished `root`, its mounts and the guest's config.
- */
+/* Mounts the stage, with runsc, the finished `root`, its mounts and the guest's config. */
 int gvisor_stage(struct child *child, int root, struct error *err);
 
 /* In place of child_become_workload(). Each returns only if it fails. */

@@ -22,8 +22,7 @@ struct launch_io {
 	bool dies_with_parent;
 	/* Unless 0, a descriptor that it gets as its number 3. Not together with `kept_fds`. */
 	int channel;
-	/* Whether each call that the allowlist denies waits for the caller's answer, on `denials`.
-	 */
+	/* Whether a call that the allowlist denies waits for the caller's answer, on `denials`. */
 	bool reports_denials;
 };
 

@@ -195,8 +195,7 @@ static int confine(struct child *child, struct workload *workload, struct error 
 {
 	const struct oci_process *process = child->plan->process.oci;
 
-	/* Without no-new-privileges, only a process that still has CAP_SYS_ADMIN may set a filter.
-	 */
+	/* Without no-new-privileges, setting a filter takes CAP_SYS_ADMIN, so it comes first. */
 	if (process->no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail(err, -errno, "apply process.noNewPrivileges");
 	if ((!process->no_new_privileges && install_filters(child, err) < 0) ||

@@ -1,5 +1,4 @@
-/* Asks a profile's approvers whether something may run. docs/approval.md has the request's format.
- */
+/* Asks a profile's approvers whether something may run. docs/approval.md has the format. */
 #pragma once
 
 #include "runtime/lifecycle/container.h"

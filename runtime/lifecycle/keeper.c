@@ -35,8 +35,7 @@ static _Noreturn void keep(const struct keeper *keeper, int report)
 	int result = keeper->job(keeper->context, &kept, &outcome);
 	outcome.code = result < 0 ? result : 0;
 
-	/* This also lets go of the container's lock, and of the pipes that the caller's caller
-	 * reads. */
+	/* This also lets go of the container's lock, and of pipes that an engine reads. */
 	*array_push(keeper->arena, &kept) = report;
 	process_close_others(0, kept.items, kept.count);
 	bool stays = result >= 0 && keeper->stay && chdir("/") == 0;

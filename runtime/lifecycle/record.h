@@ -1,5 +1,4 @@
-/* state.json: what a container is made of. It is written first, and `delete` undoes what it lists.
- */
+/* state.json: what a container is made of. It is written first, and `delete` undoes it all. */
 #pragma once
 
 #include "base/process.h"
@@ -8,8 +7,7 @@
 
 #define RECORD_VERSION 1
 
-/* A file beside it that overrules `asleep`, since SIGKILL cannot wait for the lock to change that.
- */
+/* A file beside it that overrules `asleep`, which SIGKILL cannot wait for the lock to change. */
 #define KILLED_MARK "killed"
 
 typedef ARRAY(int) int_list;

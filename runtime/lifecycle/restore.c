@@ -141,8 +141,7 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 		.commit = commit,
 		.has_committed = has_committed,
 	};
-	/* The socket of `criu lazy-pages` is in the work folder; otherwise no two restores share
-	 * one. */
+	/* The socket of `criu lazy-pages` is in the work folder; else each restore has its own. */
 	if (!options.work_path && options.lazy_pages)
 		options.work_path = options.image_path;
 	if (!options.work_path) {

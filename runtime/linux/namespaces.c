@@ -112,8 +112,7 @@ static int join(struct namespace_set *set, enum oci_namespace_type type, uint64_
 
 int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err)
 {
-	/* Some take the host's privileges, and others those of the user namespace, which is first.
-	 */
+	/* Some take the host's privileges, others those of the user namespace, which is first. */
 	for (enum oci_namespace_type type = NAMESPACE_USER + 1; type < NAMESPACE_TYPES; type++)
 		join(set, type, flags);
 	for (enum oci_namespace_type type = NAMESPACE_USER; type < NAMESPACE_TYPES; type++) {

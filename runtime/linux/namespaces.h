@@ -23,6 +23,5 @@ void namespaces_close(struct namespace_set *set);
 /* Joins and closes those of `set` whose CLONE_NEW flag is in `flags`. */
 int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err);
 
-/* Makes a time namespace for its children, with the config's offsets. `proc` is from procfs_open().
- */
+/* Makes a time namespace with the config's offsets for its children. `proc` is procfs_open()'s. */
 int namespace_make_time(int proc, const struct oci_config *config, struct error *err);

@@ -91,8 +91,7 @@ int netlink_list(int socket, int type, struct buffer *replies)
 	int result = -EAGAIN;
 
 	netlink_begin(&request, type, NLM_F_DUMP, &(struct ifinfomsg){}, size);
-	/* A listing may lack an entry if anything changed meanwhile, as on a host with many pods.
-	 */
+	/* A listing may lack an entry if anything changed meanwhile, as with many pods. */
 	for (int i = 0; i < LISTING_TRIES && result == -EAGAIN; i++) {
 		buffer_release(replies);
 		result = netlink_call(socket, &request, replies);

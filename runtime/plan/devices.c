@@ -72,8 +72,7 @@ void plan_devices(struct arena *arena, struct plan *plan)
 	plan_device_rules(arena, plan);
 	for_each(device, plan->config->os.devices) {
 		const struct device_step step = plan_device(arena, device);
-		/* /dev/ptmx always links into the container's devpts. A bound /dev is the host's.
-		 */
+		/* /dev/ptmx links into the container's devpts. A bound /dev is the host's. */
 		if (!text_is(step.path, "/dev/ptmx") &&
 		    (filesystem->fills_dev || !path_is_within(step.path, "/dev")))
 			*array_push(arena, &filesystem->devices) = step;

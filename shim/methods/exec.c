@@ -78,8 +78,7 @@ static int start(const struct order *order, struct arena *arena, struct outcome 
 	const struct task *task = order->task;
 	struct launch_io io = {};
 
-	/* The streams come first: a client waits until they have been opened, even after a failure.
-	 */
+	/* The streams come first: a client waits for them to open, even after a failure. */
 	if (streams_open(arena, &order->process->names, task->namespace, task->id, &io,
 			 &outcome->handles, err) < 0 ||
 	    read_process(arena, order->process, request.process, err) < 0 ||

@@ -61,8 +61,7 @@ static bool is_same_phase(const struct record *one, const struct record *other)
 	       one->hibernation.parent.pid == other->hibernation.parent.pid;
 }
 
-/* A phase is recorded before the process of the last one ends, so an unchanged record is current.
- */
+/* A phase is recorded before the last one's process ends, so an unchanged record is current. */
 static int find_next(struct arena *arena, int dir, struct record *record, struct error *err)
 {
 	int result = record_read(arena, dir, record, err);

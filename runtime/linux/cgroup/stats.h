@@ -90,8 +90,7 @@ enum cgroup_stats_part {
 	CGROUP_STATS_CPUSET = 1 << 6,
 	CGROUP_STATS_PRESSURE = 1 << 7,
 	CGROUP_STATS_ALL = (1 << 8) - 1,
-	/* For a quick look, one file each: `cpu.usage_ns`, `memory.oom_kills`, `pids.limit_hits`.
-	 */
+	/* Quick, at one file each: `cpu.usage_ns`, `memory.oom_kills`, `pids.limit_hits`. */
 	CGROUP_STATS_CPU_TIME = 1 << 8,
 	CGROUP_STATS_LIMIT_HITS = 1 << 9,
 	/* The same for the peaks of `memory.memory` and `pids`. */

@@ -74,8 +74,7 @@ static int copy_entry(int from, int to, const char *name, int depth, struct erro
 	} else {
 		return 0;
 	}
-	/* What the root of a user namespace cannot read, the workload could not have read either.
-	 */
+	/* What the root of a user namespace cannot read, the workload could not read either. */
 	if (result == -EACCES)
 		return 0;
 	result = result ?: copy_metadata(to, name, &status);

@@ -7,8 +7,7 @@
 #include "runtime/linux/cgroup/cgroup.h"
 #include "runtime/plan/plan.h"
 
-/* Where the tmpfs of the writable folders is also mounted whole, without which CRIU cannot dump it.
- */
+/* Where the tmpfs of the writable folders is also mounted whole, or CRIU could not dump it. */
 #define SCRATCH_HOLDER "/dev/.runcage-scratch"
 
 /* What the process that builds the tree needs from its parent. */

@@ -30,8 +30,7 @@ struct allowlist_options {
 	 * for syscall_name(). No later filter can have a listener, the config's included.
 	 */
 	bool reports_denials;
-	/* Needs the above, and sends it each execve, execveat and connect too, to let them go on.
-	 */
+	/* Needs the above, and sends it each execve, execveat and connect too, to let through. */
 	bool reports_activity;
 };
 

@@ -164,8 +164,7 @@ static int read_architectures(const string_list *names, struct rule_set *set, st
 
 static int read_flags(const string_list *names, struct rule_set *set, struct error *err)
 {
-	/* As in runc: a filter alone does not turn on the mitigation of speculative store bypass.
-	 */
+	/* As in runc: a filter alone does not mitigate speculative store bypass. */
 	if (names->count == 0)
 		set->flags |= SECCOMP_FILTER_FLAG_SPEC_ALLOW;
 	for_each(name, *names) {

@@ -23,8 +23,7 @@ struct call {
 
 enum call_end {
 	CALL_DONE,
-	/* A time limit is reached, or the caller has had a signal. The verdict's status says which.
-	 */
+	/* A time limit is reached, or the caller has had a signal. The verdict says which. */
 	CALL_CUT_SHORT,
 };
 

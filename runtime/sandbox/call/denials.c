@@ -131,8 +131,7 @@ static const char *next_traced(struct denial_watch *watch)
 {
 	struct traced_call traced;
 
-	/* At most a ring's worth, so that a flood of the kernel's own refusals cannot keep us here.
-	 */
+	/* At most a ring's worth, or a flood of the kernel's own refusals could keep us here. */
 	for (size_t left = RING_SIZE / sizeof(traced);
 	     left && bpf_ring_take(&watch->trace.ring, &traced, sizeof(traced)); left--) {
 		struct seccomp_data call = {(int)traced.registers[NUMBER_WORD], NATIVE_AUDIT_ARCH};

@@ -35,8 +35,7 @@ void connection_free(struct connection *connection, bool reset);
 /* Closes a socket so that its peer sees an error. */
 void close_with_reset(int *socket);
 
-/* Whether all has been passed on, with the client's end of file. A hang-up then means it is gone.
- */
+/* Whether the client's end of file has been passed on. A hang-up then means that it is gone. */
 bool connection_awaits_only_server(const struct connection *connection);
 
 /* What to poll() each socket for. */

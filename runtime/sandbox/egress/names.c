@@ -23,12 +23,10 @@ static int open_bound(int type, uint32_t address, uint16_t port)
 
 	if (type == SOCK_STREAM) {
 		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-		/* Only a probe tells a client that has closed from one that has finished sending.
-		 */
+		/* Only a probe tells a client that has closed from one that is done sending. */
 		setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 		setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_SECONDS}, sizeof(int));
-		/* A default such as BBR would pace even this hop, at the cost of a timer a packet.
-		 */
+		/* A default such as BBR would pace even this hop, with a timer a packet. */
 		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 	}
 	if (bind(fd, (struct sockaddr *)&local, sizeof(local)) < 0 ||

@@ -106,8 +106,7 @@ bool member_take(const struct pool *pool, const char *shelf, const char *id, boo
 
 	if (container_open_folder(pool->arena, shelf, id, member, &ignored) < 0)
 		return false;
-	/* The folder may have been claimed, and so be somebody's container, by the time it is
-	 * locked. */
+	/* By the time it is locked, the folder may be the container of whoever claimed it. */
 	if (TEMP_FAILURE_RETRY(flock(member->dir, LOCK_EX | (waits ? 0 : LOCK_NB))) == 0 &&
 	    access(arena_printf(pool->arena, "%s/%s", shelf, id), F_OK) == 0 &&
 	    container_lock(member, UNLOCKED, &ignored) == 0)

@@ -12,8 +12,7 @@ int member_make(const struct pool *pool, int store, struct container *member, st
 /* Puts one that was just made on the ready shelf. */
 int member_shelve(const struct pool *pool, struct container *member, struct error *err);
 
-/* Locks one for the caller alone. False if it has gone, or if it is locked and `waits` is not set.
- */
+/* Locks one for the caller alone. False if it has gone, or is locked and `waits` is not set. */
 bool member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
 		 struct container *member);
 

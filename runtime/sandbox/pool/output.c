@@ -17,8 +17,7 @@ int member_output_open(struct arena *arena, const char *shelf, const char *id,
 	for (int i = 0; i < 2; i++) {
 		const char *path = arena_printf(arena, "%s/.%s.%s", shelf, id, names[i]);
 		output->paths[i] = path;
-		/* For any user of the container who opens /dev/stdout. The shelf is root's alone.
-		 */
+		/* For any user inside who opens /dev/stdout. The shelf is root's alone. */
 		if (mkfifo(path, 0600) < 0 || chmod(path, 0666) < 0 ||
 		    (output->fds[i] = open_at(AT_FDCWD, path, O_RDWR)) < 0)
 			return fail(err, -errno, "make %s", path);

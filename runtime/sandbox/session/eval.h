@@ -5,8 +5,7 @@
 #include "runtime/sandbox/session/reply.h"
 
 struct cell {
-	/* Unless the interpreter has ended: what it wrote, and what cell_read_reply() makes of
-	 * that. */
+	/* Unless the interpreter has ended: what it wrote, and cell_read_reply()'s reading. */
 	bool has_reply;
 	struct reply_text written;
 	struct reply reply;

@@ -1,5 +1,4 @@
-/* session.json in a container's folder: what makes it a session, and holds for each of its calls.
- */
+/* session.json in a container's folder: what makes it a session, and holds for each call. */
 #pragma once
 
 #include "runtime/lifecycle/container.h"

@@ -9,23 +9,20 @@ struct supervisor {
 	struct container container;
 	/* Where notices come in. */
 	int listener;
-	/* A pidfd of the present init, or -1 while the container hibernates and once it has ended.
-	 */
+	/* A pidfd of the present init, or -1 while the container hibernates or has ended. */
 	int init;
 	struct follower follower;
 	/* A pidfd of the command that will say how the container ended, or -1. */
 	int attendant;
 	/* A pidfd of the process that kills the container if this one dies. */
 	int guard;
-	/* Whoever waits for the log to be complete, to remove or to take over the container, or -1.
-	 */
+	/* Whoever waits for the log to be complete, to remove or take over the container; or -1. */
 	int waiter;
 
 	int64_t kill_at;
 	/* Why it was killed from here, or NULL. */
 	const char *kill_reason;
-	/* Whether there is no more to supervise, and whether the container lives on all the same.
-	 */
+	/* Whether there is no more to supervise, and whether the container still lives on. */
 	bool ended, released;
 	/* -1 while it is not known. */
 	int exit_status;
