@@ -63,14 +63,16 @@ def test_at_each_step(runtime, bundle, way, most, command, then):
 def test_what_a_killed_keeper_has_not_recorded_never_runs(runtime, bundle, tmp_path):
     (tmp_path / "volume").mkdir()
     mark = tmp_path / "volume/mark"
-    bundle.bind(mark.parent, "/volume").sh("while :; do echo >/volume/mark; usleep 1000; done")
+    # A folder, since a file could be open at the dump, and the restore would then miss it.
+    bundle.bind(mark.parent, "/volume").sh("while :; do mkdir -p /volume/mark; usleep 1000; done")
     container = runtime.start(bundle, id=ID)
     wait_until(mark.exists)
     cgroup, before = container.cgroup("pids"), criu_folders()
     hibernate(container)
-    mark.unlink()
+    mark.rmdir()
     injector = Injector(runtime, "resume", ID)
-    assert injector.run(KEEPERS_COMMIT, "kill") == 1 and injector.reached
+    assert injector.run(KEEPERS_COMMIT, "kill") == 1 and injector.reached, \
+        injector.errors.read_text()
     assert (cgroup / "cgroup.procs").read_text() == ""
     assert paused_how(container) == "hibernated" and not mark.exists()
     wait_until(lambda: criu_folders() <= before, "CRIU's folders to leave /tmp")

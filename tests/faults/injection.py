@@ -44,6 +44,7 @@ class Injector:
 
     def __init__(self, runtime, *args, until="first"):
         self.argv, self.log, self.until = runtime.argv(*args), runtime.folder / "trace", until
+        self.errors = runtime.folder / "errors"
 
     def words(self, step, fault):
         where = step.process, NUMBERS[step.call], step.number
@@ -52,8 +53,9 @@ class Injector:
 
     def run(self, step, fault):
         """Returns the status as a shell would. The workload may hold the streams for longer."""
-        return execute(*self.words(step, fault), check=False, stdout=subprocess.DEVNULL,
-                       stderr=subprocess.DEVNULL).returncode
+        with self.errors.open("w") as errors:
+            return execute(*self.words(step, fault), check=False, stdout=subprocess.DEVNULL,
+                           stderr=errors).returncode
 
     @property
     def reached(self):
@@ -61,7 +63,7 @@ class Injector:
 
     def trace(self):
         """Runs the command unharmed, and yields each step with its third argument."""
-        assert self.run(Step("none", "read", 0), "kill") == 0
+        assert self.run(Step("none", "read", 0), "kill") == 0, self.errors.read_text()
         for process, call, number, third in map(str.split, self.log.read_text().splitlines()):
             if NAMES[int(call)] not in UNINTERESTING:
                 yield Step(process, NAMES[int(call)], int(number)), int(third)
