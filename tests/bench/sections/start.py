@@ -26,7 +26,8 @@ def run(bench: Bench) -> None:
 
     bench.compare("Podman's seccomp profile and limits on memory and tasks; runcage under oci",
                   contenders(once, "oci", bench.engine_bundle()),
-                  [Target(WALL, "crun", 0.5), Target(CPU, "crun", 0.75), Target(MEMORY, "crun", 1)])
+                  [Target(WALL, "crun", 0.35), Target(CPU, "crun", 0.75),
+                   Target(MEMORY, "crun", 1)])
     bench.compare("No seccomp in the config; runcage under untrusted, the others not hardened",
                   contenders(once, "untrusted", bench.bundle()),
                   [Target(WALL, "crun", 0.75), Target(MEMORY, "crun", 1)])
