@@ -38,7 +38,21 @@ def client_hello():
     return outgoing.read()
 
 
+def samples(name):
+    return [path.read_text() for path in sorted(TOP.glob(f"tests/unit/stored/*/*/{name}"))]
+
+
+def write_dictionary(path):
+    """The keys and words of the formats, which are looked up in tables and so hard to guess."""
+    sources = [*TOP.glob("spec/*.c"), *TOP.glob("runtime/plan/*.c"),
+               TOP / "runtime/lifecycle/record.c", TOP / "runtime/checkpoint/manifest.c"]
+    words = {word for source in sources for word in re.findall(r'"([\w./=-]{2,48})"',
+                                                               source.read_text())}
+    path.write_text("".join(f'"{word}"\n"\\"{word}\\":"\n' for word in sorted(words)))
+
+
 def config_seeds(*_):
+    yield from samples("config.json")
     config = default_config()
     yield json.dumps(config)
     config["mounts"].append({"destination": "/v", "source": "/s", "options": ["rbind", "rro"]})
@@ -63,15 +77,17 @@ def stored(name, runtime, bundle):
 
 
 def manifest_seeds(runtime, bundle):
+    yield from samples("runcage.json")
     yield json.dumps({"version": 1, "id": "a", "created": "now",
                       "files": [{"name": "a", "size": 0}],
                       "profile": json.loads(stored("profile.json", runtime, bundle))})
 
 
+JSON_TARGETS = "config", "profile", "state", "manifest"
 SEEDS = {
     "config": config_seeds,
     "profile": profile_seeds,
-    "state": lambda runtime, bundle: [stored("state.json", runtime, bundle)],
+    "state": lambda runtime, bundle: [*samples("state.json"), stored("state.json", runtime, bundle)],
     "manifest": manifest_seeds,
     "ttrpc": lambda *_: [b"\x03" + (struct.pack(">IIBB", 4, 1, 1, 0) + b"body") * 2],
     "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
@@ -93,10 +109,14 @@ def test_no_input_breaks_the_parser(fuzzer, runtime, bundle, tmp_path, target):
         (tmp_path / f"corpus/{number}").write_bytes(data)
     # Some targets write each input to a file.
     execute("mount", "-t", "tmpfs", "tmpfs", tmp_path / "work")
-    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=10000"]
-    result = execute(fuzzer, *length, f"-artifact_prefix={tmp_path}/", tmp_path / "corpus",
+    options = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=10000"]
+    if target in JSON_TARGETS:
+        write_dictionary(tmp_path / "words")
+        options.append(f"-dict={tmp_path}/words")
+    result = execute(fuzzer, *options, f"-artifact_prefix={tmp_path}/", tmp_path / "corpus",
                      env={**os.environ, "RUNCAGE_FUZZ_TARGET": target}, cwd=tmp_path / "work",
                      check=False, timeout=SECONDS + 300)
     execute("umount", tmp_path / "work")
     assert result.returncode == 0, result.stderr[-5000:]
+    print(target, *re.findall(r"^#\d+\s+DONE .*", result.stderr, re.MULTILINE))
     assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 10, "the parser was never reached"
