@@ -76,6 +76,11 @@ def stored(name, runtime, bundle):
     return (runtime.root / runtime.create(bundle).id / name).read_text()
 
 
+def state_seeds(runtime, bundle):
+    yield from samples("state.json")
+    yield stored("state.json", runtime, bundle)
+
+
 def manifest_seeds(runtime, bundle):
     yield from samples("runcage.json")
     yield json.dumps({"version": 1, "id": "a", "created": "now",
@@ -87,7 +92,7 @@ JSON_TARGETS = "config", "profile", "state", "manifest"
 SEEDS = {
     "config": config_seeds,
     "profile": profile_seeds,
-    "state": lambda runtime, bundle: [*samples("state.json"), stored("state.json", runtime, bundle)],
+    "state": state_seeds,
     "manifest": manifest_seeds,
     "ttrpc": lambda *_: [b"\x03" + (struct.pack(">IIBB", 4, 1, 1, 0) + b"body") * 2],
     "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
