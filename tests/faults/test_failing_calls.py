@@ -6,7 +6,8 @@ import signal
 from faults.injection import Injector
 
 ID = "victim"
-REPORT = """exec >/out/report.new
+# Its errors go nowhere, as a fault in their relay would end `cat` by SIGPIPE.
+REPORT = """exec >/out/report.new 2>/dev/null
 grep -E '^(Cap|NoNew|Seccomp:|Uid|Gid)' /proc/self/status; ulimit -Hf; ls /sys/class/net
 readlink /proc/self/ns/net | grep -cF "$HOST_NETWORK"; echo $$; hostname
 awk '{ print $2, $3, substr($4, 1, 2) }' /proc/self/mounts
