@@ -2,6 +2,7 @@
 #include "runtime/cli/foreground.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <termios.h>
 
@@ -157,6 +158,13 @@ static int serve_until_exit(struct foreground *foreground, struct error *err)
 	}
 }
 
+/* The process wrote to a pipe, and so cannot know. A reader that left wanted no more. */
+static void warn_of_lost_output(const struct relay *relay, const char *stream)
+{
+	if (relay->write_error && relay->write_error != EPIPE)
+		warning("output was lost: write to %s: %s", stream, strerror(relay->write_error));
+}
+
 int attachment_wait(struct attachment *attachment, struct launched_process *process,
 		    struct error *err)
 {
@@ -172,5 +180,7 @@ int attachment_wait(struct attachment *attachment, struct launched_process *proc
 	relay_drain(&foreground.relays[2]);
 	if (foreground.raw)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &foreground.saved);
+	warn_of_lost_output(&foreground.relays[1], "standard output");
+	warn_of_lost_output(&foreground.relays[2], "standard error");
 	return status;
 }

@@ -23,6 +23,7 @@ bool relay_step(struct relay *relay)
 	if (count < 0 && (errno == EAGAIN || errno == EINTR))
 		return true;
 	if (count <= 0) {
+		relay->write_error = writing && count < 0 ? errno : 0;
 		relay->from = -1;
 		return false;
 	}

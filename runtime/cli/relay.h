@@ -14,6 +14,8 @@ struct relay {
 	size_t start;
 	size_t end;
 	char *chunk;
+	/* The errno of the write that ended it, if one did. */
+	int write_error;
 };
 
 /* What to poll for; the descriptor is -1 once it has ended. */

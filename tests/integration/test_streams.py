@@ -80,6 +80,15 @@ def test_a_terminal_is_hung_up_when_nobody_takes_its_output(runtime, bundle):
     runtime.assert_clean()
 
 
+@pytest.mark.parametrize("terminal", [False, True])
+def test_output_that_cannot_be_written_gets_a_warning(oci, bundle, tmp_path, terminal):
+    bundle.sh("echo text").process["terminal"] = terminal
+    with (tmp_path / "out").open("w") as file, open("/dev/full", "w") as full:
+        assert oci.run(bundle, stdout=file).stderr == ""
+        assert "output was lost: write to standard output: No space left" in oci.run(
+            bundle, stdout=full, check=False).stderr
+
+
 def test_a_full_output_that_does_not_block_is_waited_for(oci, bundle):
     def waiting():
         return struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0]
