@@ -92,13 +92,18 @@ install_packages() {
 	[ ${#missing[@]} = 0 ] || as_root "$top/scripts/lib/apt-install" "${missing[@]}"
 }
 
-# The names in tool("...") in these suites, and in the helpers that all of them share.
+# The names in tool("...") in these Python files and folders.
+tools_named_in() {
+	grep -rhoP --include='*.py' "\\btool\\([\"']\\K\\w+" "$@" | sort -u
+}
+
+# Those of these suites, and of the helpers that all of them share.
 tools_of() {
 	local suite
 	for suite; do
-		[[ $suite = lint || $suite = unit ]] || grep -rhoE --include='*.py' '\btool\("[a-z]+"' \
-			"$top/tests/$suite" "$top/tests/harness" "$top"/tests/*.py
-	done | cut -d'"' -f2 | sort -u
+		[[ $suite = lint || $suite = unit ]] ||
+			tools_named_in "$top/tests/$suite" "$top/tests/harness" "$top"/tests/*.py
+	done | sort -u
 }
 
 # A tool that cannot be had shows as a skip in each test that needs it, or in CI as a failure.

@@ -1,8 +1,10 @@
 """The scripts that the tests rely on do what they promise."""
 
+import ast
+
 import pytest
 
-from harness import SCRIPTS, Snapshot, execute
+from harness import SCRIPTS, TOP, Snapshot, execute
 
 pytestmark = pytest.mark.not_in_vm
 
@@ -45,3 +47,13 @@ def test_a_cache_that_others_can_write_to_is_refused(tmp_path):
                      check=False)
     assert result.returncode == 1 and "others can write to it" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("folder", ["bench", "."])
+def test_every_tool_that_is_named_is_fetched(folder):
+    calls = [node for path in (TOP / "tests" / folder).rglob("*.py")
+             for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Call)]
+    named = {ast.literal_eval(call.args[0]) for call in calls if ast.unparse(call.func) == "tool"}
+    found = execute("bash", "-c", '. scripts/lib/common.sh && tools_named_in "$0"',
+                    f"tests/{folder}", cwd=TOP).stdout.split()
+    assert named and named == set(found)
