@@ -6,7 +6,7 @@ import pytest
 
 from docs.stage import Stage
 from harness import tool
-from harness.engines import Containerd, Docker, Podman, image_archive
+from harness.engines import Containerd, Docker, Podman, image_archive, loaded
 
 
 @pytest.fixture
@@ -18,12 +18,6 @@ def stage(tmp_path, request):
 @pytest.fixture(scope="session")
 def image(session_path, busybox_rootfs):
     return image_archive(busybox_rootfs, session_path / "image.tar", Cmd=["true"])
-
-
-def loaded(engine, image):
-    with contextlib.closing(engine):
-        engine.load(image)
-        yield engine
 
 
 @pytest.fixture(scope="session")

@@ -1,22 +1,14 @@
 """Engines that last for the whole run, with the busybox image loaded and no container left."""
 
-import contextlib
-
 import pytest
 
 from harness import User, tool
-from harness.engines import Containerd, Docker, Podman, image_archive
+from harness.engines import Containerd, Docker, Podman, image_archive, loaded
 
 
 @pytest.fixture(scope="session")
 def busybox_image(session_path, busybox_rootfs):
     return image_archive(busybox_rootfs, session_path / "busybox.tar")
-
-
-def loaded(engine, image):
-    with contextlib.closing(engine):
-        engine.load(image)
-        yield engine
 
 
 @pytest.fixture(scope="session")

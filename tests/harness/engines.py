@@ -28,6 +28,13 @@ def image_archive(rootfs, path, name=IMAGE, **config):
     return path
 
 
+def loaded(engine, image):
+    """For a fixture to yield from: the engine with the image, closed afterwards."""
+    with contextlib.closing(engine):
+        engine.load(image)
+        yield engine
+
+
 def example(name):
     """The text of a file in examples/, with the programs of the build for the installed ones."""
     return (TOP / "examples" / name).read_text().replace("/usr/local/bin", str(BUILD))
