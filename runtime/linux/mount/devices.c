@@ -49,6 +49,14 @@ static int set_owner(int folder, const char *name, const struct device_step *ste
 	return or_errno(fchownat(node, "", step->uid, step->gid, AT_EMPTY_PATH));
 }
 
+static bool is_mount_point(int folder, const char *name)
+{
+	struct statx status;
+
+	return statx(folder, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 static int make_node(const struct rootfs *rootfs, int folder, const struct device_step *step)
 {
 	const char *name = path_last(step->path);
@@ -61,7 +69,9 @@ static int make_node(const struct rootfs *rootfs, int folder, const struct devic
 		return step->uid || step->gid ? set_owner(folder, name, step) : 0;
 	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return result == -EPERM ? bind_node(folder, name, step) : result;
-	if (is_device(&status, step))
+	/* A mount takes the device's place, as a bind of /dev/urandom on /dev/random is meant to.
+	 */
+	if (is_device(&status, step) || is_mount_point(folder, name))
 		return 0;
 	/* An empty file is the mount point of an earlier run. */
 	return S_ISREG(status.st_mode) && status.st_size == 0 ? bind_node(folder, name, step)
