@@ -158,9 +158,92 @@ def test_devices(oci, bundle, user_namespace):
     assert oci.sh(bundle, script).split() == ["1:b", "1:5", "fifo:640:3", "3"]
 
 
+@pytest.mark.parametrize("user_namespace", [False, True])
+@pytest.mark.parametrize("profile", ["oci", "untrusted"])
+def test_a_mount_takes_the_place_of_a_device(runtime, bundle, profile, user_namespace):
+    (bundle.path / "empty").touch()
+    (bundle.path / "text").write_text("text")
+    if user_namespace:
+        bundle.user_namespace()
+    bundle.linux["devices"] = [{"path": "/dev/listed", "type": "c", "major": 1, "minor": 8}]
+    bundle.bind("/dev/urandom", "/dev/random").bind("/dev/zero", "/dev/listed")
+    bundle.bind("empty", "/dev/tty").bind("text", "/dev/full")
+    script = "cd /dev; stat -c %t:%T random listed tty; cat full; head -c 3 random | wc -c"
+    assert runtime.under(profile).sh(bundle, script).split() == ["1:9", "1:5", "0:0", "text3"]
+
+
+def test_neither_the_image_nor_a_mount_replaces_the_null_device(oci, bundle):
+    assert "not the null device" in oci.refuses(bundle.bind("/dev/zero", "/dev/null"))
+    bundle.config["mounts"] = []
+    (bundle.rootfs / "dev/null").write_text("text")
+    assert "another file is in its place" in oci.refuses(bundle)
+
+
 def test_no_pivot(oci, bundle):
     container = oci.start(bundle.args("sleep", "1000"), "--no-pivot")
     assert container.sh("ls /home") == "agent"
+
+
+@pytest.fixture
+def host_mount(tmp_path):
+    """Mounts on a folder of the test's, until its end."""
+    def mount(name, *arguments):
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        execute("mount", *arguments, tmp_path / name)
+        made.append(tmp_path / name)
+        return made[-1]
+
+    made = []
+    yield mount
+    for path in reversed(made):
+        execute("umount", "--lazy", path)
+
+
+MOUNT_UNMASKED = """for kind in proc sysfs; do
+    unshare -Urmpnf mount -t $kind -o ro,nosuid,nodev,noexec $kind /tmp 2>/dev/null && echo $kind
+done; true"""
+
+
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_no_pivot_leaves_no_procfs_or_sysfs_to_copy(oci, bundle, host_mount, user_namespace):
+    def mount_both(folder):
+        return [host_mount(f"{folder}/{kind}", "-t", kind, kind) for kind in ("proc", "sysfs")]
+
+    if user_namespace:
+        bundle.user_namespace()
+    # Mapping the root of its own namespace takes this.
+    bundle.grant("CAP_SETFCAP").args("sleep", "1000")
+    host_mount("a volume", "-t", "tmpfs", "tmpfs")
+    mounted = mount_both("plain") + mount_both("a volume") + mount_both("bundle0/rootfs/beneath")
+    bundle.linux["maskedPaths"] += ["/beneath/proc/sys", "/beneath/sysfs/kernel", "/sys/kernel"]
+    container = oci.start(bundle, "--no-pivot")
+    assert container.sh(MOUNT_UNMASKED) == ""
+    mounted += mount_both("late") + mount_both("a volume/late")
+    assert container.sh(MOUNT_UNMASKED) == ""
+    assert all(map(os.path.ismount, mounted))
+
+    bundle.linux.update(maskedPaths=[], readonlyPaths=[])
+    assert oci.start(bundle, "--no-pivot").sh(MOUNT_UNMASKED) == "proc\nsysfs"
+
+
+def test_no_pivot_with_a_procfs_that_another_mount_hides(oci, bundle, host_mount):
+    hidden = host_mount("folder/proc", "-t", "proc", "proc")
+    host_mount("folder", "-t", "tmpfs", "tmpfs")
+    host_mount("folder/proc", "-t", "proc", "proc")
+    bundle.grant("CAP_SETFCAP").linux["maskedPaths"].append("/sys/kernel")
+    assert oci.run(bundle.sh(MOUNT_UNMASKED), "--no-pivot").stdout == ""
+    refused = oci.run(bundle.user_namespace(), "--no-pivot", check=False)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert f"{hidden} can be neither" in refused.stderr
+
+
+def test_no_pivot_keeps_volumes_shared_and_the_hosts_mounts(runtime, oci, bundle, volume):
+    assert runtime.run(bundle.sh("echo kept >/tmp/f; cat /tmp/f"), "--no-pivot").stdout == "kept\n"
+    bundle.linux["rootfsPropagation"] = "rshared"
+    container = oci.start(bundle.bind(volume, "/v", "rshared").args("sleep", "1000"), "--no-pivot")
+    execute("mount", "-t", "tmpfs", "tmpfs", volume / "late")
+    assert {"/v/late", "/v/sub"} <= set(container.sh("cat /proc/mounts").split())
+    assert os.path.ismount(volume / "sub") and os.path.ismount("/proc")
 
 
 def test_without_a_mount_namespace_the_mounts_go_with_the_container(oci, bundle):

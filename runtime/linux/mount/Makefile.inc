@@ -8,6 +8,7 @@ library_sources += \
 	%D%/devices.c \
 	%D%/masks.c \
 	%D%/mount.c \
+	%D%/no_pivot.c \
 	%D%/rootfs.c \
 	%D%/rootfs.h \
 	%D%/scratch.c \

@@ -160,22 +160,6 @@ static int pivot(const struct rootfs *rootfs)
 	return or_errno(umount2(".", MNT_DETACH));
 }
 
-/* For a host that runs from its initramfs, which cannot be pivoted away from. */
-static int move_over_old_root(void)
-{
-	static const char *const host_mounts[] = {"/proc", "/sys"};
-
-	/* While a whole procfs or sysfs is mounted, a user namespace may mount another. */
-	for_each_in_array(path, host_mounts)
-		if (mount(NULL, *path, NULL, MS_SLAVE | MS_REC, NULL) == 0 &&
-		    umount2(*path, MNT_DETACH) < 0 &&
-		    mount("tmpfs", *path, "tmpfs", MS_RDONLY, NULL) < 0)
-			return or_errno(-1);
-	if (mount(NULL, "/", NULL, MS_SLAVE, NULL) < 0 || mount(".", "/", NULL, MS_MOVE, NULL) < 0)
-		return or_errno(-1);
-	return or_errno(chroot("."));
-}
-
 int rootfs_enter(struct rootfs *rootfs, struct error *err)
 {
 	const struct filesystem_plan *plan = rootfs->plan;
@@ -185,8 +169,10 @@ int rootfs_enter(struct rootfs *rootfs, struct error *err)
 	close_fd(&rootfs->scratch);
 	if (result == 0 && !plan->has_namespace)
 		result = or_errno(chroot("."));
-	else if (result == 0)
-		result = plan->no_pivot ? move_over_old_root() : pivot(rootfs);
+	else if (result == 0 && !plan->no_pivot)
+		result = pivot(rootfs);
+	else if (result == 0 && move_over_old_root(rootfs, err) < 0)
+		return fail_within(err, "change the root to %s", plan->root);
 	if (result == 0)
 		result = or_errno(chdir("/"));
 	if (result == 0 && plan->propagation && plan->propagation != (MS_PRIVATE | MS_REC))

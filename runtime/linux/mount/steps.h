@@ -33,3 +33,6 @@ int devices_make(struct rootfs *rootfs, struct error *err);
 
 int paths_make_readonly(struct rootfs *rootfs, const string_list *paths, struct error *err);
 int paths_mask(struct rootfs *rootfs, const string_list *paths, struct error *err);
+
+/* Changes the root without pivot_root(), and takes what it can of the host's mounts away. */
+int move_over_old_root(const struct rootfs *rootfs, struct error *err);
