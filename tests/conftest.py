@@ -11,9 +11,9 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
-    IN_VM, SCRIPTS, Bundle, ConsoleSocket, Runtime, User, execute, is_cgroup2)
+    IN_VM, SCRIPTS, Bundle, ConsoleSocket, Runtime, User, execute, host, is_cgroup2, tool)
 
-VM_MARKERS = {"cgroup2", "systemd", "apparmor", "selinux", "soft_dirty"}
+VM_MARKERS = {"cgroup2", "systemd", "apparmor", "selinux", "soft_dirty", "criu41"}
 
 
 def pytest_sessionstart():
@@ -41,6 +41,14 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("in_vm")
     config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
     items[:] = filter(runs_here, items)
+
+
+@pytest.fixture(autouse=True)
+def older_criu(request, monkeypatch):
+    """For a test marked criu41, that is the `criu` of tool() and of PATH."""
+    if request.node.get_closest_marker("criu41"):
+        monkeypatch.setitem(host.STAND_INS, "criu", "criu41")
+        monkeypatch.setenv("PATH", f"{tool('criu41', 'criu').parent}:{os.environ['PATH']}")
 
 
 def temporary_folder():

@@ -14,6 +14,8 @@ CACHE = Path(os.environ.get("RUNCAGE_CACHE", "/var/tmp/runcage-cache"))
 PROBES = TOP / "tests/probes"
 # The VM's security module, "apparmor" or "selinux"; empty outside the VM.
 IN_VM = os.environ.get("RUNCAGE_VM", "")
+# The tools that the running test has in place of others, by the names of those.
+STAND_INS = {}
 
 
 def require(condition, reason):
@@ -38,8 +40,9 @@ def program(name):
 
 def tool(name, executable=None):
     """The path of a program from scripts/fetch-tools: tool("criu"), tool("containerd", "ctr")."""
+    name, executable = STAND_INS.get(name, name), executable or name
     require((CACHE / f"tools/{name}.stamp").exists(), f"run scripts/fetch-tools {name}")
-    return CACHE / "tools" / name / "bin" / (executable or name)
+    return CACHE / "tools" / name / "bin" / executable
 
 
 def probe(name):

@@ -39,6 +39,12 @@ def test_a_failed_command_shows_its_output():
         execute("sleep", "1000", timeout=0.01)
 
 
+@pytest.mark.criu41
+def test_the_marker_for_the_older_criu_gives_it():
+    for criu in "criu", tool("criu"):
+        assert execute(criu, "--version").stdout.startswith("Version: 4.1")
+
+
 @pytest.mark.not_in_vm
 def test_runc_runs_each_kind_of_bundle(runc, make_bundle, user, console):
     assert runc.sh(make_bundle().host_programs(), "python3 -c 'print(6 * 7)'") == "42"
