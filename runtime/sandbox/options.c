@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "runtime/sandbox/approval.h"
+#include "runtime/sandbox/audit/reach.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 /* The init and the command. */
@@ -48,17 +49,6 @@ static int override_profile(const struct sandbox_options *options, struct profil
 	return 0;
 }
 
-/* With the links in the part of it that exists resolved. */
-static const char *real_path(struct arena *arena, const char *path)
-{
-	const char *real = path_resolve(arena, path), *name = path_last(path);
-
-	if (real || name <= path + 1)
-		return real ?: path;
-	const char *folder = real_path(arena, arena_copy(arena, path, name - 1 - path));
-	return path_clean(arena, path_absolute(arena, folder, name));
-}
-
 static int add_egress_and_audit(struct arena *arena, const struct sandbox_options *options,
 				struct profile *profile, struct error *err)
 {
@@ -73,14 +63,9 @@ static int add_egress_and_audit(struct arena *arena, const struct sandbox_option
 
 	const char *here = path_resolve(arena, ".") ?: "/";
 	profile->audit = path_absolute(arena, here, options->audit ?: profile->audit);
-	if (options->output &&
-	    path_is_within(real_path(arena, profile->audit),
-			   real_path(arena, path_absolute(arena, here, options->output))))
-		return refuse(err,
-			      "the workload could replace the audit log %s through --output; "
-			      "put the log elsewhere",
-			      profile->audit);
-	return 0;
+	return reach_check_outputs(
+		profile->audit,
+		options->output ? path_absolute(arena, here, options->output) : NULL, err);
 }
 
 static uint64_t under_ceiling(uint64_t limit, uint64_t ceiling)

@@ -1,6 +1,7 @@
 """The audit log: what it shows, and that nothing runs without it."""
 
 import json
+import os
 import resource
 
 import pytest
@@ -154,19 +155,81 @@ def test_without_its_log_a_container_does_not_start(runtime, bundle, tmp_path, p
     assert not (tmp_path / "volume/ran").exists()
 
 
-def test_a_log_within_the_workloads_reach_is_refused(runtime, make_bundle, tmp_path):
+@pytest.fixture
+def volume(tmp_path):
+    """A folder to mount, with links into it and through it."""
     volume = tmp_path / "volume"
     (volume / "logs").mkdir(parents=True)
     (tmp_path / "into").symlink_to(volume / "logs")
+    (tmp_path / "dangling").symlink_to("volume/logs/log")
+    (tmp_path / "twice").symlink_to("dangling")
     (volume / "out").symlink_to(tmp_path)
-    for path in volume / "logs/log", tmp_path / "into/log", volume / "out/log":
-        audited = runtime.under({"audit": path})
-        assert "could change the audit log" in audited.refuses(make_bundle().bind(volume, "/v"))
-        assert not path.exists()
-        audited.run(make_bundle().bind(volume, "/v", "ro"))
-        path.unlink()
-    assert "--output" in runtime.fails("sandbox", "--audit", volume / "logs/log",
-                                       "--output", volume, "--", "true")
+    (volume / "hop").symlink_to("../log")
+    (tmp_path / "through").symlink_to(volume / "hop")
+    return volume
+
+
+@pytest.mark.parametrize("name", ["volume/logs/log", "into/log", "volume/out/log", "dangling",
+                                  "twice", "through", "into/../log"])
+def test_a_log_within_the_workloads_reach_is_refused(runtime, make_bundle, volume, name):
+    path = volume.parent / name
+    audited = runtime.under({"audit": path})
+    assert "through its /v;" in audited.refuses(make_bundle().bind(volume, "/v"))
+    assert "through its /v;" in runtime.fails("sandbox", "--audit", path,
+                                              "--mount", f"{volume}:/v:rw", "true")
+    assert "through --output" in runtime.fails("sandbox", "--audit", path,
+                                               "--output", volume, "true")
+    assert not path.exists()
+    audited.run(make_bundle().bind(volume, "/v", "ro"))
+    assert '"exit"' in path.read_text()
+
+
+def test_a_link_to_a_log_out_of_reach_is_followed(runtime, log, volume, tmp_path):
+    (tmp_path / "link").symlink_to(log.path)
+    runtime("sandbox", "--audit", tmp_path / "link", "--mount", f"{volume}:/v:rw",
+            "--output", volume, "true")
+    assert log.lines("exit")
+
+
+def test_a_log_with_a_hard_link_is_refused(runtime, audited, log, bundle, volume):
+    log.path.touch()
+    os.link(log.path, volume / "second")
+    assert "hard link" in audited.refuses(bundle.bind(volume, "/v"))
+    assert "hard link" in runtime.fails("sandbox", "--audit", log,
+                                        "--mount", f"{volume}:/v:rw", "true")
+    (volume / "second").unlink()
+    audited.run(bundle)
+
+
+def test_a_log_in_a_hosts_bind_of_a_part_of_a_volume_is_refused(runtime, volume, tmp_path):
+    alias = tmp_path / "alias"
+    alias.mkdir()
+
+    def sandbox(mode):
+        return execute("unshare", "-m", "sh", "-c", 'mount --bind "$1" "$2"; shift 2; exec "$@"',
+                       "sh", volume / "logs", alias,
+                       *runtime.argv("sandbox", "--audit", alias / "log",
+                                     "--mount", f"{volume}:/v:{mode}", "true"), check=False)
+
+    assert "through its /v;" in sandbox("rw").stderr
+    assert sandbox("ro").returncode == 0
+
+
+def test_a_log_that_is_also_a_stream_is_refused(runtime, audited, log, bundle):
+    detached = "run", "--detach", "--bundle", bundle.save(), "c"
+    with log.path.open("a") as stream:
+        assert "its descriptor 1" in audited.fails(*detached, stdout=stream)
+        assert "its output" in runtime.fails("sandbox", "--audit", log, "echo", stdout=stream)
+    with log.path.open() as stream:
+        assert "its descriptor 0" in audited.fails(*detached, stdin=stream)
+    assert log.path.read_text() == ""
+
+
+def test_an_ordinary_user_appends_to_a_log(runtime, log, user):
+    log.path = user.home / "audit.jsonl"
+    for _ in range(2):
+        runtime.as_user(user)("sandbox", "--audit", log, "true")
+    assert len(log.lines("exit")) == 2
 
 
 def test_a_log_that_cannot_be_written_ends_the_container(audited, log, bundle):

@@ -8,6 +8,8 @@ library_sources += \
 	%D%/listeners.h \
 	%D%/log.c \
 	%D%/log.h \
+	%D%/reach.c \
+	%D%/reach.h \
 	%D%/tracer.c \
 	%D%/tracer.h \
 	%D%/writable.c \

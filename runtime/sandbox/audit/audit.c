@@ -10,6 +10,7 @@
 #include "runtime/linux/privilege.h"
 #include "runtime/plan/plan.h"
 #include "runtime/sandbox/audit/listeners.h"
+#include "runtime/sandbox/audit/reach.h"
 
 #define CHECK_LIMITS_EVERY_MS 1000
 #define DENIALS_AT_A_TIME 1024
@@ -210,17 +211,13 @@ static int open_log(struct audit *audit, struct error *err)
 {
 	const struct container *container = audit->container;
 	const char *path = container->profile->audit;
+	pid_t init = container->record.init.pid;
 
-	if (writable_space_open(container->record.init.pid, &audit->space, err) < 0)
+	if (writable_space_open(init, &audit->space, err) < 0 ||
+	    reach_check_container(path, init, &audit->space, err) < 0 ||
+	    audit_log_open(&audit->log, path, container->id, err) < 0)
 		return err->code;
-	const struct writable_mount *mount = writable_space_reaching(&audit->space, path);
-	if (mount)
-		return refuse(err,
-			      "the workload could change the audit log %s through its %s; "
-			      "put the log elsewhere",
-			      path, mount->path);
-	return audit_log_open(&audit->log, path, container->id, err)
-		       ?: watch_init(audit, container->record.init.pid, err);
+	return watch_init(audit, init, err);
 }
 
 struct tracer_job {

@@ -91,36 +91,6 @@ void writable_space_close(struct writable_space *space)
 	*space = (struct writable_space){};
 }
 
-const struct writable_mount *writable_space_reaching(const struct writable_space *space,
-						     const char *path)
-{
-	auto_arena struct arena arena = {};
-	string_list ways = {};
-	struct stat status;
-
-	/* Each folder on the way, and where it really is, as a link may lead through the mount. */
-	for (size_t length = strlen(path); length > 0; length--) {
-		if (path[length] != '/' && path[length] != '\0')
-			continue;
-		const char *real = path_resolve(&arena, arena_copy(&arena, path, length));
-		for (char *way = real ? arena_string(&arena, real) : NULL; way && *way;
-		     *strrchr(way, '/') = '\0')
-			if (!string_list_has(&ways, way))
-				*array_push(&arena, &ways) = arena_string(&arena, way);
-	}
-	*array_push(&arena, &ways) = "/";
-
-	for_each(way, ways) {
-		if (stat(*way, &status) < 0)
-			continue;
-		for_each(mount, space->mounts)
-			if (mount->status.st_dev == status.st_dev &&
-			    mount->status.st_ino == status.st_ino)
-				return mount;
-	}
-	return NULL;
-}
-
 bool writable_space_is_full(const struct writable_space *space)
 {
 	struct statfs system;

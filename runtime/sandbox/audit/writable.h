@@ -23,9 +23,5 @@ struct writable_space {
 int writable_space_open(pid_t init, struct writable_space *space, struct error *err);
 void writable_space_close(struct writable_space *space);
 
-/* The mount through which the container could write to or replace the host's `path`, or NULL. */
-const struct writable_mount *writable_space_reaching(const struct writable_space *space,
-						     const char *path);
-
 /* Whether a tmpfs among the mounts has no room left. */
 bool writable_space_is_full(const struct writable_space *space);
