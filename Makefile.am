@@ -2,7 +2,7 @@
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(LOADED_CFLAGS) $(PROTOBUF_C_CFLAGS) \
 	$(CARES_CFLAGS) \
-	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
+	-DSYSCONFDIR='"$(sysconfdir)"' -DDOCDIR='"$(docdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 LANGUAGE_CFLAGS = -std=gnu11 -fno-strict-aliasing $(WARNING_CFLAGS)
 AM_CFLAGS = $(LANGUAGE_CFLAGS) $(HARDENING_CFLAGS) -ffunction-sections -fdata-sections
 AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed,--gc-sections

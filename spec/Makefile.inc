@@ -21,6 +21,8 @@ library_sources += \
 	%D%/process_schema.c \
 	%D%/profile.c \
 	%D%/profile.h \
+	%D%/profile_folders.c \
+	%D%/profile_folders.h \
 	%D%/profile_schema.c \
 	%D%/profile_schema.h \
 	%D%/resources.h \

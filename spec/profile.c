@@ -8,10 +8,9 @@
 #include "spec/capability_names.h"
 #include "spec/egress_rules.h"
 #include "spec/host_facts.h"
+#include "spec/profile_folders.h"
 #include "spec/profile_schema.h"
 
-#define PROFILE_DIRECTORY SYSCONFDIR "/runcage/profiles"
-#define DEFAULT_FILE PROFILE_DIRECTORY "/default.json"
 #define MOST_EXTENDS 16
 #define MOST_TASKS 256
 /* Marks the ceiling on tasks while no file of a chain has stated one. */
@@ -127,25 +126,29 @@ static bool names_a_file(const char *choice)
 }
 
 /* `child` is the file whose `extends` made the choice, or NULL. */
-static const char *file_of(struct arena *arena, const char *choice, const char *child)
+static int find_file(struct arena *arena, const char *choice, const char *child, const char **path,
+		     struct error *err)
 {
-	if (!names_a_file(choice))
-		return arena_printf(arena, PROFILE_DIRECTORY "/%s.json", choice);
-	if (!child || choice[0] == '/')
-		return choice;
-	return arena_printf(arena, "%.*s%s", (int)(path_last(child) - child), child, choice);
+	if (names_a_file(choice)) {
+		int folder = child && choice[0] != '/' ? (int)(path_last(child) - child) : 0;
+
+		*path = arena_printf(arena, "%.*s%s", folder, child ?: "", choice);
+		return 0;
+	}
+	if (profile_folders_find(arena, choice, path, err) < 0)
+		return err->code;
+	if (!*path)
+		return fail_saying(err, -ENOENT,
+				   "profile \"%s\" is not untrusted, networked or oci, "
+				   "and there is no " PROFILE_FOLDER "/%s.json",
+				   choice, choice);
+	return 0;
 }
 
-static int read_choice(struct arena *arena, const char *choice, const char *path,
-		       struct json **root, struct error *err)
+static int read_file(struct arena *arena, const char *path, struct json **root, struct error *err)
 {
 	auto_close int fd = open_at(AT_FDCWD, path, O_RDONLY);
 
-	if (fd == -ENOENT && !names_a_file(choice))
-		return fail_saying(
-			err, fd,
-			"profile \"%s\" is not untrusted, networked or oci, and there is no %s",
-			choice, path);
 	if (fd < 0)
 		return fail(err, fd, "open profile %s", path);
 	return json_read_fd(arena, path, fd, root, err);
@@ -164,13 +167,14 @@ static int resolve(struct arena *arena, const char *choice, string_list *chain,
 		file->profile.ceilings.pids = UNSTATED;
 		return 0;
 	}
-	const char *path = file_of(arena, choice, child);
+	const char *path;
+	if (find_file(arena, choice, child, &path, err) < 0 ||
+	    read_file(arena, path, &root, err) < 0)
+		return child ? fail_within(err, "%s: extends", child) : err->code;
 	if (string_list_has(chain, path) || chain->count == MOST_EXTENDS)
 		return refuse(
 			err, "%s: extends: \"%s\" leads in a circle, or through more than %d files",
 			child, choice, MOST_EXTENDS);
-	if (read_choice(arena, choice, path, &root, err) < 0)
-		return child ? fail_within(err, "%s: extends", child) : err->code;
 	*array_push(arena, chain) = path;
 
 	file->extends = "untrusted";
@@ -181,23 +185,19 @@ static int resolve(struct arena *arena, const char *choice, string_list *chain,
 	return check_profile(arena, &file->profile, err) < 0 ? fail_within(err, "%s", path) : 0;
 }
 
-/* A default.json that cannot be read is an error, even if it is a link that leads nowhere. */
-static const char *default_choice(void)
-{
-	bool missing =
-		faccessat(AT_FDCWD, DEFAULT_FILE, F_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT;
-
-	return missing ? "untrusted" : "default";
-}
-
 int profile_load(struct arena *arena, const char *choice, struct profile *profile,
 		 struct error *err)
 {
 	struct profile_file file = {};
 	string_list chain = {};
 
-	if (!choice)
-		choice = default_choice();
+	if (!choice) {
+		const char *path;
+
+		if (profile_folders_find(arena, "default", &path, err) < 0)
+			return err->code;
+		choice = path ? "default" : "untrusted";
+	}
 	int result = resolve(arena, choice, &chain, &file, err);
 	if (result < 0)
 		return result;

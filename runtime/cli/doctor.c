@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -12,6 +13,7 @@
 #include "runtime/cli/trial.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/linux/privilege.h"
+#include "spec/profile_folders.h"
 
 struct doctor_options {
 	bool json;
@@ -82,17 +84,43 @@ static struct finding check_user_namespaces(struct examination *exam)
 	auto_close int child = -1;
 	pid_t pid = process_clone(CLONE_NEWUSER, -1, &child);
 
+	/* Ubuntu's AppArmor lets the clone succeed, and then denies every capability. */
 	if (pid == 0)
-		_exit(0);
+		_exit(unshare(CLONE_NEWUTS) < 0 ? errno : 0);
 	if (pid < 0)
 		return (struct finding){
 			arena_printf(exam->arena, "none can be made: %s", strerror(-pid)),
 			"see the sysctls user.max_user_namespaces, kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns"};
-	process_reap(child);
+	int status = process_reap(child);
+	if (status != 0)
+		return (struct finding){
+			arena_printf(exam->arena,
+				     "one was made, but its capabilities are of no use: %s",
+				     strerror(abs(status))),
+			"where AppArmor denies them, as on Ubuntu 24.04, install the profile in " DOCDIR
+			"/examples/apparmor; see runcage-doctor(1)"};
 	if (!caller_is_host_root() && !program_find(exam->arena, "newuidmap"))
 		return (struct finding){"one was made, but it can have only one user",
 					"install newuidmap (package uidmap or shadow-utils)"};
 	return (struct finding){"one was made"};
+}
+
+static struct finding check_profiles(struct examination *exam)
+{
+	const string_list folders = profile_folders();
+	const char *where = "", *file;
+	struct profile profile;
+	struct error err;
+
+	for_each(folder, folders)
+		where = arena_printf(exam->arena, "%s%s%s", where, *where ? " and " : "", *folder);
+	if (profile_folders_find(exam->arena, "default", &file, &err) < 0 ||
+	    profile_load(exam->arena, NULL, &profile, &err) < 0)
+		return (struct finding){
+			arena_printf(exam->arena, "read from %s; %s", where, err.message),
+			"mend the default profile; until then only --profile starts a container"};
+	return (struct finding){arena_printf(exam->arena, "read from %s; the default is %s", where,
+					     file ?: profile.name)};
 }
 
 static struct finding check_seccomp(struct examination *exam)
@@ -190,10 +218,11 @@ static const struct {
 	const char *name;
 	struct finding (*check)(struct examination *exam);
 } checks[] = {
-	{"kernel", check_kernel},   {"containers", check_containers},
-	{"cgroups", check_cgroups}, {"user namespaces", check_user_namespaces},
-	{"seccomp", check_seccomp}, {"labels", check_labels},
-	{"CRIU", check_criu},	    {"gVisor", check_gvisor},
+	{"kernel", check_kernel},     {"containers", check_containers},
+	{"cgroups", check_cgroups},   {"user namespaces", check_user_namespaces},
+	{"seccomp", check_seccomp},   {"labels", check_labels},
+	{"CRIU", check_criu},	      {"gVisor", check_gvisor},
+	{"profiles", check_profiles},
 };
 
 static void add_finding(struct arena *arena, const char *name, struct finding finding,

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from pathlib import Path
 
 import pytest
 from harness import BUILD, execute, is_cgroup2
@@ -34,26 +33,66 @@ def test_neither_the_bundle_nor_the_environment_picks_it(runtime, bundle):
     assert runtime.sh(bundle, WRITE, cwd=bundle.path, env={"RUNCAGE_PROFILE": "oci"}) == "refused"
 
 
-def test_names_and_the_default_come_from_the_hosts_folder(runtime, bundle, tmp_path):
-    folder = Path(re.search(r"(/\S+)/nonesuch.json", runtime.under("nonesuch").refuses(bundle))[1])
-    existing = next(parent for parent in folder.parents if parent.exists())
-    layer = tmp_path / "layer"
-    profiles = layer / folder.relative_to(existing)
-    profiles.mkdir(parents=True)
-    (profiles / "small.json").write_text('{"limits": {"memory": "64M"}}')
-    (profiles / "default.json").write_text('{"extends": "small", "limits": {"pids": 9}}')
+class HostFolders:
+    """The folders of named profiles, as they look to the commands that are run through this."""
 
-    def explain(runtime):
-        return execute("unshare", "-m", "sh", "-c",
-                       'mount -t overlay -o "lowerdir=$1:$2" none "$2" && shift 2 && exec "$@"',
-                       "sh", layer, existing, *runtime.argv("explain", "-b", bundle.save()),
-                       check=False)
+    def __init__(self, tmp_path):
+        self.layers = tmp_path / "layers"
+        self.etc = self.layers / "etc/runcage/profiles"
+        # What `./configure` alone gives as SYSCONFDIR.
+        self.local = self.layers / "usr/local/etc/runcage/profiles"
+        self.etc.mkdir(parents=True)
+        self.local.mkdir(parents=True)
 
-    assert re.search(r"64 MiB(.|\n)*-> 9 ", explain(runtime).stdout)
-    assert re.search(r"64 MiB(.|\n)*-> 256 ", explain(runtime.under("small")).stdout)
-    assert "512 MiB" in explain(runtime.under("untrusted")).stdout
-    (profiles / "default.json").write_text("{")
-    assert "default.json" in explain(runtime).stderr
+    def __call__(self, runtime, *args):
+        script = 'for d in /etc /usr/local; do mount -t overlay -o "lowerdir=$0$d:$d" none $d; done'
+        return execute("unshare", "-m", "sh", "-ec", script + '; exec "$@"', self.layers,
+                       *runtime.argv(*args), check=False)
+
+
+@pytest.fixture
+def host(tmp_path):
+    return HostFolders(tmp_path)
+
+
+@pytest.mark.parametrize("small, default", [("etc", "etc"), ("local", "local"), ("local", "etc")])
+def test_names_and_the_default_come_from_the_hosts_folders(runtime, bundle, host, small, default):
+    (getattr(host, small) / "small.json").write_text('{"limits": {"memory": "64M"}}')
+    default = getattr(host, default) / "default.json"
+    default.write_text('{"extends": "small", "limits": {"pids": 9}}')
+    explain = "explain", "-b", bundle.save()
+
+    assert re.search(r"64 MiB(.|\n)*-> 9 ", host(runtime, *explain).stdout)
+    assert re.search(r"64 MiB(.|\n)*-> 256 ", host(runtime.under("small"), *explain).stdout)
+    assert "512 MiB" in host(runtime.under("untrusted"), *explain).stdout
+    assert "/etc/runcage/profiles/other.json" in host(runtime.under("other"), *explain).stderr
+    default.write_text("{")
+    assert "default.json" in host(runtime, *explain).stderr
+    default.unlink()
+    default.symlink_to("missing")
+    assert "default.json" in host(runtime, *explain).stderr
+
+
+def test_a_name_in_both_folders_is_refused_unless_it_is_one_file(runtime, bundle, host):
+    for folder in host.etc, host.local:
+        (folder / "default.json").write_text('{"limits": {"pids": 9}}')
+    assert "remove one" in host(runtime, "explain", "-b", bundle.save()).stderr
+    (host.local / "default.json").unlink()
+    (host.local / "default.json").symlink_to("/etc/runcage/profiles/default.json")
+    assert "-> 9 " in host(runtime, "explain", "-b", bundle.path).stdout
+
+
+def test_doctor_names_the_folders_and_the_default(runtime, host):
+    def finding():
+        found = json.loads(host(runtime, "--criu", "/missing", "doctor", "--json").stdout)
+        return found["profiles"]["ok"], found["profiles"]["detail"]
+
+    folders = "read from /etc/runcage/profiles and /usr/local/etc/runcage/profiles; "
+    assert finding() == (True, folders + "the default is untrusted")
+    (host.etc / "default.json").write_text("{}")
+    assert finding() == (True, folders + "the default is /etc/runcage/profiles/default.json")
+    (host.etc / "default.json").write_text("{")
+    assert finding()[0] is False
 
 
 def test_a_misspelt_key_is_an_error(runtime, bundle):

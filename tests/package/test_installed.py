@@ -13,6 +13,15 @@ def test_it_runs_a_bundle_under_each_name(installed, runtime, bundle):
     assert seen == ["refused", "refused", "written"]
 
 
+def test_it_reads_the_default_profile_in_etc(installed, runtime, bundle, tmp_path):
+    (tmp_path / "etc/runcage/profiles").mkdir(parents=True)
+    (tmp_path / "etc/runcage/profiles/default.json").write_text('{"limits": {"pids": 9}}')
+    explain = runtime.using(installed.prefix / "bin/runcage").argv("explain", "-b", bundle.save())
+    script = 'mount -t overlay -o "lowerdir=$0:/etc" none /etc; exec "$@"'
+    assert "-> 9 " in execute("unshare", "-m", "sh", "-ec", script, tmp_path / "etc",
+                              *explain).stdout
+
+
 def test_it_runs_a_sandbox_with_its_helpers(installed, runtime):
     result = runtime.using(installed.prefix / "bin/runcage")(
         "sandbox", "--json", "--approve-with", "/bin/true", "--allow-host", "allowed.test",
@@ -56,6 +65,7 @@ def test_the_documents_are_there_and_name_the_installed_programs(installed):
     assert runtimes["runcage-oci"]["path"] == f"{installed.prefix}/bin/runcage-oci"
     hooks = json.loads((folder / "examples/approval/profile.json").read_text())["hooks"]
     assert hooks["createRuntime"][0]["path"] == f"{installed.prefix}/libexec/runcage/approve"
+    assert f" {installed.prefix}/bin/runcage " in (folder / "examples/apparmor/runcage").read_text()
     execute("test", "-x", folder / "examples/approval/scanner.py")
 
 
