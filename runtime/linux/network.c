@@ -33,6 +33,33 @@ int network_set_up(int proc, struct network_setup setup, struct error *err)
 		       : 0;
 }
 
+static int add_address(int socket, int family, const uint8_t *bytes, size_t size)
+{
+	const struct ifaddrmsg address = {.ifa_family = family,
+					  .ifa_prefixlen = 8 * size,
+					  .ifa_scope = RT_SCOPE_HOST,
+					  .ifa_index = LOOPBACK_INDEX};
+	auto_buffer struct buffer request = {};
+
+	netlink_begin(&request, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, &address,
+		      sizeof(address));
+	netlink_add(&request, IFA_LOCAL, bytes, size);
+	return netlink_call(socket, &request, NULL);
+}
+
+int network_add_second_addresses(struct error *err)
+{
+	static const uint8_t v4[4] = {127, 0, 0, 2}, v6[16] = {0xfe, 0x80, [15] = 1};
+	auto_close int socket = netlink_open();
+	int result = socket < 0 ? socket : add_address(socket, AF_INET, v4, sizeof(v4));
+
+	if (result < 0)
+		return fail(err, result, "give the loopback interface a second address");
+	/* With IPv4 alone, that flag would hide ::1. This fails where IPv6 is off. */
+	add_address(socket, AF_INET6, v6, sizeof(v6));
+	return 0;
+}
+
 /* Going on in the wrong namespace would be worse than any error. */
 static void return_to(int namespace)
 {

@@ -31,3 +31,9 @@ int network_move_devices(const struct oci_config *config, pid_t pid, struct erro
 
 /* A netlink socket of another namespace. Needs the host's root. */
 int network_open_netlink_in(int namespace);
+
+/*
+ * Gives `lo` of the caller's namespace one more address of each family. They lead nowhere, but
+ * getaddrinfo() with AI_ADDRCONFIG finds nothing in a family that has only 127.0.0.1 or ::1.
+ */
+int network_add_second_addresses(struct error *err);

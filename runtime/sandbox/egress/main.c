@@ -12,6 +12,7 @@
 #include "base/cleanup.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "runtime/linux/network.h"
 #include "runtime/sandbox/egress/address.h"
 #include "runtime/sandbox/egress/confine.h"
 #include "runtime/sandbox/egress/dialer.h"
@@ -45,7 +46,7 @@ static int be_relay(const struct egress_rules *rules, int dialer, struct error *
 		result = process_close_others(3, kept, COUNT_OF(kept));
 	if (result < 0)
 		return fail(err, result, "enter the container's network");
-	if (confine(ROLE_RELAY, err) < 0)
+	if (network_add_second_addresses(err) < 0 || confine(ROLE_RELAY, err) < 0)
 		return err->code;
 	return relay_run(rules, EGRESS_FD_RELAY_REPORTS, dialer, err);
 }

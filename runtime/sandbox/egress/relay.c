@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "runtime/sandbox/egress/connection.h"
+#include "runtime/sandbox/egress/localhost.h"
 #include "runtime/sandbox/egress/names.h"
 #include "runtime/sandbox/egress/report.h"
 
@@ -214,8 +215,10 @@ static int run_once(struct relay *relay, struct error *err)
 	for (size_t i = 0; i < relay->names.count; i++)
 		if (fds[POLL_FIRST_LISTENER + i].revents)
 			accept_client(relay, &relay->names.listeners[i]);
-	if (fds[POLL_RESOLVER].revents)
+	if (fds[POLL_RESOLVER].revents) {
+		localhost_keep_open(&relay->names);
 		names_answer(&relay->names);
+	}
 	if (fds[POLL_DIALER].revents && take_reply(relay, err) < 0)
 		return err->code;
 	if (fds[POLL_SUPERVISOR].revents)
@@ -244,7 +247,7 @@ int relay_run(const struct egress_rules *rules, int supervisor, int dialer, stru
 	relay.dialer = dialer;
 	relay.finish_at = NO_DEADLINE;
 	relay.names.rules = rules;
-	if (names_open(&relay.names, err) < 0)
+	if (names_open(&relay.names, err) < 0 || localhost_open(&relay.names, err) < 0)
 		return err->code;
 
 	report_send(supervisor, &(struct egress_report){REPORT_READY, relay.names.block});
