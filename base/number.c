@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/arena.h"
+#include "base/text.h"
 
 #define DIGITS "0123456789"
 #define DECIMAL DIGITS "."
@@ -98,19 +99,33 @@ int parse_size(const char *text, uint64_t *bytes)
 
 int parse_duration(const char *text, uint64_t *milliseconds)
 {
+	/* In the only order that is taken, so that 1m30m is not read as if it were meant. */
 	static const struct {
 		const char *name;
 		uint64_t milliseconds;
-	} units[] = {{"", 1000}, {"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}};
-	size_t length = strspn(text, DECIMAL);
+	} units[] = {{"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}};
+	bool is_bare = !text[strspn(text, DECIMAL)];
+	uint64_t total = 0, part;
 
 	for_each_in_array(unit, units) {
-		if (strcmp(text + length, unit->name) != 0)
+		size_t digits = strspn(text, DECIMAL), letters = strcspn(text + digits, DECIMAL);
+		bool is_named =
+			letters == strlen(unit->name) && text_after(text + digits, unit->name);
+
+		if (is_bare ? !text_is(unit->name, "s") : !is_named)
 			continue;
-		int result = parse_decimal(text, length, unit->milliseconds, milliseconds);
-		return result == 0 && *milliseconds > LONGEST_DURATION_MS ? -ERANGE : result;
+		int result = parse_decimal(text, digits, unit->milliseconds, &part);
+		if (result < 0)
+			return result;
+		total += part;
+		if (total > LONGEST_DURATION_MS)
+			return -ERANGE;
+		text += digits + letters;
 	}
-	return -EINVAL;
+	if (*text)
+		return -EINVAL;
+	*milliseconds = total;
+	return 0;
 }
 
 static int parse_next_bit(const char **text, size_t bits, uint64_t *bit)

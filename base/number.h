@@ -14,7 +14,7 @@ int parse_scaled(const char *text, uint64_t scale, uint64_t *value);
 /* Binary sizes: 512, 512M, 512m, 512Mi, 512MiB, 512MB, 1.5G. */
 int parse_size(const char *text, uint64_t *bytes);
 
-/* 30, 30s, 500ms, 2m, 1h; at most a hundred years. */
+/* 30, 30s, 500ms, 2m, 1h, 1h30m; at most a hundred years. */
 int parse_duration(const char *text, uint64_t *milliseconds);
 
 /* Sets the bits of a list such as "0-3,7" in a zeroed mask of `bits` bits. */

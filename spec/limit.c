@@ -22,7 +22,7 @@ static const struct {
 	[LIMIT_BYTES] = {parse_size, "a size such as 512M"},
 	[LIMIT_MILLICPUS] = {parse_cpus, "a number of CPUs such as 1.5"},
 	[LIMIT_COUNT] = {parse_count, "a whole number"},
-	[LIMIT_MILLISECONDS] = {parse_duration, "a duration such as 30s"},
+	[LIMIT_MILLISECONDS] = {parse_duration, "a duration such as 30s or 1h30m"},
 };
 
 int limit_parse(enum limit_unit unit, const char *text, uint64_t *amount, struct error *err)

@@ -69,6 +69,23 @@ static const char *reason_to_drop(const struct tightener *t, const char *key)
 	return NULL;
 }
 
+/* A misspelt limit is no limit. It is not refused, since a later runcage may know the name. */
+static void warn_if_unknown(const char *key)
+{
+	static const char *const known[] = {"memory", "cpus", "pids", "timeout", "idle-pause"};
+	const char *name = text_after(key, "org.runcage."), *nearest = known[0];
+
+	if (!name)
+		return;
+	for_each_in_array(other, known)
+		if (text_distance(name, *other) < text_distance(name, nearest))
+			nearest = *other;
+	if (!text_is(name, nearest))
+		warning("the annotation %.100s is unknown, and has no effect; "
+			"did you mean org.runcage.%s?",
+			key, nearest);
+}
+
 void tighten_annotations(struct tightener *t)
 {
 	string_map *annotations = &t->config->annotations;
@@ -76,11 +93,13 @@ void tighten_annotations(struct tightener *t)
 
 	for_each(pair, *annotations) {
 		const char *reason = reason_to_drop(t, pair->key);
-		if (reason)
+		if (reason) {
 			note_change(t, annotation_field(t, pair->key), pair->value, "removed",
 				    reason);
-		else
-			annotations->items[kept++] = *pair;
+			continue;
+		}
+		warn_if_unknown(pair->key);
+		annotations->items[kept++] = *pair;
 	}
 	annotations->count = kept;
 	settle_timeout(t);

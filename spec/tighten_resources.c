@@ -33,6 +33,22 @@ static void tighten_swap(struct tightener *t, uint64_t asked_memory, uint64_t me
 			    "memory and swap together keep to the limit");
 }
 
+/* The most that the config sets aside, in the typed field or in cgroup v2's own files. */
+static uint64_t reserved_memory(const struct oci_resources *resources)
+{
+	uint64_t most = stated_limit(resources->memory.reservation);
+
+	for_each(pair, resources->unified) {
+		struct error ignored;
+		uint64_t bytes;
+
+		if ((text_is(pair->key, "memory.min") || text_is(pair->key, "memory.low")) &&
+		    limit_parse(LIMIT_BYTES, pair->value, &bytes, &ignored) == 0)
+			most = MAX(most, stated_limit((optional_i64){true, (int64_t)bytes}));
+	}
+	return most;
+}
+
 void tighten_memory(struct tightener *t)
 {
 	struct oci_memory *memory = &t->resources->memory;
@@ -48,14 +64,20 @@ void tighten_memory(struct tightener *t)
 		}
 		asked = stated_limit(t->running->os.resources.memory.limit);
 	}
-	uint64_t given =
-		limit_tighter(asked ? asked : t->profile->limits.memory, t->ceilings.memory);
+	uint64_t wanted = asked ? asked : t->profile->limits.memory;
+	uint64_t reserved = reserved_memory(t->resources);
+	bool is_raised = !asked && wanted && reserved > wanted;
+	uint64_t given = limit_tighter(is_raised ? reserved : wanted, t->ceilings.memory);
 	if (given != asked) {
 		given = limit_tighter(given, t->facts->parent_memory);
+		const char *reason =
+			is_raised && given == reserved
+				? "the profile's limit, raised to what the config reserves"
+				: reason_for(is_raised ? reserved : asked, given,
+					     t->ceilings.memory, t->profile->ceilings.memory,
+					     t->facts->parent_memory);
 		note_change(t, "linux.resources.memory.limit", spell_size(t->arena, asked),
-			    spell_size(t->arena, given),
-			    reason_for(asked, given, t->ceilings.memory,
-				       t->profile->ceilings.memory, t->facts->parent_memory));
+			    spell_size(t->arena, given), reason);
 	}
 	set_optional(memory->limit, (int64_t)given);
 	tighten_swap(t, asked, given);

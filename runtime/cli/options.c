@@ -41,7 +41,7 @@ static int store_number(const struct option_spec *spec, const char *value, optio
 	static const char *const examples[] = {
 		[OPTION_COUNT] = "a whole number",
 		[OPTION_SIZE] = "a size such as 512M",
-		[OPTION_DURATION] = "a duration such as 30s",
+		[OPTION_DURATION] = "a duration such as 30s or 1h30m",
 	};
 	int result = spec->kind == OPTION_SIZE ? parse_size(value, &number->value)
 		     : spec->kind == OPTION_DURATION

@@ -147,6 +147,60 @@ def test_limits_fill_in_and_ceilings_cap(runtime, bundle):
     assert limits(profile, bundle) == [2048 * MIB, 150000, 300]
 
 
+@pytest.mark.parametrize("reserve", [
+    lambda size: {"memory": {"reservation": size}},
+    lambda size: {"unified": {"memory.min": str(size)}},
+    lambda size: {"unified": {"memory.low": str(size)}}], ids=["reservation", "min", "low"])
+def test_the_default_memory_is_never_below_what_the_config_reserves(runtime, bundle, reserve):
+    def explained(runtime, size):
+        bundle.resources.update(reserve(size * MIB))
+        output = runtime("explain", "-b", bundle.save(), check=False).stdout
+        return re.search(r"memory.limit: not set -> (.*)", output)[1]
+
+    assert explained(runtime, 64) == "512 MiB (the profile's limit)"
+    assert explained(runtime, 2048) == (
+        "2 GiB (the profile's limit, raised to what the config reserves)")
+    assert explained(runtime.under({"ceilings": {"memory": "1G"}}), 2048) == (
+        "1 GiB (the profile's ceiling)")
+
+
+def test_a_container_can_use_the_memory_that_it_reserves(runtime, bundle):
+    small = runtime.under({"limits": {"memory": "16M"}})
+    bundle.args("dd", "if=/dev/zero", "of=/dev/null", "bs=32M", "count=1")
+    assert small.run(bundle, check=False).returncode == 137
+    bundle.resources["memory"] = {"reservation": 64 * MIB}
+    small.run(bundle)
+
+
+def test_a_duration_may_be_compound(runtime, bundle):
+    def timeout(runtime):
+        config = json.loads(runtime("explain", "--json", "-b", bundle.save()).stdout)
+        return config["annotations"]["org.runcage.timeout"]
+
+    limited = runtime.under({"limits": {"timeout": "1h30m"}})
+    assert timeout(limited) == "5400s"
+    bundle.config["annotations"] = {"org.runcage.timeout": "1h29m59s"}
+    assert timeout(limited) == "1h29m59s"
+    bundle.config["annotations"] = {"org.runcage.timeout": "1h30m1s"}
+    assert timeout(limited) == "5400s"
+    stopped = runtime("sandbox", "--timeout", "0m0s50ms", "sleep", "600", check=False)
+    assert stopped.returncode == 124
+    assert "1h30m" in runtime.fails("sandbox", "--timeout", "1h30", "true")
+
+
+@pytest.mark.parametrize("profile", ["untrusted", "oci"])
+def test_an_unknown_annotation_is_a_warning_that_suggests_the_nearest(runtime, bundle, profile):
+    known = {"memory": "1G", "cpus": "1", "pids": "99", "timeout": "1h", "idle-pause": "1h"}
+    misspelt = {"Memory": "memory", "cpu": "cpus", "idle_pause": "idle-pause",
+                "timeout\x1b[2J": "timeout"}
+    bundle.config["annotations"] = {
+        "org.runcaged.cpu": "1",
+        **{f"org.runcage.{key}": known.get(key, "1") for key in (*known, *misspelt)}}
+    warnings = runtime.under(profile).run(bundle.args("true")).stderr
+    assert re.findall(r"did you mean org.runcage.(.*)\?", warnings) == [*misspelt.values()]
+    assert "annotation org.runcage.cpu is unknown" in warnings and "\x1b" not in warnings
+
+
 def test_a_profile_that_extends_oci_applies_only_its_own_keys(runtime, bundle):
     profile = runtime.under({"extends": "oci", "network": "none", "ceilings": {"pids": 20}})
     bundle.without_namespace("network").writable().grant("CAP_SYS_ADMIN")

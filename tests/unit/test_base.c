@@ -59,6 +59,23 @@ TEST(a_duration_never_rounds_to_no_limit)
 	assert_int_equal(parse_duration("9223372036854775807ms", &milliseconds), -ERANGE);
 }
 
+TEST(compound_durations)
+{
+	static const char *const refused[] = {"",      "h",	"1h30", "1hm",	 "30m1h", "1m30m",
+					      "1h 2m", "1h-2m", "1h2d", "1ms1s", "1h.m"};
+	uint64_t milliseconds;
+
+	assert_int_equal(parse_duration("1h30m", &milliseconds), 0);
+	assert_int_equal(milliseconds, 5400000);
+	assert_int_equal(parse_duration("1h0m2.5s7ms", &milliseconds), 0);
+	assert_int_equal(milliseconds, 3602507);
+	assert_int_equal(parse_duration("1m5ms", &milliseconds), 0);
+	assert_int_equal(milliseconds, 60005);
+	assert_int_equal(parse_duration("876000h1ms", &milliseconds), -ERANGE);
+	for_each_in_array(text, refused)
+		assert_int_equal(parse_duration(*text, &milliseconds), -EINVAL);
+}
+
 TEST(integers_stop_at_their_range)
 {
 	uint64_t number;
