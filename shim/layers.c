@@ -1,6 +1,7 @@
 #include "shim/layers.h"
 
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -52,8 +53,33 @@ static int read_map(struct arena *arena, const char *text, oci_id_map *map, stru
 	return 0;
 }
 
-static int enter_mapped(struct arena *arena, const struct layers *layers, int folder,
-			const char *rootfs, struct error *err)
+static int attach_mapped(const char *layer, int users, const char *name)
+{
+	struct mount_attr attributes = {MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
+					.propagation = MS_PRIVATE, .userns_fd = users};
+	auto_close int source = open_at(AT_FDCWD, layer, O_PATH | O_DIRECTORY);
+	auto_close int tree = source < 0 ? source : mount_clone(source, false);
+
+	if (tree < 0)
+		return tree;
+	if (mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0 ||
+	    mkdir(name, 0700) < 0)
+		return or_errno(-1);
+	auto_close int target = open_at(AT_FDCWD, name, O_PATH | O_DIRECTORY);
+	return target < 0 ? target : mount_attach(tree, target);
+}
+
+static int enter_new_tmpfs(const char *rootfs, struct error *err)
+{
+	if (mount("tmpfs", rootfs, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0 ||
+	    chdir(rootfs) < 0)
+		return fail(err, -errno, "make room for the image's layers in %s", rootfs);
+	return 0;
+}
+
+/* One by one, since each may be a mount of its own, as those of the erofs snapshotter are. */
+static int map_layers(struct arena *arena, struct layers *layers, const char *rootfs,
+		      struct buffer *option, struct error *err)
 {
 	oci_id_map uids = {}, gids = {};
 
@@ -61,21 +87,26 @@ static int enter_mapped(struct arena *arena, const struct layers *layers, int fo
 	    read_map(arena, layers->gid_map, &gids, err) < 0)
 		return err->code;
 	auto_close int users = id_maps_make_namespace(&uids, &gids, err);
-	if (users < 0)
-		return users;
+	if (users < 0 || enter_new_tmpfs(rootfs, err) < 0)
+		return err->code;
 
-	struct mount_attr attributes = {MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
-					.propagation = MS_PRIVATE, .userns_fd = users};
-	auto_close int target = open_at(AT_FDCWD, rootfs, O_PATH | O_DIRECTORY);
-	auto_close int tree = target < 0 ? target : mount_clone(folder, false);
-	int result = tree < 0 ? tree
-			      : or_errno(mount_setattr(tree, "", AT_EMPTY_PATH, &attributes,
-						       sizeof(attributes)));
-	result = result ?: mount_attach(tree, target) ?: or_errno(fchdir(tree));
-	return result < 0 ? fail(err, result, "map the ids of the image's layers") : 0;
+	for (char *rest = arena_string(arena, layers->paths); rest;) {
+		const char *layer = strsep(&rest, ":");
+		/* An empty one is the "::" before the layers that hold only data. */
+		const char *name = *layer ? arena_printf(arena, "%zu", layers->mapped.count) : "";
+
+		buffer_printf(option, "%s%s", name, rest ? ":" : "");
+		if (!*layer)
+			continue;
+		int result = attach_mapped(layer, users, name);
+		if (result < 0)
+			return fail(err, result, "map the ids of the layer %s", layer);
+		*array_push(arena, &layers->mapped) = name;
+	}
+	return 0;
 }
 
-int layers_prepare(struct arena *arena, const struct layers *layers, const char *rootfs,
+int layers_prepare(struct arena *arena, struct layers *layers, const char *rootfs,
 		   struct buffer *option, struct error *err)
 {
 	bool is_mapped = layers->uid_map || layers->gid_map;
@@ -83,8 +114,11 @@ int layers_prepare(struct arena *arena, const struct layers *layers, const char 
 	if (!layers->paths)
 		return is_mapped ? refuse(err, "only the ids of an overlay's layers can be mapped")
 				 : 0;
-	if (!is_mapped && strlen(layers->paths) <= MOST_ABSOLUTE_BYTES) {
-		buffer_printf(option, "lowerdir=%s", layers->paths);
+	buffer_add_text(option, "lowerdir=");
+	if (is_mapped)
+		return map_layers(arena, layers, rootfs, option, err);
+	if (strlen(layers->paths) <= MOST_ABSOLUTE_BYTES) {
+		buffer_add_text(option, layers->paths);
 		return 0;
 	}
 
@@ -93,10 +127,15 @@ int layers_prepare(struct arena *arena, const struct layers *layers, const char 
 	if (folder < 0 || fchdir(folder) < 0)
 		return fail(err, folder < 0 ? folder : -errno, "enter the layers' folder %s",
 			    common);
-	buffer_add_text(option, "lowerdir=");
 	for (char *rest = arena_string(arena, layers->paths); rest;) {
 		const char *path = strsep(&rest, ":");
 		buffer_printf(option, "%s%s", text_after(path, common) ?: path, rest ? ":" : "");
 	}
-	return is_mapped ? enter_mapped(arena, layers, folder, rootfs, err) : 0;
+	return 0;
+}
+
+void layers_release(struct layers *layers)
+{
+	for_each(name, layers->mapped)
+		umount2(*name, MNT_DETACH);
 }

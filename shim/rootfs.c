@@ -99,6 +99,7 @@ static int mount_one(struct arena *arena, const char *rootfs, const Wire__Mount 
 	int result = target < 0 ? target
 				: or_errno(mount(wanted->source, path, wanted->type, root.flags,
 						 data.bytes));
+	layers_release(&root.layers);
 	if (result >= 0 && (root.flags & MS_BIND))
 		result = restrict_bind(rootfs, inside, root.flags);
 	if (result < 0)

@@ -1,5 +1,7 @@
 """The root file system, which the shim mounts as a snapshotter describes it."""
 
+import contextlib
+
 import pytest
 
 from harness import execute
@@ -40,6 +42,24 @@ def test_an_image_with_more_layers_than_fit_in_the_mount_options(run_on, busybox
     assert run_on([root], "ls /layer* | wc -l") == "100\n"
 
 
+@pytest.mark.parametrize("are_mounts", [False, True], ids=["folders", "mounts"])
+def test_id_mapped_layers(run_on, bundle, tmp_path, are_mounts):
+    """The erofs snapshotter sends a mount for each layer."""
+    (bundle.rootfs / "run").mkdir(exist_ok=True)
+    (top := tmp_path / "top").mkdir()
+    (top / "added").touch()
+    layers = [top, bundle.rootfs]
+    with contextlib.ExitStack() as stack:
+        for number, source in enumerate(layers if are_mounts else []):
+            layers[number] = tmp_path / f"snapshots/{number}/fs"
+            layers[number].mkdir(parents=True)
+            execute("mount", "--bind", "-r", source, layers[number])
+            stack.callback(execute, "umount", layers[number])
+        root = "overlay", "overlay", None, ["lowerdir=" + ":".join(map(str, layers)),
+                                            "uidmap=0:5000:10", "gidmap=0:6000:10"]
+        assert run_on([root], "stat -c %u:%g /added /bin/busybox") == "5000:6000\n" * 2
+
+
 @pytest.mark.parametrize("kind", ["bind", "tmpfs"])
 def test_a_second_mount_and_options_as_in_fstab(run_on, bundle, tmp_path, kind):
     def flags(*options):
@@ -60,7 +80,8 @@ def test_a_root_that_cannot_be_mounted_says_why_and_leaves_nothing(run_on, bundl
         ([("tmpfs", "x", None, ["size=1m"] * 600)], "options are over 4095 bytes"),
         ([("tmpfs", "x", None, "uidmap=0:1:1")], "only the ids of an overlay's layers"),
         ([("overlay", "x", None, [layer, "uidmap=0:1"])], 'id map "0:1" is invalid'),
-        ([("overlay", "x", None, ["lowerdir=/missing/a", "uidmap=0:1:1"])], "folder /missing/"),
+        ([("overlay", "x", None, [f"{layer}:/missing", "uidmap=0:1:1", "gidmap=0:1:1"])],
+         "ids of the layer /missing: No such file"),
     ]:
         with pytest.raises(CallFailed, match=words):
             run_on(mounts, "true")
