@@ -19,6 +19,8 @@ bin_PROGRAMS += containerd-shim-runcage-v2
 containerd_shim_runcage_v2_LDADD = libruncage.a $(library_libs)
 nodist_containerd_shim_runcage_v2_SOURCES = $(shim_generated)
 containerd_shim_runcage_v2_SOURCES = \
+	%D%/bootstrap.c \
+	%D%/bootstrap.h \
 	%D%/commands.c \
 	%D%/commands.h \
 	%D%/daemon.c \
@@ -53,6 +55,8 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/metrics.h \
 	%D%/oom.c \
 	%D%/oom.h \
+	%D%/oom_reason.c \
+	%D%/oom_reason.h \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/process.c \

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "runtime/lifecycle/container.h"
 #include "runtime/lifecycle/features.h"
+#include "shim/bootstrap.h"
 #include "shim/daemon.h"
 #include "shim/frame.h"
 #include "shim/process.h"
@@ -85,7 +86,7 @@ static int claim_socket(const char *path, int *listener, struct error *err)
 int command_start(struct arena *arena, const struct shim_arguments *arguments, struct error *err)
 {
 	struct daemon_setup setup = {-1, socket_path(arena, arguments), arguments->namespace,
-				     getenv("TTRPC_ADDRESS")};
+				     arguments->events_address};
 	const char *address = arena_printf(arena, SCHEME "%s", setup.socket_path);
 
 	/* containerd reads this file after a restart. */
@@ -104,7 +105,8 @@ int command_start(struct arena *arena, const struct shim_arguments *arguments, s
 			return result;
 		}
 	}
-	return print(address, strlen(address), err);
+	ProtobufCBinaryData answer = bootstrap_answer(arena, arguments, address);
+	return print(answer.data, answer.len, err);
 }
 
 static void print_warning(const char *message)

@@ -8,7 +8,10 @@ struct shim_arguments {
 	const char *id;
 	/* containerd's own socket, which tells two instances of it apart. */
 	const char *address;
+	const char *events_address;
 	const char *bundle;
+	/* Whether they came by the protocol of bootstrap.h, which has an answer of its own. */
+	bool is_bootstrapped;
 };
 
 /* Finds or starts the shim for the bundle's pod, and prints its address. */

@@ -12,7 +12,7 @@
 #define FINISH_MS 2000
 #define TERMINATE_MS 10000
 
-/* The logger finds these from descriptor 3 on. It closes the last when it is ready. */
+/* The logger finds these from descriptor 3 on. It closes the last, or writes to it, when ready. */
 enum {
 	OUTPUT,
 	ERRORS,
@@ -59,6 +59,22 @@ static int spawn(struct arena *arena, const struct uri *uri, char **envp, struct
 	return code;
 }
 
+static int await_logger(const struct uri *uri, int ready, struct error *err)
+{
+	int result = wait_readable(ready, clock_now_ms() + READY_MS);
+	char byte;
+
+	if (result < 0)
+		return fail(err, result, "wait for the logger %s to %s descriptor 5", uri->path,
+			    uri->confirms ? "write to" : "close");
+	if (uri->confirms && read(ready, &byte, 1) != 1)
+		return fail_saying(
+			err, -EPIPE,
+			"the logger %s ended, or closed descriptor 5, before it was ready",
+			uri->path);
+	return 0;
+}
+
 int logger_start(struct arena *arena, const struct uri *uri, const char *namespace, const char *id,
 		 int sinks[2], struct error *err)
 {
@@ -76,10 +92,9 @@ int logger_start(struct arena *arena, const struct uri *uri, const char *namespa
 	auto_close int pidfd = spawn(arena, uri, envp, &given);
 	if (pidfd < 0)
 		return fail(err, pidfd, "start the logger %s", uri->path);
-	int result = wait_readable(kept.fds[READY], clock_now_ms() + READY_MS);
-	if (result < 0) {
+	if (await_logger(uri, kept.fds[READY], err) < 0) {
 		process_signal(pidfd, SIGKILL);
-		return fail(err, result, "wait for the logger %s to close descriptor 5", uri->path);
+		return err->code;
 	}
 	sinks[0] = take_fd(&kept.fds[OUTPUT]);
 	sinks[1] = take_fd(&kept.fds[ERRORS]);

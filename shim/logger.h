@@ -1,4 +1,4 @@
-/* A binary:// logger: a program that reads a process's output. Both calls need a worker. */
+/* A logger is a program that reads a process's output. Both calls need a worker. */
 #pragma once
 
 #include "shim/uri.h"

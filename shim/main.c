@@ -2,10 +2,12 @@
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "shim/bootstrap.h"
 #include "shim/commands.h"
 
 #define PROGRAM "containerd-shim-runcage-v2"
@@ -30,6 +32,8 @@ static const struct option flags[] = {
 static int run_action(struct arena *arena, const char *action, struct shim_arguments *arguments,
 		      struct error *err)
 {
+	if (text_is(action, "start"))
+		bootstrap_read(arena, arguments);
 	if (text_is_empty(arguments->namespace) || text_is_empty(arguments->id))
 		return refuse(err, USAGE);
 	if (text_is_empty(arguments->bundle) && !(arguments->bundle = path_resolve(arena, ".")))
@@ -43,7 +47,7 @@ static int run_action(struct arena *arena, const char *action, struct shim_argum
 
 static int run(struct arena *arena, int argc, char **argv, struct error *err)
 {
-	struct shim_arguments arguments = {};
+	struct shim_arguments arguments = {.events_address = getenv("TTRPC_ADDRESS")};
 
 	opterr = 0;
 	for (int flag; (flag = getopt_long_only(argc, argv, "+", flags, NULL)) != -1;) {

@@ -1,6 +1,7 @@
 #include "shim/oom.h"
 
 #include "shim/events.h"
+#include "shim/oom_reason.h"
 #include "shim/task.h"
 
 static void on_notice(void *task)
@@ -29,10 +30,12 @@ void oom_check(struct task *task)
 {
 	int result = task->oom.watch.fd < 0 ? 0 : cgroup_oom_watch_read(&task->oom.source);
 
-	if (result > 0)
+	if (result > 0) {
+		oom_reason_tell(task);
 		events_publish_about(EVENT_OOM, task->id);
-	else if (result < 0)
+	} else if (result < 0) {
 		oom_stop(task);
+	}
 }
 
 void oom_stop(struct task *task)

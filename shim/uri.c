@@ -5,10 +5,15 @@
 
 #include "base/text.h"
 
-static const char *const prefixes[] = {
-	[URI_FIFO] = "fifo://",
-	[URI_FILE] = "file://",
-	[URI_BINARY] = "binary://",
+static const struct {
+	const char *prefix;
+	enum uri_scheme scheme;
+	bool confirms;
+} schemes[] = {
+	{"fifo://", URI_FIFO},
+	{"file://", URI_FILE},
+	{"binary://", URI_BINARY},
+	{"binary-v2://", URI_BINARY, true},
 };
 
 /* Undoes %XX in place. False for a bad escape, and for one that stands for NUL. */
@@ -52,17 +57,18 @@ int uri_parse(struct arena *arena, const char *text, struct uri *uri, struct err
 	if (*text == '/' || !strstr(text, "://"))
 		return 0;
 
-	for (uri->scheme = URI_FIFO; uri->scheme < COUNT_OF(prefixes); uri->scheme++) {
-		const char *rest = text_after(text, prefixes[uri->scheme]);
+	for_each_in_array(known, schemes) {
+		const char *rest = text_after(text, known->prefix);
 		if (!rest)
 			continue;
 		char *query = arena_string(arena, rest), *path = strsep(&query, "?");
-		uri->path = path;
+		*uri = (struct uri){known->scheme, path, .confirms = known->confirms};
 		if (*path != '/' || !unescape(path, false) ||
 		    !split_query(arena, query, &uri->arguments))
 			return refuse(err, "stream %s: not a valid URI with an absolute path",
 				      text);
 		return 0;
 	}
-	return refuse(err, "stream %s: only fifo://, file:// and binary:// are known", text);
+	return refuse(err, "stream %s: only fifo://, file://, binary:// and binary-v2:// are known",
+		      text);
 }

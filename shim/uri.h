@@ -1,4 +1,4 @@
-/* The places that containerd names for a stream: a path, fifo://, file:// or binary://. Pure. */
+/* The places that containerd names for a stream: a path, fifo://, file:// or a logger. Pure. */
 #pragma once
 
 #include "base/arena.h"
@@ -15,6 +15,8 @@ struct uri {
 	const char *path;
 	/* The query as a logger's arguments: each key, then its value. */
 	string_list arguments;
+	/* For binary-v2://, whose logger is ready only once it has written a byte. */
+	bool confirms;
 };
 
 int uri_parse(struct arena *arena, const char *text, struct uri *uri, struct error *err);

@@ -207,7 +207,7 @@ def test_bad_streams_and_checkpoints_say_why(ctr2):
             (3, "/dev/null", "input /dev/null is no FIFO"),
             (4, "/missing/fifo", "open the output /missing/fifo"),
             (4, "file:///dev/null/log", "open the log /dev/null/log"),
-            (4, "npipe://x", "only fifo://, file:// and binary://"),
+            (4, "npipe://x", "only fifo://, file://, binary://"),
             (5, "binary:///bin/cat", "must take the output too"),
         ]:
             request = list(exec_request(task.id, "e", "true"))

@@ -88,6 +88,19 @@ def test_a_logger_gets_both_streams(ctr, tmp_path):
         *ctr.run_args("unlogged", ["--rm", "--log-uri=binary:///missing"], ["true"]))
 
 
+def test_a_logger_of_the_second_kind_has_to_say_that_it_is_ready(ctr2, tmp_path):
+    logger, log = tmp_path / "logger", tmp_path / "log"
+    logger.touch(0o755)
+    run = ctr2.run_args("logged", ["--rm", f"--log-uri=binary-v2://{logger}?--to={log}"],
+                        ["echo", "hello"])
+    logger.write_text(LOGGER)
+    assert "before it was ready" in ctr2.fails(*run)
+    ctr2.clear()
+    logger.write_text(LOGGER.replace("exec 5>&-", "printf x >&5"))
+    ctr2(*run)
+    assert log.with_suffix(".out").read_text() == "hello\n"
+
+
 def test_a_reader_that_stalls_holds_up_only_its_own_stream(ctr2):
     client = subprocess.Popen(ctr2.argv(*ctr2.run_args("stalled", ["--rm"], ["seq", "300000"])),
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, **ctr2.options())

@@ -48,6 +48,24 @@ def test_options_that_name_no_profile_are_not_passed_over_in_silence(ctr2, tmp_p
     wait_until(lambda: "have no ConfigPath" in ctr2.daemon.log.read_text(), "the warning")
 
 
+def test_each_of_runcs_options_that_has_no_effect_gets_a_warning(ctr2, tmp_path):
+    holder = Task(ctr2, IDLE)
+    bundle = holder.clone_bundle(tmp_path / "bundle", "true")
+
+    def warned_of(*fields):
+        before = len(ctr2.daemon.log.read_text())
+        with holder.connect() as client:
+            client.call("Create", "member", bundle, holder.root_mount, *[None] * 6,
+                        encode("containerd.runc.v1.Options", encode(*fields, "/last")))
+            client.call("Delete", "member")
+        wait_until(lambda: "/last" in ctr2.daemon.log.read_text()[before:], "the last warning")
+        return re.findall(r"option (\w+) \(", ctr2.daemon.log.read_text()[before:])
+
+    assert warned_of(None, 1, *[None] * 5) == ["CriuPath"]
+    assert warned_of(None, None, "/shims", None, None, "runcage-oci", "/state") == [
+        "BinaryName", "Root", "ShimCgroup", "CriuPath"]
+
+
 @pytest.mark.parametrize("flags, command, words", [
     (["--privileged"], "true", "untrusted"),
     ([], "no-such-program", "no-such-program"),
@@ -125,6 +143,24 @@ def test_running_out_of_memory_is_an_event_before_the_exit(ctr, events):
     assert task.exit_status() == 137
     topics = events.topics_until(task.id, "delete")
     assert topics.index("oom") < topics.index("exit")
+
+
+@pytest.mark.parametrize("flags, access, left, told", [
+    ([], "rw", "", True), ([f"--memory-limit={16 << 20}"], "rw", "", False),
+    ([], "ro", "", False), ([], "rw", "its own words", False)],
+    ids=["the-profiles", "its-own", "read-only", "written"])
+def test_running_out_at_the_profiles_limit_says_so(ctr2, tmp_path, flags, access, left, told):
+    (profile := tmp_path / "small.json").write_text('{"limits": {"memory": "16M"}}')
+    (message := tmp_path / "message").write_text(left)
+    message.chmod(0o666)
+    task = Task(ctr2, "exec tail /dev/zero", f"--runtime-config-path={profile}", *flags,
+                f"--mount=type=bind,src={message},dst=/dev/termination-log,options=rbind:{access}")
+    assert task.exit_status() == 137
+    words = (f"out of memory at 16 MiB, which runcage set under the profile {profile} "
+             "(the profile's limit); the container states no memory limit")
+    assert message.read_text() == (words if told else left)
+    if not flags:
+        wait_until(lambda: f"task {task.id}: {words}" in ctr2.daemon.log.read_text(), "the warning")
 
 
 @pytest.mark.in_vm
