@@ -1,7 +1,7 @@
 # One non-recursive build. Each directory adds to these lists in its own Makefile.inc.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(LOADED_CFLAGS) $(PROTOBUF_C_CFLAGS) \
-	$(CARES_CFLAGS) \
+	$(CARES_CFLAGS) $(OLD_GLIBC_CPPFLAGS) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DDOCDIR='"$(docdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 LANGUAGE_CFLAGS = -std=gnu11 -fno-strict-aliasing $(WARNING_CFLAGS)
 AM_CFLAGS = $(LANGUAGE_CFLAGS) $(HARDENING_CFLAGS) -ffunction-sections -fdata-sections

@@ -13,7 +13,14 @@ PKG_PROG_PKG_CONFIG
 
 AS_CASE([$host_alias], [''|x86_64*|aarch64*], [], [AC_MSG_ERROR([runcage needs x86-64 or arm64])])
 
-AC_CHECK_FUNC([mount_setattr], [], [AC_MSG_ERROR([runcage needs glibc 2.36 or newer])])
+AC_CHECK_FUNC([close_range], [], [AC_MSG_ERROR([runcage needs glibc 2.34 or newer])])
+AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
+#include <features.h>
+#if !__GLIBC_PREREQ(2, 36)
+#error
+#endif
+]])], [], [OLD_GLIBC_CPPFLAGS='-isystem $(top_srcdir)/base/old_glibc'])
+AC_SUBST([OLD_GLIBC_CPPFLAGS])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
 PKG_CHECK_MODULES([CAP], [libcap])
 dnl These are loaded when first used, so only their headers are needed here.

@@ -20,6 +20,9 @@ library_sources += \
 	%D%/library.h \
 	%D%/number.c \
 	%D%/number.h \
+	%D%/old_glibc/sched.h \
+	%D%/old_glibc/sys/mount.h \
+	%D%/old_glibc/sys/wait.h \
 	%D%/path.c \
 	%D%/path.h \
 	%D%/process.c \

@@ -13,6 +13,10 @@
 #define FIRST_CALL_MS 60000
 /* At the end, how long it waits for a reader, or for containerd, that takes nothing. */
 #define LINGER_MS 10000
+/* The kernel's headers name it from 5.16 on. */
+#ifndef PR_SCHED_CORE_SCOPE_THREAD_GROUP
+#define PR_SCHED_CORE_SCOPE_THREAD_GROUP 1
+#endif
 
 /* One write that cannot block: when containerd does not read its log, lines are dropped. */
 static void log_warning(const char *message)

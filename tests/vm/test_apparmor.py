@@ -1,10 +1,13 @@
 """process.apparmorProfile, against the kernel's AppArmor."""
 
+import contextlib
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import execute
+from harness import BUILD, TOP, execute
 
 pytestmark = pytest.mark.apparmor
 
@@ -81,3 +84,68 @@ def test_exec_gets_the_containers_profile_or_the_one_it_names(oci, confined, tmp
 
 def test_features_reports_apparmor(oci):
     assert json.loads(oci("features").stdout)["linux"]["apparmor"]["enabled"]
+
+
+@contextlib.contextmanager
+def loaded(rules):
+    execute("apparmor_parser", "--replace", "--skip-cache", input=rules)
+    try:
+        yield
+    finally:
+        execute("apparmor_parser", "--remove", "--skip-cache", input=rules)
+
+
+def shipped_profile():
+    text = (TOP / "examples/apparmor/runcage").read_text()
+    return loaded(text.replace("/usr/local/bin", str(BUILD.resolve())))
+
+
+# What Ubuntu's kernel puts the maker of a user namespace under. Here aa-exec has to do that.
+LIKE_UBUNTU = """abi <abi/4.0>,
+profile like-ubuntu flags=(attach_disconnected) {
+    userns, network, signal, ptrace, unix, mount, umount, pivot_root,
+    /{,**} rwlkm,
+    /** pix,
+    deny capability,
+}
+"""
+
+
+def test_doctor_sees_denied_capabilities_and_the_shipped_profile_mends_that(runtime, user):
+    def doctor():
+        result = user.execute("aa-exec", "-p", "like-ubuntu", "--", "env",
+                              *runtime.as_user(user).argv("doctor", "--json"), check=False)
+        return json.loads(result.stdout)
+
+    with loaded(LIKE_UBUNTU):
+        denied = doctor()
+        with shipped_profile():
+            mended = doctor()
+    assert "examples/apparmor" in denied["user namespaces"]["advice"]
+    for check in "user namespaces", "containers":
+        assert (denied[check]["ok"], mended[check]["ok"]) == (False, True), (denied, mended)
+
+
+LIKE_AN_ENGINES = """include <tunables/global>
+profile like-an-engines flags=(attach_disconnected) {
+    include <abstractions/base>
+    file, capability, network,
+}
+"""
+
+
+def test_under_the_shipped_profile_it_still_signals_an_engines_container(oci, bundle):
+    peer = Path("/etc/apparmor.d/abstractions/base.d/runcage-peer")
+    bundle.args("sleep", "1000").process["apparmorProfile"] = "like-an-engines"
+    with shipped_profile(), loaded(LIKE_AN_ENGINES):
+        container = oci.start(bundle)
+        assert "Permission denied" in oci.fails("kill", container.id, "TERM")
+        peer.parent.mkdir(exist_ok=True)
+        shutil.copy(TOP / "examples/apparmor/runcage-peer", peer)
+        try:
+            execute("apparmor_parser", "--replace", "--skip-cache", input=LIKE_AN_ENGINES)
+        finally:
+            peer.unlink()
+        container("kill", "TERM")
+        assert container.sh("echo entered") == "entered"
+        container.delete()
