@@ -133,6 +133,8 @@ int plan_mount(struct arena *arena, const struct oci_mount *mount, struct mount_
 		.destination = path_clean(arena, mount->destination),
 		.type = mount->type,
 		.source = mount->source,
+		.chooses_times =
+			mount_find_option(&split, "noatime relatime strictatime nodiratime"),
 		.recursive = string_list_has(options, "rbind"),
 		.copy_up = string_list_has(options, "tmpcopyup"),
 		.idmapped = mount_is_idmapped(&split),

@@ -61,6 +61,9 @@ struct mount_step {
 	struct mount_attributes recursive_attributes;
 	/* MS_PRIVATE and the like, perhaps with MS_REC, in the order asked. */
 	ARRAY(unsigned long) propagation;
+	/* False if options such as atime only take a flag back, which the kernel may have locked.
+	 */
+	bool chooses_times;
 	bool recursive;
 	bool copy_up;
 	bool idmapped;

@@ -20,6 +20,21 @@ def volume(tmp_path):
     execute("umount", "--recursive", "--lazy", path)
 
 
+@pytest.fixture
+def host_mount(tmp_path):
+    """Mounts on a folder of the test's, until its end."""
+    def mount(name, *arguments):
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        execute("mount", *arguments, tmp_path / name)
+        made.append(tmp_path / name)
+        return made[-1]
+
+    made = []
+    yield mount
+    for path in reversed(made):
+        execute("umount", "--lazy", path)
+
+
 def options_of(runtime, bundle, *paths):
     lines = [line.split() for line in runtime.sh(bundle, "cat /proc/self/mountinfo").splitlines()]
     found = {fields[4]: set(fields[5].split(",")) for fields in lines}
@@ -44,6 +59,23 @@ def test_a_read_only_bind_in_a_user_namespace_keeps_locked_flags(oci, bundle, vo
     execute("mount", "-o", "remount,nosuid,nodev", volume)
     bundle.user_namespace().bind(volume, "/v", "ro")
     assert options_of(oci, bundle, "/v") == [{"ro", "nosuid", "nodev", "relatime"}]
+
+
+@pytest.mark.parametrize("source, option, locked", [
+    ("noatime", "atime", "noatime"), ("noatime", "norelatime", "noatime"),
+    ("strictatime", "nostrictatime", ""), ("nodiratime", "diratime", "nodiratime relatime")])
+def test_taking_back_a_flag_on_access_times_yields_to_a_lock(oci, bundle, host_mount, source,
+                                                             option, locked):
+    bundle.bind(host_mount("volume", "-t", "tmpfs", "-o", source, "tmpfs"), "/v", "ro", option)
+    assert options_of(oci, bundle, "/v") == [{"ro", "relatime"}]
+    assert options_of(oci, bundle.user_namespace(), "/v") == [{"ro", *locked.split()}]
+
+
+@pytest.mark.parametrize("options", [["relatime"], ["atime", "rw"]])
+def test_no_other_option_yields_to_a_lock(oci, bundle, host_mount, options):
+    bundle.bind(host_mount("volume", "-t", "tmpfs", "-o", "ro,noatime", "tmpfs"), "/v", *options)
+    oci.run(bundle)
+    assert "options: Operation not permitted" in oci.run(bundle.user_namespace(), check=False).stderr
 
 
 def test_a_source_that_the_namespaces_root_cannot_reach(oci, bundle, tmp_path):
@@ -182,21 +214,6 @@ def test_neither_the_image_nor_a_mount_replaces_the_null_device(oci, bundle):
 def test_no_pivot(oci, bundle):
     container = oci.start(bundle.args("sleep", "1000"), "--no-pivot")
     assert container.sh("ls /home") == "agent"
-
-
-@pytest.fixture
-def host_mount(tmp_path):
-    """Mounts on a folder of the test's, until its end."""
-    def mount(name, *arguments):
-        (tmp_path / name).mkdir(parents=True, exist_ok=True)
-        execute("mount", *arguments, tmp_path / name)
-        made.append(tmp_path / name)
-        return made[-1]
-
-    made = []
-    yield mount
-    for path in reversed(made):
-        execute("umount", "--lazy", path)
 
 
 MOUNT_UNMASKED = """for kind in proc sysfs; do

@@ -98,11 +98,23 @@ int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step
 	return take_fd(&target);
 }
 
+/* A user namespace cannot change how a mount that it inherited keeps access times. */
+static int set_own_attributes(const struct mount_step *step, int tree)
+{
+	struct mount_attributes wanted = step->attributes;
+	int result = mount_set_attributes(tree, wanted, false);
+
+	if (result != -EPERM || step->chooses_times)
+		return result;
+	wanted.clear &= ~(uint64_t)(MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME);
+	return mount_set_attributes(tree, wanted, false);
+}
+
 static int apply_options(const struct mount_step *step, int tree, struct error *err)
 {
 	/* A new file system got its own attributes when it was made. */
 	bool made = step->kind == MOUNT_FILE_SYSTEM;
-	int result = made ? 0 : mount_set_attributes(tree, step->attributes, false);
+	int result = made ? 0 : set_own_attributes(step, tree);
 
 	result = result ?: mount_set_attributes(tree, step->recursive_attributes, true);
 	for_each(propagation, step->propagation)
