@@ -172,6 +172,25 @@ def test_a_mount_with_mappings_of_its_own(oci, bundle, volume):
     assert oci.sh(bundle, "stat -c %u:%g /v") == "500:500"
 
 
+@pytest.mark.parametrize("how", ["plain", "idmap", "own mappings", "closed folder", "link"])
+def test_a_source_beneath_an_earlier_mount(oci, bundle, volume, tmp_path, how):
+    for folder, text in (bundle.rootfs / "first/inner", "image"), (volume / "inner", "volume"):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "file").write_text(text)
+    (tmp_path / "link").symlink_to(bundle.rootfs)
+    root = tmp_path / "link" if how == "link" else bundle.rootfs
+    bundle.user_namespace().bind(volume, "/first")
+    bundle.bind(root / "first/inner", "/second", *(["idmap"] if how in ("idmap", "link") else []))
+    if how == "own mappings":
+        mappings = [{"containerID": 0, "hostID": 100005, "size": 1}]
+        bundle.config["mounts"][-1].update(uidMappings=mappings, gidMappings=mappings)
+    if how == "closed folder":
+        (bundle.rootfs / "first").rename(tmp_path / "unused")
+        volume.chmod(0o700)
+    owner = {"idmap": "0", "link": "0", "own mappings": "5"}.get(how, "65534")
+    assert oci.sh(bundle, "stat -c %u /second; cat /second/file").split() == [owner, "volume"]
+
+
 def test_masked_and_read_only_paths(oci, bundle):
     script = "ls /home; cat /etc/group; touch /root/new 2>/dev/null && echo written; true"
     assert {"agent", "root:x:0:", "written"} <= set(oci.sh(bundle.writable(), script).split())

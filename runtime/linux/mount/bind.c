@@ -12,13 +12,59 @@
 #include "runtime/linux/mount/steps.h"
 #include "runtime/linux/namespaces.h"
 
+static int clone_path(const char *path, unsigned long long resolve, bool recursive)
+{
+	auto_close int source = open_resolving(AT_FDCWD, path, O_PATH, resolve);
+
+	return source < 0 ? source : mount_clone(source, recursive);
+}
+
 static int clone_source(const struct filesystem_plan *plan, const struct mount_step *step,
 			struct error *err)
 {
-	auto_close int source = open_resolving(AT_FDCWD, step->source, O_PATH,
-					       plan->hardened ? RESOLVE_NO_SYMLINKS : 0);
-	int tree = source < 0 ? source : mount_clone(source, step->recursive);
+	int tree =
+		clone_path(step->source, plan->hardened ? RESOLVE_NO_SYMLINKS : 0, step->recursive);
 
+	return tree < 0 ? fail(err, tree, "open its source") : tree;
+}
+
+/* Its end may exist only in the container, so each of its beginnings is tried. */
+static bool leads_into(const char *path, const char *folder)
+{
+	auto_arena struct arena arena = {};
+
+	for (const char *end = path; *end;) {
+		end = strchrnul(end + 1, '/');
+		const char *resolved = path_resolve(&arena, arena_copy(&arena, path, end - path));
+		if (!resolved || path_is_within(resolved, folder))
+			return resolved != NULL;
+	}
+	return false;
+}
+
+struct inner_source {
+	const struct mount_step *step;
+	int mount_namespace;
+};
+
+static int join_and_clone(const void *context)
+{
+	const struct inner_source *source = context;
+
+	if (setns(source->mount_namespace, CLONE_NEWNS) < 0)
+		return or_errno(-1);
+	return clone_path(source->step->source, 0, source->step->recursive);
+}
+
+/* Only the container's own namespace shows what it has mounted in its root so far. */
+static int clone_inner_source(const struct mount_step *step, pid_t init, struct error *err)
+{
+	auto_close int mount_namespace = namespace_open(init, NAMESPACE_MOUNT, err);
+
+	if (mount_namespace < 0)
+		return mount_namespace;
+	int tree =
+		mount_make_in_helper(join_and_clone, &(struct inner_source){step, mount_namespace});
 	return tree < 0 ? fail(err, tree, "open its source") : tree;
 }
 
@@ -41,7 +87,9 @@ static int map_ids(int tree, const struct mount_step *step, pid_t init, struct e
 int mount_open_for_child(const struct filesystem_plan *plan, const struct mount_step *step,
 			 pid_t init, struct error *err)
 {
-	auto_close int tree = clone_source(plan, step, err);
+	bool is_inner = init > 0 && !plan->hardened && leads_into(step->source, plan->root);
+	auto_close int tree =
+		is_inner ? clone_inner_source(step, init, err) : clone_source(plan, step, err);
 
 	if (tree < 0 || (step->idmapped && map_ids(tree, step, init, err) < 0))
 		return err->code;

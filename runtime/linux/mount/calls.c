@@ -1,10 +1,12 @@
 #include "runtime/linux/mount/calls.h"
 
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/process.h"
 
 #define LONGEST_VALUE 255
 
@@ -106,6 +108,22 @@ int mount_clone(int source, bool recursive)
 	unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH;
 
 	return or_errno(open_tree(source, "", flags | (recursive ? AT_RECURSIVE : 0)));
+}
+
+int mount_make_in_helper(int (*make)(const void *context), const void *context)
+{
+	auto_close int slot = open_at(AT_FDCWD, "/", O_PATH), helper = -1;
+	pid_t pid = slot < 0 ? slot : process_clone(CLONE_FILES, -1, &helper);
+
+	/* The two share their descriptors, so the helper puts the tree in the slot. */
+	if (pid == 0) {
+		int tree = make(context);
+		int result = tree < 0 ? tree : or_errno(dup3(tree, slot, O_CLOEXEC));
+		close_fd(&tree);
+		_exit(result < 0 ? -result : 0);
+	}
+	int status = pid < 0 ? pid : process_reap(helper);
+	return status == 0 ? take_fd(&slot) : status < 0 ? status : -status;
 }
 
 int mount_attach(int tree, int target)
