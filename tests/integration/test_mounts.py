@@ -123,6 +123,37 @@ def test_a_read_only_tmpfs_still_takes_mount_points_and_a_remount(oci, bundle):
     assert oci.sh(bundle, "stat -c %a /v/in; stat -f -c %b /v/in").split() == ["700", "512"]
 
 
+def overlay_options(folder, layers):
+    lower = [folder / f"{number:0100}" for number in range(layers)]
+    upper, work = (folder / ("u" * 200) / (name * 100) for name in "uw")
+    for number, layer in enumerate([*lower, upper, work]):
+        layer.mkdir(parents=True)
+        (layer / str(number)).touch()
+    return f"lowerdir={':'.join(map(str, lower))}", f"upperdir={upper}", f"workdir={work}"
+
+
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_long_values_need_nothing_of_linux_6_8(oci, bundle, user_namespace):
+    options = overlay_options(bundle.path, 10)
+    if user_namespace:
+        bundle.user_namespace()
+    bundle.mount("/v", "overlay", "s" * 300, "nosuid", "noatime", *options)
+    script = "touch /v/new; ls /v | wc -l; grep ' /v ' /proc/mounts"
+    count, source, _, _, seen, *_ = oci.sh(bundle, script).split()
+    # The kernel shows the layers as it got them, and only Linux 6.8 knows "lowerdir+".
+    assert {"rw", "nosuid", "noatime", *options} <= set(seen.split(","))
+    assert (count, source) == ("12", "s" * 300)
+    bundle.config["mounts"][-1]["options"] = ["ro", options[0]]
+    assert options_of(oci, bundle, "/v") == [{"ro", "relatime"}]
+    bundle.config["mounts"][-1]["options"] = [options[0] + "/missing"]
+    assert "overlay on /v: overlay: No such file" in oci.refuses(bundle)
+
+
+def test_more_layers_than_fit_a_page(oci, bundle):
+    bundle.mount("/v", "overlay", "overlay", overlay_options(bundle.path, 50)[0])
+    assert oci.sh(bundle, "ls /v | wc -l") == "50"
+
+
 def test_tmpcopyup(oci, bundle):
     data = bundle.rootfs / "data"
     (data / "folder").mkdir(parents=True)

@@ -8,7 +8,9 @@
 #include "base/file.h"
 #include "base/process.h"
 
+/* What fsconfig() takes for one value, and mount(2) for all options together. */
 #define LONGEST_VALUE 255
+#define LONGEST_OPTIONS 4095
 
 static int fail_in_context(int context, int code, const char *doing, struct error *err)
 {
@@ -39,7 +41,8 @@ static int set_parameter(int context, const char *parameter, struct error *err)
 	if (!value) {
 		result = or_errno(fsconfig(context, FSCONFIG_SET_FLAG, key, NULL, 0));
 	} else if (strlen(value) > LONGEST_VALUE && text_is(key, "lowerdir")) {
-		/* From Linux 6.8 on, overlayfs takes a long list one layer at a time. */
+		/* Too long for mount(2) as well. From Linux 6.8 on, layers can come one at a time.
+		 */
 		for (char *layer; result == 0 && (layer = strsep(&value, ":"));)
 			result = set_string(context, "lowerdir+", layer);
 	} else {
@@ -66,7 +69,53 @@ static bool sets_context(const string_list *parameters)
 	return parameters && environment_get(parameters, "context");
 }
 
-int mount_new(const struct file_system *file_system, struct error *err)
+static void join_options(const struct file_system *file_system, struct buffer *options)
+{
+	if (file_system->label && !sets_context(file_system->parameters))
+		buffer_printf(options, "context=\"%s\"", file_system->label);
+	for (size_t i = 0; file_system->parameters && i < file_system->parameters->count; i++) {
+		const char *parameter = file_system->parameters->items[i];
+		const char *value = strchr(parameter, '=');
+		buffer_add_text(options, options->size ? "," : "");
+		if (value && strchr(value, ','))
+			buffer_printf(options, "%.*s=\"%s\"", (int)(value - parameter), parameter,
+				      value + 1);
+		else
+			buffer_add_text(options, parameter);
+	}
+}
+
+static bool has_long_value(const struct file_system *file_system)
+{
+	for (size_t i = 0; file_system->parameters && i < file_system->parameters->count; i++)
+		if (strlen(strchrnul(file_system->parameters->items[i], '=')) > 1 + LONGEST_VALUE)
+			return true;
+	return file_system->source && strlen(file_system->source) > LONGEST_VALUE;
+}
+
+struct classic_mount {
+	const struct file_system *file_system;
+	const char *options;
+};
+
+/* mount(2) needs a place to mount on: /proc, in a namespace that ends with this helper. */
+static int mount_classically(const void *context)
+{
+	const struct classic_mount *asked = context;
+	const struct file_system *file_system = asked->file_system;
+
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/proc", NULL, MS_PRIVATE, NULL) < 0 ||
+	    mount(file_system->source, "/proc", file_system->type,
+		  file_system->readonly ? MS_RDONLY : 0, asked->options) < 0)
+		return or_errno(-1);
+	auto_close int mounted = open_at(AT_FDCWD, "/proc", O_PATH);
+	auto_close int tree = mounted < 0 ? mounted : mount_clone(mounted, false);
+	const struct mount_attributes attributes = {file_system->attributes, MOUNT_ATTR__ATIME};
+	int result = tree < 0 ? tree : mount_set_attributes(tree, attributes, false);
+	return result < 0 ? result : take_fd(&tree);
+}
+
+static int mount_by_context(const struct file_system *file_system, struct error *err)
 {
 	auto_close int context = fsopen(file_system->type, FSOPEN_CLOEXEC);
 	if (context < 0)
@@ -89,6 +138,20 @@ int mount_new(const struct file_system *file_system, struct error *err)
 	if (tree == 0)
 		tree = fsmount(context, FSMOUNT_CLOEXEC, file_system->attributes);
 	return tree < 0 ? fail_in_context(context, -errno, file_system->type, err) : tree;
+}
+
+int mount_new(const struct file_system *file_system, struct error *err)
+{
+	auto_buffer struct buffer options = {};
+
+	if (!has_long_value(file_system))
+		return mount_by_context(file_system, err);
+	join_options(file_system, &options);
+	if (options.size > LONGEST_OPTIONS)
+		return mount_by_context(file_system, err);
+	int tree = mount_make_in_helper(
+		mount_classically, &(struct classic_mount){file_system, buffer_text(&options)});
+	return tree < 0 ? fail(err, tree, "%s", file_system->type) : tree;
 }
 
 int mount_reconfigure(int tree, const string_list *parameters, struct error *err)
