@@ -1,9 +1,13 @@
 #include <signal.h>
 
+#include "base/clock.h"
+#include "base/process.h"
 #include "runtime/launch/gate.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/linux/network.h"
+
+#define END_TIMEOUT_MS 10000
 
 static int let_pass(struct container *container, int init, struct error *err)
 {
@@ -13,6 +17,19 @@ static int let_pass(struct container *container, int init, struct error *err)
 		return err->code;
 	return container_notify(container, NOTICE_START, 0, NULL, err)
 		       ?: gate_open(container->dir, container->record.has_hooks ? init : -1, err);
+}
+
+/* Whoever hears that the start has failed must find the container stopped. */
+static void stop_after_failure(struct container *container, int init, int failure)
+{
+	struct error ignored;
+
+	/* A process whose exec failed is already leaving, with a status of its own. */
+	if (failure != -ENOEXEC && !process_has_ended(init) &&
+	    container_kill(container, SIGKILL, false, &ignored) < 0)
+		process_signal(init, SIGKILL);
+	if (wait_readable(init, clock_now_ms() + END_TIMEOUT_MS) < 0)
+		warning("the process of container %s has not ended yet", container->id);
 }
 
 static int start_locked(struct container *container, struct error *err)
@@ -31,9 +48,8 @@ static int start_locked(struct container *container, struct error *err)
 	container_unlock(container);
 	if (result == 0)
 		result = container_run_hooks(container, HOOK_POSTSTART, err);
-	/* A process whose exec failed is already leaving, with a status of its own. */
-	if (result < 0 && result != -ENOEXEC)
-		process_signal(init, SIGKILL);
+	if (result < 0)
+		stop_after_failure(container, init, result);
 	return result;
 }
 

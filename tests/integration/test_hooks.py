@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import wait_until
+from harness import is_alive, wait_until
 
 pytestmark = pytest.mark.not_in_vm
 
@@ -76,6 +76,20 @@ def test_a_failure_ends_the_container_and_quotes_the_hook(oci, bundle, shared, k
     assert [path.name for path in shared.iterdir()] == ["stopped"]
 
 
+@pytest.mark.parametrize("first", ["true", "pause"])
+def test_the_container_is_stopped_when_a_failed_start_returns(oci, bundle, shared, first):
+    # An init with much memory and many children takes a while to end.
+    bundle.sh(f"for i in $(seq 200); do sleep 1000 & done; text=$(yes | head -c 30000000); "
+              f"touch {shared}/ready; wait")
+    command = " ".join(oci.argv("pause", "failing")) if first == "pause" else first
+    bundle.config["hooks"] = {"poststart": [hook(
+        f"until test -e {shared}/ready; do sleep 0.02; done; {command} && exit 3")]}
+    container = oci.create(bundle, id="failing")
+    pid = container.pid
+    assert "exit status 3" in oci.fails("start", container.id)
+    assert not is_alive(pid) and container.status == "stopped"
+
+
 def test_a_failed_poststop_is_a_warning(oci, bundle, shared):
     bundle.config["hooks"] = {"poststop": [{"path": "/missing"}, hook(f"touch {shared}/next")]}
     assert "warning: run the poststop hook /missing" in oci.run(bundle).stderr
@@ -135,7 +149,7 @@ def test_an_interrupted_start_stops_the_container(oci, bundle, shared, kind):
     start = spawn_until_hook(oci, shared, "start", container.id)
     start.send_signal(signal.SIGINT)
     assert start.wait(60) == 1
-    container.wait_for("stopped")
+    assert container.status == "stopped"
     container("delete")
     oci.assert_clean()
 
