@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from differential.configs import vary
-from harness import BUILD, default_config, execute, require, tool
+from harness import BUILD, default_config, execute
 
 BATCHES, BATCH_SIZE = 10, 30
 LOOK = r"""
@@ -65,9 +65,7 @@ def volume(tmp_path):
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
-def test_the_process_sees_the_same(runtime, bundle, make_bundle, volume, batch):
-    require("version 1.4." in execute(tool("runc"), "--version").stdout,
-            "this compares with runc 1.4, which scripts/fetch-tools gets through micromamba")
+def test_the_process_sees_the_same(runtime, runc, bundle, make_bundle, volume, batch):
     mapped = make_bundle().user_namespace()
     mappings = {key: mapped.linux[key] for key in ("uidMappings", "gidMappings")}
     # What the first run makes in an image must not tell the second from it.
@@ -86,7 +84,7 @@ def test_the_process_sees_the_same(runtime, bundle, make_bundle, volume, batch):
             for mount in chosen.config["mounts"][len(default_config()["mounts"]):]:
                 mount["options"] = [{"bind": "rbind"}.get(name, name) for name in mount["options"]
                                     if "atime" not in name]
-        expected = seen_under(runtime.using(tool("runc")), chosen)
+        expected = seen_under(runc, chosen)
         actual = seen_under(runtime.using(BUILD / "runcage-oci"), chosen)
         differences += [f"seed {seed}, {name}: {side}: {line}" for name in expected
                         for side, one, other in (("runc", expected, actual),
