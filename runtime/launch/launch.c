@@ -145,6 +145,7 @@ static int start_init(struct parent *parent, struct child *child, int state_dir,
 static int conclude(struct parent *parent, struct child *child, int result, struct error *err)
 {
 	child_close(child);
+	last_id_map_forget(&parent->id_map);
 	if (result < 0)
 		return parent_abandon(parent, err);
 	close_fd(&parent->channel);

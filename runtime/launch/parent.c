@@ -8,7 +8,6 @@
 #include "base/process.h"
 #include "runtime/launch/channel.h"
 #include "runtime/linux/id_maps.h"
-#include "runtime/linux/mount/bind.h"
 #include "runtime/linux/network.h"
 
 /* The channel does not end with the stage once that has cloned a process, which waits for us. */
@@ -90,8 +89,8 @@ static int send_source(struct parent *parent, int index, struct error *err)
 	if (index < 0 || (size_t)index >= plan->mounts.count ||
 	    plan->mounts.items[index].kind != MOUNT_BIND)
 		return fail(err, -EBADMSG, "open a mount's source for the container");
-	auto_close int tree = mount_open_for_child(plan, &plan->mounts.items[index],
-						   parent->process->pid, &failure);
+	auto_close int tree = mount_open_in_series(plan, &plan->mounts.items[index],
+						   parent->process->pid, &parent->id_map, &failure);
 	if (tree >= 0)
 		return channel_send(parent->channel, MESSAGE_GO_ON, 0, &(struct fd_list){{tree}, 1},
 				    err);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/launch/child.h"
+#include "runtime/linux/mount/bind.h"
 
 struct parent {
 	const struct launch *launch;
@@ -9,6 +10,7 @@ struct parent {
 	struct launched_process *process;
 	/* Whether a wait has to heed the interrupts that a foreground caller has blocked. */
 	bool may_stall;
+	struct last_id_map id_map;
 };
 
 /* Clones the child, through a first stage if `staged`, and fills in `parent->process`. */

@@ -227,6 +227,7 @@ static int list_mounts(struct path_survey *survey, struct error *err)
 	endmntent(table);
 	if (result < 0)
 		return fail(err, result, "read /proc/self/mounts");
+	string_list_sort(&survey->all_mounts);
 	survey->knows_mounts = true;
 	return 0;
 }
@@ -243,13 +244,31 @@ static bool has_engine_socket_in_it(int folder)
 	return false;
 }
 
+/* Searches a sorted list, since a host can have as many mounts as a config has sources. */
+static string_list those_beneath(struct arena *arena, const string_list *sorted, const char *folder)
+{
+	const char *prefix = arena_printf(arena, "%s/", folder);
+	size_t first = 0, end = sorted->count;
+
+	while (first < end) {
+		size_t middle = first + (end - first) / 2;
+		if (strcmp(sorted->items[middle], prefix) < 0)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	while (end < sorted->count && text_after(sorted->items[end], prefix))
+		end++;
+	return first < end ? (string_list){sorted->items + first, end - first} : (string_list){};
+}
+
 static bool holds_host_root(const struct path_survey *survey, const char *folder)
 {
+	const string_list points = those_beneath(survey->arena, &survey->all_mounts, folder);
 	struct stat status;
 
-	for_each(point, survey->all_mounts)
-		if (path_is_within(*point, folder) &&
-		    fstatat(AT_FDCWD, *point, &status, AT_NO_AUTOMOUNT) == 0 &&
+	for_each(point, points)
+		if (fstatat(AT_FDCWD, *point, &status, AT_NO_AUTOMOUNT) == 0 &&
 		    is_same_file(&status, &survey->host_root))
 			return true;
 	return false;

@@ -1,10 +1,11 @@
 """Mounts, their options and their propagation, and devices."""
 
 import os
+import resource
 
 import pytest
 
-from harness import execute
+from harness import execute, program
 
 
 @pytest.fixture
@@ -201,6 +202,31 @@ def test_a_mount_with_mappings_of_its_own(oci, bundle, volume):
     bundle.bind(volume, "/v")
     bundle.config["mounts"][-1].update(uidMappings=mappings, gidMappings=mappings)
     assert oci.sh(bundle, "stat -c %u:%g /v") == "500:500"
+
+
+@pytest.mark.not_in_vm
+def test_mounts_with_equal_mappings_share_a_user_namespace(oci, bundle, volume, tmp_path):
+    owners = [(500, 500)] * 20 + [(500, 600), (600, 600), (600, 600)]
+    for number, ids in enumerate(owners):
+        bundle.bind(volume, f"/v/{number:02}").config["mounts"][-1].update({
+            key: [{"containerID": 0, "hostID": id, "size": 1}]
+            for key, id in zip(("uidMappings", "gidMappings"), ids)})
+    result = execute(program("strace"), "-e", "trace=clone3", "-o", tmp_path / "trace",
+                     *oci.argv("run", "--bundle", bundle.sh("stat -c %u:%g /v/*").save(), "traced"))
+    assert result.stdout.split() == [f"{uid}:{gid}" for uid, gid in owners]
+    assert (tmp_path / "trace").read_text().count("CLONE_NEWUSER") == 3
+
+
+@pytest.mark.not_in_vm
+def test_more_mounts_than_the_caller_may_open_files(runtime, bundle, volume):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 1024))
+
+    for number in range(300):
+        bundle.bind(volume / "inner", f"/v/{number}").mount(f"/t/{number}", "tmpfs", "tmpfs", "ro")
+    del bundle.process["rlimits"]
+    script = "grep -c ' /[vt]/' /proc/mounts; ulimit -Sn; ulimit -Hn"
+    assert runtime.sh(bundle, script, preexec_fn=limit).split() == ["600", "200", "1024"]
 
 
 @pytest.mark.parametrize("how", ["plain", "idmap", "own mappings", "closed folder", "link"])

@@ -68,12 +68,40 @@ static int clone_inner_source(const struct mount_step *step, pid_t init, struct 
 	return tree < 0 ? fail(err, tree, "open its source") : tree;
 }
 
-static int map_ids(int tree, const struct mount_step *step, pid_t init, struct error *err)
+static bool is_same_map(const oci_id_map *one, const oci_id_map *other)
 {
-	auto_close int user_namespace =
-		step->uid_mappings->count
-			? id_maps_make_namespace(step->uid_mappings, step->gid_mappings, err)
-			: namespace_open(init, NAMESPACE_USER, err);
+	return one->count == other->count &&
+	       (!one->count ||
+		memcmp(one->items, other->items, one->count * sizeof(*one->items)) == 0);
+}
+
+/* Making a user namespace takes a fork, and an engine gives all mounts the same mappings. */
+static int namespace_for(const struct mount_step *step, pid_t init, struct last_id_map *last,
+			 struct error *err)
+{
+	if (last->step && is_same_map(last->step->uid_mappings, step->uid_mappings) &&
+	    is_same_map(last->step->gid_mappings, step->gid_mappings))
+		return last->user_namespace;
+	last_id_map_forget(last);
+	int opened = step->uid_mappings->count
+			     ? id_maps_make_namespace(step->uid_mappings, step->gid_mappings, err)
+			     : namespace_open(init, NAMESPACE_USER, err);
+	if (opened >= 0)
+		*last = (struct last_id_map){step, opened};
+	return opened;
+}
+
+void last_id_map_forget(struct last_id_map *last)
+{
+	if (last->step)
+		close_fd(&last->user_namespace);
+	last->step = NULL;
+}
+
+static int map_ids(int tree, const struct mount_step *step, pid_t init, struct last_id_map *last,
+		   struct error *err)
+{
+	int user_namespace = namespace_for(step, init, last, err);
 	if (user_namespace < 0)
 		return user_namespace;
 
@@ -84,20 +112,30 @@ static int map_ids(int tree, const struct mount_step *step, pid_t init, struct e
 	return 0;
 }
 
-int mount_open_for_child(const struct filesystem_plan *plan, const struct mount_step *step,
-			 pid_t init, struct error *err)
+int mount_open_in_series(const struct filesystem_plan *plan, const struct mount_step *step,
+			 pid_t init, struct last_id_map *last, struct error *err)
 {
 	bool is_inner = init > 0 && !plan->hardened && leads_into(step->source, plan->root);
 	auto_close int tree =
 		is_inner ? clone_inner_source(step, init, err) : clone_source(plan, step, err);
 
-	if (tree < 0 || (step->idmapped && map_ids(tree, step, init, err) < 0))
+	if (tree < 0 || (step->idmapped && map_ids(tree, step, init, last, err) < 0))
 		return err->code;
 	/* Unlike the child's own, this tree starts as a peer of the host's mount. */
 	int result =
 		plan->propagation & MS_SHARED ? 0 : mount_set_propagation(tree, MS_SLAVE | MS_REC);
 	return result < 0 ? fail(err, result, "keep it from spreading to the host")
 			  : take_fd(&tree);
+}
+
+int mount_open_for_child(const struct filesystem_plan *plan, const struct mount_step *step,
+			 pid_t init, struct error *err)
+{
+	struct last_id_map last = {};
+	int tree = mount_open_in_series(plan, step, init, &last, err);
+
+	last_id_map_forget(&last);
+	return tree;
 }
 
 static int open_source(const struct rootfs *rootfs, size_t index, struct error *err)

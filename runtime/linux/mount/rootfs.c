@@ -11,6 +11,9 @@
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 
+/* A quarter of the usual limit on descriptors. */
+#define MANY_MOUNTS 256
+
 /* Opens the root of the mount that `fd` is on. */
 static int open_mount_root(int fd)
 {
@@ -112,9 +115,26 @@ static int refuse_linked_system_folders(int root, struct error *err)
 	return 0;
 }
 
+/* Each mount may hold a descriptor until the tree is complete. */
+static int make_room_for_trees(struct rootfs *rootfs, struct error *err)
+{
+	struct rlimit *usual = &rootfs->usual_limit;
+
+	if (rootfs->plan->mounts.count < MANY_MOUNTS)
+		return 0;
+	/* From then on, the parent changes our limits no more. */
+	if (rootfs->services.enter_cgroup(rootfs->services.context, err) < 0)
+		return err->code;
+	if (getrlimit(RLIMIT_NOFILE, usual) < 0 ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){usual->rlim_max, usual->rlim_max}) < 0)
+		return fail(err, -errno, "lift the limit on descriptors");
+	return 0;
+}
+
 int rootfs_populate(struct rootfs *rootfs, struct error *err)
 {
-	int result = refuse_linked_system_folders(rootfs->folder, err);
+	int result = refuse_linked_system_folders(rootfs->folder, err)
+			     ?: make_room_for_trees(rootfs, err);
 
 	if (result == 0)
 		result = bind_clone_sources(rootfs, err);
@@ -139,6 +159,8 @@ int rootfs_restrict(struct rootfs *rootfs, const struct oci_linux *os, struct er
 		result = result ?: mount_make_readonly(*tree, false);
 		close_fd(tree);
 	}
+	if (rootfs->usual_limit.rlim_max && setrlimit(RLIMIT_NOFILE, &rootfs->usual_limit) < 0)
+		return fail(err, -errno, "restore the limit on descriptors");
 	if (result == 0 && rootfs->plan->readonly)
 		result = mount_make_readonly(rootfs->root, false);
 	return result < 0 ? fail(err, result, "make the root file system read-only") : 0;

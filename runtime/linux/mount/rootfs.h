@@ -42,6 +42,8 @@ struct rootfs {
 	int *sources;
 	/* Trees that stay writable until everything in them is made. */
 	ARRAY(int) readonly_later;
+	/* The limit on descriptors, while it is lifted for those trees; otherwise zero. */
+	struct rlimit usual_limit;
 };
 
 /* Cuts propagation to the host, and opens the image while the caller's own ids still hold. */

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from bench import CPU, MEMORY, WALL, Bench, Sample, Target
-from harness import Bundle, Runtime
+from harness import Bundle, Runtime, execute
 
 CROWD, AT_ONCE = 200, 16
+VARIABLES, MOUNTS = 24000, 5000
+# Four times the input takes four times as long if time is linear, and 16 times if it is quadratic.
+LINEAR = Target(CPU, "quarter", 5)
 
 
 def run(bench: Bench) -> None:
@@ -34,3 +38,42 @@ def run(bench: Bench) -> None:
     bench.compare(f"{CROWD} runs of the first config, {AT_ONCE} at a time",
                   contenders(crowd, "oci", bench.engine_bundle()),
                   [Target(WALL, "crun", 1)], rounds=3)
+    measure_growth(bench)
+
+
+def measure_growth(bench: Bench) -> None:
+    volumes = bench.folder / "volumes"
+
+    def with_variables(count: int) -> Bundle:
+        bundle = bench.bundle()
+        bundle.process["env"] += [f"SERVICE_{number}_PORT=80" for number in range(count)]
+        return bundle
+
+    def with_volumes(count: int) -> Bundle:
+        bundle = bench.bundle()
+        for number in range(count):
+            bundle.bind(volumes / str(number), f"/volumes/{number}")
+        return bundle
+
+    def with_idmapped_volumes(count: int) -> Bundle:
+        bundle, mappings = with_volumes(count), [{"containerID": 0, "hostID": 1000, "size": 1}]
+        for mount in bundle.config["mounts"][-count:]:
+            mount.update(uidMappings=mappings, gidMappings=mappings)
+        return bundle
+
+    def compare(what: str, count: int, make: Callable[[int], Bundle]) -> None:
+        def once(bundle: Path) -> Sample:
+            return bench.timed(*bench.runcage.argv("run", "--bundle", bundle, bench.unique("c")))
+
+        bench.compare(f"{count} {what}, and a quarter of them; under untrusted",
+                      {"runcage": partial(once, make(count).save()),
+                       "quarter": partial(once, make(count // 4).save())}, [LINEAR], rounds=5)
+
+    volumes.mkdir()
+    execute("mount", "-t", "tmpfs", "--make-private", "tmpfs", volumes)
+    bench.cleanup.callback(execute, "umount", "--lazy", volumes)
+    for number in range(MOUNTS):
+        (volumes / str(number)).mkdir()
+    compare("variables", VARIABLES, with_variables)
+    compare("volumes", MOUNTS, with_volumes)
+    compare("idmapped volumes", MOUNTS, with_idmapped_volumes)
