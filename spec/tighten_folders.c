@@ -1,4 +1,5 @@
 /* The mounts that a profile adds: the writable folders, /proc, /dev and /dev/shm. */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -6,6 +7,9 @@
 #include "spec/limit.h"
 #include "spec/mount_options.h"
 #include "spec/tightener.h"
+
+/* Where Buildah, and so `podman build`, puts the root of a RUN step. Nothing else tells of one. */
+#define BUILD_STEP_ROOT "*/buildah[0-9]*/mnt/rootfs"
 
 typedef __typeof__(((struct oci_config *)NULL)->mounts) mount_list;
 
@@ -117,6 +121,11 @@ void add_missing_mounts(struct tightener *t)
 	if (!hardened && t->facts->folders.count == 0)
 		return;
 	add_folders(t, &mounts);
+	if (mounts.count > 0 && fnmatch(BUILD_STEP_ROOT, t->config->root.path, 0) == 0)
+		note_refusal(
+			t, "root.path", "a step of an image build",
+			"what it writes to the profile's writable folders would be missing from the image",
+			NULL);
 	if (hardened && !last_mount_on(t, "/proc"))
 		add_mount(t, &mounts, (struct oci_mount){"/proc", "proc", "proc"},
 			  "nosuid noexec nodev", "programs need it");

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from harness import BUILD, execute
-from harness.engines import GATEWAY
+from harness.engines import GATEWAY, IMAGE
 
 INTERFACES = "ip -o link | cut -d: -f2 | cut -d@ -f1 | xargs"
 POWERS = """
@@ -103,6 +103,18 @@ def test_privileged_works_under_oci(podman):
 def test_what_was_asked_on_purpose_is_refused(podman, flag):
     podman.under("runcage-oci").run(flag, command=["true"])
     assert "runcage-oci" in podman.fails(*podman.run_args("c", [flag], ["true"]))
+
+
+@pytest.mark.parametrize("engine", ["podman", "rootless_podman"], indirect=True)
+def test_a_build_loses_no_file(engine, tmp_path):
+    (tmp_path / "Containerfile").write_text(f"FROM {IMAGE}\nRUN echo r > /root/r\n")
+    build = ["build", "--no-cache", "--tag", "built", tmp_path]
+    for name in "runcage", "runcage-networked":
+        message = engine.under(name).fails(*build)
+        assert "image build" in message and "runcage-oci" in message
+    engine.under("runcage-oci")(*build)
+    assert engine.output("run", "--rm", "built", "cat", "/root/r") == "r"
+    engine("rmi", "built")
 
 
 def test_flags_replace_the_default_limits(podman):
