@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import select
+import shutil
 import socket
 import stat
 import struct
@@ -99,6 +100,21 @@ def test_root_leaves_no_set_id_file_on_a_volume(runtime, oci, bundle, tmp_path):
     assert not set_id_files()
     assert set(attempt(oci, bundle, *calls, "openat2").values()) == {"ok"}
     assert set_id_files()
+
+
+@pytest.mark.not_in_vm
+def test_users_are_added_and_changed_to_without_the_kernels_audit(runtime, host_bundle):
+    capabilities = [f"CAP_{name}" for name in ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")]
+    program("useradd")
+    shutil.copytree("/etc/pam.d", host_bundle.rootfs / "etc/pam.d")
+    (host_bundle.rootfs / "etc/security").mkdir()
+    for name in "login.defs", "security/pam_env.conf", "security/limits.conf":
+        shutil.copy(f"/etc/{name}", host_bundle.rootfs / "etc" / name)
+    profile = {"capabilities": capabilities, "writablePaths": ["/etc", "/home"]}
+    script = """set -e; groupadd team; useradd -m -G team ada; echo ada:secret | chpasswd
+                su ada -c 'id -un'; su - ada -c pwd; runuser -u ada -- id -Gn; userdel ada"""
+    assert runtime.under(profile).sh(host_bundle.grant(*capabilities), script).splitlines() == [
+        "ada", "/home/ada", "ada team"]
 
 
 @pytest.mark.not_in_vm

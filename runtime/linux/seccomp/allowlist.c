@@ -164,8 +164,12 @@ static void allow_by_argument(struct allowlist *list)
 		 if_equal(list, 0, QUERY_PERSONALITY, allow,
 			  if_any_bit(list, 0, ~HARMLESS_PERSONALITIES, deny, allow)));
 
-	struct decision *family =
-		if_equal(list, 0, AF_NETLINK, if_equal(list, 2, NETLINK_ROUTE, allow, deny), deny);
+	/* As from a kernel without auditing. After EPERM, useradd, su and PAM give up. */
+	struct decision *no_audit =
+		decide_action(&list->graph, SECCOMP_RET_ERRNO | EPROTONOSUPPORT);
+	struct decision *netlink = if_equal(list, 2, NETLINK_ROUTE, allow,
+					    if_equal(list, 2, NETLINK_AUDIT, no_audit, deny));
+	struct decision *family = if_equal(list, 0, AF_NETLINK, netlink, deny);
 	struct decision *internet = if_equal(list, 2, SMC_OVER_IP, deny, allow);
 	family = if_equal(list, 0, AF_INET6, internet, family);
 	family = if_equal(list, 0, AF_INET, internet, family);
