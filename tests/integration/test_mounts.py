@@ -76,7 +76,8 @@ def test_taking_back_a_flag_on_access_times_yields_to_a_lock(oci, bundle, host_m
 def test_no_other_option_yields_to_a_lock(oci, bundle, host_mount, options):
     bundle.bind(host_mount("volume", "-t", "tmpfs", "-o", "ro,noatime", "tmpfs"), "/v", *options)
     oci.run(bundle)
-    assert "options: Operation not permitted" in oci.run(bundle.user_namespace(), check=False).stderr
+    refused = oci.run(bundle.user_namespace(), check=False)
+    assert "options: Operation not permitted" in refused.stderr
 
 
 def test_a_source_that_the_namespaces_root_cannot_reach(oci, bundle, tmp_path):

@@ -104,7 +104,7 @@ def test_root_leaves_no_set_id_file_on_a_volume(runtime, oci, bundle, tmp_path):
 
 @pytest.mark.not_in_vm
 def test_users_are_added_and_changed_to_without_the_kernels_audit(runtime, host_bundle):
-    capabilities = [f"CAP_{name}" for name in ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID")]
+    capabilities = ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_SETGID", "CAP_SETUID"]
     program("useradd")
     shutil.copytree("/etc/pam.d", host_bundle.rootfs / "etc/pam.d")
     (host_bundle.rootfs / "etc/security").mkdir()
