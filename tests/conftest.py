@@ -11,9 +11,15 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
-    IN_VM, SCRIPTS, Bundle, ConsoleSocket, Runtime, User, execute, host, is_cgroup2, tool)
+    IN_VM, SCRIPTS, TOP, Bundle, ConsoleSocket, Runtime, User, execute, host, is_cgroup2, tool)
+from harness.selection import Selection  # noqa: E402
 
 VM_MARKERS = {"cgroup2", "systemd", "apparmor", "selinux", "soft_dirty", "criu41"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--check-selection", action="store_true",
+                     help="fail if an entry of tests/selection.toml matches no collected test")
 
 
 def pytest_sessionstart():
@@ -34,11 +40,26 @@ def runs_here(item):
     return "not_in_vm" not in markers and ("selinux" in markers) == (IN_VM == "selinux")
 
 
+def mark_for_the_vm(item):
+    markers = markers_of(item)
+    wanted = markers & {*VM_MARKERS, "in_vm"}
+    repeated = "full_in_vm" in markers or (not wanted and item.path.parent.name == "integration")
+    if wanted or repeated or item.path.parent.name == "vm":
+        item.add_marker("in_vm")
+    if repeated and IN_VM:
+        item.add_marker("full")
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m looks at the markers
 def pytest_collection_modifyitems(config, items):
+    selection = Selection(TOP / "tests/selection.toml")
+    if config.getoption("--check-selection"):
+        if stale := selection.unmatched([item.nodeid for item in items]):
+            raise pytest.UsageError(*(f"selection.toml: no test is {entry}" for entry in stale))
     for item in items:
-        if item.path.parent.name in ("integration", "vm") or markers_of(item) & VM_MARKERS:
-            item.add_marker("in_vm")
+        for marker in selection.markers_for(item.nodeid):
+            item.add_marker(marker)
+        mark_for_the_vm(item)
     config.hook.pytest_deselected(items=[item for item in items if not runs_here(item)])
     items[:] = filter(runs_here, items)
 

@@ -92,6 +92,18 @@ install_packages() {
 	[ ${#missing[@]} = 0 ] || as_root "$top/scripts/lib/apt-install" "${missing[@]}"
 }
 
+# The folders of tests/ that hold pytest files.
+pytest_suites() { find "$top/tests" -mindepth 2 -name 'test_*.py' -printf '%P\n' | cut -d/ -f1 | sort -u; }
+
+# collect_tests PYTEST_ARGS...: prints the files that hold the chosen tests, and runs none of them.
+collect_tests() {
+	local found status=0
+	found=$(RUNCAGE_TMP=/nonexistent /usr/bin/python3 -B -m pytest --collect-only "$@" --verbosity=-1) ||
+		status=$?
+	[[ $status = [05] ]] || die "pytest cannot collect the tests:"$'\n'"$found"
+	sed -n 's/::.*//p' <<<"$found" | uniq
+}
+
 # The names in tool("...") in these Python files and folders.
 tools_named_in() {
 	grep -rhoP --include='*.py' "\\btool\\([\"']\\K\\w+" "$@" | sort -u

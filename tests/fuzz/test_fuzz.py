@@ -12,7 +12,9 @@ from harness import TOP, default_config, execute, program
 from harness.podman_profile import podman_seccomp
 
 SECONDS = int(os.environ.get("RUNCAGE_FUZZ_SECONDS", 0))
-SANITIZERS = ["-g", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# For a short run, the optimiser costs more time than it saves.
+SANITIZERS = ["-gline-tables-only", "-O1" if SECONDS else "-O0",
+              "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +24,8 @@ def fuzzer(session_path):
     folder.mkdir()
     flags = " ".join([*SANITIZERS, "-fsanitize=fuzzer-no-link"])
     execute(TOP / "configure", "-q", "--enable-werror", f"CC={program('clang')}", f"CFLAGS={flags}",
-            "CPPFLAGS=-D_FORTIFY_SOURCE=0", cwd=folder, timeout=600)
+            "CPPFLAGS=-D_FORTIFY_SOURCE=0", "--disable-dependency-tracking",
+            cwd=folder, timeout=600)
     execute("make", f"-j{os.cpu_count()}", "library", cwd=folder, timeout=1200)
     execute(program("clang"), *SANITIZERS, "-fsanitize=fuzzer", "-std=gnu11", "-D_GNU_SOURCE",
             f"-I{TOP}", TOP / "tests/fuzz/targets.c", "libruncage.a", "-lyajl", "-lcap",

@@ -1,10 +1,13 @@
 """The harness's own checks can fail, and its bundles are ones that runc runs."""
 
+import os
 import subprocess
+import sys
 
 import pytest
 
-from harness import Snapshot, execute, tool
+from harness import TOP, Snapshot, execute, tool
+from harness.selection import Selection
 
 
 @pytest.fixture
@@ -37,6 +40,44 @@ def test_a_failed_command_shows_its_output():
         execute("sh", "-c", "echo why >&2; exit 3")
     with pytest.raises(subprocess.TimeoutExpired):
         execute("sleep", "1000", timeout=0.01)
+
+
+def collect(*args, vm=""):
+    return execute(sys.executable, "-B", "-m", "pytest", "--collect-only", "-q", *args, cwd=TOP,
+                   env={**os.environ, "RUNCAGE_VM": vm}, check=False)
+
+
+@pytest.mark.not_in_vm
+def test_each_entry_of_the_selection_matches_a_test():
+    whole, part = collect("--check-selection"), collect("--check-selection", "tests/fuzz")
+    assert whole.returncode == 0, whole.stderr + whole.stdout[-2000:]
+    assert part.returncode != 0 and "no test is integration/" in part.stderr
+
+
+@pytest.mark.not_in_vm
+@pytest.mark.parametrize("entry, matches", [
+    ("a/test_b.py", True), ("a/test_b.py[x::y[0]]", True), ("a/test_b.py::test_c", True),
+    ("a/test_b.py::test_c[x::y[0]]", True), ("a/test_b", False), ("a/test_b.py::test", False),
+    ("a/test_b.py::test_c[x]", False)])
+def test_an_entry_names_a_file_a_function_or_a_case(tmp_path, entry, matches):
+    (tmp_path / "selection").write_text(f'[smoke]\nreason = ["{entry}"]')
+    selection, test = Selection(tmp_path / "selection"), "tests/a/test_b.py::test_c[x::y[0]]"
+    assert selection.markers_for(test) == (["smoke"] if matches else [])
+    assert selection.unmatched([test]) == ([] if matches else [entry])
+
+
+@pytest.mark.not_in_vm
+def test_the_vm_leaves_to_a_full_run_what_does_not_need_it():
+    def chosen(markers, vm):
+        lines = collect("-m", markers, __file__, vm=vm).stdout.splitlines()
+        return {line.partition("::")[2] for line in lines if "::" in line}
+
+    listed = test_a_snapshot_sees_each_kind_of_leftover.__name__
+    marked = test_the_marker_for_the_older_criu_gives_it.__name__
+    plain = test_state_that_is_left_is_seen.__name__
+    assert chosen("in_vm and not full", "apparmor") == {listed, marked}
+    assert chosen("in_vm", "apparmor") > {listed, marked, plain}
+    assert chosen("not full", "") & {listed, marked, plain} == {listed, plain}
 
 
 @pytest.mark.criu41

@@ -1,10 +1,12 @@
 """The scripts that the tests rely on do what they promise."""
 
 import ast
+import os
+import shutil
 
 import pytest
 
-from harness import SCRIPTS, TOP, Snapshot, execute
+from harness import SCRIPTS, TOP, Snapshot, execute, program
 
 pytestmark = pytest.mark.not_in_vm
 
@@ -39,6 +41,54 @@ def test_a_box_takes_its_processes_mounts_and_cgroups_with_it(tmp_path):
         exit 7"""
     assert execute(SCRIPTS / "boxed", "sh", "-c", script, check=False).returncode == 7
     snapshot.assert_nothing_added()
+
+
+@pytest.mark.parametrize("kind", ["cgroup", "ipc", "mnt", "net", "pid", "uts"])
+def test_a_box_has_its_own_namespace(kind):
+    link = f"/proc/self/ns/{kind}"
+    assert execute("readlink", link).stdout.strip() == os.readlink(link)
+    assert execute(SCRIPTS / "boxed", "readlink", link).stdout.strip() != os.readlink(link)
+
+
+def test_lint_finds_what_has_changed_on_a_branch(tmp_path):
+    def commit(*names):
+        for name in names:
+            (tmp_path / "tests" / name).write_text("import os\n")
+        execute("git", "add", "--all", cwd=tmp_path)
+        execute("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m.", cwd=tmp_path)
+
+    def blamed():
+        result = execute(tmp_path / "scripts/lint", "--changed", check=False)
+        files = {line.split(":")[0] for line in result.stdout.splitlines() if "F401" in line}
+        assert result.returncode == bool(files), result
+        return files
+
+    program("flake8")
+    shutil.copytree(SCRIPTS, tmp_path / "scripts")
+    (tmp_path / "tests").mkdir()
+    execute(program("git"), "init", "--initial-branch=main", tmp_path)
+    commit("old.py", "edited.py", "removed.py")
+    execute("git", "switch", "--create", "topic", cwd=tmp_path)
+    assert blamed() == set()
+    commit("committed.py")
+    (tmp_path / "tests/removed.py").unlink()
+    for name in "edited.py", "new one.py":
+        (tmp_path / "tests" / name).write_text("import sys\n")
+    assert blamed() == {"tests/committed.py", "tests/edited.py", "tests/new one.py"}
+
+
+@pytest.mark.parametrize("qemu, chosen", [
+    ("echo 'Kernel panic - not syncing: VFS: Unable to mount root fs'", "kvm"),
+    ("echo 'failed to initialize kvm'; exit 1", "tcg"),
+    ("exec sleep 1000", "tcg"),
+], ids=["works", "refuses", "hangs"])
+def test_kvm_is_chosen_only_where_a_kernel_starts(tmp_path, qemu, chosen):
+    (tmp_path / "qemu-system-x86_64").write_text(f"#!/bin/sh\n{qemu}\n")
+    (tmp_path / "qemu-system-x86_64").chmod(0o755)
+    seconds = 0.1 if "sleep" in qemu else 30
+    execute("bash", "-ec", f". {SCRIPTS}/lib/vm/qemu.sh; kvm_seconds={seconds}; try_kvm kernel",
+            cwd=tmp_path, env={"PATH": f"{tmp_path}:/usr/bin"})
+    assert (tmp_path / "kernel.accelerator").read_text().startswith(chosen)
 
 
 def test_a_cache_that_others_can_write_to_is_refused(tmp_path):
