@@ -8,6 +8,7 @@
 #include "runtime/launch/parent.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/procfs.h"
+#include "runtime/linux/seccomp/chmod_helper.h"
 #include "runtime/linux/streams.h"
 #include "runtime/plan/gvisor.h"
 
@@ -41,17 +42,21 @@ static int build_filters(struct child *child, struct error *err)
 {
 	const struct plan *plan = child->plan;
 	const struct oci_seccomp *seccomp = plan->config->os.seccomp;
-	const struct allowlist_options options = {
-		&plan->profile->allow_syscalls, plan->forbidden_modes,
-		child->launch->io->reports_denials || plan->reports_activity,
-		plan->reports_activity};
+	struct allowlist_options options = {&plan->profile->allow_syscalls, plan->forbidden_modes,
+					    child->launch->io->reports_denials ||
+						    plan->reports_activity,
+					    plan->reports_activity};
 
 	/* The guest's calls never reach the host's kernel. */
-	if (plan->profile->isolation == ISOLATION_GVISOR)
+	if (plan->profile->isolation == ISOLATION_GVISOR) {
 		seccomp = plan->gvisor ? plan->gvisor->host_filter : NULL;
-	else if (plan->profile->hardened &&
-		 filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)
-		return err->code;
+	} else if (plan->profile->hardened) {
+		/* A process can have only one listener. */
+		options.asks_chmod_helper =
+			!options.reports_denials && chmod_helper_is_needed(plan);
+		if (filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)
+			return err->code;
+	}
 	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
 					    &child->config_filter, err)
 		       : 0;

@@ -9,6 +9,7 @@
 #include "runtime/launch/channel.h"
 #include "runtime/linux/id_maps.h"
 #include "runtime/linux/network.h"
+#include "runtime/linux/seccomp/chmod_helper.h"
 
 /* The channel does not end with the stage once that has cloned a process, which waits for us. */
 static int hear_first_stage(int channel, int pidfd, struct message *message, struct error *err)
@@ -139,6 +140,8 @@ static int answer(struct parent *parent, const struct message *message, struct f
 	else if (message->type == MESSAGE_DENIALS && fds->count == 1 &&
 		 parent->process->denials < 0)
 		parent->process->denials = take_fd(&fds->fds[0]);
+	else if (message->type == MESSAGE_CHMOD_HELPER && fds->count == 1)
+		result = chmod_helper_start(fds->fds[0], err);
 	else
 		return fail(err, -EBADMSG, "answer message %d of the start", message->type);
 	return result < 0 ? result

@@ -116,8 +116,9 @@ static int install_allowlist(struct child *child, struct error *err)
 		return 0;
 	if (child->plan->reports_activity)
 		return hand_over_listener(child, listener, err);
-	return channel_send(child->channel, MESSAGE_DENIALS, 0, &(struct fd_list){{listener}, 1},
-			    err)
+	enum message_type type =
+		child->launch->io->reports_denials ? MESSAGE_DENIALS : MESSAGE_CHMOD_HELPER;
+	return channel_send(child->channel, type, 0, &(struct fd_list){{listener}, 1}, err)
 		       ?: channel_read(child->channel, &reply, err);
 }
 

@@ -117,6 +117,18 @@ def test_a_build_loses_no_file(engine, tmp_path):
     engine("rmi", "built")
 
 
+@pytest.mark.parametrize("engine, runtime", [
+    ("podman", "runcage"), ("ctr", "runcage"), ("ctr", "io.containerd.runcage.v2")],
+    indirect=["engine"])
+def test_a_set_gid_volume_takes_such_folders_and_no_such_file(engine, runtime, tmp_path):
+    tmp_path.chmod(0o2777)
+    script = "cd /v; mkdir $$; touch $$/f; chmod 2750 $$ $$/f 2>/dev/null; stat -c %a $$ $$/f"
+    mount = ["--mount", f"type=bind,src={tmp_path},dst=/v" + (
+        "" if hasattr(engine, "inspect") else ",options=rbind:rw")]
+    engine = engine.under(runtime)
+    assert engine.sh(script, *mount) == engine.exec(engine.start(*mount), script) == "2750\n644"
+
+
 def test_flags_replace_the_default_limits(podman):
     name = podman.start("--memory", "1g", "--pids-limit", 100)
     assert (podman.limit(name, "memory"), podman.limit(name, "pids")) == (1 << 30, 100)

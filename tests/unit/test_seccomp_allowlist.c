@@ -187,3 +187,21 @@ TEST(seccomp_allowlist_reports_denials_to_one_listener_only)
 	assert_int_equal(verdict_on(filter, CALL_seccomp, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER),
 			 SECCOMP_RET_USER_NOTIF);
 }
+
+TEST(seccomp_allowlist_asks_the_helper_only_about_a_change_of_mode)
+{
+	struct syscall_filter *filter =
+		allowlist(arena, (struct allowlist_options){NAMES("seccomp"), S_ISGID,
+							    .asks_chmod_helper = true});
+
+	assert_int_equal(filter->flags, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+	for (int number = 0; number < CALL_NUMBER_LIMIT; number++)
+		assert_int_equal(verdict_on(filter, number, 02755, 02755, 02755, 02755) ==
+					 SECCOMP_RET_USER_NOTIF,
+				 number == CALL_chmod || number == CALL_fchmod ||
+					 number == CALL_fchmodat || number == CALL_fchmodat2);
+	assert_int_equal(verdict_on(filter, CALL_fchmod, 3, 0755), ALLOWED);
+	assert_int_equal(verdict_on(filter, CALL_openat, 3, 0, O_CREAT, 02755), DENIED);
+	assert_int_equal(verdict_on(filter, CALL_seccomp, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER),
+			 DENIED);
+}

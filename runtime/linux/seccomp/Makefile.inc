@@ -5,6 +5,8 @@ library_sources += \
 	%D%/calls.c \
 	%D%/calls.def \
 	%D%/calls.h \
+	%D%/chmod_helper.c \
+	%D%/chmod_helper.h \
 	%D%/compile.c \
 	%D%/compile.h \
 	%D%/decision.c \

@@ -105,10 +105,13 @@ static const struct {
 	short call;
 	short mode;
 	short flags;
+	bool creates;
 } mode_setters[] = {
-	{CALL_chmod, 1, NO_FLAGS},     {CALL_fchmod, 1, NO_FLAGS}, {CALL_fchmodat, 2, NO_FLAGS},
-	{CALL_fchmodat2, 2, NO_FLAGS}, {CALL_creat, 1, NO_FLAGS},  {CALL_mknod, 1, NO_FLAGS},
-	{CALL_mknodat, 2, NO_FLAGS},   {CALL_open, 2, 1},	   {CALL_openat, 3, 2},
+	{CALL_chmod, 1, NO_FLAGS},	   {CALL_fchmod, 1, NO_FLAGS},
+	{CALL_fchmodat, 2, NO_FLAGS},	   {CALL_fchmodat2, 2, NO_FLAGS},
+	{CALL_creat, 1, NO_FLAGS, true},   {CALL_mknod, 1, NO_FLAGS, true},
+	{CALL_mknodat, 2, NO_FLAGS, true}, {CALL_open, 2, 1, true},
+	{CALL_openat, 3, 2, true},
 };
 
 /* A ring can create a file, with a mode that no filter sees. */
@@ -200,11 +203,13 @@ static int allow_by_name(struct allowlist *list, const string_list *names, struc
 	return 0;
 }
 
-static void forbid_modes(struct allowlist *list, unsigned modes)
+/* `on_change` is the verdict on a call that can be meant for a folder. */
+static void forbid_modes(struct allowlist *list, unsigned modes, struct decision *on_change)
 {
 	for_each_in_array(setter, mode_setters) {
 		struct decision *verdict =
-			if_any_bit(list, setter->mode, modes, list->deny, list->allow);
+			if_any_bit(list, setter->mode, modes,
+				   setter->creates ? list->deny : on_change, list->allow);
 		/* Unless a file is created, the mode is whatever the register held. */
 		if (setter->flags != NO_FLAGS)
 			verdict = if_any_bit(list, setter->flags, CREATING_FLAGS, verdict,
@@ -248,12 +253,14 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 			  struct syscall_filter *filter, struct error *err)
 {
 	struct allowlist list = {.graph = {arena}};
+	struct decision *notify = decide_action(&list.graph, SECCOMP_RET_USER_NOTIF);
+	bool has_listener = options->reports_denials || options->asks_chmod_helper;
 
 	list.allow = decide_action(&list.graph, SECCOMP_RET_ALLOW);
 	list.unknown = decide_action(&list.graph, SECCOMP_RET_ERRNO | ENOSYS);
-	list.deny =
-		decide_action(&list.graph, options->reports_denials ? SECCOMP_RET_USER_NOTIF
-								    : SECCOMP_RET_ERRNO | EPERM);
+	list.deny = options->reports_denials
+			    ? notify
+			    : decide_action(&list.graph, SECCOMP_RET_ERRNO | EPERM);
 
 	for (const struct known_call *call = known_calls; call->name[0]; call++)
 		set_call(&list, call->number, list.deny);
@@ -265,14 +272,15 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 
 	/* These come last, so that no profile undoes them. */
 	if (options->forbidden_modes)
-		forbid_modes(&list, options->forbidden_modes);
-	if (options->reports_denials)
+		forbid_modes(&list, options->forbidden_modes,
+			     options->asks_chmod_helper ? notify : list.deny);
+	if (has_listener)
 		forbid_listeners(&list);
 	if (options->reports_activity)
 		for_each_in_array(call, audited_calls)
 			set_call(&list, *call, list.deny);
 
-	*filter = (struct syscall_filter){
-		.flags = options->reports_denials ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0};
+	*filter = (struct syscall_filter){.flags = has_listener ? SECCOMP_FILTER_FLAG_NEW_LISTENER
+								: 0};
 	return decisions_assemble(&list.graph, decide_all(&list), filter, err);
 }

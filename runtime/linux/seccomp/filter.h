@@ -32,6 +32,9 @@ struct allowlist_options {
 	bool reports_denials;
 	/* Needs the above, and sends it each execve, execveat and connect too, to let through. */
 	bool reports_activity;
+	/* Not with those two. Sends a chmod with a forbidden bit to a listener: see chmod_helper.h.
+	 */
+	bool asks_chmod_helper;
 };
 
 int filter_from_allowlist(struct arena *arena, const struct allowlist_options *options,
