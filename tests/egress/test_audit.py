@@ -225,11 +225,18 @@ def test_a_log_that_is_also_a_stream_is_refused(runtime, audited, log, bundle):
     assert log.path.read_text() == ""
 
 
-def test_an_ordinary_user_appends_to_a_log(runtime, log, user):
+def test_an_ordinary_user_appends_to_a_log(runtime, log, user, bundle):
     log.path = user.home / "audit.jsonl"
+    audited = runtime.as_user(user).under({"audit": log})
     for _ in range(2):
-        runtime.as_user(user)("sandbox", "--audit", log, "true")
-    assert len(log.lines("exit")) == 2
+        audited("sandbox", "true")
+    bundle.args("true").rootless(user)
+    for ids in "uidMappings", "gidMappings":
+        bundle.linux[ids] = [{"containerID": 0, "hostID": user.subordinate_start, "size": 2000}]
+    for uid in 0, 1000:
+        bundle.process["user"] = {"uid": uid, "gid": uid}
+        audited.run(bundle)
+    assert len(log.lines("start")) == 4
 
 
 def test_a_log_that_cannot_be_written_ends_the_container(audited, log, bundle):

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "runtime/checkpoint/mount_table.h"
+#include "runtime/linux/privilege.h"
 
 /* As in the kernel, which then fails to open the log. */
 #define MAX_LINKS 40
@@ -128,6 +129,9 @@ static int check_descriptors(struct arena *arena, const char *log, const struct 
 		open_listing(AT_FDCWD, arena_printf(arena, "/proc/%d/fd", init));
 	struct stat status;
 
+	/* An ordinary user may not list those of a process that runs under a subordinate id. */
+	if (!listing && errno == EACCES && !caller_is_host_root())
+		return 0;
 	if (!listing)
 		return fail(err, -errno, "list the container's descriptors");
 	for (struct dirent *entry; (entry = next_entry(listing));)
