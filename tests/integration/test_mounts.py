@@ -110,6 +110,18 @@ def test_an_option_that_a_bind_would_ignore_is_refused(oci, bundle, option):
     assert f'has no option "{option}"' in oci.refuses(bundle.bind("rootfs/etc", "/w", option))
 
 
+def test_a_volume_is_judged_by_the_mounts_beneath_it_alone(runtime, bundle, host_mount, tmp_path):
+    # These sort just before and just after what lies beneath "a".
+    for name in "a-", "a0":
+        host_mount(f"{name}/inner", "-t", "tmpfs", "tmpfs")
+        bundle.bind(tmp_path / name, f"/{name}")
+    host_mount("a/inner", "-t", "tmpfs", "tmpfs")
+    host_mount("a/root", "--bind", "/")
+    runtime.run(bundle)
+    assert "holds the host's root" in runtime.run(bundle.bind(tmp_path / "a", "/a"),
+                                                  check=False).stderr
+
+
 def test_a_link_cannot_make_a_volume_the_containers_dev(runtime, bundle, tmp_path):
     (tmp_path / "empty").mkdir()
     (bundle.rootfs / "data").symlink_to("/dev")
