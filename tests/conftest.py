@@ -76,7 +76,7 @@ def temporary_folder():
     path = Path(tempfile.mkdtemp(prefix="", dir=os.environ["RUNCAGE_TMP"]))
     path.chmod(0o755)
     yield path
-    if not os.environ.get("RUNCAGE_KEEP"):
+    if not os.environ.get("RUNCAGE_KEEP") and not IN_VM:  # whose disk is thrown away
         subprocess.run(["rm", "-rf", "--one-file-system", path], stderr=subprocess.DEVNULL)
 
 

@@ -11,16 +11,18 @@ from .host import IN_VM, require
 
 # Only a hang should reach this, even on a loaded machine or under emulation.
 TIMEOUT = 180 if IN_VM else 60
+# Under emulation, each look takes the one thread from what is being waited for.
+FIRST_PAUSE, LONGEST_PAUSE = (0.03, 0.3) if IN_VM else (0.002, 0.1)
 
 
 def wait_until(condition, what=None, timeout=TIMEOUT):
     """Returns the first true value of condition()."""
     deadline = time.monotonic() + timeout
-    pause = 0.002
+    pause = FIRST_PAUSE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what or condition}"
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)
+        pause = min(pause * 1.5, LONGEST_PAUSE)
     return value
 
 

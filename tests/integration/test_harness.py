@@ -69,13 +69,14 @@ def test_an_entry_names_a_file_a_function_or_a_case(tmp_path, entry, matches):
 @pytest.mark.not_in_vm
 def test_the_vm_leaves_to_a_full_run_what_does_not_need_it():
     def chosen(markers, vm):
-        lines = collect("-m", markers, __file__, vm=vm).stdout.splitlines()
+        lines = collect("-m", markers, __file__, "tests/integration/test_lifecycle.py",
+                        vm=vm).stdout.splitlines()
         return {line.partition("::")[2] for line in lines if "::" in line}
 
-    listed = test_a_snapshot_sees_each_kind_of_leftover.__name__
+    listed = "test_a_container_goes_through_its_states"
     marked = test_the_marker_for_the_older_criu_gives_it.__name__
     plain = test_state_that_is_left_is_seen.__name__
-    assert chosen("in_vm and not full", "apparmor") == {listed, marked}
+    assert chosen("in_vm and not full", "apparmor") & {listed, marked, plain} == {listed, marked}
     assert chosen("in_vm", "apparmor") > {listed, marked, plain}
     assert chosen("not full", "") & {listed, marked, plain} == {listed, plain}
 

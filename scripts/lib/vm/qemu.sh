@@ -3,7 +3,8 @@
 
 hardware=(-machine q35 -cpu Westmere -smp 2 -m 3G -nodefaults -nic none -display none -no-reboot)
 kernel_options=(console=ttyS0 quiet mitigations=off panic=-1 init_on_alloc=0 tsc=reliable
-	cryptomgr.notests nokaslr randomize_kstack_offset=off nowatchdog)
+	cryptomgr.notests nokaslr randomize_kstack_offset=off nowatchdog hardened_usercopy=off
+	rcupdate.rcu_expedited=1)
 # One thread runs both cores. With two, one core can keep a stale translation of code that the
 # kernel is patching on the other, as it does for the first cgroup of a kind, and the guest panics.
 emulation=tcg,thread=single
