@@ -36,5 +36,7 @@ library_sources += \
 	%D%/schema_types.c \
 	%D%/socket.c \
 	%D%/socket.h \
+	%D%/string_set.c \
+	%D%/string_set.h \
 	%D%/text.c \
 	%D%/text.h

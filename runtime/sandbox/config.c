@@ -53,7 +53,8 @@ static int make_process(struct arena *arena, const struct sandbox_request *reque
 	for_each(entry, request->options->env) {
 		if (!strchr(*entry, '=') || **entry == '=')
 			return refuse(err, "--env: \"%s\" is not NAME=VALUE", *entry);
-		environment_set(arena, &process->env, *entry);
+		/* The plan keeps the last value of a name. */
+		*array_push(arena, &process->env) = *entry;
 	}
 	return 0;
 }

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/string_set.h"
 
 /* A copy costs nothing once it is cached, and a mount costs at every start. */
 #define LARGEST_COPY (512 << 10)
@@ -66,29 +67,27 @@ struct surveyor {
 	struct root_layout *layout;
 	struct error *err;
 	off_t copied;
+	/* The paths of all entries, and of the mount points and links. */
+	struct string_set made;
+	struct string_set leads_elsewhere;
 };
-
-static const struct root_entry *find_entry(const struct root_layout *layout, const char *path)
-{
-	for_each(entry, layout->entries)
-		if (text_is(entry->path, path))
-			return entry;
-	return NULL;
-}
 
 static void add(struct surveyor *surveyor, struct root_entry entry)
 {
 	*array_push(surveyor->arena, &surveyor->layout->entries) = entry;
+	string_set_add(&surveyor->made, entry.path);
+	if (entry.kind == ROOT_LINK)
+		string_set_add(&surveyor->leads_elsewhere, entry.path);
 }
 
 static void add_with_folders(struct surveyor *surveyor, struct root_entry entry)
 {
 	for (const char *end = entry.path; (end = strchr(end + 1, '/'));) {
 		const char *folder = arena_copy(surveyor->arena, entry.path, end - entry.path);
-		if (!find_entry(surveyor->layout, folder))
+		if (!string_set_has(&surveyor->made, folder))
 			add(surveyor, (struct root_entry){ROOT_FOLDER, folder});
 	}
-	if (!find_entry(surveyor->layout, entry.path))
+	if (!string_set_has(&surveyor->made, entry.path))
 		add(surveyor, entry);
 }
 
@@ -209,13 +208,24 @@ static int share_folder(struct surveyor *surveyor, const char *path)
 /* Whether the point is not the root's to make, since it lies in another mount or behind a link. */
 static bool lies_elsewhere(const struct surveyor *surveyor, const char *path)
 {
-	for_each(point, *surveyor->points)
-		if (!text_is(point->path, path) && path_is_within(path, point->path))
-			return true;
-	for_each(entry, surveyor->layout->entries)
-		if (entry->kind == ROOT_LINK && path_is_within(path, entry->path))
+	for (const char *end = path; (end = strchr(end + 1, '/'));)
+		if (string_set_has(&surveyor->leads_elsewhere,
+				   arena_copy(surveyor->arena, path, end - path)))
 			return true;
 	return false;
+}
+
+static void add_own_entries(struct surveyor *surveyor)
+{
+	for_each_in_array(file, own_files)
+		add_with_folders(surveyor, (struct root_entry){ROOT_TEXT, file->key, file->value});
+	for_each(point, *surveyor->points)
+		string_set_add(&surveyor->leads_elsewhere, point->path);
+	for_each(point, *surveyor->points) {
+		enum root_entry_kind kind = point->is_file ? ROOT_TEXT : ROOT_FOLDER;
+		if (!lies_elsewhere(surveyor, point->path))
+			add_with_folders(surveyor, (struct root_entry){kind, point->path, ""});
+	}
 }
 
 int root_layout_make(struct arena *arena, const char *rootfs, const mount_point_list *points,
@@ -224,14 +234,9 @@ int root_layout_make(struct arena *arena, const char *rootfs, const mount_point_
 	struct surveyor surveyor = {arena, rootfs ?: "", points, layout, err};
 	int result = share_folder(&surveyor, "");
 
-	if (result < 0)
-		return result;
-	for_each_in_array(file, own_files)
-		add_with_folders(&surveyor, (struct root_entry){ROOT_TEXT, file->key, file->value});
-	for_each(point, *points) {
-		enum root_entry_kind kind = point->is_file ? ROOT_TEXT : ROOT_FOLDER;
-		if (!lies_elsewhere(&surveyor, point->path))
-			add_with_folders(&surveyor, (struct root_entry){kind, point->path, ""});
-	}
-	return 0;
+	if (result == 0)
+		add_own_entries(&surveyor);
+	string_set_release(&surveyor.made);
+	string_set_release(&surveyor.leads_elsewhere);
+	return result;
 }

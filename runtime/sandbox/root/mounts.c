@@ -5,6 +5,7 @@
 
 #include "base/companion.h"
 #include "base/path.h"
+#include "base/string_set.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/sandbox/root/programs.h"
 
@@ -77,8 +78,8 @@ static bool is_reserved(const char *destination)
 	       path_is_within(destination, "/proc") || path_is_within(destination, SANDBOX_INIT);
 }
 
-static int add_operators_mount(struct arena *arena, const char *text, struct sandbox_mounts *mounts,
-			       struct error *err)
+static int add_operators_mount(struct arena *arena, const char *text, struct string_set *taken,
+			       struct sandbox_mounts *mounts, struct error *err)
 {
 	char *rest = arena_string(arena, text);
 	const char *given = strsep(&rest, ":"), *destination = strsep(&rest, ":");
@@ -93,9 +94,8 @@ static int add_operators_mount(struct arena *arena, const char *text, struct san
 	if (is_reserved(destination))
 		return refuse(err, "--mount: %s is the sandbox's own%s", destination,
 			      destination[1] ? "" : "; use --rootfs");
-	for_each(other, mounts->own)
-		if (text_is(other->destination, destination))
-			return refuse(err, "--mount: %s is given twice", destination);
+	if (!string_set_add(taken, destination))
+		return refuse(err, "--mount: %s is given twice", destination);
 	const char *source = path_resolve(arena, given);
 	if (!source || stat(source, &about) < 0)
 		return fail(err, -errno, "--mount %s", given);
@@ -130,6 +130,7 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
 			struct error *err)
 {
+	auto_string_set struct string_set taken = {};
 	const char *init;
 
 	if (companion_find(arena, INIT_NAME, &init, err) < 0)
@@ -138,7 +139,7 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 		make_mount(arena, SANDBOX_INIT, "bind", init, "bind,ro,nosuid,nodev,exec");
 	add_point(arena, mounts, SANDBOX_INIT, true);
 	for_each(text, options->mounts) {
-		int result = add_operators_mount(arena, *text, mounts, err);
+		int result = add_operators_mount(arena, *text, &taken, mounts, err);
 		if (result < 0)
 			return result;
 	}
@@ -166,10 +167,23 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 	return 0;
 }
 
-static void insert_mount(struct arena *arena, struct oci_config *config, struct oci_mount mount)
+/* Notes a mount point and the folders that it lies in. Returns whether the point is new. */
+static bool note_place(struct arena *arena, struct string_set *places, const char *path)
+{
+	for (const char *end = path; (end = strchr(end + 1, '/'));)
+		string_set_add(places, arena_copy(arena, path, end - path));
+	return string_set_add(places, path);
+}
+
+static void insert_mount(struct arena *arena, struct oci_config *config, struct string_set *places,
+			 struct oci_mount mount)
 {
 	size_t at = 0;
 
+	if (note_place(arena, places, mount.destination)) {
+		*array_push(arena, &config->mounts) = mount;
+		return;
+	}
 	/* One in the same place is replaced. */
 	for_each(old, config->mounts) {
 		if (text_is(old->destination, mount.destination)) {
@@ -189,10 +203,14 @@ static void insert_mount(struct arena *arena, struct oci_config *config, struct 
 void sandbox_mounts_add_own(struct arena *arena, const struct sandbox_mounts *mounts,
 			    const struct sandbox_root *root, struct oci_config *config)
 {
+	auto_string_set struct string_set places = {};
+
+	for_each(mount, config->mounts)
+		note_place(arena, &places, mount->destination);
 	for_each(bind, root->binds)
-		insert_mount(arena, config,
+		insert_mount(arena, config, &places,
 			     make_mount(arena, bind->key, "bind", bind->value,
 					"rbind,rprivate,rro,rnosuid,rnodev"));
 	for_each(mount, mounts->own)
-		insert_mount(arena, config, *mount);
+		insert_mount(arena, config, &places, *mount);
 }

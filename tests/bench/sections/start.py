@@ -77,3 +77,15 @@ def measure_growth(bench: Bench) -> None:
     compare("variables", VARIABLES, with_variables)
     compare("volumes", MOUNTS, with_volumes)
     compare("idmapped volumes", MOUNTS, with_idmapped_volumes)
+
+    def compare_sandboxes(what: str, options: list[str]) -> None:
+        def sandbox(count: int) -> Callable[[], Sample]:
+            argv = bench.runcage.argv("sandbox", *options[:count], "--", "true")
+            return partial(bench.timed, *argv)
+
+        bench.compare(f"`sandbox` with {len(options)} {what}, and a quarter of them",
+                      {"runcage": sandbox(len(options)), "quarter": sandbox(len(options) // 4)},
+                      [LINEAR], rounds=5)
+
+    compare_sandboxes("variables", [f"--env=SERVICE_{i}_PORT=80" for i in range(VARIABLES)])
+    compare_sandboxes("volumes", [f"--mount={volumes}/{i}:/volumes/{i}" for i in range(MOUNTS)])
