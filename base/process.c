@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <strings.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -212,6 +213,14 @@ int process_close_others(int first, const int *keep, size_t count)
 			return 0;
 		from = next + 1;
 	}
+}
+
+void process_allow_most_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static int realtime_signal(const char *name)

@@ -53,5 +53,8 @@ int process_set_streams(const int streams[3]);
 /* Closes every descriptor from `first` on, except those in `keep`. */
 int process_close_others(int first, const int *keep, size_t count);
 
+/* Raises the limit on descriptors as far as it may go. */
+void process_allow_most_descriptors(void);
+
 /* "KILL", "SIGKILL" or "9". */
 int signal_from_name(const char *name);

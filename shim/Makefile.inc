@@ -77,6 +77,8 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/streams.h \
 	%D%/task.c \
 	%D%/task.h \
+	%D%/termination.c \
+	%D%/termination.h \
 	%D%/worker.c \
 	%D%/worker.h
 

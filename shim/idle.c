@@ -14,6 +14,7 @@
 #define SHORTEST_STEP_MS 100
 #define LONGEST_PERIOD_MS (365ULL * 24 * 3600 * 1000)
 #define MOST_DOUBLINGS 6
+#define WAKE_AGAIN_MS 5000
 
 int idle_read_period(const struct oci_config *config, const struct profile *profile,
 		     uint64_t *period_ms, struct error *err)
@@ -103,8 +104,12 @@ static void dozed(const struct order *order, struct outcome *outcome)
 
 static void woken(const struct order *order, struct outcome *outcome)
 {
-	if (outcome->error.code)
-		warning("wake task %s: %s", order->task->id, outcome->error.message);
+	if (!outcome->error.code)
+		return;
+	warning("wake task %s: %s", order->task->id, outcome->error.message);
+	/* The input still waits, and no more may come. */
+	if (order->task->idle.is_dozing)
+		timer_set(&order->task->idle.timer, WAKE_AGAIN_MS);
 }
 
 static bool has_running_exec(const struct task *task)

@@ -1,13 +1,8 @@
 #include "shim/oom_reason.h"
 
-#include <sys/stat.h>
-
-#include "base/file.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "shim/termination.h"
 #include "spec/tightener.h"
-
-/* The kubelet shows what a container leaves in this file beside the reason OOMKilled. */
-#define TERMINATION_LOG "/dev/termination-log"
 
 /* NULL if the limit is what the engine asked for, at the start or by an update. */
 static const struct change *find_change(struct container *container)
@@ -27,23 +22,6 @@ static const struct change *find_change(struct container *container)
 	return NULL;
 }
 
-/* Only into a file that the workload could have written itself, and has not. */
-static void leave_termination_message(const struct oci_config *config, const char *message)
-{
-	for_each(mount, config->mounts) {
-		struct stat file;
-
-		if (!text_is(mount->destination, TERMINATION_LOG) || !mount->source ||
-		    string_list_has(&mount->options, "ro") || lstat(mount->source, &file) < 0 ||
-		    !S_ISREG(file.st_mode) || !(file.st_mode & S_IWOTH) || file.st_size > 0)
-			continue;
-		auto_close int fd = open_at(AT_FDCWD, mount->source,
-					    O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
-		if (fd >= 0)
-			write_all(fd, message, strlen(message));
-	}
-}
-
 void oom_reason_tell(const struct task *task)
 {
 	auto_arena struct arena arena = {};
@@ -60,5 +38,5 @@ void oom_reason_tell(const struct task *task)
 		change->given, container.profile->name, change->reason,
 		text_is(change->asked, NOT_SET) ? "; the container states no memory limit" : "");
 	warning("task %s: %s", task->id, message);
-	leave_termination_message(container.config, message);
+	termination_message_leave(&container, message);
 }

@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 
+#include "runtime/checkpoint/criu.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/pause.h"
 #include "shim/events.h"
 #include "shim/service.h"
 #include "shim/store.h"
+#include "shim/termination.h"
 
 static LIST_HEAD(, task) tasks;
 
@@ -159,12 +162,31 @@ static int work(void *context, struct arena *arena, struct outcome *outcome, str
 	return task->job->work(&task->order, arena, outcome, err);
 }
 
+/* It would stay "running" for ever. Once it has exited, the engine can start it again. */
+static void give_up_waking(const struct task *task, struct error reason)
+{
+	auto_arena struct arena arena = {};
+	auto_container struct container container = NO_CONTAINER;
+	struct error err;
+
+	if (task_open(task, &arena, UNLOCKED, &container, &err) < 0 ||
+	    !container_is_hibernated(&container))
+		return;
+	criu_forget_log(&reason);
+	warning("task %s cannot wake, and is ended: %s", task->id, reason.message);
+	termination_message_leave(&container, reason.message);
+	if (hibernation_give_up(&container, reason.message, &err) < 0)
+		warning("task %s: %s", task->id, err.message);
+}
+
 static void finish(void *context, struct outcome *outcome)
 {
 	struct task *task = context;
 	const struct job *job = task->job;
 
 	task->job = NULL;
+	if (outcome->error.code == RESTORE_HOPELESS)
+		give_up_waking(task, outcome->error);
 	if (job->done)
 		job->done(&task->order, outcome);
 	else

@@ -85,6 +85,9 @@ static int check_paths(struct arena *arena, struct profile *profile, struct erro
 	for_each(pattern, profile->devices)
 		if (**pattern != '/')
 			return refuse(err, "devices: \"%s\" is not an absolute path", *pattern);
+	if (profile->hibernation_directory && profile->hibernation_directory[0] != '/')
+		return refuse(err, "hibernationDirectory: \"%s\" is not an absolute path",
+			      profile->hibernation_directory);
 	if (profile->audit && profile->audit[0] != '/')
 		return refuse(err, "audit: \"%s\" is not an absolute path", profile->audit);
 	return 0;

@@ -42,6 +42,11 @@ struct profile {
 	struct profile_limits limits;
 	struct profile_limits ceilings;
 	enum profile_pause pause;
+	/* NULL and 0 for the defaults: see runtime/lifecycle/hibernation/image_store.h. */
+	const char *hibernation_directory;
+	uint64_t hibernation_limit;
+	/* Whether every checkpoint may hold open TCP connections. */
+	bool checkpoint_tcp;
 	string_list allow_hosts;
 	string_list allow_private;
 	const char *audit;

@@ -35,6 +35,19 @@ LIMIT_SCHEMA(cpus, LIMIT_MILLICPUS);
 LIMIT_SCHEMA(count, LIMIT_COUNT);
 LIMIT_SCHEMA(duration, LIMIT_MILLISECONDS);
 
+/* A stated 0 is no limit, as for the others, and so is not the default. */
+static int decode_size_or_none(struct arena *arena, const struct json *value, void *out,
+			       struct error *err)
+{
+	uint64_t *bytes = out;
+	int result = decode_size(arena, value, bytes, err);
+
+	if (result == 0 && *bytes == 0)
+		*bytes = INT64_MAX;
+	return result;
+}
+static const struct schema size_or_none = SCHEMA_CUSTOM(uint64_t, decode_size_or_none, NULL);
+
 static const struct schema_field written_limit_fields[] = {
 	SCHEMA_FIELD(struct profile_limits, memory, "memory", size),
 	SCHEMA_FIELD(struct profile_limits, millicpus, "cpus", cpus),
@@ -67,7 +80,7 @@ static const struct schema pause_mode = SCHEMA_ENUM(pause_names);
 static const struct schema isolation = SCHEMA_ENUM(isolation_names);
 
 // clang-format off
-#define PROFILE_FIELDS(limits_schema, hooks_schema) \
+#define PROFILE_FIELDS(limits_schema, size_schema, hooks_schema) \
 	SCHEMA_FIELD(struct profile, network, "network", network, SCHEMA_ALWAYS), \
 	SCHEMA_FIELD(struct profile, readonly_root, "readonlyRoot", schema_bool, SCHEMA_ALWAYS), \
 	SCHEMA_FIELD(struct profile, writable_paths, "writablePaths", schema_string_list), \
@@ -78,6 +91,9 @@ static const struct schema isolation = SCHEMA_ENUM(isolation_names);
 	SCHEMA_FIELD(struct profile, limits, "limits", limits_schema), \
 	SCHEMA_FIELD(struct profile, ceilings, "ceilings", limits_schema), \
 	SCHEMA_FIELD(struct profile, pause, "pause", pause_mode, SCHEMA_ALWAYS), \
+	SCHEMA_FIELD(struct profile, hibernation_directory, "hibernationDirectory", schema_string), \
+	SCHEMA_FIELD(struct profile, hibernation_limit, "hibernationLimit", size_schema), \
+	SCHEMA_FIELD(struct profile, checkpoint_tcp, "checkpointTcp", schema_bool), \
 	SCHEMA_FIELD(struct profile, allow_hosts, "allowHosts", schema_string_list), \
 	SCHEMA_FIELD(struct profile, allow_private, "allowPrivate", schema_string_list), \
 	SCHEMA_FIELD(struct profile, audit, "audit", schema_string), \
@@ -93,7 +109,7 @@ const struct schema profile_parent_schema = SCHEMA_STRUCT(struct profile_file, p
 
 static const struct schema_field file_fields[] = {
 	SCHEMA_FIELD(struct profile_file, extends, "extends", schema_string),
-	PROFILE_FIELDS(written_limits, strict_hooks_schema),
+	PROFILE_FIELDS(written_limits, size_or_none, strict_hooks_schema),
 	{},
 };
 const struct schema profile_file_schema = SCHEMA_STRICT_STRUCT(struct profile_file, file_fields);
@@ -116,7 +132,7 @@ static const struct schema_field stored_fields[] = {
 	{"version", 0, &version, SCHEMA_REQUIRED},
 	SCHEMA_FIELD(struct profile, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct profile, hardened, "hardened", schema_bool, SCHEMA_REQUIRED),
-	PROFILE_FIELDS(stored_limits, oci_hooks_schema),
+	PROFILE_FIELDS(stored_limits, schema_u64, oci_hooks_schema),
 	{},
 };
 const struct schema stored_profile_schema = SCHEMA_STRUCT(struct profile, stored_fields);

@@ -9,43 +9,75 @@ library_sources += \
 	%D%/descriptors.h \
 	%D%/dump.c \
 	%D%/dump.h \
+	%D%/file_list.c \
+	%D%/file_list.h \
 	%D%/handed.c \
 	%D%/handed.h \
 	%D%/headroom.c \
 	%D%/headroom.h \
+	%D%/held_files.c \
+	%D%/held_files.h \
+	%D%/image_entries.c \
+	%D%/image_entries.h \
 	%D%/image_view.c \
 	%D%/image_view.h \
-	%D%/init_image.c \
-	%D%/init_image.h \
+	%D%/inode_numbers.c \
+	%D%/inode_numbers.h \
 	%D%/manifest.c \
 	%D%/manifest.h \
+	%D%/manifest_schema.c \
 	%D%/mount_table.c \
 	%D%/mount_table.h \
+	%D%/obstacles/descriptors.c \
+	%D%/obstacles/family.c \
+	%D%/obstacles/internet.c \
+	%D%/obstacles/internet.h \
+	%D%/obstacles/ipc.c \
+	%D%/obstacles/mounts.c \
+	%D%/obstacles/names.c \
+	%D%/obstacles/obstacles.h \
+	%D%/obstacles/sockets.c \
+	%D%/obstacles/strays.c \
+	%D%/open_files.c \
+	%D%/open_files.h \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/outside_mounts.c \
 	%D%/outside_mounts.h \
+	%D%/patience.c \
+	%D%/patience.h \
 	%D%/process_status.c \
 	%D%/process_status.h \
 	%D%/request.c \
 	%D%/request.h \
 	%D%/restore.c \
 	%D%/restore.h \
+	%D%/size.c \
+	%D%/size.h \
 	%D%/stage.c \
 	%D%/stage.h \
-	%D%/strays.c \
-	%D%/strays.h \
+	%D%/standstill.c \
+	%D%/standstill.h \
+	%D%/subject.c \
+	%D%/subject.h \
+	%D%/supplied_mounts.c \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
 	%D%/understudy.c \
 	%D%/understudy.h \
 	%D%/visit.c \
-	%D%/visit.h
+	%D%/visit.h \
+	%D%/waits.c \
+	%D%/waits.h
 
 library_generated += \
-	%D%/init_image.pb-c.c \
-	%D%/init_image.pb-c.h \
+	%D%/images.pb-c.c \
+	%D%/images.pb-c.h \
 	%D%/rpc.pb-c.c \
 	%D%/rpc.pb-c.h
 
-EXTRA_DIST += %D%/init_image.proto %D%/rpc.proto
+EXTRA_DIST += %D%/images.proto %D%/rpc.proto
+
+pkglibexec_PROGRAMS += runcage-untar
+runcage_untar_LDADD = libruncage.a
+runcage_untar_SOURCES = %D%/untar.c

@@ -93,6 +93,9 @@ int confinement_carry_over(const struct profile *dumped, const struct profile *p
 	*kept = *dumped;
 	kept->audit = present->audit;
 	kept->hooks = present->hooks;
+	kept->hibernation_directory = present->hibernation_directory;
+	kept->hibernation_limit = present->hibernation_limit;
+	kept->checkpoint_tcp = present->checkpoint_tcp;
 	return 0;
 }
 

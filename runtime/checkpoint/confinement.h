@@ -6,7 +6,8 @@
 
 /*
  * Refuses a `dumped` profile that allows anything which `present` does not. Otherwise `kept` is the
- * dumped one, but with the present hooks and audit log: an image names no command and no log file.
+ * dumped one, but with the present hooks, audit log and keys for dumps: an image names no command
+ * and no place on the host.
  */
 int confinement_carry_over(const struct profile *dumped, const struct profile *present,
 			   struct profile *kept, struct error *err);

@@ -1,6 +1,5 @@
 #include "runtime/checkpoint/criu.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,7 +12,8 @@
 #include "runtime/checkpoint/criu_log.h"
 
 #define LARGEST_RESPONSE 8192
-#define PATIENCE_MS 500
+#define OLDEST_MAJOR 4
+#define OLDEST_MINOR 1
 #define LARGEST_LOG (64 << 20)
 #define LOG_MENTION " (its log is "
 
@@ -52,8 +52,9 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 	char *const arguments[] = {"criu", "swrk", arena_printf(call->arena, "%d", channel), NULL};
 	/* CRIU saves a tmpfs with tar and gzip: quickly, and with exact times and attributes. */
 	char *const environment[] = {
-		arena_printf(call->arena, "PATH=%s", program_search_path(call->arena)),
-		"TAR_OPTIONS=--format=posix --xattrs --warning=none",
+		arena_printf(call->arena, "PATH=%s%s%s", call->helpers ?: "",
+			     call->helpers ? ":" : "", program_search_path(call->arena)),
+		"TAR_OPTIONS=--format=posix --xattrs --xattrs-include=* --warning=none",
 		"GZIP=-1",
 		NULL,
 	};
@@ -136,76 +137,86 @@ static const Criu__Response *receive_response(struct arena *arena, int channel)
 	return size > 0 ? criu__response__unpack(&allocator, size, bytes) : NULL;
 }
 
-/* The end of the socket is no sign that CRIU has ended: what it restores has a copy. */
-static int await_response(const struct criu_call *call, int channel, int pidfd)
+/* `*response` is NULL if CRIU went without one. */
+static int ask(const struct criu_call *call, const struct criu_link *link,
+	       const Criu__Request *request, const Criu__Response **response, struct error *err)
 {
-	struct pollfd watched[] = {{channel, POLLIN}, {pidfd, POLLIN}};
-
-	for (int stuck = 0; stuck < 2;) {
-		if (poll(watched, COUNT_OF(watched), call->is_stuck ? PATIENCE_MS : -1) > 0)
-			return watched[0].revents ? 0 : -ESRCH;
-		stuck = call->is_stuck && call->is_stuck(call->context) ? stuck + 1 : 0;
-	}
-	process_signal(pidfd, SIGKILL);
-	return -EDEADLK;
+	*response = NULL;
+	if (send_request(call->arena, link->channel, request) < 0)
+		return 0;
+	int answered = criu_await(link, call->check, call->context, err);
+	if (answered > 0)
+		*response = receive_response(call->arena, link->channel);
+	return answered < 0 ? answered : 0;
 }
 
-struct ending {
-	/* NULL if CRIU went without an answer. */
-	const Criu__Response *last;
-	bool was_stuck;
-	int status;
-};
-
-/* Fails only if a notification was refused. */
-static int converse(const struct criu_call *call, int channel, int pidfd, struct ending *ending,
-		    struct error *err)
+/* An older one dumps what it cannot restore. */
+static int check_version(struct criu_call *call, const Criu__Version *version, struct error *err)
 {
-	Criu__Request reply = CRIU__REQUEST__INIT;
-	int result = 0;
+	call->major_version = version->major;
+	call->minor_version = version->minor;
+	if (version->major > OLDEST_MAJOR ||
+	    (version->major == OLDEST_MAJOR && version->minor >= OLDEST_MINOR))
+		return 0;
+	return fail_saying(err, -ENOTSUP, "%s is CRIU %d.%d, and runcage needs %d.%d or later",
+			   call->program, version->major, version->minor, OLDEST_MAJOR,
+			   OLDEST_MINOR);
+}
+
+/* Fails if CRIU or a notification was refused, or if CRIU has to be stopped. */
+static int converse(struct criu_call *call, const struct criu_link *link,
+		    const Criu__Response **last, struct error *err)
+{
+	Criu__Request greeting = CRIU__REQUEST__INIT, reply = CRIU__REQUEST__INIT;
+	struct error refusal = {};
+
+	greeting.kind = CRIU__KIND__VERSION;
+	greeting.has_more_follows = greeting.more_follows = true;
+	int result = ask(call, link, &greeting, last, err);
+	if (result < 0 || !*last || !(*last)->version)
+		return result;
+	if (check_version(call, (*last)->version, err) < 0)
+		return err->code;
 
 	reply.kind = CRIU__KIND__NOTIFY;
 	reply.has_go_on = true;
-	for (const Criu__Request *next = &call->request;
-	     send_request(call->arena, channel, next) == 0; next = &reply) {
-		int waited = await_response(call, channel, pidfd);
-		const Criu__Response *response =
-			waited < 0 ? NULL : receive_response(call->arena, channel);
-		if (!response || response->kind != CRIU__KIND__NOTIFY || !response->event) {
-			*ending = (struct ending){response, waited == -EDEADLK};
-			break;
-		}
-		if (result == 0 && call->notified)
-			result = call->notified(call->context, response->event->name,
-						response->event->pid, err);
-		reply.go_on = result == 0;
+	result = ask(call, link, &call->request, last, err);
+	while (result == 0 && *last && (*last)->kind == CRIU__KIND__NOTIFY && (*last)->event) {
+		const Criu__Event *event = (*last)->event;
+		if (refusal.code == 0 && call->notified)
+			refusal.code =
+				call->notified(call->context, event->name, event->pid, &refusal);
+		reply.go_on = refusal.code == 0;
+		result = ask(call, link, &reply, last, err);
 	}
-	return result;
+	if (refusal.code < 0)
+		*err = refusal;
+	return refusal.code ?: result;
 }
 
-static int explain_failure(const struct criu_call *call, const struct ending *ending,
+/* `status` is CRIU's own, or 0 if it was ended from here. */
+static int explain_failure(const struct criu_call *call, const Criu__Response *last, int status,
 			   struct error *err)
 {
-	const Criu__Response *last = ending->last;
 	auto_buffer struct buffer log = {};
+	int code = -EIO;
 
 	if (call->log >= 0 && lseek(call->log, 0, SEEK_SET) == 0)
 		read_all(call->log, LARGEST_LOG, &log);
-	const char *cause = criu_log_cause(call->arena, buffer_text(&log));
+	const char *cause = criu_log_cause(call->arena, buffer_text(&log), &code);
 	/* On a full disk, the log is empty. */
 	if (!cause && last)
-		cause = criu_log_cause(call->arena, last->error_text ?: "");
-	if (!last && !ending->was_stuck && ending->status > 128)
+		cause = criu_log_cause(call->arena, last->error_text ?: "", &code);
+	if (!last && status > 128) {
 		cause = arena_printf(call->arena, "it was killed by SIG%s",
-				     sigabbrev_np(ending->status - 128) ?: "NAL");
-	/* Such as that of a network lock that it does not know. */
-	if (!cause && last && last->error_number == EBADRQC)
-		cause = "it refused an option without a word, as a CRIU before 3.19 does";
+				     sigabbrev_np(status - 128) ?: "NAL");
+		code = -EIO;
+	}
 	if (!cause)
 		cause = "it gave no reason; `runcage doctor` checks whether it works here";
 	if (!call->log_path)
-		return fail_saying(err, -EIO, "CRIU failed: %s", cause);
-	return fail_saying(err, -EIO, "CRIU failed: %s" LOG_MENTION "%s)", cause, call->log_path);
+		return fail_saying(err, code, "CRIU failed: %s", cause);
+	return fail_saying(err, code, "CRIU failed: %s" LOG_MENTION "%s)", cause, call->log_path);
 }
 
 void criu_forget_log(struct error *err)
@@ -220,7 +231,7 @@ void criu_forget_log(struct error *err)
 
 int criu_run(struct criu_call *call, struct error *err)
 {
-	struct ending ending = {};
+	const Criu__Response *last = NULL;
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -231,20 +242,20 @@ int criu_run(struct criu_call *call, struct error *err)
 	if (pidfd < 0)
 		return pidfd;
 
-	auto_dismiss int understudy = understudy_start((struct criu_link){channel, pidfd},
-						       call->take_over, call->context, err);
-	int result = understudy < 0 ? understudy : converse(call, channel, pidfd, &ending, err);
+	struct criu_link link = {channel, pidfd, call->pid, call->cgroup, call->awaits_peer};
+	auto_dismiss int understudy = understudy_start(link, call->take_over, call->context, err);
+	int result = understudy < 0 ? understudy : converse(call, &link, &last, err);
 	/* Closing it would not do, as the understudy has a copy. */
 	shutdown(channel, SHUT_RDWR);
-	ending.status = process_reap(pidfd);
-	const Criu__Response *last = ending.last;
+	if (result < 0 && !last)
+		criu_stop(&link);
+	else
+		criu_await_end(&link);
+	/* What waits for a dead disk outlasts even SIGKILL. */
+	int status = process_has_ended(pidfd) ? process_reap(pidfd) : 0;
+	if (result == CRIU_IS_STUCK)
+		return explain_failure(call, NULL, 0, err);
 	if (result < 0)
 		return result;
-	if (!last || !last->success)
-		return explain_failure(call, &ending, err);
-	if (last->version) {
-		call->major_version = last->version->major;
-		call->minor_version = last->version->minor;
-	}
-	return 0;
+	return last && last->success ? 0 : explain_failure(call, last, status, err);
 }

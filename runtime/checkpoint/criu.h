@@ -18,13 +18,17 @@ struct criu_call {
 	const char *log_path;
 	/* Unless NULL, CRIU runs in it, and so does whatever it restores. */
 	const struct cgroup *cgroup;
+	/* Unless NULL, a folder in which CRIU looks first for the programs that it runs. */
+	const char *helpers;
+	/* Whether it serves memory to a restore that somebody has yet to start. */
+	bool awaits_peer;
 	void *context;
 	/* Unless NULL, called in the process that is about to become CRIU. */
 	int (*prepare)(void *context, struct error *err);
 	/* A failure stops CRIU. `pid` is the restored init's for some events, and otherwise 0. */
 	int (*notified)(void *context, const char *event, pid_t pid, struct error *err);
-	/* Unless NULL, asked while CRIU is silent. A yes twice in a row kills CRIU. */
-	bool (*is_stuck)(void *context);
+	/* Unless NULL, called now and then while CRIU is silent. A failure stops CRIU. */
+	int (*check)(void *context, struct error *err);
 	/* Unless NULL, called in a copy of the caller if that is killed: see understudy.h. */
 	void (*take_over)(void *context, struct criu_link *link);
 
@@ -34,7 +38,13 @@ struct criu_call {
 	int minor_version;
 };
 
-/* Returns once CRIU has ended. A failure gives the cause from its log. */
+/* For `check`: CRIU has failed and hangs, so that the cause is in its log. */
+#define CRIU_IS_STUCK (-EDEADLK)
+
+/*
+ * Returns once CRIU has ended, or has been ended for making no progress. A failure gives the cause
+ * from its log, with a code as from criu_log_cause().
+ */
 int criu_run(struct criu_call *call, struct error *err);
 
 /* For whoever has removed the log since: takes its path off the end of such a failure. */

@@ -1,5 +1,7 @@
 #include "runtime/checkpoint/criu_log.h"
 
+#include <limits.h>
+
 #include "base/text.h"
 
 #define LONGEST_CAUSE 400
@@ -11,23 +13,45 @@ static const char *const harmless[] = {
 	"Can't get timens_offsets",
 };
 
-static const struct {
+#define PASSING (-EIO)
+
+/* The first that matches counts. */
+static const struct cause {
 	const char *sign;
+	int code;
 	const char *meaning;
-} meanings[] = {
-	{"No space left on device", "the disk is full"},
-	{"Disk quota exceeded", "the disk is full"},
-	{" has bad size ", "a file has changed since the dump"},
-	{" has bad build-ID ", "a file has changed since the dump"},
-	{" has bad mode ", "a file has changed since the dump"},
-	{" on restore: No such file", "a file has been removed since the dump"},
-	{"Can't get rlimit",
+} causes[] = {
+	{"No space left on device", PASSING, "the disk is full"},
+	{"Disk quota exceeded", PASSING, "the disk is full"},
+	{"Too many open files", PASSING},
+	{"Cannot allocate memory", PASSING},
+	{"Resource temporarily unavailable", PASSING},
+	{"Address already in use", PASSING},
+	{"Input/output error", PASSING},
+	{"execvp(", PASSING, "a program that it needs is missing"},
+	{"Cannot exec", PASSING, "a program that it needs is missing"},
+	{" has bad size ", RESTORE_HOPELESS, "a file has changed since the dump"},
+	{" has bad build-ID", RESTORE_HOPELESS, "a file has changed since the dump"},
+	{" has bad mode ", RESTORE_HOPELESS, "a file has changed since the dump"},
+	{" on restore: No such file", RESTORE_HOPELESS, "a file has been removed since the dump"},
+	{"Not a directory", RESTORE_HOPELESS},
+	{"File name too long", RESTORE_HOPELESS},
+	{"Magic doesn't match", RESTORE_HOPELESS, "the image is damaged"},
+	{"magic doesn't match", RESTORE_HOPELESS, "the image is damaged"},
+	{"Unexpected EOF", RESTORE_HOPELESS, "the image is damaged"},
+	{"Failed parsing object", RESTORE_HOPELESS, "the image is damaged"},
+	{"gzip: stdin: ", RESTORE_HOPELESS, "the image is damaged"},
+	/* The rest come from a dump. */
+	{"Can't get rlimit", PASSING,
 	 "without CAP_SYS_RESOURCE, all processes need the same user and group"},
-	{"unix: Unix socket ", "it was handed a socket from another network namespace"},
-	{"io_uring", "a process holds an io_uring"},
-	{"Connected TCP socket", "a TCP connection is open"},
-	{"In-flight connection", "a TCP connection waits to be accepted"},
-	{"file locks are hold", "a process holds a file lock"},
+	{"unix: Unix socket ", PASSING, "it was handed a socket from another network namespace"},
+	{"io_uring", PASSING, "a process holds an io_uring"},
+	{"Connected TCP socket", PASSING, "a TCP connection is open"},
+	{"In-flight connection", PASSING, "a TCP connection waits to be accepted"},
+	{"file locks are hold", PASSING, "a process holds a file lock"},
+	{"Can't lookup mount", PASSING,
+	 "a process holds a file from outside its mounts, such as one replaced while it hibernated"},
+	{"", RESTORE_DOUBTFUL},
 };
 
 /* "(00.01) 7: Error (criu/file.c:12): MESSAGE" */
@@ -44,30 +68,34 @@ static const char *error_message(const char *line)
 	return message + strlen("): ");
 }
 
-static const char *meaning_of(const char *message)
+static const struct cause *find_cause(const char *message)
 {
-	for_each_in_array(entry, meanings)
-		if (strstr(message, entry->sign))
-			return entry->meaning;
-	return NULL;
+	const struct cause *cause = causes;
+
+	while (!strstr(message, cause->sign))
+		cause++;
+	return cause;
 }
 
 /* The first error is the cause, and the rest follow from it. */
-const char *criu_log_cause(struct arena *arena, const char *log)
+const char *criu_log_cause(struct arena *arena, const char *log, int *code)
 {
 	for (const char *rest = log; *rest;) {
 		size_t length = strcspn(rest, "\n");
-		char line[LONGEST_CAUSE + 100] = "";
+		char line[2 * PATH_MAX] = "";
 
 		memcpy(line, rest, length < sizeof(line) ? length : sizeof(line) - 1);
 		rest += length + (rest[length] == '\n');
 		/* These two say why; CRIU then only says that they failed. */
-		bool from_tool = (text_after(line, "tar: ") || text_after(line, "gzip: ")) &&
+		bool from_tool = (text_after(line, "tar: ") || text_after(line, "tar (child): ") ||
+				  text_after(line, "gzip: ")) &&
 				 !strstr(line, "warning");
 		const char *message = from_tool ? line : error_message(line);
 		if (!message)
 			continue;
-		const char *meaning = meaning_of(message);
+		const struct cause *cause = find_cause(message);
+		const char *meaning = cause->meaning;
+		*code = cause->code;
 		return arena_printf(arena, "%s%s%.*s", meaning ?: "", meaning ? ": " : "",
 				    LONGEST_CAUSE, message);
 	}

@@ -1,56 +1,12 @@
 #include "runtime/checkpoint/descriptors.h"
 
-#include <limits.h>
 #include <linux/major.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
-#include "base/number.h"
-#include "base/process.h"
-
-/* One descriptor of one process. */
-struct open_file {
-	pid_t pid;
-	int fd;
-	int folder;
-	const char *name;
-	struct statx status;
-};
-
-typedef int visit_function(void *context, const struct open_file *file, struct error *err);
-
-static int visit_open_files(struct arena *arena, const pid_list *processes, visit_function *visit,
-			    void *context, struct error *err)
-{
-	for_each(pid, *processes) {
-		auto_closedir DIR *listing =
-			open_listing(AT_FDCWD, arena_printf(arena, "/proc/%d/fd", *pid));
-		if (!listing && errno != ENOENT && errno != ESRCH)
-			return fail(err, -errno, "list the descriptors of process %d", *pid);
-		for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-			struct open_file file = {*pid, .folder = dirfd(listing), entry->d_name};
-			uint64_t number;
-			if (parse_unsigned(file.name, INT_MAX, &number) < 0 ||
-			    statx(file.folder, file.name, AT_STATX_DONT_SYNC,
-				  STATX_BASIC_STATS | STATX_MNT_ID, &file.status) < 0)
-				continue;
-			file.fd = (int)number;
-			int result = visit(context, &file, err);
-			if (result < 0)
-				return result;
-		}
-	}
-	return 0;
-}
-
-static int take_copy(const struct open_file *file)
-{
-	auto_close int pidfd = process_open_pid(file->pid);
-
-	return pidfd < 0 ? pidfd : process_take_fd(pidfd, file->fd);
-}
+#include "runtime/checkpoint/open_files.h"
 
 static bool is_file(const struct open_file *file, const struct file_identity *identity)
 {
@@ -85,7 +41,7 @@ static bool is_alias_of_console(struct sorting *sorting, const struct open_file 
 
 	if (!S_ISCHR(file->status.stx_mode) || number_of(&file->status) != makedev(TTYAUX_MAJOR, 0))
 		return false;
-	auto_close int copy = take_copy(file);
+	auto_close int copy = open_file_copy(file);
 	bool is_console = ioctl(copy, TIOCGDEV, &number) == 0 && number == sorting->console.st_rdev;
 	sorting->has_alias[is_console] = true;
 	return is_console;
@@ -110,14 +66,11 @@ static int handed_number(const struct sorting *sorting, const struct open_file *
 static struct outside_file describe(struct arena *arena, const struct open_file *file)
 {
 	const struct statx *status = &file->status;
-	char target[PATH_MAX] = "";
+	const char *target = open_file_name(arena, file);
 
-	if (readlinkat(file->folder, file->name, target, sizeof(target) - 1) < 0)
-		target[0] = '\0';
 	if (S_ISSOCK(status->stx_mode) || text_after(target, "pipe:["))
-		return (struct outside_file){S_ISSOCK(status->stx_mode) ? OUTSIDE_SOCKET
-									: OUTSIDE_PIPE,
-					     .key = arena_string(arena, target)};
+		return (struct outside_file){
+			S_ISSOCK(status->stx_mode) ? OUTSIDE_SOCKET : OUTSIDE_PIPE, .key = target};
 	if (S_ISCHR(status->stx_mode) && status->stx_rdev_major != MEM_MAJOR)
 		return (struct outside_file){OUTSIDE_TERMINAL,
 					     .key = arena_printf(arena, "tty[%llx:%llx]",
@@ -126,7 +79,7 @@ static struct outside_file describe(struct arena *arena, const struct open_file 
 	return (struct outside_file){
 		S_ISCHR(status->stx_mode) ? OUTSIDE_SINK : OUTSIDE_FILE,
 		.key = arena_printf(arena, "file[%llx:%llx]", status->stx_mnt_id, status->stx_ino),
-		.path = arena_string(arena, target)};
+		.path = target};
 }
 
 static int sort_file(void *context, const struct open_file *file, struct error *err)
@@ -156,7 +109,7 @@ static int sort_file(void *context, const struct open_file *file, struct error *
 				: outside.key;
 	if (!sorting->kept || *surroundings_slot(arena, sorting->kept, number) >= 0)
 		return 0;
-	int copy = take_copy(file);
+	int copy = open_file_copy(file);
 	*surroundings_slot(arena, sorting->kept, number) = copy;
 	return copy < 0 ? fail(err, copy, "keep the container's descriptor %d", number) : 0;
 }
@@ -168,7 +121,7 @@ int descriptors_leave_out(const struct descriptor_search *search, struct request
 
 	if (search->console >= 0 && fstat(search->console, &sorting.console) < 0)
 		return fail(err, -errno, "look at the container's terminal");
-	return visit_open_files(request->call.arena, search->processes, sort_file, &sorting, err);
+	return open_files_visit(request->call.arena, search->processes, sort_file, &sorting, err);
 }
 
 static int replacement_for(const struct outside_file *file, const struct surroundings *surroundings)
@@ -213,7 +166,7 @@ static int make_append(void *context, const struct open_file *file, struct error
 
 	(void)err;
 	for_each(identity, *files) {
-		auto_close int copy = is_file(file, identity) ? take_copy(file) : -1;
+		auto_close int copy = is_file(file, identity) ? open_file_copy(file) : -1;
 		if (copy >= 0)
 			fcntl(copy, F_SETFL, fcntl(copy, F_GETFL) | O_APPEND);
 	}
@@ -233,5 +186,5 @@ void descriptors_settle(struct arena *arena, const struct manifest *manifest,
 			handed_add(arena, &files, fd);
 	}
 	if (files.count > 0)
-		visit_open_files(arena, processes, make_append, &files, &(struct error){});
+		open_files_visit(arena, processes, make_append, &files, &(struct error){});
 }

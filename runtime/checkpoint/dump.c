@@ -7,18 +7,22 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "base/process.h"
+#include "runtime/checkpoint/confinement.h"
 #include "runtime/checkpoint/descriptors.h"
-#include "runtime/checkpoint/headroom.h"
-#include "runtime/checkpoint/init_image.h"
+#include "runtime/checkpoint/file_list.h"
+#include "runtime/checkpoint/obstacles/obstacles.h"
 #include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/checkpoint/process_status.h"
-#include "runtime/checkpoint/strays.h"
+#include "runtime/checkpoint/size.h"
+#include "runtime/checkpoint/standstill.h"
 #include "runtime/linux/namespaces.h"
 
 struct dumping {
 	const struct dump *dump;
 	struct request *request;
 	struct manifest manifest;
+	struct subject subject;
+	struct size_bound bound;
 	bool sealed;
 };
 
@@ -65,11 +69,10 @@ static int leave_out_namespace(struct dumping *dumping, enum oci_namespace_type 
 }
 
 /* Returns the container's /dev/console. */
-static int leave_out_terminal(const struct dump *dump, struct error *err)
+static int leave_out_terminal(const struct subject *subject, struct error *err)
 {
-	auto_close int root =
-		open_at(AT_FDCWD, arena_printf(dump->arena, "/proc/%d/root", dump->init), O_PATH);
-	auto_close int console = root < 0 ? root : open_in_root(root, "/dev/console", O_PATH);
+	const struct dump *dump = subject->dump;
+	auto_close int console = open_in_root(subject->root, "/dev/console", O_PATH);
 	auto_close int init = process_open_pid(dump->init);
 
 	if (console < 0)
@@ -82,24 +85,51 @@ static int leave_out_terminal(const struct dump *dump, struct error *err)
 static int leave_out_surroundings(struct dumping *dumping, struct error *err)
 {
 	const struct dump *dump = dumping->dump;
-	const struct mounted_container container = {dump->plan, dump->cgroup};
-	pid_list processes = {};
-	int result = cgroup_processes(dump->arena, dump->cgroup, &processes, err);
+	struct subject *subject = &dumping->subject;
 
-	result = result ?: strays_refuse(dump, &processes, err);
-	for (int type = 0; result == 0 && type < NAMESPACE_TYPES; type++)
-		if (stays_outside(dump->plan->config, type))
-			result = leave_out_namespace(dumping, type, err);
-	if (result == 0)
-		result = mounts_leave_out(&container, dump->init, dumping->request,
-					  &dumping->manifest, err);
-	if (result < 0)
-		return result;
-	auto_close int console = dumping->manifest.terminal ? leave_out_terminal(dump, err) : -1;
+	for (int type = 0; type < NAMESPACE_TYPES; type++)
+		if (stays_outside(dump->plan->config, type) &&
+		    leave_out_namespace(dumping, type, err) < 0)
+			return err->code;
+	if (mounts_leave_out(subject, dumping->request, err) < 0)
+		return err->code;
+	auto_close int console = dumping->manifest.terminal ? leave_out_terminal(subject, err) : -1;
 	if (dumping->manifest.terminal && console < 0)
 		return console;
-	return descriptors_leave_out(&(struct descriptor_search){&processes, dump->handed, console},
-				     dumping->request, &dumping->manifest, dump->kept, err);
+	return descriptors_leave_out(
+		&(struct descriptor_search){&subject->processes, dump->handed, console},
+		dumping->request, &dumping->manifest, dump->kept, err);
+}
+
+static int find_subject(struct dumping *dumping, struct error *err)
+{
+	const struct dump *dump = dumping->dump;
+	struct subject *subject = &dumping->subject;
+
+	*subject = (struct subject){dump->arena, dump, &dumping->manifest};
+	subject->root = request_own(
+		dumping->request,
+		open_at(AT_FDCWD, arena_printf(dump->arena, "/proc/%d/root", dump->init), O_PATH));
+	if (subject->root < 0)
+		return fail(err, subject->root, "open the container's root");
+	return cgroup_processes(dump->arena, dump->cgroup, &subject->processes, err);
+}
+
+/* All that can be known now of whether the image will come back as it is. */
+static int find_obstacles(struct subject *subject, struct error *err)
+{
+	const struct dump *dump = subject->dump;
+
+	/* It holds only memory, and the processes run on. */
+	if (dump->options->pre_dump)
+		return 0;
+	return obstacles_in_strays(subject, err)
+		       ?: obstacles_in_family(subject, err)
+		       ?: obstacles_in_descriptors(subject, err)
+		       ?: obstacles_in_sockets(subject, err)
+		       ?: obstacles_in_mounts(subject, err)
+		       ?: obstacles_in_ipc(subject, err)
+		       ?: confinement_verify(dump->arena, dump->plan, dump->init, &subject->processes, err);
 }
 
 static int set_page_server(struct request *request, const char *where, struct error *err)
@@ -138,15 +168,20 @@ static int describe_dump(struct dumping *dumping, struct error *err)
 	const struct dump *dump = dumping->dump;
 	const struct criu_options *options = dump->options;
 	struct request *request = dumping->request;
-	const struct cgroup_directory *freezer =
-		cgroup_find(dump->cgroup, "freezer") ?: cgroup_find_v2(dump->cgroup);
+	struct manifest *manifest = &dumping->manifest;
 
 	set_option(request, pid, dump->init);
 	set_option(request, leave_running, options->leave_running);
 	set_option(request, track_memory, options->pre_dump || options->parent_path);
 	set_option(request, largest_deleted_file, UINT32_MAX);
-	if (freezer && cgroup_is_frozen(dump->cgroup))
-		request->options.freezer = (char *)freezer->path;
+	if (cgroup_is_frozen(dump->cgroup))
+		request->options.freezer = (char *)cgroup_tracers_freezer(dump->cgroup)->path;
+	if (manifest->tcp_inside) {
+		manifest->tcp_close = false;
+		set_option(request, tcp_close, false);
+		set_option(request, tcp_established, true);
+	}
+	request->call.awaits_peer = options->lazy_pages;
 	if (options->page_server && set_page_server(request, options->page_server, err) < 0)
 		return err->code;
 	return options->parent_path ? set_parent(dumping, err) : 0;
@@ -156,7 +191,7 @@ static int seal(struct dumping *dumping, struct error *err)
 {
 	int dir = dumping->request->options.image_dir;
 	int result =
-		dumping->manifest.pre_dump ? 0 : init_image_untie(dumping->dump->arena, dir, err);
+		dumping->manifest.pre_dump ? 0 : image_untie_init(dumping->dump->arena, dir, err);
 
 	dumping->sealed = true;
 	return result ?: image_seal(dumping->dump->arena, dir, &dumping->manifest, err);
@@ -174,10 +209,23 @@ static int on_event(void *context, const char *event, pid_t pid, struct error *e
 		int result = write_all(fd, "", 1);
 		return result < 0 ? fail(err, result, "write to the status descriptor") : 0;
 	}
+	if (!text_is(event, "post-dump"))
+		return 0;
+	int image = dumping->request->options.image_dir;
+	if (size_check(&dumping->bound, image, true, err) < 0 ||
+	    file_list_review(&dumping->subject, image, err) < 0)
+		return err->code;
 	/* A container that runs on need not wait for the disk. */
-	if (!text_is(event, "post-dump") || (options->leave_running && !options->lazy_pages))
+	if (options->leave_running && !options->lazy_pages)
 		return 0;
 	return seal(dumping, err) ?: dump->commit ? dump->commit(dump->context, err) : 0;
+}
+
+static int watch_size(void *context, struct error *err)
+{
+	struct dumping *dumping = context;
+
+	return size_check(&dumping->bound, dumping->request->options.image_dir, false, err);
 }
 
 static int take_real_ids(void *context, struct error *err)
@@ -217,6 +265,7 @@ static struct manifest start_manifest(const struct dump *dump, const struct criu
 		.hostname = dump->plan->config->hostname,
 		.created = arena_string(dump->arena, timestamp_now().text),
 		.profile = *dump->plan->profile,
+		.looked_up = dump->looked_up,
 		.pre_dump = options->pre_dump,
 		.terminal = process && process->terminal,
 		.tcp_established = options->tcp_established,
@@ -250,11 +299,14 @@ static int run_dump(const struct dump *dump, struct error *err)
 
 	request.call.notified = on_event;
 	request.call.context = &dumping;
-	headroom_measure(dump->arena, dump->cgroup, &dumping.manifest);
-	result = result ?: describe_dump(&dumping, err);
+	result = result ?: find_subject(&dumping, err);
 	result = result ?: leave_out_surroundings(&dumping, err);
+	result = result ?: find_obstacles(&dumping.subject, err);
+	result = result ?: size_foresee(&dumping.subject, &dumping.bound, err);
+	result = result ?: describe_dump(&dumping, err);
 	result = result ?: let_criu_read_rlimits(&dumping, err);
 	result = result ?: image_clear(request.options.image_dir, err);
+	request.call.check = watch_size;
 	if (result < 0)
 		return result;
 	result = request_run(&request, options->pre_dump ? CRIU__KIND__PRE_DUMP : CRIU__KIND__DUMP,
@@ -275,15 +327,14 @@ static int run_dump(const struct dump *dump, struct error *err)
 int dump_container(const struct dump *dump, struct error *err)
 {
 	bool was_frozen = cgroup_is_frozen(dump->cgroup);
-	bool freezes = !was_frozen && !dump->options->pre_dump;
+	bool freezes = was_frozen || !dump->options->pre_dump;
 	struct error later;
-	int result = freezes ? cgroup_freeze(dump->cgroup, true, err) : 0;
+	int result = freezes ? standstill_reach(dump->arena, dump->cgroup, err) : 0;
 
 	result = result ?: run_dump(dump, err);
 	/* A CRIU that is killed leaves the cgroup thawed. */
 	bool remains = result < 0 || dump->options->leave_running || dump->options->pre_dump;
-	if (remains && (freezes || was_frozen) &&
-	    cgroup_freeze(dump->cgroup, was_frozen, &later) < 0)
+	if (remains && freezes && cgroup_freeze(dump->cgroup, was_frozen, &later) < 0)
 		warning("%s", later.message);
 	return result;
 }

@@ -18,8 +18,12 @@ struct dump {
 	const struct cgroup *cgroup;
 	pid_t init;
 	const handed_list *handed;
-	/* Unless NULL, gets what the image leaves outside. */
+	string_list looked_up;
+	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */
 	struct surroundings *kept;
+	/* Unless NULL, asked for room before the dump, and again whenever the image outgrows that.
+	 */
+	int (*claim_room)(void *context, uint64_t bytes, struct error *err);
 	/* Unless NULL, called when the image is on disk and the processes are about to be ended. */
 	int (*commit)(void *context, struct error *err);
 	void *context;

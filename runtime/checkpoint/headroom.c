@@ -1,19 +1,10 @@
 #include "runtime/checkpoint/headroom.h"
 
-#include "runtime/linux/cgroup/stats.h"
+#include <sys/param.h>
 
 /* CRIU, its helpers, tar and gzip. */
 #define EXTRA_TASKS 8
 #define EXTRA_MEMORY (24 << 20)
-
-void headroom_measure(struct arena *arena, const struct cgroup *cgroup, struct manifest *manifest)
-{
-	struct cgroup_stats stats = {};
-
-	cgroup_read_stats(arena, cgroup, CGROUP_STATS_MEMORY | CGROUP_STATS_PIDS, &stats);
-	manifest->tasks = stats.pids.usage.value;
-	manifest->memory = stats.memory.memory.usage.value;
-}
 
 static bool is_tight(optional_i64 limit, uint64_t used, int64_t extra)
 {
@@ -21,22 +12,26 @@ static bool is_tight(optional_i64 limit, uint64_t used, int64_t extra)
 	       used + extra > (uint64_t)limit.value;
 }
 
-int headroom_give(const struct cgroup *cgroup, const struct oci_resources *limits,
-		  const struct manifest *manifest, struct headroom *headroom, struct error *err)
+int headroom_give(const struct restore *restore, struct headroom *headroom, struct error *err)
 {
+	const struct cgroup *cgroup = restore->cgroup;
+	const struct manifest *manifest = restore->manifest;
+	const struct oci_resources *limits = &restore->plan->resources;
 	const struct oci_memory *memory = &limits->memory;
 	struct oci_resources raised = {};
 
 	*headroom = (struct headroom){cgroup};
 	if (is_tight(limits->pids.limit, manifest->tasks, EXTRA_TASKS)) {
-		if (manifest->tasks > (uint64_t)limits->pids.limit.value)
+		/* A running container, too, keeps its tasks when its limit is lowered. */
+		if (manifest->tasks > (uint64_t)limits->pids.limit.value && !restore->is_resume)
 			return refuse(err, "the checkpoint has %ju tasks, and the limit is %jd",
 				      (uintmax_t)manifest->tasks,
 				      (intmax_t)limits->pids.limit.value);
 		headroom->tasks.pids = limits->pids;
-		set_optional(raised.pids.limit, limits->pids.limit.value + EXTRA_TASKS);
+		set_optional(raised.pids.limit,
+			     MAX(limits->pids.limit.value, (int64_t)manifest->tasks) + EXTRA_TASKS);
 	}
-	if (is_tight(memory->limit, manifest->memory, EXTRA_MEMORY)) {
+	if (is_tight(memory->limit, MAX(manifest->memory, manifest->needed_memory), EXTRA_MEMORY)) {
 		headroom->memory.memory =
 			(struct oci_memory){.limit = memory->limit, .swap = memory->swap};
 		raised.memory = headroom->memory.memory;

@@ -4,11 +4,7 @@
  */
 #pragma once
 
-#include "runtime/checkpoint/manifest.h"
-#include "runtime/linux/cgroup/cgroup.h"
-
-/* Notes in the manifest what the container uses. */
-void headroom_measure(struct arena *arena, const struct cgroup *cgroup, struct manifest *manifest);
+#include "runtime/checkpoint/restore.h"
 
 struct headroom {
 	const struct cgroup *cgroup;
@@ -17,8 +13,7 @@ struct headroom {
 	struct oci_resources memory;
 };
 
-int headroom_give(const struct cgroup *cgroup, const struct oci_resources *limits,
-		  const struct manifest *manifest, struct headroom *headroom, struct error *err);
+int headroom_give(const struct restore *restore, struct headroom *headroom, struct error *err);
 
 /* That on tasks goes before the workload runs; that on memory only once CRIU's own is free. */
 int headroom_take_tasks(struct headroom *headroom, struct error *err);

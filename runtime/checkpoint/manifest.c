@@ -10,72 +10,21 @@
 #define UNFINISHED_NAME "unfinished"
 #define MOST_PARENTS 1000
 
-static const char *const mount_kinds[] = {"bind", "device",  "cgroup", "mask",
-					  "pts",  "console", NULL};
-static const struct schema mount_kind = SCHEMA_ENUM(mount_kinds);
-static const struct schema_field mount_fields[] = {
-	SCHEMA_FIELD(struct outside_mount, kind, "kind", mount_kind, SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct outside_mount, destination, "destination", schema_string,
-		     SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct outside_mount, detail, "detail", schema_string, SCHEMA_REQUIRED),
-	{},
-};
-static const struct schema mount_schema = SCHEMA_STRUCT(struct outside_mount, mount_fields);
-static const struct schema mount_list = SCHEMA_ARRAY(mount_schema);
-
-static const char *const descriptor_kinds[] = {"pipe", "socket", "file", "terminal", "sink", NULL};
-static const struct schema descriptor_kind = SCHEMA_ENUM(descriptor_kinds);
-static const struct schema_field descriptor_fields[] = {
-	SCHEMA_FIELD(struct outside_file, kind, "kind", descriptor_kind, SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct outside_file, number, "number", schema_u32, SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct outside_file, key, "key", schema_string, SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct outside_file, path, "path", schema_string),
-	SCHEMA_FIELD(struct outside_file, owner, "owner", schema_u32),
-	{},
-};
-static const struct schema descriptor_schema =
-	SCHEMA_STRUCT(struct outside_file, descriptor_fields);
-static const struct schema descriptor_list = SCHEMA_ARRAY(descriptor_schema);
-
-static const struct schema_field file_fields[] = {
-	SCHEMA_FIELD(struct image_file, name, "name", schema_string, SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct image_file, size, "size", schema_u64, SCHEMA_REQUIRED),
-	{},
-};
-static const struct schema file_schema = SCHEMA_STRUCT(struct image_file, file_fields);
-static const struct schema file_list = SCHEMA_ARRAY(file_schema);
-
-static const struct schema cgroup_mode = SCHEMA_ENUM(cgroup_mode_names);
-
-#define FIELD(...) SCHEMA_FIELD(struct manifest, __VA_ARGS__)
-static const struct schema_field manifest_fields[] = {
-	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
-	FIELD(id, "id", schema_string),
-	FIELD(created, "created", schema_string),
-	FIELD(hostname, "hostname", schema_string),
-	FIELD(profile, "profile", stored_profile_schema, SCHEMA_REQUIRED),
-	FIELD(pre_dump, "preDump", schema_bool),
-	FIELD(has_parent, "hasParent", schema_bool),
-	FIELD(terminal, "terminal", schema_bool),
-	FIELD(outside_network, "outsideNetwork", schema_bool),
-	FIELD(outside_pid, "outsidePid", schema_bool),
-	FIELD(tcp_established, "tcpEstablished", schema_bool),
-	FIELD(tcp_close, "tcpClose", schema_bool),
-	FIELD(external_unix_sockets, "externalUnixSockets", schema_bool),
-	FIELD(file_locks, "fileLocks", schema_bool),
-	FIELD(cgroup_mode, "cgroupMode", cgroup_mode),
-	FIELD(tasks, "tasks", schema_u64),
-	FIELD(memory, "memory", schema_u64),
-	FIELD(mounts, "mounts", mount_list),
-	FIELD(descriptors, "descriptors", descriptor_list),
-	FIELD(files, "files", file_list, SCHEMA_REQUIRED),
-	{},
-};
-static const struct schema manifest_schema = SCHEMA_STRUCT(struct manifest, manifest_fields);
-
 static bool is_criu_file(const char *name)
 {
 	return fnmatch("*.img", name, FNM_PATHNAME) == 0;
+}
+
+uint64_t image_size(int dir)
+{
+	auto_closedir DIR *listing = open_listing(dir, ".");
+	struct stat status;
+	uint64_t size = 0;
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));)
+		if (is_criu_file(entry->d_name) && fstatat(dir, entry->d_name, &status, 0) == 0)
+			size += status.st_size;
+	return size;
 }
 
 /* A user's own file may end in .img too, so only a folder that a dump has used is cleared. */
@@ -189,8 +138,9 @@ static int read_one(struct arena *arena, int dir, struct manifest *manifest, str
 	    schema_decode(arena, MANIFEST_NAME, &schema_u32, version, &manifest->version, err) ==
 		    0 &&
 	    manifest->version != MANIFEST_VERSION)
-		return refuse(err, "it has the format %u, and this runcage reads format %d",
-			      manifest->version, MANIFEST_VERSION);
+		return fail_saying(err, -EPROTONOSUPPORT,
+				   "it has the format %u, and this runcage reads format %d",
+				   manifest->version, MANIFEST_VERSION);
 	result = schema_decode(arena, MANIFEST_NAME, &manifest_schema, root, manifest, err);
 	for_each(file, manifest->files)
 		if (result == 0)

@@ -25,6 +25,8 @@ struct outside_mount {
 	const char *destination;
 	/* A cgroup's controllers, the options of devpts, or the console's name in it. */
 	const char *detail;
+	/* The MOUNT_ATTR_ bits of a bind mount. */
+	optional_u32 attributes;
 };
 
 enum outside_file_kind {
@@ -48,6 +50,25 @@ struct outside_file {
 	uint32_t owner;
 };
 
+/* An open or mapped file of the root or of a volume: see held_files.h. */
+struct held_file {
+	/* In the container. */
+	const char *path;
+	/* Its place among the outside mounts, or -1 for the root, and where in `path` that ends. */
+	int mount;
+	uint32_t beneath;
+	uint64_t device;
+	uint64_t inode;
+};
+
+/* An open file of a tmpfs: see inode_numbers.h. */
+struct numbered_file {
+	/* The image's file that holds the tmpfs, and the path in that. */
+	const char *archive;
+	const char *path;
+	uint64_t inode;
+};
+
 struct image_file {
 	const char *name;
 	uint64_t size;
@@ -68,16 +89,30 @@ struct manifest {
 	/* A restore needs these again. */
 	bool tcp_established;
 	bool tcp_close;
+	/* Whether it has TCP connections, all with both ends inside. */
+	bool tcp_inside;
 	bool external_unix_sockets;
 	bool file_locks;
 	enum cgroup_mode cgroup_mode;
 	/* What it used, page cache included. */
 	uint64_t tasks;
 	uint64_t memory;
+	/* The memory that it needs once it is restored, where its processes may share none. */
+	uint64_t needed_memory;
+	/* The allowed names whose addresses it knows. */
+	string_list looked_up;
+	optional_u32 root_attributes;
 	ARRAY(struct outside_mount) mounts;
+	ARRAY(struct held_file) held_files;
+	ARRAY(struct numbered_file) numbered_files;
 	ARRAY(struct outside_file) descriptors;
 	ARRAY(struct image_file) files;
 };
+
+extern const struct schema manifest_schema;
+
+/* The size of CRIU's files in a folder. */
+uint64_t image_size(int dir);
 
 /* Marks the image in `dir` as incomplete, and removes what an earlier dump left there. */
 int image_clear(int dir, struct error *err);

@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/mount_table.h"
 
+#include <sys/mount.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
@@ -25,6 +26,30 @@ static const char *unescape(char *text)
 	return text;
 }
 
+static uint32_t parse_attributes(char *options)
+{
+	static const struct {
+		const char *name;
+		uint32_t attribute;
+	} names[] = {
+		{"ro", MOUNT_ATTR_RDONLY},
+		{"nosuid", MOUNT_ATTR_NOSUID},
+		{"nodev", MOUNT_ATTR_NODEV},
+		{"noexec", MOUNT_ATTR_NOEXEC},
+		{"noatime", MOUNT_ATTR_NOATIME},
+		{"nodiratime", MOUNT_ATTR_NODIRATIME},
+		{"nosymfollow", MOUNT_ATTR_NOSYMFOLLOW},
+	};
+	bool is_strict = !strstr(options, "relatime") && !strstr(options, "noatime");
+	uint32_t attributes = is_strict ? MOUNT_ATTR_STRICTATIME : 0;
+
+	for (const char *option; (option = strsep(&options, ","));)
+		for_each_in_array(known, names)
+			if (text_is(option, known->name))
+				attributes |= known->attribute;
+	return attributes;
+}
+
 /* "ID PARENT MAJOR:MINOR ROOT POINT OPTIONS [TAG...] - TYPE SOURCE OPTIONS" */
 static int parse_line(char *line, struct mount_entry *entry)
 {
@@ -39,12 +64,17 @@ static int parse_line(char *line, struct mount_entry *entry)
 		*field = strsep(&line, " ");
 	for_each_in_array(field, after)
 		*field = strsep(&rest, " ");
-	if (!before[5] || !after[2] ||
+	if (!before[5] || !after[2] || parse_unsigned(before[0], UINT64_MAX, &entry->id) < 0 ||
+	    parse_unsigned(before[1], UINT64_MAX, &entry->parent) < 0 ||
 	    parse_unsigned(strsep(&before[2], ":"), UINT32_MAX, &major) < 0 || !before[2] ||
 	    parse_unsigned(before[2], UINT32_MAX, &minor) < 0)
 		return -EBADMSG;
-	*entry = (struct mount_entry){makedev(major, minor), unescape(before[3]),
-				      unescape(before[4]), after[0], after[2]};
+	entry->device = makedev(major, minor);
+	entry->root = unescape(before[3]);
+	entry->point = unescape(before[4]);
+	entry->attributes = parse_attributes(before[5]);
+	entry->type = after[0];
+	entry->file_system_options = after[2];
 	return 0;
 }
 

@@ -40,6 +40,8 @@ struct criu_options {
 	bool verbose;
 
 	/* For a dump. */
+	/* Refuses, and does not only warn of, whatever would come back changed. */
+	bool lossless;
 	bool leave_running;
 	bool pre_dump;
 	/* An earlier dump, absolute or relative to the image. */

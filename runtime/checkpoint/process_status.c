@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/file.h"
 
 /* The list of groups can be this long. */
@@ -26,4 +27,39 @@ uint64_t process_status_field(const struct buffer *status, const char *name, int
 	snprintf(label, sizeof(label), "\n%s:\t", name);
 	const char *field = strstr(buffer_text(status), label);
 	return field ? strtoull(field + strlen(label), NULL, base) : UINT64_MAX;
+}
+
+void process_list_threads(struct arena *arena, pid_t pid, pid_list *threads)
+{
+	auto_closedir DIR *listing =
+		open_listing(AT_FDCWD, arena_printf(arena, "/proc/%d/task", pid));
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));)
+		*array_push(arena, threads) = (pid_t)strtol(entry->d_name, NULL, 10);
+}
+
+static void list_children(struct arena *arena, pid_t pid, pid_list *children)
+{
+	pid_list threads = {};
+
+	process_list_threads(arena, pid, &threads);
+	for_each(thread, threads) {
+		auto_buffer struct buffer list = {};
+		if (read_file_at(AT_FDCWD,
+				 arena_printf(arena, "/proc/%d/task/%d/children", pid, *thread),
+				 SIZE_MAX, &list) < 0)
+			continue;
+		char *rest = list.bytes;
+		for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+			*array_push(arena, children) = child;
+	}
+}
+
+void process_list_tree(struct arena *arena, pid_t pid, pid_list *tree)
+{
+	size_t next = tree->count;
+
+	*array_push(arena, tree) = pid;
+	for (; next < tree->count; next++)
+		list_children(arena, tree->items[next], tree);
 }

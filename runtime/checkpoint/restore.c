@@ -9,7 +9,9 @@
 #include "runtime/checkpoint/confinement.h"
 #include "runtime/checkpoint/descriptors.h"
 #include "runtime/checkpoint/headroom.h"
+#include "runtime/checkpoint/held_files.h"
 #include "runtime/checkpoint/image_view.h"
+#include "runtime/checkpoint/inode_numbers.h"
 #include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/visit.h"
@@ -19,6 +21,8 @@
 #include "runtime/linux/network.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/linux/resctrl.h"
+
+#define CHECKS_FOR_A_DEATH 10
 
 struct restoring {
 	const struct restore *restore;
@@ -30,6 +34,7 @@ struct restoring {
 	int proc;
 	pid_t init;
 	int pidfd;
+	int checks_while_dying;
 };
 
 static int enter_cgroup_namespace(const struct restore *restore, struct error *err)
@@ -127,7 +132,7 @@ static int on_namespaces(struct restoring *restoring, pid_t init, struct error *
 	    visit_namespaces(restoring->pidfd, CLONE_NEWNET, bring_up_loopback, restoring, err) < 0)
 		return err->code;
 	if ((sets_up && config->os.net_devices.count &&
-	     network_move_devices(config, init, err) < 0) ||
+	     network_restore_devices(config, init, err) < 0) ||
 	    (restore->in_namespaces && restore->in_namespaces(restore->context, init, err) < 0))
 		return err->code;
 	if (!sets_up || config->os.sysctl.count == 0)
@@ -199,13 +204,16 @@ static void take_over(void *context, struct criu_link *link)
 }
 
 /* After a late failure CRIU kills the init and waits for it, which waits for what CRIU traces. */
-static bool init_is_dying(void *context)
+static int check_init(void *context, struct error *err)
 {
-	const struct restoring *restoring = context;
+	struct restoring *restoring = context;
 	auto_buffer struct buffer status = {};
+	bool is_dying = restoring->init > 0 && process_status_read(restoring->init, &status) == 0 &&
+			process_status_field(&status, "VmSize", 10) == UINT64_MAX;
 
-	return restoring->init > 0 && process_status_read(restoring->init, &status) == 0 &&
-	       process_status_field(&status, "VmSize", 10) == UINT64_MAX;
+	(void)err;
+	restoring->checks_while_dying = is_dying ? restoring->checks_while_dying + 1 : 0;
+	return restoring->checks_while_dying < CHECKS_FOR_A_DEATH ? 0 : CRIU_IS_STUCK;
 }
 
 static int on_event(void *context, const char *event, pid_t pid, struct error *err)
@@ -262,6 +270,9 @@ static void describe_restore(const struct restore *restore, struct request *requ
 {
 	set_option(request, as_sibling, true);
 	set_option(request, evasive_devices, true);
+	/* Not among the options, as it needs no lock on the network. */
+	if (restore->manifest->tcp_inside)
+		set_option(request, tcp_established, true);
 	/* The newer one wants one source for all slaves of a host's mount; each has its own. */
 	set_option(request, older_mount_engine, true);
 	request->options.lsm_profile = (char *)restore->options->lsm_profile;
@@ -289,10 +300,36 @@ static struct criu_options complete_options(const struct restore *restore)
 	return options;
 }
 
+static int stage_image(const struct restore *restore, struct request *request, struct stage *stage,
+		       struct error *err)
+{
+	if (inode_numbers_supply(restore->arena, restore->manifest, request->options.image_dir,
+				 stage, &request->call.helpers, err) < 0)
+		return err->code;
+	if (restore->plan->new_namespaces & CLONE_NEWUSER)
+		request->options.image_dir =
+			image_view_make(restore->arena, restore->options->image_path,
+					restore->manifest, &restore->plan->config->os, stage, err);
+	if (request->options.image_dir < 0)
+		return request->options.image_dir;
+	return stage_work_folder(request, stage, err);
+}
+
+static int supply_surroundings(const struct restore *restore, struct request *request,
+			       struct stage *stage, struct error *err)
+{
+	struct supplied_mounts mounts = {};
+
+	return surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings, err)
+		       ?: supply_namespaces(restore, request, err)
+		       ?: descriptors_supply(restore->manifest, restore->surroundings, request, err)
+		       ?: mounts_supply(restore, request, stage, &mounts, err)
+		       ?: held_files_supply(restore, &mounts, request, err);
+}
+
 static int run_restore(struct restoring *restoring, struct error *err)
 {
 	const struct restore *restore = restoring->restore;
-	const struct mounted_container container = {restore->plan, restore->cgroup};
 	struct request *request = restoring->request;
 
 	if (request_open(restore->arena, restore->options, restore->plan,
@@ -302,27 +339,17 @@ static int run_restore(struct restoring *restoring, struct error *err)
 	request->call.context = restoring;
 	request->call.prepare = prepare_criu;
 	request->call.notified = on_event;
-	request->call.is_stuck = init_is_dying;
+	request->call.check = check_init;
 	request->call.take_over = take_over;
 	request->call.log_path = restore->log_path ?: request->call.log_path;
 	restoring->proc = request_own(request, procfs_open(err));
 	describe_restore(restore, request);
-	if (restore->plan->new_namespaces & CLONE_NEWUSER)
-		request->options.image_dir = image_view_make(
-			restore->arena, restore->options->image_path, restore->manifest,
-			&restore->plan->config->os, restoring->stage, err);
-	if (restoring->proc < 0 || request->options.image_dir < 0 ||
-	    stage_work_folder(request, restoring->stage, err) < 0 ||
-	    surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings,
-					 err) < 0 ||
-	    supply_namespaces(restore, request, err) < 0 ||
-	    descriptors_supply(restore->manifest, restore->surroundings, request, err) < 0 ||
-	    mounts_supply(&container, restore->manifest, restore->surroundings->pts, request,
-			  restoring->stage, err) < 0 ||
-	    headroom_give(restore->cgroup, &restore->plan->resources, restore->manifest,
-			  &restoring->headroom, err) < 0)
-		return err->code;
-	return request_run(request, CRIU__KIND__RESTORE, err);
+	if (restoring->proc < 0)
+		return restoring->proc;
+	return stage_image(restore, request, restoring->stage, err)
+		       ?: supply_surroundings(restore, request, restoring->stage, err)
+		       ?: headroom_give(restore, &restoring->headroom, err)
+		       ?: request_run(request, CRIU__KIND__RESTORE, err);
 }
 
 int restore_processes(const struct restore *asked, pid_t *init, struct error *err)

@@ -25,6 +25,10 @@ struct restore {
 	/* Unless NULL, where the caller will put the log after a failure. */
 	const char *log_path;
 	void *context;
+	/* Whether the processes come back to the container that they were dumped from. */
+	bool is_resume;
+	/* For a resume. Returns the manifest's held file `index`, or -ESRCH if nothing kept it. */
+	int (*take_held_file)(void *context, size_t index);
 	/* Unless NULL, called when the init has its namespaces. */
 	int (*in_namespaces)(void *context, pid_t init, struct error *err);
 	/* Called when the processes are whole and checked, and none has run. */
@@ -35,6 +39,7 @@ struct restore {
 
 /*
  * Returns a pidfd of the init, which is the caller's child. After a failure, the init has been
- * reaped, and the caller empties the cgroup.
+ * reaped, and the caller empties the cgroup. See criu_log.h for the codes that tell of the next
+ * try.
  */
 int restore_processes(const struct restore *asked, pid_t *init, struct error *err);

@@ -13,6 +13,8 @@ struct surroundings {
 	int namespaces[NAMESPACE_TYPES];
 	/* The streams and kept descriptors, by the number that they were handed as. */
 	fd_array handed;
+	/* The manifest's held files, in its order. */
+	fd_array files;
 	/* With a terminal, a detached mount of the devpts that it is in. */
 	int pts;
 };

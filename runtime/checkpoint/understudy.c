@@ -9,7 +9,7 @@
 void criu_link_let_go(struct criu_link *link)
 {
 	close_fd(&link->channel);
-	wait_readable(link->pidfd, NO_DEADLINE);
+	criu_await_end(link);
 }
 
 int understudy_start(struct criu_link link,

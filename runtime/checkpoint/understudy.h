@@ -5,12 +5,7 @@
  */
 #pragma once
 
-#include "base/error.h"
-
-struct criu_link {
-	int channel;
-	int pidfd;
-};
+#include "runtime/checkpoint/patience.h"
 
 /* Hangs up, and waits for CRIU to end. */
 void criu_link_let_go(struct criu_link *link);

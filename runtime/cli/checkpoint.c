@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "runtime/cli/criu_flags.h"
+#include "runtime/sandbox/session/settings.h"
 
 struct checkpoint_options {
 	struct criu_flags criu;
@@ -39,6 +40,11 @@ static int run_checkpoint(const struct invocation *call, struct error *err)
 		result
 			?: container_open(call->arena, call->global->root, call->arguments.items[0],
 					  LOCK_EXCLUSIVE, &container, err);
+	if (result == 0 && faccessat(container.dir, SESSION_FILE, F_OK, 0) == 0)
+		return refuse(
+			err,
+			"%s is a session, which `restore` cannot bring back; `session fork` copies one, and a later version will store one with `session snapshot`",
+			container.id);
 	result = result ?: container_checkpoint(&container, options, err);
 	if (result < 0 || options->leave_running || options->pre_dump)
 		return result;

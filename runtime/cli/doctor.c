@@ -168,7 +168,7 @@ static int hibernate_and_resume(struct container *container, const char *criu, s
 static struct finding check_criu(struct examination *exam)
 {
 	static const char advice[] =
-		"install CRIU 4.2 or later, with tar and gzip, or name one with --criu; until then `pause` freezes";
+		"install CRIU 4.1 or later, with tar and gzip, or name one with --criu; until then `pause` freezes";
 	struct criu_call call = {exam->arena, .request = CRIU__REQUEST__INIT, .log = -1};
 	struct error err;
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/lifecycle/revival.h"
@@ -42,17 +43,47 @@ static int dump_in_keeper(void *dump, fd_array *kept, struct error *err)
 	return dump_container(dump, err);
 }
 
-static int write_image(struct container *container, const struct criu_options *options,
+static int write_image(struct container *container, const struct criu_options *asked,
 		       struct error *err)
 {
+	struct criu_options options = *asked;
 	struct dump dump;
 
-	if (criu_options_check(options, err) < 0 ||
+	if (criu_options_check(&options, err) < 0 ||
 	    container_describe_dump(container, &dump, err) < 0)
 		return err->code;
 	if (container_is_hibernated(container))
-		return copy_hibernated(container, options, err);
-	dump.options = options;
+		return copy_hibernated(container, &options, err);
+	options.tcp_established |= container->profile->checkpoint_tcp && !options.tcp_close;
+	dump.options = &options;
+	return keeper_run(&(struct keeper){container->arena, &dump, dump_in_keeper}, err);
+}
+
+static int claim_room(void *container, uint64_t bytes, struct error *err)
+{
+	return image_store_claim(container, bytes, err);
+}
+
+int container_dump_for_copy(struct container *container, const char *criu, struct error *err)
+{
+	struct dump dump;
+
+	if (container_describe_dump(container, &dump, err) < 0 ||
+	    hibernation_choose_image(container, err) < 0)
+		return err->code;
+	dump.options = &(struct criu_options){
+		.program = criu,
+		.image_path = container->record.hibernation.image,
+		.work_path =
+			arena_printf(container->arena, "%s/%s", container->root, container->id),
+		.tcp_close = true,
+		.file_locks = true,
+		.link_remap = true,
+		.lossless = true,
+		.leave_running = true,
+	};
+	dump.claim_room = claim_room;
+	dump.context = container;
 	return keeper_run(&(struct keeper){container->arena, &dump, dump_in_keeper}, err);
 }
 

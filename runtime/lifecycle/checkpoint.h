@@ -11,6 +11,12 @@
 int container_checkpoint(struct container *container, const struct criu_options *options,
 			 struct error *err);
 
+/*
+ * Needs the exclusive lock. Dumps a running container, which goes on, to where the record has the
+ * image of its hibernation. The caller removes that; so do the next pause and `delete`.
+ */
+int container_dump_for_copy(struct container *container, const char *criu, struct error *err);
+
 struct restore_request {
 	struct criu_options criu;
 	/* Freezes it as soon as CRIU lets go; container_resume() thaws it. */

@@ -11,6 +11,8 @@
 #define CONFIG_FILE "config.json"
 #define PROFILE_FILE "profile.json"
 #define CHANGES_FILE "changes.json"
+/* Locked by whoever waits for the exclusive lock. */
+#define QUEUE_FILE "queue.lock"
 
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
@@ -69,10 +71,29 @@ int container_open(struct arena *arena, const char *root, const char *id, enum c
 	return result;
 }
 
+/* flock() lets in every new reader, so one that waits for all of them may wait for ever. */
+static int lock_exclusively(int dir)
+{
+	if (flock(dir, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	auto_close int queue = open_at(dir, QUEUE_FILE, O_RDONLY);
+	if (queue >= 0)
+		TEMP_FAILURE_RETRY(flock(queue, LOCK_EX));
+	return TEMP_FAILURE_RETRY(flock(dir, LOCK_EX));
+}
+
+void container_wait_in_queue(const struct container *container)
+{
+	auto_close int queue = open_at(container->dir, QUEUE_FILE, O_RDONLY | O_CREAT);
+
+	if (queue >= 0)
+		TEMP_FAILURE_RETRY(flock(queue, LOCK_SH));
+}
+
 int container_lock(struct container *container, enum container_lock lock, struct error *err)
 {
-	if (lock != UNLOCKED &&
-	    TEMP_FAILURE_RETRY(flock(container->dir, lock == LOCK_SHARED ? LOCK_SH : LOCK_EX)) < 0)
+	if ((lock == LOCK_SHARED && TEMP_FAILURE_RETRY(flock(container->dir, LOCK_SH)) < 0) ||
+	    (lock == LOCK_EXCLUSIVE && lock_exclusively(container->dir) < 0))
 		return fail(err, -errno, "lock container %s", container->id);
 
 	int result = record_read(container->arena, container->dir, &container->record, err);

@@ -47,6 +47,9 @@ int container_open_folder(struct arena *arena, const char *root, const char *id,
 int container_lock(struct container *container, enum container_lock lock, struct error *err);
 void container_unlock(struct container *container);
 
+/* Before a shared lock that is held for long: lets those pass who wait for the exclusive one. */
+void container_wait_in_queue(const struct container *container);
+
 /* Whether its folder has been removed since it was opened. */
 bool container_is_deleted(const struct container *container);
 

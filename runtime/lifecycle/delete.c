@@ -98,7 +98,8 @@ static int destroy_damaged(struct container *container, struct error *err)
 
 	if (record_read_first(container->arena, container->dir, record, &ignored) < 0)
 		return destroy_unrecorded(container, err);
-	if (faccessat(container->dir, DUMP_LOG_NAME, F_OK, 0) == 0)
+	if (faccessat(container->dir, DUMP_LOG_NAME, F_OK, 0) == 0 &&
+	    container_read_config(container, &ignored) == 0)
 		image_store_locate(container, &record->hibernation.image, &ignored);
 	return container_destroy(container, err);
 }

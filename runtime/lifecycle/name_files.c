@@ -9,6 +9,8 @@
 #include "base/path.h"
 #include "spec/hosts_file.h"
 
+#define LOOKED_UP_FILE "looked-up.json"
+
 static const struct {
 	const char *path;
 	/* In the state folder: the two copies, and a link to the config's own source. */
@@ -128,6 +130,24 @@ int name_files_make(int dir, const struct name_files *files, const struct profil
 			return err->code;
 	}
 	return write_resolver(dir, FIRST_RESOLVER, err);
+}
+
+string_list name_files_read_looked_up(const struct container *container)
+{
+	string_list names = {};
+
+	if (schema_read_file(container->arena, container->dir, LOOKED_UP_FILE, &schema_string_list,
+			     &names, &(struct error){}) < 0)
+		return (string_list){};
+	return names;
+}
+
+int name_files_write_looked_up(int dir, const string_list *names)
+{
+	auto_arena struct arena arena = {};
+
+	return json_write_file(schema_encode(&arena, &schema_string_list, names), dir,
+			       LOOKED_UP_FILE);
 }
 
 int name_files_set_resolver(const struct container *container, uint32_t address, struct error *err)

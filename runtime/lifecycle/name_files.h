@@ -29,6 +29,10 @@ int name_files_make(int dir, const struct name_files *files, const struct profil
 /* For a copy of the container's config that is to outlast its state folder. */
 void name_files_undo_redirect(const struct container *container, struct oci_config *config);
 
+/* The allowed names that it has looked up. Its programs may use their addresses ever after. */
+string_list name_files_read_looked_up(const struct container *container);
+int name_files_write_looked_up(int dir, const string_list *names);
+
 int name_files_set_resolver(const struct container *container, uint32_t address, struct error *err);
 
 /* The engine's file if `from_engine` and there is one, or else the host's. Returns a descriptor. */

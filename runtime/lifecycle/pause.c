@@ -36,6 +36,9 @@ static int pause_running(struct container *container, enum pause_way way, const 
 		return err->code;
 	if (container->profile->pause == PAUSE_FREEZE)
 		return freeze(container, err);
+	/* First, so that one that cannot be dumped is not interrupted a second time. */
+	if (freeze(container, err) < 0)
+		return err->code;
 	if (hibernation_enter(container, criu, &reason) == 0 || container_is_hibernated(container))
 		return 0;
 	/* What SIGKILL has reached may take a moment more to end. */

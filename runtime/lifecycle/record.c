@@ -23,6 +23,9 @@ static const struct schema_field hibernation_fields[] = {
 	SCHEMA_FIELD(struct hibernation, parent, "parent", process_identity_schema),
 	SCHEMA_FIELD(struct hibernation, namespaces, "namespaces", int_list_schema),
 	SCHEMA_FIELD(struct hibernation, handed, "handed", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, files, "files", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, doubts, "doubts", schema_u32),
+	SCHEMA_FIELD(struct hibernation, doubted_since, "doubtedSince", schema_i64),
 	{},
 };
 static const struct schema hibernation_schema =

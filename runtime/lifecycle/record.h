@@ -22,6 +22,10 @@ struct hibernation {
 	/* The holder's descriptors, as in struct surroundings. */
 	int_list namespaces;
 	int_list handed;
+	int_list files;
+	/* How many resumes have failed for a cause that may last, and when the first did. */
+	uint32_t doubts;
+	int64_t doubted_since;
 };
 
 struct record {

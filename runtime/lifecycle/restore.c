@@ -124,6 +124,10 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 	struct criu_options options = prepared->request.criu;
 	auto_stand_in struct stand_in stand_in = {};
 
+	const string_list *names = &prepared->manifest->looked_up;
+	int result = names->count ? name_files_write_looked_up(container->dir, names) : 0;
+	if (result < 0)
+		return fail(err, result, "store the names that it has looked up");
 	if (take_streams(restoring, init, err) < 0 ||
 	    container_make_empty_cgroup(container, &prepared->container.plan, &stand_in, err) < 0)
 		return err->code;

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "runtime/lifecycle/name_files.h"
+#include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
@@ -36,7 +38,14 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 		.init = container->record.init.pid,
 		.handed = &container->record.handed,
 	};
-	return container_replan(container, plan, err);
+	if (container_replan(container, plan, err) < 0)
+		return err->code;
+	if (!container_has_egress(container->id, container->config, container->profile))
+		return 0;
+	/* Any notice is answered only once the supervisor has stored the latest names. */
+	container_notify(container, NOTICE_EXEC, 0, NULL, &(struct error){});
+	dump->looked_up = name_files_read_looked_up(container);
+	return 0;
 }
 
 void stand_in_end(struct stand_in *stand_in)

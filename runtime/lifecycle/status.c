@@ -25,9 +25,9 @@ enum container_status container_status(const struct container *container)
 		return STATUS_STOPPED;
 	if (gate == GATE_BEING_MADE)
 		return STATUS_CREATING;
-	if (cgroup_is_frozen(&record->cgroup))
-		return STATUS_PAUSED;
-	return gate == GATE_WAITING ? STATUS_CREATED : STATUS_RUNNING;
+	if (gate == GATE_WAITING)
+		return STATUS_CREATED;
+	return cgroup_is_frozen(&record->cgroup) ? STATUS_PAUSED : STATUS_RUNNING;
 }
 
 const char *container_status_name(enum container_status status)

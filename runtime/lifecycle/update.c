@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/settings.h"
@@ -80,7 +81,8 @@ int container_update(struct container *container, struct oci_resources *resource
 	    (container->record.in_gvisor && keep_guests_tasks(config, resources, err) < 0))
 		return err->code;
 	resources_complete(resources, &config->os.resources);
-	if (drop_outdated_unified(container, resources, err) < 0 ||
+	if (hibernation_check_update(container, resources, err) < 0 ||
+	    drop_outdated_unified(container, resources, err) < 0 ||
 	    apply(container, resources, err) < 0)
 		return err->code;
 	resources_merge(container->arena, &config->os.resources, resources);

@@ -1,5 +1,6 @@
 /* linux.netDevices. The kernel drops an interface's addresses when it moves, so they are copied. */
 #include <net/if.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "runtime/linux/namespaces.h"
@@ -98,7 +99,24 @@ static int move_device(const struct move *move, const char *host_name, const cha
 	return result;
 }
 
-int network_move_devices(const struct oci_config *config, pid_t pid, struct error *err)
+/* The kernel has completed a name with %d, so any that starts like it will do. */
+static bool is_there(int socket, const char *name)
+{
+	auto_buffer struct buffer links = {};
+	size_t length = strcspn(name, "%");
+
+	netlink_list(socket, RTM_GETLINK, &links);
+	for (const struct nlmsghdr *link = NULL; (link = netlink_next(&links, link));) {
+		const struct rtattr *own =
+			netlink_find(link, sizeof(struct ifinfomsg), IFLA_IFNAME);
+		if (own && strncmp(RTA_DATA(own), name, length + !name[length]) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int move_devices(const struct oci_config *config, pid_t pid, bool may_be_there,
+			struct error *err)
 {
 	if (config->os.net_devices.count == 0)
 		return 0;
@@ -115,10 +133,22 @@ int network_move_devices(const struct oci_config *config, pid_t pid, struct erro
 			text_is_empty(device->value.name) ? device->key : device->value.name;
 		int result =
 			move_device(&(struct move){host, container, namespace}, device->key, name);
+		if (result == -ENODEV && may_be_there && is_there(container, name))
+			continue;
 		if (result < 0)
 			return fail(err, result,
 				    "move the network device %s into the container as %s",
 				    device->key, name);
 	}
 	return 0;
+}
+
+int network_move_devices(const struct oci_config *config, pid_t pid, struct error *err)
+{
+	return move_devices(config, pid, false, err);
+}
+
+int network_restore_devices(const struct oci_config *config, pid_t pid, struct error *err)
+{
+	return move_devices(config, pid, true, err);
 }

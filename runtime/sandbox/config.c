@@ -91,7 +91,7 @@ static int make_config(struct arena *arena, const struct sandbox_request *reques
 		.oci_version = OCI_VERSION,
 		.process = arena_new(arena, struct oci_process),
 		.root.readonly = true,
-		.hostname = "sandbox",
+		.hostname = SANDBOX_HOST_NAME,
 	};
 	for_each(mount, mounts->standard)
 		*array_push(arena, &config->mounts) = *mount;

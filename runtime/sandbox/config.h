@@ -5,6 +5,8 @@
 #include "runtime/sandbox/options.h"
 #include "runtime/sandbox/root/root.h"
 
+#define SANDBOX_HOST_NAME "sandbox"
+
 struct sandbox_request {
 	/* With the state root, the id and the caller's global options. The rest is filled in. */
 	struct create_request create;

@@ -303,7 +303,6 @@ def test_cgroup_modes_and_the_work_path(runtime, bundle, image, tmp_path, mode):
 
 @pytest.mark.in_vm
 def test_soft_keeps_the_cgroups_inside(oci, bundle, image):
-    # A sleep with an end may stop early, since a restore interrupts it.
     container = oci.start(bundle.sh("sleep infinity & wait"))
     inner = container.cgroup("pids") / "inner"
     inner.mkdir()
@@ -316,6 +315,16 @@ def test_soft_keeps_the_cgroups_inside(oci, bundle, image):
     assert len((restored.cgroup("pids") / "inner/cgroup.procs").read_text().split()) == 1
     restored.delete()
     oci.assert_clean()
+
+
+def test_a_profile_can_allow_tcp_connections(runtime, host_bundle, image):
+    runtime = runtime.under({"checkpointTcp": True})
+    container = runtime.start(host_bundle.args("python3", "-c", CONNECTED, "tcp"))
+    container.wait_for_output("ready")
+    container("checkpoint", "--image-path", image)
+    restored = restore(runtime, host_bundle, image)
+    restored("kill", "USR1")
+    restored.wait_for_output("intact")
 
 
 def test_tcp_close_brings_a_connection_back_closed(runtime, host_bundle, image):

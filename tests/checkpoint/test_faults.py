@@ -262,17 +262,6 @@ def test_commands_at_once_on_one_that_hibernates(runtime, bundle):
     runtime.assert_clean()
 
 
-def test_a_criu_that_is_too_old_is_told_apart(runtime, bundle, tmp_path):
-    """It answers a dump with no success and EBADRQC, and logs nothing."""
-    old = tmp_path / "old-criu"
-    old.write_text("#!/usr/bin/python3\nimport os, sys\nos.read(int(sys.argv[2]), 65536)\n"
-                   "os.write(int(sys.argv[2]), bytes([8, 1, 16, 0, 56, 56]))\n")
-    old.chmod(0o755)
-    container = start_counter(runtime, bundle)
-    assert "before 3.19" in runtime.fails("--criu", old, "pause", "--hibernate", container.id)
-    count(container, 1)
-
-
 def test_a_monitor_outlasts_killed_keepers(runtime, bundle):
     script = "trap 'exit 5' TERM; echo ready; while :; do sleep 1000 & wait; done"
     child = runtime.spawn("run", "--bundle", bundle.sh(script).save(), "c")
@@ -287,22 +276,17 @@ def test_a_monitor_outlasts_killed_keepers(runtime, bundle):
     runtime.assert_clean()
 
 
-def test_a_failed_resume_names_the_changed_file_and_keeps_the_image(runtime, bundle, tmp_path):
-    (tmp_path / "volume").mkdir()
-    data = tmp_path / "volume/data"
-    data.write_text("as it was\n")
-    bundle.bind(data.parent, "/volume").sh(f"exec 6</volume/data\n{COUNTER}")
-    container = runtime.start(bundle)
-    container.wait_for_output("ready")
+def test_a_failed_resume_names_the_changed_program_and_keeps_the_image(runtime, bundle):
+    program = bundle.rootfs / "bin/busybox"
+    original = program.read_bytes()
+    container = start_counter(runtime, bundle)
     hibernate(container)
-    data.write_text("changed meanwhile\n")
+    program.write_bytes(original + b"written over in place")
     message = runtime.fails("resume", container.id)
-    assert "a file has changed since the dump" in message and "volume/data" in message
+    assert "a file has changed since the dump" in message and "bin/sh" in message
     assert "restore.log" in message and len(message.splitlines()) == 1
-    data.unlink()
-    assert "volume/data" in runtime.fails("resume", container.id)
     assert paused_how(container) == "hibernated"
-    data.write_text("as it was\n")
+    program.write_bytes(original)
     container("resume")
     count(container, 1)
     container.delete()

@@ -218,7 +218,8 @@ def test_a_log_in_a_hosts_bind_of_a_part_of_a_volume_is_refused(runtime, volume,
 def test_a_log_that_is_also_a_stream_is_refused(runtime, audited, log, bundle):
     detached = "run", "--detach", "--bundle", bundle.save(), "c"
     with log.path.open("a") as stream:
-        assert "its descriptor 1" in audited.fails(*detached, stdout=stream)
+        assert "its output" in audited.fails(*detached, stdout=stream)
+        assert "its output" in audited.fails("run", "--bundle", bundle.path, "c", stdout=stream)
         assert "its output" in runtime.fails("sandbox", "--audit", log, "echo", stdout=stream)
     with log.path.open() as stream:
         assert "its descriptor 0" in audited.fails(*detached, stdin=stream)

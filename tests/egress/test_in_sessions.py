@@ -66,6 +66,18 @@ def test_a_session_that_hibernates_and_forks(runtime, options, log):
     runtime.assert_clean()
 
 
+def test_a_copy_connects_to_an_address_that_was_looked_up_before(runtime, options):
+    def by_address(session):
+        return runtime("session", "eval", session.id, (
+            "urllib.request.urlopen(urllib.request.Request(f'http://{address}/hello', "
+            "headers={'Host': 'allowed.test'})).read()")).stdout
+
+    session = new_session(runtime, "session", "open", options=options)
+    runtime("session", "eval", session.id,
+            "import socket; address = socket.gethostbyname('allowed.test')")
+    assert by_address(fork(fork(session))) == by_address(session) == "b'hello\\n'\n"
+
+
 def test_the_members_of_a_pool(runtime, options, log):
     runtime("pool", "create", "warm", "--size", 1, *options)
     try:

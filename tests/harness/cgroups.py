@@ -6,8 +6,8 @@ from .host import is_cgroup2, require
 
 MIB = 1 << 20
 # Prints how many of 20 processes it could start.
-COUNT_FORKS = ("(for i in $(seq 20); do sleep 1000 >/dev/null & echo $i; done) 2>/dev/null"
-               " | tail -n 1")
+COUNT_FORKS = ("{ set -- $(exec 2>/dev/null; for i in $(seq 20); do sleep 1000 >/dev/null &"
+               " echo $i; done); echo $#; }")
 ALLOCATE = "dd if=/dev/zero of=/dev/null bs=48M count=1 2>/dev/null"
 
 

@@ -69,7 +69,7 @@ def stalling_criu(folder, criu, tool_name="tar"):
     """
     script = folder / "stall" / tool_name
     script.parent.mkdir()
-    script.write_text(f"""#!/bin/sh
+    script.write_text(f"""#!/bin/sh -p
 echo $PPID >{folder}/stalled.new && mv {folder}/stalled.new {folder}/stalled
 until [ -e {folder}/go ]; do sleep 0.02; done
 exec /bin/{tool_name} "$@"

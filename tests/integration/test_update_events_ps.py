@@ -116,6 +116,7 @@ def test_a_stopped_container_has_no_updates_events_or_processes(oci, bundle):
 
 def test_statistics_show_what_was_used(oci, container):
     container.sh(ALLOCATE)
+    wait_until(lambda: "nr_periods 0" not in (container.cgroup("cpu") / "cpu.stat").read_text())
     event = json.loads(oci("events", "--stats", container.id).stdout)
     data = event["data"]
 

@@ -181,14 +181,31 @@ def test_a_task_that_shares_its_pids_runs_on(ctr2):
     assert (task.status, task.sh("echo awake")) == ("RUNNING", "awake")
 
 
-def test_a_dozing_task_that_cannot_wake_says_why_and_can_be_stopped(ctr2, node):
+def test_a_dozing_task_that_can_never_wake_exits_with_the_reason(ctr2, node):
     task = remembering(ctr2, *DOZES)
     wait_to_doze(node, task)
     record = json.loads(Path(f"/run/runcage/{task.id}/state.json").read_text())
     Path(record["hibernation"]["image"], "inventory.img").unlink()
     assert "inventory.img" in ctr2.fails("tasks", "exec", "--exec-id=e", task.id, "true")
-    task("kill")
+    task.wait_for_output("inventory.img is missing")
     assert task.exit_status() == 137
+
+
+def test_a_dozing_task_that_cannot_wake_now_wakes_later_or_can_be_stopped(ctr2, node):
+    tasks = [remembering(ctr2, *DOZES) for _ in range(2)]
+    limits = []
+    for task in tasks:
+        wait_to_doze(node, task)
+        record = json.loads(Path(f"/run/runcage/{task.id}/state.json").read_text())
+        limits += [path for each in record["cgroup"]["directories"]
+                   if (path := Path(each["path"], "pids.max")).exists()]
+        limits[-1].write_text("1")
+        assert "CRIU" in ctr2.fails("tasks", "exec", "--exec-id=e", task.id, "true")
+        assert task.status == "RUNNING"
+    limits[0].write_text("256")
+    tasks[0].assert_remembers()
+    tasks[1]("kill")
+    assert tasks[1].exit_status() == 137
 
 
 def test_input_wakes_a_dozing_task(ctr2, node):

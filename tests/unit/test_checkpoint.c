@@ -3,27 +3,51 @@
 #include "runtime/checkpoint/mount_table.h"
 #include "tests/unit/unit.h"
 
+static const char *cause_in(struct arena *arena, const char *log)
+{
+	return criu_log_cause(arena, log, &(int){0});
+}
+
+TEST(criu_log_tells_what_passes_from_what_lasts)
+{
+	static const struct {
+		const char *message;
+		int code;
+	} cases[] = {
+		{"Can't open file a on restore: No such file or directory", RESTORE_HOPELESS},
+		{"Can't open file a on restore: Too many open files", -EIO},
+		{"execvp(\"tar\", ...) failed: No such file or directory", -EIO},
+		{"Head magic doesn't match for files.img", RESTORE_HOPELESS},
+		{"Something that no release has said yet", RESTORE_DOUBTFUL},
+	};
+
+	for_each_in_array(each, cases) {
+		int code = 0;
+		criu_log_cause(arena, arena_printf(arena, "Error (a): %s", each->message), &code);
+		assert_int_equal(code, each->code);
+	}
+}
+
 TEST(criu_log_gives_the_first_error_that_matters)
 {
 
-	assert_null(criu_log_cause(arena, ""));
-	assert_null(criu_log_cause(arena,
-				   "Warn  (criu/kerndat.c:1): old\ngzip: warning: GZIP\nError ("));
+	assert_null(cause_in(arena, ""));
+	assert_null(cause_in(arena, "Warn  (criu/kerndat.c:1): old\ngzip: warning: GZIP\nError ("));
+	assert_string_equal(cause_in(arena,
+				     "Error (criu/util.c:9): Can't setup RLIMIT_NOFILE for self\n"
+				     "(00.01)  7: Error (criu/tty.c:12): the cause\n"
+				     "Error (criu/cr-dump.c:5): Dumping FAILED.\n"),
+			    "the cause");
 	assert_string_equal(
-		criu_log_cause(arena, "Error (criu/util.c:9): Can't setup RLIMIT_NOFILE for self\n"
-				      "(00.01)  7: Error (criu/tty.c:12): the cause\n"
-				      "Error (criu/cr-dump.c:5): Dumping FAILED.\n"),
-		"the cause");
-	assert_string_equal(
-		criu_log_cause(arena, "\ngzip: stdout: No space left on device\nError (a): b"),
+		cause_in(arena, "\ngzip: stdout: No space left on device\nError (a): b"),
 		"the disk is full: gzip: stdout: No space left on device");
 }
 
 TEST(criu_log_cuts_a_long_cause)
 {
 
-	assert_in_range(strlen(criu_log_cause(arena, arena_printf(arena, "Error (a): %9000d", 1))),
-			100, 500);
+	assert_in_range(strlen(cause_in(arena, arena_printf(arena, "Error (a): %9000d", 1))), 100,
+			500);
 }
 
 TEST(mount_table_undoes_escapes_and_refuses_short_lines)

@@ -1,4 +1,5 @@
 /* Ending what stands in for a container, and how SIGKILL overtakes a keeper at work. */
+#include <poll.h>
 #include <signal.h>
 
 #include "base/clock.h"
@@ -95,6 +96,29 @@ int hibernation_kill(struct container *container, struct error *err)
 		return err->code == -ENOENT ? 0 : err->code;
 	remove_tree_at(AT_FDCWD, hibernation->image);
 	return is_marked || !hibernation->asleep ? 0 : mark_as_killed(container, err);
+}
+
+/* A reader that has stopped reading does not hold this up. */
+static void tell_workloads_reader(const struct hibernation *hibernation, const char *line)
+{
+	auto_close int holder = process_open(&hibernation->holder);
+
+	for (size_t stream = STDERR_FILENO; stream >= STDOUT_FILENO; stream--) {
+		if (stream >= hibernation->handed.count || hibernation->handed.items[stream] < 0)
+			continue;
+		auto_close int copy = process_take_fd(holder, hibernation->handed.items[stream]);
+		if (poll(&(struct pollfd){copy, POLLOUT}, 1, 0) > 0)
+			write_all(copy, line, strlen(line));
+		return;
+	}
+}
+
+int hibernation_give_up(struct container *container, const char *reason, struct error *err)
+{
+	tell_workloads_reader(&container->record.hibernation,
+			      arena_printf(container->arena,
+					   "runcage: it cannot wake, and is ended: %s\n", reason));
+	return hibernation_kill(container, err);
 }
 
 int hibernation_commit(struct container *container, struct error *err)

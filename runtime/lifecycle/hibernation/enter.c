@@ -8,6 +8,7 @@
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/revival.h"
+#include "runtime/linux/seccomp/chmod_helper.h"
 
 struct hibernating {
 	struct container *container;
@@ -19,10 +20,10 @@ struct hibernating {
 };
 
 /* What would come back different, where CRIU itself would not object. */
-static int refuse_losses(const struct container *container, struct error *err)
+static int refuse_losses(const struct plan *plan, struct error *err)
 {
-	const struct oci_config *config = container->config;
-	const struct profile *profile = container->profile;
+	const struct oci_config *config = plan->config;
+	const struct profile *profile = plan->profile;
 	bool has_peers = profile->network != NETWORK_NONE || profile->allow_hosts.count > 0;
 
 	if (!config_makes_namespace(config, NAMESPACE_PID))
@@ -30,6 +31,10 @@ static int refuse_losses(const struct container *container, struct error *err)
 			      "it shares a PID namespace, where its pids could be taken meanwhile");
 	if (config->os.seccomp && config->os.seccomp->listener_path)
 		return refuse(err, "its seccomp listener would be lost");
+	if (chmod_helper_is_needed(plan))
+		return refuse(
+			err,
+			"as root on a set-gid volume it needs runcage-chmod, which would be lost");
 	if (config_namespace(config, NAMESPACE_USER) &&
 	    config_namespace(config, NAMESPACE_NETWORK) &&
 	    (has_peers || !config_makes_namespace(config, NAMESPACE_NETWORK)))
@@ -50,6 +55,11 @@ static void occupy_scope(const struct container *container)
 				"0");
 }
 
+static int claim_room(void *context, uint64_t bytes, struct error *err)
+{
+	return image_store_claim(((struct hibernating *)context)->container, bytes, err);
+}
+
 static int commit(void *context, struct error *err)
 {
 	struct hibernating *hibernating = context;
@@ -64,6 +74,9 @@ static int commit(void *context, struct error *err)
 	hibernation->namespaces = (int_list){hibernating->kept.namespaces, NAMESPACE_TYPES};
 	hibernation->handed =
 		(int_list){hibernating->kept.handed.items, hibernating->kept.handed.count};
+	hibernation->files =
+		(int_list){hibernating->kept.files.items, hibernating->kept.files.count};
+	hibernation->doubts = 0;
 	if (hibernation_commit(container, err) < 0) {
 		hibernation->asleep = false;
 		return err->code;
@@ -101,6 +114,8 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 	*kept = hibernating->kept.handed;
 	for_each_in_array(fd, hibernating->kept.namespaces)
 		*array_push(container->arena, kept) = *fd;
+	for_each(fd, hibernating->kept.files)
+		*array_push(container->arena, kept) = *fd;
 	hibernating->folder = open_at(container->dir, ".", O_RDONLY | O_DIRECTORY);
 	*array_push(container->arena, kept) = hibernating->folder;
 	return 0;
@@ -119,27 +134,38 @@ static void hold(void *context)
 		sigwaitinfo(&change, NULL);
 }
 
+int hibernation_choose_image(struct container *container, struct error *err)
+{
+	struct hibernation *hibernation = &container->record.hibernation;
+
+	/* A resume that was killed may have left the last holder, and a fork its image. */
+	return hibernation_release(hibernation, err)
+		       ?: image_store_locate(container, &hibernation->image, err)
+		       ?: container_write_record(container, err);
+}
+
 int hibernation_enter(struct container *container, const char *criu, struct error *err)
 {
 	struct arena *arena = container->arena;
 	struct hibernation *hibernation = &container->record.hibernation;
 	struct hibernating hibernating = {container, .kept = NO_SURROUNDINGS};
 
-	/* A resume that was killed may have left the last holder. */
 	if (container_describe_dump(container, &hibernating.dump, err) < 0 ||
-	    refuse_losses(container, err) < 0 || hibernation_release(hibernation, err) < 0 ||
+	    refuse_losses(hibernating.dump.plan, err) < 0 ||
 	    criu_locate(arena, criu ?: hibernation->criu, &hibernation->criu, err) < 0 ||
-	    image_store_locate(container, &hibernation->image, err) < 0 ||
-	    container_write_record(container, err) < 0)
+	    hibernation_choose_image(container, err) < 0)
 		return err->code;
 	hibernating.options = (struct criu_options){
 		.program = hibernation->criu,
 		.image_path = hibernation->image,
 		.work_path = arena_printf(arena, "%s/%s", container->root, container->id),
 		.file_locks = true,
+		.link_remap = true,
+		.lossless = true,
 	};
 	hibernating.dump.options = &hibernating.options;
 	hibernating.dump.kept = &hibernating.kept;
+	hibernating.dump.claim_room = claim_room;
 	hibernating.dump.commit = commit;
 	hibernating.dump.context = &hibernating;
 

@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include "runtime/checkpoint/criu_log.h"
 #include "runtime/lifecycle/container.h"
 
 /* In the container's folder: where the parent writes the exit status of a resumed init. */
 #define EXIT_STATUS_NAME "exit-status"
 
-/* These two need the exclusive lock. */
+/* These two need the exclusive lock. A resume that can never succeed fails with RESTORE_HOPELESS.
+ */
 int hibernation_enter(struct container *container, const char *criu, struct error *err);
 int hibernation_leave(struct container *container, const char *criu, struct error *err);
 
@@ -19,10 +21,20 @@ int hibernation_leave(struct container *container, const char *criu, struct erro
  */
 int hibernation_kill(struct container *container, struct error *err);
 
+/* The same for one that can never wake. Its standard error gets the reason. */
+int hibernation_give_up(struct container *container, const char *reason, struct error *err);
+
 /* For `delete`: ends the keepers and removes the image. Free if it never hibernated. */
 int hibernation_discard(const struct container *container, struct error *err);
 
+/* For `update`: refuses a limit on memory within which it could not come back. */
+int hibernation_check_update(const struct container *container,
+			     const struct oci_resources *resources, struct error *err);
+
 /* For both ways. */
+
+/* Gives the record a new, empty place for an image, so that `delete` removes it. */
+int hibernation_choose_image(struct container *container, struct error *err);
 
 /* Writes the record, and fails if a SIGKILL has come meanwhile. */
 int hibernation_commit(struct container *container, struct error *err);

@@ -2,13 +2,25 @@
 
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/number.h"
+#include "base/path.h"
+#include "runtime/checkpoint/manifest.h"
 
-#define STORE_PATH "/var/lib/runcage/hibernated"
+#define DEFAULT_DIRECTORY "/var/lib/runcage/hibernated"
+#define STORE_IN_ROOT ".hibernated"
+/* An operator's directory may hold other things. */
+#define STORE_PREFIX "runcage-"
+/* In an image's folder: the size that it counts as, which it may not have reached yet. */
+#define CLAIM_NAME "claim"
+#define DISK_SHARE 4
+#define LOCK_WITHIN_MS 10000
 
 bool folder_is_in_memory(int fd)
 {
@@ -19,38 +31,118 @@ bool folder_is_in_memory(int fd)
 }
 
 /* The state of an earlier boot is gone, and nothing else would ever remove its images. */
-static void remove_earlier_boots(int store, const char *boot)
+static void remove_earlier_boots(int directory, const char *prefix, const char *present)
 {
-	auto_closedir DIR *listing = open_listing(store, ".");
+	auto_closedir DIR *listing = open_listing(directory, ".");
 
-	for (struct dirent *entry; listing && (entry = next_entry(listing));)
-		if (!text_is(entry->d_name, boot) && strlen(entry->d_name) == strlen(boot))
-			remove_tree_at(store, entry->d_name);
+	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+		const char *boot = text_after(entry->d_name, prefix);
+		if (boot && !text_is(boot, present) && strlen(boot) == strlen(present) &&
+		    !boot[strspn(boot, "0123456789abcdef-")])
+			remove_tree_at(directory, entry->d_name);
+	}
+}
+
+static int locate_store(const struct container *container, const char **store, struct error *err)
+{
+	const char *chosen = container->profile->hibernation_directory;
+	const char *path = chosen ?: DEFAULT_DIRECTORY, *prefix = chosen ? STORE_PREFIX : "";
+	char boot[40];
+
+	if (!chosen && !folder_is_in_memory(container->dir)) {
+		*store = arena_printf(container->arena, "%s/" STORE_IN_ROOT,
+				      path_resolve(container->arena, container->root)
+					      ?: container->root);
+		return 0;
+	}
+	int result = read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	if (result == 0)
+		result = make_directories(path, 0700);
+	auto_close int directory =
+		result < 0 ? result : open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	if (directory < 0)
+		return fail(err, directory, "open %s", path);
+	if (folder_is_in_memory(directory))
+		return fail_saying(
+			err, -ENOTSUP,
+			"%s is in memory; set the profile's hibernationDirectory to a disk", path);
+	remove_earlier_boots(directory, prefix, boot);
+	*store = arena_printf(container->arena, "%s/%s%s", path, prefix, boot);
+	return 0;
 }
 
 int image_store_locate(const struct container *container, const char **path, struct error *err)
 {
 	struct arena *arena = container->arena;
-	char boot[40];
+	const char *store = NULL;
+	struct stat status;
 
-	if (!folder_is_in_memory(container->dir)) {
-		*path = arena_printf(arena, "%s/%s/image", container->root, container->id);
-		return 0;
-	}
-	int result = read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
-	if (result == 0)
-		result = make_directories(STORE_PATH, 0700);
-	auto_close int store =
-		result < 0 ? result : open_at(AT_FDCWD, STORE_PATH, O_PATH | O_DIRECTORY);
-	if (store < 0)
-		return fail(err, store, "open " STORE_PATH);
-	if (folder_is_in_memory(store))
-		return fail_saying(err, -ENOTSUP, STORE_PATH " is in memory, not on a disk");
-	remove_earlier_boots(store, boot);
+	if (locate_store(container, &store, err) < 0)
+		return err->code;
+	if ((mkdir(store, 0700) < 0 && errno != EEXIST) || lstat(store, &status) < 0)
+		return fail(err, -errno, "make %s", store);
+	/* CRIU does as root what an image says. */
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 0022)
+		return refuse(err, "%s is not a folder that only root can write to", store);
 	/* Two state roots can have the same id, and two mount namespaces the same root. */
 	const char *unique =
 		arena_printf(arena, "%s %s", container->root, container->record.created);
-	*path = arena_printf(arena, STORE_PATH "/%s/%.200s-%016" PRIx64, boot, container->id,
+	*path = arena_printf(arena, "%s/%.200s-%016" PRIx64, store, container->id,
 			     text_hash(unique, strlen(unique)));
 	return 0;
+}
+
+/* An image of the first release has no claim. */
+static uint64_t claimed_by(int store, const char *name)
+{
+	auto_close int image = open_at(store, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+	char text[24];
+	uint64_t bytes;
+
+	read_value_at(image, CLAIM_NAME, text, sizeof(text));
+	return parse_unsigned(text, INT64_MAX, &bytes) == 0 ? bytes : image_size(image);
+}
+
+static int lock_store(int store)
+{
+	int64_t deadline = clock_now_ms() + LOCK_WITHIN_MS;
+
+	while (flock(store, LOCK_EX | LOCK_NB) < 0) {
+		if (errno != EWOULDBLOCK || clock_timeout(deadline) == 0)
+			return or_errno(-1);
+		usleep(1000);
+	}
+	return 0;
+}
+
+int image_store_claim(const struct container *container, uint64_t bytes, struct error *err)
+{
+	struct arena *arena = container->arena;
+	const char *path = container->record.hibernation.image;
+	auto_close int image = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	auto_closedir DIR *store = open_listing(image, "..");
+	uint64_t others = 0;
+	struct statfs disk;
+
+	if (!store || lock_store(dirfd(store)) < 0 || fstatfs(image, &disk) < 0)
+		return fail(err, -errno, "claim room for %s", path);
+	for (struct dirent *entry; (entry = next_entry(store));)
+		if (!text_is(entry->d_name, path_last(path)))
+			others += claimed_by(dirfd(store), entry->d_name);
+
+	uint64_t stated = container->profile->hibernation_limit;
+	uint64_t limit = stated ? stated : disk.f_blocks * disk.f_frsize / DISK_SHARE;
+	if (bytes > image_size(image) + disk.f_bavail * disk.f_frsize)
+		return fail_saying(err, -ENOSPC, "the disk is full: %s needs %" PRIu64 " MiB", path,
+				   bytes >> 20);
+	if (others + bytes > limit)
+		return fail_saying(err, -EDQUOT,
+				   "its image of %" PRIu64 " MiB, with the %" PRIu64
+				   " MiB of others, would pass the hibernationLimit of %" PRIu64
+				   " MiB%s",
+				   bytes >> 20, others >> 20, limit >> 20,
+				   stated ? "" : ", a quarter of the disk");
+	const char *text = arena_printf(arena, "%" PRIu64, bytes);
+	int result = replace_file_at(image, CLAIM_NAME, text, strlen(text), 0600);
+	return result < 0 ? fail(err, result, "claim room for %s", path) : 0;
 }

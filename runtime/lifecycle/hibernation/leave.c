@@ -2,9 +2,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/number.h"
 #include "runtime/checkpoint/restore.h"
 #include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
@@ -12,10 +15,16 @@
 #include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/revival.h"
 
+/* A cause that is not known to pass or to last is taken to last after this many, and this long. */
+#define DOUBTS_TO_GIVE_UP 3
+#define DOUBT_FOR_MS 30000
+
 struct waking {
 	struct container *container;
 	const char *criu;
 	struct surroundings surroundings;
+	/* A pidfd while the resume lasts, or -ESRCH. */
+	int holder;
 	/* What the keeper stays with. */
 	int init;
 	int monitor;
@@ -24,8 +33,9 @@ struct waking {
 	struct process_identity tied_to;
 };
 
-static int take_from_holder(struct waking *waking, int holder, bool terminal, struct error *err)
+static int take_from_holder(struct waking *waking, bool terminal, struct error *err)
 {
+	int holder = waking->holder;
 	struct arena *arena = waking->container->arena;
 	const struct hibernation *hibernation = &waking->container->record.hibernation;
 	const int_list *namespaces = &hibernation->namespaces, *handed = &hibernation->handed;
@@ -45,6 +55,16 @@ static int take_from_holder(struct waking *waking, int holder, bool terminal, st
 	    (waking->surroundings.pts = stage_clone_from(holder, stage_path(arena, 0), err)) < 0)
 		return err->code;
 	return 0;
+}
+
+static int take_held_file(void *context, size_t index)
+{
+	const struct waking *waking = context;
+	const int_list *files = &waking->container->record.hibernation.files;
+
+	if (waking->holder < 0 || index >= files->count)
+		return -ESRCH;
+	return process_take_fd(waking->holder, files->items[index]);
 }
 
 /* Only the same file will do, since the path is all that the image has of it. */
@@ -112,13 +132,30 @@ static bool has_committed(void *context)
 	return container_has_revived(((struct waking *)context)->container);
 }
 
-/* systemd has removed a scope whose holder was killed. */
+/* systemd removes a scope whose holder was killed, and others may tidy away an empty cgroup. */
 static int ready_cgroup(struct container *container, const struct plan *plan, bool has_holder,
 			struct stand_in *stand_in, struct error *err)
 {
-	if (container->record.cgroup.unit && !has_holder)
-		return container_make_empty_cgroup(container, plan, stand_in, err);
-	return hibernation_clear_cgroup(container, err);
+	const struct cgroup *cgroup = &container->record.cgroup;
+	bool is_whole = !cgroup->unit || has_holder;
+
+	for_each(directory, cgroup->directories)
+		is_whole &= access(directory->path, F_OK) == 0;
+	if (hibernation_clear_cgroup(container, err) < 0 && is_whole)
+		return err->code;
+	return is_whole ? 0 : container_make_empty_cgroup(container, plan, stand_in, err);
+}
+
+/* Nothing will ever mend an image that is missing or damaged. */
+static int read_image(const struct container *container, struct manifest *manifest,
+		      struct error *err)
+{
+	int result =
+		image_read(container->arena, container->record.hibernation.image, manifest, err);
+
+	if (result == -EINVAL || result == -ENOENT)
+		err->code = RESTORE_HOPELESS;
+	return result < 0 ? err->code : 0;
 }
 
 static int bring_back(struct waking *waking, struct error *err)
@@ -131,16 +168,19 @@ static int bring_back(struct waking *waking, struct error *err)
 		.work_path =
 			arena_printf(container->arena, "%s/%s", container->root, container->id),
 	};
-	auto_close int holder = process_open(&hibernation->holder);
+	auto_close int holder = waking->holder = process_open(&hibernation->holder);
 	auto_stand_in struct stand_in stand_in = {};
 	struct manifest manifest;
 	struct plan plan;
 	pid_t init;
 
-	if (image_read(container->arena, hibernation->image, &manifest, err) < 0 ||
+	/* Without it the streams are lost, so it is not given up for want of a descriptor. */
+	if (holder < 0 && holder != -ESRCH)
+		return fail(err, holder, "find the keeper");
+	if (read_image(container, &manifest, err) < 0 ||
 	    container_replan(container, &plan, err) < 0 ||
 	    ready_cgroup(container, &plan, holder >= 0, &stand_in, err) < 0 ||
-	    (holder >= 0 ? take_from_holder(waking, holder, manifest.terminal, err)
+	    (holder >= 0 ? take_from_holder(waking, manifest.terminal, err)
 			 : do_without_holder(waking, &manifest, &plan, err)) < 0)
 		return err->code;
 	const struct restore restore = {
@@ -153,6 +193,8 @@ static int bring_back(struct waking *waking, struct error *err)
 		.resctrl_group = container->record.resctrl_group,
 		.bystander = holder >= 0 ? hibernation->holder.pid : stand_in.pid,
 		.context = waking,
+		.is_resume = true,
+		.take_held_file = take_held_file,
 		.commit = commit,
 		.has_committed = has_committed,
 	};
@@ -196,9 +238,26 @@ static void wait_for_init(void *context)
 	dprintf(waking->exit_status, "%d\n", process_reap(waking->init));
 }
 
+static int count_doubt(struct container *container, struct error *err)
+{
+	struct hibernation *hibernation = &container->record.hibernation;
+
+	if (!hibernation->asleep)
+		return err->code;
+	if (hibernation->doubts++ == 0)
+		hibernation->doubted_since = clock_now_ms();
+	container_write_record(container, &(struct error){});
+	/* The clock starts again with the host. */
+	if (hibernation->doubts >= DOUBTS_TO_GIVE_UP &&
+	    llabs(clock_now_ms() - hibernation->doubted_since) >= DOUBT_FOR_MS)
+		err->code = RESTORE_HOPELESS;
+	return err->code;
+}
+
 int hibernation_leave(struct container *container, const char *criu, struct error *err)
 {
-	struct waking waking = {container, criu, NO_SURROUNDINGS, -1, -1, -1, -1};
+	struct waking waking = {container, criu, NO_SURROUNDINGS, -1, -1, -1, -1, -1};
+	uint64_t oom_kills = cgroup_oom_kills(&container->record.cgroup);
 	int result =
 		keeper_run(&(struct keeper){container->arena, &waking, wake, wait_for_init}, err);
 
@@ -206,5 +265,31 @@ int hibernation_leave(struct container *container, const char *criu, struct erro
 	/* The keeper was killed when it had almost done. */
 	if (result < 0 && !container->record.hibernation.asleep)
 		hibernation_release(&container->record.hibernation, &(struct error){});
+	/* Its own limit is not a want of memory that passes. */
+	if (result == RESTORE_DOUBTFUL ||
+	    (result < 0 && cgroup_oom_kills(&container->record.cgroup) > oom_kills))
+		return count_doubt(container, err);
 	return result;
+}
+
+int hibernation_check_update(const struct container *container,
+			     const struct oci_resources *resources, struct error *err)
+{
+	int64_t limit = resources->memory.limit.value;
+	const char *unified = string_map_get(&resources->unified, "memory.max");
+	struct manifest manifest;
+	uint64_t stated;
+
+	if (unified && parse_size(unified, &stated) == 0)
+		limit = (int64_t)MIN(stated, INT64_MAX);
+	if (!container->record.hibernation.asleep || limit <= 0 ||
+	    read_image(container, &manifest, &(struct error){}) < 0)
+		return 0;
+	uint64_t needed = manifest.needed_memory ? manifest.needed_memory : manifest.memory;
+	if ((uint64_t)limit >= needed)
+		return 0;
+	return fail_saying(
+		err, -EBUSY,
+		"container %s hibernates, and needs %ju bytes of memory to wake, more than the limit of %jd",
+		container->id, (uintmax_t)needed, (intmax_t)limit);
 }

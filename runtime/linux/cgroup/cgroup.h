@@ -117,6 +117,13 @@ int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resou
 int cgroup_freeze(const struct cgroup *cgroup, bool frozen, struct error *err);
 bool cgroup_is_frozen(const struct cgroup *cgroup);
 
+/*
+ * ptrace cannot stop what the v1 freezer holds, and blocks on a stopped process in it. So a tracer
+ * takes the v2 freezer, which a hybrid host has too. The two calls above know of both.
+ */
+const struct cgroup_directory *cgroup_tracers_freezer(const struct cgroup *cgroup);
+int cgroup_freeze_for_tracer(const struct cgroup *cgroup, struct error *err);
+
 typedef ARRAY(pid_t) pid_list;
 
 /* These two cover the cgroups beneath it too. SIGKILL also ends what is frozen, or forks. */

@@ -81,6 +81,7 @@ int egress_helper_spawn(struct egress_helper *helper, const struct container *co
 	const char *path;
 
 	helper->log = log;
+	helper->folder = container->dir;
 	if (egress_rules_parse(arena, &profile->allow_hosts, &profile->allow_private,
 			       &helper->rules, err) < 0 ||
 	    companion_find(arena, PROGRAM_NAME, &path, err) < 0 ||
@@ -93,6 +94,10 @@ int egress_helper_spawn(struct egress_helper *helper, const struct container *co
 	*array_push(arena, &arguments) = EGRESS_RANGES_FOLLOW;
 	for_each(range, profile->allow_private)
 		*array_push(arena, &arguments) = *range;
+	*array_push(arena, &arguments) = EGRESS_NAMES_FOLLOW;
+	const string_list looked_up = name_files_read_looked_up(container);
+	for_each(name, looked_up)
+		*array_push(arena, &arguments) = *name;
 	int result = spawn(path, string_list_vector(arena, &arguments), &handed, &helper->group);
 	return result < 0 ? fail(err, result, "run %s", path) : 0;
 }
@@ -113,25 +118,6 @@ static bool receive_report(int *from, struct egress_report *report)
 	return true;
 }
 
-int egress_helper_await(struct egress_helper *helper, const struct container *container,
-			struct error *err)
-{
-	int64_t deadline = clock_now_ms() + READY_WITHIN_MS;
-	struct egress_report report;
-
-	for (int process = FROM_DIALER; process >= FROM_RELAY; process--) {
-		if (wait_readable(helper->reports[process], deadline) < 0 ||
-		    !receive_report(&helper->reports[process], &report))
-			return fail_saying(err, -ECHILD,
-					   PROGRAM_NAME " did not start; "
-							"it needs the library c-ares");
-		if (report.kind != REPORT_READY)
-			return fail_saying(err, -EIO, "set up egress: %s", report.reason);
-	}
-	helper->block = report.address;
-	return name_files_set_resolver(container, helper->block + EGRESS_RESOLVER, err);
-}
-
 static void remember_name(struct egress_helper *helper, const struct egress_report *report)
 {
 	if (!helper->given)
@@ -142,6 +128,42 @@ static void remember_name(struct egress_helper *helper, const struct egress_repo
 	struct given_address *given = &helper->given[helper->given_count++ % EGRESS_MOST_LISTENERS];
 	bool valid = host_name_normalize(report->host, strlen(report->host), given->host);
 	given->address = valid ? report->address : 0;
+}
+
+/* For a copy of the container, whose relay has to know them. */
+static void store_names(const struct egress_helper *helper)
+{
+	auto_arena struct arena arena = {};
+	string_list names = {};
+
+	for (size_t back = MIN(helper->given_count, EGRESS_MOST_LISTENERS); back > 0; back--)
+		*array_push(&arena, &names) =
+			helper->given[(helper->given_count - back) % EGRESS_MOST_LISTENERS].host;
+	name_files_write_looked_up(helper->folder, &names);
+}
+
+int egress_helper_await(struct egress_helper *helper, const struct container *container,
+			struct error *err)
+{
+	int64_t deadline = clock_now_ms() + READY_WITHIN_MS;
+	struct egress_report report;
+
+	for (int process = FROM_DIALER; process >= FROM_RELAY; process--) {
+		do {
+			if (wait_readable(helper->reports[process], deadline) < 0 ||
+			    clock_timeout(deadline) == 0 ||
+			    !receive_report(&helper->reports[process], &report))
+				return fail_saying(err, -ECHILD,
+						   PROGRAM_NAME " did not start; "
+								"it needs the library c-ares");
+			if (report.kind == REPORT_NAMED)
+				remember_name(helper, &report);
+		} while (report.kind == REPORT_NAMED || report.kind == REPORT_REFUSED);
+		if (report.kind != REPORT_READY)
+			return fail_saying(err, -EIO, "set up egress: %s", report.reason);
+	}
+	helper->block = report.address;
+	return name_files_set_resolver(container, helper->block + EGRESS_RESOLVER, err);
 }
 
 const char *egress_helper_name(const struct egress_helper *helper, uint32_t address)
@@ -174,12 +196,15 @@ static bool take_report(struct egress_helper *helper, int process)
 
 bool egress_helper_advance(struct egress_helper *helper)
 {
+	size_t given_before = helper->given_count;
 	bool more = true;
 
 	for (int i = 0; more && i < REPORTS_AT_A_TIME; i++) {
 		more = take_report(helper, FROM_DIALER);
 		more |= take_report(helper, FROM_RELAY);
 	}
+	if (helper->given_count != given_before)
+		store_names(helper);
 	return more;
 }
 

@@ -14,6 +14,8 @@ enum {
 struct egress_helper {
 	struct egress_rules rules;
 	struct audit_log *log;
+	/* The container's, which the supervisor owns. */
+	int folder;
 	/* To poll. Each is -1 once its process has ended. */
 	int reports[EGRESS_PROCESSES];
 	/* The process group of both, or 0 without egress. */

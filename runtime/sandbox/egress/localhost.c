@@ -2,24 +2,9 @@
 
 #include <sys/socket.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
 
 #define NAME "localhost"
-
-static int listen_on_loopback(uint16_t port)
-{
-	const struct sockaddr_in local = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-	auto_close int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-	    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int)) < 0 ||
-	    bind(fd, (const struct sockaddr *)&local, sizeof(local)) < 0 ||
-	    listen(fd, EGRESS_MOST_CONNECTIONS) < 0)
-		return or_errno(-1);
-	return take_fd(&fd);
-}
 
 int localhost_open(struct names *names, struct error *err)
 {
@@ -29,7 +14,7 @@ int localhost_open(struct names *names, struct error *err)
 		if (names->count == EGRESS_MOST_LISTENERS)
 			return refuse(err, "at most %d ports of " NAME " can be allowed",
 				      EGRESS_MOST_LISTENERS);
-		int fd = listen_on_loopback(rule->port);
+		int fd = names_open_bound(SOCK_STREAM, INADDR_LOOPBACK, rule->port);
 		/* The rule is there twice, or another container of the pod answers already. */
 		if (fd == -EADDRINUSE)
 			continue;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -36,7 +35,8 @@ static int enter_network(int network)
 	return 0;
 }
 
-static int be_relay(const struct egress_rules *rules, int dialer, struct error *err)
+static int be_relay(const struct egress_rules *rules, const string_list *looked_up, int dialer,
+		    struct error *err)
 {
 	const int kept[] = {EGRESS_FD_RELAY_REPORTS, dialer};
 	int result = enter_network(EGRESS_FD_INNER_NETWORK);
@@ -48,7 +48,7 @@ static int be_relay(const struct egress_rules *rules, int dialer, struct error *
 		return fail(err, result, "enter the container's network");
 	if (network_add_second_addresses(err) < 0 || confine(ROLE_RELAY, err) < 0)
 		return err->code;
-	return relay_run(rules, EGRESS_FD_RELAY_REPORTS, dialer, err);
+	return relay_run(rules, looked_up, EGRESS_FD_RELAY_REPORTS, dialer, err);
 }
 
 static int be_dialer(const struct egress_rules *rules, int relay, struct error *err)
@@ -71,36 +71,31 @@ static int be_dialer(const struct egress_rules *rules, int relay, struct error *
 }
 
 static int read_rules(struct arena *arena, char **arguments, struct egress_rules *rules,
-		      struct error *err)
+		      string_list *looked_up, struct error *err)
 {
 	string_list hosts = {}, ranges = {}, *list = &hosts;
 
 	for (; *arguments; arguments++)
 		if (text_is(*arguments, EGRESS_RANGES_FOLLOW))
 			list = &ranges;
+		else if (text_is(*arguments, EGRESS_NAMES_FOLLOW))
+			list = looked_up;
 		else
 			*array_push(arena, list) = *arguments;
 	return egress_rules_parse(arena, &hosts, &ranges, rules, err);
-}
-
-static void allow_most_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
 static int run(char **arguments, int *supervisor, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	struct egress_rules rules;
+	string_list looked_up = {};
 	int ends[2];
 
-	if (read_rules(&arena, arguments, &rules, err) < 0)
+	if (read_rules(&arena, arguments, &rules, &looked_up, err) < 0)
 		return err->code;
 	signal(SIGPIPE, SIG_IGN);
-	allow_most_descriptors();
+	process_allow_most_descriptors();
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
 		return fail(err, -errno, "connect the relay and the dialer");
 
@@ -111,7 +106,7 @@ static int run(char **arguments, int *supervisor, struct error *err)
 		return fail(err, relay, "start the relay");
 	if (relay == 0) {
 		*supervisor = EGRESS_FD_RELAY_REPORTS;
-		return be_relay(&rules, ends[0], err);
+		return be_relay(&rules, &looked_up, ends[0], err);
 	}
 	close_fd(&pidfd);
 	close(ends[0]);

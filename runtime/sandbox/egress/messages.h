@@ -20,8 +20,10 @@ enum egress_descriptor {
 	EGRESS_FD_END,
 };
 
-/* Its arguments are the allowed hosts, this word, and the allowed ranges. */
+/* Its arguments are the allowed hosts, the allowed ranges and the names looked up, in that order.
+ */
 #define EGRESS_RANGES_FOLLOW "ranges:"
+#define EGRESS_NAMES_FOLLOW "names:"
 
 #define EGRESS_MOST_CONNECTIONS 256
 #define EGRESS_MOST_LISTENERS 256
@@ -38,7 +40,7 @@ enum egress_descriptor {
 #define EGRESS_RESOLVER 53
 
 enum report_kind {
-	/* Each process's first. The relay's `address` is its block. */
+	/* Once a process is set up. The relay's `address` is its block. */
 	REPORT_READY,
 	REPORT_FAILED,
 	/* The relay has given `address` to `host`. */

@@ -14,7 +14,7 @@
 #define FIRST_NAME_OFFSET 0x100
 #define PROBE_AFTER_SECONDS 75
 
-static int open_bound(int type, uint32_t address, uint16_t port)
+int names_open_bound(int type, uint32_t address, uint16_t port)
 {
 	struct sockaddr_in local = {AF_INET, htons(port), {htonl(address)}};
 	auto_close int fd = or_errno(socket(AF_INET, type | SOCK_NONBLOCK, 0));
@@ -40,7 +40,8 @@ int names_open(struct names *names, struct error *err)
 	names->resolver = -EADDRINUSE;
 	for (unsigned i = 0; i < EGRESS_BLOCKS && names->resolver == -EADDRINUSE; i++) {
 		names->block = EGRESS_FIRST_BLOCK + i * EGRESS_BLOCK_SIZE;
-		names->resolver = open_bound(SOCK_DGRAM, names->block + EGRESS_RESOLVER, DNS_PORT);
+		names->resolver =
+			names_open_bound(SOCK_DGRAM, names->block + EGRESS_RESOLVER, DNS_PORT);
 	}
 	return names->resolver < 0 ? fail(err, names->resolver, "open port 53 in the container")
 				   : 0;
@@ -93,7 +94,7 @@ static bool listen_for(struct names *names, const char *host, uint32_t address, 
 			return true;
 		}
 
-	int socket = open_bound(SOCK_STREAM, address, port);
+	int socket = names_open_bound(SOCK_STREAM, address, port);
 	if (socket < 0) {
 		report_connection(names->supervisor, REPORT_REFUSED, host, port, NULL,
 				  socket == -EADDRINUSE
@@ -122,6 +123,16 @@ static uint32_t open_name(struct names *names, const char *host)
 	if (is_new)
 		report_send(names->supervisor, &report);
 	return report.address;
+}
+
+void names_reopen(struct names *names, const string_list *hosts)
+{
+	char host[HOST_NAME_SIZE];
+
+	for_each(name, *hosts)
+		if (host_name_normalize(*name, strlen(*name), host) &&
+		    egress_allows_name(names->rules, host))
+			open_name(names, host);
 }
 
 static void report_refusal(struct names *names, const struct dns_question *question)

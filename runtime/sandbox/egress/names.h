@@ -28,5 +28,11 @@ struct names {
 /* Takes a free block of addresses, and opens the resolver in it. */
 int names_open(struct names *names, struct error *err);
 
+/* Opens again the names that a restored program has looked up, and so will not ask for. */
+void names_reopen(struct names *names, const string_list *hosts);
+
+/* Returns a socket of this type, which listens if it is a stream. `address` is in host order. */
+int names_open_bound(int type, uint32_t address, uint16_t port);
+
 /* Answers one query, if there is one. The listeners may change. */
 bool names_answer(struct names *names);

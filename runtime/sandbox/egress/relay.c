@@ -239,7 +239,8 @@ static bool is_finished(const struct relay *relay)
 	return true;
 }
 
-int relay_run(const struct egress_rules *rules, int supervisor, int dialer, struct error *err)
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, int supervisor,
+	      int dialer, struct error *err)
 {
 	static struct relay relay;
 
@@ -249,6 +250,7 @@ int relay_run(const struct egress_rules *rules, int supervisor, int dialer, stru
 	relay.names.rules = rules;
 	if (names_open(&relay.names, err) < 0 || localhost_open(&relay.names, err) < 0)
 		return err->code;
+	names_reopen(&relay.names, looked_up);
 
 	report_send(supervisor, &(struct egress_report){REPORT_READY, relay.names.block});
 	while (!is_finished(&relay))

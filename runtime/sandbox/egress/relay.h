@@ -4,4 +4,5 @@
 #include "spec/egress_rules.h"
 
 /* Returns once the supervisor has shut its socket, and what the clients sent has gone out. */
-int relay_run(const struct egress_rules *rules, int supervisor, int dialer, struct error *err);
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, int supervisor,
+	      int dialer, struct error *err);

@@ -154,7 +154,8 @@ static int dump(struct warming *warming, struct error *err)
 	const struct pool *pool = warming->pool;
 	struct container *container = &warming->session.container;
 	const struct criu_options options = {warming->definition->criu,
-					     pool_store_path(pool, POOL_IMAGE), .file_locks = true};
+					     pool_store_path(pool, POOL_IMAGE), .file_locks = true,
+					     .link_remap = true};
 	struct pool_image image = {POOL_VERSION, warming->create.id,
 				   present_stamp(pool->arena, warming->definition)};
 

@@ -10,6 +10,8 @@ library_sources += \
 	%D%/exchange.h \
 	%D%/files.c \
 	%D%/fork.c \
+	%D%/host_name.c \
+	%D%/host_name.h \
 	%D%/minder.c \
 	%D%/open.c \
 	%D%/protocol.h \

@@ -10,6 +10,7 @@
 #include "runtime/lifecycle/name_files.h"
 #include "runtime/lifecycle/notice.h"
 #include "runtime/sandbox/session/eval.h"
+#include "runtime/sandbox/session/host_name.h"
 #include "runtime/sandbox/supervisor/supervisor.h"
 
 static const struct schema config_pointer = SCHEMA_POINTER(oci_config_schema);
@@ -167,6 +168,7 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 	if (!blueprint->session)
 		return 0;
 	clone->settings = *blueprint->session;
+	session_learn_host_name(&clone->container);
 	if (session_reseed(clone, err) == 0 &&
 	    session_settings_write(&clone->container, &clone->settings, err) == 0)
 		return 0;

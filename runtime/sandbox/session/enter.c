@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
+#include "runtime/checkpoint/criu_log.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/sandbox/session/clone.h"
 
@@ -17,25 +18,29 @@ void session_leave(struct session *session)
 	container_close(&session->container);
 }
 
-/* Variables are given up only when CRIU is there, and has refused twice. */
+/* Variables are given up only when no later call could bring them back. */
 static int resume_or_salvage(struct session *session, const char *criu, struct error *err)
 {
-	struct container *container = &session->container;
-	struct error reason;
+	int result = container_resume(&session->container, criu, err);
+	struct error reason = *err;
 
-	if (container_resume(container, criu, err) == 0)
-		return 0;
-	if (!container_is_hibernated(container) || container_status(container) != STATUS_PAUSED ||
-	    criu_locate(container->arena, criu ?: container->record.hibernation.criu, &criu,
-			&reason) < 0)
-		return err->code;
-	if (container_resume(container, criu, &reason) == 0)
-		return 0;
+	if (result != RESTORE_HOPELESS || !container_is_hibernated(&session->container))
+		return result;
 	if (session_salvage(session, criu, err) < 0)
 		return fail_within(err, "%.600s; and its files were not saved", reason.message);
 	criu_forget_log(&reason);
 	warning("the session has lost its processes, and kept its files: %s", reason.message);
 	return 0;
+}
+
+static void pass_on_warning(const struct container *container)
+{
+	struct error left;
+
+	if (read_value_at(container->dir, SESSION_WARNING, left.message, sizeof(left.message)) ==
+		    0 &&
+	    unlinkat(container->dir, SESSION_WARNING, 0) == 0)
+		warning("%s", left.message);
 }
 
 /* One caller at a time, or the second would wait for the exclusive lock until the first is done. */
@@ -52,6 +57,7 @@ static int wake(struct session *session, const char *criu, struct error *err)
 		if (result < 0 || container_status(container) != STATUS_PAUSED)
 			return result == -ENOENT ? 0 : result;
 	}
+	pass_on_warning(container);
 	return resume_or_salvage(session, criu, err);
 }
 
@@ -61,7 +67,10 @@ int session_enter(struct arena *arena, const struct session_address *address,
 	struct container *container = &session->container;
 
 	for (int wakes = 0;; wakes++) {
-		if (container_open(arena, address->root, address->id, lock, container, err) < 0 ||
+		if (container_open_folder(arena, address->root, address->id, container, err) < 0)
+			return err->code;
+		container_wait_in_queue(container);
+		if (container_lock(container, lock, err) < 0 ||
 		    session_settings_read(container, &session->settings, err) < 0)
 			return err->code;
 		/* The minder sees to this, unless it was killed. */

@@ -38,18 +38,36 @@ static int reopen(struct arena *arena, const struct minder *minder, struct conta
 	return container_lock(container, UNLOCKED, &(struct error){});
 }
 
-/* A call that is under way has the lock. */
+static int warned_folder = -1;
+
+static void leave_warning(const char *message)
+{
+	replace_file_at(warned_folder, SESSION_WARNING, message, strlen(message), 0600);
+}
+
+/*
+ * In a child, since the lifetime may end while CRIU is at work. A call that is under way has the
+ * lock, and so has the last such child.
+ */
 static void pause_unless_busy(const struct minder *minder)
 {
 	auto_arena struct arena arena = {};
-	auto_container struct container container = NO_CONTAINER;
+	struct container container;
 	struct error ignored;
 
 	if (reopen(&arena, minder, &container) == 0 &&
 	    container_status(&container) == STATUS_RUNNING &&
 	    flock(container.dir, LOCK_EX | LOCK_NB) == 0 &&
-	    container_lock(&container, LOCK_EXCLUSIVE, &ignored) == 0)
+	    container_lock(&container, LOCK_EXCLUSIVE, &ignored) == 0 && fork() == 0) {
+		signal(SIGCHLD, SIG_DFL);
+		warned_folder = minder->dir;
+		warning_set_handler(leave_warning);
 		container_pause(&container, PAUSE_AS_FITS, minder->criu, &ignored);
+		container_close(&container);
+		_exit(0);
+	}
+	/* Not container_close(), which would take the lock from the child. */
+	close_fd(&container.dir);
 }
 
 static void end_session(const struct minder *minder)
@@ -81,6 +99,7 @@ static void mind(const void *context)
 	sigemptyset(&change);
 	sigaddset(&change, SIGIO);
 	sigprocmask(SIG_BLOCK, &change, NULL);
+	signal(SIGCHLD, SIG_IGN);
 	bool is_told =
 		fcntl(minder->dir, F_NOTIFY, DN_ATTRIB | DN_MODIFY | DN_DELETE | DN_MULTISHOT) == 0;
 	while (fstatat(minder->dir, SESSION_FILE, &used, 0) == 0 && clock_now_ms() < end_at) {

@@ -1,8 +1,10 @@
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/linux/privilege.h"
 #include "runtime/sandbox/janitor.h"
 #include "runtime/sandbox/session/clone.h"
 #include "runtime/sandbox/session/eval.h"
+#include "runtime/sandbox/session/host_name.h"
 #include "runtime/sandbox/supervisor/supervisor.h"
 
 /* The init, the process that attends a command, and the command. */
@@ -71,8 +73,12 @@ static int bring_up(struct session *session, const struct session_options *optio
 					  .code = options->preload};
 	auto_janitor struct janitor janitor = {-1};
 
-	if (janitor_start(container->root, container->id, &janitor, err) < 0 ||
-	    session_settings_write(container, &session->settings, err) < 0 ||
+	if (janitor_start(container->root, container->id, &janitor, err) < 0)
+		return err->code;
+	/* As its copies will. Only root can make those. */
+	if (caller_is_host_root())
+		session_learn_host_name(container);
+	if (session_settings_write(container, &session->settings, err) < 0 ||
 	    put_inputs(session, &options->sandbox.inputs, err) < 0 ||
 	    supervisor_start(container, err) < 0 || container_start(container, err) < 0 ||
 	    session_approve(container, approval, err) < 0 ||
@@ -93,13 +99,25 @@ int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
 	return err->code;
 }
 
+/* What an `open` or a `fork` leaves that is killed along with its janitor. */
+static bool is_half_made(struct container *container)
+{
+	struct error ignored;
+
+	if (container_lock(container, UNLOCKED, &ignored) < 0 || container->record.init.pid == 0)
+		return true;
+	const struct oci_process *process =
+		container_read_config(container, &ignored) == 0 ? container->config->process : NULL;
+	return process && process->args.count == 1 && text_is(process->args.items[0], SANDBOX_INIT);
+}
+
 int session_close(struct arena *arena, const struct session_address *address, struct error *err)
 {
 	auto_container struct container container = NO_CONTAINER;
 
 	if (container_open_folder(arena, address->root, address->id, &container, err) < 0)
 		return err->code;
-	if (faccessat(container.dir, SESSION_FILE, F_OK, 0) < 0)
+	if (faccessat(container.dir, SESSION_FILE, F_OK, 0) < 0 && !is_half_made(&container))
 		return refuse(err, "container %s is not a session; use `runcage delete`",
 			      address->id);
 	return container_delete(address->root, address->id, true, err);

@@ -7,7 +7,10 @@
 #include "base/program.h"
 #include "runtime/sandbox/janitor.h"
 #include "runtime/sandbox/session/clone.h"
+#include "runtime/sandbox/session/host_name.h"
 #include "runtime/sandbox/supervisor/supervisor.h"
+
+#define UNPACK_WITHIN_MS 600000
 
 /* The new container has run nothing yet, so its folders are empty and stay still. */
 static int unpack(const struct container *fresh, const struct plan *plan, const char *archive,
@@ -37,7 +40,7 @@ static int unpack(const struct container *fresh, const struct plan *plan, const 
 			.path = program_find(arena, "tar") ?: "/bin/tar",
 			.args = {words, COUNT_OF(words)},
 			.directory = arena_printf(arena, "/proc/%d/fd/%d", getpid(), folder),
-			.deadline = NO_DEADLINE,
+			.deadline = clock_now_ms() + UNPACK_WITHIN_MS,
 		};
 		if (program_run(&tar, err) < 0)
 			return err->code;
@@ -70,6 +73,7 @@ static int take_over(struct session *old, struct session *fresh, const struct pl
 	    bring_files(container, plan, old->container.record.hibernation.image, err) < 0 ||
 	    session_settings_write(container, &fresh->settings, err) < 0)
 		return err->code;
+	session_learn_host_name(container);
 	return container_destroy(&old->container, err)
 		       ?: clone_adopt(container, old->container.root, old->container.id, err)
 		       ?: supervisor_start(container, err) ?: container_start(container, err);

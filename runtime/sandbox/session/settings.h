@@ -8,6 +8,8 @@
 #define SESSION_VERSION 1
 /* Locked by whoever wakes the session, as SESSION_FILE is by whoever uses its interpreter. */
 #define SESSION_WAKE_LOCK "wake.lock"
+/* Why an idle pause only froze it, for the next call to say. */
+#define SESSION_WARNING "warning"
 
 struct session_settings {
 	uint32_t version;

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/notice.h"
+#include "runtime/sandbox/audit/reach.h"
 #include "runtime/sandbox/supervisor/state.h"
 
 static void drop_warning(const char *message)
@@ -98,6 +99,9 @@ static int start(struct container *container, int attendant, struct error *err)
 	struct error answer;
 	int ends[2];
 
+	if (container->profile && container->profile->audit &&
+	    reach_check_outputs(container->profile->audit, NULL, err) < 0)
+		return err->code;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "connect to the supervisor");
 	auto_close int ours = ends[0], theirs = ends[1];

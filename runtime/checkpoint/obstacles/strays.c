@@ -1,11 +1,11 @@
-#include "runtime/checkpoint/strays.h"
-
+/* The processes that a dump would harm. */
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/number.h"
+#include "runtime/checkpoint/obstacles/obstacles.h"
 #include "runtime/checkpoint/process_status.h"
 
 static bool is_among(const pid_list *processes, uint64_t pid)
@@ -63,12 +63,12 @@ static int refuse_in_namespace(const pid_list *processes, pid_t init, const char
 	return 0;
 }
 
-int strays_refuse(const struct dump *dump, const pid_list *processes, struct error *err)
+int obstacles_in_strays(const struct subject *subject, struct error *err)
 {
+	const struct dump *dump = subject->dump;
+	const pid_list *processes = &subject->processes;
 	uint64_t own = dump->plan->new_namespaces;
 
-	if (dump->options->pre_dump)
-		return 0;
 	/* The end of an init kills all in its PID namespace, and a resume makes a new IPC one. */
 	bool ends_pid = !dump->options->leave_running && own & CLONE_NEWPID;
 	bool splits_ipc = dump->kept && own & CLONE_NEWIPC;

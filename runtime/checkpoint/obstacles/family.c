@@ -1,0 +1,84 @@
+/* CRIU makes sessions and process groups again by forking in order, which cannot reach every shape.
+ */
+
+#include "base/file.h"
+#include "runtime/checkpoint/obstacles/obstacles.h"
+#include "runtime/checkpoint/process_status.h"
+
+struct member {
+	pid_t pid, parent, group, session;
+};
+typedef ARRAY(struct member) family;
+
+static int read_member(struct arena *arena, pid_t pid, struct member *member)
+{
+	char text[1024];
+	int result = read_value_at(AT_FDCWD, arena_printf(arena, "/proc/%d/stat", pid), text,
+				   sizeof(text));
+	/* "PID (NAME) STATE PARENT GROUP SESSION" */
+	char *rest = strrchr(text, ')');
+
+	if (result < 0 || !rest || strlen(rest) < strlen(") S "))
+		return result ?: -EBADMSG;
+	rest += strlen(") S");
+	member->pid = pid;
+	member->parent = (pid_t)strtol(rest, &rest, 10);
+	member->group = (pid_t)strtol(rest, &rest, 10);
+	member->session = (pid_t)strtol(rest, &rest, 10);
+	return 0;
+}
+
+static int compare_members(const void *one, const void *other)
+{
+	return ((const struct member *)one)->pid - ((const struct member *)other)->pid;
+}
+
+static const struct member *find_member(const family *members, pid_t pid)
+{
+	return bsearch(&(struct member){pid}, members->items, members->count, sizeof(struct member),
+		       compare_members);
+}
+
+/* By birth, perhaps from ancestors that have since begun sessions, or as an orphan of the init's.
+ */
+static bool can_join_session(const family *members, const struct member *member, pid_t init)
+{
+	if (member->pid == init || member->session == member->pid || member->parent == init)
+		return true;
+	const struct member *ancestor = find_member(members, member->parent);
+	while (ancestor && ancestor->session != member->session &&
+	       ancestor->session == ancestor->pid)
+		ancestor = find_member(members, ancestor->parent);
+	return ancestor && ancestor->session == member->session;
+}
+
+int obstacles_in_family(struct subject *subject, struct error *err)
+{
+	pid_t init = subject->dump->init;
+	pid_list tree = {};
+	family members = {};
+
+	process_list_tree(subject->arena, init, &tree);
+	for_each(pid, tree) {
+		int result =
+			read_member(subject->arena, *pid, array_push(subject->arena, &members));
+		if (result < 0)
+			return fail(err, result, "look at process %d", *pid);
+	}
+	if (members.count > 0)
+		qsort(members.items, members.count, sizeof(struct member), compare_members);
+	for_each(member, members) {
+		const struct member *leader = find_member(&members, member->group);
+		if (!can_join_session(&members, member, init))
+			return refuse(
+				err,
+				"process %d was adopted from another session, which CRIU cannot restore",
+				member->pid);
+		if (leader && leader->group != leader->pid)
+			return refuse(
+				err,
+				"process %d has left the process group that it led, which CRIU cannot restore",
+				leader->pid);
+	}
+	return 0;
+}

@@ -1,0 +1,47 @@
+#include "runtime/checkpoint/open_files.h"
+
+#include <limits.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/number.h"
+#include "base/process.h"
+
+int open_files_visit(struct arena *arena, const pid_list *processes, open_file_visitor *visit,
+		     void *context, struct error *err)
+{
+	for_each(pid, *processes) {
+		auto_closedir DIR *listing =
+			open_listing(AT_FDCWD, arena_printf(arena, "/proc/%d/fd", *pid));
+		if (!listing && errno != ENOENT && errno != ESRCH)
+			return fail(err, -errno, "list the descriptors of process %d", *pid);
+		for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+			struct open_file file = {*pid, .folder = dirfd(listing), entry->d_name};
+			uint64_t number;
+			if (parse_unsigned(file.name, INT_MAX, &number) < 0 ||
+			    statx(file.folder, file.name, AT_STATX_DONT_SYNC,
+				  STATX_BASIC_STATS | STATX_MNT_ID, &file.status) < 0)
+				continue;
+			file.fd = (int)number;
+			int result = visit(context, &file, err);
+			if (result < 0)
+				return result;
+		}
+	}
+	return 0;
+}
+
+int open_file_copy(const struct open_file *file)
+{
+	auto_close int pidfd = process_open_pid(file->pid);
+
+	return pidfd < 0 ? pidfd : process_take_fd(pidfd, file->fd);
+}
+
+const char *open_file_name(struct arena *arena, const struct open_file *file)
+{
+	char target[PATH_MAX];
+	ssize_t size = readlinkat(file->folder, file->name, target, sizeof(target));
+
+	return size > 0 ? arena_copy(arena, target, size) : "";
+}

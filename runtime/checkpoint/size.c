@@ -1,0 +1,88 @@
+#include "runtime/checkpoint/size.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "runtime/checkpoint/process_status.h"
+#include "runtime/linux/cgroup/stats.h"
+
+/* An image is at most this many times the container's memory limit. */
+#define LIMITS_IN_AN_IMAGE 4
+/* What the kernel takes for a task, and about what CRIU writes of one besides its memory. */
+#define BYTES_PER_TASK (48 << 10)
+#define MIB(bytes) (((bytes) + (1 << 20) - 1) >> 20)
+
+static uint64_t private_memory(pid_t pid)
+{
+	static const char *const fields[] = {"RssAnon", "VmSwap", "VmPTE"};
+	auto_buffer struct buffer status = {};
+	uint64_t sum = 0;
+
+	process_status_read(pid, &status);
+	for_each_in_array(field, fields) {
+		uint64_t kibibytes = process_status_field(&status, *field, 10);
+		sum += kibibytes == UINT64_MAX ? 0 : kibibytes << 10;
+	}
+	return sum;
+}
+
+/* With none, the host's memory. What has been swapped out can be so again. */
+static uint64_t memory_limit(const struct cgroup *cgroup, const struct cgroup_memory_stats *stats)
+{
+	uint64_t limit = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), above, unused;
+
+	cgroup_parent_limits(cgroup, &unused, &above);
+	if (above)
+		limit = MIN(limit, above);
+	if (stats->memory.limit.set)
+		limit = MIN(limit, stats->memory.limit.value);
+	return limit + stats->swap.usage.value;
+}
+
+static int claim(struct size_bound *bound, uint64_t size, struct error *err)
+{
+	const struct dump *dump = bound->dump;
+
+	if (size > bound->largest)
+		return fail_saying(err, -EFBIG,
+				   "its image would be over %" PRIu64
+				   " MiB, %d times its memory limit",
+				   MIB(bound->largest), LIMITS_IN_AN_IMAGE);
+	bound->claimed = size;
+	return dump->claim_room ? dump->claim_room(dump->context, size, err) : 0;
+}
+
+int size_foresee(struct subject *subject, struct size_bound *bound, struct error *err)
+{
+	const struct dump *dump = subject->dump;
+	struct manifest *manifest = subject->manifest;
+	struct cgroup_stats stats = {};
+
+	cgroup_read_stats(subject->arena, dump->cgroup,
+			  CGROUP_STATS_MEMORY | CGROUP_STATS_DETAILS | CGROUP_STATS_PIDS, &stats);
+	manifest->tasks = stats.pids.usage.value;
+	manifest->memory = stats.memory.memory.usage.value;
+	manifest->needed_memory +=
+		manifest->tasks * BYTES_PER_TASK +
+		cgroup_counter(&stats.memory.stat, stats.memory.v2 ? "shmem" : "total_shmem").value;
+	for_each(pid, subject->processes)
+		manifest->needed_memory += private_memory(*pid);
+
+	uint64_t limit = memory_limit(dump->cgroup, &stats.memory);
+	*bound = (struct size_bound){dump, LIMITS_IN_AN_IMAGE * limit};
+	if (manifest->needed_memory > limit &&
+	    would_lose(subject, err,
+		       "with no memory shared between its processes it needs %" PRIu64
+		       " MiB, so it might not be restored within its memory limit of %" PRIu64
+		       " MiB",
+		       MIB(manifest->needed_memory), MIB(limit)) < 0)
+		return err->code;
+	return dump->options->page_server ? 0 : claim(bound, manifest->needed_memory, err);
+}
+
+int size_check(struct size_bound *bound, int image_dir, bool is_complete, struct error *err)
+{
+	uint64_t size = image_size(image_dir);
+
+	return is_complete || size > bound->claimed ? claim(bound, size, err) : 0;
+}
