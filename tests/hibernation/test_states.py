@@ -1,0 +1,90 @@
+"""Each program and state of states/ goes through pause, resume and fork, alone and in mixes."""
+
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from harness.runtime import unique
+from hibernation.states import STATES
+
+MIXES = int(os.environ.get("RUNCAGE_MIXES", 6))
+
+
+@pytest.fixture
+def session(open_session):
+    session = open_session("--python", "--timeout", "55s", "--memory", "2G", "--cpus", "2")
+    session.call("put", Path(__file__).with_name("states"))
+    session.value("import states")
+    return session
+
+
+def enter(session, *names):
+    for name in names:
+        assert (verdict := session.eval(f"states.enter({name!r})"))["error"] is None, verdict
+
+
+def assert_intact(session, count):
+    verdict = session.eval("states.check()")
+    assert (verdict["result"], verdict["state_lost"]) == (str(count), False), (
+        verdict["error"] or {}).get("traceback", verdict["warnings"])
+
+
+def assert_hibernates(session, count):
+    assert session("pause").stderr == "" and session.paused == "hibernated"
+    assert_intact(session, count)
+
+
+def assert_forks(session, count):
+    copy = session.fork()
+    assert_intact(session, count)
+    assert_intact(copy, count)
+    return copy
+
+
+def assert_only_freezes(session, count, state):
+    warning = session("pause").stderr
+    assert session.paused == "frozen" and state.freezes in warning.partition("hibernated")[2]
+    assert_intact(session, count)
+    if state.forks:
+        assert_forks(session, count)
+        return
+    refusal = session.fails("fork", name := unique("fork"))
+    assert state.freezes in refusal.partition(session.id)[2] and name not in session.runtime.ids()
+    assert_intact(session, count)
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_alone(session, name):
+    enter(session, name)
+    if STATES[name].freezes:
+        assert_only_freezes(session, 1, STATES[name])
+    else:
+        assert_hibernates(session, 1)
+        assert_hibernates(assert_forks(session, 1), 1)
+
+
+@pytest.mark.parametrize("seed", range(MIXES))
+def test_mixed(session, seed):
+    """States pile up, each step is a pause or a fork, and at last one comes that has to freeze."""
+    chance = random.Random(seed)
+    light = [name for name, state in STATES.items() if not state.heavy]
+    names = chance.sample([name for name in light if not STATES[name].freezes], 12)
+    print(names)
+    for count in range(3, 13, 3):
+        enter(session, *names[count - 3:count])
+        step = chance.choice(["pause", "freeze first", "go on in a fork", "fork and drop it"])
+        if step == "freeze first":
+            session("pause", "--freeze")
+            session("pause", "--hibernate")
+            assert_intact(session, count)
+        elif step == "pause":
+            assert_hibernates(session, count)
+        else:
+            pair = [session, assert_forks(session, count)]
+            session, other = pair[::-1] if step == "go on in a fork" else pair
+            other.call("close")
+    last = chance.choice([name for name in light if STATES[name].freezes])
+    enter(session, last)
+    assert_only_freezes(session, 13, STATES[last])
