@@ -11,9 +11,13 @@ from .process import TIMEOUT, execute, wait_until
 
 # A kubelet acts in steps of seconds, and waits ten before it restarts a container.
 PATIENCE = 3 * TIMEOUT
+DOZES = {"org.runcage.idle-pause": "2s"}
+WAIT = "trap exit TERM; sleep infinity & wait"
+SERVE = "echo hello >/tmp/index.html; httpd -p 80 -h /tmp; " + WAIT
 HANDLER = """
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.{name}]
 runtime_type = "io.containerd.runcage.v2"
+pod_annotations = ["org.runcage.*"]
 options.ConfigPath = "{profile}"
 """
 # containerd 2.1 offers user namespaces only to what it takes for its own shim.
@@ -27,6 +31,8 @@ APPROVER = {"path": f"{BUILD}/approve", "args": ["approve", "--", "/bin/sh", "-c
     """]}
 # More handlers than the example's, each with a RuntimeClass of its name.
 PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
+            "runcage-bounded": {"hibernationLimit": "20M", "hibernationDirectory": "/var/lib/bounded"},
+            "runcage-tcp": {"checkpointTcp": True},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
                                "audit": "/var/log/audit.jsonl"}}
@@ -125,6 +131,22 @@ class Cluster(Engine):
         self.wait_for(name, "running", container)
         return self.output("exec", name, "--container", container, "--", "sh", "-c", script,
                            **options)
+
+    def hibernates(self, name, container="main"):
+        state = json.loads(self.on_node("runcage", "state", self.container_id(name, container)))
+        return state["annotations"].get("org.runcage.paused") == "hibernated"
+
+    def wait_to_doze(self, name, container="main"):
+        self.wait_for(name, "running", container)
+        self.wait(lambda: self.hibernates(name, container), f"{name} to hibernate")
+
+    def assert_remembers(self, name):
+        """For a pod that runs REMEMBER. Asks by `exec`, and finds the answer in the log."""
+        word = self.logs(name).split()[1]
+        count = int(self.logs(name).split()[-2])
+        self.exec(name, "kill -USR1 1")
+        self.wait(lambda: f"{count + 1} {word}" in self.logs(name), "the answer")
+        assert self.status(name)["restartCount"] == 0
 
     def restart_containerd(self):
         def pid():

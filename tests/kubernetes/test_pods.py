@@ -1,23 +1,18 @@
 """Pods under a real kubelet. The tests share one node, and the last one removes every pod."""
 
-import json
-
 import pytest
 import yaml
 
 from harness import TIMEOUT, TOP
 from harness.engines import IMAGE
-from harness.kubernetes import container, pod
+from harness.kubernetes import DOZES, SERVE, WAIT, container, pod
 from harness.shim import REMEMBER
 
 pods = pytest.mark.pods
-WAIT = "trap exit TERM; sleep infinity & wait"
-DOZES = {"org.runcage.idle-pause": "2s"}
 SURVEY = """ls /sys/class/net | xargs; grep CapBnd /proc/self/status | cut -f2
     touch /file 2>/dev/null && echo writable || echo read-only
     test -s /var/run/secrets/kubernetes.io/serviceaccount/token && echo token || echo no token"""
 HARDENED = ["0" * 16, "read-only", "no token"]
-SERVE = "echo hello >/tmp/index.html; httpd -p 80 -h /tmp; " + WAIT
 
 
 def example(name, path=()):
@@ -35,26 +30,6 @@ def from_template():
     template = example("agent-sandbox-template.yaml", ["spec", "podTemplate"])
     template["metadata"]["name"] = "agent"
     return {"apiVersion": "v1", "kind": "Pod", **template}
-
-
-def hibernates(cluster, id):
-    state = json.loads(cluster.on_node("runcage", "state", id))
-    return state["annotations"].get("org.runcage.paused") == "hibernated"
-
-
-def wait_to_doze(cluster, name):
-    cluster.wait_for(name, "running")
-    id = cluster.container_id(name)
-    cluster.wait(lambda: hibernates(cluster, id), f"{name} to hibernate")
-
-
-def assert_remembers(cluster, name):
-    """Asks by `exec`, and finds the answer where the main process sent it."""
-    word = cluster.logs(name).split()[1]
-    count = int(cluster.logs(name).split()[-2])
-    cluster.exec(name, "kill -USR1 1")
-    cluster.wait(lambda: f"{count + 1} {word}" in cluster.logs(name), "the answer")
-    assert cluster.status(name)["restartCount"] == 0
 
 
 @pods(pod("plain", WAIT, container(SERVE, "server")), pod("stock", WAIT, runtime="runc"))
@@ -170,59 +145,24 @@ def test_the_examples(cluster):
         assert cluster.exec(name, "echo kept >note; cat note", main) == "kept"
 
 
-@pods(pod("sleeper", container("exec sleep infinity"), annotations=DOZES,
-          terminationGracePeriodSeconds=3600),
-      pod("graceful", REMEMBER, annotations=DOZES, terminationGracePeriodSeconds=3600))
-def test_a_hibernated_pod_is_deleted_without_its_grace_period(cluster):
-    for name in "sleeper", "graceful":
-        wait_to_doze(cluster, name)
-    cluster("delete", "pod", "sleeper", "graceful")
-
-
-@pods(pod("resized", container(REMEMBER, resources={"limits": {"memory": "64Mi", "cpu": "100m"},
-                                                    "requests": {"memory": "8Mi", "cpu": "10m"}}),
-          annotations=DOZES))
-def test_a_pod_is_resized_in_place_while_it_hibernates(cluster):
-    limits = {"memory": "96Mi", "cpu": "200m"}
-    wait_to_doze(cluster, "resized")
-    cluster("patch", "pod", "resized", "--subresource=resize", "--patch", json.dumps(
-        {"spec": {"containers": [{"name": "main", "resources": {"limits": limits}}]}}))
-    cluster.wait(lambda: cluster.status("resized")["resources"]["limits"] == limits, "the resize")
-    assert_remembers(cluster, "resized")
-    files = "memory.max cpu.max memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us"
-    found = cluster.exec("resized", f"cd /sys/fs/cgroup; cat {files} 2>/dev/null; true")
-    assert found.split()[:2] == [str(96 << 20), "20000"]
-
-
-@pods(pod("evidence", REMEMBER))
-def test_the_checkpoint_api_of_the_kubelet(cluster):
-    cluster.wait_for("evidence", "running")
-    answer = cluster.output("create", "--filename=/dev/null", "--raw",
-                            "/api/v1/nodes/node1/proxy/checkpoint/default/evidence/main")
-    archive, = json.loads(answer)["items"]
-    assert {"checkpoint/inventory.img", "spec.dump"} <= set(
-        cluster.on_node("tar", "-tf", archive).split())
-    assert_remembers(cluster, "evidence")
-
-
 @pods(pod("idle", REMEMBER, container(SERVE, "server"), annotations=DOZES, restartPolicy="Always"))
 def test_an_idle_pod_hibernates_and_wakes_also_across_restarts(cluster):
-    wait_to_doze(cluster, "idle")
+    cluster.wait_to_doze("idle")
     assert cluster.pod_status("idle")["phase"] == "Running"
-    assert not hibernates(cluster, cluster.container_id("idle", "server"))
-    assert_remembers(cluster, "idle")
+    assert not cluster.hibernates("idle", "server")
+    cluster.assert_remembers("idle")
 
-    wait_to_doze(cluster, "idle")
+    cluster.wait_to_doze("idle")
     cluster.exec("idle", "kill 1", "server", check=False)
     cluster.wait(lambda: cluster.status("idle", "server")["restartCount"] == 1, "the restart")
     cluster.wait(lambda: cluster.exec("idle", "wget -qO- 127.0.0.1", check=False) == "hello",
                  "an answer over loopback")
 
-    wait_to_doze(cluster, "idle")
+    cluster.wait_to_doze("idle")
     cluster.restart_containerd()
     cluster.wait(lambda: cluster.exec("idle", "echo back", "server", check=False), "the kubelet")
-    assert hibernates(cluster, cluster.container_id("idle"))
-    assert_remembers(cluster, "idle")
+    assert cluster.hibernates("idle")
+    cluster.assert_remembers("idle")
 
 
 def test_deletion_leaves_nothing(cluster):
