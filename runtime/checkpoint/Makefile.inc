@@ -38,6 +38,7 @@ library_sources += \
 	%D%/obstacles/obstacles.h \
 	%D%/obstacles/sockets.c \
 	%D%/obstacles/strays.c \
+	%D%/obstacles/terminals.c \
 	%D%/open_files.c \
 	%D%/open_files.h \
 	%D%/options.c \

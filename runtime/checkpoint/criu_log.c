@@ -50,7 +50,7 @@ static const struct cause {
 	{"In-flight connection", PASSING, "a TCP connection waits to be accepted"},
 	{"file locks are hold", PASSING, "a process holds a file lock"},
 	{"Can't lookup mount", PASSING,
-	 "a process holds a file from outside its mounts, such as one replaced while it hibernated"},
+	 "a process holds a file from outside its mounts, such as one renamed or replaced while it hibernated"},
 	{"", RESTORE_DOUBTFUL},
 };
 

@@ -1,5 +1,6 @@
 #include "runtime/checkpoint/file_list.h"
 
+#include "base/path.h"
 #include "runtime/checkpoint/held_files.h"
 #include "runtime/checkpoint/inode_numbers.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
@@ -33,6 +34,18 @@ static bool mend_timer(Criu__Timer *timer)
 		return false;
 	timer->seconds_left = timer->period_seconds;
 	timer->nanoseconds_left = timer->period_nanoseconds;
+	return true;
+}
+
+/* CRIU would make it under its old name and remove it again, even if that is now another's. */
+static bool mend_deleted_folder(struct arena *arena, Criu__File *file)
+{
+	char **path = &file->named->path;
+
+	if (!S_ISDIR(file->named->mode))
+		return false;
+	*path = arena_printf(arena, "%.*s.runcage-deleted-%u", (int)(path_last(*path) - *path),
+			     *path, file->id);
 	return true;
 }
 
@@ -92,6 +105,8 @@ int file_list_review(struct subject *subject, int image_dir, struct error *err)
 			return err->code;
 		if (file->timer)
 			has_changed |= mend_timer(file->timer);
+		if (file->named && lost_name && lost_name->kind == CRIU__NAMELESS__KIND__DELETED)
+			has_changed |= mend_deleted_folder(arena, file);
 		if (file->named && file->named->has_mount && !lost_name)
 			*array_push(arena, &named) = file->named;
 	}

@@ -41,6 +41,39 @@ int held_files_take(struct subject *subject, const struct subject_mount *mount,
 	return true;
 }
 
+int held_files_take_source(struct subject *subject, int index, const char *source,
+			   struct error *err)
+{
+	struct surroundings *kept = subject->dump->kept;
+
+	if (!kept)
+		return 0;
+	if (kept->files.count == 0)
+		process_allow_most_descriptors();
+	int fd = open_at(AT_FDCWD, source, O_PATH);
+	*array_push(subject->arena, &kept->files) = fd;
+	*array_push(subject->arena, &subject->manifest->held_files) =
+		(struct held_file){source, index, .is_source = true};
+	return fd < 0 ? fail(err, fd, "hold on to %s", source) : 0;
+}
+
+int held_files_lost_source(const struct restore *restore, int index)
+{
+	const struct manifest *manifest = restore->manifest;
+
+	for_each(file, manifest->held_files) {
+		if (!restore->is_resume || !file->is_source || file->mount != index)
+			continue;
+		auto_close int held = restore->take_held_file(restore->context,
+							      file - manifest->held_files.items);
+		struct stat old, present;
+		if (fstat(held, &old) == 0 && (stat(file->path, &present) < 0 ||
+					       S_ISDIR(present.st_mode) != S_ISDIR(old.st_mode)))
+			return take_fd(&held);
+	}
+	return -ENOENT;
+}
+
 void held_files_mark(Criu__NamedFile *file)
 {
 	file->has_may_be_handed = file->may_be_handed = true;
@@ -58,6 +91,8 @@ static int is_in_place(const struct held_file *file, const struct supplied_mount
 	if (file->mount >= (int)mounts->trees.count || file->beneath > strlen(file->path))
 		return -EBADMSG;
 	int tree = file->mount < 0 ? mounts->root : mounts->trees.items[file->mount];
+	if (tree < 0)
+		return false;
 	const char *beneath = file->path + file->beneath;
 	auto_close int found = *beneath ? open_resolving(tree, beneath, O_PATH,
 							 RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS)
@@ -79,7 +114,7 @@ int held_files_supply(const struct restore *restore, const struct supplied_mount
 	if (!restore->is_resume)
 		return 0;
 	for_each(file, manifest->held_files) {
-		int in_place = is_in_place(file, mounts);
+		int in_place = file->is_source ? true : is_in_place(file, mounts);
 		if (in_place > 0)
 			continue;
 		auto_close int held =

@@ -12,6 +12,13 @@
 int held_files_take(struct subject *subject, const struct subject_mount *mount,
 		    const Criu__NamedFile *file, struct error *err);
 
+/* The same for the source of the outside mount `index`. */
+int held_files_take_source(struct subject *subject, int index, const char *source,
+			   struct error *err);
+
+/* Returns the keeper's descriptor of it, but only if its path no longer leads to the like of it. */
+int held_files_lost_source(const struct restore *restore, int index);
+
 /* Tells CRIU not to insist that it is as it was. */
 void held_files_mark(Criu__NamedFile *file);
 

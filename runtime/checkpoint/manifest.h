@@ -59,6 +59,8 @@ struct held_file {
 	uint32_t beneath;
 	uint64_t device;
 	uint64_t inode;
+	/* If so, it is what that mount was made from, and `path` is the host's. */
+	bool is_source;
 };
 
 /* An open file of a tmpfs: see inode_numbers.h. */

@@ -68,6 +68,7 @@ static const struct schema_field held_fields[] = {
 	SCHEMA_FIELD(struct held_file, beneath, "beneath", schema_u32),
 	SCHEMA_FIELD(struct held_file, device, "device", schema_u64),
 	SCHEMA_FIELD(struct held_file, inode, "inode", schema_u64),
+	SCHEMA_FIELD(struct held_file, is_source, "source", schema_bool),
 	{},
 };
 static const struct schema held_schema = SCHEMA_STRUCT(struct held_file, held_fields);

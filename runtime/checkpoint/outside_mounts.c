@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/checkpoint/held_files.h"
 
 /* Where each of the plan's mounts landed. A link in the image can make that another place. */
 struct survey {
@@ -134,10 +135,11 @@ const char *mounts_key(struct arena *arena, size_t index)
 }
 
 /* A resume and a fork mount whatever the source's path leads to by then. */
-static int check_source(const struct subject *subject, const struct survey *survey,
-			const struct landing *above, const struct mount_entry *entry,
-			struct error *err)
+static int secure_source(struct subject *subject, const struct survey *survey,
+			 const struct landing *above, const struct subject_mount *mount,
+			 struct error *err)
 {
+	const struct mount_entry *entry = &mount->entry;
 	const char *source = arena_printf(survey->arena, "%s%s", above->step->source,
 					  entry->point + strlen(above->point));
 	auto_close int top = open_in_root(survey->root, entry->point, O_PATH);
@@ -149,7 +151,7 @@ static int check_source(const struct subject *subject, const struct survey *surv
 	    (subject->dump->options->lossless && is_on_top && !came_along(survey, entry, source)))
 		return refuse(err, "%s has been replaced or removed since it was mounted on %s",
 			      source, entry->point);
-	return 0;
+	return is_on_top ? held_files_take_source(subject, mount->outside, source, err) : 0;
 }
 
 static int leave_out(struct subject *subject, struct outside_mount outside,
@@ -197,7 +199,7 @@ int mounts_leave_out(struct subject *subject, struct request *request, struct er
 			mount.origin = ORIGIN_TMPFS;
 		}
 		if (mount.origin == ORIGIN_VOLUME && above && above->step &&
-		    check_source(subject, &survey, above, entry, err) < 0)
+		    secure_source(subject, &survey, above, &mount, err) < 0)
 			return err->code;
 		*array_push(subject->arena, &subject->mounts) = mount;
 	}

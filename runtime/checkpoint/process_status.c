@@ -63,3 +63,13 @@ void process_list_tree(struct arena *arena, pid_t pid, pid_list *tree)
 	for (; next < tree->count; next++)
 		list_children(arena, tree->items[next], tree);
 }
+
+const char *process_describe(struct arena *arena, pid_t pid)
+{
+	char name[64];
+
+	if (read_value_at(AT_FDCWD, arena_printf(arena, "/proc/%d/comm", pid), name, sizeof(name)) <
+	    0)
+		return arena_printf(arena, "process %d", pid);
+	return arena_printf(arena, "process %d (%s)", pid, name);
+}

@@ -13,6 +13,9 @@ int process_status_read(pid_t pid, struct buffer *status);
 /* The first number of a field, or UINT64_MAX if there is none. */
 uint64_t process_status_field(const struct buffer *status, const char *name, int base);
 
+/* For a message: "process 1234 (python3)". */
+const char *process_describe(struct arena *arena, pid_t pid);
+
 /* These two add to a list, and pass over whatever ends meanwhile. */
 void process_list_threads(struct arena *arena, pid_t pid, pid_list *threads);
 /* With `pid` itself, which comes first, and with zombies, which no cgroup lists. */

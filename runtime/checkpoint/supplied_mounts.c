@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/checkpoint/criu_log.h"
+#include "runtime/checkpoint/held_files.h"
 #include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/linux/mount/bind.h"
 #include "runtime/linux/mount/calls.h"
@@ -14,6 +15,7 @@ struct supply {
 	const struct plan *plan;
 	const struct cgroup *cgroup;
 	struct stage *stage;
+	const struct restore *restore;
 	const char *pts;
 	const char *mask;
 	/* What the last bind mount was staged as. */
@@ -74,6 +76,45 @@ static int fail_without_source(struct error *err, const char *source, const char
 	return fail_within(err, "mount %s on %s", source, destination);
 }
 
+static int supply_mask(struct supply *supply, const char **source, struct error *err)
+{
+	if (!supply->mask) {
+		const struct file_system empty = {"tmpfs", "tmpfs", .readonly = true,
+						  .attributes = MOUNT_ATTR_RDONLY,
+						  .label = supply->plan->filesystem.label};
+		int tree = mount_new(&empty, err);
+		if (tree < 0)
+			return tree;
+		supply->mask = stage_add(supply->arena, supply->stage, tree);
+	}
+	*source = supply->mask;
+	return 0;
+}
+
+/* The kernel mounts nothing that has been deleted. */
+static int supply_nothing(struct supply *supply, const struct outside_mount *mount, mode_t mode,
+			  const char **source, struct error *err)
+{
+	warning("the source of %s%s has been deleted, so nothing can be read there",
+		mount->destination, mount->detail);
+	*source = "/dev/null";
+	return S_ISDIR(mode) ? supply_mask(supply, source, err) : 0;
+}
+
+/* `held` stands in for the step's source, unless it is negative. */
+static int open_source(const struct supply *supply, struct mount_step step, int held,
+		       struct error *err)
+{
+	struct filesystem_plan filesystem = supply->plan->filesystem;
+
+	if (held >= 0) {
+		step.source = arena_printf(supply->arena, "/proc/self/fd/%d", held);
+		/* That is a link, but not one that anybody can have swapped in. */
+		filesystem.hardened = false;
+	}
+	return mount_open_for_child(&filesystem, &step, 0, err);
+}
+
 static int supply_bind(struct supply *supply, const struct outside_mount *mount,
 		       const char **source, struct error *err)
 {
@@ -90,6 +131,12 @@ static int supply_bind(struct supply *supply, const struct outside_mount *mount,
 		return refuse(err, "the checkpoint's mount beneath %s leads out of it",
 			      mount->destination);
 
+	auto_close int held = held_files_lost_source(
+		supply->restore, (int)(mount - supply->restore->manifest->mounts.items));
+	struct stat status;
+	if (held >= 0 && fstat(held, &status) == 0 && status.st_nlink == 0)
+		return supply_nothing(supply, mount, status.st_mode, source, err);
+
 	/* Each mount beneath a recursive one is listed by itself. */
 	struct mount_step step = *found;
 	step.source = arena_printf(supply->arena, "%s%s", found->source, mount->detail);
@@ -99,7 +146,7 @@ static int supply_bind(struct supply *supply, const struct outside_mount *mount,
 		step.uid_mappings = &plan->config->os.uid_mappings;
 		step.gid_mappings = &plan->config->os.gid_mappings;
 	}
-	int tree = mount_open_for_child(&plan->filesystem, &step, 0, err);
+	int tree = open_source(supply, step, held, err);
 	if (tree < 0)
 		return fail_without_source(err, step.source, mount->destination);
 	*source = stage_add(supply->arena, supply->stage, tree);
@@ -124,21 +171,6 @@ static int supply_cgroup(struct supply *supply, const struct outside_mount *moun
 		return refuse(err,
 			      "the checkpoint has a cgroup on %s, and this host has none like it",
 			      mount->destination);
-	return 0;
-}
-
-static int supply_mask(struct supply *supply, const char **source, struct error *err)
-{
-	if (!supply->mask) {
-		const struct file_system empty = {"tmpfs", "tmpfs", .readonly = true,
-						  .attributes = MOUNT_ATTR_RDONLY,
-						  .label = supply->plan->filesystem.label};
-		int tree = mount_new(&empty, err);
-		if (tree < 0)
-			return tree;
-		supply->mask = stage_add(supply->arena, supply->stage, tree);
-	}
-	*source = supply->mask;
 	return 0;
 }
 
@@ -192,7 +224,7 @@ int mounts_supply(const struct restore *restore, struct request *request, struct
 		  struct supplied_mounts *supplied, struct error *err)
 {
 	const struct manifest *manifest = restore->manifest;
-	struct supply supply = {restore->arena, restore->plan, restore->cgroup, stage};
+	struct supply supply = {restore->arena, restore->plan, restore->cgroup, stage, restore};
 	int pts = restore->surroundings->pts;
 
 	supplied->root = supply_root(&supply, manifest, request, err);

@@ -83,7 +83,7 @@ int container_exec(struct container *container, const struct exec_request *reque
 	if (container->record.hibernation.asleep)
 		return fail_saying(
 			err, -EBUSY,
-			"cannot exec in a paused container that hibernates; resume it first");
+			"cannot exec in a paused container: it hibernates, so resume it first");
 	if (status == STATUS_PAUSED)
 		return fail_saying(
 			err, -EBUSY,

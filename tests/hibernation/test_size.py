@@ -52,13 +52,13 @@ def test_a_checkpoint_is_at_most_four_times_the_limit(runtime, make_bundle, tmp_
     assert "might not be restored" in warned.stderr and warned.returncode == 0
 
 
-def test_deleted_files_on_a_volume_cannot_swell_the_image(runtime, bundle, tmp_path):
-    (tmp_path / "volume").mkdir()
-    bundle.bind(tmp_path / "volume", "/volume").resources["memory"] = {"limit": 8 << 20}
+def test_deleted_files_on_the_disk_cannot_swell_the_image(runtime, bundle):
+    runtime = runtime.under({"readonlyRoot": False})
+    bundle.writable().resources["memory"] = {"limit": 8 << 20}
     for name in "456":
-        (tmp_path / "volume" / name).write_bytes(bytes(15 << 20))
+        (bundle.rootfs / name).write_bytes(bytes(15 << 20))
     container = runtime.start(bundle.sh(
-        f"cd /volume; exec 4<4 5<5 6<6; rm 4 5 6; trap 'exec 5<&- 6<&-; echo shut' USR2\n{COUNTER}"))
+        f"cd /; exec 4<4 5<5 6<6; rm 4 5 6; trap 'exec 5<&- 6<&-; echo shut' USR2\n{COUNTER}"))
     container.wait_for_output("ready")
     assert "over 32 MiB" in runtime.fails("pause", "--hibernate", container.id)
     assert size_of(runtime.root) == 0

@@ -146,6 +146,10 @@ def test_without_its_keeper_another_file_is_not_taken_for_it(runtime, bundle, vo
     ("mkfifo fifo; exec 6<>fifo", "the FIFO /volume/fifo"),
     ("touch log; tail -f $PWD/log & until grep -q wd: /proc/$!/fdinfo/*; do :; done",
      "inotify watches /volume/log"),
+    ("exec 6>gone; rm gone", "/volume/gone, in a volume, is in use, and has been deleted"),
+    ("mkdir gone; cd gone; rmdir ../gone; mkdir ../gone", "/volume/gone, in a volume, is in use"),
+    ("python3 -c 'import socket, time; s = socket.socket(socket.AF_UNIX); s.bind(\"call\");"
+     " time.sleep(99)' & until [ -S call ]; do :; done", "the socket call is in a volume"),
     ("exec 6>first; ln first second; rm first", "has only its other names left"),
 ])
 def test_what_others_in_a_volume_would_notice_stays_in_memory(runtime, make_bundle, volume, script,
@@ -170,6 +174,25 @@ def test_a_source_that_has_gone_is_seen_before_the_dump(runtime, bundle, volume,
     assert f"{volume}/file has been replaced or removed" in container("pause").stderr
     container("resume")
     assert container.sh("cat /file") == "as it was mounted"
+
+
+@pytest.mark.parametrize("change", [shutil.rmtree, lambda path: path.rename(f"{path}.old")],
+                         ids=["remove", "rename"])
+def test_a_source_that_goes_during_the_sleep_is_mounted_all_the_same(open_session, volume, change):
+    (volume / "project").mkdir()
+    (volume / "project/file").write_text("as it was mounted")
+    session = open_session("--preload", "kept = open('/project/file')",
+                           "--mount", f"{volume}/project:/project:rw",
+                           "--mount", f"{volume}/project/file:/file")
+    session("pause", "--hibernate")
+    change(volume / "project")
+    verdict = session.eval("kept.read()")
+    assert (verdict["result"], verdict["state_lost"]) == ("'as it was mounted'", False)
+    is_gone = change is shutil.rmtree
+    assert ("the source of /project has been deleted" in verdict["warnings"]) == is_gone
+    assert session.sh("ls /project; cat /file 2>/dev/null || true") == (
+        "" if is_gone else "file\nas it was mounted")
+    assert session.sh("touch /project/new 2>/dev/null || echo no") == ("no" if is_gone else "")
 
 
 @pytest.mark.parametrize("flags", [[], ["ro"]], ids=["writable", "read-only"])

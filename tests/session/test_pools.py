@@ -41,7 +41,8 @@ def test_32_claims_at_once_from_a_pool_of_8(make_pool, runtime):
         assert session.value("used, os.listdir(), os.listdir('/tmp')") == "([], [], [])"
         draw, host = eval(session.value("used.append(1); open('mark', 'w'); open('/tmp/m', 'w');"
                                         "random.random(), os.uname().nodename"))
-        assert session.sh(CONFINEMENT) == fresh.rstrip("\n")
+        # Only a session has a file of its own there, since its host name can change.
+        assert session.sh(CONFINEMENT).replace("/etc/hosts ro\n", "") == fresh.rstrip("\n")
         pid = session.pid
         own.append((draw, host, pid, cgroup_of(pid, "memory"),
                     *(os.readlink(f"/proc/{pid}/ns/{kind}") for kind in ("net", "ipc", "mnt"))))

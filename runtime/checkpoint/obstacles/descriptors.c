@@ -26,8 +26,8 @@ static int check_inotify(struct subject *subject, const struct open_file *file, 
 	if (copy < 0 || ioctl(copy, FIONREAD, &unread) < 0)
 		return fail(err, -errno, "look at an inotify descriptor of process %d", file->pid);
 	return unread ? would_lose(subject, err,
-				   "process %d has inotify events to read, which a restore drops",
-				   file->pid)
+				   "%s has inotify events to read, which a restore drops",
+				   process_describe(subject->arena, file->pid))
 		      : 0;
 }
 
@@ -43,9 +43,9 @@ static int check_listing(struct subject *subject, const struct open_file *file, 
 	auto_close int own = open_at(copy, ".", O_RDONLY | O_DIRECTORY | O_NOATIME);
 	if (lseek(own, position, SEEK_SET) < 0 || getdents64(own, entries, sizeof(entries)) <= 0)
 		return 0;
-	return would_lose(subject, err,
-			  "process %d is half-way through listing %s, and would lose its place",
-			  file->pid, open_file_name(subject->arena, file));
+	return would_lose(
+		subject, err, "%s is half-way through listing %s, and would lose its place",
+		process_describe(subject->arena, file->pid), open_file_name(subject->arena, file));
 }
 
 static int check_room(struct search *search, const struct open_file *file, struct error *err)
@@ -90,6 +90,8 @@ static int check_descriptor(void *context, const struct open_file *file, struct 
 
 	if (!mount)
 		return S_ISSOCK(mode) || S_ISFIFO(mode) ? 0 : check_inotify(subject, file, err);
+	if (S_ISCHR(mode))
+		return obstacles_in_device(subject, file, err);
 	if (mount->origin == ORIGIN_VOLUME && subject->dump->kept)
 		return check_lock(subject, file, err);
 	if (mount->origin == ORIGIN_TMPFS && file->status.stx_nlink == 0)

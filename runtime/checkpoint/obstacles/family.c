@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
-#include "runtime/checkpoint/process_status.h"
 
 struct member {
 	pid_t pid, parent, group, session;
@@ -72,13 +71,13 @@ int obstacles_in_family(struct subject *subject, struct error *err)
 		if (!can_join_session(&members, member, init))
 			return refuse(
 				err,
-				"process %d was adopted from another session, which CRIU cannot restore",
-				member->pid);
+				"%s was adopted from another POSIX session, which CRIU cannot restore",
+				process_describe(subject->arena, member->pid));
 		if (leader && leader->group != leader->pid)
 			return refuse(
 				err,
-				"process %d has left the process group that it led, which CRIU cannot restore",
-				leader->pid);
+				"%s has left the process group that it led, which CRIU cannot restore",
+				process_describe(subject->arena, leader->pid));
 	}
 	return 0;
 }

@@ -38,7 +38,7 @@ static struct endpoint read_end(int socket, bool peer)
 void internet_note(struct arena *arena, struct internet_sockets *sockets, int socket)
 {
 	struct tcp_info info = {};
-	int unsent = 0;
+	int unsent = 0, unread = 0;
 
 	if (socket_option(socket, SOL_SOCKET, SO_TYPE) != SOCK_STREAM) {
 		sockets->has_udp = true;
@@ -50,8 +50,10 @@ void internet_note(struct arena *arena, struct internet_sockets *sockets, int so
 	if (info.tcpi_state == TCP_LISTEN || info.tcpi_state == TCP_CLOSE)
 		return;
 	ioctl(socket, SIOCOUTQNSD, &unsent);
-	*array_push(arena, &sockets->connections) = (struct tcp_connection){
-		read_end(socket, false), read_end(socket, true), unsent > 0};
+	ioctl(socket, SIOCINQ, &unread);
+	*array_push(arena, &sockets->connections) =
+		(struct tcp_connection){read_end(socket, false), read_end(socket, true), unsent > 0,
+					info.tcpi_state == TCP_CLOSE_WAIT && unread > 0};
 }
 
 /* Empty if the kernel has no such table. */
@@ -125,7 +127,7 @@ static int check_connections(struct subject *subject, const struct internet_sock
 			     struct error *err)
 {
 	size_t count = sockets->connections.count, inside = 0;
-	bool has_unsent = false;
+	bool has_unsent = false, has_last_words = false;
 
 	qsort(sockets->connections.items, count, sizeof(struct tcp_connection), compare_own_ends);
 	for_each(connection, sockets->connections) {
@@ -133,12 +135,22 @@ static int check_connections(struct subject *subject, const struct internet_sock
 		inside += bsearch(&other_end, sockets->connections.items, count, sizeof(other_end),
 				  compare_own_ends) != NULL;
 		has_unsent |= connection->has_unsent;
+		has_last_words |= connection->has_last_words;
 	}
 	if (inside == count && has_unsent)
 		return refuse(err, "a TCP connection has data on its way");
 	subject->manifest->tcp_inside = inside == count;
-	if (inside > 0 && inside < count && subject->dump->options->tcp_close)
-		warning("a TCP connection leads outside, so the copy has all of them closed");
+	if (inside == count)
+		return 0;
+	if (!subject->dump->options->tcp_close)
+		return refuse(
+			err,
+			"a TCP connection is open, and its other end is outside, has closed, or is yet to be accepted");
+	if (has_last_words)
+		return refuse(err,
+			      "a TCP connection has ended, and has data that is yet to be read");
+	if (inside > 0)
+		warning("a TCP connection has no other end inside, so the copy has all of them closed");
 	return 0;
 }
 

@@ -14,6 +14,8 @@ struct endpoint {
 struct tcp_connection {
 	struct endpoint own, peer;
 	bool has_unsent;
+	/* Whether the peer has closed, and not all that it sent has been read. */
+	bool has_last_words;
 };
 
 struct internet_sockets {

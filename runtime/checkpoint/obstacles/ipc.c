@@ -28,8 +28,8 @@ static int check_segments(struct subject *subject, struct error *err)
 		if (strstr(buffer_text(&map), " /SYSV"))
 			return refuse(
 				err,
-				"process %d has System V shared memory of an IPC namespace that is not its own",
-				*pid);
+				"%s has System V shared memory of an IPC namespace that is not its own",
+				process_describe(subject->arena, *pid));
 	}
 	return 0;
 }

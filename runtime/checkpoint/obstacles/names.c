@@ -31,10 +31,10 @@ static int check_proc_file(struct subject *subject, const struct mount_entry *mo
 }
 
 static int check_nameless(struct subject *subject, const struct subject_mount *mount,
-			  const char *path, Criu__Nameless__Kind kind, struct error *err)
+			  const Criu__NamedFile *file, Criu__Nameless__Kind kind, struct error *err)
 {
 	const struct dump *dump = subject->dump;
-	const char *name = path_last(path);
+	const char *path = file->path, *name = path_last(path);
 	auto_close int folder =
 		open_resolving(subject->root, arena_copy(subject->arena, path, name - path),
 			       O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
@@ -53,6 +53,16 @@ static int check_nameless(struct subject *subject, const struct subject_mount *m
 		return refuse(err,
 			      "%s is open, on the host's disk, and has only its other names left",
 			      path);
+	/* CRIU makes it anew as root, who may not write there, in a folder that may be gone by
+	 * then. */
+	if (mount->origin == ORIGIN_VOLUME && dump->kept)
+		return refuse(err, "%s, in a volume, is in use, and has been deleted or replaced",
+			      path);
+	if (S_ISDIR(file->mode) && folder < 0)
+		return would_lose(
+			subject, err,
+			"a process is in a deleted folder, and a restore would bring back %.*s above it",
+			(int)(name - path), path);
 	return 0;
 }
 
@@ -91,7 +101,7 @@ int obstacles_in_file(struct subject *subject, const Criu__File *file,
 	if (text_is(mount->entry.type, "proc"))
 		return check_proc_file(subject, &mount->entry, named->path, nameless, err);
 	if (nameless)
-		return check_nameless(subject, mount, named->path, nameless->kind, err);
+		return check_nameless(subject, mount, named, nameless->kind, err);
 	if (sleeps && mount->origin == ORIGIN_VOLUME && S_ISFIFO(named->mode))
 		return refuse(
 			err,

@@ -6,6 +6,7 @@
 
 #include "runtime/checkpoint/image_entries.h"
 #include "runtime/checkpoint/open_files.h"
+#include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/subject.h"
 
 /* Before the dump. */
@@ -14,6 +15,7 @@
 int obstacles_in_strays(const struct subject *subject, struct error *err);
 int obstacles_in_family(struct subject *subject, struct error *err);
 int obstacles_in_descriptors(struct subject *subject, struct error *err);
+int obstacles_in_device(struct subject *subject, const struct open_file *file, struct error *err);
 /* Also sets the manifest's `tcp_inside`. */
 int obstacles_in_sockets(struct subject *subject, struct error *err);
 int obstacles_in_mounts(struct subject *subject, struct error *err);

@@ -17,6 +17,15 @@ struct search {
 	struct internet_sockets internet;
 };
 
+static bool is_in_volume(const struct subject *subject, int file)
+{
+	struct statx status = {};
+
+	statx(file, "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
+	const struct subject_mount *mount = subject_mount(subject, status.stx_mnt_id);
+	return mount && mount->origin == ORIGIN_VOLUME;
+}
+
 /* CRIU binds it again to the name that it was bound to, wherever its file has gone since. */
 static int check_unix_name(struct subject *subject, int socket, struct error *err)
 {
@@ -33,6 +42,11 @@ static int check_unix_name(struct subject *subject, int socket, struct error *er
 	auto_close int file = ioctl(socket, SIOCUNIXFILE);
 	if (file < 0 || fstat(file, &own) < 0)
 		return fail(err, -errno, "find the file of the socket %s", name);
+	if (subject->dump->kept && is_in_volume(subject, file))
+		return refuse(
+			err,
+			"the socket %s is in a volume, where others could call it or take its name meanwhile",
+			name);
 	/* CRIU itself refuses a relative name that no longer fits. */
 	if (own.st_nlink == 0 && name[0] != '/')
 		return 0;
@@ -82,8 +96,8 @@ static int check_socket(void *context, const struct open_file *file, struct erro
 
 	/* Only between two Unix sockets do they come back, and as if from their peer. */
 	if (has_datagrams && has_unread(socket) && !(family == AF_UNIX && is_connected(socket)) &&
-	    would_lose(subject, err, "process %d has a datagram to read, which a restore drops",
-		       file->pid) < 0)
+	    would_lose(subject, err, "%s has a datagram to read, which a restore drops",
+		       process_describe(subject->arena, file->pid)) < 0)
 		return err->code;
 	if (family == AF_INET || family == AF_INET6)
 		internet_note(subject->arena, &search->internet, socket);

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
-#include "runtime/checkpoint/process_status.h"
 
 static bool is_among(const pid_list *processes, uint64_t pid)
 {

@@ -61,7 +61,8 @@ static int locate_store(const struct container *container, const char **store, s
 	auto_close int directory =
 		result < 0 ? result : open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 	if (directory < 0)
-		return fail(err, directory, "open %s", path);
+		return fail(err, directory, "open %s%s", chosen ? "the hibernationDirectory " : "",
+			    path);
 	if (folder_is_in_memory(directory))
 		return fail_saying(
 			err, -ENOTSUP,
@@ -136,12 +137,12 @@ int image_store_claim(const struct container *container, uint64_t bytes, struct 
 		return fail_saying(err, -ENOSPC, "the disk is full: %s needs %" PRIu64 " MiB", path,
 				   bytes >> 20);
 	if (others + bytes > limit)
-		return fail_saying(err, -EDQUOT,
-				   "its image of %" PRIu64 " MiB, with the %" PRIu64
-				   " MiB of others, would pass the hibernationLimit of %" PRIu64
-				   " MiB%s",
-				   bytes >> 20, others >> 20, limit >> 20,
-				   stated ? "" : ", a quarter of the disk");
+		return fail_saying(
+			err, -EDQUOT,
+			"its image of %" PRIu64 " MiB, with the %" PRIu64
+			" MiB of others, would pass the hibernationLimit of %" PRIu64 " %s%s",
+			bytes >> 20, others >> 20, limit >> 20 ?: limit,
+			limit >> 20 ? "MiB" : "bytes", stated ? "" : ", a quarter of the disk");
 	const char *text = arena_printf(arena, "%" PRIu64, bytes);
 	int result = replace_file_at(image, CLAIM_NAME, text, strlen(text), 0600);
 	return result < 0 ? fail(err, result, "claim room for %s", path) : 0;

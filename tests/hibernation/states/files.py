@@ -181,6 +181,34 @@ def deleted_working_folder(folder):
 
 
 @state()
+def deleted_working_folders_whose_name_is_taken(folder):
+    shells = []
+    for _ in range(2):
+        (folder / "build").mkdir()
+        shells.append(spawn("sh", cwd=folder / "build"))
+        ask(shells[-1], "echo")
+        (folder / "build").rmdir()
+    (folder / "build").mkdir()
+
+    def check():
+        assert [ask(shell, "stat -c %h .") for shell in shells] == ["0", "0"]
+        assert os.listdir(folder) == ["build"]
+    return check
+
+
+@state(freezes="deleted folder")
+def deleted_working_folder_in_a_deleted_folder(folder):
+    (folder / "a/b").mkdir(parents=True)
+    shell = spawn("sh", cwd=folder / "a/b")
+    ask(shell, "echo")
+    shutil.rmtree(folder / "a")
+
+    def check():
+        assert ask(shell, "echo on") == "on" and os.listdir(folder) == []
+    return check
+
+
+@state()
 def deleted_program(folder):
     shutil.copy("/bin/dash", folder)
     shell = spawn(folder / "dash")

@@ -137,7 +137,7 @@ def full_pipe(folder):
     return counting(lambda: set(os.read(reader, 4096)).pop())
 
 
-@state()
+@state(freezes="terminal")
 def terminal_with_unread_input(folder):
     master, peer = pty.openpty()
     tty.setraw(peer)
@@ -150,6 +150,41 @@ def terminal_with_unread_input(folder):
         until(lambda: select.select([peer], [], [], 0)[0])
         return number
     return counting(step)
+
+
+def read_through(fd, end):
+    found = b""
+    while not found.endswith(end):
+        assert select.select([fd], [], [], 10)[0], found
+        found += os.read(fd, 1)
+    return found
+
+
+@state(freezes="terminal")
+def terminal_with_unread_output(folder):
+    master, peer = pty.openpty()
+    os.write(peer, b"one\ntwo.")
+
+    def check():
+        assert read_through(master, b".") == b"one\r\ntwo."
+        os.write(peer, b"one\ntwo.")
+    return check
+
+
+@state(freezes="terminal")
+def terminal_with_half_a_line(folder):
+    master, peer = pty.openpty()
+
+    def begin():
+        os.write(master, b"half a li")
+        read_through(master, b"li")
+
+    def check():
+        os.write(master, b"ne\n")
+        assert read_through(peer, b"\n") == b"half a line\n"
+        begin()
+    begin()
+    return check
 
 
 @state()

@@ -48,7 +48,7 @@ def bash_with_a_stopped_job(folder):
         calls.append(None)
         type_in(b"jobs\n", b"Stopped")
         type_in(b"fg\n.\n", b"at%d" % len(calls))
-        type_in(b"\x1a", b"Stopped")
+        type_in(b"\x1a", b"ready> ")
     return check
 
 

@@ -193,6 +193,23 @@ def tcp_connection_that_is_not_accepted_yet(folder):
     return check
 
 
+@state(freezes="TCP connection")
+def tcp_reply_from_a_peer_that_has_closed(folder):
+    server = socket.create_server(("127.0.0.1", 0))
+
+    def request():
+        client = socket.create_connection(server.getsockname())
+        with server.accept()[0] as accepted:
+            accepted.send(b"reply")
+        return client
+
+    def check():
+        assert clients.pop().recv(9) == b"reply"
+        clients.append(request())
+    clients = [request()]
+    return check
+
+
 def udp(family, host):
     receiver = socket.socket(family, socket.SOCK_DGRAM)
     receiver.bind((host, 0))
