@@ -56,6 +56,7 @@ void serve_resume(const struct order *order)
 /*
  * Where CRIU's log and statistics go. For the kubelet's checkpoints, containerd looks for them in a
  * folder of its CRI plugin, which it names only to its own shim. The bundle's `work` leads there.
+ * Later versions make a folder in that one first, and look there instead.
  */
 static const char *default_work_path(struct arena *arena, const struct task *task)
 {
@@ -63,7 +64,7 @@ static const char *default_work_path(struct arena *arena, const struct task *tas
 	const char *of_cri = arena_printf(
 		arena, "%s/../../../io.containerd.grpc.v1.cri/containers/%s", work, task->id);
 
-	return path_resolve(arena, of_cri) ?: path_resolve(arena, work);
+	return path_resolve(arena, arena_printf(arena, "%s/ctrd-checkpoint", of_cri)) ?: path_resolve(arena, of_cri) ?: path_resolve(arena, work);
 }
 
 static int read_options(struct arena *arena, const struct order *order, struct criu_options *criu,

@@ -31,7 +31,8 @@ APPROVER = {"path": f"{BUILD}/approve", "args": ["approve", "--", "/bin/sh", "-c
     """]}
 # More handlers than the example's, each with a RuntimeClass of its name.
 PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
-            "runcage-bounded": {"hibernationLimit": "20M", "hibernationDirectory": "/var/lib/bounded"},
+            "runcage-bounded": {"hibernationLimit": "20M",
+                                "hibernationDirectory": "/var/lib/bounded"},
             "runcage-tcp": {"checkpointTcp": True},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],

@@ -8,11 +8,12 @@ from harness.kubernetes import DOZES, SERVE, WAIT, container, pod
 from harness.shim import REMEMBER
 
 pods = pytest.mark.pods
-HOLD = "head -c {}M /dev/urandom >/tmp/data; " + REMEMBER
+HOLD = "head -c $(({} << 20)) /dev/urandom >/tmp/data; " + REMEMBER
 CONNECT = """sleep infinity | nc -l -p 80 &
     until netstat -tln | grep :80; do sleep 0.1; done
     sleep infinity | nc 127.0.0.1 80 & """ + WAIT
-READ_ON = "exec 3<{}; trap 'cat <&3' USR1; trap exit TERM; while :; do sleep infinity & wait; done"
+READ_ON = "exec 3<{}; trap 'echo $(cat <&3)' USR1; trap exit TERM"
+READ_ON += "; while :; do sleep infinity & wait; done"
 SHARED = {"volumeMounts": [{"name": "shared", "mountPath": "/shared"}]}
 
 
@@ -35,7 +36,7 @@ def test_a_shared_log_grows_while_its_reader_hibernates(cluster):
     cluster.exec("log", "echo second >>/shared/log", "writer")
     assert cluster.hibernates("log")
     cluster.exec("log", "kill -USR1 1")
-    cluster.wait(lambda: cluster.logs("log") == "first\nsecond", "it to read on")
+    cluster.wait(lambda: cluster.logs("log") == "first second", "it to read on")
 
 
 @pods({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "set"}, "data": {"k": "old"}},
@@ -124,8 +125,8 @@ def test_the_checkpoint_api_of_the_kubelet(cluster):
     cluster.wait_to_doze("evidence-asleep")
     for name in "evidence", "evidence-asleep":
         archive, = json.loads(checkpoint(cluster, name).stdout)["items"]
-        assert {"checkpoint/inventory.img", "spec.dump", "dump.log", "stats-dump"} <= set(
-            cluster.on_node("tar", "-tf", archive).split())
+        needed = {"checkpoint/inventory.img", "spec.dump", "dump.log", "stats-dump"}
+        assert not needed - set(cluster.on_node("tar", "-tf", archive).split()), name
         cluster.assert_remembers(name)
 
 
