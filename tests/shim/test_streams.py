@@ -45,11 +45,16 @@ def drive_terminal(terminal, client):
         marks.append(len(marks) + 1)
         return f"size {size} {marks[-1]}." in terminal.read_until(f" {marks[-1]}.")
 
+    def follows_a_change():
+        """ctr sends the first size before it listens for changes, and so may miss one."""
+        for rows in 24, 25:
+            fcntl.ioctl(terminal.fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, 77, 0, 0))
+        return any(has_size("25 77") for _ in range(20))
+
     marks = []
     terminal.read_until("# ")
     wait_until(lambda: has_size("40 100"), "the first size")
-    fcntl.ioctl(terminal.fd, termios.TIOCSWINSZ, struct.pack("HHHH", 25, 77, 0, 0))
-    wait_until(lambda: has_size("25 77"), "the new size")
+    wait_until(follows_a_change, "the new size")
     terminal.write("echo last $((6 * 7)); exit 4\n")
     terminal.read_until("last 42")
     assert client.wait(TIMEOUT) == 4
