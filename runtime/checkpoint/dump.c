@@ -313,6 +313,8 @@ static int run_dump(const struct dump *dump, struct error *err)
 			     err);
 	if (result == 0 && !dumping.sealed)
 		result = seal(&dumping, err);
+	if (result < 0)
+		obstacles_mend_terminals(&dumping.subject);
 	/* What was written is of no use, and may be what fills the disk. */
 	if (result < 0 &&
 	    (!dumping.sealed || faccessat(request.options.image_dir, MANIFEST_NAME, F_OK, 0) < 0))

@@ -3,6 +3,7 @@
 
 #include "runtime/checkpoint/dump.h"
 #include "runtime/checkpoint/mount_table.h"
+#include "runtime/checkpoint/open_files.h"
 
 enum mount_origin {
 	ORIGIN_KERNEL,
@@ -27,6 +28,8 @@ struct subject {
 	pid_list processes;
 	int root;
 	ARRAY(struct subject_mount) mounts;
+	/* Descriptors of terminals that are in blocking mode. Only `pid` and `fd` stay valid. */
+	ARRAY(struct open_file) blocking_terminals;
 	bool has_warned;
 };
 

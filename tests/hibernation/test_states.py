@@ -65,6 +65,13 @@ def test_alone(session, name):
         assert_hibernates(assert_forks(session, 1), 1)
 
 
+def test_a_refusal_after_the_dump_leaves_every_other_state_as_it_was(session):
+    """CRIU has by then done all that it does to a process that is about to end."""
+    names = [name for name, state in STATES.items() if not state.heavy and not state.freezes]
+    enter(session, *names, "deleted_file_with_a_long_name")
+    assert_only_freezes(session, len(names) + 1, STATES["deleted_file_with_a_long_name"])
+
+
 @pytest.mark.parametrize("seed", range(MIXES))
 def test_mixed(session, seed):
     """States pile up, each step is a pause or a fork, and at last one comes that has to freeze."""

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "runtime/checkpoint/image_entries.h"
-#include "runtime/checkpoint/open_files.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/subject.h"
 
@@ -24,3 +23,6 @@ int obstacles_in_ipc(struct subject *subject, struct error *err);
 /* After it, in CRIU's own list of what has to be opened by name. `nameless` may be NULL. */
 int obstacles_in_file(struct subject *subject, const Criu__File *file,
 		      const Criu__Nameless *nameless, struct error *err);
+
+/* After one that failed. CRIU makes terminals non-blocking to read them, and leaves them so. */
+void obstacles_mend_terminals(const struct subject *subject);

@@ -56,13 +56,25 @@ int obstacles_in_device(struct subject *subject, const struct open_file *file, s
 	dev_t device = makedev(file->status.stx_rdev_major, file->status.stx_rdev_minor);
 	bool is_master = device == makedev(TTYAUX_MAJOR, PTMX_MINOR);
 
-	if (!is_master && (major(device) != UNIX98_PTY_SLAVE_MAJOR || is_console(subject, device)))
+	if (!is_master && major(device) != UNIX98_PTY_SLAVE_MAJOR)
 		return 0;
 	auto_close int terminal = open_file_copy(file);
 	if (terminal < 0)
 		return fail(err, terminal, "look at a terminal of process %d", file->pid);
-	if (!has_unread(terminal) && (is_master || !has_half_a_line(terminal)))
+	if (!(fcntl(terminal, F_GETFL) & O_NONBLOCK))
+		*array_push(subject->arena, &subject->blocking_terminals) = *file;
+	if (is_console(subject, device) ||
+	    (!has_unread(terminal) && (is_master || !has_half_a_line(terminal))))
 		return 0;
 	return would_lose(subject, err, "%s has yet to read from a terminal, which a dump garbles",
 			  process_describe(subject->arena, file->pid));
+}
+
+void obstacles_mend_terminals(const struct subject *subject)
+{
+	for_each(file, subject->blocking_terminals) {
+		auto_close int terminal = open_file_copy(file);
+		if (isatty(terminal))
+			fcntl(terminal, F_SETFL, fcntl(terminal, F_GETFL) & ~O_NONBLOCK);
+	}
 }
