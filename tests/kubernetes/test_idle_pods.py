@@ -4,14 +4,13 @@ import json
 
 import pytest
 
-from harness.kubernetes import DOZES, SERVE, WAIT, container, pod
+from harness.kubernetes import DOZES, SERVE, container, pod
 from harness.shim import REMEMBER
 
 pods = pytest.mark.pods
 HOLD = "head -c $(({} << 20)) /dev/urandom >/tmp/data; " + REMEMBER
-CONNECT = """sleep infinity | nc -l -p 80 &
-    until netstat -tln | grep :80; do sleep 0.1; done
-    sleep infinity | nc 127.0.0.1 80 & """ + WAIT
+CONNECTED = ["until netstat -tln | grep :80; do sleep 0.1; done; sleep infinity | nc 127.0.0.1 80",
+             container("sleep infinity | nc -l -p 80", "peer")]
 READ_ON = "exec 3<{}; trap 'echo $(cat <&3)' USR1; trap exit TERM"
 READ_ON += "; while :; do sleep infinity & wait; done"
 SHARED = {"volumeMounts": [{"name": "shared", "mountPath": "/shared"}]}
@@ -130,7 +129,8 @@ def test_the_checkpoint_api_of_the_kubelet(cluster):
         cluster.assert_remembers(name)
 
 
-@pods(pod("connected", CONNECT), pod("connected-and-allowed", CONNECT, runtime="runcage-tcp"))
+@pods(pod("connected", *CONNECTED),
+      pod("connected-and-allowed", *CONNECTED, runtime="runcage-tcp"))
 def test_a_profile_lets_a_checkpoint_hold_tcp_connections(cluster):
     for name in "connected", "connected-and-allowed":
         cluster.wait(lambda: "ESTABLISHED" in cluster.exec(name, "netstat -tn"), "a connection")
