@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "runtime/checkpoint/mount_table.h"
 #include "runtime/linux/privilege.h"
 
 /* As in the kernel, which then fails to open the log. */
@@ -73,10 +72,10 @@ int reach_check_outputs(const char *log, const char *output_folder, struct error
 	return 0;
 }
 
-/* The topmost mount at `point`, or NULL. */
+/* The topmost mount at `point`, which is one of the table's. */
 static const struct mount_entry *mounted_at(const mount_table *table, const char *point)
 {
-	const struct mount_entry *top = NULL;
+	const struct mount_entry *top = table->items;
 
 	for_each(entry, *table)
 		if (text_is(entry->point, point))
@@ -99,22 +98,37 @@ static bool holds_under_another_name(struct arena *arena, const struct mount_ent
 	return false;
 }
 
-static int check_mounts(struct arena *arena, const char *log, pid_t init,
-			const struct writable_space *space, struct error *err)
+/* Other file systems may give stat() a device that is not their mount's. */
+static bool is_tmpfs_elsewhere(const struct mount_entry *mount, dev_t device,
+			       const string_list *steps)
 {
-	string_list steps = lookup_steps(arena, log);
-	mount_table host = {}, inside = {};
 	struct stat status;
 
-	if (mount_table_read(arena, getpid(), &host, err) < 0 ||
-	    mount_table_read(arena, init, &inside, err) < 0)
-		return err->code;
-	for_each(mount, space->mounts) {
-		const struct mount_entry *entry = mounted_at(&inside, mount->path);
+	if (!text_is(mount->type, "tmpfs") || mount->device != device)
+		return false;
+	for_each(step, *steps)
+		if (lstat(*step, &status) == 0 && status.st_dev == device)
+			return false;
+	return true;
+}
 
+static int check_mounts(struct arena *arena, const char *log, const struct writable_space *space,
+			struct error *err)
+{
+	string_list steps = lookup_steps(arena, log);
+	mount_table host = {};
+	struct stat status;
+
+	for_each(mount, space->mounts) {
+		const struct mount_entry *entry = mounted_at(&space->table, mount->path);
+
+		if (is_tmpfs_elsewhere(entry, mount->status.st_dev, &steps))
+			continue;
+		if (host.count == 0 && mount_table_read(arena, getpid(), &host, err) < 0)
+			return err->code;
 		for_each(step, steps)
 			if ((lstat(*step, &status) == 0 && is_same_file(&status, &mount->status)) ||
-			    (entry && holds_under_another_name(arena, entry, &host, *step)))
+			    holds_under_another_name(arena, entry, &host, *step))
 				return refuse_way(log, arena_printf(arena, "its %s", mount->path),
 						  err);
 	}
@@ -148,7 +162,7 @@ int reach_check_container(const char *log, pid_t init, const struct writable_spa
 	auto_arena struct arena arena = {};
 	struct stat file;
 
-	if (check_mounts(&arena, log, init, space, err) < 0)
+	if (check_mounts(&arena, log, space, err) < 0)
 		return err->code;
 	/* Opening it makes a new file, or says what is wrong. */
 	if (stat(log, &file) < 0 || !S_ISREG(file.st_mode))

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-#include "base/arena.h"
+#include "runtime/checkpoint/mount_table.h"
 
 struct writable_mount {
 	/* In the container. */
@@ -18,6 +18,8 @@ struct writable_mount {
 struct writable_space {
 	struct arena arena;
 	ARRAY(struct writable_mount) mounts;
+	/* All of the container's mounts. */
+	mount_table table;
 };
 
 int writable_space_open(pid_t init, struct writable_space *space, struct error *err);
