@@ -81,7 +81,7 @@ static int doze(const struct order *order, struct arena *arena, struct outcome *
 		return err->code;
 	if (container_status(&container) != STATUS_RUNNING)
 		return 0;
-	int result = sleeper_can_be_reached(arena, &container.record.cgroup, err);
+	int result = sleeper_must_stay_awake(arena, &container.record.cgroup, err);
 	if (result != 0)
 		return MIN(result, 0);
 	outcome->ignores_termination = sleeper_ignores(container.record.init.pid, SIGTERM);

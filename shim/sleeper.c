@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "runtime/checkpoint/process_status.h"
 
 #define MOST_TABLE_BYTES (16 << 20)
 
@@ -58,14 +59,30 @@ static bool process_can_be_reached(struct arena *arena, pid_t pid)
 	return false;
 }
 
-int sleeper_can_be_reached(struct arena *arena, const struct cgroup *cgroup, struct error *err)
+/* On a crowded node, it can get as little CPU time as one that is idle. */
+static bool process_has_work(struct arena *arena, pid_t pid)
+{
+	pid_list threads = {};
+
+	process_list_threads(arena, pid, &threads);
+	for_each(thread, threads) {
+		auto_buffer struct buffer status = {};
+		process_status_read(*thread, &status);
+		if (strstr(buffer_text(&status), "\nState:\tR") ||
+		    strstr(buffer_text(&status), "\nState:\tD"))
+			return true;
+	}
+	return false;
+}
+
+int sleeper_must_stay_awake(struct arena *arena, const struct cgroup *cgroup, struct error *err)
 {
 	pid_list pids = {};
 
 	if (cgroup_processes(arena, cgroup, &pids, err) < 0)
 		return err->code;
 	for_each(pid, pids)
-		if (process_can_be_reached(arena, *pid))
+		if (process_has_work(arena, *pid) || process_can_be_reached(arena, *pid))
 			return 1;
 	return 0;
 }

@@ -237,6 +237,8 @@ def test_what_is_busy_or_can_be_reached_stays_awake(ctr2, node):
                       "--annotation=io.kubernetes.cri.sandbox-id=holder", id="holder"))
     awake.append(in_use := Task(ctr2, "exec sleep infinity", *DOZES))
     ctr2("tasks", "exec", "--detach", "--exec-id=e", in_use.id, "sleep", "infinity")
+    awake.append(starved := Task(ctr2, "while :; do :; done", *DOZES))
+    node("update", "--cpu-quota", 1000, "--cpu-period", 200000, starved.id)
     pids = [task.pid for task in awake]
     wait_to_doze(node, Task(ctr2, "exec sleep infinity", *annotated(idle_pause="2s")))
     assert [paused_by(node, task) for task in awake] == [None] * len(awake)
