@@ -18,6 +18,8 @@ library_sources += \
 	%D%/json_write.c \
 	%D%/library.c \
 	%D%/library.h \
+	%D%/loop.c \
+	%D%/loop.h \
 	%D%/number.c \
 	%D%/number.h \
 	%D%/old_glibc/sched.h \
@@ -29,6 +31,8 @@ library_sources += \
 	%D%/process.h \
 	%D%/program.c \
 	%D%/program.h \
+	%D%/pump.c \
+	%D%/pump.h \
 	%D%/schema.h \
 	%D%/schema_decode.c \
 	%D%/schema_encode.c \
@@ -39,4 +43,6 @@ library_sources += \
 	%D%/string_set.c \
 	%D%/string_set.h \
 	%D%/text.c \
-	%D%/text.h
+	%D%/text.h \
+	%D%/worker.c \
+	%D%/worker.h

@@ -6,10 +6,10 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-#define JSON_MOST_BYTES (16 << 20)
-#define JSON_MOST_DEPTH 64
+#define JSON_MAX_BYTES (16 << 20)
+#define JSON_MAX_DEPTH 64
 /* Keeps a tree under 64 MiB, where a 16 MiB array of zeros would take 500. */
-#define JSON_MOST_VALUES 1000000
+#define JSON_MAX_VALUES 1000000
 
 enum json_type {
 	JSON_NULL,

@@ -11,7 +11,7 @@
 struct parser {
 	struct arena *arena;
 	struct json *root;
-	struct json *open[JSON_MOST_DEPTH];
+	struct json *open[JSON_MAX_DEPTH];
 	size_t depth;
 	size_t values;
 	const char *key;
@@ -29,7 +29,7 @@ static struct json *add_value(struct parser *parser, enum json_type type)
 {
 	struct json *parent = parser->depth ? parser->open[parser->depth - 1] : NULL;
 
-	if (++parser->values > JSON_MOST_VALUES) {
+	if (++parser->values > JSON_MAX_VALUES) {
 		stop(parser, "more than a million values");
 		return NULL;
 	}
@@ -85,7 +85,7 @@ static int on_key(void *context, const unsigned char *text, size_t size)
 
 static int open_container(struct parser *parser, enum json_type type)
 {
-	if (parser->depth == JSON_MOST_DEPTH)
+	if (parser->depth == JSON_MAX_DEPTH)
 		return stop(parser, "nested deeper than 64 levels");
 	struct json *value = add_value(parser, type);
 	if (value)
@@ -233,7 +233,7 @@ int json_parse(struct arena *arena, const char *name, const char *text, size_t s
 {
 	struct parser parser = {.arena = arena};
 
-	if (size > JSON_MOST_BYTES)
+	if (size > JSON_MAX_BYTES)
 		return refuse_size(err, name);
 	if (size >= 2 &&
 	    (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) || !text[0] != !text[1]))
@@ -259,9 +259,9 @@ int json_read_fd(struct arena *arena, const char *name, int fd, struct json **ro
 	auto_buffer struct buffer text = {};
 	struct stat status;
 
-	if (fstat(fd, &status) == 0 && status.st_size > JSON_MOST_BYTES)
+	if (fstat(fd, &status) == 0 && status.st_size > JSON_MAX_BYTES)
 		return refuse_size(err, name);
-	int result = read_all(fd, JSON_MOST_BYTES, &text);
+	int result = read_all(fd, JSON_MAX_BYTES, &text);
 	if (result < 0)
 		return result == -EFBIG ? refuse_size(err, name)
 					: fail(err, result, "read %s", name);

@@ -104,7 +104,7 @@ int json_write_file(const struct json *value, int dir, const char *path)
 
 	json_write(value, JSON_COMPACT, &text);
 	/* Escapes and defaults can make more of a config than was read. */
-	if (text.size > JSON_MOST_BYTES || count_values(value) > JSON_MOST_VALUES)
+	if (text.size > JSON_MAX_BYTES || count_values(value) > JSON_MAX_VALUES)
 		return -EFBIG;
 	return replace_file_at(dir, path, text.bytes, text.size, 0600);
 }

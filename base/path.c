@@ -11,7 +11,7 @@
 
 /* The kernel says EAGAIN when a rename or a mount anywhere races with a lookup of "..". */
 #define LOOKUP_TRIES 1024
-#define MOST_LINKS 40
+#define MAX_LINKS 40
 
 char *path_clean(struct arena *arena, const char *path)
 {
@@ -141,5 +141,5 @@ static int make_entry(int root, const char *path, mode_t type, int links_left)
 
 int make_in_root(int root, const char *path, mode_t type)
 {
-	return make_entry(root, path, type, MOST_LINKS);
+	return make_entry(root, path, type, MAX_LINKS);
 }

@@ -215,7 +215,7 @@ int process_close_others(int first, const int *keep, size_t count)
 	}
 }
 
-void process_allow_most_descriptors(void)
+void process_raise_file_limit(void)
 {
 	struct rlimit limit;
 

@@ -54,7 +54,7 @@ int process_set_streams(const int streams[3]);
 int process_close_others(int first, const int *keep, size_t count);
 
 /* Raises the limit on descriptors as far as it may go. */
-void process_allow_most_descriptors(void);
+void process_raise_file_limit(void);
 
 /* "KILL", "SIGKILL" or "9". */
 int signal_from_name(const char *name);

@@ -11,7 +11,7 @@
 
 union fd_control {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(MOST_SENT_FDS * sizeof(int))];
+	char bytes[CMSG_SPACE(MAX_SENT_FDS * sizeof(int))];
 };
 
 void fd_list_close(struct fd_list *list)
@@ -71,7 +71,7 @@ int send_with_fds(int socket, const void *bytes, size_t size, const int *fds, si
 	struct iovec part = {.iov_base = (void *)bytes, .iov_len = size};
 	struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
 
-	if (count > MOST_SENT_FDS)
+	if (count > MAX_SENT_FDS)
 		return -E2BIG;
 	if (count > 0) {
 		message.msg_control = &control;

@@ -3,10 +3,10 @@
 
 #include <stddef.h>
 
-#define MOST_SENT_FDS 32
+#define MAX_SENT_FDS 32
 
 struct fd_list {
-	int fds[MOST_SENT_FDS];
+	int fds[MAX_SENT_FDS];
 	size_t count;
 };
 

@@ -37,8 +37,6 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/link.h \
 	%D%/logger.c \
 	%D%/logger.h \
-	%D%/loop.c \
-	%D%/loop.h \
 	%D%/main.c \
 	%D%/make.c \
 	%D%/make.h \

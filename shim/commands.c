@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/lifecycle/container.h"
 #include "runtime/lifecycle/features.h"
+#include "runtime/state/container.h"
 #include "shim/bootstrap.h"
 #include "shim/daemon.h"
 #include "shim/frame.h"
@@ -141,7 +141,7 @@ int command_info(struct arena *arena, struct error *err)
 	auto_buffer struct buffer text = {}, input = {};
 
 	/* containerd wants the options back that it sends. A person at a terminal sends none. */
-	if (!isatty(STDIN_FILENO) && read_all(STDIN_FILENO, FRAME_MOST_BYTES, &input) >= 0 &&
+	if (!isatty(STDIN_FILENO) && read_all(STDIN_FILENO, FRAME_MAX_BYTES, &input) >= 0 &&
 	    input.size > 0)
 		info.options =
 			message_unpack(arena, &wire__any__descriptor,

@@ -79,7 +79,7 @@ static int watch_children(struct watch *signals, struct error *err)
 				  reap_children, signals};
 	if (signals->fd < 0)
 		return fail(err, -errno, "watch for the exits of children");
-	watch_for(signals, EPOLLIN);
+	watch_for(signals, POLLIN);
 	return 0;
 }
 
@@ -122,7 +122,7 @@ int daemon_run(const struct daemon_setup *setup, struct error *err)
 {
 	static struct watch signals;
 
-	if (detach(err) < 0 || loop_open(err) < 0 || watch_children(&signals, err) < 0)
+	if (detach(err) < 0 || watch_children(&signals, err) < 0)
 		return err->code;
 	claim_whole_cores();
 	workers_prepare();

@@ -9,7 +9,7 @@
 #include "shim/heap.h"
 #include "shim/link.h"
 
-#define MOST_PENDING 4096
+#define MAX_PENDING 4096
 #define FIRST_RETRY_MS 50
 #define LONGEST_RETRY_MS 2000
 
@@ -140,9 +140,9 @@ void events_publish(enum event_kind kind, const ProtobufCMessage *event)
 
 	if (text_is_empty(events.address))
 		return;
-	if (events.count >= MOST_PENDING) {
+	if (events.count >= MAX_PENDING) {
 		warning("dropped the event %s: containerd has not taken the last %d",
-			kinds[kind].topic, MOST_PENDING);
+			kinds[kind].topic, MAX_PENDING);
 		return;
 	}
 	ProtobufCBinaryData request = pack_request(&arena, kind, event);

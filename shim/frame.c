@@ -46,7 +46,7 @@ bool frame_reader_next(struct frame_reader *reader, struct frame *frame)
 	memcpy(&header, start, sizeof(header));
 	size_t size = be32toh(header.size);
 	*frame = (struct frame){.stream = be32toh(header.stream), .type = header.type};
-	if (size > FRAME_MOST_BYTES) {
+	if (size > FRAME_MAX_BYTES) {
 		frame->oversized = true;
 		reader->to_skip = size;
 	} else if (size <= left - sizeof(header)) {

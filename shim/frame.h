@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 
 #define FRAME_HEADER_SIZE 10
-#define FRAME_MOST_BYTES (4 << 20)
+#define FRAME_MAX_BYTES (4 << 20)
 
 enum frame_type {
 	FRAME_REQUEST = 1,

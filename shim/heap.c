@@ -2,7 +2,7 @@
 
 #include <malloc.h>
 
-#include "shim/loop.h"
+#include "base/loop.h"
 
 #define TRIM_DELAY_MS 500
 

@@ -13,7 +13,7 @@
 #define LOOKS_IN_A_PERIOD 8
 #define SHORTEST_STEP_MS 100
 #define LONGEST_PERIOD_MS (365ULL * 24 * 3600 * 1000)
-#define MOST_DOUBLINGS 6
+#define MAX_DOUBLINGS 6
 #define WAKE_AGAIN_MS 5000
 
 int idle_read_period(const struct oci_config *config, const struct profile *profile,
@@ -94,7 +94,7 @@ static void dozed(const struct order *order, struct outcome *outcome)
 	struct task *task = order->task;
 	struct idle *idle = &task->idle;
 
-	idle->failures = outcome->error.code ? MIN(idle->failures + 1, MOST_DOUBLINGS) : 0;
+	idle->failures = outcome->error.code ? MIN(idle->failures + 1, MAX_DOUBLINGS) : 0;
 	idle->ignores_termination = outcome->ignores_termination;
 	if (outcome->error.code)
 		warning("task %s is idle, but stays awake: %s", task->id, outcome->error.message);

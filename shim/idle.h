@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shim/loop.h"
+#include "base/loop.h"
 #include "spec/profile.h"
 
 #define IDLE_ANNOTATION "org.runcage.idle-pause"

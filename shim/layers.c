@@ -10,7 +10,7 @@
 #include "runtime/linux/mount/calls.h"
 
 /* Leaves half a page for the mount's other options. */
-#define MOST_ABSOLUTE_BYTES 2048
+#define MAX_ABSOLUTE_BYTES 2048
 
 bool layers_take_option(struct layers *layers, const char *option)
 {
@@ -117,7 +117,7 @@ int layers_prepare(struct arena *arena, struct layers *layers, const char *rootf
 	buffer_add_text(option, "lowerdir=");
 	if (is_mapped)
 		return map_layers(arena, layers, rootfs, option, err);
-	if (strlen(layers->paths) <= MOST_ABSOLUTE_BYTES) {
+	if (strlen(layers->paths) <= MAX_ABSOLUTE_BYTES) {
 		buffer_add_text(option, layers->paths);
 		return 0;
 	}

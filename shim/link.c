@@ -3,13 +3,13 @@
 #include <sys/socket.h>
 
 /* A peer that leaves this much unread is not listened to until it catches up. */
-#define MOST_UNSENT (256 << 10)
+#define MAX_UNSENT (256 << 10)
 
 void link_break(struct link *link)
 {
 	shutdown(link->socket.fd, SHUT_RDWR);
 	buffer_release(&link->unsent);
-	watch_for(&link->socket, EPOLLIN);
+	watch_for(&link->socket, POLLIN);
 }
 
 static void flush(struct link *link)
@@ -26,7 +26,7 @@ static void flush(struct link *link)
 	if (unsent->size == 0)
 		buffer_release(unsent);
 	watch_for(&link->socket,
-		  (unsent->size < MOST_UNSENT ? EPOLLIN : 0) | (unsent->size > 0 ? EPOLLOUT : 0));
+		  (unsent->size < MAX_UNSENT ? POLLIN : 0) | (unsent->size > 0 ? POLLOUT : 0));
 }
 
 static void serve(void *context)
@@ -36,7 +36,7 @@ static void serve(void *context)
 	char bytes[8192];
 
 	flush(link);
-	if (link->unsent.size >= MOST_UNSENT)
+	if (link->unsent.size >= MAX_UNSENT)
 		return;
 	ssize_t size = recv(link->socket.fd, bytes, sizeof(bytes), 0);
 	if (size > 0) {
@@ -55,7 +55,7 @@ void link_open(struct link *link, int socket)
 {
 	link->socket = (struct watch){socket, serve, link};
 	link->reader = (struct frame_reader){};
-	watch_for(&link->socket, EPOLLIN);
+	watch_for(&link->socket, POLLIN);
 }
 
 void link_send(struct link *link, uint32_t stream, enum frame_type type,

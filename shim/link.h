@@ -1,8 +1,8 @@
 /* One ttrpc connection, at either end. It never blocks, whatever the peer does. */
 #pragma once
 
+#include "base/loop.h"
 #include "shim/frame.h"
-#include "shim/loop.h"
 #include "shim/message.h"
 
 struct link {

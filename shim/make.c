@@ -4,9 +4,9 @@
 
 #include "base/path.h"
 #include "runtime/lifecycle/checkpoint.h"
-#include "runtime/lifecycle/notice.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/sandbox/supervisor/supervisor.h"
+#include "runtime/monitor/supervisor.h"
+#include "runtime/state/notice.h"
 #include "shim/options.h"
 #include "shim/store.h"
 

@@ -1,8 +1,8 @@
 /* Tells containerd when a task runs out of memory. Kubernetes makes `OOMKilled` of that. */
 #pragma once
 
+#include "base/loop.h"
 #include "runtime/linux/cgroup/stats.h"
-#include "shim/loop.h"
 
 struct oom_notifier {
 	struct cgroup_oom_watch source;

@@ -1,7 +1,7 @@
 #include "shim/options.h"
 
 #include "base/text.h"
-#include "runtime/lifecycle/container.h"
+#include "runtime/state/container.h"
 #include "shim/wire/task.pb-c.h"
 
 /*

@@ -22,7 +22,7 @@ struct process *process_new(struct arena *arena, struct task *task, const char *
 		.logger = -1,
 	};
 	*arena = (struct arena){};
-	call_queue_init(&process->waiters);
+	rpc_queue_init(&process->waiters);
 	LIST_INSERT_HEAD(&task->processes, process, entry);
 	return process;
 }
@@ -39,8 +39,8 @@ void process_free(struct process *process)
 {
 	struct arena arena = process->arena;
 
-	for (struct call *call; (call = call_unpark(&process->waiters));)
-		call_fail(call, WIRE__CODE__NOT_FOUND, "the process was deleted before it ran");
+	for (struct rpc *call; (call = rpc_unpark(&process->waiters));)
+		rpc_fail(call, WIRE__CODE__NOT_FOUND, "the process was deleted before it ran");
 	process_finish_streams(process);
 	close_fd(&process->pidfd);
 	close_fd(&process->logger);
@@ -69,17 +69,17 @@ void process_adopt(struct process *process, struct outcome *outcome)
 		process_resize(process, process->terminal_size);
 }
 
-void process_wait(struct process *process, struct call *call)
+void process_wait(struct process *process, struct rpc *call)
 {
 	Wire__WaitResponse response = WIRE__WAIT_RESPONSE__INIT;
 
 	if (process->phase != WIRE__PHASE__STOPPED) {
-		call_park(call, &process->waiters);
+		rpc_park(call, &process->waiters);
 		return;
 	}
 	response.exit_status = process->exit_status;
 	response.exited_at = &process->exited_at;
-	call_reply(call, &response.base);
+	rpc_reply(call, &response.base);
 }
 
 static void announce_exit(struct process *process)
@@ -98,7 +98,7 @@ static void announce_exit(struct process *process)
 	event.exited_at = &process->exited_at;
 	if (process->pid > 0 || process_is_init(process))
 		events_publish(EVENT_EXIT, &event.base);
-	for (struct call *call; (call = call_unpark(&process->waiters));)
+	for (struct rpc *call; (call = rpc_unpark(&process->waiters));)
 		process_wait(process, call);
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "shim/loop.h"
+#include "base/loop.h"
 
 #define CHUNK (64 << 10)
 /* Covers the largest pipe that an unprivileged process can ask for. */
@@ -75,8 +75,8 @@ static bool await_reader(struct relay *relay)
 
 static enum step wait_for(struct relay *relay, struct watch *end)
 {
-	watch_for(&relay->source, end == &relay->source ? EPOLLIN : 0);
-	watch_for(&relay->sink, end == &relay->sink ? EPOLLOUT : 0);
+	watch_for(&relay->source, end == &relay->source ? POLLIN : 0);
+	watch_for(&relay->sink, end == &relay->sink ? POLLOUT : 0);
 	return STEP_WAITING;
 }
 

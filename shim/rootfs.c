@@ -9,7 +9,7 @@
 #include "shim/layers.h"
 
 /* mount() cuts its options off at a page without a word, and the smallest page is this. */
-#define MOST_OPTION_BYTES 4095
+#define MAX_OPTION_BYTES 4095
 
 static const struct flag {
 	const char *name;
@@ -91,8 +91,8 @@ static int mount_one(struct arena *arena, const char *rootfs, const Wire__Mount 
 		return err->code;
 	for_each(parameter, root.parameters)
 		buffer_printf(&data, "%s%s", data.size > 0 ? "," : "", *parameter);
-	if (data.size > MOST_OPTION_BYTES)
-		return refuse(err, "the root's mount options are over %d bytes", MOST_OPTION_BYTES);
+	if (data.size > MAX_OPTION_BYTES)
+		return refuse(err, "the root's mount options are over %d bytes", MAX_OPTION_BYTES);
 
 	auto_close int target = open_target(rootfs, inside);
 	const char *path = arena_printf(arena, "/proc/self/fd/%d", target);

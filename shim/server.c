@@ -10,26 +10,26 @@
 #include "base/text.h"
 #include "shim/link.h"
 
-#define MOST_CALLS_IN_A_QUEUE 4096
+#define MAX_CALLS_IN_A_QUEUE 4096
 #define NS_IN_MS 1000000
 #define ACCEPT_AGAIN_MS 100
 
 struct client {
 	struct link link;
-	LIST_HEAD(, call) calls;
+	LIST_HEAD(, rpc) calls;
 	bool has_called;
 };
 
 static struct {
 	struct watch listener;
 	struct timer accept_again;
-	void (*handle)(struct call *call);
+	void (*handle)(struct rpc *call);
 	void (*knocked)(void);
 	size_t client_count;
 	bool has_had_calls;
 } server;
 
-static void leave_queue(struct call *call)
+static void leave_queue(struct rpc *call)
 {
 	TAILQ_REMOVE(&call->parked_in->calls, call, parked);
 	call->parked_in->count--;
@@ -37,7 +37,7 @@ static void leave_queue(struct call *call)
 	timer_stop(&call->expiry);
 }
 
-static void call_free(struct call *call)
+static void rpc_free(struct rpc *call)
 {
 	struct arena arena = call->arena;
 
@@ -48,7 +48,7 @@ static void call_free(struct call *call)
 	arena_release(&arena);
 }
 
-static void respond(struct call *call, Wire__Status *status, ProtobufCBinaryData payload)
+static void respond(struct rpc *call, Wire__Status *status, ProtobufCBinaryData payload)
 {
 	Wire__Response response = WIRE__RESPONSE__INIT;
 
@@ -57,10 +57,10 @@ static void respond(struct call *call, Wire__Status *status, ProtobufCBinaryData
 	if (call->client)
 		link_send(&call->client->link, call->stream, FRAME_RESPONSE,
 			  message_pack(&call->arena, &response.base));
-	call_free(call);
+	rpc_free(call);
 }
 
-void call_reply(struct call *call, const ProtobufCMessage *response)
+void rpc_reply(struct rpc *call, const ProtobufCMessage *response)
 {
 	Wire__Status status = WIRE__STATUS__INIT;
 
@@ -68,7 +68,7 @@ void call_reply(struct call *call, const ProtobufCMessage *response)
 		response ? message_pack(&call->arena, response) : (ProtobufCBinaryData){});
 }
 
-void call_fail(struct call *call, Wire__Code code, const char *format, ...)
+void rpc_fail(struct rpc *call, Wire__Code code, const char *format, ...)
 {
 	char draft[sizeof(struct error)], message[sizeof(draft)];
 	Wire__Status status = WIRE__STATUS__INIT;
@@ -82,7 +82,7 @@ void call_fail(struct call *call, Wire__Code code, const char *format, ...)
 	respond(call, &status, (ProtobufCBinaryData){});
 }
 
-void call_queue_init(struct call_queue *queue)
+void rpc_queue_init(struct rpc_queue *queue)
 {
 	TAILQ_INIT(&queue->calls);
 	queue->count = 0;
@@ -90,13 +90,13 @@ void call_queue_init(struct call_queue *queue)
 
 static void expire(void *call)
 {
-	call_fail(call, WIRE__CODE__DEADLINE_EXCEEDED, "the call's deadline has passed");
+	rpc_fail(call, WIRE__CODE__DEADLINE_EXCEEDED, "the call's deadline has passed");
 }
 
-void call_park(struct call *call, struct call_queue *queue)
+void rpc_park(struct rpc *call, struct rpc_queue *queue)
 {
-	if (queue->count >= MOST_CALLS_IN_A_QUEUE) {
-		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "too many calls wait already");
+	if (queue->count >= MAX_CALLS_IN_A_QUEUE) {
+		rpc_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "too many calls wait already");
 		return;
 	}
 	call->parked_in = queue;
@@ -107,9 +107,9 @@ void call_park(struct call *call, struct call_queue *queue)
 		timer_set(&call->expiry, call->deadline - clock_now_ms());
 }
 
-struct call *call_unpark(struct call_queue *queue)
+struct rpc *rpc_unpark(struct rpc_queue *queue)
 {
-	struct call *call = TAILQ_FIRST(&queue->calls);
+	struct rpc *call = TAILQ_FIRST(&queue->calls);
 
 	if (call)
 		leave_queue(call);
@@ -133,19 +133,19 @@ static void receive(void *context, const struct frame *frame)
 	/* The protocol has a receiver ignore the kinds of frame that it does not know. */
 	if (frame->type != FRAME_REQUEST)
 		return;
-	struct call *call = arena_new(&arena, struct call);
-	*call = (struct call){.arena = arena, .client = client, .stream = frame->stream};
+	struct rpc *call = arena_new(&arena, struct rpc);
+	*call = (struct rpc){.arena = arena, .client = client, .stream = frame->stream};
 	LIST_INSERT_HEAD(&client->calls, call, of_client);
 	call->request = message_unpack(&call->arena, &wire__request__descriptor, payload);
 	call->deadline = deadline_of(call->request);
 	client->has_called = server.has_had_calls = true;
 
 	if (frame->oversized)
-		call_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "the request is over 4 MiB");
+		rpc_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "the request is over 4 MiB");
 	else if (frame->stream % 2 == 0)
-		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "a client's stream ids must be odd");
+		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "a client's stream ids must be odd");
 	else if (!call->request)
-		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request is malformed");
+		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request is malformed");
 	else
 		server.handle(call);
 }
@@ -154,11 +154,11 @@ static void forget_client(void *context)
 {
 	struct client *client = context;
 
-	for (struct call *call = LIST_FIRST(&client->calls), *next; call; call = next) {
+	for (struct rpc *call = LIST_FIRST(&client->calls), *next; call; call = next) {
 		next = LIST_NEXT(call, of_client);
 		call->client = NULL;
 		if (call->parked_in)
-			call_free(call);
+			rpc_free(call);
 	}
 	server.client_count--;
 	if (!client->has_called)
@@ -168,7 +168,7 @@ static void forget_client(void *context)
 
 static void listen_again(void *context)
 {
-	watch_for(context, EPOLLIN);
+	watch_for(context, POLLIN);
 }
 
 static void accept_client(void *context)
@@ -190,13 +190,13 @@ static void accept_client(void *context)
 	server.client_count++;
 }
 
-void server_start(int listener, void (*handle)(struct call *call), void (*knocked)(void))
+void server_start(int listener, void (*handle)(struct rpc *call), void (*knocked)(void))
 {
 	server.listener = (struct watch){listener, accept_client, &server.listener};
 	server.accept_again = (struct timer){listen_again, &server.listener};
 	server.handle = handle;
 	server.knocked = knocked;
-	watch_for(&server.listener, EPOLLIN);
+	watch_for(&server.listener, POLLIN);
 }
 
 void server_stop_listening(void)

@@ -18,7 +18,7 @@ static void serve_shutdown(const struct order *order)
 	/* It comes after the deletion of each container of a pod. */
 	if (!tasks_exist())
 		service_shut_down();
-	call_reply(order->call, NULL);
+	rpc_reply(order->call, NULL);
 }
 
 static const struct method {
@@ -90,30 +90,30 @@ static const char *text_field(ProtobufCMessage *message, const char *name)
 	return field ? *field : "";
 }
 
-static void dispatch(const struct method *method, struct call *call, ProtobufCMessage *request)
+static void dispatch(const struct method *method, struct rpc *call, ProtobufCMessage *request)
 {
 	const char *id = text_field(request, "id"), *exec_id = text_field(request, "exec_id");
 	struct order order = {.call = call, .request = request, .task = task_find(id)};
 
 	order.process = order.task ? task_find_process(order.task, exec_id) : NULL;
 	if (method->need != NEEDS_NOTHING && !order.task)
-		call_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", id);
+		rpc_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", id);
 	else if (method->need != NEEDS_NOTHING && !order.process)
-		call_fail(call, WIRE__CODE__NOT_FOUND, "process %s does not exist", exec_id);
+		rpc_fail(call, WIRE__CODE__NOT_FOUND, "process %s does not exist", exec_id);
 	else if (method->need == NEEDS_TURN && order.task->job)
-		call_park(call, &order.task->turns);
+		rpc_park(call, &order.task->turns);
 	else
 		method->serve(&order);
 }
 
-void service_handle(struct call *call)
+void service_handle(struct rpc *call)
 {
 	const Wire__Request *envelope = call->request;
 	const struct method *method = find_method(envelope);
 
 	if (!method) {
-		call_fail(call, WIRE__CODE__UNIMPLEMENTED, "there is no method %s/%s",
-			  envelope->service, envelope->method);
+		rpc_fail(call, WIRE__CODE__UNIMPLEMENTED, "there is no method %s/%s",
+			 envelope->service, envelope->method);
 		return;
 	}
 	ProtobufCMessage *request =
@@ -121,8 +121,8 @@ void service_handle(struct call *call)
 	if (request)
 		dispatch(method, call, request);
 	else
-		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request of %s is malformed",
-			  method->name);
+		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request of %s is malformed",
+			 method->name);
 }
 
 bool order_needs_phase(const struct order *order, Wire__Phase phase)
@@ -138,8 +138,8 @@ bool order_needs_phase(const struct order *order, Wire__Phase phase)
 
 	if (process->phase == phase)
 		return true;
-	call_fail(order->call, WIRE__CODE__FAILED_PRECONDITION, "%s: %s %s is %s",
-		  order->call->request->method, is_init ? "task" : "process",
-		  is_init ? order->task->id : process->exec_id, names[process->phase]);
+	rpc_fail(order->call, WIRE__CODE__FAILED_PRECONDITION, "%s: %s %s is %s",
+		 order->call->request->method, is_init ? "task" : "process",
+		 is_init ? order->task->id : process->exec_id, names[process->phase]);
 	return false;
 }

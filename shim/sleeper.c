@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "runtime/checkpoint/process_status.h"
 
-#define MOST_TABLE_BYTES (16 << 20)
+#define MAX_TABLE_BYTES (16 << 20)
 
 /* A row of /proc/PID/net/unix ends with the inode, and then the name if there is one. */
 static bool has_name(const char *table, ino_t inode)
@@ -38,7 +38,7 @@ static bool socket_can_be_reached(struct arena *arena, pid_t pid, const char *fd
 	if (!text_after(protocol, "UNIX"))
 		return !text_is(protocol, "NETLINK");
 	if (unix_table->size == 0 &&
-	    read_file_at(AT_FDCWD, arena_printf(arena, "/proc/%d/net/unix", pid), MOST_TABLE_BYTES,
+	    read_file_at(AT_FDCWD, arena_printf(arena, "/proc/%d/net/unix", pid), MAX_TABLE_BYTES,
 			 unix_table) < 0)
 		return true;
 	return has_name(buffer_text(unix_table), inode);
@@ -100,7 +100,7 @@ static bool thread_may_take(int threads, const char *name, int signal)
 	auto_buffer struct buffer status = {};
 	char call[256], *end;
 
-	if (read_file_at(thread, "status", MOST_TABLE_BYTES, &status) < 0 ||
+	if (read_file_at(thread, "status", MAX_TABLE_BYTES, &status) < 0 ||
 	    read_value_at(thread, "syscall", call, sizeof(call)) < 0)
 		return true;
 	/* sigwait() shows the signals that it waits for as not blocked. "running" has no number. */

@@ -30,7 +30,7 @@ struct task *task_new(struct arena *arena, const char *namespace,
 		.oom = NO_OOM_NOTIFIER,
 	};
 	*arena = (struct arena){};
-	call_queue_init(&task->turns);
+	rpc_queue_init(&task->turns);
 	task->init = process_new(&(struct arena){}, task, "", &names);
 	LIST_INSERT_HEAD(&tasks, task, entry);
 	return task;
@@ -49,8 +49,8 @@ static void task_free(struct task *task)
 	struct arena arena = task->arena;
 
 	LIST_REMOVE(task, entry);
-	for (struct call *call; (call = call_unpark(&task->turns));)
-		call_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", task->id);
+	for (struct rpc *call; (call = rpc_unpark(&task->turns));)
+		rpc_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", task->id);
 	stop_watching(task);
 	while (!LIST_EMPTY(&task->processes))
 		process_free(LIST_FIRST(&task->processes));
@@ -150,9 +150,9 @@ void order_answer(const struct order *order, const struct outcome *outcome,
 {
 	/* Not by errno: containerd takes "not found" for "already gone", and hides the failure. */
 	if (outcome->error.code && order->call)
-		call_fail(order->call, WIRE__CODE__UNKNOWN, "%s", outcome->error.message);
+		rpc_fail(order->call, WIRE__CODE__UNKNOWN, "%s", outcome->error.message);
 	else if (order->call)
-		call_reply(order->call, response);
+		rpc_reply(order->call, response);
 }
 
 static int work(void *context, struct arena *arena, struct outcome *outcome, struct error *err)
@@ -199,7 +199,7 @@ static void finish(void *context, struct outcome *outcome)
 		return;
 	if (job->uses_criu)
 		task_refresh(task);
-	for (struct call *call; !task->job && (call = call_unpark(&task->turns));)
+	for (struct rpc *call; !task->job && (call = rpc_unpark(&task->turns));)
 		service_handle(call);
 }
 
@@ -209,9 +209,9 @@ void task_run(const struct order *order, const struct job *job)
 
 	task->job = job;
 	task->order = *order;
-	task->worker = (struct worker){work, finish, task, .kept = order->process->logger,
+	task->worker = (struct errand){work, finish, task, .kept = order->process->logger,
 				       .launches = job->launches};
-	worker_start(&task->worker);
+	errand_start(&task->worker);
 }
 
 static void init_ended(struct task *task, int exit_status)
@@ -256,7 +256,7 @@ static void first_init_gone(struct task *task, int exit_status)
 	if (result >= 0 && task->follower.state != FOLLOWED_ENDED) {
 		int copy = fcntl(task->follower.fd, F_DUPFD_CLOEXEC, 0);
 		task->following = (struct watch){copy, follow_on, task};
-		watch_for(&task->following, EPOLLIN);
+		watch_for(&task->following, POLLIN);
 		if (copy < 0)
 			result = fail(&err, -errno, "follow the hibernated container");
 	}

@@ -1,7 +1,7 @@
 /* A task: one container of this shim, its processes, and the one job that it has at a time. */
 #pragma once
 
-#include "runtime/lifecycle/hibernation/follow.h"
+#include "runtime/state/follow.h"
 #include "shim/idle.h"
 #include "shim/oom.h"
 #include "shim/process.h"
@@ -9,7 +9,7 @@
 /* What is asked, and of whom. */
 struct order {
 	/* NULL for what the shim does of its own accord. */
-	struct call *call;
+	struct rpc *call;
 	const void *request;
 	struct task *task;
 	struct process *process;
@@ -45,8 +45,8 @@ struct task {
 	/* NULL when there is none. */
 	const struct job *job;
 	struct order order;
-	struct worker worker;
-	struct call_queue turns;
+	struct errand worker;
+	struct rpc_queue turns;
 
 	/* Once the first init has gone into hibernation. `following` owns a copy of its fd. */
 	struct follower follower;

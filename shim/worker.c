@@ -9,9 +9,9 @@
 
 #define HANDLE_COUNT (sizeof(struct handles) / sizeof(int))
 #define SPARE_DESCRIPTORS 64
-_Static_assert(HANDLE_COUNT <= MOST_SENT_FDS, "a report is one message");
+_Static_assert(HANDLE_COUNT <= MAX_SENT_FDS, "a report is one message");
 
-static LIST_HEAD(, worker) workers;
+static LIST_HEAD(, errand) workers;
 static struct rlimit inherited_file_limit;
 
 void workers_prepare(void)
@@ -32,7 +32,7 @@ static void outcome_init(struct outcome *outcome)
 	memset(&outcome->handles, -1, sizeof(outcome->handles));
 }
 
-static _Noreturn void be_worker(struct worker *worker, pid_t shim, int report)
+static _Noreturn void be_worker(struct errand *worker, pid_t shim, int report)
 {
 	struct outcome outcome;
 	struct arena arena = {};
@@ -62,7 +62,7 @@ static _Noreturn void be_worker(struct worker *worker, pid_t shim, int report)
 	_exit(send_with_fds(report, &outcome, sizeof(outcome), sent.fds, sent.count) < 0);
 }
 
-static void give_up(struct worker *worker, int code, const char *what)
+static void give_up(struct errand *worker, int code, const char *what)
 {
 	struct outcome outcome;
 
@@ -72,7 +72,7 @@ static void give_up(struct worker *worker, int code, const char *what)
 }
 
 /* Returns whether the worker is done. */
-static bool collect(struct worker *worker, pid_t reaped)
+static bool collect(struct errand *worker, pid_t reaped)
 {
 	struct outcome outcome = {};
 	struct fd_list received;
@@ -116,7 +116,7 @@ static bool has_spare_descriptors(void)
 	return count == SPARE_DESCRIPTORS;
 }
 
-void worker_start(struct worker *worker)
+void errand_start(struct errand *worker)
 {
 	pid_t shim = getpid();
 	int ends[2];
@@ -138,13 +138,13 @@ void worker_start(struct worker *worker)
 		return;
 	}
 	worker->report = (struct watch){take_fd(&ours), on_report, worker};
-	watch_for(&worker->report, EPOLLIN);
+	watch_for(&worker->report, POLLIN);
 	LIST_INSERT_HEAD(&workers, worker, entry);
 }
 
 void workers_catch_up(pid_t reaped)
 {
 	/* Finishing one may start and free others, so look at the list afresh each time. */
-	for (struct worker *worker = LIST_FIRST(&workers); worker;)
+	for (struct errand *worker = LIST_FIRST(&workers); worker;)
 		worker = collect(worker, reaped) ? LIST_FIRST(&workers) : LIST_NEXT(worker, entry);
 }

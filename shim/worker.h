@@ -1,7 +1,7 @@
 /* Whatever may be slow runs in a forked worker, so that the shim itself always answers. */
 #pragma once
 
-#include "shim/loop.h"
+#include "base/loop.h"
 #include "shim/streams.h"
 
 /* All that a worker hands back. Its children become the shim's when it exits. */
@@ -20,7 +20,7 @@ struct outcome {
 	bool ignores_termination;
 };
 
-struct worker {
+struct errand {
 	/* Runs in the worker, which has no descriptor of the shim's but `kept`. */
 	int (*work)(void *context, struct arena *arena, struct outcome *outcome, struct error *err);
 	/* Runs in the shim, at once if no worker can be forked. It may free the worker. */
@@ -31,13 +31,13 @@ struct worker {
 	bool launches;
 	pid_t pid;
 	struct watch report;
-	LIST_ENTRY(worker) entry;
+	LIST_ENTRY(errand) entry;
 };
 
 /* Lifts the shim's limit on descriptors. Workers, and so containers, get the old one. */
 void workers_prepare(void);
 
-void worker_start(struct worker *worker);
+void errand_start(struct errand *worker);
 
 /*
  * To call for every reaped child before anything else. A worker reports before it exits, so after

@@ -8,9 +8,9 @@
 #include "spec/sysctl.h"
 
 /* The kernel takes no more lines in a uid_map. */
-#define MOST_ID_MAPPINGS 340
+#define MAX_ID_MAPPINGS 340
 /* Far beyond any need; it bounds the time spent on judging them. */
-#define MOST_MOUNTS 10000
+#define MAX_MOUNTS 10000
 
 static void drop_empty_strings(struct oci_config *config)
 {
@@ -126,8 +126,8 @@ static int check_sysctls(struct arena *arena, const struct oci_config *config, s
 
 static int check_id_map(const char *field, const oci_id_map *map, struct error *err)
 {
-	if (map->count > MOST_ID_MAPPINGS)
-		return refuse(err, "%s: has more than %d entries", field, MOST_ID_MAPPINGS);
+	if (map->count > MAX_ID_MAPPINGS)
+		return refuse(err, "%s: has more than %d entries", field, MAX_ID_MAPPINGS);
 	for_each(range, *map)
 		if (range->size > UINT32_MAX - range->container_id ||
 		    range->size > UINT32_MAX - range->host_id)
@@ -181,8 +181,8 @@ static int check_mount(const struct oci_mount *mount, struct error *err)
 
 static int check_mounts(const struct oci_config *config, struct error *err)
 {
-	if (config->mounts.count > MOST_MOUNTS)
-		return refuse(err, "mounts: has more than %d entries", MOST_MOUNTS);
+	if (config->mounts.count > MAX_MOUNTS)
+		return refuse(err, "mounts: has more than %d entries", MAX_MOUNTS);
 	for_each(mount, config->mounts)
 		if (check_mount(mount, err) < 0)
 			return fail_within(err, "mounts[%td]", mount - config->mounts.items);

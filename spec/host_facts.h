@@ -37,7 +37,7 @@ struct host_path {
 };
 
 /* What a writable folder may hold in the image: it is copied at every start. */
-#define MOST_COPIED_BYTES (1 << 20)
+#define MAX_COPIED_BYTES (1 << 20)
 
 enum folder_state {
 	FOLDER_COPYABLE,

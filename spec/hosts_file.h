@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "spec/egress_rules.h"
 
-#define HOSTS_FILE_MOST_BYTES (16 << 20)
+#define HOSTS_FILE_MAX_BYTES (16 << 20)
 
 /* Fills `addresses` with those of a normalized name, and returns how many. */
 size_t hosts_file_find(const char *text, const char *name, struct ip_address *addresses,

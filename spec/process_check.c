@@ -4,7 +4,7 @@
 #include "spec/config.h"
 
 /* Linux has 16 kinds, so a longer list need not be searched for its duplicate. */
-#define MOST_RLIMITS 64
+#define MAX_RLIMITS 64
 
 int environment_check(const char *prefix, const string_list *environment, struct error *err)
 {
@@ -19,7 +19,7 @@ int environment_check(const char *prefix, const string_list *environment, struct
 
 static int check_rlimits(const char *prefix, const struct oci_process *process, struct error *err)
 {
-	if (process->rlimits.count > MOST_RLIMITS)
+	if (process->rlimits.count > MAX_RLIMITS)
 		return refuse(err, "%srlimits: more entries than there are limits", prefix);
 	for_each(limit, process->rlimits) {
 		ptrdiff_t index = limit - process->rlimits.items;

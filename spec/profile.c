@@ -11,8 +11,8 @@
 #include "spec/profile_folders.h"
 #include "spec/profile_schema.h"
 
-#define MOST_EXTENDS 16
-#define MOST_TASKS 256
+#define MAX_EXTENDS 16
+#define MAX_TASKS 256
 /* Marks the ceiling on tasks while no file of a chain has stated one. */
 #define UNSTATED UINT64_MAX
 
@@ -20,9 +20,9 @@
 #define HARDENED \
 	.hardened = true, \
 	.readonly_root = true, \
-	.limits = {.memory = 512 << 20, .millicpus = 1000, .pids = MOST_TASKS, \
+	.limits = {.memory = 512 << 20, .millicpus = 1000, .pids = MAX_TASKS, \
 		   .file_size = 1 << 30, .disk = 256 << 20}, \
-	.ceilings = {.pids = MOST_TASKS}, \
+	.ceilings = {.pids = MAX_TASKS}, \
 	.pause = PAUSE_HIBERNATE
 // clang-format on
 
@@ -174,10 +174,10 @@ static int resolve(struct arena *arena, const char *choice, string_list *chain,
 	if (find_file(arena, choice, child, &path, err) < 0 ||
 	    read_file(arena, path, &root, err) < 0)
 		return child ? fail_within(err, "%s: extends", child) : err->code;
-	if (string_list_has(chain, path) || chain->count == MOST_EXTENDS)
+	if (string_list_has(chain, path) || chain->count == MAX_EXTENDS)
 		return refuse(
 			err, "%s: extends: \"%s\" leads in a circle, or through more than %d files",
-			child, choice, MOST_EXTENDS);
+			child, choice, MAX_EXTENDS);
 	*array_push(arena, chain) = path;
 
 	file->extends = "untrusted";
@@ -209,6 +209,6 @@ int profile_load(struct arena *arena, const char *choice, struct profile *profil
 	/* Whoever raises the limit on tasks means it, so the built-in ceiling rises with it. */
 	if (profile->ceilings.pids == UNSTATED)
 		profile->ceilings.pids =
-			profile->hardened ? MAX(MOST_TASKS, profile->limits.pids) : 0;
+			profile->hardened ? MAX(MAX_TASKS, profile->limits.pids) : 0;
 	return 0;
 }

@@ -57,13 +57,13 @@ static void add_word(const char *word, struct buffer *out)
 	buffer_add_text(out, "'");
 }
 
-/* Returns whether there was more than `most_lines`. */
-static bool add_block(const char *text, size_t most_lines, struct buffer *out)
+/* Returns whether there was more than `max_lines`. */
+static bool add_block(const char *text, size_t max_lines, struct buffer *out)
 {
 	bool continues = false;
 
 	for (size_t lines = 0; *text; lines++) {
-		if (lines == most_lines) {
+		if (lines == max_lines) {
 			buffer_printf(out, "  NOT SHOWN: %zu more bytes\n", strlen(text));
 			return true;
 		}
@@ -84,7 +84,7 @@ static const struct json *items_of(const struct json *request, const char *key)
 	return json_get(request, key) ?: &none;
 }
 
-static bool add_files(const struct json *request, size_t most_lines, struct buffer *out)
+static bool add_files(const struct json *request, size_t max_lines, struct buffer *out)
 {
 	bool cut = false;
 
@@ -94,7 +94,7 @@ static bool add_files(const struct json *request, size_t most_lines, struct buff
 		add_word(json_get_text(file, "path"), out);
 		if (text) {
 			buffer_add_text(out, ":\n");
-			cut |= add_block(text, most_lines, out);
+			cut |= add_block(text, max_lines, out);
 			continue;
 		}
 		buffer_add_text(out, ": NOT SHOWN (");
@@ -156,14 +156,14 @@ static void add_command(const struct json *request, struct buffer *out)
 	add_words("Command", command, out);
 }
 
-bool show_request(const struct json *request, size_t most_lines, struct buffer *out)
+bool show_request(const struct json *request, size_t max_lines, struct buffer *out)
 {
 	const char *code = json_get_text(request, "code");
 
 	buffer_add_text(out, "runcage asks for approval: ");
 	add_word(json_get_text(request, "action"), out);
 	add_field(", in container", request, "id", out);
-	bool cut = add_files(request, most_lines, out);
+	bool cut = add_files(request, max_lines, out);
 	add_field("Profile", request, "profile", out);
 	add_field("Root", request, "rootfs", out);
 	add_host_mounts(request, out);

@@ -5,5 +5,5 @@
 
 #define ALL_LINES SIZE_MAX
 
-/* Shows up to `most_lines` of each file. Returns whether that left any out. */
-bool show_request(const struct json *request, size_t most_lines, struct buffer *out);
+/* Shows up to `max_lines` of each file. Returns whether that left any out. */
+bool show_request(const struct json *request, size_t max_lines, struct buffer *out);

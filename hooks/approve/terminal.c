@@ -63,14 +63,14 @@ static int read_line(int terminal, int64_t deadline, char *line, size_t size)
 	}
 }
 
-static int ask(int terminal, const struct json *request, size_t most_lines, int64_t deadline,
+static int ask(int terminal, const struct json *request, size_t max_lines, int64_t deadline,
 	       char *answer, size_t size)
 {
 	auto_buffer struct buffer text = {};
 	auto_buffer struct buffer prompt = {};
 
 	buffer_add_text(&text, PLAIN_TEXT "\n");
-	bool cut = show_request(request, most_lines, &text);
+	bool cut = show_request(request, max_lines, &text);
 	buffer_printf(&prompt, "Run it? [y/N%s] ", cut ? ", or v to view the files whole" : "");
 	/* What was typed ahead, or what a workload had the terminal answer, approves nothing. */
 	return say(terminal, &text, deadline) ?: or_errno(tcflush(terminal, TCIFLUSH))

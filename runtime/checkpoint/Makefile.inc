@@ -11,8 +11,8 @@ library_sources += \
 	%D%/dump.h \
 	%D%/file_list.c \
 	%D%/file_list.h \
-	%D%/handed.c \
-	%D%/handed.h \
+	%D%/inherited.c \
+	%D%/inherited.h \
 	%D%/headroom.c \
 	%D%/headroom.h \
 	%D%/held_files.c \
@@ -66,8 +66,8 @@ library_sources += \
 	%D%/surroundings.h \
 	%D%/understudy.c \
 	%D%/understudy.h \
-	%D%/visit.c \
-	%D%/visit.h \
+	%D%/in_namespaces.c \
+	%D%/in_namespaces.h \
 	%D%/waits.c \
 	%D%/waits.h
 

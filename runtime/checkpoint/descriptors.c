@@ -48,17 +48,18 @@ static bool is_alias_of_console(struct sorting *sorting, const struct open_file 
 }
 
 /* CRIU cannot tell apart two streams that are one file; it then becomes the standard output. */
-static int handed_number(const struct sorting *sorting, const struct open_file *file)
+static int inherited_number(const struct sorting *sorting, const struct open_file *file)
 {
-	const handed_list *handed = sorting->search->handed;
+	const inherited_list *inherited = sorting->search->inherited;
 	int found = -1;
 
 	if (S_ISCHR(sorting->console.st_mode) && S_ISCHR(file->status.stx_mode) &&
 	    sorting->console.st_dev == device_of(&file->status) &&
 	    sorting->console.st_rdev == number_of(&file->status))
 		return STDOUT_FILENO;
-	for (size_t number = 0; number < handed->count; number++)
-		if (is_file(file, &handed->items[number]) && (found < 0 || number == STDOUT_FILENO))
+	for (size_t number = 0; number < inherited->count; number++)
+		if (is_file(file, &inherited->items[number]) &&
+		    (found < 0 || number == STDOUT_FILENO))
 			found = (int)number;
 	return found;
 }
@@ -87,7 +88,7 @@ static int sort_file(void *context, const struct open_file *file, struct error *
 	struct sorting *sorting = context;
 	struct arena *arena = sorting->request->call.arena;
 	bool is_alias = sorting->search->console >= 0 && is_alias_of_console(sorting, file);
-	int number = is_alias ? STDOUT_FILENO : handed_number(sorting, file);
+	int number = is_alias ? STDOUT_FILENO : inherited_number(sorting, file);
 
 	if (sorting->has_alias[false] && sorting->has_alias[true])
 		return refuse(
@@ -126,9 +127,9 @@ int descriptors_leave_out(const struct descriptor_search *search, struct request
 
 static int replacement_for(const struct outside_file *file, const struct surroundings *surroundings)
 {
-	if (file->number >= surroundings->handed.count)
+	if (file->number >= surroundings->inherited.count)
 		return -1;
-	int fd = surroundings->handed.items[file->number];
+	int fd = surroundings->inherited.items[file->number];
 	struct stat status;
 	/* A sink may have stood for input and output at once, so only another sink replaces it. */
 	if (file->kind == OUTSIDE_SINK && (fstat(fd, &status) < 0 || !S_ISCHR(status.st_mode)))
@@ -162,7 +163,7 @@ int descriptors_supply(const struct manifest *manifest, const struct surrounding
 
 static int make_append(void *context, const struct open_file *file, struct error *err)
 {
-	const handed_list *files = context;
+	const inherited_list *files = context;
 
 	(void)err;
 	for_each(identity, *files) {
@@ -176,14 +177,14 @@ static int make_append(void *context, const struct open_file *file, struct error
 void descriptors_settle(struct arena *arena, const struct manifest *manifest,
 			const struct surroundings *surroundings, const pid_list *processes)
 {
-	handed_list files = {};
+	inherited_list files = {};
 	struct stat status;
 
 	for_each(file, manifest->descriptors) {
 		int fd = replacement_for(file, surroundings);
 		if (file->kind == OUTSIDE_PIPE && fstat(fd, &status) == 0 &&
 		    S_ISREG(status.st_mode))
-			handed_add(arena, &files, fd);
+			inherited_add(arena, &files, fd);
 	}
 	if (files.count > 0)
 		open_files_visit(arena, processes, make_append, &files, &(struct error){});

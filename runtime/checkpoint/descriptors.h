@@ -1,7 +1,7 @@
 /* Takes the handed descriptors out of a dump, and puts others in their place at a restore. */
 #pragma once
 
-#include "runtime/checkpoint/handed.h"
+#include "runtime/checkpoint/inherited.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/request.h"
 #include "runtime/checkpoint/surroundings.h"
@@ -9,7 +9,7 @@
 struct descriptor_search {
 	/* Frozen, or about to be stopped by CRIU. */
 	const pid_list *processes;
-	const handed_list *handed;
+	const inherited_list *inherited;
 	/* The container's /dev/console if it has a terminal, or -1. */
 	int console;
 };

@@ -97,7 +97,7 @@ static int leave_out_surroundings(struct dumping *dumping, struct error *err)
 	if (dumping->manifest.terminal && console < 0)
 		return console;
 	return descriptors_leave_out(
-		&(struct descriptor_search){&subject->processes, dump->handed, console},
+		&(struct descriptor_search){&subject->processes, dump->inherited, console},
 		dumping->request, &dumping->manifest, dump->kept, err);
 }
 

@@ -1,7 +1,7 @@
 /* Has CRIU write a container's processes to an image. */
 #pragma once
 
-#include "runtime/checkpoint/handed.h"
+#include "runtime/checkpoint/inherited.h"
 #include "runtime/checkpoint/options.h"
 #include "runtime/checkpoint/surroundings.h"
 #include "runtime/linux/cgroup/cgroup.h"
@@ -17,7 +17,7 @@ struct dump {
 	const struct plan *plan;
 	const struct cgroup *cgroup;
 	pid_t init;
-	const handed_list *handed;
+	const inherited_list *inherited;
 	string_list looked_up;
 	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */
 	struct surroundings *kept;

@@ -27,7 +27,7 @@ int held_files_take(struct subject *subject, const struct subject_mount *mount,
 	if (!S_ISREG(file->mode) && !(S_ISDIR(file->mode) && !has_mounts_in_it(subject, mount)))
 		return false;
 	if (kept->files.count == 0)
-		process_allow_most_descriptors();
+		process_raise_file_limit();
 	int fd = open_resolving(subject->root, file->path, O_PATH,
 				RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
 	*array_push(subject->arena, &kept->files) = fd;
@@ -49,7 +49,7 @@ int held_files_take_source(struct subject *subject, int index, const char *sourc
 	if (!kept)
 		return 0;
 	if (kept->files.count == 0)
-		process_allow_most_descriptors();
+		process_raise_file_limit();
 	int fd = open_at(AT_FDCWD, source, O_PATH);
 	*array_push(subject->arena, &kept->files) = fd;
 	*array_push(subject->arena, &subject->manifest->held_files) =
@@ -76,7 +76,7 @@ int held_files_lost_source(const struct restore *restore, int index)
 
 void held_files_mark(Criu__NamedFile *file)
 {
-	file->has_may_be_handed = file->may_be_handed = true;
+	file->has_may_be_inherited = file->may_be_inherited = true;
 	/* What is handed is opened through its link in /proc. */
 	file->flags &= ~O_NOFOLLOW;
 	file->has_mode = false;

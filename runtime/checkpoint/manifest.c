@@ -8,7 +8,7 @@
 #include "base/file.h"
 
 #define UNFINISHED_NAME "unfinished"
-#define MOST_PARENTS 1000
+#define MAX_PARENTS 1000
 
 static bool is_criu_file(const char *name)
 {
@@ -159,8 +159,7 @@ int image_read(struct arena *arena, const char *path, struct manifest *manifest,
 	struct manifest earlier = *manifest;
 	for (int depth = 1; earlier.has_parent; depth++) {
 		auto_close int child = take_fd(&dir);
-		dir = depth > MOST_PARENTS ? -ELOOP
-					   : open_at(child, "parent", O_PATH | O_DIRECTORY);
+		dir = depth > MAX_PARENTS ? -ELOOP : open_at(child, "parent", O_PATH | O_DIRECTORY);
 		if (dir < 0)
 			return fail(err, dir, "checkpoint %s: open its parent %d", path, depth);
 		if (read_one(arena, dir, &earlier, err) < 0)

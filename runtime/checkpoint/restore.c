@@ -11,10 +11,10 @@
 #include "runtime/checkpoint/headroom.h"
 #include "runtime/checkpoint/held_files.h"
 #include "runtime/checkpoint/image_view.h"
+#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/checkpoint/inode_numbers.h"
 #include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/checkpoint/process_status.h"
-#include "runtime/checkpoint/visit.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/keyring.h"
 #include "runtime/linux/mount/calls.h"
@@ -129,7 +129,8 @@ static int on_namespaces(struct restoring *restoring, pid_t init, struct error *
 	if (restoring->pidfd < 0)
 		return fail(err, restoring->pidfd, "find the restored process");
 	if (sets_up && !restore->manifest->outside_network &&
-	    visit_namespaces(restoring->pidfd, CLONE_NEWNET, bring_up_loopback, restoring, err) < 0)
+	    run_in_namespaces(restoring->pidfd, CLONE_NEWNET, bring_up_loopback, restoring, err) <
+		    0)
 		return err->code;
 	if ((sets_up && config->os.net_devices.count &&
 	     network_restore_devices(config, init, err) < 0) ||
@@ -137,7 +138,7 @@ static int on_namespaces(struct restoring *restoring, pid_t init, struct error *
 		return err->code;
 	if (!sets_up || config->os.sysctl.count == 0)
 		return 0;
-	return visit_namespaces(restoring->pidfd, network, set_network_sysctls, restoring, err);
+	return run_in_namespaces(restoring->pidfd, network, set_network_sysctls, restoring, err);
 }
 
 /* All in the cgroup but CRIU, and whoever was there before it. */
@@ -168,7 +169,7 @@ static int before_resume(struct restoring *restoring, struct error *err)
 		return err->code;
 	if (plan->new_namespaces & CLONE_NEWUTS && hostname &&
 	    !text_is(hostname, restore->manifest->hostname) &&
-	    visit_namespaces(restoring->pidfd, CLONE_NEWUTS, set_hostname, hostname, err) < 0)
+	    run_in_namespaces(restoring->pidfd, CLONE_NEWUTS, set_hostname, hostname, err) < 0)
 		return err->code;
 	descriptors_settle(restore->arena, restore->manifest, restore->surroundings, &processes);
 	return restore->commit(restore->context, restoring->init, err);

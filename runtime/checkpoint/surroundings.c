@@ -2,7 +2,7 @@
 
 #include <sys/mount.h>
 
-#include "runtime/checkpoint/visit.h"
+#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
@@ -12,7 +12,7 @@ void surroundings_close(struct surroundings *surroundings)
 {
 	for_each_in_array(fd, surroundings->namespaces)
 		close_fd(fd);
-	for_each(fd, surroundings->handed)
+	for_each(fd, surroundings->inherited)
 		close_fd(fd);
 	for_each(fd, surroundings->files)
 		close_fd(fd);
@@ -21,9 +21,9 @@ void surroundings_close(struct surroundings *surroundings)
 
 int *surroundings_slot(struct arena *arena, struct surroundings *surroundings, size_t number)
 {
-	while (surroundings->handed.count <= number)
-		*array_push(arena, &surroundings->handed) = -1;
-	return &surroundings->handed.items[number];
+	while (surroundings->inherited.count <= number)
+		*array_push(arena, &surroundings->inherited) = -1;
+	return &surroundings->inherited.items[number];
 }
 
 static int check_mark(const void *context, struct error *err)
@@ -36,7 +36,7 @@ static int choose_network(const struct manifest *manifest, const struct plan *pl
 			  struct error *err)
 {
 	if (*network >= 0 && plan->loopback_only &&
-	    visit_namespaces(*network, CLONE_NEWNET, check_mark, NULL, err) != true)
+	    run_in_namespaces(*network, CLONE_NEWNET, check_mark, NULL, err) != true)
 		close_fd(network);
 	if (!manifest->outside_network)
 		return *network < 0

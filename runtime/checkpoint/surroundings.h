@@ -12,7 +12,7 @@ struct surroundings {
 	/* The namespaces that CRIU does not make. */
 	int namespaces[NAMESPACE_TYPES];
 	/* The streams and kept descriptors, by the number that they were handed as. */
-	fd_array handed;
+	fd_array inherited;
 	/* The manifest's held files, in its order. */
 	fd_array files;
 	/* With a terminal, a detached mount of the devpts that it is in. */

@@ -16,7 +16,7 @@
 #define GUEST_ID "guest"
 #define ERROR_LOG GVISOR_STAGE "/errors"
 #define PID_FILE GVISOR_STAGE "/pid"
-#define MOST_LOG_BYTES (1 << 20)
+#define MAX_LOG_BYTES (1 << 20)
 
 #ifdef __x86_64__
 #define TASK_CALLS "clone,clone3,fork,vfork"
@@ -112,7 +112,7 @@ static int explain_failure(struct arena *arena, int status, struct error *err)
 		return fail_saying(
 			err, -ENOMEM,
 			"runsc was killed as it started; is the memory limit too low for gVisor?");
-	read_file_at(AT_FDCWD, ERROR_LOG, MOST_LOG_BYTES, &log);
+	read_file_at(AT_FDCWD, ERROR_LOG, MAX_LOG_BYTES, &log);
 	const char *line = buffer_text(&log);
 	if (json_parse(arena, ERROR_LOG, line, strcspn(line, "\n"), &entry, err) == 0 &&
 	    json_get_text(entry, "msg"))

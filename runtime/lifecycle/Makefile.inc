@@ -4,8 +4,6 @@ library_sources += \
 	%D%/callbacks.c \
 	%D%/checkpoint.c \
 	%D%/checkpoint.h \
-	%D%/container.c \
-	%D%/container.h \
 	%D%/create.c \
 	%D%/delete.c \
 	%D%/exec.c \
@@ -15,21 +13,14 @@ library_sources += \
 	%D%/keeper.h \
 	%D%/kill.c \
 	%D%/lifecycle.h \
-	%D%/name_files.c \
-	%D%/name_files.h \
-	%D%/notice.c \
-	%D%/notice.h \
 	%D%/pause.c \
 	%D%/pause.h \
 	%D%/prepare.c \
-	%D%/record.c \
-	%D%/record.h \
 	%D%/restore.c \
-	%D%/revival.c \
-	%D%/revival.h \
+	%D%/restoring.c \
+	%D%/restoring.h \
 	%D%/shared.h \
 	%D%/start.c \
-	%D%/status.c \
 	%D%/update.c \
 	%D%/update.h \
 	%D%/update_merge.c

@@ -1,7 +1,7 @@
 /* Asks a profile's approvers whether something may run. docs/approval.md has the format. */
 #pragma once
 
-#include "runtime/lifecycle/container.h"
+#include "runtime/state/container.h"
 
 struct approval {
 	/* "start", "exec", "eval", "claim" or "fork". */

@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "hooks/run.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/state/notice.h"
 
 #define FILTER_CACHE ".filters"
 

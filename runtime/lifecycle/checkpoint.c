@@ -5,7 +5,7 @@
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/pause.h"
-#include "runtime/lifecycle/revival.h"
+#include "runtime/lifecycle/restoring.h"
 #include "runtime/plan/gvisor.h"
 
 /* Engines look for these beside a checkpoint. */

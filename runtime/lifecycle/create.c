@@ -6,10 +6,10 @@
 #include "hooks/run.h"
 #include "runtime/lifecycle/approval.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/resctrl.h"
+#include "runtime/state/notice.h"
 
 static int make_folder(struct arena *arena, const char *root, const char *id, struct error *err)
 {
@@ -179,7 +179,7 @@ int container_create(struct arena *arena, const struct prepared_container *prepa
 	if (container_register(arena, prepared, container, err) < 0)
 		return err->code;
 	for (int number = 0, fd; (fd = launch_io_descriptor(io, number)) >= 0; number++)
-		handed_add(arena, &container->record.handed, fd);
+		inherited_add(arena, &container->record.inherited, fd);
 	if (io->dies_with_parent)
 		container->record.tied_to = container->record.creator;
 	struct launch launch = container_launch(container, &prepared->plan, io);

@@ -8,15 +8,15 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/notice.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
+#include "runtime/state/notice.h"
 
 #define DEATH_TIMEOUT_MS 30000
 #define LOOK_AGAIN_MS 10
-#define MOST_TRIES 100
+#define MAX_TRIES 100
 
 static int end_processes(const struct container *container, struct error *err)
 {
@@ -42,7 +42,7 @@ static int remove_folder(const struct container *container, struct error *err)
 	const char *path = arena_printf(container->arena, "%s/%s", container->root, container->id);
 	int result = -ENOTEMPTY;
 
-	for (int tries = 0; (result == -ENOTEMPTY || result == -ENOENT) && tries < MOST_TRIES;
+	for (int tries = 0; (result == -ENOTEMPTY || result == -ENOENT) && tries < MAX_TRIES;
 	     tries++)
 		result = remove_tree_at(AT_FDCWD, path);
 	return result < 0 ? fail(err, result, "remove %s", path) : 0;

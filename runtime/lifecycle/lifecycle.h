@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/launch/launch.h"
-#include "runtime/lifecycle/container.h"
-#include "runtime/lifecycle/name_files.h"
+#include "runtime/state/container.h"
+#include "runtime/state/name_files.h"
 
 #define NOTIFY_FOLDER "notify"
 #define NOTIFY_PATH NOTIFY_FOLDER "/notify.sock"

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/lifecycle/notice.h"
 #include "runtime/plan/gvisor.h"
+#include "runtime/state/notice.h"
 
 bool container_is_hibernated(const struct container *container)
 {

@@ -1,7 +1,7 @@
 /* Pausing a container: by the freezer, or by hibernation, which moves its memory to disk. */
 #pragma once
 
-#include "runtime/lifecycle/container.h"
+#include "runtime/state/container.h"
 
 enum pause_way {
 	/* As the profile says; freezes, with a warning, what cannot hibernate. */

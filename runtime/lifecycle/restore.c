@@ -3,12 +3,12 @@
 #include "base/file.h"
 #include "runtime/checkpoint/confinement.h"
 #include "runtime/lifecycle/checkpoint.h"
-#include "runtime/lifecycle/notice.h"
-#include "runtime/lifecycle/revival.h"
+#include "runtime/lifecycle/restoring.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/streams.h"
 #include "runtime/plan/gvisor.h"
+#include "runtime/state/notice.h"
 
 #define LARGEST_LOG (256 << 20)
 
@@ -80,7 +80,7 @@ static int commit(void *context, pid_t init, struct error *err)
 
 static bool has_committed(void *context)
 {
-	return container_has_revived(((struct restoring *)context)->container);
+	return container_was_restored(((struct restoring *)context)->container);
 }
 
 static int take_streams(const struct restoring *restoring, struct launched_process *init,

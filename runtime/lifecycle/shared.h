@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/launch/launch.h"
-#include "runtime/lifecycle/container.h"
+#include "runtime/state/container.h"
 
 /* The name of the cgroup of a config that gives no path. */
 const char *container_cgroup_name(struct arena *arena, const char *root, const char *id);

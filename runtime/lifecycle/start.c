@@ -4,8 +4,8 @@
 #include "base/process.h"
 #include "runtime/launch/gate.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/notice.h"
 #include "runtime/linux/network.h"
+#include "runtime/state/notice.h"
 
 #define END_TIMEOUT_MS 10000
 

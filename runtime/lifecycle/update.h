@@ -1,7 +1,7 @@
 /* The parts of `update` beside container_update(). */
 #pragma once
 
-#include "runtime/lifecycle/container.h"
+#include "runtime/state/container.h"
 
 /* Pure. Fills in what `update` leaves out of the values that the kernel takes only together. */
 void resources_complete(struct oci_resources *update, const struct oci_resources *present);

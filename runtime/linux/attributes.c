@@ -94,7 +94,7 @@ int attributes_set_policies(const struct plan *plan, struct error *err)
 		return fail(err, -errno, "apply process.ioPriority");
 	/* The kernel reads one bit fewer than it is told. */
 	if (os->memory_policy && syscall(SYS_set_mempolicy, plan->memory_policy, plan->memory_nodes,
-					 MOST_MEMORY_NODES + 1) < 0)
+					 MAX_MEMORY_NODES + 1) < 0)
 		return fail(err, -errno, "apply linux.memoryPolicy");
 	return 0;
 }

@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
-#define MOST_TABLE_BYTES (64 << 20)
+#define MAX_TABLE_BYTES (64 << 20)
 #define USUAL_STATE_ROOT "/run/runcage"
 
 /* Whoever can talk to one of these can start anything on the host. */
@@ -194,7 +194,7 @@ static int list_engine_sockets(struct path_survey *survey, struct error *err)
 
 	if (survey->knows_sockets)
 		return 0;
-	int result = read_file_at(AT_FDCWD, "/proc/net/unix", MOST_TABLE_BYTES, &table);
+	int result = read_file_at(AT_FDCWD, "/proc/net/unix", MAX_TABLE_BYTES, &table);
 	if (result < 0)
 		return fail(err, result, "read /proc/net/unix");
 	for (char *rest = table.bytes, *line; (line = strsep(&rest, "\n"));) {

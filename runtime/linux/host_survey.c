@@ -14,7 +14,7 @@
 #include "runtime/linux/passwd.h"
 
 /* An empty file is not free to copy either: this allows 4096 of them. */
-#define LEAST_ENTRY_BYTES 256
+#define MIN_ENTRY_BYTES 256
 #define DEEPEST_FOLDER 32
 
 /* The kernel numbers its first namespaces down from here, and all later ones from above it. */
@@ -132,9 +132,9 @@ static enum folder_state weigh_folder(int fd, int depth, uint64_t *bytes)
 		struct stat status;
 		if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			return FOLDER_UNUSABLE;
-		bool has_content = S_ISREG(status.st_mode) && status.st_size > LEAST_ENTRY_BYTES;
-		*bytes += has_content ? status.st_size : LEAST_ENTRY_BYTES;
-		if (*bytes > MOST_COPIED_BYTES || depth == DEEPEST_FOLDER)
+		bool has_content = S_ISREG(status.st_mode) && status.st_size > MIN_ENTRY_BYTES;
+		*bytes += has_content ? status.st_size : MIN_ENTRY_BYTES;
+		if (*bytes > MAX_COPIED_BYTES || depth == DEEPEST_FOLDER)
 			return FOLDER_TOO_LARGE;
 		if (S_ISDIR(status.st_mode))
 			state = weigh_folder(

@@ -13,7 +13,7 @@
 
 #define LOOPBACK_INDEX 1
 #define MARK "runcage: loopback only"
-#define MOST_LISTING_BYTES (1 << 20)
+#define MAX_LISTING_BYTES (1 << 20)
 
 int network_set_up(int proc, struct network_setup setup, struct error *err)
 {
@@ -127,7 +127,7 @@ static int has_added_interface(pid_t pid)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/net/dev", pid);
-	int result = read_file_at(AT_FDCWD, path, MOST_LISTING_BYTES, &listing);
+	int result = read_file_at(AT_FDCWD, path, MAX_LISTING_BYTES, &listing);
 	if (result < 0)
 		return result;
 	for (char *rest = listing.bytes, *line; (line = strsep(&rest, "\n"));) {

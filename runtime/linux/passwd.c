@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "runtime/linux/mount/calls.h"
 
-#define MOST_PASSWD_BYTES (16 << 20)
+#define MAX_PASSWD_BYTES (16 << 20)
 
 enum {
 	FIELD_UID = 2,
@@ -24,7 +24,7 @@ const char *passwd_home(struct arena *arena, int root, const char *path, uint32_
 
 	/* Through a link to /proc/kmsg, an image would have root drain the kernel's log. */
 	if (fd < 0 || is_on_file_system(fd, PROC_SUPER_MAGIC) ||
-	    read_all(fd, MOST_PASSWD_BYTES, &content) < 0)
+	    read_all(fd, MAX_PASSWD_BYTES, &content) < 0)
 		return "/";
 	for (char *rest = content.bytes, *line; (line = strsep(&rest, "\r\n"));) {
 		char *fields[FIELDS];

@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 #define MONITORS "/mon_groups/"
-#define MOST_SCHEMATA_BYTES (1 << 20)
+#define MAX_SCHEMATA_BYTES (1 << 20)
 
 /* The class that `group` is, or that it monitors a part of. */
 static const char *class_of(struct arena *arena, const char *group)
@@ -62,7 +62,7 @@ static int check_schemata(struct arena *arena, const char *class, const string_l
 	auto_buffer struct buffer text = {};
 	string_map present = {}, wanted = {};
 	const char *path = arena_printf(arena, "%s/schemata", class);
-	int result = read_file_at(AT_FDCWD, path, MOST_SCHEMATA_BYTES, &text);
+	int result = read_file_at(AT_FDCWD, path, MAX_SCHEMATA_BYTES, &text);
 
 	if (result < 0)
 		return fail(err, result, "read %s", path);

@@ -7,7 +7,7 @@
 /* A guest's task takes a few of the host's, and gVisor has threads of its own. */
 #define HOST_TASKS_EACH 4
 #define SPARE_HOST_TASKS 512
-#define MOST_HOST_TASKS (4 << 20)
+#define MAX_HOST_TASKS (4 << 20)
 
 int refuse_in_gvisor(struct error *err, const char *what)
 {
@@ -188,8 +188,8 @@ int plan_gvisor(struct arena *arena, const struct plan_options *options, struct 
 	split_mounts(arena, &plan->filesystem, gvisor);
 	/* The guest's own limit is an rlimit. This one only keeps the host safe. */
 	if (*tasks > 0)
-		*tasks = MIN(MIN(*tasks, MOST_HOST_TASKS) * HOST_TASKS_EACH + SPARE_HOST_TASKS,
-			     MOST_HOST_TASKS);
+		*tasks = MIN(MIN(*tasks, MAX_HOST_TASKS) * HOST_TASKS_EACH + SPARE_HOST_TASKS,
+			     MAX_HOST_TASKS);
 	plan->gvisor = gvisor;
 	return 0;
 }

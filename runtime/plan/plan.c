@@ -99,7 +99,7 @@ static int plan_memory_policy(const struct oci_memory_policy *asked, struct plan
 		return -EINVAL;
 	plan->memory_policy = (int)policy;
 	if (!text_is_empty(asked->nodes) &&
-	    parse_bit_list(asked->nodes, plan->memory_nodes, MOST_MEMORY_NODES) < 0)
+	    parse_bit_list(asked->nodes, plan->memory_nodes, MAX_MEMORY_NODES) < 0)
 		return refuse(err, "linux.memoryPolicy.nodes: \"%s\" is not a list such as 0-3,7",
 			      asked->nodes);
 	return 0;

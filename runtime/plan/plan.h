@@ -104,7 +104,7 @@ struct filesystem_plan {
 	ARRAY(struct device_step) devices;
 };
 
-#define MOST_MEMORY_NODES 1024
+#define MAX_MEMORY_NODES 1024
 
 struct plan {
 	const struct oci_config *config;
@@ -129,7 +129,7 @@ struct plan {
 	/* NULL unless the container is made for gVisor: see gvisor.h. */
 	const struct gvisor_plan *gvisor;
 	int memory_policy;
-	unsigned long memory_nodes[MOST_MEMORY_NODES / (8 * sizeof(long))];
+	unsigned long memory_nodes[MAX_MEMORY_NODES / (8 * sizeof(long))];
 };
 
 struct plan_options {

@@ -28,7 +28,7 @@ void serve_update(const struct order *order)
 	if (request->resources)
 		task_run(order, &job);
 	else
-		call_reply(order->call, NULL);
+		rpc_reply(order->call, NULL);
 }
 
 void serve_resize(const struct order *order)
@@ -40,10 +40,10 @@ void serve_resize(const struct order *order)
 			     : -ERANGE;
 
 	if (result < 0)
-		call_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "resize the terminal: %s",
-			  strerror(-result));
+		rpc_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "resize the terminal: %s",
+			 strerror(-result));
 	else
-		call_reply(order->call, NULL);
+		rpc_reply(order->call, NULL);
 }
 
 void serve_close(const struct order *order)
@@ -52,5 +52,5 @@ void serve_close(const struct order *order)
 
 	if (request->input)
 		process_close_input(order->process);
-	call_reply(order->call, NULL);
+	rpc_reply(order->call, NULL);
 }

@@ -78,20 +78,20 @@ void serve_create(const struct order *order)
 {
 	static const struct job job = {create, created, .launches = true};
 	auto_arena struct arena arena = {};
-	struct call *call = order->call;
+	struct rpc *call = order->call;
 	struct error err;
 	/* Once more, into memory that the task can keep. */
 	const Wire__CreateRequest *request =
 		message_unpack(&arena, &wire__create_request__descriptor, call->request->payload);
 
 	if (order->task) {
-		call_fail(call, WIRE__CODE__ALREADY_EXISTS, "task %s already exists", request->id);
+		rpc_fail(call, WIRE__CODE__ALREADY_EXISTS, "task %s already exists", request->id);
 	} else if (container_check_id(request->id, &err) < 0) {
-		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "%s", err.message);
+		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "%s", err.message);
 	} else if (request->bundle[0] != '/') {
-		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the bundle's path is not absolute");
+		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the bundle's path is not absolute");
 	} else if (service_is_shut_down()) {
-		call_fail(call, WIRE__CODE__FAILED_PRECONDITION, "the shim is shutting down");
+		rpc_fail(call, WIRE__CODE__FAILED_PRECONDITION, "the shim is shutting down");
 	} else {
 		struct task *task = task_new(&arena, service_namespace(), request);
 		task_run(&(struct order){call, request, task, task->init}, &job);

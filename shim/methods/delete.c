@@ -1,5 +1,5 @@
 /* Delete, of a task or of a process that Exec has added. */
-#include "runtime/lifecycle/notice.h"
+#include "runtime/state/notice.h"
 #include "shim/events.h"
 #include "shim/logger.h"
 #include "shim/service.h"

@@ -27,17 +27,17 @@ static void add_process(struct task *task, ProtobufCBinaryData payload)
 void serve_exec(const struct order *order)
 {
 	const Wire__ExecRequest *request = order->request;
-	struct call *call = order->call;
+	struct rpc *call = order->call;
 
 	if (!*request->new_exec_id || !request->process) {
-		call_fail(call, WIRE__CODE__INVALID_ARGUMENT, "Exec needs an id and a process");
+		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "Exec needs an id and a process");
 	} else if (task_find_process(order->task, request->new_exec_id)) {
-		call_fail(call, WIRE__CODE__ALREADY_EXISTS, "process %s already exists",
-			  request->new_exec_id);
+		rpc_fail(call, WIRE__CODE__ALREADY_EXISTS, "process %s already exists",
+			 request->new_exec_id);
 	} else if (order->process->phase == WIRE__PHASE__CREATED ||
 		   order_needs_phase(order, WIRE__PHASE__RUNNING)) {
 		add_process(order->task, call->request->payload);
-		call_reply(call, NULL);
+		rpc_reply(call, NULL);
 	}
 }
 

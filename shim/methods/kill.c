@@ -2,14 +2,14 @@
 #include "base/process.h"
 #include "shim/service.h"
 
-static void answer(struct call *call, int result, const struct error *err)
+static void answer(struct rpc *call, int result, const struct error *err)
 {
 	if (result >= 0)
-		call_reply(call, NULL);
+		rpc_reply(call, NULL);
 	else if (result == -ESRCH)
-		call_fail(call, WIRE__CODE__NOT_FOUND, "process already finished");
+		rpc_fail(call, WIRE__CODE__NOT_FOUND, "process already finished");
 	else
-		call_fail(call, WIRE__CODE__UNKNOWN, "%s", err->message);
+		rpc_fail(call, WIRE__CODE__UNKNOWN, "%s", err->message);
 }
 
 static int wake_and_signal(const struct order *order, struct arena *arena, struct outcome *outcome,
@@ -62,7 +62,7 @@ static void kill_container(const struct order *order, int signal, bool all)
 	if (!may_wait)
 		answer(order->call, task_signal(task, signal, all, &err), &err);
 	else if (task->job)
-		call_park(order->call, &task->turns);
+		rpc_park(order->call, &task->turns);
 	else
 		task_run(order, &job);
 }
@@ -82,8 +82,8 @@ void serve_kill(const struct order *order)
 	struct error err;
 
 	if (request->signal >= NSIG) {
-		call_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "%u is no signal",
-			  request->signal);
+		rpc_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "%u is no signal",
+			 request->signal);
 	} else if (process->has_exited) {
 		answer(order->call, -ESRCH, NULL);
 	} else if (process_is_init(process) && order->task->name) {
@@ -91,11 +91,11 @@ void serve_kill(const struct order *order)
 	} else if (process->pidfd >= 0) {
 		answer(order->call, kill_exec(process, signal, &err), &err);
 	} else if (process->is_starting || process->phase == WIRE__PHASE__CREATING) {
-		call_park(order->call, &order->task->turns);
+		rpc_park(order->call, &order->task->turns);
 	} else {
 		/* It was never started, so there is nothing that could have handled the signal. */
 		if (signal != 0)
 			process_exited(process, 128 + signal);
-		call_reply(order->call, NULL);
+		rpc_reply(order->call, NULL);
 	}
 }

@@ -24,7 +24,7 @@ void serve_state(const struct order *order)
 		response.exit_status = process->exit_status;
 		response.exited_at = &process->exited_at;
 	}
-	call_reply(order->call, &response.base);
+	rpc_reply(order->call, &response.base);
 }
 
 void serve_wait(const struct order *order)
@@ -74,13 +74,13 @@ void serve_pids(const struct order *order)
 	struct error err;
 
 	if (list_pids(arena, order->task, &pids, &err) < 0) {
-		call_fail(order->call, WIRE__CODE__UNKNOWN, "%s", err.message);
+		rpc_fail(order->call, WIRE__CODE__UNKNOWN, "%s", err.message);
 		return;
 	}
 	response.processes = arena_alloc(arena, pids.count, sizeof(Wire__ProcessInfo *));
 	for_each(pid, pids)
 		response.processes[response.n_processes++] = describe(arena, order->task, *pid);
-	call_reply(order->call, &response.base);
+	rpc_reply(order->call, &response.base);
 }
 
 void serve_stats(const struct order *order)
@@ -91,11 +91,11 @@ void serve_stats(const struct order *order)
 	struct error err;
 
 	if (task_open(order->task, arena, UNLOCKED, &container, &err) < 0) {
-		call_fail(order->call, WIRE__CODE__UNKNOWN, "%s", err.message);
+		rpc_fail(order->call, WIRE__CODE__UNKNOWN, "%s", err.message);
 		return;
 	}
 	response.stats = metrics_read(arena, &container.record.cgroup);
-	call_reply(order->call, &response.base);
+	rpc_reply(order->call, &response.base);
 }
 
 void serve_connect(const struct order *order)
@@ -105,5 +105,5 @@ void serve_connect(const struct order *order)
 	response.shim_pid = getpid();
 	response.task_pid = order->task ? order->task->init->pid : 0;
 	response.version = PACKAGE_VERSION;
-	call_reply(order->call, &response.base);
+	rpc_reply(order->call, &response.base);
 }

@@ -31,7 +31,7 @@ void serve_pause(const struct order *order)
 	/* It hibernates already. From now on that shows, and only Resume ends it. */
 	idle_note_awake(task);
 	task_refresh(task);
-	call_reply(order->call, NULL);
+	rpc_reply(order->call, NULL);
 }
 
 int task_resume(const struct order *order, struct arena *arena, struct outcome *outcome,

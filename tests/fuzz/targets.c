@@ -5,11 +5,11 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "runtime/checkpoint/manifest.h"
-#include "runtime/lifecycle/record.h"
+#include "runtime/monitor/egress/dns_message.h"
+#include "runtime/monitor/egress/inspection.h"
 #include "runtime/plan/plan.h"
-#include "runtime/sandbox/egress/dns_message.h"
-#include "runtime/sandbox/egress/inspection.h"
-#include "runtime/sandbox/session/reply.h"
+#include "runtime/state/record.h"
+#include "sandbox/session/reply.h"
 #include "shim/frame.h"
 #include "spec/tighten.h"
 
@@ -149,15 +149,15 @@ static void fuzz_ttrpc(const struct input *input)
 
 static void fuzz_dns(const struct input *input)
 {
-	uint8_t *message = arena_alloc(input->arena, DNS_MOST_BYTES, 1);
+	uint8_t *message = arena_alloc(input->arena, DNS_MAX_BYTES, 1);
 	struct dns_question question;
 
-	if (input->size > DNS_MOST_BYTES ||
+	if (input->size > DNS_MAX_BYTES ||
 	    !dns_parse_query((const uint8_t *)input->bytes, input->size, &question))
 		return;
 	require(question.size <= input->size && memchr(question.name, '\0', sizeof(question.name)));
 	memcpy(message, input->bytes, input->size);
-	require(dns_make_reply(message, &question, DNS_SUCCESS, 1) <= DNS_MOST_BYTES);
+	require(dns_make_reply(message, &question, DNS_SUCCESS, 1) <= DNS_MAX_BYTES);
 }
 
 static void fuzz_tls(const struct input *input)

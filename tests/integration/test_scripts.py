@@ -12,7 +12,7 @@ pytestmark = pytest.mark.not_in_vm
 
 
 @pytest.mark.parametrize("source, include, complaint", [
-    ("runtime/cli/run.c", '"base/error.h"', None),
+    ("cli/run.c", '"base/error.h"', None),
     ("runtime/linux/cgroup/v1.c", '"runtime/linux/passwd.h"', None),
     ("base/file.c", "<sys/stat.h>", None),
     ("base/file.c", '"spec/config.h"', "base may not include spec/config.h"),

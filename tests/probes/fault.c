@@ -23,8 +23,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MOST_PROCESSES 256
-#define MOST_CALLS 1024
+#define MAX_PROCESSES 256
+#define MAX_CALLS 1024
 #define OWN_FAILURE 99
 
 static struct process {
@@ -32,8 +32,8 @@ static struct process {
 	/* Empty until its parent has told of it. */
 	char name[64];
 	bool waits_for_name, is_failing;
-	unsigned children, counts[MOST_CALLS];
-} processes[MOST_PROCESSES];
+	unsigned children, counts[MAX_CALLS];
+} processes[MAX_PROCESSES];
 
 static struct {
 	const char *process, *fault;
@@ -45,7 +45,7 @@ static FILE *log_file;
 
 static struct process *find(pid_t pid)
 {
-	for (struct process *each = processes; each < processes + MOST_PROCESSES; each++) {
+	for (struct process *each = processes; each < processes + MAX_PROCESSES; each++) {
 		each->pid = each->pid ?: pid;
 		if (each->pid == pid)
 			return each;
@@ -83,7 +83,7 @@ static void on_call(struct process *process)
 		fail_call(process->pid, process->is_failing = false);
 	if (step.reached ||
 	    ptrace(PTRACE_GET_SYSCALL_INFO, process->pid, sizeof(info), &info) < 0 ||
-	    info.op != PTRACE_SYSCALL_INFO_ENTRY || info.entry.nr >= MOST_CALLS)
+	    info.op != PTRACE_SYSCALL_INFO_ENTRY || info.entry.nr >= MAX_CALLS)
 		return;
 	unsigned call = info.entry.nr, count = ++process->counts[call];
 	fprintf(log_file, "%s %u %u %u\n", process->name, call, count,

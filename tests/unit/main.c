@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#define MOST_TESTS 2048
+#define MAX_TESTS 2048
 
-static struct CMUnitTest tests[MOST_TESTS];
+static struct CMUnitTest tests[MAX_TESTS];
 static size_t test_count;
 static struct arena test_arena;
 
@@ -20,7 +20,7 @@ static int release_arena(void **state)
 
 void unit_register(const char *name, CMUnitTestFunction function)
 {
-	assert_true(test_count < MOST_TESTS);
+	assert_true(test_count < MAX_TESTS);
 	tests[test_count++] = (struct CMUnitTest){name, function, lend_arena, release_arena};
 }
 

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "runtime/sandbox/call/capture.h"
+#include "sandbox/call/capture.h"
 #include "tests/unit/unit.h"
 
 #define LONGEST 3000

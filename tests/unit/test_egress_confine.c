@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtime/sandbox/egress/address.h"
-#include "runtime/sandbox/egress/confine.h"
+#include "runtime/monitor/egress/address.h"
+#include "runtime/monitor/egress/confine.h"
 #include "tests/unit/unit.h"
 
 enum ability {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "runtime/sandbox/egress/dns_message.h"
-#include "runtime/sandbox/egress/inspection.h"
+#include "runtime/monitor/egress/dns_message.h"
+#include "runtime/monitor/egress/inspection.h"
 #include "tests/unit/unit.h"
 
 #define GOOD "GET / HTTP/1.1\r\nHost: a.test\r\n\r\n"
@@ -118,7 +118,7 @@ TEST(egress_lets_an_unfinished_line_out_but_no_unfinished_head)
 TEST(egress_lets_an_endless_word_out_and_judges_what_follows)
 {
 	struct inspection inspection;
-	size_t size = 3 * (size_t)HEAD_MOST_BYTES;
+	size_t size = 3 * (size_t)HEAD_MAX_BYTES;
 	char *text = arena_printf(arena, "%0*d" BAD, (int)size, 0);
 
 	feed(&inspection, text, size, 4096);
@@ -130,7 +130,7 @@ TEST(egress_lets_an_endless_word_out_and_judges_what_follows)
 TEST(egress_refuses_an_endless_head)
 {
 	struct inspection inspection;
-	const char *text = arena_printf(arena, POST "X: %*s", HEAD_MOST_BYTES, "y");
+	const char *text = arena_printf(arena, POST "X: %*s", HEAD_MAX_BYTES, "y");
 
 	feed(&inspection, text, strlen(text), 4096);
 	assert_string_equal(inspection.refusal, "the head is too long");
@@ -224,7 +224,7 @@ TEST(egress_answers_a_dns_query)
 {
 	static const char reply[] = "\x12\x34\x85\x80\0\1\0\1\0\0\0\0\1a\4test\0\0\1\0\1"
 				    "\xc0\x0c\0\1\0\1\0\0\0\5\0\4\x7f\x40\1\2";
-	uint8_t message[DNS_MOST_BYTES];
+	uint8_t message[DNS_MAX_BYTES];
 	struct dns_question question;
 
 	memcpy(message, query, sizeof(query));
@@ -240,7 +240,7 @@ TEST(egress_answers_a_dns_query)
 
 TEST(egress_complains_of_an_odd_dns_query_but_not_of_a_reply)
 {
-	uint8_t message[DNS_MOST_BYTES] = "\x12\x34\x01\0\0\2\0\0\0\0\0\1";
+	uint8_t message[DNS_MAX_BYTES] = "\x12\x34\x01\0\0\2\0\0\0\0\0\1";
 
 	assert_int_equal(dns_make_complaint(message, 11), 0);
 	assert_int_equal(dns_make_complaint(message, 40), 12);
@@ -280,7 +280,7 @@ TEST(egress_parsers_survive_damaged_input)
 	for (int i = 0; i < 20000; i++) {
 		const char *text = streams[i % COUNT_OF(streams)].text;
 		size_t size = strlen(text);
-		uint8_t message[DNS_MOST_BYTES];
+		uint8_t message[DNS_MAX_BYTES];
 
 		assert_true(feed(&inspection, mutated(arena, text, size, &seed), size, 17) <= size);
 		assert_true(feed(&inspection, mutated(arena, hello.bytes, hello.size, &seed),
@@ -288,6 +288,6 @@ TEST(egress_parsers_survive_damaged_input)
 		memcpy(message, mutated(arena, query, sizeof(query), &seed), sizeof(query));
 		if (dns_parse_query(message, sizeof(query), &question))
 			assert_true(dns_make_reply(message, &question, DNS_SUCCESS, 1) <=
-				    DNS_MOST_BYTES);
+				    DNS_MAX_BYTES);
 	}
 }

@@ -1,6 +1,6 @@
 /* The rules and the judgement of addresses. Nothing here sends a packet. */
 #include "base/cleanup.h"
-#include "runtime/sandbox/egress/address.h"
+#include "runtime/monitor/egress/address.h"
 #include "spec/hosts_file.h"
 #include "tests/unit/unit.h"
 

@@ -68,7 +68,7 @@ TEST(json_takes_no_more_than_a_million_values)
 {
 	auto_buffer struct buffer text = {};
 
-	for (size_t i = 0; i < JSON_MOST_VALUES; i++)
+	for (size_t i = 0; i < JSON_MAX_VALUES; i++)
 		buffer_add_text(&text, i ? ",[]" : "[[]");
 	buffer_add_text(&text, "]");
 	assert_refused(parse(arena, text.bytes, err),
@@ -77,15 +77,15 @@ TEST(json_takes_no_more_than_a_million_values)
 
 TEST(json_stores_nothing_that_it_could_not_read)
 {
-	size_t size = JSON_MOST_BYTES / strlen("\\u007f") + 1;
+	size_t size = JSON_MAX_BYTES / strlen("\\u007f") + 1;
 	char *text = memset(arena_alloc(arena, size, 1), 0x7f, size);
-	struct json *nulls = arena_alloc(arena, JSON_MOST_VALUES, sizeof(*nulls));
+	struct json *nulls = arena_alloc(arena, JSON_MAX_VALUES, sizeof(*nulls));
 	struct json *list = json_add(arena, NULL, NULL, JSON_ARRAY);
 
-	for (size_t i = 0; i < JSON_MOST_VALUES - 1; i++)
+	for (size_t i = 0; i < JSON_MAX_VALUES - 1; i++)
 		json_attach(list, NULL, &nulls[i]);
 	assert_int_equal(json_write_file(list, AT_FDCWD, "missing/f"), -ENOENT);
-	json_attach(list, NULL, &nulls[JSON_MOST_VALUES - 1]);
+	json_attach(list, NULL, &nulls[JSON_MAX_VALUES - 1]);
 	assert_int_equal(json_write_file(list, AT_FDCWD, "missing/f"), -EFBIG);
 	assert_int_equal(json_write_file(json_add_bytes(arena, NULL, NULL, text, size), AT_FDCWD,
 					 "missing/f"),

@@ -18,15 +18,15 @@ static const uint32_t actions[] = {ALLOWED,	     FAILS_WITH(EPERM), FAILS_WITH(E
 #define PICK(table, seed) (table)[rand_r(seed) % COUNT_OF(table)]
 
 static void add_random_rule(struct arena *arena, struct rule_set *set, const char *name,
-			    int most_conditions, unsigned *seed)
+			    int max_conditions, unsigned *seed)
 {
 	string_list *names = arena_new(arena, string_list);
-	struct rule rule = {names, PICK(actions, seed), rand_r(seed) % (most_conditions + 1)};
+	struct rule rule = {names, PICK(actions, seed), rand_r(seed) % (max_conditions + 1)};
 	unsigned first = rand_r(seed);
 
 	*array_push(arena, names) = name;
 	for (unsigned i = 0; i < rule.condition_count; i++)
-		rule.conditions[i] = (struct scmp_arg_cmp){(first + i) % MOST_CONDITIONS,
+		rule.conditions[i] = (struct scmp_arg_cmp){(first + i) % MAX_CONDITIONS,
 							   SCMP_CMP_NE + rand_r(seed) % 7,
 							   PICK(values, seed), PICK(values, seed)};
 	*array_push(arena, &set->rules) = rule;

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "runtime/sandbox/session/reply.h"
+#include "sandbox/session/reply.h"
 #include "tests/unit/unit.h"
 
 #define FIRST "\1\0\0\0"

@@ -56,7 +56,7 @@ TEST(frame_reader_skips_an_oversized_frame_without_storing_it)
 	assert_true(frame_reader_next(&reader, &frame));
 	assert_true(frame.oversized);
 	assert_int_equal(frame.stream, 9);
-	for (size_t fed = 0; fed < FRAME_MOST_BYTES; fed += sizeof(zeros)) {
+	for (size_t fed = 0; fed < FRAME_MAX_BYTES; fed += sizeof(zeros)) {
 		frame_reader_feed(&reader, zeros, sizeof(zeros));
 		assert_false(frame_reader_next(&reader, &frame));
 		assert_int_equal(reader.bytes.size, 0);
@@ -74,9 +74,9 @@ TEST(frame_reader_takes_a_frame_of_the_largest_size)
 
 	frame_reader_feed(&reader, "\0\x40\0\0\0\0\0\1\1\0", FRAME_HEADER_SIZE);
 	assert_false(frame_reader_next(&reader, &frame));
-	frame_reader_feed(&reader, arena_alloc(arena, FRAME_MOST_BYTES, 1), FRAME_MOST_BYTES);
+	frame_reader_feed(&reader, arena_alloc(arena, FRAME_MAX_BYTES, 1), FRAME_MAX_BYTES);
 	assert_true(frame_reader_next(&reader, &frame));
-	assert_int_equal(frame.size, FRAME_MOST_BYTES);
+	assert_int_equal(frame.size, FRAME_MAX_BYTES);
 	frame_reader_release(&reader);
 }
 

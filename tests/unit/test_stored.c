@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/manifest.h"
-#include "runtime/sandbox/pool/image.h"
+#include "sandbox/pool/image.h"
 
 static const char *sample_path(struct arena *arena, const char *name)
 {

@@ -1,7 +1,7 @@
 /* What lives in the IPC namespace, and is neither in the image nor there at the restore. */
 #include "base/file.h"
+#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
-#include "runtime/checkpoint/visit.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 
@@ -43,7 +43,7 @@ int obstacles_in_ipc(struct subject *subject, struct error *err)
 	auto_close int namespace = namespace_open(dump->init, NAMESPACE_IPC, err);
 	int found = namespace < 0
 			    ? namespace
-			    : visit_namespaces(namespace, CLONE_NEWIPC, count_queues, NULL, err);
+			    : run_in_namespaces(namespace, CLONE_NEWIPC, count_queues, NULL, err);
 	if (found <= 0)
 		return found;
 	return would_lose(subject, err, "it has a POSIX message queue, which a restore drops");

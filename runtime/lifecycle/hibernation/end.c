@@ -62,12 +62,12 @@ int hibernation_clear_cgroup(const struct container *container, struct error *er
 		if (pidfd == -EMFILE || pidfd == -ENFILE)
 			kill(*pid, SIGKILL);
 		if (pidfd >= 0)
-			process_signal(*array_push(container->arena, &doomed.handed) = pidfd,
+			process_signal(*array_push(container->arena, &doomed.inherited) = pidfd,
 				       SIGKILL);
 	}
 	if (result == 0 && cgroup_is_frozen(cgroup))
 		result = cgroup_freeze(cgroup, false, err);
-	for_each(pidfd, doomed.handed)
+	for_each(pidfd, doomed.inherited)
 		result = result ?: kill_and_wait(*pidfd, err);
 	return result;
 }
@@ -104,9 +104,10 @@ static void tell_workloads_reader(const struct hibernation *hibernation, const c
 	auto_close int holder = process_open(&hibernation->holder);
 
 	for (size_t stream = STDERR_FILENO; stream >= STDOUT_FILENO; stream--) {
-		if (stream >= hibernation->handed.count || hibernation->handed.items[stream] < 0)
+		if (stream >= hibernation->inherited.count ||
+		    hibernation->inherited.items[stream] < 0)
 			continue;
-		auto_close int copy = process_take_fd(holder, hibernation->handed.items[stream]);
+		auto_close int copy = process_take_fd(holder, hibernation->inherited.items[stream]);
 		if (poll(&(struct pollfd){copy, POLLOUT}, 1, 0) > 0)
 			write_all(copy, line, strlen(line));
 		return;

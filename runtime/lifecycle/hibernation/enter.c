@@ -7,7 +7,7 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/keeper.h"
-#include "runtime/lifecycle/revival.h"
+#include "runtime/lifecycle/restoring.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 
 struct hibernating {
@@ -72,8 +72,8 @@ static int commit(void *context, struct error *err)
 	hibernation->asleep = true;
 	hibernation->parent = (struct process_identity){};
 	hibernation->namespaces = (int_list){hibernating->kept.namespaces, NAMESPACE_TYPES};
-	hibernation->handed =
-		(int_list){hibernating->kept.handed.items, hibernating->kept.handed.count};
+	hibernation->inherited =
+		(int_list){hibernating->kept.inherited.items, hibernating->kept.inherited.count};
 	hibernation->files =
 		(int_list){hibernating->kept.files.items, hibernating->kept.files.count};
 	hibernation->doubts = 0;
@@ -111,7 +111,7 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 		warning("%s", err->message);
 	if (hibernating->kept.pts >= 0)
 		hold_terminal(hibernating);
-	*kept = hibernating->kept.handed;
+	*kept = hibernating->kept.inherited;
 	for_each_in_array(fd, hibernating->kept.namespaces)
 		*array_push(container->arena, kept) = *fd;
 	for_each(fd, hibernating->kept.files)

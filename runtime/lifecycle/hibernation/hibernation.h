@@ -5,10 +5,7 @@
 #pragma once
 
 #include "runtime/checkpoint/criu_log.h"
-#include "runtime/lifecycle/container.h"
-
-/* In the container's folder: where the parent writes the exit status of a resumed init. */
-#define EXIT_STATUS_NAME "exit-status"
+#include "runtime/state/container.h"
 
 /* These two need the exclusive lock. A resume that can never succeed fails with RESTORE_HOPELESS.
  */

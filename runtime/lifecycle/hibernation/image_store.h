@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/lifecycle/container.h"
+#include "runtime/state/container.h"
 
 /* Chooses the folder for a container's image, which it does not make. Needs the profile. */
 int image_store_locate(const struct container *container, const char **path, struct error *err);

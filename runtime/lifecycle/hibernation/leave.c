@@ -12,8 +12,8 @@
 #include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/keeper.h"
-#include "runtime/lifecycle/notice.h"
-#include "runtime/lifecycle/revival.h"
+#include "runtime/lifecycle/restoring.h"
+#include "runtime/state/notice.h"
 
 /* A cause that is not known to pass or to last is taken to last after this many, and this long. */
 #define DOUBTS_TO_GIVE_UP 3
@@ -38,11 +38,11 @@ static int take_from_holder(struct waking *waking, bool terminal, struct error *
 	int holder = waking->holder;
 	struct arena *arena = waking->container->arena;
 	const struct hibernation *hibernation = &waking->container->record.hibernation;
-	const int_list *namespaces = &hibernation->namespaces, *handed = &hibernation->handed;
+	const int_list *namespaces = &hibernation->namespaces, *inherited = &hibernation->inherited;
 
-	for (size_t i = 0; i < NAMESPACE_TYPES + handed->count; i++) {
+	for (size_t i = 0; i < NAMESPACE_TYPES + inherited->count; i++) {
 		bool is_namespace = i < NAMESPACE_TYPES;
-		int theirs = !is_namespace	     ? handed->items[i - NAMESPACE_TYPES]
+		int theirs = !is_namespace	     ? inherited->items[i - NAMESPACE_TYPES]
 			     : i < namespaces->count ? namespaces->items[i]
 						     : -1;
 		int *ours = is_namespace ? &waking->surroundings.namespaces[i]
@@ -68,16 +68,17 @@ static int take_held_file(void *context, size_t index)
 }
 
 /* Only the same file will do, since the path is all that the image has of it. */
-static int reopen(struct arena *arena, const struct outside_file *file, const handed_list *handed)
+static int reopen(struct arena *arena, const struct outside_file *file,
+		  const inherited_list *inherited)
 {
 	auto_close int found = file->kind == OUTSIDE_FILE && file->path
 				       ? open_at(AT_FDCWD, file->path, O_PATH)
 				       : -1;
-	handed_list present = {};
+	inherited_list present = {};
 
-	handed_add(arena, &present, found);
-	if (found < 0 || file->number >= handed->count ||
-	    memcmp(present.items, &handed->items[file->number], sizeof(*present.items)) != 0 ||
+	inherited_add(arena, &present, found);
+	if (found < 0 || file->number >= inherited->count ||
+	    memcmp(present.items, &inherited->items[file->number], sizeof(*present.items)) != 0 ||
 	    (file->number != STDOUT_FILENO && file->number != STDERR_FILENO))
 		return -1;
 	auto_close int fd = open_at(AT_FDCWD, arena_printf(arena, "/proc/self/fd/%d", found),
@@ -97,7 +98,7 @@ static int do_without_holder(struct waking *waking, const struct manifest *manif
 		warning("container %s has lost its network interfaces", container->id);
 	for_each(file, manifest->descriptors)
 		*surroundings_slot(container->arena, &waking->surroundings, file->number) =
-			reopen(container->arena, file, &container->record.handed);
+			reopen(container->arena, file, &container->record.inherited);
 	if (manifest->terminal &&
 	    (waking->terminal = surroundings_make_terminal(container->arena, manifest, plan,
 							   &waking->surroundings, err)) < 0)
@@ -129,7 +130,7 @@ static int commit(void *context, pid_t init, struct error *err)
 
 static bool has_committed(void *context)
 {
-	return container_has_revived(((struct waking *)context)->container);
+	return container_was_restored(((struct waking *)context)->container);
 }
 
 /* systemd removes a scope whose holder was killed, and others may tidy away an empty cgroup. */

@@ -6,7 +6,7 @@
 #include "runtime/linux/bpf_call.h"
 
 /* The kernel's BPF_CGROUP_MAX_PROGS. */
-#define MOST_PROGRAMS 64
+#define MAX_PROGRAMS 64
 
 static int open_if_ours(uint32_t id)
 {
@@ -28,14 +28,14 @@ static int open_if_ours(uint32_t id)
 
 static int open_earlier_program(int cgroup, enum bpf_attach_type hook)
 {
-	uint32_t ids[MOST_PROGRAMS] = {};
+	uint32_t ids[MAX_PROGRAMS] = {};
 	bpf_request(request);
 	int fd = -1;
 
 	request.query.target_fd = cgroup;
 	request.query.attach_type = hook;
 	request.query.prog_ids = (uintptr_t)ids;
-	request.query.prog_cnt = MOST_PROGRAMS;
+	request.query.prog_cnt = MAX_PROGRAMS;
 	if (bpf_call(BPF_PROG_QUERY, &request) < 0)
 		return -1;
 	for (size_t i = 0; i < request.query.prog_cnt && fd < 0; i++)

@@ -8,7 +8,7 @@
 
 int cgroup_open_tasks(const char *path, struct fd_list *tasks, struct error *err)
 {
-	int fd = tasks->count < MOST_SENT_FDS ? cgroup_open(path, "tasks", O_WRONLY) : -EMFILE;
+	int fd = tasks->count < MAX_SENT_FDS ? cgroup_open(path, "tasks", O_WRONLY) : -EMFILE;
 
 	if (fd < 0)
 		return fail(err, fd, "open cgroup %s", path);

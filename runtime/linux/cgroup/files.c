@@ -57,7 +57,7 @@ char *cgroup_read_text(struct arena *arena, const char *path, const char *file)
 	auto_buffer struct buffer text = {};
 	auto_close int fd = cgroup_open(path, file, O_RDONLY);
 
-	if (fd < 0 || read_all(fd, CGROUP_MOST_BYTES, &text) < 0)
+	if (fd < 0 || read_all(fd, CGROUP_MAX_BYTES, &text) < 0)
 		return NULL;
 	bool has_newline = text.size > 0 && text.bytes[text.size - 1] == '\n';
 	return arena_copy(arena, text.bytes, text.size - has_newline);
@@ -157,7 +157,7 @@ static int add_processes(int parent, const char *name, int cgroup, void *context
 {
 	auto_buffer struct buffer text = {};
 	const struct census *census = context;
-	int result = read_file_at(cgroup, "cgroup.procs", CGROUP_MOST_BYTES, &text);
+	int result = read_file_at(cgroup, "cgroup.procs", CGROUP_MAX_BYTES, &text);
 
 	(void)parent, (void)name;
 	/* The processes of a threaded cgroup are listed in the domain above it. */

@@ -5,7 +5,7 @@
 #include "runtime/linux/cgroup/stats.h"
 
 /* Far more than any of the kernel's lists, such as that of four million pids. */
-#define CGROUP_MOST_BYTES (64 << 20)
+#define CGROUP_MAX_BYTES (64 << 20)
 
 /* Whether `word` is one of the words of `list`, which commas or spaces keep apart. */
 bool cgroup_list_has(const char *list, const char *word);

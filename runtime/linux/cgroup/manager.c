@@ -33,7 +33,7 @@ static const struct library_symbol symbols[] = {FUNCTIONS(SYMBOL)};
 // clang-format on
 
 /* One call of a method, and the job that it may start. */
-struct call {
+struct bus_call {
 	sd_bus *bus;
 	sd_bus_message *request, *reply;
 	sd_bus_error error;
@@ -42,7 +42,7 @@ struct call {
 	char job_result[32];
 };
 
-static void call_release(struct call *call)
+static void call_release(struct bus_call *call)
 {
 	lib.sd_bus_slot_unref(call->subscription);
 	lib.sd_bus_message_unref(call->request);
@@ -88,8 +88,8 @@ int manager_connect(const char *socket, struct manager *manager, struct error *e
 	return result < 0 ? fail(err, result, "talk to systemd at %s", socket) : 0;
 }
 
-static int call_failed(const struct call *call, int code, const char *action, const char *object,
-		       struct error *err)
+static int call_failed(const struct bus_call *call, int code, const char *action,
+		       const char *object, struct error *err)
 {
 	if (text_is(call->error.name, SERVICE ".UnitExists"))
 		code = -EEXIST;
@@ -104,7 +104,7 @@ static int call_failed(const struct call *call, int code, const char *action, co
 int manager_cgroup(struct arena *arena, struct manager *manager, const char **cgroup,
 		   struct error *err)
 {
-	auto_call struct call call = {};
+	auto_call struct bus_call call = {};
 	auto_free char *answer = NULL;
 	int result = lib.sd_bus_get_property_string(manager->bus, SERVICE, OBJECT, INTERFACE,
 						    "ControlGroup", &call.error, &answer);
@@ -160,7 +160,7 @@ static int append_properties(sd_bus_message *message, const unit_properties *pro
 	return result < 0 ? result : lib.sd_bus_message_close_container(message);
 }
 
-static int begin_call(struct call *call, const char *method, const char *unit)
+static int begin_call(struct bus_call *call, const char *method, const char *unit)
 {
 	int result = lib.sd_bus_message_new_method_call(call->bus, &call->request, SERVICE, OBJECT,
 							INTERFACE, method);
@@ -168,7 +168,7 @@ static int begin_call(struct call *call, const char *method, const char *unit)
 	return result < 0 ? result : lib.sd_bus_message_append(call->request, "s", unit);
 }
 
-static int send_call(struct call *call)
+static int send_call(struct bus_call *call)
 {
 	return lib.sd_bus_call(call->bus, call->request, TIMEOUT_MS * UINT64_C(1000), &call->error,
 			       &call->reply);
@@ -176,7 +176,7 @@ static int send_call(struct call *call)
 
 static int on_job_removed(sd_bus_message *signal, void *context, sd_bus_error *error)
 {
-	struct call *call = context;
+	struct bus_call *call = context;
 	const char *job, *unit, *result;
 	uint32_t id;
 
@@ -188,7 +188,7 @@ static int on_job_removed(sd_bus_message *signal, void *context, sd_bus_error *e
 }
 
 /* Signals wait in a queue until sd_bus_process(), so the job's name is known by then. */
-static int send_job(struct call *call)
+static int send_job(struct bus_call *call)
 {
 	int64_t deadline = clock_now_ms() + TIMEOUT_MS;
 	int result = lib.sd_bus_match_signal(call->bus, &call->subscription, NULL, OBJECT,
@@ -210,7 +210,7 @@ static int send_job(struct call *call)
 int manager_start_unit(struct manager *manager, const char *unit, const unit_properties *properties,
 		       struct error *err)
 {
-	auto_call struct call call = {manager->bus};
+	auto_call struct bus_call call = {manager->bus};
 	int result = begin_call(&call, "StartTransientUnit", unit);
 
 	if (result >= 0)
@@ -227,7 +227,7 @@ int manager_start_unit(struct manager *manager, const char *unit, const unit_pro
 int manager_change_unit(struct manager *manager, const char *unit,
 			const unit_properties *properties, struct error *err)
 {
-	auto_call struct call call = {manager->bus};
+	auto_call struct bus_call call = {manager->bus};
 	int result = begin_call(&call, "SetUnitProperties", unit);
 
 	/* Until the next boot only. */
@@ -242,8 +242,8 @@ int manager_change_unit(struct manager *manager, const char *unit,
 
 int manager_remove_unit(struct manager *manager, const char *unit, struct error *err)
 {
-	auto_call struct call stop = {manager->bus};
-	auto_call struct call reset = {manager->bus};
+	auto_call struct bus_call stop = {manager->bus};
+	auto_call struct bus_call reset = {manager->bus};
 	int result = begin_call(&stop, "StopUnit", unit);
 
 	if (result >= 0)

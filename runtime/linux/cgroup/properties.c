@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define SECOND_US 1000000
-#define MOST_CPUS 8192
+#define MAX_CPUS 8192
 
 struct unit_property *properties_add(struct arena *arena, unit_properties *properties,
 				     const char *name, struct variant value)
@@ -75,12 +75,12 @@ static void convert_v1_quota(const struct conversion *to)
 
 static void convert_mask(const struct conversion *to)
 {
-	unsigned long mask[MOST_CPUS / LONG_WIDTH] = {};
+	unsigned long mask[MAX_CPUS / LONG_WIDTH] = {};
 	const unsigned char *bytes = (const unsigned char *)mask;
 	struct variant value = {"ay"};
 	size_t size = sizeof(mask);
 
-	if (parse_bit_list(to->value, mask, MOST_CPUS) < 0)
+	if (parse_bit_list(to->value, mask, MAX_CPUS) < 0)
 		return;
 	while (size > 0 && bytes[size - 1] == 0)
 		size--;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "runtime/linux/cgroup/scope.h"
 
-#define MOST_UNIT_NAME 255
+#define MAX_UNIT_NAME 255
 #define UNIT_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789:-_.\\"
 
 /* systemd keeps its folders apart from the kernel's files with an underscore. */
@@ -28,7 +28,7 @@ static const char *slice_path(struct arena *arena, const char *slice)
 		return path;
 	if (!text_is(suffix, ".slice") || suffix == slice || suffix[-1] == '-' || slice[0] == '-' ||
 	    strstr(slice, "--") || slice[strspn(slice, UNIT_CHARACTERS)] ||
-	    strlen(slice) > MOST_UNIT_NAME)
+	    strlen(slice) > MAX_UNIT_NAME)
 		return NULL;
 	for (const char *end = slice; end <= suffix; end++) {
 		if (*end != '-' && end != suffix)
@@ -73,7 +73,7 @@ int scope_name_parse(struct arena *arena, const struct cgroup_request *request, 
 	const char *parent = slice_path(arena, name->slice);
 	if (!parent)
 		return refuse(err, "linux.cgroupsPath: \"%s\" is not the name of a slice", slice);
-	if (strlen(name->unit) > MOST_UNIT_NAME)
+	if (strlen(name->unit) > MAX_UNIT_NAME)
 		return refuse(err, "the name of the unit %s is too long for systemd", name->unit);
 	name->path = arena_printf(arena, "%s/%s", parent, folder_name(arena, name->unit));
 	return 0;

@@ -5,7 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
-#define MOST_DEPTH 8
+#define MAX_DEPTH 8
 
 static const struct number_type {
 	const char *keyword, *type;
@@ -89,7 +89,7 @@ static bool parse_value(struct parser *parser, const char *type, struct variant 
 static bool parse_items(struct parser *parser, const char *end, const char *item_type,
 			struct variant *value)
 {
-	if (++parser->depth > MOST_DEPTH)
+	if (++parser->depth > MAX_DEPTH)
 		return false;
 	while (!take(parser, end)) {
 		if (value->items.count > 0 && !take(parser, ","))

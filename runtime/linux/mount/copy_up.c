@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "runtime/linux/mount/steps.h"
 
-#define MOST_DEPTH 128
+#define MAX_DEPTH 128
 
 static int copy_folder(int from, int to, int depth, struct error *err);
 
@@ -87,8 +87,8 @@ static int copy_folder(int from, int to, int depth, struct error *err)
 
 	if (!listing)
 		return errno == EACCES ? 0 : fail(err, -errno, "list what it covers");
-	if (depth > MOST_DEPTH)
-		return refuse(err, "what it covers is nested deeper than %d folders", MOST_DEPTH);
+	if (depth > MAX_DEPTH)
+		return refuse(err, "what it covers is nested deeper than %d folders", MAX_DEPTH);
 	for (struct dirent *entry; (entry = next_entry(listing));) {
 		int result = copy_entry(from, to, entry->d_name, depth, err);
 		if (result < 0)

@@ -12,7 +12,7 @@
 
 /* An empty file takes none of the size, so the number of files needs a bound of its own. */
 #define BYTES_PER_FILE 2048
-#define FEWEST_FILES 4096
+#define MIN_FILES 4096
 
 static void add_size(struct arena *arena, const char *size, string_list *parameters)
 {
@@ -21,7 +21,7 @@ static void add_size(struct arena *arena, const char *size, string_list *paramet
 	*array_push(arena, parameters) = arena_printf(arena, "size=%s", size);
 	if (parse_size(size, &bytes) == 0 && bytes > 0)
 		*array_push(arena, parameters) = arena_printf(
-			arena, "nr_inodes=%ju", (uintmax_t)(bytes / BYTES_PER_FILE + FEWEST_FILES));
+			arena, "nr_inodes=%ju", (uintmax_t)(bytes / BYTES_PER_FILE + MIN_FILES));
 }
 
 int scratch_make(struct rootfs *rootfs, struct error *err)

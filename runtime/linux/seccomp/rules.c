@@ -97,9 +97,9 @@ static int read_condition(const struct oci_syscall_argument *argument,
 {
 	uint32_t op;
 
-	if (argument->index >= MOST_CONDITIONS)
+	if (argument->index >= MAX_CONDITIONS)
 		return refuse(err, "the argument index %u is above %d", argument->index,
-			      MOST_CONDITIONS - 1);
+			      MAX_CONDITIONS - 1);
 	if (look_up(filter_operators, "operator", argument->op, &op, err) < 0)
 		return err->code;
 	*condition = (struct scmp_arg_cmp){argument->index, op, argument->value,
@@ -112,7 +112,7 @@ static bool repeats_an_argument(const struct oci_syscall_rule *given)
 	unsigned seen = 0;
 
 	for_each(argument, given->args) {
-		unsigned bit = 1U << (argument->index % MOST_CONDITIONS);
+		unsigned bit = 1U << (argument->index % MAX_CONDITIONS);
 		if (seen & bit)
 			return true;
 		seen |= bit;

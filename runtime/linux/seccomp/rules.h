@@ -5,7 +5,7 @@
 
 #include "runtime/linux/seccomp/filter.h"
 
-#define MOST_CONDITIONS 6
+#define MAX_CONDITIONS 6
 
 /* A way to make system calls that this host's kernel may offer. */
 struct abi {
@@ -29,7 +29,7 @@ struct rule {
 	const string_list *names;
 	uint32_t action;
 	uint32_t condition_count;
-	struct scmp_arg_cmp conditions[MOST_CONDITIONS];
+	struct scmp_arg_cmp conditions[MAX_CONDITIONS];
 };
 
 struct rule_set {

@@ -1,0 +1,71 @@
+/* How a command describes itself. Parsing and --help come from these tables. */
+#pragma once
+
+#include "base/schema.h"
+
+enum option_kind {
+	OPTION_FLAG,	 /* bool; also --name=true and --name=false */
+	OPTION_TEXT,	 /* const char * */
+	OPTION_LIST,	 /* string_list; repeatable */
+	OPTION_COUNT,	 /* optional_u64, at most INT_MAX */
+	OPTION_SIZE,	 /* optional_u64, in bytes */
+	OPTION_DURATION, /* optional_u64, in milliseconds */
+};
+
+struct option_spec {
+	enum option_kind kind;
+	size_t offset;
+	const char *name;
+	char letter;
+	/* What --help calls the value. */
+	const char *value;
+	/* NULL hides the option. */
+	const char *help;
+};
+
+// clang-format off
+#define OPTION(kind, type, member, ...) {OPTION_##kind, offsetof(type, member), __VA_ARGS__}
+// clang-format on
+
+struct global_options {
+	const char *root;
+	/* From --profile or the program's name; NULL for the host's default. */
+	const char *profile;
+	const char *criu;
+	bool systemd_cgroup;
+	bool rootless;
+	bool debug;
+};
+
+struct invocation {
+	struct arena *arena;
+	const struct global_options *global;
+	/* The command's own struct of options, zeroed before parsing. */
+	void *options;
+	string_list arguments;
+};
+
+#define ANY_NUMBER ((size_t)-1)
+
+struct command {
+	const char *name;
+	/* As in "ID [SIGNAL]". */
+	const char *arguments;
+	const char *summary;
+	/* More for --help, or NULL. */
+	const char *details;
+	/* Each is ended by an option with no name, or is NULL. The offsets are in one struct. */
+	const struct option_spec *options;
+	const struct option_spec *shared_options;
+	size_t options_size;
+	size_t min_arguments;
+	size_t max_arguments;
+	/* Unless 0, all after this many arguments is passed on as it is, like all after "--". */
+	size_t options_end_after;
+	/* The exit status when it fails; 0 means 1. */
+	int failure_status;
+	/* Returns the exit status, or a negative errno. */
+	int (*run)(const struct invocation *call, struct error *err);
+	/* In place of `run`; ended by NULL. */
+	const struct command *const *subcommands;
+};

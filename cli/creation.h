@@ -1,0 +1,43 @@
+/* What the commands that make a container share: `create`, `run` and `restore`. */
+#pragma once
+
+#include "cli/foreground.h"
+#include "cli/notify.h"
+#include "runtime/lifecycle/lifecycle.h"
+
+/* First in a command's own struct. */
+struct create_options {
+	struct attach_options attach;
+	const char *bundle;
+	bool no_pivot;
+	bool no_new_keyring;
+	bool keep;
+	bool no_subreaper;
+};
+
+struct creation {
+	struct attachment attachment;
+	struct container container;
+	struct launched_process init;
+	struct notify_relay notify;
+};
+
+void creation_close(struct creation *creation);
+#define auto_creation __attribute__((cleanup(creation_close)))
+// clang-format off
+#define NO_CREATION {NO_ATTACHMENT, NO_CONTAINER, NO_PROCESS, {.socket = -1}}
+// clang-format on
+
+/* From the command line, with the profile loaded. */
+int creation_request(const struct invocation *call, struct create_request *request,
+		     struct error *err);
+
+/* Opens the attachment, and sees to it that an interrupt during a hook leaves nothing behind. */
+int creation_attach(const struct create_options *options, const struct oci_config *config,
+		    struct creation *creation, struct error *err);
+
+/* Removes the container after a failure, and returns that failure. */
+int creation_give_up(struct creation *creation, struct error *err);
+
+/* Waits for it in the foreground, deletes it unless it is to be kept, and returns its status. */
+int creation_stay_with(struct creation *creation, bool keep, struct error *err);

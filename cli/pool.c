@@ -1,0 +1,296 @@
+/* runcage pool: containers that are warmed up once, and handed out in a moment. */
+#include "sandbox/pool/pool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "base/program.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/session.h"
+#include "runtime/checkpoint/criu.h"
+#include "runtime/plan/gvisor.h"
+
+#define CLEAR_LINE "\r\033[K"
+
+struct claim_options {
+	const char *paths[2];
+};
+
+struct show_options {
+	bool json;
+	bool quiet;
+};
+
+static const struct command create_subcommand;
+
+static void add_words(struct arena *arena, const struct option_spec *spec, const void *options,
+		      string_list *words)
+{
+	const void *member = (const char *)options + spec->offset;
+	const optional_u64 *number = member;
+	string_list values = {};
+
+	if (spec->kind == OPTION_LIST)
+		values = *(const string_list *)member;
+	else if (spec->kind == OPTION_FLAG && *(const bool *)member)
+		*array_push(arena, &values) = "true";
+	else if (spec->kind == OPTION_TEXT && *(const char *const *)member)
+		*array_push(arena, &values) = *(const char *const *)member;
+	else if (spec->kind != OPTION_FLAG && spec->kind != OPTION_TEXT && number->set)
+		*array_push(arena, &values) =
+			arena_printf(arena, "%" PRIu64 "%s", number->value,
+				     spec->kind == OPTION_DURATION ? "ms" : "");
+	for_each(value, values)
+		*array_push(arena, words) = arena_printf(arena, "--%s=%s", spec->name, *value);
+}
+
+/* As words, so that an option that `sandbox` gains needs no second table. */
+static string_list words_of(struct arena *arena, const struct pool_options *options)
+{
+	const struct option_spec *const tables[] = {create_subcommand.options,
+						    sandbox_option_specs};
+	string_list words = {};
+
+	for_each_in_array(table, tables)
+		for (const struct option_spec *spec = *table; spec->name; spec++)
+			add_words(arena, spec, options, &words);
+	return words;
+}
+
+static int parse_words(struct arena *arena, const string_list *words, struct pool_options **options,
+		       struct error *err)
+{
+	struct invocation call = {.arena = arena};
+	int result = options_parse(&create_subcommand, words, &call, err);
+
+	*options = call.options;
+	return result < 0 ? result : 0;
+}
+
+static bool progress_is_shown;
+
+static void show_progress(const char *text)
+{
+	progress_is_shown = true;
+	dprintf(STDERR_FILENO, CLEAR_LINE "pool: %s\r", text);
+}
+
+static int end_progress(int result)
+{
+	if (progress_is_shown)
+		dprintf(STDERR_FILENO, CLEAR_LINE);
+	return result;
+}
+
+static struct pool pool_named(const struct invocation *call, const char *name)
+{
+	const char *criu = call->global->criu;
+
+	/* A refill runs in another directory. */
+	return (struct pool){call->arena, call->global->root,
+			     name,	  criu ? program_find(call->arena, criu) ?: criu : NULL,
+			     parse_words, isatty(STDERR_FILENO) ? show_progress : NULL};
+}
+
+static int check_options(const struct pool_options *options, const string_list *words,
+			 struct error *err)
+{
+	static const char *const for_bundles[] = {
+		"--size=", "--bundle=", "--ready=", "--timeout=", "--json="};
+
+	if (!options->size.value || options->size.value > POOL_MAX_MEMBERS)
+		return refuse(err, "a pool needs --size, from 1 to %d", POOL_MAX_MEMBERS);
+	if (!options->bundle != text_is_empty(options->ready))
+		return refuse(err, "--bundle and --ready go together");
+	if (options->session.sandbox.output)
+		return refuse(err,
+			      "--output: the members would share the folder; use `session get`");
+	for_each(word, *words) {
+		bool fits = !options->bundle;
+		for_each_in_array(start, for_bundles)
+			fits |= text_after(*word, *start) != NULL;
+		if (!fits)
+			return refuse(
+				err,
+				"%.*s is for sessions; with --bundle, config.json and the profile decide",
+				(int)strcspn(*word, "="), *word);
+	}
+	return 0;
+}
+
+/* Ahead of the dump that would fail, so that nothing is warmed up in vain. */
+static int refuse_gvisor(const struct invocation *call, struct error *err)
+{
+	const char *isolation = ((const struct sandbox_options *)call->options)->isolation;
+	struct profile profile;
+
+	if (profile_load(call->arena, call->global->profile, &profile, err) < 0)
+		return err->code;
+	if (isolation ? text_is(isolation, "gvisor") : profile.isolation == ISOLATION_GVISOR)
+		return refuse_in_gvisor(err, "sessions, pools or fork");
+	return 0;
+}
+
+static int run_create(const struct invocation *call, struct error *err)
+{
+	const struct pool_options *options = call->options;
+	const struct pool pool = pool_named(call, call->arguments.items[0]);
+	struct pool_definition definition = {
+		.size = options->size.value,
+		.words = words_of(call->arena, options),
+		.directory = path_resolve(call->arena, ".") ?: "/",
+		.search_path = arena_string(call->arena, getenv("PATH") ?: ""),
+		.profile = call->global->profile,
+		.systemd_cgroup = call->global->systemd_cgroup,
+	};
+
+	return check_options(options, &definition.words, err)
+		       ?: refuse_gvisor(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
+		       ?: end_progress(pool_create(&pool, &definition, err));
+}
+
+/* Whoever reads a pipe to its end would wait for the container, so one has to be asked for. */
+static int open_output(const char *path, int stream, struct error *err)
+{
+	struct stat about;
+
+	if (text_is(path, "-") || (!path && fstat(stream, &about) == 0 &&
+				   (S_ISREG(about.st_mode) || S_ISCHR(about.st_mode))))
+		return fcntl(stream, F_DUPFD_CLOEXEC, 3);
+	int fd = open_at(AT_FDCWD, path ?: "/dev/null", O_WRONLY | O_CREAT | O_APPEND);
+	return fd < 0 ? fail(err, fd, "open %s", path ?: "/dev/null") : fd;
+}
+
+static int run_claim(const struct invocation *call, struct error *err)
+{
+	const struct claim_options *options = call->options;
+	const struct pool pool = pool_named(call, call->arguments.items[0]);
+	auto_fd_list struct fd_list output = {};
+
+	for (int i = 0; i < 2; i++)
+		if ((output.fds[output.count++] = open_output(options->paths[i], i + 1, err)) < 0)
+			return output.fds[i];
+	return end_progress(pool_claim(&pool, call->arguments.items[1], output.fds, err));
+}
+
+static int describe(const struct invocation *call, const char *name, struct json *list,
+		    string_list *cells, struct error *err)
+{
+	struct arena *arena = call->arena;
+	const struct pool pool = pool_named(call, name);
+	struct pool_status status;
+
+	if (pool_read_status(&pool, &status, err) < 0)
+		return err->code;
+	struct json *item = json_add(arena, list, NULL, JSON_OBJECT);
+	json_add_text(arena, item, "name", name);
+	json_add_unsigned(arena, item, "size", status.size);
+	json_add_unsigned(arena, item, "ready", status.ready);
+	if (status.failure) {
+		json_add_text(arena, item, "error", status.failure);
+		warning("the last refill of pool %s failed: %s", name, status.failure);
+	}
+	*array_push(arena, cells) = name;
+	*array_push(arena, cells) = arena_printf(arena, "%u", status.size);
+	*array_push(arena, cells) = arena_printf(arena, "%u", status.ready);
+	return 0;
+}
+
+/* Both `status`, which is given a name, and `list`. */
+static int run_show(const struct invocation *call, struct error *err)
+{
+	static const char *const headings[] = {"NAME", "SIZE", "READY"};
+	const struct show_options *options = call->options;
+	struct json *list = json_add(call->arena, NULL, NULL, JSON_ARRAY);
+	string_list names = call->arguments, cells = {};
+	bool is_list = !names.count;
+
+	if (is_list && pool_list(call->arena, call->global->root, &names, err) < 0)
+		return err->code;
+	if (options->quiet)
+		return print_table(&names, 1, err);
+	for_each_in_array(heading, headings)
+		*array_push(call->arena, &cells) = *heading;
+	for_each(name, names) {
+		int result = describe(call, *name, list, &cells, err);
+		if (result < 0 && !is_list)
+			return result;
+		/* One damaged pool must not hide the others. */
+		if (result < 0 && result != -ENOENT)
+			warning("%s", err->message);
+	}
+	return options->json ? print_json(is_list ? list : list->first, JSON_COMPACT, err)
+			     : print_table(&cells, COUNT_OF(headings), err);
+}
+
+static int run_delete(const struct invocation *call, struct error *err)
+{
+	const struct pool pool = pool_named(call, call->arguments.items[0]);
+
+	return pool_delete(&pool, err);
+}
+
+#define CREATE(kind, ...) OPTION(kind, struct pool_options, __VA_ARGS__)
+static const struct option_spec create_specs[] = {
+	CREATE(COUNT, size, "size", 0, "COUNT", "how many members to keep ready"),
+	CREATE(TEXT, bundle, "bundle", 'b', "DIR", "pool this OCI bundle instead of a session"),
+	CREATE(TEXT, ready, "ready", 0, "PATH",
+	       "dump the bundle's container once this exists in it"),
+	SESSION_OPTION_SPECS,
+	{},
+};
+
+static const struct option_spec claim_specs[] = {
+	OPTION(TEXT, struct claim_options, paths[0], "stdout", 0, "FILE",
+	       "append a bundle's output here; - is the caller's own"),
+	OPTION(TEXT, struct claim_options, paths[1], "stderr", 0, "FILE",
+	       "the same for its standard error"),
+	{},
+};
+
+static const struct option_spec list_specs[] = {
+	OPTION(FLAG, struct show_options, quiet, "quiet", 'q', NULL, "print only the names"),
+	OPTION(FLAG, struct show_options, json, "json", 0, NULL, "print JSON"),
+	{},
+};
+
+static const struct command create_subcommand = {
+	"create",
+	"NAME",
+	"Warm up once, and keep copies ready",
+	"It takes the options of `session open`, or --bundle and --ready, and returns once the pool\nis full.",
+	create_specs,
+	sandbox_option_specs,
+	sizeof(struct pool_options),
+	TAKING(1, 1),
+	.run = run_create,
+};
+
+static const struct command *const subcommands[] = {
+	&create_subcommand,
+	&(const struct command){
+		"claim", "NAME ID", "Make an unused member the running container ID",
+		.options = claim_specs, .options_size = sizeof(struct claim_options), TAKING(2, 2),
+		.run = run_claim},
+	&(const struct command){
+		"status", "NAME", "Show how many members are ready", .options = list_specs + 1,
+		.options_size = sizeof(struct show_options), TAKING(1, 1), .run = run_show},
+	&(const struct command){"list", NULL, "List the pools", .options = list_specs,
+				.options_size = sizeof(struct show_options), TAKING(0, 0),
+				.run = run_show},
+	&(const struct command){"delete", "NAME", "Delete a pool, but not what was claimed from it",
+				TAKING(1, 1), .run = run_delete},
+	NULL,
+};
+
+const struct command pool_command = {
+	.name = "pool",
+	.arguments = "COMMAND [ARGUMENT...]",
+	.summary = "Keep warmed-up containers ready to be claimed",
+	.failure_status = EXIT_OWN_FAILURE,
+	.subcommands = subcommands,
+};

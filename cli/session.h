@@ -1,0 +1,22 @@
+/* What `session open` shares with `pool create`. */
+#pragma once
+
+#include "cli/sandbox.h"
+#include "sandbox/session/session.h"
+
+/* For a struct that starts with a struct session_options. */
+// clang-format off
+#define SESSION_OPTION(kind, ...) OPTION(kind, struct session_options, __VA_ARGS__)
+#define SESSION_OPTION_SPECS \
+	SESSION_OPTION(FLAG, python, "python", 0, NULL, "keep a Python interpreter, for `eval`"), \
+	SESSION_OPTION(TEXT, preload, "preload", 0, "CODE", \
+		       "run this whenever the interpreter starts; implies --python"), \
+	SESSION_OPTION(DURATION, idle_pause, "idle-pause", 0, "DURATION", \
+		       "hibernate after this long without a call"), \
+	SESSION_OPTION(DURATION, lifetime, "lifetime", 0, "DURATION", \
+		       "delete the session after this long")
+// clang-format on
+
+/* In a struct command: how many arguments it takes. */
+#define TAKING(fewest, most) \
+	.min_arguments = (fewest), .max_arguments = (most), .failure_status = EXIT_OWN_FAILURE

@@ -1,0 +1,358 @@
+#include "runtime/monitor/audit/audit.h"
+
+#include <arpa/inet.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/path.h"
+#include "runtime/linux/cgroup/files.h"
+#include "runtime/linux/cgroup/stats.h"
+#include "runtime/linux/privilege.h"
+#include "runtime/monitor/audit/listeners.h"
+#include "runtime/monitor/audit/reach.h"
+#include "runtime/plan/plan.h"
+
+#define CHECK_LIMITS_EVERY_MS 1000
+#define DENIALS_AT_A_TIME 1024
+/* Enough for all that the queues can hold, and still an end while a workload keeps them full. */
+#define ROUNDS_TO_CATCH_UP 32
+
+static const char *const limit_names[WATCHED_LIMITS] = {"memory", "pids", "disk", "file_size"};
+static const struct ip_range loopback_v4 = {{AF_INET, {127}}, 8};
+static const struct ip_range loopback_v6 = {{AF_INET6, {}}, 127};
+static const struct ip_range mapped_v4 = {{AF_INET6, {[10] = 0xff, 0xff}}, 96};
+
+static bool is_on(const struct audit *audit)
+{
+	return audit->container->profile->audit != NULL;
+}
+
+static void log_execution(void *context, const struct execution *execution)
+{
+	struct audit_log *log = &((struct audit *)context)->log;
+	struct json *line = audit_line_begin(log, AUDIT_EXEC);
+
+	json_attach(line, "argv",
+		    schema_encode(&log->arena, &schema_string_list, &execution->arguments));
+	json_add_text(&log->arena, line, "name", execution->name);
+	if (execution->truncated)
+		json_add_bool(&log->arena, line, "truncated", true);
+	audit_line_end(log, line);
+}
+
+/* NULL for the container's own servers, and for what the relay takes and reports itself. */
+static const char *name_refused_on_loopback(struct audit *audit, const struct ip_address *address,
+					    const struct destination *destination)
+{
+	uint32_t number;
+
+	memcpy(&number, address->bytes, sizeof(number));
+	/* The relay reported the name before it gave out the address. */
+	if (!egress_helper_name(audit->egress, ntohl(number)))
+		egress_helper_advance(audit->egress);
+	const char *name = egress_helper_name(audit->egress, ntohl(number));
+	bool carried = name && !destination->datagram &&
+		       egress_allows(&audit->egress->rules, name, destination->port);
+	return carried ? NULL : name;
+}
+
+static void log_destination(void *context, const struct destination *destination)
+{
+	struct audit *audit = context;
+	struct ip_address address = destination->address;
+	char text[INET6_ADDRSTRLEN];
+	struct audited_connection connection = {text, destination->port,
+						!audit->container->record.loopback_only,
+						destination->datagram};
+
+	if (ip_range_has(&mapped_v4, &address)) {
+		address.family = AF_INET;
+		memmove(address.bytes, address.bytes + 12, 4);
+	}
+	inet_ntop(address.family, address.bytes, text, sizeof(text));
+	connection.reason = connection.allowed ? NULL : "the container has no route out";
+	if (ip_range_has(&loopback_v4, &address)) {
+		connection.host = name_refused_on_loopback(audit, &address, destination);
+		connection.reason =
+			destination->datagram ? "only TCP is carried" : "the port is not allowed";
+	}
+	/* libc connects to port 0 to sort addresses, and the unspecified address is loopback. */
+	if (connection.host && destination->port && !text_is(text, "0.0.0.0") &&
+	    !ip_range_has(&loopback_v6, &address))
+		audit_log_connection(&audit->log, &connection);
+}
+
+static void log_denial(void *context, const char *call)
+{
+	audit_log_simple(&((struct audit *)context)->log, AUDIT_SYSCALL_DENIED, "syscall", call);
+}
+
+static void count_lost(struct audit *audit, enum audit_event event, uint64_t total)
+{
+	audit_log_left_out(&audit->log, event, total - audit->lost[event]);
+	audit->lost[event] = total;
+}
+
+static uint64_t file_size_limit(const struct oci_config *config)
+{
+	if (config->process)
+		for_each(limit, config->process->rlimits)
+			if (text_is(limit->type, "RLIMIT_FSIZE"))
+				return limit->soft;
+	return UINT64_MAX;
+}
+
+static void check_counters(struct audit *audit)
+{
+	const struct container *container = audit->container;
+	auto_arena struct arena arena = {};
+	struct cgroup_stats stats;
+
+	cgroup_read_stats(&arena, &container->record.cgroup, CGROUP_STATS_PIDS, &stats);
+	const uint64_t hits[WATCHED_LIMITS] = {
+		[WATCHED_MEMORY] = cgroup_oom_kills(&container->record.cgroup),
+		[WATCHED_PIDS] = stats.pids.limit_hits.value,
+		[WATCHED_DISK] = writable_space_is_full(&audit->space),
+		[WATCHED_FILE_SIZE] = audit->files.largest > 0 &&
+				      audit->files.largest >= file_size_limit(container->config),
+	};
+	for (int limit = 0; limit < WATCHED_LIMITS; limit++) {
+		if (hits[limit] > audit->limit_hits[limit]) {
+			audit_log_simple(&audit->log, AUDIT_LIMIT, "limit", limit_names[limit]);
+			audit->limit_logged[limit] = true;
+		}
+		audit->limit_hits[limit] = hits[limit];
+	}
+	count_lost(audit, AUDIT_EXEC, bpf_trace_lost(&audit->tracer.executions));
+	count_lost(audit, AUDIT_CONNECT, bpf_trace_lost(&audit->tracer.destinations));
+	count_lost(audit, AUDIT_SYSCALL_DENIED, denial_watch_lost(&audit->denials));
+	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
+}
+
+static bool is_attached(const struct audit *audit)
+{
+	return audit->files.inotify >= 0;
+}
+
+static bool take_events(struct audit *audit)
+{
+	const struct activity_handler handler = {audit, log_execution, log_destination, log_denial};
+	bool more = tracer_advance(&audit->tracer, &handler);
+	const char *denied;
+
+	for (int i = 0; i < DENIALS_AT_A_TIME && (denied = denial_watch_next(&audit->denials)); i++)
+		log_denial(audit, denied);
+	listeners_advance(audit->listeners, &handler);
+	return file_watch_advance(&audit->files) || more;
+}
+
+void audit_advance(struct audit *audit)
+{
+	if (!is_attached(audit))
+		return;
+	take_events(audit);
+	if (clock_timeout(audit->check_at) == 0)
+		check_counters(audit);
+}
+
+void audit_catch_up(struct audit *audit)
+{
+	for (int i = 0; i < ROUNDS_TO_CATCH_UP && is_attached(audit) && take_events(audit); i++)
+		continue;
+}
+
+int64_t audit_list_descriptors(const struct audit *audit, struct pollfd fds[AUDIT_DESCRIPTORS])
+{
+	const int all[AUDIT_DESCRIPTORS] = {audit->tracer.executions.ring.fd,
+					    audit->tracer.destinations.ring.fd, audit->denials.fd,
+					    audit->files.inotify, audit->listeners};
+
+	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
+		fds[i] = (struct pollfd){is_attached(audit) ? all[i] : -1, POLLIN};
+	return !is_attached(audit) ? NO_DEADLINE : audit->files.to_list ? 0 : audit->check_at;
+}
+
+static int watch_denials(struct audit *audit, pid_t init, struct error *err)
+{
+	const struct container *container = audit->container;
+	struct plan plan;
+
+	if (!container->profile->hardened || !container->config->process || audit->listeners >= 0)
+		return 0;
+	if (plan_exec(
+		    container->arena, container->config, container->profile,
+		    container->config->process,
+		    &(struct plan_options){.no_new_keyring = true, .grantable_capabilities = ~0ULL},
+		    &plan, err) < 0)
+		return err->code;
+	const struct allowlist_options allowlist = {&container->profile->allow_syscalls,
+						    plan.forbidden_modes};
+	return denial_watch_open(container->arena, init, &allowlist, &audit->denials, err);
+}
+
+static int watch_init(struct audit *audit, pid_t init, struct error *err)
+{
+	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
+	audit->lost[AUDIT_SYSCALL_DENIED] = 0;
+	if (watch_denials(audit, init, err) < 0)
+		return err->code;
+	return file_watch_open(&audit->files, &audit->space, &audit->log, err);
+}
+
+int audit_listen(struct audit *audit, int listener, struct error *err)
+{
+	if (audit->listeners < 0)
+		audit->listeners = listeners_open();
+	int result = listeners_add(audit->listeners, listener);
+	return result < 0 ? fail(err, result, "take the container's seccomp listener") : 0;
+}
+
+static int open_log(struct audit *audit, struct error *err)
+{
+	const struct container *container = audit->container;
+	const char *path = container->profile->audit;
+	pid_t init = container->record.init.pid;
+
+	if (writable_space_open(init, &audit->space, err) < 0 ||
+	    reach_check_container(path, init, &audit->space, err) < 0 ||
+	    audit_log_open(&audit->log, path, container->id, err) < 0)
+		return err->code;
+	return watch_init(audit, init, err);
+}
+
+struct tracer_job {
+	struct tracer *tracer;
+	const char *cgroup;
+	struct error failure;
+};
+
+static void *open_tracer(void *context)
+{
+	struct tracer_job *job = context;
+
+	tracer_open(job->tracer, job->cgroup, &job->failure);
+	return NULL;
+}
+
+/* The kernel takes about as long to check the tracer's programs as all the rest takes. */
+static int open_log_and_tracer(struct audit *audit, const char *cgroup, struct error *err)
+{
+	struct tracer_job job = {&audit->tracer, cgroup};
+	pthread_t thread;
+	int result = -pthread_create(&thread, NULL, open_tracer, &job);
+	if (result < 0)
+		return fail(err, result, "start the audit");
+
+	result = open_log(audit, err);
+	pthread_join(thread, NULL);
+	if (result == 0 && job.failure.code < 0)
+		return fail_saying(err, job.failure.code, "%s", job.failure.message);
+	return result;
+}
+
+int audit_open(struct audit *audit, const struct container *container, struct egress_helper *egress,
+	       struct error *err)
+{
+	const struct cgroup_directory *cgroup = cgroup_find_v2(&container->record.cgroup);
+
+	*audit = (struct audit){container,
+				egress,
+				.log.fd = -1,
+				.tracer = NO_TRACER,
+				.listeners = -1,
+				.files.inotify = -1,
+				.denials = NO_DENIAL_WATCH};
+	if (!is_on(audit))
+		return 0;
+	if (container->audit_listener > 0)
+		return audit_listen(audit, container->audit_listener, err) ?: open_log(audit, err);
+	if (!caller_is_host_root())
+		return refuse(err, "without root, an audit log needs a hardened profile");
+	if (!cgroup)
+		return refuse(err, "an audit log needs cgroup v2 mounted, alone or beside v1");
+	return open_log_and_tracer(audit, cgroup->path, err);
+}
+
+void audit_conclude(struct audit *audit)
+{
+	if (!is_attached(audit))
+		return;
+	audit_catch_up(audit);
+	file_watch_finish(&audit->files);
+	check_counters(audit);
+	audit_log_summarize(&audit->log);
+}
+
+void audit_detach(struct audit *audit)
+{
+	file_watch_close(&audit->files);
+	writable_space_close(&audit->space);
+	denial_watch_close(&audit->denials);
+}
+
+static void skip_execution(void *context, const struct execution *execution)
+{
+	(void)context, (void)execution;
+}
+
+static void skip_destination(void *context, const struct destination *destination)
+{
+	(void)context, (void)destination;
+}
+
+int audit_reattach(struct audit *audit, pid_t init, struct error *err)
+{
+	if (!is_on(audit))
+		return 0;
+	audit_detach(audit);
+	/* With the workload on disk, whatever ran in its cgroup was CRIU. */
+	while (tracer_advance(&audit->tracer,
+			      &(struct activity_handler){NULL, skip_execution, skip_destination}))
+		continue;
+	return writable_space_open(init, &audit->space, err) ?: watch_init(audit, init, err);
+}
+
+void audit_expect(struct audit *audit, const string_list *arguments)
+{
+	if (audit->listeners >= 0 && arguments->count > 0)
+		log_execution(audit,
+			      &(struct execution){path_last(arguments->items[0]), *arguments});
+}
+
+void audit_start(struct audit *audit)
+{
+	struct audit_log *log = &audit->log;
+	struct json *line = audit_line_begin(log, AUDIT_START);
+
+	json_add_unsigned(&log->arena, line, "version", AUDIT_VERSION);
+	json_add_text(&log->arena, line, "profile", audit->container->profile->name);
+	json_add_text(&log->arena, line, "bundle", audit->container->record.bundle);
+	audit_line_end(log, line);
+	if (audit->container->config->process)
+		audit_expect(audit, &audit->container->config->process->args);
+}
+
+void audit_limit(struct audit *audit, const char *name)
+{
+	if (is_attached(audit))
+		check_counters(audit);
+	for (int limit = 0; limit < WATCHED_LIMITS; limit++)
+		if (text_is(name, limit_names[limit]) && audit->limit_logged[limit]) {
+			audit->limit_logged[limit] = false;
+			return;
+		}
+	audit_log_simple(&audit->log, AUDIT_LIMIT, "limit", name);
+}
+
+void audit_exit(struct audit_log *log, int status, const char *reason)
+{
+	struct json *line = audit_line_begin(log, AUDIT_EXIT);
+
+	if (status >= 0)
+		json_add_signed(&log->arena, line, "exit_code", status);
+	else
+		json_add(&log->arena, line, "exit_code", JSON_NULL);
+	if (reason)
+		json_add_text(&log->arena, line, "reason", reason);
+	audit_line_end(log, line);
+}

@@ -1,0 +1,71 @@
+/* A container's audit: all that is watched, and what the log says of it. */
+#pragma once
+
+#include <poll.h>
+
+#include "runtime/monitor/audit/denials.h"
+#include "runtime/monitor/audit/files.h"
+#include "runtime/monitor/audit/tracer.h"
+#include "runtime/monitor/egress/helper.h"
+
+#define AUDIT_DESCRIPTORS 5
+
+/* The limits that can be seen from here. */
+enum watched_limit {
+	WATCHED_MEMORY,
+	WATCHED_PIDS,
+	WATCHED_DISK,
+	WATCHED_FILE_SIZE,
+	WATCHED_LIMITS,
+};
+
+struct audit {
+	const struct container *container;
+	/* To name the relay's addresses. */
+	struct egress_helper *egress;
+	struct audit_log log;
+	/* Root has the tracer, and an ordinary user the set of listeners. */
+	struct tracer tracer;
+	int listeners;
+
+	/* These three belong to one init, and are made again after a restore. */
+	struct writable_space space;
+	struct file_watch files;
+	struct denial_watch denials;
+
+	/* How much of each counter is in the log already. */
+	uint64_t lost[AUDIT_BUDGETS];
+	uint64_t limit_hits[WATCHED_LIMITS];
+	bool limit_logged[WATCHED_LIMITS];
+	int64_t check_at;
+};
+
+/* Without an audit log in the profile, this and all the rest do nothing. */
+int audit_open(struct audit *audit, const struct container *container, struct egress_helper *egress,
+	       struct error *err);
+
+/* When the processes are gone, for good or to disk: logs all that is left. */
+void audit_conclude(struct audit *audit);
+/* When they are on disk: lets go of their mounts, and so of the memory. */
+void audit_detach(struct audit *audit);
+/* When they have been restored, and have not run yet. */
+int audit_reattach(struct audit *audit, pid_t init, struct error *err);
+
+/* Returns when audit_advance() is next due, whatever the descriptors say. */
+int64_t audit_list_descriptors(const struct audit *audit, struct pollfd fds[AUDIT_DESCRIPTORS]);
+
+/* Logs a bounded part of what has happened. */
+void audit_advance(struct audit *audit);
+/* Logs what has happened, so that the caller's own line comes after it. */
+void audit_catch_up(struct audit *audit);
+
+/* A process of an `exec` is about to run. The tracer sees that for itself. */
+void audit_expect(struct audit *audit, const string_list *arguments);
+/* Takes that process's listener over. */
+int audit_listen(struct audit *audit, int listener, struct error *err);
+
+void audit_start(struct audit *audit);
+/* For a limit that somebody else has seen. */
+void audit_limit(struct audit *audit, const char *name);
+/* `status` is as a shell would give it, or -1. `reason` may be NULL. */
+void audit_exit(struct audit_log *log, int status, const char *reason);

@@ -1,0 +1,174 @@
+#include "runtime/monitor/audit/denials.h"
+
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "runtime/linux/seccomp/calls.h"
+
+#define RING_SIZE (1 << 16)
+#define DENIED (SECCOMP_RET_ERRNO | EPERM)
+
+/* Where the kernel's struct pt_regs has a call's number and arguments, in words. */
+#ifdef __x86_64__
+#define REGISTER_WORDS 16
+#define NUMBER_WORD 15
+static const int argument_words[] = {14, 13, 12, 7, 9, 8};
+#else
+#define REGISTER_WORDS 36
+#define NUMBER_WORD 35
+static const int argument_words[] = {34, 1, 2, 3, 4, 5};
+#endif
+
+struct traced_call {
+	struct bpf_pidns_info task;
+	uint64_t registers[REGISTER_WORDS];
+};
+
+/* At sys_exit(registers, result): puts each EPERM in the namespace in the ring, or counts it. */
+static int attach(struct bpf_trace *trace, const struct stat *namespace)
+{
+	const int size = sizeof(struct traced_call), task = sizeof(struct bpf_pidns_info);
+	const unsigned kernel_device = major(namespace->st_dev) << 20 | minor(namespace->st_dev);
+	const struct bpf_insn program[] = {
+		INSN_LOAD(BPF_DW, BPF_REG_2, BPF_REG_1, 8),
+		INSN_RETURN_UNLESS(BPF_JEQ, BPF_REG_2, -EPERM),
+		INSN_LOAD(BPF_DW, BPF_REG_6, BPF_REG_1, 0),
+
+		INSN_WIDE(BPF_REG_1, 0, kernel_device, 0),
+		INSN_WIDE(BPF_REG_2, 0, namespace->st_ino, namespace->st_ino >> 32),
+		INSN_ON_STACK(BPF_REG_3, -size),
+		INSN_SET(BPF_REG_4, task),
+		INSN_CALL(get_ns_current_pid_tgid),
+		INSN_RETURN_UNLESS(BPF_JEQ, BPF_REG_0, 0),
+
+		INSN_ON_STACK(BPF_REG_1, task - size),
+		INSN_SET(BPF_REG_2, size - task),
+		INSN_COPY(BPF_REG_3, BPF_REG_6),
+		INSN_CALL(probe_read_kernel),
+		INSN_REPORT(size, trace),
+	};
+
+	return bpf_trace_tracepoint(trace, "sys_exit", program, COUNT_OF(program));
+}
+
+int denial_watch_open(struct arena *arena, pid_t init, const struct allowlist_options *allowlist,
+		      struct denial_watch *watch, struct error *err)
+{
+	struct allowlist_options plain = *allowlist;
+	struct stat namespace;
+
+	*watch = (struct denial_watch)NO_DENIAL_WATCH;
+	plain.reports_denials = false;
+	int result = filter_from_allowlist(arena, &plain, &watch->filter, err);
+	if (result < 0)
+		return result;
+	result = or_errno(stat(arena_printf(arena, "/proc/%d/ns/pid", init), &namespace));
+	if (result == 0)
+		result = bpf_trace_open(RING_SIZE, &watch->trace)
+				 ?: attach(&watch->trace, &namespace);
+	if (result < 0) {
+		denial_watch_close(watch);
+		return fail(err, result, "trace the denied system calls");
+	}
+	watch->fd = watch->trace.ring.fd;
+	return 0;
+}
+
+void denial_watch_listen(int listener, struct denial_watch *watch)
+{
+	*watch = (struct denial_watch)NO_DENIAL_WATCH;
+	watch->fd = listener;
+}
+
+void denial_watch_close(struct denial_watch *watch)
+{
+	if (watch->fd != watch->trace.ring.fd)
+		close_fd(&watch->fd);
+	watch->fd = -1;
+	bpf_trace_close(&watch->trace);
+}
+
+static bool test_holds(const struct sock_filter *test, uint32_t value)
+{
+	switch (BPF_OP(test->code)) {
+	case BPF_JEQ:
+		return value == test->k;
+	case BPF_JGT:
+		return value > test->k;
+	case BPF_JGE:
+		return value >= test->k;
+	default:
+		return value & test->k;
+	}
+}
+
+/* For the few instructions that the allowlist is made of. */
+static uint32_t run_filter(const struct syscall_filter *filter, const struct seccomp_data *call)
+{
+	uint32_t value = 0;
+
+	for (const struct sock_filter *step = filter->instructions;; step++) {
+		if (BPF_CLASS(step->code) == BPF_RET)
+			return step->k;
+		if (BPF_CLASS(step->code) == BPF_LD)
+			memcpy(&value, (const char *)call + step->k, sizeof(value));
+		else if (BPF_CLASS(step->code) == BPF_ALU)
+			value &= step->k;
+		else if (BPF_OP(step->code) == BPF_JA)
+			step += step->k;
+		else
+			step += test_holds(step, value) ? step->jt : step->jf;
+	}
+}
+
+static const char *next_traced(struct denial_watch *watch)
+{
+	struct traced_call traced;
+
+	/* At most a ring's worth, or a flood of the kernel's own refusals could keep us here. */
+	for (size_t left = RING_SIZE / sizeof(traced);
+	     left && bpf_ring_take(&watch->trace.ring, &traced, sizeof(traced)); left--) {
+		struct seccomp_data call = {(int)traced.registers[NUMBER_WORD], NATIVE_AUDIT_ARCH};
+		for (size_t i = 0; i < COUNT_OF(argument_words); i++)
+			call.args[i] = traced.registers[argument_words[i]];
+		if (syscall_name(call.nr) && run_filter(&watch->filter, &call) == DENIED)
+			return syscall_name(call.nr);
+	}
+	return NULL;
+}
+
+static const char *next_notified(struct denial_watch *watch)
+{
+	struct pollfd listener = {watch->fd, POLLIN};
+	struct seccomp_notif notice = {};
+
+	if (watch->fd < 0 || poll(&listener, 1, 0) <= 0)
+		return NULL;
+	if (!(listener.revents & POLLIN)) {
+		if (listener.revents & POLLHUP)
+			close_fd(&watch->fd);
+		return NULL;
+	}
+	if (ioctl(watch->fd, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+		return NULL;
+	/* It fails only if the caller has been killed or interrupted meanwhile. */
+	ioctl(watch->fd, SECCOMP_IOCTL_NOTIF_SEND,
+	      &(struct seccomp_notif_resp){.id = notice.id, .error = -EPERM});
+	return syscall_name(notice.data.nr);
+}
+
+const char *denial_watch_next(struct denial_watch *watch)
+{
+	return watch->trace.ring.fd >= 0 ? next_traced(watch) : next_notified(watch);
+}
+
+uint64_t denial_watch_lost(const struct denial_watch *watch)
+{
+	return bpf_trace_lost(&watch->trace);
+}

@@ -1,0 +1,41 @@
+/*
+ * Logs the changes in a container's writable space, with an inotify watch on every folder. When
+ * the watches cannot keep up, it looks for what has changed by walking the folders.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "runtime/monitor/audit/log.h"
+#include "runtime/monitor/audit/writable.h"
+
+struct file_watch {
+	/* To poll; -1 when closed. */
+	int inotify;
+	struct audit_log *log;
+	const struct writable_space *space;
+	/* A tsearch() tree of the watched folders. */
+	void *watched;
+	size_t watched_count;
+	/* The folders that are still to be listed. */
+	struct folder *to_list;
+	size_t to_list_count;
+	/* Whether a change may have gone unseen, since when, and whether the log says so yet. */
+	bool has_gaps, gaps_logged;
+	struct timespec opened;
+	/* The largest file that has been written. */
+	uint64_t largest;
+	/* So that making a file and writing it is one line. */
+	char last_written[PATH_MAX];
+	int64_t last_written_at;
+};
+
+int file_watch_open(struct file_watch *watch, const struct writable_space *space,
+		    struct audit_log *log, struct error *err);
+
+/* Does a bounded amount of work, and returns whether there may be more. */
+bool file_watch_advance(struct file_watch *watch);
+
+/* Logs all that is left, once the container's processes are gone. */
+void file_watch_finish(struct file_watch *watch);
+void file_watch_close(struct file_watch *watch);

@@ -1,0 +1,195 @@
+#include "runtime/monitor/audit/listeners.h"
+
+#include <limits.h>
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "runtime/linux/seccomp/calls.h"
+
+#define CALLS_AT_A_TIME 64
+#define SMALLEST_PAGE 4096
+#define MAX_STATUS_BYTES (1 << 20)
+/* Beside the descriptor in an epoll event's data. */
+#define BEFORE_FIRST_EXECUTION (1ULL << 32)
+
+int listeners_open(void)
+{
+	return or_errno(epoll_create1(EPOLL_CLOEXEC));
+}
+
+int listeners_add(int set, int listener)
+{
+	struct epoll_event event = {EPOLLIN, {.u64 = (unsigned)listener | BEFORE_FIRST_EXECUTION}};
+	int result = or_errno(epoll_ctl(set, EPOLL_CTL_ADD, listener, &event));
+
+	if (result < 0)
+		close(listener);
+	return result;
+}
+
+static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
+{
+	// NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process.
+	struct iovec ours = {bytes, size}, theirs = {(void *)address, size};
+
+	return process_vm_readv(pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+/* Gives as much as it can read, up to `most`, and returns whether that is all. */
+static bool read_string(pid_t pid, uint64_t address, size_t most, struct buffer *text)
+{
+	while (text->size < most) {
+		size_t size = MIN(SMALLEST_PAGE - address % SMALLEST_PAGE, most - text->size);
+		char *room = buffer_reserve(text, size);
+		size_t length =
+			read_memory(pid, address, room, size) ? strnlen(room, size) : SIZE_MAX;
+
+		buffer_commit(text, length == SIZE_MAX ? 0 : length);
+		if (length != size)
+			return length < size;
+		address += size;
+	}
+	return false;
+}
+
+static void read_arguments(struct arena *arena, pid_t pid, uint64_t vector,
+			   struct execution *execution)
+{
+	size_t room = 2 * (size_t)MAX_ARGUMENT_BYTES;
+
+	for (uint64_t address; vector && !execution->truncated; vector += sizeof(address)) {
+		auto_buffer struct buffer text = {};
+
+		execution->truncated = !read_memory(pid, vector, &address, sizeof(address));
+		if (execution->truncated || !address)
+			return;
+		execution->truncated = !read_string(pid, address, room, &text);
+		*array_push(arena, &execution->arguments) = arena_string(arena, buffer_text(&text));
+		room -= MIN(room, text.size + 1);
+	}
+}
+
+/* Only where no link is on the way, since one may mean something else to the caller. */
+static bool is_missing(struct arena *arena, pid_t pid, const char *path)
+{
+	auto_close int root = open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/root", pid), O_PATH);
+	auto_close int file =
+		root < 0 || path[0] != '/'
+			? -EINVAL
+			: open_resolving(root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+	return file == -ENOENT;
+}
+
+/* Returns the errno to answer with, or 0 to let the call go on. */
+static int see_execution(const struct seccomp_notif *call, const struct activity_handler *handler)
+{
+	const __u64 *arguments = call->data.args + (call->data.nr == CALL_execveat);
+	auto_arena struct arena arena = {};
+	auto_buffer struct buffer path = {};
+	pid_t pid = (pid_t)call->pid;
+
+	/* A search of PATH is no execution. Answering it here keeps it from becoming one. */
+	if (read_string(pid, arguments[0], PATH_MAX, &path) &&
+	    is_missing(&arena, pid, buffer_text(&path)))
+		return ENOENT;
+
+	struct execution execution = {.name = path_last(buffer_text(&path))};
+	read_arguments(&arena, pid, arguments[1], &execution);
+	handler->executed(handler->context, &execution);
+	return 0;
+}
+
+/* Only the first thread of a process has a pidfd. */
+static int open_process_of(pid_t thread)
+{
+	auto_buffer struct buffer status = {};
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", thread);
+	read_file_at(AT_FDCWD, path, MAX_STATUS_BYTES, &status);
+	const char *line = strstr(buffer_text(&status), "\nTgid:");
+	return line ? process_open_pid((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10)) : -ESRCH;
+}
+
+static bool is_datagram_socket(pid_t thread, int number)
+{
+	auto_close int process = open_process_of(thread);
+	auto_close int socket = process < 0 ? process : process_take_fd(process, number);
+	int type = SOCK_STREAM;
+
+	getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)});
+	return type != SOCK_STREAM;
+}
+
+static void see_connection(const struct seccomp_notif *call, const struct activity_handler *handler)
+{
+	union {
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} peer = {};
+	pid_t pid = (pid_t)call->pid;
+
+	if (!read_memory(pid, call->data.args[1], &peer, MIN(sizeof(peer), call->data.args[2])) ||
+	    (peer.v4.sin_family != AF_INET && peer.v4.sin_family != AF_INET6))
+		return;
+
+	struct destination destination = {{peer.v4.sin_family},
+					  ntohs(peer.v4.sin_port),
+					  is_datagram_socket(pid, (int)call->data.args[0])};
+	memcpy(destination.address.bytes,
+	       peer.v4.sin_family == AF_INET ? (void *)&peer.v4.sin_addr : &peer.v6.sin6_addr,
+	       ip_address_size(&destination.address));
+	handler->addressed(handler->context, &destination);
+}
+
+static void answer_call(int set, struct epoll_event event, const struct activity_handler *handler)
+{
+	int listener = (int)(uint32_t)event.data.u64, error = 0;
+	struct seccomp_notif call = {};
+
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+		return;
+	bool executes = call.data.nr == CALL_execve || call.data.nr == CALL_execveat;
+	if (executes && event.data.u64 & BEFORE_FIRST_EXECUTION) {
+		epoll_ctl(set, EPOLL_CTL_MOD, listener,
+			  &(struct epoll_event){EPOLLIN, {.u64 = listener}});
+	} else if (executes) {
+		error = see_execution(&call, handler);
+	} else if (call.data.nr == CALL_connect) {
+		see_connection(&call, handler);
+	} else {
+		handler->denied(handler->context, syscall_name(call.data.nr));
+		error = EPERM;
+	}
+	/* It fails only if the caller has been killed or interrupted meanwhile. */
+	ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+	      &(struct seccomp_notif_resp){call.id, .error = -error,
+					   .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+}
+
+void listeners_advance(int set, const struct activity_handler *handler)
+{
+	struct epoll_event event;
+
+	for (int i = 0; set >= 0 && i < CALLS_AT_A_TIME && epoll_wait(set, &event, 1, 0) == 1;
+	     i++) {
+		int listener = (int)(uint32_t)event.data.u64;
+
+		if (event.events & EPOLLIN) {
+			answer_call(set, event, handler);
+		} else if (event.events & EPOLLHUP) {
+			epoll_ctl(set, EPOLL_CTL_DEL, listener, NULL);
+			close(listener);
+		}
+	}
+}

@@ -1,0 +1,80 @@
+#include "runtime/monitor/audit/writable.h"
+
+#include <linux/magic.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+
+#define MQUEUE_MAGIC 0x19800202
+
+static const long kernel_file_systems[] = {
+	PROC_SUPER_MAGIC,    SYSFS_MAGIC,  DEVPTS_SUPER_MAGIC, CGROUP_SUPER_MAGIC,
+	CGROUP2_SUPER_MAGIC, MQUEUE_MAGIC, SELINUX_MAGIC,
+};
+
+static bool holds_writable_files(int fd, struct stat *status)
+{
+	struct statfs system;
+
+	if (fstatfs(fd, &system) < 0 || system.f_flags & ST_RDONLY || fstat(fd, status) < 0)
+		return false;
+	for_each_in_array(type, kernel_file_systems)
+		if (system.f_type == *type)
+			return false;
+	return S_ISDIR(status->st_mode) || S_ISREG(status->st_mode);
+}
+
+static int add_if_writable(struct writable_space *space, int root, const struct mount_entry *entry,
+			   struct error *err)
+{
+	struct stat status;
+
+	if (entry->attributes & MOUNT_ATTR_RDONLY)
+		return 0;
+	auto_close int fd = open_in_root(root, entry->point, O_PATH);
+	/* Such a mount lies hidden under another. */
+	if (fd == -ENOENT || fd == -ENOTDIR)
+		return 0;
+	if (fd < 0)
+		return fail(err, fd, "open %s in the container", entry->point);
+	if (holds_writable_files(fd, &status))
+		*array_push(&space->arena, &space->mounts) =
+			(struct writable_mount){entry->point, take_fd(&fd), status};
+	return 0;
+}
+
+int writable_space_open(pid_t init, struct writable_space *space, struct error *err)
+{
+	auto_close int root =
+		open_at(AT_FDCWD, arena_printf(&space->arena, "/proc/%d/root", init), O_PATH);
+
+	if (root < 0)
+		return fail(err, root, "read the container's mounts");
+	int result = mount_table_read(&space->arena, init, &space->table, err);
+	for_each(entry, space->table)
+		result = result ?: add_if_writable(space, root, entry, err);
+	return result;
+}
+
+void writable_space_close(struct writable_space *space)
+{
+	for_each(mount, space->mounts)
+		close_fd(&mount->fd);
+	arena_release(&space->arena);
+	*space = (struct writable_space){};
+}
+
+bool writable_space_is_full(const struct writable_space *space)
+{
+	struct statfs system;
+
+	for_each(mount, space->mounts)
+		if (fstatfs(mount->fd, &system) == 0 && system.f_type == TMPFS_MAGIC &&
+		    ((system.f_blocks && !system.f_bavail) || (system.f_files && !system.f_ffree)))
+			return true;
+	return false;
+}

@@ -1,0 +1,84 @@
+#include "runtime/monitor/egress/address.h"
+
+#include <linux/rtnetlink.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+
+static const struct ip_range unicast_v6 = {{AF_INET6, {0x20}}, 3};
+
+/* Mapped, NAT64, unique local and link-local IPv6 addresses all lie outside the range above. */
+static const struct ip_range special[] = {
+	{{AF_INET, {0}}, 8},			    /* this network */
+	{{AF_INET, {10}}, 8},			    /* private */
+	{{AF_INET, {100, 64}}, 10},		    /* shared */
+	{{AF_INET, {127}}, 8},			    /* loopback */
+	{{AF_INET, {168, 63, 129, 16}}, 32},	    /* Azure's host services, public in name only */
+	{{AF_INET, {169, 254}}, 16},		    /* link-local */
+	{{AF_INET, {172, 16}}, 12},		    /* private */
+	{{AF_INET, {192, 0, 0}}, 24},		    /* protocol assignments */
+	{{AF_INET, {192, 0, 2}}, 24},		    /* documentation */
+	{{AF_INET, {192, 88, 99}}, 24},		    /* 6to4 relays */
+	{{AF_INET, {192, 168}}, 16},		    /* private */
+	{{AF_INET, {198, 18}}, 15},		    /* benchmarks */
+	{{AF_INET, {198, 51, 100}}, 24},	    /* documentation */
+	{{AF_INET, {203, 0, 113}}, 24},		    /* documentation */
+	{{AF_INET, {224}}, 3},			    /* multicast, reserved and broadcast */
+	{{AF_INET6, {0x20, 0x01}}, 23},		    /* protocol assignments, with Teredo */
+	{{AF_INET6, {0x20, 0x01, 0x0d, 0xb8}}, 32}, /* documentation */
+	{{AF_INET6, {0x20, 0x02}}, 16},		    /* 6to4 */
+	{{AF_INET6, {0x3f, 0xff}}, 20},		    /* documentation */
+};
+
+bool address_is_global(const struct ip_address *address)
+{
+	for_each_in_array(range, special)
+		if (ip_range_has(range, address))
+			return false;
+	return address->family == AF_INET || ip_range_has(&unicast_v6, address);
+}
+
+bool address_is_allowed_private(const struct egress_rules *rules, const struct ip_address *address)
+{
+	for_each(range, rules->private_ranges)
+		if (ip_range_has(range, address))
+			return true;
+	return false;
+}
+
+int routes_open(void)
+{
+	return or_errno(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+}
+
+bool address_is_own(int routes, const struct ip_address *address)
+{
+	size_t size = ip_address_size(address);
+	struct {
+		struct nlmsghdr header;
+		struct rtmsg route;
+		struct rtattr destination;
+		uint8_t bytes[16];
+	} request = {
+		.header = {NLMSG_LENGTH(sizeof(struct rtmsg) + RTA_LENGTH(size)), RTM_GETROUTE,
+			   NLM_F_REQUEST},
+		.route = {.rtm_family = address->family, .rtm_dst_len = 8 * size},
+		.destination = {RTA_LENGTH(size), RTA_DST},
+	};
+	struct {
+		struct nlmsghdr header;
+		union {
+			struct rtmsg route;
+			int error;
+		};
+	} reply;
+
+	memcpy(request.bytes, address->bytes, size);
+	if (send(routes, &request, request.header.nlmsg_len, 0) < 0 ||
+	    recv(routes, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
+		return true;
+	if (reply.header.nlmsg_type == NLMSG_ERROR)
+		return reply.error != -ENETUNREACH && reply.error != -EHOSTUNREACH;
+	return reply.route.rtm_type != RTN_UNICAST;
+}

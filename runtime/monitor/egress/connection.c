@@ -1,0 +1,206 @@
+#include "runtime/monitor/egress/connection.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#define PIPE_SIZE (256 << 10)
+
+/* A pipe is mostly emptied as soon as it is filled, so the connections take turns with one. */
+static int spare_pipe[2] = {-1, -1};
+
+static void move_pipe(int to[2], int from[2])
+{
+	to[0] = take_fd(&from[0]);
+	to[1] = take_fd(&from[1]);
+}
+
+static void close_pipe(int ends[2])
+{
+	close_fd(&ends[0]);
+	close_fd(&ends[1]);
+}
+
+static int borrow_pipe(int ends[2])
+{
+	move_pipe(ends, spare_pipe);
+	if (ends[0] >= 0)
+		return 0;
+	if (pipe2(ends, O_NONBLOCK) < 0)
+		return or_errno(-1);
+	/* Only for speed. */
+	fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
+	return 0;
+}
+
+static void return_pipe(int ends[2])
+{
+	close_pipe(spare_pipe);
+	move_pipe(spare_pipe, ends);
+}
+
+struct connection *connection_new(int client, const char *host, uint16_t port)
+{
+	struct connection *connection = malloc(sizeof(*connection));
+	if (!connection)
+		return NULL;
+
+	memset(connection, 0, offsetof(struct connection, outgoing));
+	connection->client = client;
+	connection->server = connection->pipe[0] = connection->pipe[1] = -1;
+	connection->port = port;
+	connection->inspection.host = connection->host;
+	snprintf(connection->host, sizeof(connection->host), "%s", host);
+	return connection;
+}
+
+void close_with_reset(int *socket)
+{
+	if (*socket >= 0)
+		setsockopt(*socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+			   sizeof(struct linger));
+	close_fd(socket);
+}
+
+void connection_free(struct connection *connection, bool reset)
+{
+	(reset ? close_with_reset : close_fd)(&connection->client);
+	(reset ? close_with_reset : close_fd)(&connection->server);
+	close_pipe(connection->pipe);
+	free(connection);
+}
+
+static size_t sendable(const struct connection *connection)
+{
+	size_t end = connection->inspection.undecided ? connection->received : connection->passed;
+
+	return end > connection->sent ? end - connection->sent : 0;
+}
+
+static bool wants_from_client(const struct connection *connection)
+{
+	return !connection->client_ended && connection->received < sizeof(connection->outgoing);
+}
+
+static bool wants_from_server(const struct connection *connection)
+{
+	return !connection->server_ended && connection->piped == 0;
+}
+
+bool connection_awaits_only_server(const struct connection *connection)
+{
+	return connection->server_told && wants_from_server(connection);
+}
+
+short connection_client_events(const struct connection *connection)
+{
+	if (connection_awaits_only_server(connection))
+		return POLLHUP;
+	return (wants_from_client(connection) ? POLLIN : 0) | (connection->piped ? POLLOUT : 0);
+}
+
+short connection_server_events(const struct connection *connection)
+{
+	return (wants_from_server(connection) ? POLLIN : 0) | (sendable(connection) ? POLLOUT : 0);
+}
+
+bool connection_is_heard(const struct connection *connection)
+{
+	return sendable(connection) > 0 || connection->client_ended;
+}
+
+static int read_client(struct connection *connection)
+{
+	if (!wants_from_client(connection))
+		return 0;
+	int count = or_errno(recv(connection->client, connection->outgoing + connection->received,
+				  sizeof(connection->outgoing) - connection->received, 0));
+	if (count < 0)
+		return count == -EAGAIN ? 0 : count;
+
+	connection->client_ended = count == 0;
+	connection->received += count;
+	connection->passed +=
+		inspect(&connection->inspection, connection->outgoing + connection->passed,
+			connection->received - connection->passed);
+	return connection->inspection.refusal ? -EACCES : 0;
+}
+
+static void drop_sent(struct connection *connection)
+{
+	size_t done = connection->sent < connection->passed ? connection->sent : connection->passed;
+
+	memmove(connection->outgoing, connection->outgoing + done, connection->received - done);
+	connection->received -= done;
+	connection->passed -= done;
+	connection->sent -= done;
+}
+
+static int write_server(struct connection *connection)
+{
+	if (sendable(connection) > 0) {
+		int count =
+			or_errno(send(connection->server, connection->outgoing + connection->sent,
+				      sendable(connection), 0));
+		if (count == -EAGAIN)
+			return 0;
+		/* A server may answer and hang up early. That answer is still to be delivered. */
+		connection->sent += count < 0 ? sendable(connection) : (size_t)count;
+		connection->client_ended |= count < 0;
+	}
+	drop_sent(connection);
+	if (connection->client_ended && sendable(connection) == 0 && !connection->server_told) {
+		connection->server_told = true;
+		shutdown(connection->server, SHUT_WR);
+	}
+	return 0;
+}
+
+static int read_server(struct connection *connection)
+{
+	if (!wants_from_server(connection))
+		return 0;
+	int count = borrow_pipe(connection->pipe);
+	if (count == 0)
+		count = or_errno(splice(connection->server, NULL, connection->pipe[1], NULL,
+					PIPE_SIZE, SPLICE_F_NONBLOCK));
+	if (count < 0)
+		return count == -EAGAIN ? 0 : count;
+
+	connection->piped = count;
+	connection->server_ended = count == 0;
+	if (connection->server_ended)
+		shutdown(connection->client, SHUT_WR);
+	return 0;
+}
+
+static int write_client(struct connection *connection)
+{
+	if (connection->piped > 0) {
+		int count = or_errno(splice(connection->pipe[0], NULL, connection->client, NULL,
+					    connection->piped, SPLICE_F_NONBLOCK));
+		if (count < 0)
+			return count == -EAGAIN ? 0 : count;
+		connection->piped -= count;
+	}
+	if (connection->piped == 0 && connection->pipe[0] >= 0)
+		return_pipe(connection->pipe);
+	return 0;
+}
+
+int connection_advance(struct connection *connection)
+{
+	int (*const steps[])(struct connection *) = {read_client, write_server, read_server,
+						     write_client};
+
+	for (size_t i = 0; i < (connection->server < 0 ? 1 : COUNT_OF(steps)); i++) {
+		int result = steps[i](connection);
+		if (result < 0)
+			return result;
+	}
+	return !(connection->server_told && connection->server_ended);
+}

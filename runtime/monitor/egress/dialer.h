@@ -1,0 +1,16 @@
+/* The process outside: it judges each of the relay's requests, resolves, connects and reports. */
+#pragma once
+
+#include "runtime/monitor/egress/resolver.h"
+
+struct dialer {
+	const struct egress_rules *rules;
+	int supervisor;
+	int relay;
+	/* Of the host's network and of the one dialled from, for address_is_own(). */
+	int routes[2];
+	struct resolver resolver;
+};
+
+/* Returns once the relay has ended. */
+int dialer_run(struct dialer *dialer, struct error *err);

@@ -1,0 +1,49 @@
+/* The supervisor's side of egress: runs runcage-egress, and puts its reports in the audit log. */
+#pragma once
+
+#include "runtime/monitor/audit/log.h"
+#include "runtime/monitor/egress/messages.h"
+#include "runtime/state/container.h"
+
+enum {
+	FROM_RELAY,
+	FROM_DIALER,
+	EGRESS_PROCESSES
+};
+
+struct egress_helper {
+	struct egress_rules rules;
+	struct audit_log *log;
+	/* The container's, which the supervisor owns. */
+	int folder;
+	/* To poll. Each is -1 once its process has ended. */
+	int reports[EGRESS_PROCESSES];
+	/* The process group of both, or 0 without egress. */
+	pid_t group;
+	uint32_t block;
+	/* The addresses that the relay gave out last. */
+	struct given_address {
+		uint32_t address;
+		char host[HOST_NAME_SIZE];
+	} * given;
+	size_t given_count;
+};
+
+// clang-format off
+#define NO_EGRESS_HELPER {.reports = {-1, -1}}
+// clang-format on
+
+/* In two steps, so that other work can go on meanwhile. The config has to have been read. */
+int egress_helper_spawn(struct egress_helper *helper, const struct container *container,
+			struct audit_log *log, struct error *err);
+int egress_helper_await(struct egress_helper *helper, const struct container *container,
+			struct error *err);
+
+/* Takes a bounded number of reports, and returns whether there may be more. */
+bool egress_helper_advance(struct egress_helper *helper);
+
+/* The name behind one of the relay's addresses, in host order, or NULL. */
+const char *egress_helper_name(const struct egress_helper *helper, uint32_t address);
+
+/* Lets it send what the container left, takes its last reports, and reaps it. */
+void egress_helper_stop(struct egress_helper *helper);

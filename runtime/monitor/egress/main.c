@@ -1,0 +1,130 @@
+/* runcage-egress, which only a supervisor runs: splits into the dialer and the relay. */
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "runtime/linux/network.h"
+#include "runtime/monitor/egress/address.h"
+#include "runtime/monitor/egress/confine.h"
+#include "runtime/monitor/egress/dialer.h"
+#include "runtime/monitor/egress/relay.h"
+#include "runtime/monitor/egress/report.h"
+
+static int enter_network(int network)
+{
+	struct stat present, wanted;
+
+	if (stat("/proc/self/ns/net", &present) == 0 && fstat(network, &wanted) == 0 &&
+	    present.st_ino == wanted.st_ino)
+		return 0;
+	if (setns(network, CLONE_NEWNET) == 0)
+		return 0;
+
+	/* An ordinary user gets there through the user namespace that owns it. */
+	auto_close int owner = errno == EPERM ? ioctl(network, NS_GET_USERNS) : -1;
+	if (owner < 0 || setns(owner, CLONE_NEWUSER) < 0 || setns(network, CLONE_NEWNET) < 0)
+		return -errno;
+	return 0;
+}
+
+static int be_relay(const struct egress_rules *rules, const string_list *looked_up, int dialer,
+		    struct error *err)
+{
+	const int kept[] = {EGRESS_FD_RELAY_REPORTS, dialer};
+	int result = enter_network(EGRESS_FD_INNER_NETWORK);
+
+	prctl(PR_SET_NAME, "runcage-relay");
+	if (result == 0)
+		result = process_close_others(3, kept, COUNT_OF(kept));
+	if (result < 0)
+		return fail(err, result, "enter the container's network");
+	if (network_add_second_addresses(err) < 0 || confine(ROLE_RELAY, err) < 0)
+		return err->code;
+	return relay_run(rules, looked_up, EGRESS_FD_RELAY_REPORTS, dialer, err);
+}
+
+static int be_dialer(const struct egress_rules *rules, int relay, struct error *err)
+{
+	struct dialer dialer = {rules, EGRESS_FD_DIALER_REPORTS, relay, {routes_open()}};
+	int result =
+		dialer.routes[0] < 0 ? dialer.routes[0] : enter_network(EGRESS_FD_OUTER_NETWORK);
+
+	prctl(PR_SET_NAME, "runcage-dialer");
+	if (result == 0)
+		result = dialer.routes[1] = routes_open();
+	if (result < 0)
+		return fail(err, result, "enter the network to dial from");
+	if (resolver_open(&dialer.resolver, EGRESS_FD_RESOLV_CONF, EGRESS_FD_HOSTS, err) < 0)
+		return err->code;
+	close_range(EGRESS_FD_RELAY_REPORTS, EGRESS_FD_END - 1, 0);
+	if (confine(ROLE_DIALER, err) < 0)
+		return err->code;
+	return dialer_run(&dialer, err);
+}
+
+static int read_rules(struct arena *arena, char **arguments, struct egress_rules *rules,
+		      string_list *looked_up, struct error *err)
+{
+	string_list hosts = {}, ranges = {}, *list = &hosts;
+
+	for (; *arguments; arguments++)
+		if (text_is(*arguments, EGRESS_RANGES_FOLLOW))
+			list = &ranges;
+		else if (text_is(*arguments, EGRESS_NAMES_FOLLOW))
+			list = looked_up;
+		else
+			*array_push(arena, list) = *arguments;
+	return egress_rules_parse(arena, &hosts, &ranges, rules, err);
+}
+
+static int run(char **arguments, int *supervisor, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	struct egress_rules rules;
+	string_list looked_up = {};
+	int ends[2];
+
+	if (read_rules(&arena, arguments, &rules, &looked_up, err) < 0)
+		return err->code;
+	signal(SIGPIPE, SIG_IGN);
+	process_raise_file_limit();
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
+		return fail(err, -errno, "connect the relay and the dialer");
+
+	/* As a sibling, so that the supervisor reaps both. */
+	auto_close int pidfd = -1;
+	pid_t relay = process_clone(CLONE_PARENT, -1, &pidfd);
+	if (relay < 0)
+		return fail(err, relay, "start the relay");
+	if (relay == 0) {
+		*supervisor = EGRESS_FD_RELAY_REPORTS;
+		return be_relay(&rules, &looked_up, ends[0], err);
+	}
+	close_fd(&pidfd);
+	close(ends[0]);
+	return be_dialer(&rules, ends[1], err);
+}
+
+int main(int argc, char **argv)
+{
+	int supervisor = EGRESS_FD_DIALER_REPORTS;
+	struct error err;
+
+	if (argc < 2 || ioctl(EGRESS_FD_INNER_NETWORK, NS_GET_NSTYPE) != CLONE_NEWNET) {
+		fputs("runcage-egress is a part of runcage, and is not run by hand\n", stderr);
+		return 2;
+	}
+	int result = run(argv + 1, &supervisor, &err);
+	if (result < 0)
+		report_connection(supervisor, REPORT_FAILED, "", 0, NULL, err.message);
+	/* The filter leaves nothing for exit handlers to work with. */
+	_exit(result < 0);
+}

@@ -1,0 +1,184 @@
+#include "runtime/monitor/egress/names.h"
+
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "runtime/monitor/egress/report.h"
+
+#define DNS_PORT 53
+#define FIRST_NAME_OFFSET 0x100
+#define PROBE_AFTER_SECONDS 75
+
+int names_open_bound(int type, uint32_t address, uint16_t port)
+{
+	struct sockaddr_in local = {AF_INET, htons(port), {htonl(address)}};
+	auto_close int fd = or_errno(socket(AF_INET, type | SOCK_NONBLOCK, 0));
+	if (fd < 0)
+		return fd;
+
+	if (type == SOCK_STREAM) {
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+		/* Only a probe tells a client that has closed from one that is done sending. */
+		setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+		setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_SECONDS}, sizeof(int));
+		/* A default such as BBR would pace even this hop, with a timer a packet. */
+		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+	}
+	if (bind(fd, (struct sockaddr *)&local, sizeof(local)) < 0 ||
+	    (type == SOCK_STREAM && listen(fd, EGRESS_MAX_CONNECTIONS) < 0))
+		return or_errno(-1);
+	return take_fd(&fd);
+}
+
+int names_open(struct names *names, struct error *err)
+{
+	names->resolver = -EADDRINUSE;
+	for (unsigned i = 0; i < EGRESS_BLOCKS && names->resolver == -EADDRINUSE; i++) {
+		names->block = EGRESS_FIRST_BLOCK + i * EGRESS_BLOCK_SIZE;
+		names->resolver =
+			names_open_bound(SOCK_DGRAM, names->block + EGRESS_RESOLVER, DNS_PORT);
+	}
+	return names->resolver < 0 ? fail(err, names->resolver, "open port 53 in the container")
+				   : 0;
+}
+
+static bool is_taken(const struct names *names, uint32_t address)
+{
+	for (size_t i = 0; i < names->count; i++)
+		if (names->listeners[i].address == address)
+			return true;
+	return false;
+}
+
+/* By the name's hash, so that a restored program's idea of it is still right. */
+static uint32_t choose_address(const struct names *names, const char *host)
+{
+	for (size_t i = 0; i < names->count; i++)
+		if (text_is(names->listeners[i].host, host))
+			return names->listeners[i].address;
+
+	for (uint64_t hash = text_hash(host, strlen(host));; hash++) {
+		uint32_t offset = hash % (EGRESS_BLOCK_SIZE - FIRST_NAME_OFFSET);
+		uint32_t address = names->block + FIRST_NAME_OFFSET + offset;
+
+		if (!is_taken(names, address))
+			return address;
+	}
+}
+
+/* When all are in use, the one that has been idle longest makes way. */
+static struct listener *make_room(struct names *names)
+{
+	struct listener *oldest = names->listeners;
+
+	if (names->count < EGRESS_MAX_LISTENERS)
+		return &names->listeners[names->count++];
+	for_each_in_array(listener, names->listeners)
+		if (listener->last_used < oldest->last_used)
+			oldest = listener;
+	close_fd(&oldest->socket);
+	return oldest;
+}
+
+static bool listen_for(struct names *names, const char *host, uint32_t address, uint16_t port)
+{
+	for (struct listener *open = names->listeners; open < names->listeners + names->count;
+	     open++)
+		if (open->address == address && open->port == port) {
+			open->last_used = clock_now_ms();
+			return true;
+		}
+
+	int socket = names_open_bound(SOCK_STREAM, address, port);
+	if (socket < 0) {
+		report_connection(names->supervisor, REPORT_REFUSED, host, port, NULL,
+				  socket == -EADDRINUSE
+					  ? "the container listens on this port itself"
+					  : strerror(-socket));
+		return false;
+	}
+	struct listener *listener = make_room(names);
+	*listener = (struct listener){socket, address, port, .last_used = clock_now_ms()};
+	snprintf(listener->host, sizeof(listener->host), "%s", host);
+	return true;
+}
+
+/* Returns 0 if none of the name's ports could be opened. */
+static uint32_t open_name(struct names *names, const char *host)
+{
+	struct egress_report report = {REPORT_NAMED, choose_address(names, host)};
+	bool is_new = !is_taken(names, report.address), opened = false;
+
+	for_each(rule, names->rules->hosts)
+		if (host_rule_covers(rule, host))
+			opened |= listen_for(names, host, report.address, rule->port);
+	if (!opened)
+		return 0;
+	snprintf(report.host, sizeof(report.host), "%s", host);
+	if (is_new)
+		report_send(names->supervisor, &report);
+	return report.address;
+}
+
+void names_reopen(struct names *names, const string_list *hosts)
+{
+	char host[HOST_NAME_SIZE];
+
+	for_each(name, *hosts)
+		if (host_name_normalize(*name, strlen(*name), host) &&
+		    egress_allows_name(names->rules, host))
+			open_name(names, host);
+}
+
+static void report_refusal(struct names *names, const struct dns_question *question)
+{
+	if (text_is(names->last_refused.name, question->name) &&
+	    names->last_refused.type != question->type) {
+		names->last_refused = (struct dns_question){};
+		return;
+	}
+	names->last_refused = *question;
+	report_connection(names->supervisor, REPORT_REFUSED, question->name, 0, NULL,
+			  "the name is not allowed");
+}
+
+static size_t make_reply(struct names *names, uint8_t *message, const struct dns_question *question)
+{
+	char host[HOST_NAME_SIZE];
+
+	if (!host_name_normalize(question->name, strlen(question->name), host) ||
+	    !egress_allows_name(names->rules, host)) {
+		report_refusal(names, question);
+		return dns_make_reply(message, question, DNS_NO_SUCH_NAME, 0);
+	}
+	if (question->type != DNS_TYPE_A)
+		return dns_make_reply(message, question, DNS_SUCCESS, 0);
+	uint32_t address = open_name(names, host);
+	return dns_make_reply(message, question, address ? DNS_SUCCESS : DNS_SERVER_FAILURE,
+			      address);
+}
+
+bool names_answer(struct names *names)
+{
+	uint8_t message[DNS_MAX_BYTES];
+	struct dns_question question;
+	struct sockaddr_in client;
+	socklen_t client_size = sizeof(client);
+	ssize_t size = recvfrom(names->resolver, message, sizeof(message), 0,
+				(struct sockaddr *)&client, &client_size);
+
+	if (size < 0)
+		return false;
+	size_t reply_size = dns_parse_query(message, size, &question)
+				    ? make_reply(names, message, &question)
+				    : dns_make_complaint(message, size);
+	if (reply_size)
+		sendto(names->resolver, message, reply_size, 0, (struct sockaddr *)&client,
+		       client_size);
+	return true;
+}

@@ -1,0 +1,38 @@
+/* The relay's DNS server, and the local address that it opens for each allowed name. */
+#pragma once
+
+#include "runtime/monitor/egress/dns_message.h"
+#include "runtime/monitor/egress/messages.h"
+
+struct listener {
+	int socket;
+	uint32_t address;
+	uint16_t port;
+	/* Whether a client has been seen to wait for the server here. */
+	bool server_speaks_first;
+	int64_t last_used;
+	char host[HOST_NAME_SIZE];
+};
+
+struct names {
+	const struct egress_rules *rules;
+	int supervisor;
+	int resolver;
+	uint32_t block;
+	/* A resolver asks for each type of address, and that is one refusal. */
+	struct dns_question last_refused;
+	size_t count;
+	struct listener listeners[EGRESS_MAX_LISTENERS];
+};
+
+/* Takes a free block of addresses, and opens the resolver in it. */
+int names_open(struct names *names, struct error *err);
+
+/* Opens again the names that a restored program has looked up, and so will not ask for. */
+void names_reopen(struct names *names, const string_list *hosts);
+
+/* Returns a socket of this type, which listens if it is a stream. `address` is in host order. */
+int names_open_bound(int type, uint32_t address, uint16_t port);
+
+/* Answers one query, if there is one. The listeners may change. */
+bool names_answer(struct names *names);

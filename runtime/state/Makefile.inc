@@ -1,0 +1,12 @@
+library_sources += \
+	%D%/container.c \
+	%D%/container.h \
+	%D%/follow.c \
+	%D%/follow.h \
+	%D%/name_files.c \
+	%D%/name_files.h \
+	%D%/notice.c \
+	%D%/notice.h \
+	%D%/record.c \
+	%D%/record.h \
+	%D%/status.c

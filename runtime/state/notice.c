@@ -1,0 +1,98 @@
+#include "runtime/state/notice.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "runtime/linux/privilege.h"
+
+/* Generous: after a restore, the answer waits for a walk of the writable folders. */
+#define ANSWER_WITHIN_MS 60000
+
+bool container_is_pod_holder(const char *id, const struct oci_config *config)
+{
+	const string_map *annotations = &config->annotations;
+
+	/* An image can bring annotations along, but cannot know the id. */
+	return text_is(string_map_get(annotations, "io.kubernetes.cri.sandbox-id"), id) ||
+	       text_is(string_map_get(annotations, "io.kubernetes.cri-o.SandboxID"), id);
+}
+
+uint64_t container_time_limit(const char *id, const struct oci_config *config)
+{
+	return container_is_pod_holder(id, config) ? 0 : config_timeout_ms(config);
+}
+
+bool container_has_egress(const char *id, const struct oci_config *config,
+			  const struct profile *profile)
+{
+	return profile->allow_hosts.count > 0 && !container_is_pod_holder(id, config);
+}
+
+bool container_needs_supervisor(const char *id, const struct oci_config *config,
+				const struct profile *profile)
+{
+	return profile->audit || container_time_limit(id, config) > 0 ||
+	       container_has_egress(id, config, profile);
+}
+
+static int exchange(const char *path, const struct notice *notice, int fd, struct error *answer)
+{
+	auto_close int supervisor = unix_connect(path, SOCK_SEQPACKET);
+	if (supervisor < 0)
+		return supervisor;
+
+	int result = send_with_fds(supervisor, notice, sizeof(*notice), &fd, fd >= 0);
+	if (result == 0)
+		result = wait_readable(supervisor, clock_now_ms() + ANSWER_WITHIN_MS);
+	if (result == 0)
+		result = or_errno(TEMP_FAILURE_RETRY(read(supervisor, answer, sizeof(*answer))));
+	return result < 0 ? result : result == sizeof(*answer) ? 0 : -ECONNRESET;
+}
+
+static int notify(const struct container *container, struct notice notice, int fd,
+		  struct error *err)
+{
+	struct error answer = {};
+	char path[64];
+
+	notice.version = NOTICE_VERSION;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/" SUPERVISOR_SOCKET, container->dir);
+	int result = exchange(path, &notice, fd, &answer);
+	if (result < 0)
+		return fail(err, result, "reach the supervisor of container %s", container->id);
+	return answer.code < 0 ? fail_saying(err, answer.code, "%s", answer.message) : 0;
+}
+
+int container_notify(const struct container *container, enum notice_kind kind, int number,
+		     const char *text, struct error *err)
+{
+	struct notice notice = {.kind = kind, .number = number};
+
+	if (!container->record.supervised)
+		return 0;
+	snprintf(notice.text, sizeof(notice.text), "%s", text ? text : "");
+	return notify(container, notice, -1, err);
+}
+
+int container_notify_exec(const struct container *container, const string_list *arguments,
+			  struct error *err)
+{
+	if (!container->profile->audit || caller_is_host_root())
+		return container_notify(container, NOTICE_EXEC, 0, NULL, err);
+
+	const struct json *list = schema_encode(container->arena, &schema_string_list, arguments);
+	auto_close int file = or_errno(memfd_create("arguments", MFD_CLOEXEC));
+	int result = file < 0 ? file : json_write_fd(list, JSON_COMPACT, file);
+	if (result < 0 || lseek(file, 0, SEEK_SET) < 0)
+		return fail(err, result, "hand the arguments to the audit");
+	return notify(container, (struct notice){.kind = NOTICE_EXEC}, file, err);
+}
+
+int container_notify_listener(const struct container *container, int listener, struct error *err)
+{
+	return notify(container, (struct notice){.kind = NOTICE_LISTENER}, listener, err);
+}

@@ -1,0 +1,102 @@
+#include "runtime/state/record.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#define RECORD_FILE "state.json"
+#define FIRST_RECORD_FILE "first-state.json"
+
+static const struct schema_field identity_fields[] = {
+	SCHEMA_FIELD(struct process_identity, pid, "pid", schema_int, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct process_identity, start_time, "startTime", schema_u64, SCHEMA_REQUIRED),
+	{},
+};
+const struct schema process_identity_schema =
+	SCHEMA_STRUCT(struct process_identity, identity_fields);
+
+static const struct schema int_list_schema = SCHEMA_ARRAY(schema_int);
+static const struct schema_field hibernation_fields[] = {
+	SCHEMA_FIELD(struct hibernation, asleep, "asleep", schema_bool),
+	SCHEMA_FIELD(struct hibernation, image, "image", schema_string),
+	SCHEMA_FIELD(struct hibernation, criu, "criu", schema_string),
+	SCHEMA_FIELD(struct hibernation, holder, "holder", process_identity_schema),
+	SCHEMA_FIELD(struct hibernation, parent, "parent", process_identity_schema),
+	SCHEMA_FIELD(struct hibernation, namespaces, "namespaces", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, inherited, "handed", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, files, "files", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, doubts, "doubts", schema_u32),
+	SCHEMA_FIELD(struct hibernation, doubted_since, "doubtedSince", schema_i64),
+	{},
+};
+static const struct schema hibernation_schema =
+	SCHEMA_STRUCT(struct hibernation, hibernation_fields);
+
+#define FIELD(...) SCHEMA_FIELD(struct record, __VA_ARGS__)
+static const struct schema_field record_fields[] = {
+	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
+	FIELD(bundle, "bundle", schema_string, SCHEMA_REQUIRED),
+	FIELD(rootfs, "rootfs", schema_string, SCHEMA_REQUIRED),
+	FIELD(created, "created", schema_string, SCHEMA_REQUIRED),
+	FIELD(creator, "creator", process_identity_schema),
+	FIELD(init, "init", process_identity_schema),
+	FIELD(cgroup, "cgroup", cgroup_schema),
+	FIELD(unenforced, "unenforced", schema_string_list),
+	FIELD(resctrl_made, "resctrlMade", schema_string_list),
+	FIELD(resctrl_group, "resctrlGroup", schema_string),
+	FIELD(foreign_monitor, "foreignMonitor", schema_bool),
+	FIELD(systemd_cgroup, "systemdCgroup", schema_bool),
+	FIELD(no_pivot, "noPivot", schema_bool),
+	FIELD(no_new_keyring, "noNewKeyring", schema_bool),
+	FIELD(mounted_on_host, "mountedOnHost", schema_bool),
+	FIELD(covered_mount, "coveredMount", schema_u64),
+	FIELD(loopback_only, "loopbackOnly", schema_bool),
+	FIELD(in_gvisor, "inGvisor", schema_bool),
+	FIELD(has_hooks, "hasHooks", schema_bool),
+	FIELD(supervised, "supervised", schema_bool),
+	FIELD(restoring, "restoring", schema_bool),
+	FIELD(inherited, "handed", inherited_list_schema),
+	FIELD(tied_to, "tiedTo", process_identity_schema),
+	FIELD(hibernation, "hibernation", hibernation_schema),
+	{},
+};
+static const struct schema record_schema = SCHEMA_STRUCT(struct record, record_fields);
+
+int record_read(struct arena *arena, int dir, struct record *record, struct error *err)
+{
+	*record = (struct record){};
+	int result = schema_read_file(arena, dir, RECORD_FILE, &record_schema, record, err);
+
+	if (record->version > RECORD_VERSION)
+		return fail_saying(err, -EPROTONOSUPPORT,
+				   RECORD_FILE ": a newer runcage wrote it, in format %u",
+				   record->version);
+	if (record->hibernation.asleep && faccessat(dir, KILLED_MARK, F_OK, 0) == 0)
+		record->hibernation.asleep = false;
+	return result;
+}
+
+int record_write(int dir, const struct record *record, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	int result =
+		json_write_file(schema_encode(&arena, &record_schema, record), dir, RECORD_FILE);
+
+	return result < 0 ? fail(err, result, "write the container's " RECORD_FILE) : 0;
+}
+
+bool record_is_missing(int dir)
+{
+	return faccessat(dir, RECORD_FILE, F_OK, 0) < 0 && errno == ENOENT;
+}
+
+/* The next write replaces the file, and so parts the two. */
+void record_keep_first(int dir)
+{
+	(void)!linkat(dir, RECORD_FILE, dir, FIRST_RECORD_FILE, 0);
+}
+
+int record_read_first(struct arena *arena, int dir, struct record *record, struct error *err)
+{
+	*record = (struct record){};
+	return schema_read_file(arena, dir, FIRST_RECORD_FILE, &record_schema, record, err);
+}

@@ -1,0 +1,78 @@
+/* state.json: what a container is made of. It is written first, and `delete` undoes it all. */
+#pragma once
+
+#include "base/process.h"
+#include "runtime/checkpoint/inherited.h"
+#include "runtime/linux/cgroup/cgroup.h"
+
+#define RECORD_VERSION 1
+
+/* A file beside it that overrules `asleep`, which SIGKILL cannot wait for the lock to change. */
+#define KILLED_MARK "killed"
+/* Another, where the keeper writes the exit status of a resumed init. */
+#define EXIT_STATUS_NAME "exit-status"
+
+typedef ARRAY(int) int_list;
+
+/* See hibernation.h. All zero until a container first sets out to hibernate. */
+struct hibernation {
+	bool asleep;
+	const char *image;
+	const char *criu;
+	struct process_identity holder;
+	struct process_identity parent;
+	/* The holder's descriptors, as in struct surroundings. */
+	int_list namespaces;
+	int_list inherited;
+	int_list files;
+	/* How many resumes have failed for a cause that may last, and when the first did. */
+	uint32_t doubts;
+	int64_t doubted_since;
+};
+
+struct record {
+	uint32_t version;
+	const char *bundle;
+	const char *rootfs;
+	const char *created;
+	/* While there is no init, the container is being made for as long as this lives. */
+	struct process_identity creator;
+	struct process_identity init;
+	struct cgroup cgroup;
+	/* The limits that this host could not apply. */
+	string_list unenforced;
+	/* The resctrl folders to remove, and the one that `exec` joins. */
+	string_list resctrl_made;
+	const char *resctrl_group;
+	/* Whether a monitor that is not runcage's waits on the process. */
+	bool foreign_monitor;
+	bool systemd_cgroup;
+	bool no_pivot;
+	bool no_new_keyring;
+	/* Whether the root file system is mounted in the caller's own mount namespace. */
+	bool mounted_on_host;
+	/* If so, the id of the mount that was at `rootfs` before. */
+	uint64_t covered_mount;
+	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
+	bool loopback_only;
+	bool has_hooks;
+	bool in_gvisor;
+	/* Whether it has to have a supervisor: see notice.h. */
+	bool supervised;
+	/* Whether CRIU is still making its init. */
+	bool restoring;
+	inherited_list inherited;
+	/* The process that its init is not to outlive, if any. */
+	struct process_identity tied_to;
+	struct hibernation hibernation;
+};
+
+extern const struct schema process_identity_schema;
+
+int record_read(struct arena *arena, int dir, struct record *record, struct error *err);
+int record_write(int dir, const struct record *record, struct error *err);
+bool record_is_missing(int dir);
+
+/* The first record has no init, but all else that `delete` needs, should a later be damaged. */
+void record_keep_first(int dir);
+int record_read_first(struct arena *arena, int dir, struct record *record, struct error *err);

@@ -1,0 +1,111 @@
+#include "sandbox/approval.h"
+
+#include <inttypes.h>
+
+#include "base/companion.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "sandbox/root/programs.h"
+#include "sandbox/workspace/paths.h"
+#include "sandbox/workspace/workspace.h"
+
+/* Escaped, that much text still fits in a JSON file. */
+#define MAX_TEXT (2 << 20)
+
+int sandbox_add_approver(struct arena *arena, const struct sandbox_options *options,
+			 struct profile *profile, struct error *err)
+{
+	const char *command = options->approve_with;
+	struct oci_hook hook = {};
+
+	if (!options->approve && !command)
+		return options->approve_timeout.set
+			       ? refuse(err, "--approve-timeout needs --approve or --approve-with")
+			       : 0;
+	if (companion_find(arena, APPROVER_NAME, &hook.path, err) < 0)
+		return err->code;
+	*array_push(arena, &hook.args) = APPROVER_NAME;
+	if (options->approve_timeout.set) {
+		*array_push(arena, &hook.args) = "--timeout";
+		*array_push(arena, &hook.args) =
+			arena_printf(arena, "%" PRIu64 "ms", options->approve_timeout.value);
+	}
+	if (command) {
+		/* A session asks again later, for a caller with another folder and another PATH. */
+		const char *found = find_callers_program(arena, command);
+		if (!found)
+			return refuse(err, "--approve-with: \"%s\" is not a program", command);
+		*array_push(arena, &hook.args) = "--";
+		*array_push(arena, &hook.args) =
+			path_absolute(arena, path_resolve(arena, ".") ?: "/", found);
+	}
+	*array_push(arena, &profile->hooks.of[HOOK_CREATE_RUNTIME]) = hook;
+	return 0;
+}
+
+static bool is_text(const struct buffer *content)
+{
+	for (size_t at = 0, length; at < content->size; at += length) {
+		uint32_t code_point;
+		length = utf8_decode(content->bytes + at, content->size - at, &code_point);
+		if (!length || !code_point)
+			return false;
+	}
+	return true;
+}
+
+/* Returns why the text is left out, or NULL. */
+static const char *read_text(struct arena *arena, int workspace, const struct workspace_file *file,
+			     size_t *budget, const char **text)
+{
+	auto_buffer struct buffer content = {};
+
+	if (file->size > *budget)
+		return "too_large";
+	auto_close int fd = open_beneath(workspace, file->path, O_RDONLY | O_NONBLOCK);
+	if (fd < 0 || read_all(fd, *budget, &content) < 0)
+		return "unreadable";
+	if (!is_text(&content))
+		return "binary";
+	*budget -= content.size;
+	*text = arena_string(arena, buffer_text(&content));
+	return NULL;
+}
+
+static struct json *add_file(struct arena *arena, struct json *files, const char *path,
+			     const char *text, const char *omitted)
+{
+	struct json *entry = json_add(arena, files, NULL, JSON_OBJECT);
+
+	json_add_text(arena, entry, "path", path);
+	json_add_text(arena, entry, "text", text);
+	json_add_text(arena, entry, "omitted", omitted);
+	return entry;
+}
+
+static struct json *describe_files(struct arena *arena, int workspace)
+{
+	struct json *files = json_add(arena, NULL, NULL, JSON_ARRAY);
+	struct file_report report;
+	size_t budget = MAX_TEXT;
+
+	workspace_list(arena, workspace, ".", &report);
+	for_each(file, report.files) {
+		const char *text = NULL;
+		const char *omitted = read_text(arena, workspace, file, &budget, &text);
+		json_add_unsigned(arena, add_file(arena, files, file->path, text, omitted), "bytes",
+				  file->size);
+	}
+	for_each(entry, report.skipped)
+		json_add_text(arena, add_file(arena, files, entry->key, NULL, entry->value),
+			      "bytes", NULL);
+	return files;
+}
+
+int sandbox_approve(const struct container *container, int workspace, struct approval approval,
+		    struct error *err)
+{
+	if (workspace >= 0 && profile_has_approver(container->profile))
+		approval.files = describe_files(container->arena, workspace);
+	return container_approve(container, &approval, err);
+}

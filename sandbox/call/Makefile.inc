@@ -1,0 +1,13 @@
+library_sources += \
+	%D%/call.c \
+	%D%/call.h \
+	%D%/capture.c \
+	%D%/capture.h \
+	%D%/guest_tasks.c \
+	%D%/guest_tasks.h \
+	%D%/meter.c \
+	%D%/meter.h \
+	%D%/streams.c \
+	%D%/streams.h \
+	%D%/verdict.c \
+	%D%/verdict.h

@@ -1,0 +1,215 @@
+#include "sandbox/call/meter.h"
+
+#include <sys/param.h>
+#include <sys/statfs.h>
+#include <sys/sysinfo.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "runtime/launch/gvisor.h"
+#include "runtime/linux/cgroup/stats.h"
+#include "sandbox/root/root.h"
+
+#define EVERY_COUNT (CGROUP_STATS_CPU_TIME | CGROUP_STATS_LIMIT_HITS)
+#define SHORTEST_CPU_CHECK_MS 2
+#define DISK_CHECK_MS 20
+/* About as much as is written to a tmpfs between two of the closest checks, a millisecond apart. */
+#define FULL_MARGIN (4 << 20)
+
+static uint64_t now_us(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+void meter_close(struct meter *meter)
+{
+	fd_list_close(&meter->folders);
+	guest_tasks_close(&meter->guest);
+}
+
+static bool file_can_be_full(const struct call_limits *limits)
+{
+	return limits->file_size && (!limits->disk || limits->file_size <= limits->disk);
+}
+
+int meter_open(const struct call_limits *limits, const struct container *container,
+	       struct meter *meter, struct error *err)
+{
+	struct fd_list *folders = &meter->folders;
+
+	*meter = (struct meter){limits, &container->record.cgroup, .workspace = -1};
+	for_each(mount, container->config->mounts) {
+		bool is_workspace = text_is(mount->destination, SANDBOX_WORKSPACE);
+		bool is_wanted = !folders->count ||
+				 (file_can_be_full(limits) && folders->count < MAX_SENT_FDS - 1);
+		if (!text_is(mount->source, SCRATCH_SOURCE) || !(is_workspace || is_wanted))
+			continue;
+		const char *path = arena_printf(container->arena, "%s%s",
+						container->record.in_gvisor ? GVISOR_ROOT : "",
+						mount->destination);
+		int folder = workspace_open(container->record.init.pid, path, err);
+		/* A read-only --mount above it may have no place for it. */
+		if (folder == -ENOENT && !is_workspace)
+			continue;
+		if (folder < 0)
+			return folder;
+		folders->fds[folders->count++] = folder;
+		if (is_workspace)
+			meter->workspace = folder;
+	}
+	return container->record.in_gvisor
+		       ? guest_tasks_open(container->record.init.pid, &meter->guest, err)
+		       : 0;
+}
+
+static struct meter_counts counts_of(const struct cgroup_stats *stats)
+{
+	return (struct meter_counts){stats->cpu.usage_ns, stats->memory.oom_kills.value,
+				     stats->pids.limit_hits.value};
+}
+
+static struct meter_counts read_counts(const struct meter *meter, unsigned parts)
+{
+	auto_arena struct arena arena = {};
+	struct cgroup_stats stats = {};
+
+	cgroup_read_stats(&arena, meter->cgroup, parts, &stats);
+	return counts_of(&stats);
+}
+
+/* A write is cut off exactly at the limit, and many programs ignore the signal that follows. */
+static size_t count_full_files(const struct meter *meter)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; file_can_be_full(meter->limits) && i < meter->folders.count; i++) {
+		auto_arena struct arena arena = {};
+		struct file_report report;
+		workspace_list(&arena, meter->folders.fds[i], ".", &report);
+		for_each(file, report.files)
+			count += file->size == meter->limits->file_size;
+	}
+	return count;
+}
+
+static uint64_t read_free_space(const struct meter *meter)
+{
+	struct statfs space;
+
+	if (!meter->limits->disk || !meter->folders.count ||
+	    fstatfs(meter->folders.fds[0], &space) < 0)
+		return UINT64_MAX;
+	return space.f_files && !space.f_ffree ? 0 : space.f_bavail * space.f_bsize;
+}
+
+static int64_t after(int64_t now, uint64_t milliseconds)
+{
+	return milliseconds && milliseconds < (uint64_t)(NO_DEADLINE - now)
+		       ? now + (int64_t)milliseconds
+		       : NO_DEADLINE;
+}
+
+/* Before it could be full, or else at leisure. */
+static int64_t disk_check_interval(uint64_t free_space)
+{
+	return free_space ? (int64_t)MAX(1, MIN(free_space / FULL_MARGIN, DISK_CHECK_MS))
+			  : DISK_CHECK_MS;
+}
+
+void meter_start(struct meter *meter, bool new)
+{
+	/* gVisor's own start is not the command's. */
+	if (!new || meter->guest.watched)
+		meter->baseline = read_counts(meter, EVERY_COUNT);
+	meter->full_files = count_full_files(meter);
+	meter->free_space = read_free_space(meter);
+	meter->disk_was_hit = meter->disk_has_filled = false;
+
+	int64_t now = clock_now_ms();
+	meter->started_us = now_us();
+	/* The clock's milliseconds are rounded down, and a command gets all of its time. */
+	meter->deadline = after(now + 1, meter->limits->timeout_ms);
+	meter->next_cpu_check = after(now, meter->limits->cpu_time_ms ? SHORTEST_CPU_CHECK_MS : 0);
+	meter->next_disk_check = after(now, meter->limits->disk || meter->guest.watched
+						    ? disk_check_interval(meter->free_space)
+						    : 0);
+}
+
+int64_t meter_deadline(const struct meter *meter)
+{
+	return MIN(meter->deadline, MIN(meter->next_cpu_check, meter->next_disk_check));
+}
+
+/*
+ * The kernel does not count the writes that it refuses, and a program often deletes the file that
+ * it could not finish. So look more often as the space runs out, and take an all but full disk
+ * that is emptied again for a full one.
+ */
+static void check_disk(struct meter *meter, int64_t now)
+{
+	uint64_t margin = MIN(FULL_MARGIN, meter->limits->disk / 16);
+	uint64_t before = meter->free_space, left = read_free_space(meter);
+
+	meter->disk_has_filled |= left < before;
+	meter->disk_was_hit |= (left == 0 && before > 0) ||
+			       (meter->disk_has_filled && before < margin && left >= margin);
+	meter->free_space = left;
+	meter->next_disk_check = now + disk_check_interval(left);
+}
+
+static bool cpu_time_is_up(struct meter *meter, int64_t now)
+{
+	optional_u64 total = read_counts(meter, CGROUP_STATS_CPU_TIME).cpu_ns;
+	uint64_t used_ms = (total.value - meter->baseline.cpu_ns.value) / 1000000;
+
+	meter->next_cpu_check = NO_DEADLINE;
+	if (!total.set || used_ms >= meter->limits->cpu_time_ms)
+		return total.set;
+	/* The soonest that it could be, with every processor at work. */
+	uint64_t soonest = (meter->limits->cpu_time_ms - used_ms) / get_nprocs_conf();
+	meter->next_cpu_check = after(now, MAX(soonest, SHORTEST_CPU_CHECK_MS));
+	return false;
+}
+
+enum limit_kind meter_check(struct meter *meter)
+{
+	int64_t now = clock_now_ms();
+
+	if (now >= meter->next_disk_check)
+		check_disk(meter, now);
+	guest_tasks_read(&meter->guest);
+	if (now >= meter->next_cpu_check && cpu_time_is_up(meter, now))
+		return LIMIT_CPU_TIME;
+	return now >= meter->deadline ? LIMIT_TIMEOUT : LIMIT_KINDS;
+}
+
+void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdict)
+{
+	struct cgroup_stats stats = {};
+
+	verdict->wall_us = now_us() - meter->started_us;
+	cgroup_read_stats(arena, meter->cgroup, EVERY_COUNT | CGROUP_STATS_PEAKS, &stats);
+	struct meter_counts counts = counts_of(&stats);
+	if (counts.cpu_ns.set)
+		set_optional(verdict->cpu_us,
+			     (counts.cpu_ns.value - meter->baseline.cpu_ns.value) / 1000);
+	verdict->peak_memory = stats.memory.memory.peak;
+	if (!meter->guest.watched)
+		verdict->peak_pids = stats.pids.peak;
+
+	check_disk(meter, 0);
+	guest_tasks_read(&meter->guest);
+	verdict->hit[LIMIT_PIDS] |= meter->guest.refused;
+	verdict->hit[LIMIT_MEMORY] |= counts.oom_kills > meter->baseline.oom_kills;
+	verdict->hit[LIMIT_PIDS] |= counts.refused_forks > meter->baseline.refused_forks;
+	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit;
+	verdict->hit[LIMIT_FILE_SIZE] |= count_full_files(meter) > meter->full_files;
+}
+
+bool meter_sees_cpu_time(const struct meter *meter)
+{
+	return read_counts(meter, CGROUP_STATS_CPU_TIME).cpu_ns.set;
+}

@@ -1,0 +1,57 @@
+/* Measures one call in a sandbox against its limits. What earlier calls used does not count. */
+#pragma once
+
+#include "base/socket.h"
+#include "runtime/state/container.h"
+#include "sandbox/call/guest_tasks.h"
+#include "sandbox/call/verdict.h"
+#include "sandbox/options.h"
+
+struct meter_counts {
+	optional_u64 cpu_ns;
+	uint64_t oom_kills;
+	uint64_t refused_forks;
+};
+
+struct meter {
+	const struct call_limits *limits;
+	const struct cgroup *cgroup;
+	/* The folders of the writable space; only the first where no file can be too large. */
+	struct fd_list folders;
+	/* One of them, or -1 where a --mount has taken its place. */
+	int workspace;
+	struct meter_counts baseline;
+	size_t full_files;
+	uint64_t started_us;
+	int64_t deadline;
+	int64_t next_cpu_check;
+	int64_t next_disk_check;
+	uint64_t free_space;
+	/* Whether this call has taken any, unlike one that only clears up after an earlier one. */
+	bool disk_has_filled;
+	bool disk_was_hit;
+	/* Watched in the gVisor tier, where the cgroup counts gVisor's own tasks. */
+	struct guest_tasks guest;
+};
+
+void meter_close(struct meter *meter);
+#define auto_meter __attribute__((cleanup(meter_close)))
+
+/* The container has to be running, with its config read. */
+int meter_open(const struct call_limits *limits, const struct container *container,
+	       struct meter *meter, struct error *err);
+
+/* Starts the clock. Unless the sandbox is `new`, first notes what it has used so far. */
+void meter_start(struct meter *meter, bool new);
+
+/* When meter_check() is next due. */
+int64_t meter_deadline(const struct meter *meter);
+
+/* LIMIT_TIMEOUT or LIMIT_CPU_TIME once the call has to be ended, and LIMIT_KINDS until then. */
+enum limit_kind meter_check(struct meter *meter);
+
+/* Fills in the figures and the limits hit. Call it while the init lives. Peaks cover every call. */
+void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdict);
+
+/* False without a cgroup, where a limit on it is not enforced. */
+bool meter_sees_cpu_time(const struct meter *meter);

@@ -1,0 +1,171 @@
+#include "sandbox/call/verdict.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/text.h"
+
+static const char *const status_names[] = {
+	[VERDICT_EXITED] = "exited",   [VERDICT_SIGNALED] = "signaled",
+	[VERDICT_TIMEOUT] = "timeout", [VERDICT_CPU_TIME] = "cpu_time",
+	[VERDICT_OOM] = "oom",	       [VERDICT_START_FAILED] = "start_failed",
+};
+
+static const struct {
+	const char *key;
+	const char *in_words;
+} limit_names[LIMIT_KINDS] = {
+	[LIMIT_TIMEOUT] = {"timeout", "time (--timeout)"},
+	[LIMIT_CPU_TIME] = {"cpu_time", "CPU time (--cpu-time)"},
+	[LIMIT_MEMORY] = {"memory", "memory (--memory)"},
+	[LIMIT_PIDS] = {"pids", "processes and threads (--pids)"},
+	[LIMIT_DISK] = {"disk", "writable space (--disk)"},
+	[LIMIT_FILE_SIZE] = {"file_size", "file size (--file-size)"},
+	[LIMIT_OUTPUT] = {"output", "output (--max-output)"},
+};
+
+const char *limit_name(enum limit_kind kind)
+{
+	return limit_names[kind].key;
+}
+
+void verdict_set_fate(struct verdict *verdict, int wait_status)
+{
+	if (WIFEXITED(wait_status)) {
+		verdict->status = VERDICT_EXITED;
+		verdict->exit_code = WEXITSTATUS(wait_status);
+		return;
+	}
+	verdict->signal = WTERMSIG(wait_status);
+	bool for_memory = verdict->signal == SIGKILL && verdict->hit[LIMIT_MEMORY];
+	verdict->status = for_memory ? VERDICT_OOM : VERDICT_SIGNALED;
+	verdict->hit[LIMIT_FILE_SIZE] |= verdict->signal == SIGXFSZ;
+}
+
+void verdict_set_time_limit(struct verdict *verdict, enum verdict_status status)
+{
+	verdict->status = status;
+	verdict->signal = SIGKILL;
+	verdict->hit[status == VERDICT_TIMEOUT ? LIMIT_TIMEOUT : LIMIT_CPU_TIME] = true;
+}
+
+void verdict_set_start_failure(struct verdict *verdict, int error_number, const char *message)
+{
+	verdict->status = VERDICT_START_FAILED;
+	verdict->exit_code = error_number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	verdict->message = message;
+}
+
+int verdict_exit_status(const struct verdict *verdict)
+{
+	if (verdict->status == VERDICT_TIMEOUT || verdict->status == VERDICT_CPU_TIME)
+		return EXIT_TIME_LIMIT;
+	return verdict->signal ? 128 + verdict->signal : verdict->exit_code;
+}
+
+const char *verdict_explanation(struct arena *arena, const struct verdict *verdict)
+{
+	bool ended = verdict->status != VERDICT_EXITED &&
+		     (verdict->status != VERDICT_SIGNALED || verdict->signal == SIGXFSZ);
+	auto_buffer struct buffer limits = {};
+
+	if (verdict->status == VERDICT_START_FAILED)
+		return verdict->message;
+	for (int kind = 0; kind < LIMIT_KINDS; kind++)
+		if (verdict->hit[kind])
+			buffer_printf(&limits, "%s%s", limits.size ? " and on " : "",
+				      limit_names[kind].in_words);
+	if (!limits.size)
+		return NULL;
+	return arena_printf(arena, "the command %s the limit on %s",
+			    ended ? "was ended by" : "ran into", limits.bytes);
+}
+
+static const char *signal_name(struct arena *arena, int signal)
+{
+	if (!signal)
+		return NULL;
+	if (sigabbrev_np(signal))
+		return arena_printf(arena, "SIG%s", sigabbrev_np(signal));
+	return arena_printf(arena, "SIGRTMIN%+d", signal - SIGRTMIN);
+}
+
+static void add_names(struct arena *arena, struct json *root, const char *key,
+		      const string_list *names)
+{
+	struct json *list = json_add(arena, root, key, names ? JSON_ARRAY : JSON_NULL);
+
+	for (size_t i = 0; names && i < names->count; i++)
+		json_add_text(arena, list, NULL, names->items[i]);
+}
+
+static void add_count(struct arena *arena, struct json *root, const char *key, optional_u64 count)
+{
+	if (count.set)
+		json_add_unsigned(arena, root, key, count.value);
+	else
+		json_add(arena, root, key, JSON_NULL);
+}
+
+static void add_time(struct arena *arena, struct json *root, const char *key, optional_u64 us)
+{
+	if (us.set)
+		json_add_number(arena, root, key,
+				arena_printf(arena, "%" PRIu64 ".%03" PRIu64, us.value / 1000,
+					     us.value % 1000));
+	else
+		json_add(arena, root, key, JSON_NULL);
+}
+
+static void add_stream(struct arena *arena, struct json *root, const char *name,
+		       const struct captured *stream)
+{
+	json_add_bytes(arena, root, name, stream->text ?: "", stream->size);
+	json_add_unsigned(arena, root, arena_printf(arena, "%s_bytes", name), stream->total);
+	json_add_bool(arena, root, arena_printf(arena, "%s_truncated", name), stream->truncated);
+}
+
+static void add_files(struct arena *arena, struct json *root, const struct file_report *report)
+{
+	struct json *files = json_add(arena, root, "files", JSON_ARRAY);
+	struct json *skipped = json_add(arena, root, "skipped_files", JSON_ARRAY);
+
+	for_each(file, report->files) {
+		struct json *item = json_add(arena, files, NULL, JSON_OBJECT);
+		json_add_text(arena, item, "path", file->path);
+		json_add_unsigned(arena, item, "bytes", file->size);
+	}
+	for_each(file, report->skipped) {
+		struct json *item = json_add(arena, skipped, NULL, JSON_OBJECT);
+		json_add_text(arena, item, "path", file->key);
+		json_add_text(arena, item, "reason", file->value);
+	}
+}
+
+struct json *verdict_to_json(struct arena *arena, const struct verdict *verdict)
+{
+	struct json *root = json_add(arena, NULL, NULL, JSON_OBJECT);
+	string_list hit = {};
+
+	for (int kind = 0; kind < LIMIT_KINDS; kind++)
+		if (verdict->hit[kind])
+			*array_push(arena, &hit) = limit_names[kind].key;
+	json_add_text(arena, root, "status", status_names[verdict->status]);
+	add_count(arena, root, "exit_code", (optional_u64){!verdict->signal, verdict->exit_code});
+	json_add_text(arena, root, "signal", signal_name(arena, verdict->signal));
+	if (verdict->message)
+		json_add_text(arena, root, "message", verdict->message);
+	add_names(arena, root, "limits_hit", &hit);
+	add_names(arena, root, "unenforced", &verdict->unenforced);
+	add_names(arena, root, "denied_syscalls",
+		  verdict->denials_seen ? &verdict->denied_syscalls : NULL);
+	add_stream(arena, root, "stdout", &verdict->output[0]);
+	add_stream(arena, root, "stderr", &verdict->output[1]);
+	add_time(arena, root, "wall_ms", (optional_u64){true, verdict->wall_us});
+	add_time(arena, root, "cpu_ms", verdict->cpu_us);
+	add_count(arena, root, "peak_memory_bytes", verdict->peak_memory);
+	add_count(arena, root, "peak_pids", verdict->peak_pids);
+	add_files(arena, root, &verdict->files);
+	return root;
+}

@@ -1,0 +1,159 @@
+#include "sandbox/config.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/path.h"
+#include "runtime/linux/privilege.h"
+#include "runtime/plan/gvisor.h"
+#include "sandbox/root/programs.h"
+
+/* So that the cgroup's limit, which is reported, is reached before the rlimit. */
+#define SPARE_TASKS 16
+
+static const enum oci_namespace_type own_namespaces[] = {
+	NAMESPACE_PID, NAMESPACE_MOUNT,	  NAMESPACE_IPC,
+	NAMESPACE_UTS, NAMESPACE_NETWORK, NAMESPACE_CGROUP,
+};
+
+static const char *const base_environment[] = {
+	"HOME=" SANDBOX_HOME,
+	"USER=" SANDBOX_USER,
+	"LOGNAME=" SANDBOX_USER,
+	"LANG=C.UTF-8",
+};
+
+struct late_mounts {
+	struct sandbox_mounts mounts;
+	const struct sandbox_root *root;
+};
+
+static int make_process(struct arena *arena, const struct sandbox_request *request,
+			const struct sandbox_mounts *mounts, struct oci_process *process,
+			struct error *err)
+{
+	*process = (struct oci_process){
+		.terminal = request->options->tty,
+		.user = {.uid = SANDBOX_UID, .gid = SANDBOX_UID},
+		.cwd = SANDBOX_WORKSPACE,
+		.capabilities = arena_new(arena, struct oci_capabilities),
+		.no_new_privileges = true,
+	};
+	*array_push(arena, &process->args) = SANDBOX_INIT;
+	for_each(word, request->command)
+		*array_push(arena, &process->args) = *word;
+	*array_push(arena, &process->rlimits) = (struct oci_rlimit){"RLIMIT_CORE", 0, 0};
+
+	*array_push(arena, &process->env) =
+		arena_printf(arena, "PATH=%s", sandbox_search_path(arena, mounts));
+	for_each_in_array(entry, base_environment)
+		*array_push(arena, &process->env) = *entry;
+	if (process->terminal)
+		*array_push(arena, &process->env) = "TERM=xterm-256color";
+	for_each(entry, request->options->env) {
+		if (!strchr(*entry, '=') || **entry == '=')
+			return refuse(err, "--env: \"%s\" is not NAME=VALUE", *entry);
+		/* The plan keeps the last value of a name. */
+		*array_push(arena, &process->env) = *entry;
+	}
+	return 0;
+}
+
+/* An ordinary user has one id to give, their own. */
+static int add_user_namespace(struct arena *arena, const struct profile *profile,
+			      struct oci_config *config, struct error *err)
+{
+	struct rlimit present;
+	struct stat kernels;
+
+	if (stat("/proc/sys/kernel", &kernels) == 0 && kernels.st_uid == geteuid())
+		return refuse(err, "this user namespace maps the caller to the host's root, "
+				   "which a sandbox never runs as");
+	*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
+	*array_push(arena, &config->os.uid_mappings) =
+		(struct oci_id_mapping){SANDBOX_UID, geteuid(), 1};
+	*array_push(arena, &config->os.gid_mappings) =
+		(struct oci_id_mapping){SANDBOX_UID, getegid(), 1};
+	/* It is counted for each user namespace, so it stops a fork storm even with no cgroup. */
+	if (profile->limits.pids && getrlimit(RLIMIT_NPROC, &present) == 0) {
+		uint64_t most = MIN(profile->limits.pids + SPARE_TASKS, present.rlim_max);
+		*array_push(arena, &config->process->rlimits) =
+			(struct oci_rlimit){"RLIMIT_NPROC", most, most};
+	}
+	return 0;
+}
+
+static int make_config(struct arena *arena, const struct sandbox_request *request,
+		       const struct profile *profile, const struct sandbox_mounts *mounts,
+		       struct oci_config *config, struct error *err)
+{
+	*config = (struct oci_config){
+		.oci_version = OCI_VERSION,
+		.process = arena_new(arena, struct oci_process),
+		.root.readonly = true,
+		.hostname = SANDBOX_HOST_NAME,
+	};
+	for_each(mount, mounts->standard)
+		*array_push(arena, &config->mounts) = *mount;
+	for_each_in_array(type, own_namespaces)
+		*array_push(arena, &config->os.namespaces) = (struct oci_namespace){*type};
+	int result = make_process(arena, request, mounts, config->process, err);
+	if (result == 0 && !caller_is_host_root())
+		result = add_user_namespace(arena, profile, config, err);
+	return result;
+}
+
+static int open_root(struct arena *arena, const struct sandbox_request *request,
+		     const struct sandbox_mounts *mounts, struct sandbox_root *root,
+		     struct error *err)
+{
+	const char *given = request->options->rootfs;
+	const char *rootfs = given ? path_resolve(arena, given) : NULL;
+
+	if (given && !rootfs)
+		return fail(err, -errno, "--rootfs %s", given);
+	if (text_is(rootfs, "/"))
+		return refuse(err, "--rootfs: / is the whole host; without the option a sandbox "
+				   "has the host's programs");
+	return sandbox_root_open(arena, request->create.root, rootfs, &mounts->points, root, err);
+}
+
+static int add_late_mounts(struct arena *arena, struct oci_config *config, void *context,
+			   struct error *err)
+{
+	const struct late_mounts *late = context;
+
+	(void)err;
+	sandbox_mounts_add_own(arena, &late->mounts, late->root, config);
+	return 0;
+}
+
+int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
+		    struct prepared_sandbox *sandbox, struct error *err)
+{
+	struct late_mounts *late = arena_new(arena, struct late_mounts);
+	struct create_request create = request->create;
+
+	create.config = arena_new(arena, struct oci_config);
+	create.profile = arena_new(arena, struct profile);
+	int result = sandbox_options_settle(arena, request->options, request->profile,
+					    create.profile, &sandbox->limits, err);
+	if (result == 0 && create.profile->isolation == ISOLATION_GVISOR && !request->command.count)
+		result = refuse_in_gvisor(err, "sessions, pools or fork");
+	if (result == 0)
+		result = sandbox_mounts_list(arena, request->options, create.profile,
+					     sandbox->limits.disk, &late->mounts, err);
+	if (result == 0)
+		result = make_config(arena, request, create.profile, &late->mounts, create.config,
+				     err);
+	if (result == 0)
+		result = open_root(arena, request, &late->mounts, &sandbox->root, err);
+	if (result < 0)
+		return result;
+
+	late->root = &sandbox->root;
+	create.bundle = create.config->root.path = sandbox->root.path;
+	create.adjust = add_late_mounts;
+	create.context = late;
+	return container_prepare(arena, &create, &sandbox->container, err);
+}

@@ -1,0 +1,38 @@
+/* Turns a sandbox's options into an OCI config, and that into a container ready to be created. */
+#pragma once
+
+#include "runtime/lifecycle/lifecycle.h"
+#include "sandbox/options.h"
+#include "sandbox/root/root.h"
+
+#define SANDBOX_HOST_NAME "sandbox"
+
+struct sandbox_request {
+	/* With the state root, the id and the caller's global options. The rest is filled in. */
+	struct create_request create;
+	/* As --profile has it. */
+	const char *profile;
+	const struct sandbox_options *options;
+	/* Empty for an init that only stays; see init/protocol.h. */
+	string_list command;
+};
+
+struct prepared_sandbox {
+	struct prepared_container container;
+	struct call_limits limits;
+	struct sandbox_root root;
+};
+
+// clang-format off
+#define NO_PREPARED_SANDBOX {.root.lock = -1}
+// clang-format on
+
+static inline void prepared_sandbox_close(struct prepared_sandbox *sandbox)
+{
+	sandbox_root_close(&sandbox->root);
+}
+#define auto_prepared_sandbox __attribute__((cleanup(prepared_sandbox_close)))
+
+/* Makes nothing but the cached root. */
+int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
+		    struct prepared_sandbox *sandbox, struct error *err);

@@ -1,0 +1,110 @@
+#include "sandbox/options.h"
+
+#include "base/number.h"
+#include "base/path.h"
+#include "runtime/monitor/audit/reach.h"
+#include "sandbox/approval.h"
+
+#define DEFAULT_TIMEOUT_MS 30000
+/* The init and the command. */
+#define MIN_PIDS 2
+#define MIN_MEMORY (2 << 20)
+/* The kernel takes no quota below 1 ms in a period of 100. */
+#define MIN_MILLICPUS 10
+
+static void override_limit(optional_u64 option, uint64_t *limit, uint64_t *ceiling)
+{
+	if (option.set)
+		*limit = *ceiling = option.value;
+}
+
+static int override_profile(const struct sandbox_options *options, struct profile *profile,
+			    struct error *err)
+{
+	struct profile_limits *limits = &profile->limits, *ceilings = &profile->ceilings;
+	optional_u64 cpus = {.set = options->cpus != NULL};
+
+	if (cpus.set && (parse_scaled(options->cpus, 1000, &cpus.value) < 0 ||
+			 (cpus.value && cpus.value < MIN_MILLICPUS) || cpus.value > INT32_MAX))
+		return refuse(err, "--cpus: \"%s\" is not a number such as 0.5 or 2, from 0.01 up",
+			      options->cpus);
+	if (options->pids.value && options->pids.value < MIN_PIDS)
+		return refuse(err, "--pids: the init counts too, so a command needs at least 2");
+	if (options->memory.value && options->memory.value < MIN_MEMORY)
+		return refuse(err, "--memory: a sandbox needs at least 2M to start");
+	if (text_is(options->isolation, "gvisor"))
+		profile->isolation = ISOLATION_GVISOR;
+	else if (text_is(options->isolation, "namespaces"))
+		profile->isolation = ISOLATION_NAMESPACES;
+	else if (options->isolation)
+		return refuse(err, "--isolation: \"%s\" is not namespaces or gvisor",
+			      options->isolation);
+	override_limit(cpus, &limits->millicpus, &ceilings->millicpus);
+	override_limit(options->memory, &limits->memory, &ceilings->memory);
+	override_limit(options->pids, &limits->pids, &ceilings->pids);
+	override_limit(options->disk, &limits->disk, &ceilings->disk);
+	override_limit(options->file_size, &limits->file_size, &ceilings->file_size);
+	/* The root is shared between sandboxes. */
+	profile->readonly_root = true;
+	return 0;
+}
+
+static int add_egress_and_audit(struct arena *arena, const struct sandbox_options *options,
+				struct profile *profile, struct error *err)
+{
+	for_each(host, options->allow_hosts)
+		*array_push(arena, &profile->allow_hosts) = *host;
+	for_each(range, options->allow_private)
+		*array_push(arena, &profile->allow_private) = *range;
+	if (profile_check_egress(arena, profile, err) < 0)
+		return err->code;
+	if (!options->audit && !profile->audit)
+		return 0;
+
+	const char *here = path_resolve(arena, ".") ?: "/";
+	profile->audit = path_absolute(arena, here, options->audit ?: profile->audit);
+	return reach_check_outputs(
+		profile->audit,
+		options->output ? path_absolute(arena, here, options->output) : NULL, err);
+}
+
+static uint64_t under_ceiling(uint64_t limit, uint64_t ceiling)
+{
+	return ceiling && (!limit || limit > ceiling) ? ceiling : limit;
+}
+
+int sandbox_options_settle(struct arena *arena, const struct sandbox_options *options,
+			   const char *choice, struct profile *profile, struct call_limits *limits,
+			   struct error *err)
+{
+	int result = profile_load(arena, choice, profile, err);
+	if (result < 0)
+		return result;
+	if (!profile->hardened)
+		return refuse(err,
+			      "the profile %s restricts nothing, so it cannot make a sandbox; "
+			      "use --profile untrusted",
+			      profile->name);
+	if (options->tty && options->json)
+		return refuse(err, "--tty shows the command's output, so it cannot go with --json");
+	result = override_profile(options, profile, err)
+			 ?: add_egress_and_audit(arena, options, profile, err) ?: sandbox_add_approver(arena, options, profile, err);
+	if (result < 0)
+		return result;
+
+	struct profile_limits *given = &profile->limits, *ceilings = &profile->ceilings;
+	given->timeout_ms = given->timeout_ms ?: options->tty ? 0 : DEFAULT_TIMEOUT_MS;
+	override_limit(options->timeout, &given->timeout_ms, &ceilings->timeout_ms);
+	*limits = (struct call_limits){
+		.timeout_ms = under_ceiling(given->timeout_ms, ceilings->timeout_ms),
+		.cpu_time_ms = options->cpu_time.value,
+		.output = options->max_output.set ? options->max_output.value
+			  : options->json	  ? DEFAULT_JSON_OUTPUT
+						  : 0,
+		.disk = under_ceiling(given->disk, ceilings->disk),
+		.file_size = under_ceiling(given->file_size, ceilings->file_size),
+	};
+	/* The caller keeps the time of each call, so the container needs no supervisor for it. */
+	given->timeout_ms = ceilings->timeout_ms = 0;
+	return 0;
+}

@@ -1,0 +1,94 @@
+#include "base/file.h"
+#include "runtime/monitor/supervisor.h"
+#include "runtime/state/notice.h"
+#include "sandbox/pool/folders.h"
+#include "sandbox/pool/member.h"
+#include "sandbox/pool/output.h"
+#include "sandbox/pool/refill.h"
+#include "sandbox/session/clone.h"
+
+/* The first that will do, so that a claim takes no longer in a large pool. */
+static bool take_ready(const struct pool *pool, struct container *member)
+{
+	const char *shelf = pool_shelf(pool, POOL_READY_FOLDER);
+	auto_closedir DIR *listing = open_listing(AT_FDCWD, shelf);
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+		if (member_take(pool, shelf, arena_string(pool->arena, entry->d_name), false,
+				member) &&
+		    member_is_sound(member))
+			return true;
+		container_close(member);
+	}
+	return false;
+}
+
+static int take_member(const struct pool *pool, struct container *member, struct error *err)
+{
+	if (take_ready(pool, member))
+		return 0;
+	auto_close int store = pool_lock(pool, 0, err);
+	if (store < 0)
+		return store;
+	pool_report(pool, "empty; restoring a member");
+	return member_make(pool, store, member, err);
+}
+
+static int approve(const struct container *member, const char *id, bool is_session,
+		   struct error *err)
+{
+	const struct approval approval = {"claim", .command = is_session ? &(string_list){} : NULL};
+	struct container as_named = *member;
+
+	as_named.id = id;
+	return is_session ? session_approve(&as_named, approval, err)
+			  : container_approve(&as_named, &approval, err);
+}
+
+/* The time limit and the audit log start here, under the claimer's id. */
+static int set_going(const struct pool *pool, struct session *claimed, bool is_session,
+		     const int output[2], struct error *err)
+{
+	struct container *container = &claimed->container;
+
+	if (supervisor_start(container, err) < 0 ||
+	    container_notify(container, NOTICE_START, 0, NULL, err) < 0)
+		return err->code;
+	int result = is_session ? session_start_minder(claimed, pool->criu, err)
+				: member_output_forward(container, output, err);
+	return result ?: cgroup_freeze(&container->record.cgroup, false, err);
+}
+
+static int hand_over(const struct pool *pool, struct session *claimed, const char *id,
+		     const int output[2], struct error *err)
+{
+	struct container *member = &claimed->container;
+	bool is_session = faccessat(member->dir, SESSION_FILE, F_OK, 0) == 0;
+
+	if (container_read_config(member, err) < 0 || approve(member, id, is_session, err) < 0)
+		return err->code;
+	/* Before the move, or a claim that is killed after it would leave a session with no end. */
+	if (is_session && (session_settings_read(member, &claimed->settings, err) < 0 ||
+			   session_begin_lifetime(claimed, err) < 0))
+		return err->code;
+	if (clone_adopt(member, pool->root, id, err) < 0)
+		return err->code;
+	if (set_going(pool, claimed, is_session, output, err) == 0)
+		return 0;
+	container_abandon(member);
+	return err->code;
+}
+
+int pool_claim(const struct pool *pool, const char *id, const int output[2], struct error *err)
+{
+	auto_session struct session claimed = NO_SESSION;
+
+	if (pool_check_name(pool, err) < 0 ||
+	    container_check_unused(pool->arena, pool->root, id, err) < 0 ||
+	    take_member(pool, &claimed.container, err) < 0)
+		return err->code;
+	int result = hand_over(pool, &claimed, id, output, err);
+	session_leave(&claimed);
+	pool_start_refill(pool);
+	return result;
+}

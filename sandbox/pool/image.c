@@ -1,0 +1,201 @@
+#include "sandbox/pool/image.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/companion.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/checkpoint/criu.h"
+#include "runtime/monitor/supervisor.h"
+#include "sandbox/janitor.h"
+
+#define IMAGE_FILE "image.json"
+#define READY_WITHIN_MS 60000
+#define LOOK_EVERY_MS 10
+#define QUOTED_BYTES 300
+
+#define FIELD(...) SCHEMA_FIELD(struct pool_image, __VA_ARGS__)
+static const struct schema_field fields[] = {
+	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
+	FIELD(generation, "generation", schema_string, SCHEMA_REQUIRED),
+	FIELD(stamp, "stamp", schema_string, SCHEMA_REQUIRED),
+	FIELD(blueprint, "blueprint", blueprint_schema, SCHEMA_REQUIRED),
+	{},
+};
+static const struct schema image_schema = SCHEMA_STRUCT(struct pool_image, fields);
+
+/* The container that is warmed up. While that lasts, it is an ordinary one of the state root. */
+struct warming {
+	const struct pool *pool;
+	int store;
+	const struct pool_definition *definition;
+	struct pool_options *options;
+	struct create_request create;
+	struct prepared_sandbox prepared;
+	struct session session;
+};
+
+static const char *describe_program(struct arena *arena, const char *path)
+{
+	struct stat about = {};
+
+	if (path)
+		stat(path, &about);
+	return arena_printf(arena, "%jd@%jd.%ld", (intmax_t)about.st_size,
+			    (intmax_t)about.st_mtim.tv_sec, about.st_mtim.tv_nsec);
+}
+
+/* A reboot covers another kernel, and a monotonic clock that has started again. */
+static const char *present_stamp(struct arena *arena, const struct pool_definition *definition)
+{
+	const char *criu = NULL, *init = NULL;
+	struct error ignored;
+	char boot[40] = "";
+
+	read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	criu_locate(arena, definition->criu, &criu, &ignored);
+	companion_find(arena, "runcage-init", &init, &ignored);
+	return arena_printf(arena, "boot %s, criu %s, init %s", boot, describe_program(arena, criu),
+			    describe_program(arena, init));
+}
+
+int pool_image_read(const struct pool *pool, int store, const struct pool_definition *definition,
+		    struct pool_image *image, struct error *err)
+{
+	*image = (struct pool_image){};
+	if (schema_read_file(pool->arena, store, IMAGE_FILE, &image_schema, image, err) < 0)
+		return err->code;
+	if (image->version != POOL_VERSION ||
+	    !text_is(image->stamp, present_stamp(pool->arena, definition)))
+		return fail_saying(err, -ESTALE, "the image of pool %s is stale", pool->name);
+	return 0;
+}
+
+static int warm_session(struct warming *warming, struct error *err)
+{
+	struct arena *arena = warming->pool->arena;
+	const struct session_options *options = &warming->options->session;
+	const struct sandbox_request request = {warming->create, warming->definition->profile,
+						&options->sandbox};
+
+	return session_prepare(arena, &request, options, &warming->prepared, err)
+		       ?: clone_check_separable(warming->prepared.container.config, err)
+		       ?: session_start(arena, &warming->prepared, options, &warming->session, err);
+}
+
+static int fail_unready(const struct warming *warming, const char *what, int log, struct error *err)
+{
+	char end[QUOTED_BYTES] = "", line[2 * QUOTED_BYTES];
+	off_t size = lseek(log, 0, SEEK_END);
+	ssize_t count = pread(log, end, sizeof(end) - 1, MAX(0, size - (off_t)sizeof(end) + 1));
+
+	if (count > 0 && end[count - 1] == '\n')
+		end[count - 1] = '\0';
+	return refuse(err, "the container %s before %s existed%s%s", what, warming->options->ready,
+		      *end ? "; its last errors: " : "", text_printable(line, sizeof(line), end));
+}
+
+static int await_ready(struct warming *warming, int init, int log, struct error *err)
+{
+	const optional_u64 timeout = warming->options->session.sandbox.timeout;
+	uint64_t within = timeout.set ? timeout.value ?: INT64_MAX / 2 : READY_WITHIN_MS;
+	int64_t deadline = clock_now_ms() + (int64_t)MIN(within, INT64_MAX / 2);
+	auto_close int root = workspace_open(warming->session.container.record.init.pid, "/", err);
+
+	do {
+		auto_close int found = open_in_root(root, warming->options->ready, O_PATH);
+		if (found >= 0)
+			return 0;
+		if (clock_now_ms() >= deadline)
+			return fail_unready(warming, "ran out of time (--timeout)", log, err);
+	} while (wait_readable(init, clock_now_ms() + LOOK_EVERY_MS) == -ETIMEDOUT);
+	return fail_unready(warming, "ended", log, err);
+}
+
+/* Any user of the container may open /dev/stdout; the store itself is root's alone. */
+static int open_log(int store, const char *name)
+{
+	auto_close int log = open_at(store, name, O_RDWR | O_CREAT | O_TRUNC | O_APPEND);
+
+	return log < 0 ? log : or_errno(fchmod(log, 0666)) ?: take_fd(&log);
+}
+
+static int warm_bundle(struct warming *warming, struct error *err)
+{
+	struct arena *arena = warming->pool->arena;
+	struct prepared_container *prepared = &warming->prepared.container;
+	struct container *container = &warming->session.container;
+	auto_process struct launched_process init = NO_PROCESS;
+	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+	auto_close int out = open_log(warming->store, "warm-up.stdout");
+	auto_close int log = open_log(warming->store, "warm-up.stderr");
+
+	if (null < 0 || out < 0 || log < 0)
+		return fail(err, MIN(null, MIN(out, log)), "open the container's streams");
+	warming->create.bundle = warming->options->bundle;
+	warming->create.profile = arena_new(arena, struct profile);
+	if (profile_load(arena, warming->definition->profile, warming->create.profile, err) < 0 ||
+	    container_prepare(arena, &warming->create, prepared, err) < 0 ||
+	    clone_check_separable(prepared->config, err) < 0)
+		return err->code;
+	if (!prepared->config->process || prepared->config->process->terminal)
+		return refuse(
+			err,
+			"a pool needs a process with no terminal; set process.terminal to false");
+	return container_create(arena, prepared, &(struct launch_io){{null, out, log}}, container, &init, err)
+		       ?: supervisor_start(container, err) ?: container_start(container, err)
+		       ?: await_ready(warming, init.pidfd, log, err);
+}
+
+static int dump(struct warming *warming, struct error *err)
+{
+	const struct pool *pool = warming->pool;
+	struct container *container = &warming->session.container;
+	const struct criu_options options = {warming->definition->criu,
+					     pool_store_path(pool, POOL_IMAGE), .file_locks = true,
+					     .link_remap = true};
+	struct pool_image image = {POOL_VERSION, warming->create.id,
+				   present_stamp(pool->arena, warming->definition)};
+
+	pool_report(pool, "writing the image");
+	unlinkat(warming->store, IMAGE_FILE, 0);
+	if (container_lock(container, LOCK_EXCLUSIVE, err) < 0 ||
+	    container_checkpoint(container, &options, err) < 0 ||
+	    blueprint_take(container, warming->options->bundle ? NULL : &warming->session.settings,
+			   &image.blueprint, err) < 0)
+		return err->code;
+	int result = json_write_file(schema_encode(pool->arena, &image_schema, &image),
+				     warming->store, IMAGE_FILE);
+	return result < 0 ? fail(err, result, "store the image") : 0;
+}
+
+int pool_image_build(const struct pool *pool, int store, const struct pool_definition *definition,
+		     struct error *err)
+{
+	struct warming warming = {
+		pool,
+		store,
+		definition,
+		.create = {pool->root, clone_name(pool->arena, pool->name),
+			   .systemd_cgroup = definition->systemd_cgroup},
+		.prepared = NO_PREPARED_SANDBOX,
+		.session = NO_SESSION,
+	};
+	auto_janitor struct janitor janitor = {-1};
+
+	/* If the directory is gone, a relative path must not come to mean something else. */
+	if ((chdir(definition->directory) < 0 && fchdir(store) < 0) ||
+	    setenv("PATH", definition->search_path, true) < 0)
+		return fail(err, -errno, "enter %s", definition->directory);
+	pool_report(pool, "warming up");
+	int result = pool->parse(pool->arena, &definition->words, &warming.options, err)
+			     ?: janitor_start(pool->root, warming.create.id, &janitor, err)
+			     ?: (warming.options->bundle ? warm_bundle : warm_session)(&warming, err)
+			     ?: dump(&warming, err);
+	if (warming.session.container.dir >= 0)
+		container_abandon(&warming.session.container);
+	prepared_sandbox_close(&warming.prepared);
+	return result;
+}

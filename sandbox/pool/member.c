@@ -1,0 +1,191 @@
+#include "sandbox/pool/member.h"
+
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "runtime/checkpoint/process_status.h"
+#include "runtime/monitor/supervisor.h"
+#include "sandbox/pool/folders.h"
+#include "sandbox/pool/image.h"
+#include "sandbox/pool/output.h"
+
+/* In a member's folder: how many processes it had when it was frozen. */
+#define CENSUS_FILE "processes"
+#define DOOMING_SIGNALS (1ULL << (SIGKILL - 1) | 1ULL << (SIGTERM - 1))
+
+static int freeze(struct container *member, struct error *err)
+{
+	pid_list processes = {};
+
+	if (cgroup_freeze(&member->record.cgroup, true, err) < 0 ||
+	    cgroup_processes(member->arena, &member->record.cgroup, &processes, err) < 0 ||
+	    supervisor_release(member, err) < 0)
+		return err->code;
+	const char *count = arena_printf(member->arena, "%zu", processes.count);
+	int result = replace_file_at(member->dir, CENSUS_FILE, count, strlen(count), 0600);
+	return result < 0 ? fail(err, result, "store member %s", member->id) : 0;
+}
+
+static int restore(const struct pool *pool, const struct pool_definition *definition,
+		   const struct pool_image *image, struct container *member, struct error *err)
+{
+	const char *shelf = pool_shelf(pool, POOL_WARMING_FOLDER),
+		   *id = clone_name(pool->arena, pool->name);
+	struct member_output output = NO_MEMBER_OUTPUT;
+	struct session clone = NO_SESSION;
+	const struct clone_order order = {{shelf, id, definition->criu},
+					  pool_store_path(pool, POOL_IMAGE),
+					  image->blueprint.session ? NULL : output.fds,
+					  .is_spare = true};
+	int result = make_directories(shelf, 0700);
+
+	if (result < 0)
+		return fail(err, result, "make %s", shelf);
+	result = (order.output ? member_output_open(pool->arena, shelf, id, &output, err) : 0)
+			 ?: clone_restore(pool->arena, &image->blueprint, &order, &clone, err)
+			 ?: freeze(&clone.container, err)
+			 ?: (order.output ? member_output_keep(&output, &clone.container, err) : 0);
+	member_output_close(&output);
+	if (result < 0 && clone.container.dir >= 0)
+		container_abandon(&clone.container);
+	*member = clone.container;
+	return result;
+}
+
+/* A change of lock lets others in, who may have deleted the pool or made the image already. */
+static int renew_image(const struct pool *pool, int store, const char *failed, struct error *err)
+{
+	struct pool_definition definition;
+	struct pool_image image;
+
+	TEMP_FAILURE_RETRY(flock(store, LOCK_EX));
+	if (pool_read_definition(pool, store, &definition, err) < 0)
+		return err->code;
+	if (pool_image_read(pool, store, &definition, &image, err) == 0 &&
+	    !text_is(image.generation, failed))
+		return 0;
+	if (pool_image_build(pool, store, &definition, err) < 0)
+		return fail_within(err, "warm up pool %s again", pool->name);
+	return members_destroy(pool, err);
+}
+
+int member_make(const struct pool *pool, int store, struct container *member, struct error *err)
+{
+	struct pool_definition definition;
+	struct pool_image image;
+
+	for (bool renewed = false;; renewed = true) {
+		TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
+		if (pool_read_definition(pool, store, &definition, err) < 0)
+			return err->code;
+		int result = pool_image_read(pool, store, &definition, &image, err)
+				     ?: restore(pool, &definition, &image, member, err);
+		if (result == 0 || renewed)
+			return result;
+		if (renew_image(pool, store, image.generation, err) < 0)
+			return err->code;
+	}
+}
+
+int member_shelve(const struct pool *pool, struct container *member, struct error *err)
+{
+	const char *shelf = pool_shelf(pool, POOL_READY_FOLDER);
+	int result = make_directories(shelf, 0700);
+
+	return result < 0 ? fail(err, result, "make %s", shelf)
+			  : container_move(member, shelf, member->id, err);
+}
+
+bool member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
+		 struct container *member)
+{
+	struct error ignored;
+
+	if (container_open_folder(pool->arena, shelf, id, member, &ignored) < 0)
+		return false;
+	/* By the time it is locked, the folder may be the container of whoever claimed it. */
+	if (TEMP_FAILURE_RETRY(flock(member->dir, LOCK_EX | (waits ? 0 : LOCK_NB))) == 0 &&
+	    access(arena_printf(pool->arena, "%s/%s", shelf, id), F_OK) == 0 &&
+	    container_lock(member, UNLOCKED, &ignored) == 0)
+		return true;
+	container_close(member);
+	return false;
+}
+
+/* Under cgroup v1, a frozen process that is killed does not end until it is thawed. */
+static bool is_doomed(pid_t pid)
+{
+	auto_buffer struct buffer status = {};
+
+	return process_status_read(pid, &status) < 0 ||
+	       (process_status_field(&status, "SigPnd", 16) |
+		process_status_field(&status, "ShdPnd", 16)) &
+		       DOOMING_SIGNALS;
+}
+
+bool member_is_sound(const struct container *member)
+{
+	pid_list processes = {};
+	uint64_t expected;
+	char text[16];
+
+	if (container_status(member) != STATUS_PAUSED ||
+	    read_value_at(member->dir, CENSUS_FILE, text, sizeof(text)) < 0 ||
+	    parse_unsigned(text, INT32_MAX, &expected) < 0 ||
+	    cgroup_processes(member->arena, &member->record.cgroup, &processes, &(struct error){}) <
+		    0)
+		return false;
+	for_each(pid, processes)
+		if (is_doomed(*pid))
+			return false;
+	return processes.count == expected;
+}
+
+uint32_t members_count(const struct pool *pool, const char *shelf, bool sweeps)
+{
+	string_list ids = {};
+	struct error ignored;
+	uint32_t count = 0;
+
+	container_list(pool->arena, shelf, &ids, &ignored);
+	for_each(id, ids) {
+		auto_container struct container member = NO_CONTAINER;
+		int opened = container_open(pool->arena, shelf, *id, UNLOCKED, &member, &ignored);
+		if (opened == 0 && member_is_sound(&member)) {
+			count++;
+			continue;
+		}
+		container_close(&member);
+		/* No claim takes one whose record is damaged. */
+		if (sweeps && (opened == -EINVAL || opened == -ENOENT))
+			container_delete(shelf, *id, true, &ignored);
+		else if (sweeps && member_take(pool, shelf, *id, false, &member))
+			container_destroy(&member, &ignored);
+	}
+	return count;
+}
+
+int members_destroy(const struct pool *pool, struct error *err)
+{
+	const char *const shelves[] = {pool_shelf(pool, POOL_READY_FOLDER),
+				       pool_shelf(pool, POOL_WARMING_FOLDER)};
+
+	for_each_in_array(shelf, shelves) {
+		string_list ids;
+		if (container_list(pool->arena, *shelf, &ids, err) < 0)
+			return err->code;
+		for_each(id, ids) {
+			auto_container struct container member = NO_CONTAINER;
+			/* What cannot be taken has been claimed, or its record is damaged. */
+			int result = member_take(pool, *shelf, *id, true, &member)
+					     ? container_destroy(&member, err)
+					     : container_delete(*shelf, *id, true, err);
+			if (result < 0)
+				return result;
+		}
+	}
+	return 0;
+}

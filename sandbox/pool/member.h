@@ -1,0 +1,26 @@
+/* One member of a pool: a frozen container that nobody has used, on one of its shelves. */
+#pragma once
+
+#include "sandbox/pool/store.h"
+
+/*
+ * Restores one on the warming shelf, and returns it frozen and locked. An image that is stale, or
+ * that CRIU refuses, is made again first. `store` is the pool's lock, and is left shared.
+ */
+int member_make(const struct pool *pool, int store, struct container *member, struct error *err);
+
+/* Puts one that was just made on the ready shelf. */
+int member_shelve(const struct pool *pool, struct container *member, struct error *err);
+
+/* Locks one for the caller alone. False if it has gone, or is locked and `waits` is not set. */
+bool member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
+		 struct container *member);
+
+/* Whether it is frozen, and all its processes would go on after a thaw. */
+bool member_is_sound(const struct container *member);
+
+/* Counts a shelf's sound members. With `sweeps`, destroys the others that nobody holds. */
+uint32_t members_count(const struct pool *pool, const char *shelf, bool sweeps);
+
+/* Needs the pool's exclusive lock. */
+int members_destroy(const struct pool *pool, struct error *err);

@@ -1,0 +1,28 @@
+/* A pool's files that outlast a reboot, and its lock. */
+#pragma once
+
+#include "sandbox/pool/pool.h"
+
+#define POOL_VERSION 1
+/* It is written last and removed first: a pool exists for as long as this does. */
+#define POOL_DEFINITION "pool.json"
+#define POOL_FAILURE "refill-failure"
+
+/* The folder that holds the stores of a state root: on disk, even if the root is in memory. */
+const char *pool_stores(struct arena *arena, const char *root);
+const char *pool_store_path(const struct pool *pool, const char *name);
+/* The pool's folder in the state root, or a shelf in it. */
+const char *pool_shelf(const struct pool *pool, const char *shelf);
+
+int pool_check_name(const struct pool *pool, struct error *err);
+int pool_fail_missing(const struct pool *pool, struct error *err);
+
+/* Returns the store's folder, locked with flock()'s `operation` unless that is 0. */
+int pool_lock(const struct pool *pool, int operation, struct error *err);
+
+int pool_read_definition(const struct pool *pool, int store, struct pool_definition *definition,
+			 struct error *err);
+int pool_write_definition(const struct pool *pool, int store,
+			  const struct pool_definition *definition, struct error *err);
+
+PRINTF_LIKE(2) void pool_report(const struct pool *pool, const char *format, ...);

@@ -1,0 +1,216 @@
+#include "sandbox/root/mounts.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/companion.h"
+#include "base/path.h"
+#include "base/string_set.h"
+#include "runtime/linux/privilege.h"
+#include "sandbox/root/programs.h"
+
+#define INIT_NAME "runcage-init"
+#define NOBODY 65534
+
+static const char *const writable_folders[] = {
+	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm",
+};
+
+static const struct kernel_mount {
+	const char *destination;
+	const char *type;
+	const char *options;
+} kernel_mounts[] = {
+	{"/proc", "proc", "nosuid,noexec,nodev"},
+	{"/dev", "tmpfs", "ro,nosuid,mode=755,size=64k"},
+	{"/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,max=64"},
+	/* Java and Node size their heaps by what they read here. */
+	{"/sys/fs/cgroup", "cgroup", "ro,nosuid,noexec,nodev"},
+};
+
+static struct oci_mount make_mount(struct arena *arena, const char *destination, const char *type,
+				   const char *source, const char *options)
+{
+	struct oci_mount mount = {.destination = destination, .type = type, .source = source};
+
+	for (char *rest = arena_string(arena, options); rest;)
+		*array_push(arena, &mount.options) = strsep(&rest, ",");
+	return mount;
+}
+
+static void add_point(struct arena *arena, struct sandbox_mounts *mounts, const char *path,
+		      bool is_file)
+{
+	*array_push(arena, &mounts->points) = (struct mount_point){path, is_file};
+}
+
+/*
+ * An ordinary user's sandbox acts as that user on the host. Root's acts as nobody there, so where
+ * that would not be enough, it is shown the owner's files as its own.
+ */
+static void map_owner(struct arena *arena, const struct stat *source, bool writable,
+		      struct oci_mount *mount)
+{
+	mode_t needed =
+		S_IROTH | (writable ? S_IWOTH : 0) | (S_ISDIR(source->st_mode) ? S_IXOTH : 0);
+
+	if ((source->st_mode & needed) == needed || !caller_is_host_root())
+		return;
+	*array_push(arena, &mount->options) = "idmap";
+	*array_push(arena, &mount->uid_mappings) =
+		(struct oci_id_mapping){source->st_uid, SANDBOX_UID, 1};
+	*array_push(arena, &mount->gid_mappings) =
+		(struct oci_id_mapping){source->st_gid, SANDBOX_UID, 1};
+}
+
+/* gVisor makes a file as root and then gives it away, so root needs an id on the mount too. */
+static void map_root(struct arena *arena, oci_id_map *map)
+{
+	if (map->count) {
+		uint32_t spare = map->items[0].container_id == NOBODY ? NOBODY - 1 : NOBODY;
+		*array_push(arena, map) = (struct oci_id_mapping){spare, 0, 1};
+	}
+}
+
+static bool is_reserved(const char *destination)
+{
+	return text_is(destination, "/") || text_is(destination, "/dev") ||
+	       path_is_within(destination, "/proc") || path_is_within(destination, SANDBOX_INIT);
+}
+
+static int add_operators_mount(struct arena *arena, const char *text, struct string_set *taken,
+			       struct sandbox_mounts *mounts, struct error *err)
+{
+	char *rest = arena_string(arena, text);
+	const char *given = strsep(&rest, ":"), *destination = strsep(&rest, ":");
+	bool writable = text_is(rest, "rw");
+	struct stat about;
+
+	if (!*given || !destination || *destination != '/' ||
+	    (rest && !writable && !text_is(rest, "ro")))
+		return refuse(err, "--mount: \"%s\" is not SRC:DST[:rw] with an absolute DST",
+			      text);
+	destination = path_clean(arena, destination);
+	if (is_reserved(destination))
+		return refuse(err, "--mount: %s is the sandbox's own%s", destination,
+			      destination[1] ? "" : "; use --rootfs");
+	if (!string_set_add(taken, destination))
+		return refuse(err, "--mount: %s is given twice", destination);
+	const char *source = path_resolve(arena, given);
+	if (!source || stat(source, &about) < 0)
+		return fail(err, -errno, "--mount %s", given);
+
+	struct oci_mount mount = make_mount(arena, destination, "bind", source,
+					    writable ? "rbind,rprivate,rnosuid,rnodev"
+						     : "rbind,rprivate,rnosuid,rnodev,rro");
+	map_owner(arena, &about, writable, &mount);
+	*array_push(arena, &mounts->own) = mount;
+	*array_push(arena, &mounts->points) =
+		(struct mount_point){destination, !S_ISDIR(about.st_mode), .follows_links = true};
+	return 0;
+}
+
+static void add_writable(struct arena *arena, const char *path, uint64_t disk,
+			 struct sandbox_mounts *mounts)
+{
+	for_each(point, mounts->points)
+		if (text_is(point->path, path))
+			return;
+	const char *options =
+		arena_printf(arena, "nosuid,nodev,size=%" PRIu64 ",mode=%s,uid=%d,gid=%d", disk,
+			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID);
+	*array_push(arena, &mounts->standard) =
+		make_mount(arena, path, "tmpfs", "tmpfs", "nosuid,nodev");
+	*array_push(arena, &mounts->own) =
+		make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options);
+	add_point(arena, mounts, path, false);
+}
+
+int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
+			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
+			struct error *err)
+{
+	auto_string_set struct string_set taken = {};
+	const char *init;
+
+	if (companion_find(arena, INIT_NAME, &init, err) < 0)
+		return err->code;
+	*array_push(arena, &mounts->own) =
+		make_mount(arena, SANDBOX_INIT, "bind", init, "bind,ro,nosuid,nodev,exec");
+	add_point(arena, mounts, SANDBOX_INIT, true);
+	for_each(text, options->mounts) {
+		int result = add_operators_mount(arena, *text, &taken, mounts, err);
+		if (result < 0)
+			return result;
+	}
+	for_each(mount, mounts->own)
+		if (text_is(mount->destination, SANDBOX_WORKSPACE) &&
+		    (options->inputs.count || options->output))
+			return refuse(
+				err,
+				"--mount replaces /workspace, so it cannot go with --input or --output");
+	for_each(mount, mounts->own) {
+		if (profile->isolation == ISOLATION_GVISOR) {
+			map_root(arena, &mount->uid_mappings);
+			map_root(arena, &mount->gid_mappings);
+		}
+	}
+	for_each_in_array(kernel, kernel_mounts) {
+		*array_push(arena, &mounts->standard) = make_mount(
+			arena, kernel->destination, kernel->type, kernel->type, kernel->options);
+		add_point(arena, mounts, kernel->destination, false);
+	}
+	for_each_in_array(folder, writable_folders)
+		add_writable(arena, *folder, disk, mounts);
+	for_each(path, profile->writable_paths)
+		add_writable(arena, path_clean(arena, *path), disk, mounts);
+	return 0;
+}
+
+/* Notes a mount point and the folders that it lies in. Returns whether the point is new. */
+static bool note_place(struct arena *arena, struct string_set *places, const char *path)
+{
+	for (const char *end = path; (end = strchr(end + 1, '/'));)
+		string_set_add(places, arena_copy(arena, path, end - path));
+	return string_set_add(places, path);
+}
+
+static void insert_mount(struct arena *arena, struct oci_config *config, struct string_set *places,
+			 struct oci_mount mount)
+{
+	size_t at = 0;
+
+	if (note_place(arena, places, mount.destination)) {
+		*array_push(arena, &config->mounts) = mount;
+		return;
+	}
+	/* One in the same place is replaced. */
+	for_each(old, config->mounts) {
+		if (text_is(old->destination, mount.destination)) {
+			*old = mount;
+			return;
+		}
+	}
+	while (at < config->mounts.count &&
+	       !path_is_within(config->mounts.items[at].destination, mount.destination))
+		at++;
+	array_push(arena, &config->mounts);
+	memmove(&config->mounts.items[at + 1], &config->mounts.items[at],
+		(config->mounts.count - at - 1) * sizeof(mount));
+	config->mounts.items[at] = mount;
+}
+
+void sandbox_mounts_add_own(struct arena *arena, const struct sandbox_mounts *mounts,
+			    const struct sandbox_root *root, struct oci_config *config)
+{
+	auto_string_set struct string_set places = {};
+
+	for_each(mount, config->mounts)
+		note_place(arena, &places, mount->destination);
+	for_each(bind, root->binds)
+		insert_mount(arena, config, &places,
+			     make_mount(arena, bind->key, "bind", bind->value,
+					"rbind,rprivate,rro,rnosuid,rnodev"));
+	for_each(mount, mounts->own)
+		insert_mount(arena, config, &places, *mount);
+}

@@ -1,0 +1,55 @@
+/* Containers made after the pattern of another: a fork, a pool's member, a salvaged session. */
+#pragma once
+
+#include "runtime/lifecycle/checkpoint.h"
+#include "sandbox/session/session.h"
+
+/* All that is stored of a container, and is not its own alone. */
+struct blueprint {
+	const char *bundle;
+	bool systemd_cgroup;
+	struct oci_config *config;
+	struct profile *profile;
+	change_list changes;
+	/* NULL unless it is a session. */
+	struct session_settings *session;
+};
+
+extern const struct schema blueprint_schema;
+
+/* `settings` may be NULL. */
+int blueprint_take(struct container *container, const struct session_settings *settings,
+		   struct blueprint *blueprint, struct error *err);
+
+/* Pure. Refuses a config whose clones would share a namespace, or anything that they can write. */
+int clone_check_separable(const struct oci_config *config, struct error *err);
+
+/* An id that nothing else has, and that can be a host name. */
+const char *clone_name(struct arena *arena, const char *prefix);
+
+/* For the blueprint's config under a new id, with a cgroup of its own. */
+struct create_request clone_request(struct arena *arena, const struct blueprint *blueprint,
+				    const char *root, const char *id);
+
+struct clone_order {
+	struct session_address address;
+	const char *image;
+	/* NULL for none. */
+	const int *output;
+	/* Whether it gets its lasting id from clone_adopt(). Until then, only an audit is kept. */
+	bool is_spare;
+};
+
+/* It comes back running and locked, with its id as its host name, and reseeded if a session. */
+int clone_restore(struct arena *arena, const struct blueprint *blueprint,
+		  const struct clone_order *order, struct session *clone, struct error *err);
+
+/* container_move() to the id that it keeps, under which the caller then starts its supervisor. */
+int clone_adopt(struct container *container, const char *root, const char *id, struct error *err);
+
+/* container_create() with /dev/null for all three streams. */
+int create_without_streams(struct arena *arena, const struct prepared_container *prepared,
+			   struct container *container, struct error *err);
+
+/* After a failure: destroys and closes it, whatever lock is held, and can only warn. */
+void container_abandon(struct container *container);

@@ -1,0 +1,124 @@
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "runtime/checkpoint/criu.h"
+#include "runtime/checkpoint/criu_log.h"
+#include "runtime/lifecycle/pause.h"
+#include "sandbox/session/clone.h"
+
+/* An idle pause, or a salvage, may come between a wake and the lock that follows it. */
+#define MAX_WAKES 8
+
+void session_leave(struct session *session)
+{
+	if (session->container.dir >= 0 && session->settings.idle_pause_ms)
+		utimensat(session->container.dir, SESSION_FILE, NULL, 0);
+	container_close(&session->container);
+}
+
+/* Variables are given up only when no later call could bring them back. */
+static int resume_or_salvage(struct session *session, const char *criu, struct error *err)
+{
+	int result = container_resume(&session->container, criu, err);
+	struct error reason = *err;
+
+	if (result != RESTORE_HOPELESS || !container_is_hibernated(&session->container))
+		return result;
+	if (session_salvage(session, criu, err) < 0)
+		return fail_within(err, "%.600s; and its files were not saved", reason.message);
+	criu_forget_log(&reason);
+	warning("the session has lost its processes, and kept its files: %s", reason.message);
+	return 0;
+}
+
+static void pass_on_warning(const struct container *container)
+{
+	struct error left;
+
+	if (read_value_at(container->dir, SESSION_WARNING, left.message, sizeof(left.message)) ==
+		    0 &&
+	    unlinkat(container->dir, SESSION_WARNING, 0) == 0)
+		warning("%s", left.message);
+}
+
+/* One caller at a time, or the second would wait for the exclusive lock until the first is done. */
+static int wake(struct session *session, const char *criu, struct error *err)
+{
+	struct container *container = &session->container;
+	auto_close int turn = open_at(container->dir, SESSION_WAKE_LOCK, O_RDONLY);
+
+	container_unlock(container);
+	if (turn >= 0)
+		TEMP_FAILURE_RETRY(flock(turn, LOCK_EX));
+	for (enum container_lock lock = LOCK_SHARED; lock <= LOCK_EXCLUSIVE; lock++) {
+		int result = container_lock(container, lock, err);
+		if (result < 0 || container_status(container) != STATUS_PAUSED)
+			return result == -ENOENT ? 0 : result;
+	}
+	pass_on_warning(container);
+	return resume_or_salvage(session, criu, err);
+}
+
+int session_enter(struct arena *arena, const struct session_address *address,
+		  enum container_lock lock, struct session *session, struct error *err)
+{
+	struct container *container = &session->container;
+
+	for (int wakes = 0;; wakes++) {
+		if (container_open_folder(arena, address->root, address->id, container, err) < 0)
+			return err->code;
+		container_wait_in_queue(container);
+		if (container_lock(container, lock, err) < 0 ||
+		    session_settings_read(container, &session->settings, err) < 0)
+			return err->code;
+		/* The minder sees to this, unless it was killed. */
+		if (session->settings.ends_at.set &&
+		    clock_now_ms() >= session->settings.ends_at.value) {
+			container_abandon(container);
+			return fail_saying(err, -ETIME, "the lifetime of session %s is over",
+					   address->id);
+		}
+		enum container_status status = container_status(container);
+		if (status == STATUS_RUNNING)
+			return container_read_config(container, err);
+		if (status != STATUS_PAUSED || wakes == MAX_WAKES)
+			return fail_saying(err, -ESRCH, "session %s is %s", address->id,
+					   container_status_name(status));
+		if (wake(session, address->criu, err) < 0)
+			return err->code;
+		session_leave(session);
+	}
+}
+
+int session_approve(const struct container *container, struct approval approval, struct error *err)
+{
+	if (!profile_has_approver(container->profile))
+		return 0;
+	auto_close int workspace =
+		workspace_open(container->record.init.pid, SANDBOX_WORKSPACE, err);
+	return workspace < 0 ? workspace : sandbox_approve(container, workspace, approval, err);
+}
+
+int session_approve_call(struct session *session, const struct session_address *address,
+			 enum container_lock lock, struct approval approval, struct error *err)
+{
+	struct container *container = &session->container;
+	const char *created = container->record.created;
+
+	if (!profile_has_approver(container->profile))
+		return 0;
+	auto_close int workspace =
+		workspace_open(container->record.init.pid, SANDBOX_WORKSPACE, err);
+	container_unlock(container);
+	if (workspace < 0 || sandbox_approve(container, workspace, approval, err) < 0)
+		return err->code;
+	session_leave(session);
+	if (session_enter(container->arena, address, lock, session, err) < 0)
+		return err->code;
+	if (!text_is(created, container->record.created))
+		return refuse(err, "session %s was replaced while the approver was asked",
+			      address->id);
+	return 0;
+}

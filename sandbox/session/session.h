@@ -1,0 +1,78 @@
+/* A sandbox that stays: opening it, getting hold of it for a call, copying it and closing it. */
+#pragma once
+
+#include "sandbox/approval.h"
+#include "sandbox/config.h"
+#include "sandbox/session/settings.h"
+#include "sandbox/workspace/workspace.h"
+
+struct session_options {
+	struct sandbox_options sandbox;
+	bool python;
+	const char *preload;
+	optional_u64 idle_pause;
+	optional_u64 lifetime;
+};
+
+/* Each call holds the container's lock, shared, so a pause or a fork falls between calls. */
+struct session {
+	struct container container;
+	struct session_settings settings;
+};
+
+// clang-format off
+#define NO_SESSION {NO_CONTAINER}
+// clang-format on
+
+/* Also counts as use, for --idle-pause. */
+void session_leave(struct session *session);
+#define auto_session __attribute__((cleanup(session_leave)))
+
+struct session_address {
+	const char *root;
+	const char *id;
+	/* May be NULL. */
+	const char *criu;
+};
+
+/* Makes nothing but the cached root. The options of `request` are those in `options`. */
+int session_prepare(struct arena *arena, const struct sandbox_request *request,
+		    const struct session_options *options, struct prepared_sandbox *sandbox,
+		    struct error *err);
+
+/* Returns with the preload run and the session entered. A failure leaves nothing behind. */
+int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
+		  const struct session_options *options, struct session *session,
+		  struct error *err);
+
+/* Has --lifetime count from now. Once it is over, no call is taken, with or without a minder. */
+int session_begin_lifetime(struct session *session, struct error *err);
+
+/* Starts the process that keeps --idle-pause and --lifetime, if either is set, and begins them. */
+int session_start_minder(struct session *session, const char *criu, struct error *err);
+
+/* Locks a session, and reads its config. One that is paused is woken first. */
+int session_enter(struct arena *arena, const struct session_address *address,
+		  enum container_lock lock, struct session *session, struct error *err);
+
+/* Asks the profile's approver, if there is one, and shows it the workspace. -EACCES is a no. */
+int session_approve(const struct container *container, struct approval approval, struct error *err);
+
+/* The same for a call: the session is let go of while a person thinks, and then entered again. */
+int session_approve_call(struct session *session, const struct session_address *address,
+			 enum container_lock lock, struct approval approval, struct error *err);
+
+/* For a hibernated session that CRIU cannot restore: a new container with its id and its files. */
+int session_salvage(struct session *session, const char *criu, struct error *err);
+
+/* `name` may be NULL, for the file's own. */
+int session_put(const struct session *session, const char *path, const char *name,
+		struct error *err);
+/* Fills in `report`, whose `skipped` the caller shows. */
+int session_get(const struct session *session, const char *name, const char *path,
+		struct file_report *report, struct error *err);
+
+/* Needs the exclusive lock. */
+int session_fork(struct session *session, const char *new_id, const char *criu, struct error *err);
+
+int session_close(struct arena *arena, const struct session_address *address, struct error *err);

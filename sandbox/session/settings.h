@@ -1,0 +1,34 @@
+/* session.json in a container's folder: what makes it a session, and holds for each call. */
+#pragma once
+
+#include "runtime/state/container.h"
+#include "sandbox/options.h"
+
+#define SESSION_FILE "session.json"
+#define SESSION_VERSION 1
+/* Locked by whoever wakes the session, as SESSION_FILE is by whoever uses its interpreter. */
+#define SESSION_WAKE_LOCK "wake.lock"
+/* Why an idle pause only froze it, for the next call to say. */
+#define SESSION_WARNING "warning"
+
+struct session_settings {
+	uint32_t version;
+	bool python;
+	const char *preload;
+	uint64_t idle_pause_ms;
+	uint64_t lifetime_ms;
+	/* When that is up, as a deadline. A copy of the session has a lifetime of its own. */
+	optional_i64 ends_at;
+	/* Its `output` is unused: the default for that depends on the call. */
+	struct call_limits limits;
+	optional_u64 max_output;
+	/* Absolute: where the files that a call makes or changes are copied to. */
+	const char *output;
+};
+
+extern const struct schema session_settings_schema;
+
+int session_settings_read(const struct container *container, struct session_settings *settings,
+			  struct error *err);
+int session_settings_write(const struct container *container,
+			   const struct session_settings *settings, struct error *err);
