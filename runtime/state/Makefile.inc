@@ -1,6 +1,8 @@
 library_sources += \
 	%D%/container.c \
 	%D%/container.h \
+	%D%/ending.c \
+	%D%/ending.h \
 	%D%/follow.c \
 	%D%/follow.h \
 	%D%/name_files.c \

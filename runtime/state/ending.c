@@ -1,0 +1,33 @@
+#include "runtime/state/ending.h"
+
+#include <stdio.h>
+
+#include "base/file.h"
+
+/* Two lines: the limit, and the message. */
+#define ENDING_FILE "ending"
+
+void container_note_ending(const struct container *container, const char *limit,
+			   const char *message)
+{
+	struct ending earlier;
+	char text[sizeof(earlier)];
+
+	if (container_read_ending(container, &earlier) && *earlier.limit)
+		return;
+	snprintf(text, sizeof(text), "%s\n%s", limit ? limit : "", message);
+	/* A failure must not hold up the kill. */
+	replace_file_at(container->dir, ENDING_FILE, text, strlen(text), 0600);
+}
+
+bool container_read_ending(const struct container *container, struct ending *ending)
+{
+	char text[sizeof(*ending)], *message = text;
+
+	*ending = (struct ending){};
+	if (read_value_at(container->dir, ENDING_FILE, text, sizeof(text)) < 0)
+		return false;
+	snprintf(ending->limit, sizeof(ending->limit), "%s", strsep(&message, "\n"));
+	snprintf(ending->message, sizeof(ending->message), "%s", message ? message : "");
+	return true;
+}
