@@ -18,6 +18,8 @@ library_sources += \
 	%D%/reply.c \
 	%D%/reply.h \
 	%D%/salvage.c \
+	%D%/salvage_files.c \
+	%D%/salvage_files.h \
 	%D%/session.h \
 	%D%/settings.c \
 	%D%/settings.h
