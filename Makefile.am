@@ -71,6 +71,7 @@ include runtime/linux/mount/Makefile.inc
 include runtime/linux/seccomp/Makefile.inc
 include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
+include runtime/tiers/Makefile.inc
 include runtime/state/Makefile.inc
 include runtime/monitor/Makefile.inc
 include runtime/monitor/audit/Makefile.inc

@@ -65,7 +65,8 @@ int unix_listen(const char *path, int type)
 	return unix_socket(path, type, true);
 }
 
-int send_with_fds(int socket, const void *bytes, size_t size, const int *fds, size_t count)
+static int send_flagged(int socket, const void *bytes, size_t size, const int *fds, size_t count,
+			int flags)
 {
 	union fd_control control = {};
 	struct iovec part = {.iov_base = (void *)bytes, .iov_len = size};
@@ -82,7 +83,7 @@ int send_with_fds(int socket, const void *bytes, size_t size, const int *fds, si
 		memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
 	}
 	do {
-		ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL));
+		ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL | flags));
 		if (sent < 0)
 			return or_errno(sent);
 		part.iov_base = (char *)part.iov_base + sent;
@@ -91,6 +92,16 @@ int send_with_fds(int socket, const void *bytes, size_t size, const int *fds, si
 		message.msg_controllen = 0;
 	} while (part.iov_len > 0);
 	return 0;
+}
+
+int send_with_fds(int socket, const void *bytes, size_t size, const int *fds, size_t count)
+{
+	return send_flagged(socket, bytes, size, fds, count, 0);
+}
+
+int send_fd_at_once(int socket, int fd)
+{
+	return send_flagged(socket, "", 1, &fd, 1, MSG_DONTWAIT);
 }
 
 int receive_with_fds(int socket, void *bytes, size_t size, struct fd_list *received)

@@ -20,5 +20,8 @@ int unix_listen(const char *path, int type);
 /* Sends all of `bytes`, with the descriptors on the first. Never raises SIGPIPE. */
 int send_with_fds(int socket, const void *bytes, size_t size, const int *fds, size_t count);
 
+/* One byte with one descriptor. -EAGAIN in place of a wait, whatever the socket's flags. */
+int send_fd_at_once(int socket, int fd);
+
 /* One read. Returns its size, 0 at the end, or -EMSGSIZE if anything was cut off. */
 int receive_with_fds(int socket, void *bytes, size_t size, struct fd_list *received);

@@ -193,36 +193,39 @@ static struct finding check_criu(struct examination *exam)
 	return (struct finding){arena_printf(exam->arena, "%s: %s", which, err.message), advice};
 }
 
-static struct finding check_gvisor(struct examination *exam)
+static struct finding check_tier(struct examination *exam, enum profile_isolation isolation)
 {
-	static const char advice[] =
-		"put a current runsc on PATH to use --isolation gvisor; nothing else needs it";
-	const char *runsc = program_find(exam->arena, "runsc");
+	const struct tier *tier = tiers[isolation];
+	struct arena *arena = exam->arena;
+	const char *advice = arena_printf(
+		arena, "put a current %s on PATH to use --isolation %s; nothing else needs it",
+		tier->program, tier->name);
+	const char *path = program_find(arena, tier->program);
 	struct error err;
 
-	if (!runsc)
-		return (struct finding){"there is no program runsc", advice};
+	if (!path)
+		return (struct finding){
+			arena_printf(arena, "there is no program %s", tier->program), advice};
 	if (!caller_is_host_root())
-		return (struct finding){"it needs the host's root",
-					"be root to use --isolation gvisor"};
+		return (struct finding){
+			"it needs the host's root",
+			arena_printf(arena, "be root to use --isolation %s", tier->name)};
 	if (exam->trial_failure.code != 0)
-		return (struct finding){arena_printf(exam->arena, "%s was not tried", runsc),
+		return (struct finding){arena_printf(arena, "%s was not tried", path),
 					"get a container to start first"};
-	if (trial_run_in_gvisor(exam->call, &err) < 0)
-		return (struct finding){arena_printf(exam->arena, "%s: %s", runsc, err.message),
-					advice};
-	return (struct finding){arena_printf(exam->arena, "%s ran a program", runsc)};
+	if (trial_run(exam->call, isolation, &err) < 0)
+		return (struct finding){arena_printf(arena, "%s: %s", path, err.message), advice};
+	return (struct finding){arena_printf(arena, "%s ran a program", path)};
 }
 
 static const struct {
 	const char *name;
 	struct finding (*check)(struct examination *exam);
 } checks[] = {
-	{"kernel", check_kernel},     {"containers", check_containers},
-	{"cgroups", check_cgroups},   {"user namespaces", check_user_namespaces},
-	{"seccomp", check_seccomp},   {"labels", check_labels},
-	{"CRIU", check_criu},	      {"gVisor", check_gvisor},
-	{"profiles", check_profiles},
+	{"kernel", check_kernel},   {"containers", check_containers},
+	{"cgroups", check_cgroups}, {"user namespaces", check_user_namespaces},
+	{"seccomp", check_seccomp}, {"labels", check_labels},
+	{"CRIU", check_criu},	    {"profiles", check_profiles},
 };
 
 static void add_finding(struct arena *arena, const char *name, struct finding finding,
@@ -258,6 +261,10 @@ static int run_doctor(const struct invocation *call, struct error *err)
 	exam.trial_failure.code = trial_start(call, &trial, &exam.trial_failure);
 	for_each_in_array(entry, checks)
 		add_finding(call->arena, entry->name, entry->check(&exam), report, &cells);
+	for (int i = 0; tiers[i]; i++)
+		if (tiers[i]->program)
+			add_finding(call->arena, tiers[i]->title, check_tier(&exam, i), report,
+				    &cells);
 	int result = options->json ? print_json(report, JSON_INDENTED, err)
 				   : print_table(&cells, 3, err);
 	return result < 0 ? result : exam.trial_failure.code != 0;

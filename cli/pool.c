@@ -12,7 +12,7 @@
 #include "cli/output.h"
 #include "cli/session.h"
 #include "runtime/checkpoint/criu.h"
-#include "runtime/plan/gvisor.h"
+#include "runtime/tiers/tiers.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -123,16 +123,14 @@ static int check_options(const struct pool_options *options, const string_list *
 }
 
 /* Ahead of the dump that would fail, so that nothing is warmed up in vain. */
-static int refuse_gvisor(const struct invocation *call, struct error *err)
+static int check_tier(const struct invocation *call, struct error *err)
 {
 	const char *isolation = ((const struct sandbox_options *)call->options)->isolation;
 	struct profile profile;
 
-	if (profile_load(call->arena, call->global->profile, &profile, err) < 0)
-		return err->code;
-	if (isolation ? text_is(isolation, "gvisor") : profile.isolation == ISOLATION_GVISOR)
-		return refuse_in_gvisor(err, "sessions, pools or fork");
-	return 0;
+	return profile_load(call->arena, call->global->profile, &profile, err)
+ ?: tier_choose(isolation, &profile, err)
+ ?: tier_require(tiers[profile.isolation], TIER_POOLS, err);
 }
 
 static int run_create(const struct invocation *call, struct error *err)
@@ -149,7 +147,7 @@ static int run_create(const struct invocation *call, struct error *err)
 	};
 
 	return check_options(options, &definition.words, err)
-		       ?: refuse_gvisor(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
+		       ?: check_tier(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
 		       ?: end_progress(pool_create(&pool, &definition, err));
 }
 

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "runtime/linux/privilege.h"
 
-#define GVISOR_PATIENCE_MS 60000
+#define TIER_TIMEOUT_MS 60000
 
 static const char config_text[] =
 	"{\"ociVersion\": \"" OCI_VERSION "\", \"root\": {\"path\": \"rootfs\"},"
@@ -100,13 +100,13 @@ int trial_start(const struct invocation *call, struct trial *trial, struct error
 	return start(call, ISOLATION_NAMESPACES, "sleep 600", trial, err);
 }
 
-int trial_run_in_gvisor(const struct invocation *call, struct error *err)
+int trial_run(const struct invocation *call, enum profile_isolation isolation, struct error *err)
 {
 	auto_trial struct trial trial = NO_TRIAL;
 
-	if (start(call, ISOLATION_GVISOR, "true", &trial, err) < 0)
+	if (start(call, isolation, tiers[isolation]->trial, &trial, err) < 0)
 		return err->code;
-	int status = wait_readable(trial.init.pidfd, clock_now_ms() + GVISOR_PATIENCE_MS)
+	int status = wait_readable(trial.init.pidfd, clock_now_ms() + TIER_TIMEOUT_MS)
 			     ?: process_reap(trial.init.pidfd);
 	if (status < 0)
 		return fail(err, status, "wait for its program");

@@ -5,7 +5,6 @@
 
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/plan/gvisor.h"
 #include "sandbox/root/programs.h"
 
 /* So that the cgroup's limit, which is reported, is reached before the rlimit. */
@@ -138,8 +137,6 @@ int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 	create.profile = arena_new(arena, struct profile);
 	int result = sandbox_options_settle(arena, request->options, request->profile,
 					    create.profile, &sandbox->limits, err);
-	if (result == 0 && create.profile->isolation == ISOLATION_GVISOR && !request->command.count)
-		result = refuse_in_gvisor(err, "sessions, pools or fork");
 	if (result == 0)
 		result = sandbox_mounts_list(arena, request->options, create.profile,
 					     sandbox->limits.disk, &late->mounts, err);

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "runtime/monitor/audit/reach.h"
+#include "runtime/tiers/tiers.h"
 #include "sandbox/approval.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
@@ -32,13 +33,8 @@ static int override_profile(const struct sandbox_options *options, struct profil
 		return refuse(err, "--pids: the init counts too, so a command needs at least 2");
 	if (options->memory.value && options->memory.value < MIN_MEMORY)
 		return refuse(err, "--memory: a sandbox needs at least 2M to start");
-	if (text_is(options->isolation, "gvisor"))
-		profile->isolation = ISOLATION_GVISOR;
-	else if (text_is(options->isolation, "namespaces"))
-		profile->isolation = ISOLATION_NAMESPACES;
-	else if (options->isolation)
-		return refuse(err, "--isolation: \"%s\" is not namespaces or gvisor",
-			      options->isolation);
+	if (tier_choose(options->isolation, profile, err) < 0)
+		return err->code;
 	override_limit(cpus, &limits->millicpus, &ceilings->millicpus);
 	override_limit(options->memory, &limits->memory, &ceilings->memory);
 	override_limit(options->pids, &limits->pids, &ceilings->pids);

@@ -15,6 +15,7 @@ enum profile_isolation {
 	ISOLATION_NAMESPACES,
 	ISOLATION_GVISOR
 };
+extern const struct schema profile_isolation_schema;
 
 /* Zero is no limit. */
 struct profile_limits {

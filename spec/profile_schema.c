@@ -77,7 +77,7 @@ static const char *const pause_names[] = {"hibernate", "freeze", NULL};
 static const char *const isolation_names[] = {"namespaces", "gvisor", NULL};
 static const struct schema network = SCHEMA_ENUM(network_names);
 static const struct schema pause_mode = SCHEMA_ENUM(pause_names);
-static const struct schema isolation = SCHEMA_ENUM(isolation_names);
+const struct schema profile_isolation_schema = SCHEMA_ENUM(isolation_names);
 
 // clang-format off
 #define PROFILE_FIELDS(limits_schema, size_schema, hooks_schema) \
@@ -98,7 +98,7 @@ static const struct schema isolation = SCHEMA_ENUM(isolation_names);
 	SCHEMA_FIELD(struct profile, allow_private, "allowPrivate", schema_string_list), \
 	SCHEMA_FIELD(struct profile, audit, "audit", schema_string), \
 	SCHEMA_FIELD(struct profile, hooks, "hooks", hooks_schema), \
-	SCHEMA_FIELD(struct profile, isolation, "isolation", isolation, SCHEMA_ALWAYS)
+	SCHEMA_FIELD(struct profile, isolation, "isolation", profile_isolation_schema, SCHEMA_ALWAYS)
 // clang-format on
 
 static const struct schema_field parent_fields[] = {

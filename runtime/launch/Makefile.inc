@@ -5,9 +5,6 @@ library_sources += \
 	%D%/child.h \
 	%D%/gate.c \
 	%D%/gate.h \
-	%D%/gvisor.c \
-	%D%/gvisor.h \
-	%D%/gvisor_stage.c \
 	%D%/launch.c \
 	%D%/launch.h \
 	%D%/parent.c \

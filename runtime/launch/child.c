@@ -1,7 +1,9 @@
 /* How the child begins and ends, and what an init and an `exec` both do on the way. */
 #include "runtime/launch/child.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/process.h"
@@ -49,13 +51,50 @@ int child_enter_cgroup(struct child *child, struct error *err)
 	return namespaces_join(&child->joined, CLONE_NEWCGROUP, err);
 }
 
+int child_hand_over(struct child *child, enum message_type type, int fd, struct error *err)
+{
+	struct message reply;
+
+	return channel_send(child->channel, type, fd, &(struct fd_list){{fd}, 1}, err)
+		       ?: channel_read(child->channel, &reply, err);
+}
+
+/* With all else closed or moved away, a new pair gets the door's numbers. */
+static int make_door(struct child *child, struct error *err)
+{
+	int *const own[] = {&child->channel, &child->gate.go, &child->gate.report};
+	int ends[2];
+
+	for_each_in_array(fd, own) {
+		int moved = fcntl(**fd, F_DUPFD_CLOEXEC, DOOR_KNOCKING_FD + 1);
+		if (moved < 0)
+			return fail(err, -errno, "make room for the container's door");
+		close(**fd);
+		**fd = moved;
+	}
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
+		return fail(err, -errno, "make the container's door");
+	if (ends[0] != DOOR_SERVING_FD || ends[1] != DOOR_KNOCKING_FD)
+		return fail(err, -EBADF, "make the container's door");
+	return child_hand_over(child, MESSAGE_DOOR, DOOR_KNOCKING_FD, err);
+}
+
+int child_settle_descriptors(struct child *child, struct error *err)
+{
+	const struct launch_io *io = child->launch->io;
+	const int keep[] = {child->channel, child->gate.go, child->gate.report, io->channel};
+	int result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
+
+	if (result < 0)
+		return fail(err, result, "close the runtime's descriptors");
+	return io->door ? make_door(child, err) : 0;
+}
+
 static int take_terminal(struct child *child, int root, struct error *err)
 {
 	const struct oci_process *process = child->plan->process.oci;
 	const struct launch_io *io = child->launch->io;
-	auto_fd_list struct fd_list none = {};
 	struct terminal terminal;
-	struct message reply;
 
 	if (terminal_open(root, process->user.uid, &terminal, err) < 0)
 		return err->code;
@@ -63,9 +102,7 @@ static int take_terminal(struct child *child, int root, struct error *err)
 	if (terminal_configure(&terminal, process->console_size ?: &io->terminal_size,
 			       io->plain_newlines, err) < 0 ||
 	    (!child->target && terminal_mount_console(root, &terminal, err) < 0) ||
-	    channel_send(child->channel, MESSAGE_TERMINAL, 0, &(struct fd_list){{master}, 1}, err) <
-		    0 ||
-	    channel_expect(child->channel, MESSAGE_GO_ON, &reply, &none, err) < 0)
+	    child_hand_over(child, MESSAGE_TERMINAL, master, err) < 0)
 		return err->code;
 	return terminal_take(&terminal, err);
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "runtime/launch/channel.h"
 #include "runtime/launch/gate.h"
 #include "runtime/launch/launch.h"
 #include "runtime/linux/namespaces.h"
@@ -40,14 +41,20 @@ _Noreturn void child_run_first_stage(struct child *child);
 /* For an init that needs no first stage. */
 _Noreturn void child_run_init(struct child *child);
 
-/* The rest is shared between the files of the child. */
+/* The rest is shared between the files of the child, and with the tiers. */
 
+/* In the parent: makes `config_filter` of `seccomp`, unless that is NULL. */
+int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err);
 /* Prepares a process that a container is about to see. */
 int child_conceal(struct child *child, struct error *err);
 /* Waits for the parent to have made the cgroup, and enters it. Once is enough; more do nothing. */
 int child_enter_cgroup(struct child *child, struct error *err);
 /* Makes the process's terminal and hands it to the parent, or takes the caller's streams. */
 int child_take_streams(struct child *child, int root, struct error *err);
+/* Sends the parent a descriptor, and waits for its answer. */
+int child_hand_over(struct child *child, enum message_type type, int fd, struct error *err);
+/* Closes all of the host's, so that not even /proc/self/fd leads there, and makes the door. */
+int child_settle_descriptors(struct child *child, struct error *err);
 /* Each returns only if it fails. */
 int child_set_up_init(struct child *child, struct error *err);
 int child_set_up_exec(struct child *child, struct error *err);

@@ -8,9 +8,8 @@
 #include "runtime/launch/parent.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/procfs.h"
-#include "runtime/linux/seccomp/chmod_helper.h"
 #include "runtime/linux/streams.h"
-#include "runtime/plan/gvisor.h"
+#include "runtime/plan/tier.h"
 
 static void child_close(struct child *child)
 {
@@ -38,25 +37,8 @@ static struct child new_child(const struct launch *launch)
 	return child;
 }
 
-static int build_filters(struct child *child, struct error *err)
+int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err)
 {
-	const struct plan *plan = child->plan;
-	const struct oci_seccomp *seccomp = plan->config->os.seccomp;
-	struct allowlist_options options = {&plan->profile->allow_syscalls, plan->forbidden_modes,
-					    child->launch->io->reports_denials ||
-						    plan->reports_activity,
-					    plan->reports_activity};
-
-	/* The guest's calls never reach the host's kernel. */
-	if (plan->profile->isolation == ISOLATION_GVISOR) {
-		seccomp = plan->gvisor ? plan->gvisor->host_filter : NULL;
-	} else if (plan->profile->hardened) {
-		/* A process can have only one listener. */
-		options.asks_chmod_helper =
-			!options.reports_denials && chmod_helper_is_needed(plan);
-		if (filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)
-			return err->code;
-	}
 	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
 					    &child->config_filter, err)
 		       : 0;
@@ -65,7 +47,7 @@ static int build_filters(struct child *child, struct error *err)
 static int prepare_child(struct child *child, struct error *err)
 {
 	child->proc = procfs_open(err);
-	return child->proc < 0 ? child->proc : build_filters(child, err);
+	return child->proc < 0 ? child->proc : child->plan->tier->build_filters(child, err);
 }
 
 static int64_t host_uid(const struct plan *plan)

@@ -5,6 +5,9 @@
 #include "runtime/linux/cgroup/cgroup.h"
 #include "runtime/plan/plan.h"
 
+#define DOOR_SERVING_FD 3
+#define DOOR_KNOCKING_FD 4
+
 /* What a process gets from its caller. */
 struct launch_io {
 	/* Its standard streams, unless it has a terminal. */
@@ -22,6 +25,11 @@ struct launch_io {
 	bool dies_with_parent;
 	/* Unless 0, a descriptor that it gets as its number 3. Not together with `kept_fds`. */
 	int channel;
+	/*
+	 * Whether an init gets a door: a pair of SOCK_SEQPACKET sockets, through which it is sent
+	 * streams. Both ends stay in the init, so CRIU can dump it. Not together with `kept_fds`.
+	 */
+	bool door;
 	/* Whether a call that the allowlist denies waits for the caller's answer, on `denials`. */
 	bool reports_denials;
 };
@@ -43,10 +51,12 @@ struct launched_process {
 	int terminal;
 	/* The allowlist's listener, or -1. */
 	int denials;
+	/* The knocking end of its door, or -1. */
+	int door;
 };
 
 // clang-format off
-#define NO_PROCESS {.pidfd = -1, .terminal = -1, .denials = -1}
+#define NO_PROCESS {.pidfd = -1, .terminal = -1, .denials = -1, .door = -1}
 // clang-format on
 
 static inline void launched_process_close(struct launched_process *process)
@@ -54,6 +64,7 @@ static inline void launched_process_close(struct launched_process *process)
 	close_fd(&process->pidfd);
 	close_fd(&process->terminal);
 	close_fd(&process->denials);
+	close_fd(&process->door);
 }
 #define auto_process __attribute__((cleanup(launched_process_close)))
 

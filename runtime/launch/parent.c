@@ -71,7 +71,8 @@ int parent_spawn(struct parent *parent, struct child *child, bool staged, struct
 	if (pid < 0)
 		return fail(err, pid, "start the container's process");
 	if (!staged) {
-		*parent->process = (struct launched_process){pid, take_fd(&pidfd), -1, -1};
+		parent->process->pid = pid;
+		parent->process->pidfd = take_fd(&pidfd);
 		return 0;
 	}
 
@@ -140,6 +141,8 @@ static int answer(struct parent *parent, const struct message *message, struct f
 	else if (message->type == MESSAGE_DENIALS && fds->count == 1 &&
 		 parent->process->denials < 0)
 		parent->process->denials = take_fd(&fds->fds[0]);
+	else if (message->type == MESSAGE_DOOR && fds->count == 1 && parent->process->door < 0)
+		parent->process->door = take_fd(&fds->fds[0]);
 	else if (message->type == MESSAGE_CHMOD_HELPER && fds->count == 1)
 		result = chmod_helper_start(fds->fds[0], err);
 	else

@@ -6,12 +6,12 @@
 #include "hooks/run.h"
 #include "runtime/launch/channel.h"
 #include "runtime/launch/child.h"
-#include "runtime/launch/gvisor.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/network.h"
 #include "runtime/linux/procfs.h"
+#include "runtime/plan/tier.h"
 
 bool init_waits_after_mounts(const struct oci_config *config)
 {
@@ -134,17 +134,15 @@ int child_set_up_init(struct child *child, struct error *err)
 	    child_take_streams(child, rootfs.root, err) < 0 ||
 	    rootfs_restrict(&rootfs, &plan->config->os, err) < 0)
 		return err->code;
-	if (plan->gvisor)
-		return gvisor_become_init(child, rootfs.root, err);
-	return rootfs_enter(&rootfs, err) ?: child_become_workload(child, err);
+	return plan->tier->start(child, &rootfs, err);
 }
 
 int child_set_up_exec(struct child *child, struct error *err)
 {
 	const struct process_plan *process = &child->plan->process;
 	bool stays_pinned = CPU_COUNT(&process->initial_cpus) && !CPU_COUNT(&process->final_cpus);
-	bool in_gvisor = child->plan->profile->isolation == ISOLATION_GVISOR;
-	int root = open_at(AT_FDCWD, in_gvisor ? GVISOR_ROOT : "/", O_PATH | O_DIRECTORY);
+	const struct tier *tier = child->plan->tier;
+	int root = open_at(AT_FDCWD, *tier->root ? tier->root : "/", O_PATH | O_DIRECTORY);
 
 	if (root < 0)
 		return fail(err, root, "open the container's root");
@@ -152,5 +150,5 @@ int child_set_up_exec(struct child *child, struct error *err)
 	    (!stays_pinned && attributes_set_cpus(&process->final_cpus, err) < 0) ||
 	    take_namespace_ids(child, err) < 0 || child_take_streams(child, root, err) < 0)
 		return err->code;
-	return in_gvisor ? gvisor_become_exec(child, err) : child_become_workload(child, err);
+	return tier->enter(child, err);
 }

@@ -94,21 +94,15 @@ static int find_program(struct arena *arena, const char *name, struct workload *
 
 static int hand_over_listener(struct child *child, int listener, struct error *err)
 {
-	struct message reply;
 	int must_send = channel_ask(child->channel, MESSAGE_LISTENER, listener, err);
 
 	/* The parent would rather take it, since the filter may hold up a sendmsg(). */
-	if (must_send <= 0)
-		return must_send;
-	return channel_send(child->channel, MESSAGE_LISTENER, listener,
-			    &(struct fd_list){{listener}, 1}, err)
-		       ?: channel_read(child->channel, &reply, err);
+	return must_send <= 0 ? must_send : child_hand_over(child, MESSAGE_LISTENER, listener, err);
 }
 
 static int install_allowlist(struct child *child, struct error *err)
 {
 	auto_close int listener = -1;
-	struct message reply;
 
 	if (filter_install(&child->allowlist, &listener, err) < 0)
 		return err->code;
@@ -118,8 +112,7 @@ static int install_allowlist(struct child *child, struct error *err)
 		return hand_over_listener(child, listener, err);
 	enum message_type type =
 		child->launch->io->reports_denials ? MESSAGE_DENIALS : MESSAGE_CHMOD_HELPER;
-	return channel_send(child->channel, type, 0, &(struct fd_list){{listener}, 1}, err)
-		       ?: channel_read(child->channel, &reply, err);
+	return child_hand_over(child, type, listener, err);
 }
 
 static int install_filters(struct child *child, struct error *err)
@@ -133,16 +126,6 @@ static int install_filters(struct child *child, struct error *err)
 		return err->code;
 	/* It stays open until the exec, as the filter may hold up a close() too. */
 	return listener >= 0 ? hand_over_listener(child, listener, err) : 0;
-}
-
-/* From here on nothing of the host is open, so not even /proc/self/fd leads there. */
-static int close_host_descriptors(const struct child *child, struct error *err)
-{
-	const int keep[] = {child->channel, child->gate.go, child->gate.report,
-			    child->launch->io->channel};
-	int result = process_close_others(3 + child->launch->io->kept_fds, keep, COUNT_OF(keep));
-
-	return result < 0 ? fail(err, result, "close the runtime's descriptors") : 0;
 }
 
 static void exit_on(int signal)
@@ -170,7 +153,7 @@ static int prepare(struct child *child, struct workload *workload, struct error 
 	workload->env = make_environment(child, root);
 	if ((plan->keyring &&
 	     keyring_join(child->proc, plan->keyring, process->selinux_label, err) < 0) ||
-	    labels_apply(child->proc, process, err) < 0 || close_host_descriptors(child, err) < 0)
+	    labels_apply(child->proc, process, err) < 0 || child_settle_descriptors(child, err) < 0)
 		return err->code;
 	/* Tried both as root and as the user: either may be the one that has the permission. */
 	workload->in_directory = enter_directory(process->cwd) == 0;
@@ -233,7 +216,7 @@ static int hold_namespaces(struct child *child, struct error *err)
 {
 	process_reset_signals();
 	let_signals_end_the_wait();
-	if (close_host_descriptors(child, err) < 0 ||
+	if (child_settle_descriptors(child, err) < 0 ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
 		return err->code;
 	child->channel = -1;

@@ -6,6 +6,7 @@ library_sources += \
 	%D%/checkpoint.h \
 	%D%/create.c \
 	%D%/delete.c \
+	%D%/door.c \
 	%D%/exec.c \
 	%D%/features.c \
 	%D%/features.h \

@@ -6,7 +6,6 @@
 #include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/lifecycle/restoring.h"
-#include "runtime/plan/gvisor.h"
 
 /* Engines look for these beside a checkpoint. */
 static void copy_reports(const struct container *container, const char *folder)
@@ -92,8 +91,8 @@ int container_checkpoint(struct container *container, const struct criu_options 
 {
 	enum container_status status = container_status(container);
 
-	if (container->record.in_gvisor)
-		return refuse_in_gvisor(err, "checkpoints, and so neither pools nor fork");
+	if (tier_require(container_tier(container), TIER_CHECKPOINTS, err) < 0)
+		return err->code;
 	if (status != STATUS_RUNNING && status != STATUS_PAUSED)
 		return refuse(err, "container not running: %s is %s", container->id,
 			      container_status_name(status));

@@ -41,7 +41,7 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.no_new_keyring = request->no_new_keyring,
 		.mounted_on_host = !prepared->plan.filesystem.has_namespace,
 		.loopback_only = prepared->plan.loopback_only,
-		.in_gvisor = prepared->plan.gvisor != NULL,
+		.isolation = request->profile->isolation,
 		.has_hooks = hooks_exist(&prepared->config->hooks),
 		.supervised =
 			container_needs_supervisor(request->id, prepared->config, request->profile),

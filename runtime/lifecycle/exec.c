@@ -33,6 +33,7 @@ static int plan_for(struct container *container, struct oci_process *process, st
 	const struct oci_config *config = container->config;
 	const struct plan_options options = {
 		.id = container->id,
+		.tier = container_tier(container),
 		.rootless = container->record.cgroup.rootless || !caller_is_host_root(),
 		.no_new_keyring = container->record.no_new_keyring,
 		.grantable_capabilities = container_grantable_capabilities(config),

@@ -10,8 +10,8 @@ static int signal_processes(const struct container *container, int signal, bool 
 	const struct cgroup *cgroup = &container->record.cgroup;
 	auto_close int init = process_open(&container->record.init);
 
-	/* In the gVisor tier, the other processes of the cgroup are gVisor's own. */
-	bool to_all = all && (signal == SIGKILL || !container->record.in_gvisor);
+	/* Under a kernel of the tier's, the other processes of the cgroup are that kernel. */
+	bool to_all = all && (signal == SIGKILL || !container_tier(container)->has_own_kernel);
 
 	/* SIGKILL means the whole container: also if it is frozen, or has no PID namespace. */
 	if (cgroup->directories.count && (to_all || (signal == SIGKILL && init >= 0))) {

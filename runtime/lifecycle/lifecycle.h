@@ -64,6 +64,17 @@ int container_run_hooks(struct container *container, enum oci_hook_kind kind, st
 /* Needs the exclusive lock, and lets go of it. Returns once the program has been executed. */
 int container_start(struct container *container, struct error *err);
 
+/* The knocking end of the door of a container that was made with one, or a negative errno. */
+int container_open_door(const struct container *container);
+
+/*
+ * Returns one end of a new stream, whose other end the init gets through its door. `door` is the
+ * knocking end, or -1 to take it from the init, which needs the right to trace that.
+ * Under a tier's own kernel, the init may see a close only as POLLIN and a read of 0 or as EPIPE,
+ * never as POLLHUP or POLLRDHUP, and has no descriptor 4.
+ */
+int container_connect(const struct container *container, int door, struct error *err);
+
 struct exec_request {
 	/* Tightened in place. */
 	struct oci_process *process;

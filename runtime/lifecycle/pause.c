@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/plan/gvisor.h"
 #include "runtime/state/notice.h"
 
 bool container_is_hibernated(const struct container *container)
@@ -22,13 +21,14 @@ static int freeze(struct container *container, struct error *err)
 static int pause_running(struct container *container, enum pause_way way, const char *criu,
 			 struct error *err)
 {
+	const struct tier *tier = container_tier(container);
 	struct error reason;
 
-	if (container->record.in_gvisor)
-		return way == PAUSE_BY_HIBERNATING ? refuse_in_gvisor(err, "hibernation")
-						   : freeze(container, err);
 	if (way == PAUSE_BY_HIBERNATING)
-		return hibernation_enter(container, criu, err);
+		return tier_require(tier, TIER_HIBERNATION, err)
+			       ?: hibernation_enter(container, criu, err);
+	if (tier->lacks & TIER_HIBERNATION)
+		return freeze(container, err);
 	/* Such a monitor would take the dump for an exit. */
 	if (way == PAUSE_BY_FREEZING || container->record.foreign_monitor)
 		return freeze(container, err);

@@ -134,15 +134,15 @@ static int plan(struct arena *arena, struct prepared_container *prepared, struct
 {
 	const struct create_request *request = &prepared->request;
 	const struct oci_config *config = prepared->config;
+	const struct tier *tier = tiers[request->profile->isolation];
 	const struct plan_options options = {
 		.id = request->id,
 		.rootless = request->rootless,
 		.no_pivot = request->no_pivot,
 		.no_new_keyring = request->no_new_keyring,
 		.grantable_capabilities = container_grantable_capabilities(config),
-		.runsc = request->profile->isolation == ISOLATION_GVISOR
-				 ? program_find(arena, "runsc")
-				 : NULL,
+		.tier = tier,
+		.tier_program = tier->program ? program_find(arena, tier->program) : NULL,
 	};
 
 	if (geteuid() != 0 && !config_namespace(config, NAMESPACE_USER))

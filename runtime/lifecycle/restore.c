@@ -7,7 +7,6 @@
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/streams.h"
-#include "runtime/plan/gvisor.h"
 #include "runtime/state/notice.h"
 
 #define LARGEST_LOG (256 << 20)
@@ -21,8 +20,8 @@ int container_prepare_restore(struct arena *arena, const struct create_request *
 	struct create_request confined = *create;
 
 	*prepared = (struct prepared_restore){*request, .manifest = manifest};
-	if (create->profile->isolation == ISOLATION_GVISOR)
-		return refuse_in_gvisor(err, "restore, and so neither pools nor fork");
+	if (tier_require(tiers[create->profile->isolation], TIER_RESTORE, err) < 0)
+		return err->code;
 	if (!caller_is_host_root())
 		return fail_saying(err, -EPERM, "restore %s: CRIU needs the host's root",
 				   create->id);

@@ -15,6 +15,7 @@ int container_replan(struct container *container, struct plan *plan, struct erro
 		return err->code;
 	const struct plan_options options = {
 		.id = container->id,
+		.tier = container_tier(container),
 		.no_new_keyring = container->record.no_new_keyring,
 		.grantable_capabilities = container_grantable_capabilities(container->config),
 	};

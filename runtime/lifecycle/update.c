@@ -8,7 +8,6 @@
 #include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/settings.h"
 #include "runtime/linux/resctrl.h"
-#include "runtime/plan/gvisor.h"
 
 static int prepare(struct container *container, struct error *err)
 {
@@ -57,14 +56,17 @@ static int apply(struct container *container, const struct oci_resources *update
 	return cgroup_update(cgroup, update, err);
 }
 
-/* The guest got its limit at the start. Podman sends it again with any update. */
-static int keep_guests_tasks(const struct oci_config *config, struct oci_resources *update,
-			     struct error *err)
+/* In such a tier the guest got its limit at the start. Podman sends it again with any update. */
+static int keep_task_limit(const struct container *container, struct oci_resources *update,
+			   struct error *err)
 {
+	const struct tier *tier = container_tier(container);
+
 	if (update->pids.limit.set &&
-	    update->pids.limit.value != config->os.resources.pids.limit.value)
-		return refuse_in_gvisor(err, "changing the limit on tasks");
-	update->pids.limit.set = false;
+	    update->pids.limit.value != container->config->os.resources.pids.limit.value)
+		return tier_require(tier, TIER_TASK_LIMIT_UPDATE, err);
+	if (tier->lacks & TIER_TASK_LIMIT_UPDATE)
+		update->pids.limit.set = false;
 	return 0;
 }
 
@@ -78,7 +80,7 @@ int container_update(struct container *container, struct oci_resources *resource
 	resources->devices.count = 0;
 	if (resources_check(resources, err) < 0 ||
 	    tighten_update(container->arena, container->profile, config, resources, err) < 0 ||
-	    (container->record.in_gvisor && keep_guests_tasks(config, resources, err) < 0))
+	    keep_task_limit(container, resources, err) < 0)
 		return err->code;
 	resources_complete(resources, &config->os.resources);
 	if (hibernation_check_update(container, resources, err) < 0 ||

@@ -1,11 +1,10 @@
 library_sources += \
 	%D%/devices.c \
-	%D%/gvisor.c \
-	%D%/gvisor.h \
 	%D%/mount.c \
 	%D%/names.c \
 	%D%/names.h \
 	%D%/parts.h \
 	%D%/plan.c \
 	%D%/plan.h \
-	%D%/process.c
+	%D%/process.c \
+	%D%/tier.h

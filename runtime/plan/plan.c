@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/number.h"
-#include "runtime/plan/gvisor.h"
 #include "runtime/plan/names.h"
 #include "runtime/plan/parts.h"
+#include "runtime/plan/tier.h"
 #include "spec/mount_options.h"
 
 uint64_t namespace_flag(enum oci_namespace_type type)
@@ -135,6 +135,7 @@ int plan_exec(struct arena *arena, const struct oci_config *config, const struct
 	*plan = (struct plan){
 		.config = config,
 		.profile = profile,
+		.tier = options->tier,
 		.loopback_only = profile->network == NETWORK_NONE,
 		.rootless = options->rootless,
 		.reports_activity = options->rootless && profile->audit && profile->hardened,
@@ -206,5 +207,5 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 	if (plan_mounts(arena, plan, err) < 0)
 		return -EINVAL;
 	plan_devices(arena, plan);
-	return profile->isolation == ISOLATION_GVISOR ? plan_gvisor(arena, options, plan, err) : 0;
+	return plan->tier && plan->tier->plan ? plan->tier->plan(arena, options, plan, err) : 0;
 }

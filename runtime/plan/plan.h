@@ -109,6 +109,7 @@ struct filesystem_plan {
 struct plan {
 	const struct oci_config *config;
 	const struct profile *profile;
+	const struct tier *tier;
 	/* CLONE_NEW flags of the namespaces to make. The config lists those to join. */
 	uint64_t new_namespaces;
 	/* Whether a network namespace is joined only if runcage made it for loopback alone. */
@@ -126,8 +127,8 @@ struct plan {
 	/* S_ISUID and S_ISGID, where the process could leave such a file as the host's root. */
 	unsigned forbidden_modes;
 	unsigned long personality;
-	/* NULL unless the container is made for gVisor: see gvisor.h. */
-	const struct gvisor_plan *gvisor;
+	/* What the tier has planned for itself. NULL for an `exec`. */
+	const void *for_tier;
 	int memory_policy;
 	unsigned long memory_nodes[MAX_MEMORY_NODES / (8 * sizeof(long))];
 };
@@ -139,8 +140,10 @@ struct plan_options {
 	bool no_new_keyring;
 	/* Every capability that the caller could hand on. */
 	uint64_t grantable_capabilities;
-	/* The path of runsc, or NULL. */
-	const char *runsc;
+	/* The profile's; NULL for a plan that is never launched. And where its program is, if
+	 * found. */
+	const struct tier *tier;
+	const char *tier_program;
 };
 
 uint64_t namespace_flag(enum oci_namespace_type type);

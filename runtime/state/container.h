@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/state/record.h"
+#include "runtime/tiers/tiers.h"
 #include "spec/tighten.h"
 
 #define DEFAULT_STATE_ROOT "/run/runcage"
@@ -23,6 +24,11 @@ struct container {
 // clang-format off
 #define NO_CONTAINER {.dir = -1}
 // clang-format on
+
+static inline const struct tier *container_tier(const struct container *container)
+{
+	return tiers[container->record.isolation];
+}
 
 /* Also unlocks. `auto_container struct container container = NO_CONTAINER;` */
 void container_close(struct container *container);

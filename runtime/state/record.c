@@ -50,6 +50,7 @@ static const struct schema_field record_fields[] = {
 	FIELD(mounted_on_host, "mountedOnHost", schema_bool),
 	FIELD(covered_mount, "coveredMount", schema_u64),
 	FIELD(loopback_only, "loopbackOnly", schema_bool),
+	FIELD(isolation, "isolation", profile_isolation_schema),
 	FIELD(in_gvisor, "inGvisor", schema_bool),
 	FIELD(has_hooks, "hasHooks", schema_bool),
 	FIELD(supervised, "supervised", schema_bool),
@@ -70,6 +71,8 @@ int record_read(struct arena *arena, int dir, struct record *record, struct erro
 		return fail_saying(err, -EPROTONOSUPPORT,
 				   RECORD_FILE ": a newer runcage wrote it, in format %u",
 				   record->version);
+	if (record->in_gvisor)
+		record->isolation = ISOLATION_GVISOR;
 	if (record->hibernation.asleep && faccessat(dir, KILLED_MARK, F_OK, 0) == 0)
 		record->hibernation.asleep = false;
 	return result;

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "runtime/checkpoint/inherited.h"
 #include "runtime/linux/cgroup/cgroup.h"
+#include "spec/profile.h"
 
 #define RECORD_VERSION 1
 
@@ -56,6 +57,8 @@ struct record {
 	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
 	bool loopback_only;
 	bool has_hooks;
+	enum profile_isolation isolation;
+	/* What an older record has in its place. */
 	bool in_gvisor;
 	/* Whether it has to have a supervisor: see notice.h. */
 	bool supervised;

@@ -3,8 +3,6 @@ library_sources += \
 	%D%/call.h \
 	%D%/capture.c \
 	%D%/capture.h \
-	%D%/guest_tasks.c \
-	%D%/guest_tasks.h \
 	%D%/meter.c \
 	%D%/meter.h \
 	%D%/streams.c \

@@ -6,7 +6,6 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "runtime/launch/gvisor.h"
 #include "runtime/linux/cgroup/stats.h"
 #include "sandbox/root/root.h"
 
@@ -27,7 +26,6 @@ static uint64_t now_us(void)
 void meter_close(struct meter *meter)
 {
 	fd_list_close(&meter->folders);
-	guest_tasks_close(&meter->guest);
 }
 
 static bool file_can_be_full(const struct call_limits *limits)
@@ -40,15 +38,16 @@ int meter_open(const struct call_limits *limits, const struct container *contain
 {
 	struct fd_list *folders = &meter->folders;
 
-	*meter = (struct meter){limits, &container->record.cgroup, .workspace = -1};
+	*meter = (struct meter){limits, &container->record.cgroup, .workspace = -1,
+				.tier = container_tier(container),
+				.init = container->record.init.pid};
 	for_each(mount, container->config->mounts) {
 		bool is_workspace = text_is(mount->destination, SANDBOX_WORKSPACE);
 		bool is_wanted = !folders->count ||
 				 (file_can_be_full(limits) && folders->count < MAX_SENT_FDS - 1);
 		if (!text_is(mount->source, SCRATCH_SOURCE) || !(is_workspace || is_wanted))
 			continue;
-		const char *path = arena_printf(container->arena, "%s%s",
-						container->record.in_gvisor ? GVISOR_ROOT : "",
+		const char *path = arena_printf(container->arena, "%s%s", meter->tier->root,
 						mount->destination);
 		int folder = workspace_open(container->record.init.pid, path, err);
 		/* A read-only --mount above it may have no place for it. */
@@ -60,9 +59,7 @@ int meter_open(const struct call_limits *limits, const struct container *contain
 		if (is_workspace)
 			meter->workspace = folder;
 	}
-	return container->record.in_gvisor
-		       ? guest_tasks_open(container->record.init.pid, &meter->guest, err)
-		       : 0;
+	return 0;
 }
 
 static struct meter_counts counts_of(const struct cgroup_stats *stats)
@@ -119,11 +116,17 @@ static int64_t disk_check_interval(uint64_t free_space)
 			  : DISK_CHECK_MS;
 }
 
+static uint64_t refused_by_tier(const struct meter *meter)
+{
+	return meter->tier->count_refused_tasks ? meter->tier->count_refused_tasks(meter->init) : 0;
+}
+
 void meter_start(struct meter *meter, bool new)
 {
-	/* gVisor's own start is not the command's. */
-	if (!new || meter->guest.watched)
+	/* The start of a tier's kernel is not the command's. */
+	if (!new || meter->tier->has_own_kernel)
 		meter->baseline = read_counts(meter, EVERY_COUNT);
+	meter->baseline.refused_forks += refused_by_tier(meter);
 	meter->full_files = count_full_files(meter);
 	meter->free_space = read_free_space(meter);
 	meter->disk_was_hit = meter->disk_has_filled = false;
@@ -133,9 +136,8 @@ void meter_start(struct meter *meter, bool new)
 	/* The clock's milliseconds are rounded down, and a command gets all of its time. */
 	meter->deadline = after(now + 1, meter->limits->timeout_ms);
 	meter->next_cpu_check = after(now, meter->limits->cpu_time_ms ? SHORTEST_CPU_CHECK_MS : 0);
-	meter->next_disk_check = after(now, meter->limits->disk || meter->guest.watched
-						    ? disk_check_interval(meter->free_space)
-						    : 0);
+	meter->next_disk_check =
+		after(now, meter->limits->disk ? disk_check_interval(meter->free_space) : 0);
 }
 
 int64_t meter_deadline(const struct meter *meter)
@@ -180,7 +182,6 @@ enum limit_kind meter_check(struct meter *meter)
 
 	if (now >= meter->next_disk_check)
 		check_disk(meter, now);
-	guest_tasks_read(&meter->guest);
 	if (now >= meter->next_cpu_check && cpu_time_is_up(meter, now))
 		return LIMIT_CPU_TIME;
 	return now >= meter->deadline ? LIMIT_TIMEOUT : LIMIT_KINDS;
@@ -197,12 +198,11 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 		set_optional(verdict->cpu_us,
 			     (counts.cpu_ns.value - meter->baseline.cpu_ns.value) / 1000);
 	verdict->peak_memory = stats.memory.memory.peak;
-	if (!meter->guest.watched)
+	if (!meter->tier->has_own_kernel)
 		verdict->peak_pids = stats.pids.peak;
 
 	check_disk(meter, 0);
-	guest_tasks_read(&meter->guest);
-	verdict->hit[LIMIT_PIDS] |= meter->guest.refused;
+	counts.refused_forks += refused_by_tier(meter);
 	verdict->hit[LIMIT_MEMORY] |= counts.oom_kills > meter->baseline.oom_kills;
 	verdict->hit[LIMIT_PIDS] |= counts.refused_forks > meter->baseline.refused_forks;
 	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit;

@@ -3,7 +3,6 @@
 
 #include "base/socket.h"
 #include "runtime/state/container.h"
-#include "sandbox/call/guest_tasks.h"
 #include "sandbox/call/verdict.h"
 #include "sandbox/options.h"
 
@@ -30,8 +29,8 @@ struct meter {
 	/* Whether this call has taken any, unlike one that only clears up after an earlier one. */
 	bool disk_has_filled;
 	bool disk_was_hit;
-	/* Watched in the gVisor tier, where the cgroup counts gVisor's own tasks. */
-	struct guest_tasks guest;
+	const struct tier *tier;
+	pid_t init;
 };
 
 void meter_close(struct meter *meter);

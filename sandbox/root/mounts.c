@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/string_set.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/tiers/tiers.h"
 #include "sandbox/root/programs.h"
 
 #define INIT_NAME "runcage-init"
@@ -63,7 +64,7 @@ static void map_owner(struct arena *arena, const struct stat *source, bool writa
 		(struct oci_id_mapping){source->st_gid, SANDBOX_UID, 1};
 }
 
-/* gVisor makes a file as root and then gives it away, so root needs an id on the mount too. */
+/* Where a tier makes a file as root and then gives it away, root needs an id on the mount too. */
 static void map_root(struct arena *arena, oci_id_map *map)
 {
 	if (map->count) {
@@ -150,7 +151,7 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 				err,
 				"--mount replaces /workspace, so it cannot go with --input or --output");
 	for_each(mount, mounts->own) {
-		if (profile->isolation == ISOLATION_GVISOR) {
+		if (tiers[profile->isolation]->writes_as_root) {
 			map_root(arena, &mount->uid_mappings);
 			map_root(arena, &mount->gid_mappings);
 		}

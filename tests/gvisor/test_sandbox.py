@@ -110,10 +110,9 @@ def test_refusals(runtime, tmp_path, args, complaint):
     runtime.assert_clean()
 
 
-@pytest.mark.parametrize("command", [
-    ["session", "open", "s"], ["pool", "create", "p", "--size", 1]])
-def test_sessions_and_pools_are_refused(runtime, command):
-    assert "support sessions, pools or fork" in runtime.fails(*command, "--isolation", "gvisor")
+def test_pools_are_refused(runtime):
+    assert "support pools or fork" in runtime.fails(
+        "pool", "create", "p", "--size", 1, "--isolation", "gvisor")
     runtime.assert_clean()
 
 

@@ -1,18 +1,14 @@
-#include "runtime/plan/gvisor.h"
-
+/* What the tier refuses, the guest's config, and the tier's row. */
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+
+#include "runtime/tiers/gvisor/gvisor.h"
 
 /* A guest's task takes a few of the host's, and gVisor has threads of its own. */
 #define HOST_TASKS_EACH 4
 #define SPARE_HOST_TASKS 512
 #define MAX_HOST_TASKS (4 << 20)
-
-int refuse_in_gvisor(struct error *err, const char *what)
-{
-	return refuse(err, "isolation gvisor does not support %s", what);
-}
 
 static bool is_in_pod(const struct oci_config *config)
 {
@@ -54,7 +50,7 @@ static int refuse_unsupported(const struct plan *plan, struct error *err)
 
 	for_each_in_array(entry, unsupported)
 		if (entry->asked)
-			return refuse_in_gvisor(err, entry->what);
+			return tier_refuse(plan->tier, entry->what, err);
 	return 0;
 }
 
@@ -170,18 +166,18 @@ static struct oci_config guest_config(struct arena *arena, const struct plan *pl
 	return guest;
 }
 
-int plan_gvisor(struct arena *arena, const struct plan_options *options, struct plan *plan,
-		struct error *err)
+static int plan_gvisor(struct arena *arena, const struct plan_options *options, struct plan *plan,
+		       struct error *err)
 {
 	struct gvisor_plan *gvisor = arena_new(arena, struct gvisor_plan);
 	int64_t *tasks = &plan->resources.pids.limit.value;
 
 	if (refuse_unsupported(plan, err) < 0)
 		return err->code;
-	if (!options->runsc)
+	if (!options->tier_program)
 		return fail_saying(err, -ENOENT,
 				   "isolation gvisor needs runsc, which is not installed");
-	gvisor->runsc = options->runsc;
+	gvisor->runsc = options->tier_program;
 	gvisor->guest = guest_config(arena, plan);
 	if (plan->forbidden_modes)
 		gvisor->host_filter = host_filter(arena, plan->forbidden_modes);
@@ -190,6 +186,31 @@ int plan_gvisor(struct arena *arena, const struct plan_options *options, struct 
 	if (*tasks > 0)
 		*tasks = MIN(MIN(*tasks, MAX_HOST_TASKS) * HOST_TASKS_EACH + SPARE_HOST_TASKS,
 			     MAX_HOST_TASKS);
-	plan->gvisor = gvisor;
+	plan->for_tier = gvisor;
 	return 0;
 }
+
+/* The guest's calls never reach the host's kernel. An `exec` only talks to the guest. */
+static int build_filters(struct child *child, struct error *err)
+{
+	const struct gvisor_plan *gvisor = child->plan->for_tier;
+
+	return gvisor ? child_build_filter(child, gvisor->host_filter, err) : 0;
+}
+
+const struct tier gvisor_tier = {
+	.name = "gvisor",
+	.lacks = TIER_CHECKPOINTS | TIER_RESTORE | TIER_HIBERNATION | TIER_POOLS |
+		 TIER_TASK_LIMIT_UPDATE,
+	.root = GVISOR_ROOT,
+	.has_own_kernel = true,
+	.writes_as_root = true,
+	.program = "runsc",
+	.title = "gVisor",
+	.trial = "true",
+	.plan = plan_gvisor,
+	.build_filters = build_filters,
+	.start = gvisor_start,
+	.enter = gvisor_enter,
+	.count_refused_tasks = gvisor_count_refused_tasks,
+};

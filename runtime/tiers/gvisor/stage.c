@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/launch/gvisor.h"
 #include "runtime/linux/mount/calls.h"
+#include "runtime/tiers/gvisor/gvisor.h"
 
 static int mount_at(const char *type, const char *parameter, const char *path, struct error *err)
 {
@@ -74,7 +74,7 @@ static struct oci_hook started_hook(void)
 
 int gvisor_stage(struct child *child, int root, struct error *err)
 {
-	const struct gvisor_plan *gvisor = child->plan->gvisor;
+	const struct gvisor_plan *gvisor = child->plan->for_tier;
 	struct arena *arena = child->arena;
 	struct oci_config guest = gvisor->guest;
 	auto_close int runsc = open_at(AT_FDCWD, gvisor->runsc, O_PATH);

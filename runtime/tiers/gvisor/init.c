@@ -1,10 +1,10 @@
-#include "runtime/launch/gvisor.h"
-
+/* The init that runs runsc and stays beside it, and the `exec` that becomes runsc. */
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -12,6 +12,8 @@
 #include "base/number.h"
 #include "base/process.h"
 #include "runtime/launch/channel.h"
+#include "runtime/linux/mount/rootfs.h"
+#include "runtime/tiers/gvisor/gvisor.h"
 
 #define GUEST_ID "guest"
 #define ERROR_LOG GVISOR_STAGE "/errors"
@@ -23,6 +25,16 @@
 #else
 #define TASK_CALLS "clone,clone3"
 #endif
+
+struct init {
+	struct child *child;
+	pid_t runsc;
+	/* Its exit status, or -1 while it runs. */
+	int status;
+	int sentry;
+	struct watch signals;
+	struct gvisor_trace trace;
+};
 
 static char *const environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
 
@@ -84,7 +96,7 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	string_list words = runsc_command(child);
 
 	add_words(arena, &words, has_network(child->plan) ? "--network=sandbox" : "--network=none");
-	if (io->channel)
+	if (io->door || io->channel)
 		add_words(arena, &words,
 			  "--debug-log=" GVISOR_TRACE " --strace --strace-syscalls=" TASK_CALLS);
 	add_words(arena, &words,
@@ -93,6 +105,10 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:%d", fd, fd));
 	if (io->channel)
 		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:3", dup(io->channel)));
+	if (io->door) {
+		close(DOOR_KNOCKING_FD);
+		add_words(arena, &words, "--pass-fd=3:3");
+	}
 	if (!child->plan->process.oci->terminal)
 		pass_standard_error(arena, &words);
 	add_words(arena, &words, GUEST_ID);
@@ -144,48 +160,34 @@ static int reap(pid_t runsc)
 	return -1;
 }
 
-static int attend(struct child *child, pid_t runsc, const sigset_t *signals, struct error *err)
+static void take_signal(void *context)
 {
-	auto_close int sentry = -1;
+	struct init *init = context;
+	struct signalfd_siginfo info;
 
-	for (;;) {
-		siginfo_t info;
-		int signal = sigwaitinfo(signals, &info);
-		int status = signal == SIGCHLD ? reap(runsc) : -1;
-
-		if (status >= 0 && child->gate.report >= 0)
-			return explain_failure(child->arena, status, err);
-		if (status >= 0)
-			_exit(status);
-		if (signal == SIGUSR1 && info.si_pid != 0) {
-			sentry = open_sentry();
-			gate_close(&child->gate);
-		} else if (signal > 0 && signal != SIGCHLD && sentry >= 0) {
-			process_signal(sentry, signal);
-		}
+	if (read(init->signals.fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	if (info.ssi_signo == SIGCHLD) {
+		init->status = reap(init->runsc);
+	} else if (info.ssi_signo == SIGUSR1 && info.ssi_pid != 0) {
+		init->sentry = open_sentry();
+		gate_close(&init->child->gate);
+	} else if (init->sentry >= 0) {
+		process_signal(init->sentry, (int)info.ssi_signo);
 	}
 }
 
-/* The init keeps it open, so that runsc can write before the caller reads. */
-static int make_trace(struct error *err)
+static int wait_for_start(struct init *init, struct error *err)
 {
-	int trace = or_errno(mkfifo(GVISOR_TRACE, 0600)) ?: open_at(AT_FDCWD, GVISOR_TRACE, O_RDWR);
-	int result = trace < 0 ? trace : or_errno(fcntl(trace, F_SETPIPE_SZ, GVISOR_TRACE_SIZE));
-
-	return result < 0 ? fail(err, result, "make the FIFO for gVisor's trace") : 0;
-}
-
-static int wait_for_start(struct child *child, struct error *err)
-{
+	struct child *child = init->child;
 	const struct launch_io *io = child->launch->io;
-	const int keep[] = {child->channel, child->gate.go, child->gate.report, io->channel};
-	int listener, result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
+	int listener;
 
-	if (result < 0)
-		return fail(err, result, "close the runtime's descriptors");
+	if (child_settle_descriptors(child, err) < 0)
+		return err->code;
 	if (io->dies_with_parent && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		return fail(err, -errno, "tie the process to its parent");
-	if ((io->channel && make_trace(err) < 0) ||
+	if (((io->door || io->channel) && gvisor_trace_open(&init->trace, err) < 0) ||
 	    (child->config_filter.instructions &&
 	     filter_install(&child->config_filter, &listener, err) < 0) ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
@@ -194,26 +196,44 @@ static int wait_for_start(struct child *child, struct error *err)
 	return gate_wait(&child->gate, err);
 }
 
-int gvisor_become_init(struct child *child, int root, struct error *err)
+static int start_runsc(struct init *init, struct error *err)
 {
 	sigset_t signals;
 
-	if (gvisor_stage(child, root, err) < 0)
+	sigfillset(&signals);
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	init->signals = (struct watch){signalfd(-1, &signals, SFD_CLOEXEC), take_signal, init};
+	init->runsc = init->signals.fd < 0 ? -1 : fork();
+	if (init->runsc < 0)
+		return fail(err, -errno, "start runsc");
+	if (init->runsc == 0)
+		become_runsc(init->child, err);
+	if (init->child->launch->io->door)
+		close(DOOR_SERVING_FD);
+	watch_for(&init->signals, POLLIN);
+	return 0;
+}
+
+int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
+{
+	struct init init = {child, .status = -1, .sentry = -1};
+
+	if (gvisor_stage(child, rootfs->root, err) < 0)
 		return err->code;
 	if (chdir(GVISOR_STAGE) < 0)
 		return fail(err, -errno, "enter " GVISOR_STAGE);
 	process_reset_signals();
-	if (wait_for_start(child, err) < 0)
+	loop_forget();
+	if (wait_for_start(&init, err) < 0 || start_runsc(&init, err) < 0)
 		return err->code;
-	sigfillset(&signals);
-	sigprocmask(SIG_SETMASK, &signals, NULL);
-	pid_t runsc = fork();
-	if (runsc == 0)
-		become_runsc(child, err);
-	return runsc < 0 ? fail(err, -errno, "start runsc") : attend(child, runsc, &signals, err);
+	while (init.status < 0)
+		loop_turn();
+	if (child->gate.report >= 0)
+		return explain_failure(child->arena, init.status, err);
+	_exit(init.status);
 }
 
-int gvisor_become_exec(struct child *child, struct error *err)
+int gvisor_enter(struct child *child, struct error *err)
 {
 	struct arena *arena = child->arena;
 	string_list words = runsc_command(child);
@@ -221,7 +241,7 @@ int gvisor_become_exec(struct child *child, struct error *err)
 		schema_encode(arena, &oci_process_schema, gvisor_process(arena, child->plan));
 
 	if (child->launch->io->kept_fds || child->launch->io->channel)
-		return refuse_in_gvisor(err, "passing descriptors to an exec");
+		return tier_refuse(&gvisor_tier, "passing descriptors to an exec", err);
 	int result = process_close_others(3, &child->channel, 1);
 	int file = result < 0 ? result : or_errno(memfd_create("process", 0));
 	result = file < 0 ? file : json_write_fd(process, JSON_COMPACT, file);

@@ -1,0 +1,45 @@
+/* Streams to an init that has a door: see `door` in struct launch_io. */
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/socket.h"
+#include "runtime/lifecycle/lifecycle.h"
+
+#define KNOCK_TIMEOUT_MS 10000
+
+int container_open_door(const struct container *container)
+{
+	auto_close int init = process_open(&container->record.init);
+
+	return init < 0 ? init : process_take_fd(init, DOOR_KNOCKING_FD);
+}
+
+/* The init shares the door's flags, so it could make any other send block. */
+static int knock(int door, int stream)
+{
+	int64_t deadline = clock_now_ms() + KNOCK_TIMEOUT_MS;
+	int result;
+
+	while ((result = send_fd_at_once(door, stream)) == -EAGAIN) {
+		if (clock_now_ms() >= deadline)
+			return -ETIMEDOUT;
+		poll(&(struct pollfd){door, POLLOUT}, 1, clock_timeout(deadline));
+	}
+	return result;
+}
+
+int container_connect(const struct container *container, int door, struct error *err)
+{
+	auto_close int taken = door < 0 ? container_open_door(container) : -1;
+	int ends[2];
+
+	if (door < 0 && taken < 0)
+		return fail(err, taken, "reach container %s", container->id);
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "make a stream to container %s", container->id);
+	auto_close int ours = ends[0], theirs = ends[1];
+	int result = knock(door < 0 ? taken : door, theirs);
+	return result < 0 ? fail(err, result, "reach container %s", container->id) : take_fd(&ours);
+}

@@ -1,0 +1,48 @@
+/* A tier is what a workload runs on, inside its namespaces. runtime/tiers/ has a table of them. */
+#pragma once
+
+#include "runtime/plan/plan.h"
+
+struct child;
+struct rootfs;
+
+enum tier_feature {
+	TIER_CHECKPOINTS = 1 << 0,
+	TIER_RESTORE = 1 << 1,
+	TIER_HIBERNATION = 1 << 2,
+	TIER_POOLS = 1 << 3,
+	TIER_TASK_LIMIT_UPDATE = 1 << 4,
+};
+
+struct tier {
+	/* As in a profile's `isolation`. */
+	const char *name;
+	/* Bits of enum tier_feature. */
+	unsigned lacks;
+	/* Where the host sees the container's root, beneath /proc/INIT/root. */
+	const char *root;
+	/* Whether the cgroup's processes are a kernel's, which runs the workload's inside it. */
+	bool has_own_kernel;
+	/* Whether it makes a file on a volume as root, and then gives it to its owner. */
+	bool writes_as_root;
+
+	/* The program that it needs, or NULL. `doctor` reports on such a tier under `title`, */
+	const char *program;
+	const char *title;
+	/* after it has run this shell script there. */
+	const char *trial;
+
+	/* Refuses a container that it cannot run, or fits the plan to itself. May be NULL. */
+	int (*plan)(struct arena *arena, const struct plan_options *options, struct plan *plan,
+		    struct error *err);
+	/* Before the clone: builds the seccomp filters that the child is to install. */
+	int (*build_filters)(struct child *child, struct error *err);
+	/* The last steps of an init and of an `exec`. Each returns only if it fails. */
+	int (*start)(struct child *child, struct rootfs *rootfs, struct error *err);
+	int (*enter)(struct child *child, struct error *err);
+	/*
+	 * How often the workload has been refused a new task so far, or 0 once the init has ended.
+	 * Only for an init with a door. NULL where the cgroup counts that.
+	 */
+	uint64_t (*count_refused_tasks)(pid_t init);
+};

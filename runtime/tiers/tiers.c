@@ -1,0 +1,41 @@
+#include "runtime/tiers/tiers.h"
+
+#include "base/buffer.h"
+
+const struct tier *const tiers[] = {
+	[ISOLATION_NAMESPACES] = &namespaces_tier,
+	[ISOLATION_GVISOR] = &gvisor_tier,
+	NULL,
+};
+
+int tier_choose(const char *name, struct profile *profile, struct error *err)
+{
+	auto_buffer struct buffer names = {};
+
+	for (int i = 0; name && tiers[i]; i++) {
+		if (text_is(name, tiers[i]->name)) {
+			profile->isolation = i;
+			return 0;
+		}
+		buffer_printf(&names, "%s%s", i ? " or " : "", tiers[i]->name);
+	}
+	return name ? refuse(err, "--isolation: \"%s\" is not %s", name, names.bytes) : 0;
+}
+
+int tier_refuse(const struct tier *tier, const char *what, struct error *err)
+{
+	return refuse(err, "isolation %s does not support %s", tier->name, what);
+}
+
+int tier_require(const struct tier *tier, enum tier_feature feature, struct error *err)
+{
+	static const char *const names[] = {
+		[TIER_CHECKPOINTS] = "checkpoints, and so neither pools nor fork",
+		[TIER_RESTORE] = "restore, and so neither pools nor fork",
+		[TIER_HIBERNATION] = "hibernation",
+		[TIER_POOLS] = "pools or fork",
+		[TIER_TASK_LIMIT_UPDATE] = "changing the limit on tasks",
+	};
+
+	return tier->lacks & feature ? tier_refuse(tier, names[feature], err) : 0;
+}

@@ -1,0 +1,16 @@
+/* The table of tiers. Code outside this folder asks a tier what it does, never which one it is. */
+#pragma once
+
+#include "runtime/plan/tier.h"
+
+extern const struct tier namespaces_tier, gvisor_tier;
+
+/* By a profile's `isolation`, and ended by NULL. */
+extern const struct tier *const tiers[];
+
+/* For --isolation. A `name` of NULL leaves the profile's own choice. */
+int tier_choose(const char *name, struct profile *profile, struct error *err);
+
+/* Refuses a feature that the tier lacks, by its name. */
+int tier_require(const struct tier *tier, enum tier_feature feature, struct error *err);
+int tier_refuse(const struct tier *tier, const char *what, struct error *err);
