@@ -86,7 +86,8 @@ void watch_close(struct watch *watch)
 void timer_set(struct timer *timer, int64_t milliseconds)
 {
 	timer_stop(timer);
-	timer->deadline = clock_now_ms() + milliseconds;
+	if (__builtin_add_overflow(clock_now_ms(), milliseconds, &timer->deadline))
+		timer->deadline = NO_DEADLINE;
 	timer->is_set = true;
 
 	struct timer *sooner = TAILQ_LAST(&timers, timer_queue);

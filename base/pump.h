@@ -9,9 +9,9 @@
 
 #define PUMP_CHUNK (64 << 10)
 
-/* The caller fills in the members down to `is_shared`; each handler may be NULL. */
+/* The caller fills in the members down to `borrows_sink`. Each handler may be NULL, or stop it. */
 struct pump {
-	/* Gets what is read, in place of the sink. */
+	/* Gets what is read, in place of the sink. The bytes last until any pump reads again. */
 	void (*take)(void *context, const char *bytes, size_t size);
 	/* Told of each write to the sink. */
 	void (*wrote)(void *context, size_t size);
@@ -22,23 +22,23 @@ struct pump {
 	bool to_terminal;
 	/* Whether an end may block, being shared with other programs. SIGALRM cuts that short. */
 	bool is_shared;
+	/* Whether that end is left open, whatever is said below. */
+	bool borrows_source, borrows_sink;
 
 	struct watch source, sink;
 	struct buffer unwritten;
-	bool is_running, is_held, is_dry, is_mid_line;
+	bool is_running, is_held, is_dry, is_mid_line, is_ending;
 	/* The errno of the write that ended it, if one did. */
 	int write_error;
 };
 
-/* Takes the descriptors. With -1 for the source it is fed, and with -1 for the sink it has `take`.
- */
+/* Takes the descriptors. With a source of -1 it is fed, and with a sink of -1 it has `take`. */
 void pump_start(struct pump *pump, int source, int sink);
-/* Closes both ends, and calls nobody. Like the rest, it does nothing to a pump that is not running.
- */
+/* Closes both ends, and calls nobody. Like the rest, it does nothing unless the pump is running. */
 void pump_stop(struct pump *pump);
 
 void pump_feed(struct pump *pump, const void *bytes, size_t size);
-/* While it is held, it reads nothing. */
+/* While it is held, it reads nothing but for the two calls below. */
 void pump_hold(struct pump *pump, bool held);
 /* Copies what can be copied right now. */
 void pump_flush(struct pump *pump);

@@ -30,6 +30,8 @@ int worker_start(const struct job *job, struct worker *worker, struct error *err
 	pid_t parent = getpid();
 	int ends[2];
 
+	if (job->kept.count == MAX_SENT_FDS)
+		return fail(err, -EMFILE, "keep the descriptors of a worker");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "connect a worker");
 	auto_close int ours = ends[0], theirs = ends[1];

@@ -23,7 +23,10 @@ struct worker {
 #define NO_WORKER {.socket = -1}
 // clang-format on
 
-/* Safe in a process with threads. The worker dies with the thread that started it. */
+/*
+ * Safe in a process with threads. The worker dies with the thread that started it, unless it
+ * changes its ids: that undoes PR_SET_PDEATHSIG.
+ */
 int worker_start(const struct job *job, struct worker *worker, struct error *err);
 /* Kills and reaps it. Not for a process that reaps all of its children in one place. */
 void worker_dismiss(struct worker *worker);

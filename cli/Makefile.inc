@@ -29,8 +29,6 @@ runcage_SOURCES = \
 	%D%/output.h \
 	%D%/pause.c \
 	%D%/ps.c \
-	%D%/relay.c \
-	%D%/relay.h \
 	%D%/restore.c \
 	%D%/resume.c \
 	%D%/pool.c \

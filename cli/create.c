@@ -135,9 +135,8 @@ int creation_stay_with(struct creation *creation, bool keep, struct error *err)
 	struct error ignored;
 
 	creation->notify.main_pid = getpid();
-	attachment->event = creation->notify.socket;
-	attachment->on_event = notify_relay_forward;
-	attachment->context = &creation->notify;
+	attachment->event =
+		(struct watch){creation->notify.socket, notify_relay_forward, &creation->notify};
 	attachment->container = &creation->container;
 	int status = attachment_wait(attachment, &creation->init, err);
 	if (status < 0)

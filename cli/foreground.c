@@ -4,27 +4,25 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <termios.h>
 
 #include "base/file.h"
 #include "base/process.h"
-#include "cli/relay.h"
+#include "base/pump.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/state/follow.h"
-
-enum {
-	WATCH_PROCESS = 3,
-	WATCH_SIGNALS,
-	WATCH_EVENT,
-	WATCHED
-};
 
 struct foreground {
 	struct attachment *attachment;
 	struct launched_process *process;
 	/* In use once the process has been dumped. */
 	struct follower follower;
-	struct relay relays[3];
+	struct pump pumps[3];
+	struct watch change;
+	struct error *err;
+	/* The process's exit status once it has ended, or the failure to wait for that. */
+	optional_int result;
 	bool raw;
 	struct termios saved;
 };
@@ -41,41 +39,50 @@ static void enter_raw_mode(struct foreground *foreground)
 	foreground->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
 }
 
-static void connect_relays(struct foreground *foreground, char *chunks)
+/* A terminal whose output nobody takes is hung up, or its writers would block for ever. */
+static void hang_up_if_unread(void *context)
 {
-	const int *pipes = foreground->attachment->pipes;
-	int terminal = foreground->process->terminal;
-	int input = terminal >= 0 ? terminal : pipes[0];
+	struct foreground *foreground = context;
 
-	foreground->relays[0] = (struct relay){input >= 0 ? STDIN_FILENO : -1, input};
-	foreground->relays[1] = (struct relay){terminal >= 0 ? terminal : pipes[1], STDOUT_FILENO};
-	foreground->relays[2] = (struct relay){pipes[2], STDERR_FILENO};
-	for (size_t i = 0; i < 3; i++)
-		foreground->relays[i].chunk = chunks + i * RELAY_CHUNK;
-	if (terminal >= 0) {
-		fcntl(terminal, F_SETFL, O_NONBLOCK);
-		enter_raw_mode(foreground);
-	}
+	if (!foreground->pumps[STDOUT_FILENO].write_error)
+		return;
+	pump_stop(&foreground->pumps[STDIN_FILENO]);
+	close_fd(&foreground->process->terminal);
 }
 
-/* Closing our end gives the process an end of file on its input, or SIGPIPE on its output. */
-static void end_stream(struct foreground *foreground, int stream)
+/* Closing a pipe gives the process an end of file on its input, or SIGPIPE on its output. */
+static void start_pump(struct foreground *foreground, int stream, int inner)
 {
-	const struct relay *relay = &foreground->relays[stream];
-	int terminal = foreground->process->terminal;
-	struct termios modes;
+	struct pump *pump = &foreground->pumps[stream];
+	bool is_input = stream == STDIN_FILENO,
+	     is_terminal = inner == foreground->process->terminal;
+	struct stat status;
 
-	close_fd(&foreground->attachment->pipes[stream]);
-	/* A terminal whose output nobody takes is hung up, or its writers would block for ever. */
-	if (stream == 1 && terminal >= 0 && relay->start < relay->end) {
-		foreground->relays[0].from = -1;
-		close_fd(&foreground->process->terminal);
-	}
-	if (stream != 0 || terminal < 0 || tcgetattr(terminal, &modes) < 0)
+	if (inner < 0)
 		return;
-	/* A terminal's end of file is a key. After half a line, the first one only sends that. */
-	bool mid_line = relay->end > 0 && relay->chunk[relay->end - 1] != '\n';
-	write_all(terminal, (cc_t[]){modes.c_cc[VEOF], modes.c_cc[VEOF]}, 1 + mid_line);
+	*pump = (struct pump){
+		.ended = is_terminal && !is_input ? hang_up_if_unread : NULL,
+		.context = foreground,
+		.to_terminal = is_terminal && is_input,
+		.is_shared = fstat(stream, &status) < 0 || !S_ISREG(status.st_mode),
+		.borrows_source = is_terminal || is_input,
+		.borrows_sink = is_terminal || !is_input,
+	};
+	pump_start(pump, is_input ? stream : inner, is_input ? inner : stream);
+}
+
+static void connect_streams(struct foreground *foreground)
+{
+	int terminal = foreground->process->terminal;
+
+	for (int i = 0; i < 3; i++)
+		start_pump(foreground, i, take_fd(&foreground->attachment->pipes[i]));
+	if (terminal < 0)
+		return;
+	fcntl(terminal, F_SETFL, O_NONBLOCK);
+	enter_raw_mode(foreground);
+	start_pump(foreground, STDIN_FILENO, terminal);
+	start_pump(foreground, STDOUT_FILENO, terminal);
 }
 
 static void forward_signal(const struct foreground *foreground, int signal)
@@ -92,8 +99,9 @@ static void forward_signal(const struct foreground *foreground, int signal)
 		warning("%s", err.message);
 }
 
-static void take_signal(struct foreground *foreground)
+static void take_signal(void *context)
 {
+	const struct foreground *foreground = context;
 	const struct launched_process *process = foreground->process;
 	struct signalfd_siginfo info;
 	struct winsize size;
@@ -110,7 +118,7 @@ static void take_signal(struct foreground *foreground)
 		ioctl(process->terminal, TIOCSWINSZ, &size);
 }
 
-static int take_change(struct foreground *foreground, struct error *err)
+static int follow(struct foreground *foreground, struct error *err)
 {
 	const struct container *container = foreground->attachment->container;
 	struct follower *follower = &foreground->follower;
@@ -127,60 +135,52 @@ static int take_change(struct foreground *foreground, struct error *err)
 	return 0;
 }
 
-static int serve_until_exit(struct foreground *foreground, struct error *err)
+static void take_change(void *context)
 {
-	struct attachment *attachment = foreground->attachment;
-	const struct follower *follower = &foreground->follower;
+	struct foreground *foreground = context;
 
-	for (;;) {
-		struct pollfd watched[WATCHED] = {
-			[WATCH_PROCESS] = {follower->fd >= 0 ? follower->fd
-							     : foreground->process->pidfd,
-					   POLLIN},
-			[WATCH_SIGNALS] = {attachment->signals, POLLIN},
-			[WATCH_EVENT] = {attachment->event, POLLIN},
-		};
-		for (int i = 0; i < 3; i++)
-			watched[i] = relay_interest(&foreground->relays[i]);
-		if (poll(watched, WATCHED, -1) < 0 && errno != EINTR)
-			return fail(err, -errno, "wait for the process");
-		if (watched[WATCH_EVENT].revents)
-			attachment->on_event(attachment->context);
-		if (watched[WATCH_PROCESS].revents && take_change(foreground, err) < 0)
-			return err->code;
-		if (follower->state == FOLLOWED_ENDED)
-			return follower->exit_status;
-		if (watched[WATCH_SIGNALS].revents)
-			take_signal(foreground);
-		for (int i = 0; i < 3; i++)
-			if (watched[i].revents && !relay_step(&foreground->relays[i]))
-				end_stream(foreground, i);
-	}
+	if (follow(foreground, foreground->err) < 0)
+		set_optional(foreground->result, foreground->err->code);
+	else if (foreground->follower.state == FOLLOWED_ENDED)
+		set_optional(foreground->result, foreground->follower.exit_status);
+	else
+		foreground->change.fd = foreground->follower.fd;
 }
 
 /* The process wrote to a pipe, and so cannot know. A reader that left wanted no more. */
-static void warn_of_lost_output(const struct relay *relay, const char *stream)
+static void warn_of_lost_output(const struct pump *pump, const char *stream)
 {
-	if (relay->write_error && relay->write_error != EPIPE)
-		warning("output was lost: write to %s: %s", stream, strerror(relay->write_error));
+	if (pump->write_error && pump->write_error != EPIPE)
+		warning("output was lost: write to %s: %s", stream, strerror(pump->write_error));
 }
 
 int attachment_wait(struct attachment *attachment, struct launched_process *process,
 		    struct error *err)
 {
-	struct foreground foreground = {attachment, process, NO_FOLLOWER};
-	auto_free char *chunks = malloc((size_t)3 * RELAY_CHUNK);
+	struct foreground foreground = {attachment, process, NO_FOLLOWER, .err = err};
+	struct watch signals = {attachment->signals, take_signal, &foreground};
+	struct watch *watches[] = {&foreground.change, &signals, &attachment->event};
+	struct pump *output = &foreground.pumps[STDOUT_FILENO],
+		    *errors = &foreground.pumps[STDERR_FILENO];
 
-	if (!chunks)
-		abort();
-	connect_relays(&foreground, chunks);
-	int status = serve_until_exit(&foreground, err);
+	foreground.change = (struct watch){process->pidfd, take_change, &foreground};
+	connect_streams(&foreground);
+	for_each_in_array(watch, watches)
+		watch_for(*watch, POLLIN);
+	while (!foreground.result.set)
+		loop_turn();
+	for_each_in_array(watch, watches)
+		watch_for(*watch, 0);
 	follower_close(&foreground.follower);
-	relay_drain(&foreground.relays[1]);
-	relay_drain(&foreground.relays[2]);
+
+	pump_stop(&foreground.pumps[STDIN_FILENO]);
+	pump_finish(output);
+	pump_finish(errors);
+	while (output->is_running || errors->is_running)
+		loop_turn();
 	if (foreground.raw)
 		tcsetattr(STDIN_FILENO, TCSADRAIN, &foreground.saved);
-	warn_of_lost_output(&foreground.relays[1], "standard output");
-	warn_of_lost_output(&foreground.relays[2], "standard error");
-	return status;
+	warn_of_lost_output(output, "standard output");
+	warn_of_lost_output(errors, "standard error");
+	return foreground.result.value;
 }

@@ -3,6 +3,7 @@
 
 #include <sys/ioctl.h>
 
+#include "base/loop.h"
 #include "cli/command.h"
 #include "runtime/launch/launch.h"
 #include "runtime/state/container.h"
@@ -26,16 +27,14 @@ struct attachment {
 	/* Our ends of the pipes that stand in for the caller's streams, or -1. */
 	int pipes[3];
 	int signals;
-	/* Unless -1, attachment_wait() calls `on_event` whenever this is readable. */
-	int event;
-	void (*on_event)(void *context);
-	void *context;
+	/* Another descriptor for attachment_wait() to serve. */
+	struct watch event;
 	/* Unless NULL, the process is its init, and is followed across hibernations. */
 	const struct container *container;
 };
 
 // clang-format off
-#define NO_ATTACHMENT {.io.streams = {0, 1, 2}, .pipes = {-1, -1, -1}, .signals = -1, .event = -1}
+#define NO_ATTACHMENT {.io.streams = {0, 1, 2}, .pipes = {-1, -1, -1}, .signals = -1, .event.fd = -1}
 // clang-format on
 
 void attachment_close(struct attachment *attachment);

@@ -23,6 +23,8 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/bootstrap.h \
 	%D%/commands.c \
 	%D%/commands.h \
+	%D%/copier.c \
+	%D%/copier.h \
 	%D%/daemon.c \
 	%D%/daemon.h \
 	%D%/events.c \
@@ -59,8 +61,6 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/options.h \
 	%D%/process.c \
 	%D%/process.h \
-	%D%/relay.c \
-	%D%/relay.h \
 	%D%/rootfs.c \
 	%D%/rootfs.h \
 	%D%/server.c \

@@ -10,7 +10,7 @@
 #include "shim/events.h"
 #include "shim/service.h"
 
-#define FIRST_CALL_MS 60000
+#define FIRST_RPC_MS 60000
 /* At the end, how long it waits for a reader, or for containerd, that takes nothing. */
 #define LINGER_MS 10000
 /* The kernel's headers name it from 5.16 on. */
@@ -92,15 +92,15 @@ static void raise_flag(void *flag)
 static void serve(void)
 {
 	bool is_forgotten = false;
-	struct timer first_call = {raise_flag, &is_forgotten};
+	struct timer first_rpc = {raise_flag, &is_forgotten};
 
-	timer_set(&first_call, FIRST_CALL_MS);
+	timer_set(&first_rpc, FIRST_RPC_MS);
 	while (tasks_exist() || !(service_is_shut_down() || server_is_deserted() || is_forgotten)) {
 		loop_turn();
 		if (tasks_exist())
-			timer_stop(&first_call);
+			timer_stop(&first_rpc);
 	}
-	timer_stop(&first_call);
+	timer_stop(&first_rpc);
 }
 
 static void linger(void)
@@ -109,10 +109,10 @@ static void linger(void)
 	struct timer patience = {raise_flag, &is_over};
 
 	timer_set(&patience, LINGER_MS);
-	while (!is_over && (relays_are_busy() || events_are_pending())) {
-		uint64_t progress = relays_progress();
+	while (!is_over && (copiers_are_busy() || events_are_pending())) {
+		uint64_t progress = copiers_progress();
 		loop_turn();
-		if (relays_progress() != progress)
+		if (copiers_progress() != progress)
 			timer_set(&patience, LINGER_MS);
 	}
 	timer_stop(&patience);

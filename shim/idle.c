@@ -124,7 +124,7 @@ static bool has_running_exec(const struct task *task)
 
 static void look(struct task *task)
 {
-	static const struct job job = {doze, dozed, .uses_criu = true};
+	static const struct task_job job = {doze, dozed, .uses_criu = true};
 	struct idle *idle = &task->idle;
 	optional_u64 cpu_ns = read_cpu_time(task);
 	uint64_t period_ms = idle->period_ms << idle->failures;
@@ -146,7 +146,7 @@ static void look(struct task *task)
 
 static void on_timer(void *context)
 {
-	static const struct job wake_job = {task_resume, woken, .uses_criu = true};
+	static const struct task_job wake_job = {task_resume, woken, .uses_criu = true};
 	struct task *task = context;
 	struct idle *idle = &task->idle;
 
@@ -174,7 +174,7 @@ void idle_start(struct task *task)
 	if (!task->idle.period_ms)
 		return;
 	task->idle.timer = (struct timer){on_timer, task};
-	relay_observe(task->init->relays[STDIN_FILENO], on_input, task);
+	copier_observe(task->init->copiers[STDIN_FILENO], on_input, task);
 	idle_note_use(task);
 }
 

@@ -29,9 +29,9 @@ struct process *process_new(struct arena *arena, struct task *task, const char *
 
 void process_finish_streams(struct process *process)
 {
-	relay_stop(process->relays[STDIN_FILENO]);
-	relay_finish(process->relays[STDOUT_FILENO]);
-	relay_finish(process->relays[STDERR_FILENO]);
+	copier_stop(process->copiers[STDIN_FILENO]);
+	copier_finish(process->copiers[STDOUT_FILENO]);
+	copier_finish(process->copiers[STDERR_FILENO]);
 	close_fd(&process->terminal);
 }
 
@@ -39,8 +39,8 @@ void process_free(struct process *process)
 {
 	struct arena arena = process->arena;
 
-	for (struct rpc *call; (call = rpc_unpark(&process->waiters));)
-		rpc_fail(call, WIRE__CODE__NOT_FOUND, "the process was deleted before it ran");
+	for (struct rpc *rpc; (rpc = rpc_unpark(&process->waiters));)
+		rpc_fail(rpc, WIRE__CODE__NOT_FOUND, "the process was deleted before it ran");
 	process_finish_streams(process);
 	close_fd(&process->pidfd);
 	close_fd(&process->logger);
@@ -60,8 +60,8 @@ void process_adopt(struct process *process, struct outcome *outcome)
 	for (int i = 0; i < STREAM_COUNT; i++) {
 		if (handles->streams[i].source < 0)
 			continue;
-		relay_start(&process->relays[i], handles->streams[i]);
-		handles->streams[i] = (struct relay_ends){-1, -1, -1};
+		copier_start(&process->copiers[i], handles->streams[i]);
+		handles->streams[i] = (struct copier_ends){-1, -1, -1};
 	}
 	if (process->input_is_closed)
 		process_close_input(process);
@@ -69,17 +69,17 @@ void process_adopt(struct process *process, struct outcome *outcome)
 		process_resize(process, process->terminal_size);
 }
 
-void process_wait(struct process *process, struct rpc *call)
+void process_wait(struct process *process, struct rpc *rpc)
 {
 	Wire__WaitResponse response = WIRE__WAIT_RESPONSE__INIT;
 
 	if (process->phase != WIRE__PHASE__STOPPED) {
-		rpc_park(call, &process->waiters);
+		rpc_park(rpc, &process->waiters);
 		return;
 	}
 	response.exit_status = process->exit_status;
 	response.exited_at = &process->exited_at;
-	rpc_reply(call, &response.base);
+	rpc_reply(rpc, &response.base);
 }
 
 static void announce_exit(struct process *process)
@@ -87,9 +87,9 @@ static void announce_exit(struct process *process)
 	Wire__ExitEvent event = WIRE__EXIT_EVENT__INIT;
 
 	process->phase = WIRE__PHASE__STOPPED;
-	relay_stop(process->relays[STDIN_FILENO]);
-	relay_flush(process->relays[STDOUT_FILENO]);
-	relay_flush(process->relays[STDERR_FILENO]);
+	copier_stop(process->copiers[STDIN_FILENO]);
+	copier_flush(process->copiers[STDOUT_FILENO]);
+	copier_flush(process->copiers[STDERR_FILENO]);
 
 	event.id = wire_text(process->task->id);
 	event.process_id = process_is_init(process) ? event.id : wire_text(process->exec_id);
@@ -98,8 +98,8 @@ static void announce_exit(struct process *process)
 	event.exited_at = &process->exited_at;
 	if (process->pid > 0 || process_is_init(process))
 		events_publish(EVENT_EXIT, &event.base);
-	for (struct rpc *call; (call = rpc_unpark(&process->waiters));)
-		process_wait(process, call);
+	for (struct rpc *rpc; (rpc = rpc_unpark(&process->waiters));)
+		process_wait(process, rpc);
 }
 
 static void announce_start(struct process *process)
@@ -140,7 +140,7 @@ void process_exited(struct process *process, int exit_status)
 void process_close_input(struct process *process)
 {
 	process->input_is_closed = true;
-	relay_drop_stand_in(process->relays[STDIN_FILENO]);
+	copier_drop_stand_in(process->copiers[STDIN_FILENO]);
 }
 
 int process_resize(struct process *process, struct oci_console_size size)

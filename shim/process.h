@@ -32,7 +32,7 @@ struct process {
 	Wire__Timestamp exited_at;
 	struct rpc_queue waiters;
 
-	struct relay *relays[STREAM_COUNT];
+	struct copier *copiers[STREAM_COUNT];
 	bool input_is_closed;
 	int terminal;
 	struct oci_console_size terminal_size;
@@ -57,7 +57,7 @@ void process_end_start(struct process *process, bool has_started);
 void process_exited(struct process *process, int exit_status);
 
 /* Answers once the process has stopped. */
-void process_wait(struct process *process, struct rpc *call);
+void process_wait(struct process *process, struct rpc *rpc);
 
 void process_close_input(struct process *process);
 void process_finish_streams(struct process *process);

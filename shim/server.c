@@ -10,65 +10,65 @@
 #include "base/text.h"
 #include "shim/link.h"
 
-#define MAX_CALLS_IN_A_QUEUE 4096
+#define MAX_RPCS_IN_A_QUEUE 4096
 #define NS_IN_MS 1000000
 #define ACCEPT_AGAIN_MS 100
 
 struct client {
 	struct link link;
-	LIST_HEAD(, rpc) calls;
+	LIST_HEAD(, rpc) rpcs;
 	bool has_called;
 };
 
 static struct {
 	struct watch listener;
 	struct timer accept_again;
-	void (*handle)(struct rpc *call);
+	void (*handle)(struct rpc *rpc);
 	void (*knocked)(void);
 	size_t client_count;
-	bool has_had_calls;
+	bool has_had_rpcs;
 } server;
 
-static void leave_queue(struct rpc *call)
+static void leave_queue(struct rpc *rpc)
 {
-	TAILQ_REMOVE(&call->parked_in->calls, call, parked);
-	call->parked_in->count--;
-	call->parked_in = NULL;
-	timer_stop(&call->expiry);
+	TAILQ_REMOVE(&rpc->parked_in->rpcs, rpc, parked);
+	rpc->parked_in->count--;
+	rpc->parked_in = NULL;
+	timer_stop(&rpc->expiry);
 }
 
-static void rpc_free(struct rpc *call)
+static void rpc_free(struct rpc *rpc)
 {
-	struct arena arena = call->arena;
+	struct arena arena = rpc->arena;
 
-	if (call->parked_in)
-		leave_queue(call);
-	if (call->client)
-		LIST_REMOVE(call, of_client);
+	if (rpc->parked_in)
+		leave_queue(rpc);
+	if (rpc->client)
+		LIST_REMOVE(rpc, of_client);
 	arena_release(&arena);
 }
 
-static void respond(struct rpc *call, Wire__Status *status, ProtobufCBinaryData payload)
+static void respond(struct rpc *rpc, Wire__Status *status, ProtobufCBinaryData payload)
 {
 	Wire__Response response = WIRE__RESPONSE__INIT;
 
 	response.status = status;
 	response.payload = payload;
-	if (call->client)
-		link_send(&call->client->link, call->stream, FRAME_RESPONSE,
-			  message_pack(&call->arena, &response.base));
-	rpc_free(call);
+	if (rpc->client)
+		link_send(&rpc->client->link, rpc->stream, FRAME_RESPONSE,
+			  message_pack(&rpc->arena, &response.base));
+	rpc_free(rpc);
 }
 
-void rpc_reply(struct rpc *call, const ProtobufCMessage *response)
+void rpc_reply(struct rpc *rpc, const ProtobufCMessage *response)
 {
 	Wire__Status status = WIRE__STATUS__INIT;
 
-	respond(call, &status,
-		response ? message_pack(&call->arena, response) : (ProtobufCBinaryData){});
+	respond(rpc, &status,
+		response ? message_pack(&rpc->arena, response) : (ProtobufCBinaryData){});
 }
 
-void rpc_fail(struct rpc *call, Wire__Code code, const char *format, ...)
+void rpc_fail(struct rpc *rpc, Wire__Code code, const char *format, ...)
 {
 	char draft[sizeof(struct error)], message[sizeof(draft)];
 	Wire__Status status = WIRE__STATUS__INIT;
@@ -79,41 +79,41 @@ void rpc_fail(struct rpc *call, Wire__Code code, const char *format, ...)
 	va_end(args);
 	status.code = code;
 	status.message = text_printable(message, sizeof(message), draft);
-	respond(call, &status, (ProtobufCBinaryData){});
+	respond(rpc, &status, (ProtobufCBinaryData){});
 }
 
 void rpc_queue_init(struct rpc_queue *queue)
 {
-	TAILQ_INIT(&queue->calls);
+	TAILQ_INIT(&queue->rpcs);
 	queue->count = 0;
 }
 
-static void expire(void *call)
+static void expire(void *rpc)
 {
-	rpc_fail(call, WIRE__CODE__DEADLINE_EXCEEDED, "the call's deadline has passed");
+	rpc_fail(rpc, WIRE__CODE__DEADLINE_EXCEEDED, "the call's deadline has passed");
 }
 
-void rpc_park(struct rpc *call, struct rpc_queue *queue)
+void rpc_park(struct rpc *rpc, struct rpc_queue *queue)
 {
-	if (queue->count >= MAX_CALLS_IN_A_QUEUE) {
-		rpc_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "too many calls wait already");
+	if (queue->count >= MAX_RPCS_IN_A_QUEUE) {
+		rpc_fail(rpc, WIRE__CODE__RESOURCE_EXHAUSTED, "too many calls wait already");
 		return;
 	}
-	call->parked_in = queue;
-	TAILQ_INSERT_TAIL(&queue->calls, call, parked);
+	rpc->parked_in = queue;
+	TAILQ_INSERT_TAIL(&queue->rpcs, rpc, parked);
 	queue->count++;
-	call->expiry = (struct timer){expire, call};
-	if (call->deadline != NO_DEADLINE)
-		timer_set(&call->expiry, call->deadline - clock_now_ms());
+	rpc->expiry = (struct timer){expire, rpc};
+	if (rpc->deadline != NO_DEADLINE)
+		timer_set(&rpc->expiry, rpc->deadline - clock_now_ms());
 }
 
 struct rpc *rpc_unpark(struct rpc_queue *queue)
 {
-	struct rpc *call = TAILQ_FIRST(&queue->calls);
+	struct rpc *rpc = TAILQ_FIRST(&queue->rpcs);
 
-	if (call)
-		leave_queue(call);
-	return call;
+	if (rpc)
+		leave_queue(rpc);
+	return rpc;
 }
 
 static int64_t deadline_of(const Wire__Request *request)
@@ -133,32 +133,32 @@ static void receive(void *context, const struct frame *frame)
 	/* The protocol has a receiver ignore the kinds of frame that it does not know. */
 	if (frame->type != FRAME_REQUEST)
 		return;
-	struct rpc *call = arena_new(&arena, struct rpc);
-	*call = (struct rpc){.arena = arena, .client = client, .stream = frame->stream};
-	LIST_INSERT_HEAD(&client->calls, call, of_client);
-	call->request = message_unpack(&call->arena, &wire__request__descriptor, payload);
-	call->deadline = deadline_of(call->request);
-	client->has_called = server.has_had_calls = true;
+	struct rpc *rpc = arena_new(&arena, struct rpc);
+	*rpc = (struct rpc){.arena = arena, .client = client, .stream = frame->stream};
+	LIST_INSERT_HEAD(&client->rpcs, rpc, of_client);
+	rpc->request = message_unpack(&rpc->arena, &wire__request__descriptor, payload);
+	rpc->deadline = deadline_of(rpc->request);
+	client->has_called = server.has_had_rpcs = true;
 
 	if (frame->oversized)
-		rpc_fail(call, WIRE__CODE__RESOURCE_EXHAUSTED, "the request is over 4 MiB");
+		rpc_fail(rpc, WIRE__CODE__RESOURCE_EXHAUSTED, "the request is over 4 MiB");
 	else if (frame->stream % 2 == 0)
-		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "a client's stream ids must be odd");
-	else if (!call->request)
-		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request is malformed");
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "a client's stream ids must be odd");
+	else if (!rpc->request)
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "the request is malformed");
 	else
-		server.handle(call);
+		server.handle(rpc);
 }
 
 static void forget_client(void *context)
 {
 	struct client *client = context;
 
-	for (struct rpc *call = LIST_FIRST(&client->calls), *next; call; call = next) {
-		next = LIST_NEXT(call, of_client);
-		call->client = NULL;
-		if (call->parked_in)
-			rpc_free(call);
+	for (struct rpc *rpc = LIST_FIRST(&client->rpcs), *next; rpc; rpc = next) {
+		next = LIST_NEXT(rpc, of_client);
+		rpc->client = NULL;
+		if (rpc->parked_in)
+			rpc_free(rpc);
 	}
 	server.client_count--;
 	if (!client->has_called)
@@ -190,7 +190,7 @@ static void accept_client(void *context)
 	server.client_count++;
 }
 
-void server_start(int listener, void (*handle)(struct rpc *call), void (*knocked)(void))
+void server_start(int listener, void (*handle)(struct rpc *rpc), void (*knocked)(void))
 {
 	server.listener = (struct watch){listener, accept_client, &server.listener};
 	server.accept_again = (struct timer){listen_again, &server.listener};
@@ -206,5 +206,5 @@ void server_stop_listening(void)
 
 bool server_is_deserted(void)
 {
-	return server.has_had_calls && server.client_count == 0;
+	return server.has_had_rpcs && server.client_count == 0;
 }

@@ -18,7 +18,7 @@ static void serve_shutdown(const struct order *order)
 	/* It comes after the deletion of each container of a pod. */
 	if (!tasks_exist())
 		service_shut_down();
-	rpc_reply(order->call, NULL);
+	rpc_reply(order->rpc, NULL);
 }
 
 static const struct method {
@@ -90,38 +90,37 @@ static const char *text_field(ProtobufCMessage *message, const char *name)
 	return field ? *field : "";
 }
 
-static void dispatch(const struct method *method, struct rpc *call, ProtobufCMessage *request)
+static void dispatch(const struct method *method, struct rpc *rpc, ProtobufCMessage *request)
 {
 	const char *id = text_field(request, "id"), *exec_id = text_field(request, "exec_id");
-	struct order order = {.call = call, .request = request, .task = task_find(id)};
+	struct order order = {.rpc = rpc, .request = request, .task = task_find(id)};
 
 	order.process = order.task ? task_find_process(order.task, exec_id) : NULL;
 	if (method->need != NEEDS_NOTHING && !order.task)
-		rpc_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", id);
+		rpc_fail(rpc, WIRE__CODE__NOT_FOUND, "task %s does not exist", id);
 	else if (method->need != NEEDS_NOTHING && !order.process)
-		rpc_fail(call, WIRE__CODE__NOT_FOUND, "process %s does not exist", exec_id);
+		rpc_fail(rpc, WIRE__CODE__NOT_FOUND, "process %s does not exist", exec_id);
 	else if (method->need == NEEDS_TURN && order.task->job)
-		rpc_park(call, &order.task->turns);
+		rpc_park(rpc, &order.task->turns);
 	else
 		method->serve(&order);
 }
 
-void service_handle(struct rpc *call)
+void service_handle(struct rpc *rpc)
 {
-	const Wire__Request *envelope = call->request;
+	const Wire__Request *envelope = rpc->request;
 	const struct method *method = find_method(envelope);
 
 	if (!method) {
-		rpc_fail(call, WIRE__CODE__UNIMPLEMENTED, "there is no method %s/%s",
+		rpc_fail(rpc, WIRE__CODE__UNIMPLEMENTED, "there is no method %s/%s",
 			 envelope->service, envelope->method);
 		return;
 	}
-	ProtobufCMessage *request =
-		message_unpack(&call->arena, method->request, envelope->payload);
+	ProtobufCMessage *request = message_unpack(&rpc->arena, method->request, envelope->payload);
 	if (request)
-		dispatch(method, call, request);
+		dispatch(method, rpc, request);
 	else
-		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the request of %s is malformed",
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "the request of %s is malformed",
 			 method->name);
 }
 
@@ -138,8 +137,8 @@ bool order_needs_phase(const struct order *order, Wire__Phase phase)
 
 	if (process->phase == phase)
 		return true;
-	rpc_fail(order->call, WIRE__CODE__FAILED_PRECONDITION, "%s: %s %s is %s",
-		 order->call->request->method, is_init ? "task" : "process",
+	rpc_fail(order->rpc, WIRE__CODE__FAILED_PRECONDITION, "%s: %s %s is %s",
+		 order->rpc->request->method, is_init ? "task" : "process",
 		 is_init ? order->task->id : process->exec_id, names[process->phase]);
 	return false;
 }

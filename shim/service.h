@@ -7,7 +7,7 @@
 void service_start(const char *namespace, const char *socket_path);
 const char *service_namespace(void);
 
-void service_handle(struct rpc *call);
+void service_handle(struct rpc *rpc);
 
 /* Gives up the socket, and takes no new task. Shutdown does this when no task is left. */
 void service_shut_down(void);

@@ -10,7 +10,7 @@
 
 #define READER_PATIENCE_MS 2000
 
-static int open_input(const struct uri *uri, struct relay_ends *ends, struct error *err)
+static int open_input(const struct uri *uri, struct copier_ends *ends, struct error *err)
 {
 	struct stat status;
 
@@ -23,7 +23,7 @@ static int open_input(const struct uri *uri, struct relay_ends *ends, struct err
 }
 
 /* Clients open their side in the background. One that came after a quick exit would get nothing. */
-static int open_fifo(const char *path, struct relay_ends *ends, struct error *err)
+static int open_fifo(const char *path, struct copier_ends *ends, struct error *err)
 {
 	const int flags = O_WRONLY | O_APPEND | O_NONBLOCK;
 	int64_t deadline = clock_now_ms() + READER_PATIENCE_MS;
@@ -37,7 +37,7 @@ static int open_fifo(const char *path, struct relay_ends *ends, struct error *er
 	return result < 0 ? fail(err, result, "open the output %s", path) : 0;
 }
 
-static int open_file(struct arena *arena, const char *path, struct relay_ends *ends,
+static int open_file(struct arena *arena, const char *path, struct copier_ends *ends,
 		     struct error *err)
 {
 	const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
@@ -75,7 +75,7 @@ static int open_outputs(struct arena *arena, const struct uri uris[STREAM_COUNT]
 }
 
 /* Returns the process's side: of a pipe, or /dev/null if the stream leads nowhere. */
-static int open_inner_end(int stream, struct relay_ends *ends)
+static int open_inner_end(int stream, struct copier_ends *ends)
 {
 	bool is_input = stream == STDIN_FILENO;
 	int pipe_ends[2];
@@ -108,7 +108,7 @@ int streams_open(struct arena *arena, const struct stream_names *names, const ch
 	if (result >= 0)
 		result = open_outputs(arena, uris, namespace, id, handles, err);
 
-	struct relay_ends nowhere = {-1, -1, -1};
+	struct copier_ends nowhere = {-1, -1, -1};
 	for (int i = 0; i < STREAM_COUNT && result >= 0; i++) {
 		io->streams[i] =
 			open_inner_end(i, names->terminal ? &nowhere : &handles->streams[i]);
@@ -120,8 +120,8 @@ int streams_open(struct arena *arena, const struct stream_names *names, const ch
 
 int streams_connect(struct launched_process *process, struct handles *handles, struct error *err)
 {
-	struct relay_ends *input = &handles->streams[STDIN_FILENO];
-	struct relay_ends *output = &handles->streams[STDOUT_FILENO];
+	struct copier_ends *input = &handles->streams[STDIN_FILENO];
+	struct copier_ends *output = &handles->streams[STDOUT_FILENO];
 
 	handles->process = take_fd(&process->pidfd);
 	handles->terminal = take_fd(&process->terminal);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtime/launch/launch.h"
-#include "shim/relay.h"
+#include "shim/copier.h"
 
 #define STREAM_COUNT 3
 
@@ -16,7 +16,7 @@ struct stream_names {
 
 /* What the shim keeps of a launch: nothing but descriptors, each -1 if there is none. */
 struct handles {
-	struct relay_ends streams[STREAM_COUNT];
+	struct copier_ends streams[STREAM_COUNT];
 	int terminal;
 	int logger;
 	int process;

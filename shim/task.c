@@ -49,8 +49,8 @@ static void task_free(struct task *task)
 	struct arena arena = task->arena;
 
 	LIST_REMOVE(task, entry);
-	for (struct rpc *call; (call = rpc_unpark(&task->turns));)
-		rpc_fail(call, WIRE__CODE__NOT_FOUND, "task %s does not exist", task->id);
+	for (struct rpc *rpc; (rpc = rpc_unpark(&task->turns));)
+		rpc_fail(rpc, WIRE__CODE__NOT_FOUND, "task %s does not exist", task->id);
 	stop_watching(task);
 	while (!LIST_EMPTY(&task->processes))
 		process_free(LIST_FIRST(&task->processes));
@@ -149,10 +149,10 @@ void order_answer(const struct order *order, const struct outcome *outcome,
 		  const ProtobufCMessage *response)
 {
 	/* Not by errno: containerd takes "not found" for "already gone", and hides the failure. */
-	if (outcome->error.code && order->call)
-		rpc_fail(order->call, WIRE__CODE__UNKNOWN, "%s", outcome->error.message);
-	else if (order->call)
-		rpc_reply(order->call, response);
+	if (outcome->error.code && order->rpc)
+		rpc_fail(order->rpc, WIRE__CODE__UNKNOWN, "%s", outcome->error.message);
+	else if (order->rpc)
+		rpc_reply(order->rpc, response);
 }
 
 static int work(void *context, struct arena *arena, struct outcome *outcome, struct error *err)
@@ -182,7 +182,7 @@ static void give_up_waking(const struct task *task, struct error reason)
 static void finish(void *context, struct outcome *outcome)
 {
 	struct task *task = context;
-	const struct job *job = task->job;
+	const struct task_job *job = task->job;
 
 	task->job = NULL;
 	if (outcome->error.code == RESTORE_HOPELESS)
@@ -199,19 +199,19 @@ static void finish(void *context, struct outcome *outcome)
 		return;
 	if (job->uses_criu)
 		task_refresh(task);
-	for (struct rpc *call; !task->job && (call = rpc_unpark(&task->turns));)
-		service_handle(call);
+	for (struct rpc *rpc; !task->job && (rpc = rpc_unpark(&task->turns));)
+		service_handle(rpc);
 }
 
-void task_run(const struct order *order, const struct job *job)
+void task_run(const struct order *order, const struct task_job *job)
 {
 	struct task *task = order->task;
 
 	task->job = job;
 	task->order = *order;
-	task->worker = (struct errand){work, finish, task, .kept = order->process->logger,
-				       .launches = job->launches};
-	errand_start(&task->worker);
+	task->worker = (struct task_worker){work, finish, task, .kept = order->process->logger,
+					    .launches = job->launches};
+	task_worker_start(&task->worker);
 }
 
 static void init_ended(struct task *task, int exit_status)

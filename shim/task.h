@@ -9,13 +9,13 @@
 /* What is asked, and of whom. */
 struct order {
 	/* NULL for what the shim does of its own accord. */
-	struct rpc *call;
+	struct rpc *rpc;
 	const void *request;
 	struct task *task;
 	struct process *process;
 };
 
-struct job {
+struct task_job {
 	/* In a worker, on its copy of the shim's memory. */
 	int (*work)(const struct order *order, struct arena *arena, struct outcome *outcome,
 		    struct error *err);
@@ -43,9 +43,9 @@ struct task {
 	bool is_deleted;
 
 	/* NULL when there is none. */
-	const struct job *job;
+	const struct task_job *job;
 	struct order order;
-	struct errand worker;
+	struct task_worker worker;
 	struct rpc_queue turns;
 
 	/* Once the first init has gone into hibernation. `following` owns a copy of its fd. */
@@ -63,7 +63,7 @@ struct process *task_find_process(const struct task *task, const char *exec_id);
 bool tasks_exist(void);
 
 /* The task has no job. The calls that wait for their turn go on after this one. */
-void task_run(const struct order *order, const struct job *job);
+void task_run(const struct order *order, const struct task_job *job);
 
 /* Answers the order's call, if it has one: with the outcome's error, or else with `response`. */
 void order_answer(const struct order *order, const struct outcome *outcome,

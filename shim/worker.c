@@ -1,24 +1,23 @@
 #include "shim/worker.h"
 
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "base/process.h"
+#include "base/worker.h"
 
 #define HANDLE_COUNT (sizeof(struct handles) / sizeof(int))
 #define SPARE_DESCRIPTORS 64
 _Static_assert(HANDLE_COUNT <= MAX_SENT_FDS, "a report is one message");
 
-static LIST_HEAD(, errand) workers;
+static LIST_HEAD(, task_worker) workers;
 static struct rlimit inherited_file_limit;
 
 void workers_prepare(void)
 {
 	getrlimit(RLIMIT_NOFILE, &inherited_file_limit);
-	rlim_t most = inherited_file_limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
+	process_raise_file_limit();
 }
 
 static int *handle_slots(struct outcome *outcome)
@@ -32,22 +31,15 @@ static void outcome_init(struct outcome *outcome)
 	memset(&outcome->handles, -1, sizeof(outcome->handles));
 }
 
-static _Noreturn void be_worker(struct errand *worker, pid_t shim, int report)
+static void work_and_report(void *context, int shim)
 {
+	const struct task_worker *worker = context;
 	struct outcome outcome;
 	struct arena arena = {};
 	struct fd_list sent = {};
 	struct error err = {};
-	sigset_t none;
 
-	/* After the shim's death `delete` cleans up, and must not race with its workers. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shim ||
-	    process_close_others(3, (int[]){report, worker->kept}, 2) < 0)
-		_exit(1);
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
 	setrlimit(RLIMIT_NOFILE, &inherited_file_limit);
-
 	outcome_init(&outcome);
 	if (worker->work(worker->context, &arena, &outcome, &err) < 0) {
 		if (outcome.handles.logger >= 0)
@@ -59,20 +51,11 @@ static _Noreturn void be_worker(struct errand *worker, pid_t shim, int report)
 	for (size_t i = 0; i < HANDLE_COUNT; i++)
 		if (handle_slots(&outcome)[i] >= 0)
 			sent.fds[sent.count++] = handle_slots(&outcome)[i];
-	_exit(send_with_fds(report, &outcome, sizeof(outcome), sent.fds, sent.count) < 0);
-}
-
-static void give_up(struct errand *worker, int code, const char *what)
-{
-	struct outcome outcome;
-
-	outcome_init(&outcome);
-	(void)fail(&outcome.error, code, "%s", what);
-	worker->done(worker->context, &outcome);
+	send_with_fds(shim, &outcome, sizeof(outcome), sent.fds, sent.count);
 }
 
 /* Returns whether the worker is done. */
-static bool collect(struct errand *worker, pid_t reaped)
+static bool collect(struct task_worker *worker, pid_t reaped)
 {
 	struct outcome outcome = {};
 	struct fd_list received;
@@ -87,8 +70,8 @@ static bool collect(struct errand *worker, pid_t reaped)
 		if (outcome.pid > 0 && outcome.pid != reaped)
 			kill(outcome.pid, SIGKILL);
 		int code = size == -EMSGSIZE ? -EMFILE : size < 0 ? size : -ECHILD;
-		give_up(worker, code, "get the result of the shim's worker");
-		return true;
+		outcome_init(&outcome);
+		(void)fail(&outcome.error, code, "get the result of the shim's worker");
 	}
 	for (size_t i = 0, next = 0; i < HANDLE_COUNT; i++)
 		if (handle_slots(&outcome)[i] >= 0)
@@ -116,28 +99,24 @@ static bool has_spare_descriptors(void)
 	return count == SPARE_DESCRIPTORS;
 }
 
-void errand_start(struct errand *worker)
+void task_worker_start(struct task_worker *worker)
 {
-	pid_t shim = getpid();
-	int ends[2];
+	/* After the shim's death `delete` cleans up, so it matters that a worker dies with it. */
+	const struct job job = {work_and_report, worker, {{worker->kept}, 1}};
+	struct worker started;
+	struct outcome failure;
 
-	if (worker->launches && !has_spare_descriptors()) {
-		give_up(worker, -EMFILE, "add a process to the shim");
+	outcome_init(&failure);
+	int result = worker->launches && !has_spare_descriptors()
+			     ? fail(&failure.error, -EMFILE, "add a process to the shim")
+			     : worker_start(&job, &started, &failure.error);
+	if (result < 0) {
+		worker->done(worker->context, &failure);
 		return;
 	}
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0) {
-		give_up(worker, -errno, "connect a worker");
-		return;
-	}
-	auto_close int ours = ends[0], theirs = ends[1];
-	worker->pid = fork();
-	if (worker->pid == 0)
-		be_worker(worker, shim, theirs);
-	if (worker->pid < 0) {
-		give_up(worker, -errno, "fork a worker");
-		return;
-	}
-	worker->report = (struct watch){take_fd(&ours), on_report, worker};
+	fcntl(started.socket, F_SETFL, O_NONBLOCK);
+	worker->pid = started.pid;
+	worker->report = (struct watch){started.socket, on_report, worker};
 	watch_for(&worker->report, POLLIN);
 	LIST_INSERT_HEAD(&workers, worker, entry);
 }
@@ -145,6 +124,6 @@ void errand_start(struct errand *worker)
 void workers_catch_up(pid_t reaped)
 {
 	/* Finishing one may start and free others, so look at the list afresh each time. */
-	for (struct errand *worker = LIST_FIRST(&workers); worker;)
+	for (struct task_worker *worker = LIST_FIRST(&workers); worker;)
 		worker = collect(worker, reaped) ? LIST_FIRST(&workers) : LIST_NEXT(worker, entry);
 }

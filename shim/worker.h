@@ -20,7 +20,7 @@ struct outcome {
 	bool ignores_termination;
 };
 
-struct errand {
+struct task_worker {
 	/* Runs in the worker, which has no descriptor of the shim's but `kept`. */
 	int (*work)(void *context, struct arena *arena, struct outcome *outcome, struct error *err);
 	/* Runs in the shim, at once if no worker can be forked. It may free the worker. */
@@ -31,13 +31,13 @@ struct errand {
 	bool launches;
 	pid_t pid;
 	struct watch report;
-	LIST_ENTRY(errand) entry;
+	LIST_ENTRY(task_worker) entry;
 };
 
 /* Lifts the shim's limit on descriptors. Workers, and so containers, get the old one. */
 void workers_prepare(void);
 
-void errand_start(struct errand *worker);
+void task_worker_start(struct task_worker *worker);
 
 /*
  * To call for every reaped child before anything else. A worker reports before it exits, so after

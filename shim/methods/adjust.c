@@ -21,14 +21,14 @@ static int update(const struct order *order, struct arena *arena, struct outcome
 
 void serve_update(const struct order *order)
 {
-	static const struct job job = {update};
+	static const struct task_job job = {update};
 	const Wire__UpdateRequest *request = order->request;
 
 	/* A request may hold nothing but annotations, which no running container can take. */
 	if (request->resources)
 		task_run(order, &job);
 	else
-		rpc_reply(order->call, NULL);
+		rpc_reply(order->rpc, NULL);
 }
 
 void serve_resize(const struct order *order)
@@ -40,10 +40,10 @@ void serve_resize(const struct order *order)
 			     : -ERANGE;
 
 	if (result < 0)
-		rpc_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "resize the terminal: %s",
+		rpc_fail(order->rpc, WIRE__CODE__INVALID_ARGUMENT, "resize the terminal: %s",
 			 strerror(-result));
 	else
-		rpc_reply(order->call, NULL);
+		rpc_reply(order->rpc, NULL);
 }
 
 void serve_close(const struct order *order)
@@ -52,5 +52,5 @@ void serve_close(const struct order *order)
 
 	if (request->input)
 		process_close_input(order->process);
-	rpc_reply(order->call, NULL);
+	rpc_reply(order->rpc, NULL);
 }

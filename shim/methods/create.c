@@ -76,25 +76,25 @@ static void created(const struct order *order, struct outcome *outcome)
 
 void serve_create(const struct order *order)
 {
-	static const struct job job = {create, created, .launches = true};
+	static const struct task_job job = {create, created, .launches = true};
 	auto_arena struct arena arena = {};
-	struct rpc *call = order->call;
+	struct rpc *rpc = order->rpc;
 	struct error err;
 	/* Once more, into memory that the task can keep. */
 	const Wire__CreateRequest *request =
-		message_unpack(&arena, &wire__create_request__descriptor, call->request->payload);
+		message_unpack(&arena, &wire__create_request__descriptor, rpc->request->payload);
 
 	if (order->task) {
-		rpc_fail(call, WIRE__CODE__ALREADY_EXISTS, "task %s already exists", request->id);
+		rpc_fail(rpc, WIRE__CODE__ALREADY_EXISTS, "task %s already exists", request->id);
 	} else if (container_check_id(request->id, &err) < 0) {
-		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "%s", err.message);
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "%s", err.message);
 	} else if (request->bundle[0] != '/') {
-		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "the bundle's path is not absolute");
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "the bundle's path is not absolute");
 	} else if (service_is_shut_down()) {
-		rpc_fail(call, WIRE__CODE__FAILED_PRECONDITION, "the shim is shutting down");
+		rpc_fail(rpc, WIRE__CODE__FAILED_PRECONDITION, "the shim is shutting down");
 	} else {
 		struct task *task = task_new(&arena, service_namespace(), request);
-		task_run(&(struct order){call, request, task, task->init}, &job);
+		task_run(&(struct order){rpc, request, task, task->init}, &job);
 	}
 }
 
@@ -125,8 +125,8 @@ static void started(const struct order *order, struct outcome *outcome)
 
 void serve_start(const struct order *order)
 {
-	static const struct job job = {start, started},
-				restoring = {start, started, .launches = true};
+	static const struct task_job job = {start, started},
+				     restoring = {start, started, .launches = true};
 
 	if (!order_needs_phase(order, WIRE__PHASE__CREATED))
 		return;

@@ -77,8 +77,8 @@ static void exec_removed(const struct order *order, struct outcome *outcome)
 
 void serve_delete(const struct order *order)
 {
-	static const struct job task_job = {remove_task, task_removed};
-	static const struct job logger_job = {end_logger, exec_removed};
+	static const struct task_job container_job = {remove_task, task_removed};
+	static const struct task_job logger_job = {end_logger, exec_removed};
 	struct process *process = order->process;
 
 	if (process->phase != WIRE__PHASE__CREATED &&
@@ -86,7 +86,7 @@ void serve_delete(const struct order *order)
 		return;
 	process_finish_streams(process);
 	if (process_is_init(process))
-		task_run(order, &task_job);
+		task_run(order, &container_job);
 	else if (process->logger >= 0)
 		task_run(order, &logger_job);
 	else

@@ -27,17 +27,17 @@ static void add_process(struct task *task, ProtobufCBinaryData payload)
 void serve_exec(const struct order *order)
 {
 	const Wire__ExecRequest *request = order->request;
-	struct rpc *call = order->call;
+	struct rpc *rpc = order->rpc;
 
 	if (!*request->new_exec_id || !request->process) {
-		rpc_fail(call, WIRE__CODE__INVALID_ARGUMENT, "Exec needs an id and a process");
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "Exec needs an id and a process");
 	} else if (task_find_process(order->task, request->new_exec_id)) {
-		rpc_fail(call, WIRE__CODE__ALREADY_EXISTS, "process %s already exists",
+		rpc_fail(rpc, WIRE__CODE__ALREADY_EXISTS, "process %s already exists",
 			 request->new_exec_id);
 	} else if (order->process->phase == WIRE__PHASE__CREATED ||
 		   order_needs_phase(order, WIRE__PHASE__RUNNING)) {
-		add_process(order->task, call->request->payload);
-		rpc_reply(call, NULL);
+		add_process(order->task, rpc->request->payload);
+		rpc_reply(rpc, NULL);
 	}
 }
 
@@ -106,8 +106,8 @@ static void started(const struct order *order, struct outcome *outcome)
 
 void start_exec(const struct order *order)
 {
-	static const struct job plain = {start, started, .launches = true},
-				waking = {start, started, .uses_criu = true, .launches = true};
+	static const struct task_job plain = {start, started, .launches = true},
+				     waking = {start, started, .uses_criu = true, .launches = true};
 
 	task_run(order, order->task->idle.is_dozing ? &waking : &plain);
 }

@@ -2,14 +2,14 @@
 #include "base/process.h"
 #include "shim/service.h"
 
-static void answer(struct rpc *call, int result, const struct error *err)
+static void answer(struct rpc *rpc, int result, const struct error *err)
 {
 	if (result >= 0)
-		rpc_reply(call, NULL);
+		rpc_reply(rpc, NULL);
 	else if (result == -ESRCH)
-		rpc_fail(call, WIRE__CODE__NOT_FOUND, "process already finished");
+		rpc_fail(rpc, WIRE__CODE__NOT_FOUND, "process already finished");
 	else
-		rpc_fail(call, WIRE__CODE__UNKNOWN, "%s", err->message);
+		rpc_fail(rpc, WIRE__CODE__UNKNOWN, "%s", err->message);
 }
 
 static int wake_and_signal(const struct order *order, struct arena *arena, struct outcome *outcome,
@@ -31,7 +31,7 @@ static int wake_and_signal(const struct order *order, struct arena *arena, struc
 
 static void signalled(const struct order *order, struct outcome *outcome)
 {
-	answer(order->call, outcome->error.code, &outcome->error);
+	answer(order->rpc, outcome->error.code, &outcome->error);
 }
 
 /* Once a container has hibernated, a signal takes its lock, and wakes it if need be. */
@@ -47,7 +47,7 @@ static bool has_ever_hibernated(const struct task *task)
 
 static void kill_container(const struct order *order, int signal, bool all)
 {
-	static const struct job job = {wake_and_signal, signalled, .uses_criu = true};
+	static const struct task_job job = {wake_and_signal, signalled, .uses_criu = true};
 	struct task *task = order->task;
 	struct error err;
 
@@ -60,9 +60,9 @@ static void kill_container(const struct order *order, int signal, bool all)
 	bool may_wait = signal != SIGKILL && signal != 0 &&
 			((task->job && task->job->uses_criu) || has_ever_hibernated(task));
 	if (!may_wait)
-		answer(order->call, task_signal(task, signal, all, &err), &err);
+		answer(order->rpc, task_signal(task, signal, all, &err), &err);
 	else if (task->job)
-		rpc_park(order->call, &task->turns);
+		rpc_park(order->rpc, &task->turns);
 	else
 		task_run(order, &job);
 }
@@ -82,20 +82,20 @@ void serve_kill(const struct order *order)
 	struct error err;
 
 	if (request->signal >= NSIG) {
-		rpc_fail(order->call, WIRE__CODE__INVALID_ARGUMENT, "%u is no signal",
+		rpc_fail(order->rpc, WIRE__CODE__INVALID_ARGUMENT, "%u is no signal",
 			 request->signal);
 	} else if (process->has_exited) {
-		answer(order->call, -ESRCH, NULL);
+		answer(order->rpc, -ESRCH, NULL);
 	} else if (process_is_init(process) && order->task->name) {
 		kill_container(order, signal, request->all);
 	} else if (process->pidfd >= 0) {
-		answer(order->call, kill_exec(process, signal, &err), &err);
+		answer(order->rpc, kill_exec(process, signal, &err), &err);
 	} else if (process->is_starting || process->phase == WIRE__PHASE__CREATING) {
-		rpc_park(order->call, &order->task->turns);
+		rpc_park(order->rpc, &order->task->turns);
 	} else {
 		/* It was never started, so there is nothing that could have handled the signal. */
 		if (signal != 0)
 			process_exited(process, 128 + signal);
-		rpc_reply(order->call, NULL);
+		rpc_reply(order->rpc, NULL);
 	}
 }

@@ -24,12 +24,12 @@ void serve_state(const struct order *order)
 		response.exit_status = process->exit_status;
 		response.exited_at = &process->exited_at;
 	}
-	rpc_reply(order->call, &response.base);
+	rpc_reply(order->rpc, &response.base);
 }
 
 void serve_wait(const struct order *order)
 {
-	process_wait(order->process, order->call);
+	process_wait(order->process, order->rpc);
 }
 
 static Wire__ProcessInfo *describe(struct arena *arena, const struct task *task, pid_t pid)
@@ -69,33 +69,33 @@ static int list_pids(struct arena *arena, const struct task *task, pid_list *pid
 void serve_pids(const struct order *order)
 {
 	Wire__PidsResponse response = WIRE__PIDS_RESPONSE__INIT;
-	struct arena *arena = &order->call->arena;
+	struct arena *arena = &order->rpc->arena;
 	pid_list pids = {};
 	struct error err;
 
 	if (list_pids(arena, order->task, &pids, &err) < 0) {
-		rpc_fail(order->call, WIRE__CODE__UNKNOWN, "%s", err.message);
+		rpc_fail(order->rpc, WIRE__CODE__UNKNOWN, "%s", err.message);
 		return;
 	}
 	response.processes = arena_alloc(arena, pids.count, sizeof(Wire__ProcessInfo *));
 	for_each(pid, pids)
 		response.processes[response.n_processes++] = describe(arena, order->task, *pid);
-	rpc_reply(order->call, &response.base);
+	rpc_reply(order->rpc, &response.base);
 }
 
 void serve_stats(const struct order *order)
 {
 	Wire__StatsResponse response = WIRE__STATS_RESPONSE__INIT;
 	auto_container struct container container = NO_CONTAINER;
-	struct arena *arena = &order->call->arena;
+	struct arena *arena = &order->rpc->arena;
 	struct error err;
 
 	if (task_open(order->task, arena, UNLOCKED, &container, &err) < 0) {
-		rpc_fail(order->call, WIRE__CODE__UNKNOWN, "%s", err.message);
+		rpc_fail(order->rpc, WIRE__CODE__UNKNOWN, "%s", err.message);
 		return;
 	}
 	response.stats = metrics_read(arena, &container.record.cgroup);
-	rpc_reply(order->call, &response.base);
+	rpc_reply(order->rpc, &response.base);
 }
 
 void serve_connect(const struct order *order)
@@ -105,5 +105,5 @@ void serve_connect(const struct order *order)
 	response.shim_pid = getpid();
 	response.task_pid = order->task ? order->task->init->pid : 0;
 	response.version = PACKAGE_VERSION;
-	rpc_reply(order->call, &response.base);
+	rpc_reply(order->rpc, &response.base);
 }

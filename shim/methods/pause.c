@@ -19,7 +19,7 @@ static int pause_container(const struct order *order, struct arena *arena, struc
 
 void serve_pause(const struct order *order)
 {
-	static const struct job job = {pause_container, .uses_criu = true};
+	static const struct task_job job = {pause_container, .uses_criu = true};
 	struct task *task = order->task;
 
 	if (!order_needs_phase(order, WIRE__PHASE__RUNNING))
@@ -31,7 +31,7 @@ void serve_pause(const struct order *order)
 	/* It hibernates already. From now on that shows, and only Resume ends it. */
 	idle_note_awake(task);
 	task_refresh(task);
-	rpc_reply(order->call, NULL);
+	rpc_reply(order->rpc, NULL);
 }
 
 int task_resume(const struct order *order, struct arena *arena, struct outcome *outcome,
@@ -47,7 +47,7 @@ int task_resume(const struct order *order, struct arena *arena, struct outcome *
 
 void serve_resume(const struct order *order)
 {
-	static const struct job job = {task_resume, .uses_criu = true};
+	static const struct task_job job = {task_resume, .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);
@@ -124,7 +124,7 @@ static void checkpointed(const struct order *order, struct outcome *outcome)
 
 void serve_checkpoint(const struct order *order)
 {
-	static const struct job job = {checkpoint, checkpointed, .uses_criu = true};
+	static const struct task_job job = {checkpoint, checkpointed, .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);

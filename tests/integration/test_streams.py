@@ -137,3 +137,20 @@ def test_readiness_is_passed_on(runtime, host_bundle, tmp_path, detach):
     assert message == f"READY=1\nMAINPID={main}\n"
     if detach:
         assert wait_until(lambda: run.poll() is not None) and run.returncode == 0
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_signals_are_forwarded_while_nobody_reads_the_output(oci, bundle, terminal):
+    def waiting():
+        return struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0]
+
+    bundle.process["terminal"] = terminal
+    bundle.sh("trap 'exit 9' ALRM; yes & wait")
+    reader, writer = socket.socketpair()
+    with reader, writer:
+        writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        run = oci.spawn("run", "-b", bundle.save(), "a", stdout=writer)
+        wait_until(waiting, "the first output")
+        run.send_signal(signal.SIGALRM)
+        wait_until(lambda: json.loads(oci("state", "a").stdout)["status"] == "stopped", "its end")
+    assert run.wait(TIMEOUT) == 9

@@ -91,9 +91,10 @@ class Pod:
         side_by_side(lambda _: self.member().start().use().end(), range(count))
 
     def is_at_rest(self):
-        """Whether it waits for events with no time-out, which is the call's fourth argument."""
+        """Whether it waits for events with no time-out, which is poll()'s third argument."""
         words = Path(f"/proc/{self.shim}/syscall").read_text().split()
-        return len(words) > 4 and words[4].endswith("ffffffff")
+        # On arm64 the call is ppoll(), which takes a null pointer for that.
+        return len(words) > 4 and (words[3].endswith("ffffffff") or words[0:4:3] == ["73", "0x0"])
 
     def measure(self):
         wait_until(self.is_at_rest, "the shim to rest")

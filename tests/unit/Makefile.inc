@@ -15,6 +15,7 @@ unit_sources = \
 	%D%/test_egress_rules.c \
 	%D%/test_json.c \
 	%D%/test_launch.c \
+	%D%/test_loop.c \
 	%D%/test_netlink.c \
 	%D%/test_plan.c \
 	%D%/test_profile.c \
