@@ -21,6 +21,7 @@ nodist_libruncage_a_SOURCES = $(library_generated)
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
 dist_pkglibexec_SCRIPTS =
+noinst_PROGRAMS =
 check_PROGRAMS =
 BUILT_SOURCES = $(library_generated)
 CLEANFILES = $(library_generated)
@@ -42,6 +43,16 @@ all-local: $(profile_links)
 $(profile_links): | runcage$(EXEEXT)
 	$(AM_V_GEN)ln -sf runcage $@
 
+# A session has its init mounted, and needs that very file to hibernate, to wake and to fork. So each
+# build of it gets a name of its own, which no later installation replaces, and a link names the newest.
+init_folder = $(DESTDIR)$(pkglibexecdir)/init
+
+install-exec-local: runcage-init$(EXEEXT)
+	$(MKDIR_P) "$(init_folder)"
+	name=runcage-init-$$(sha256sum <$< | cut -c 1-16) && \
+	{ test -x "$(init_folder)/$$name" || $(INSTALL_PROGRAM_ENV) $(INSTALL_PROGRAM) $< "$(init_folder)/$$name"; } && \
+	ln -sf $$name "$(init_folder)/runcage-init"
+
 install-exec-hook:
 	for link in $(profile_links); do ln -sf runcage "$(DESTDIR)$(bindir)/$$link"; done
 
@@ -51,6 +62,7 @@ install-data-hook:
 
 uninstall-hook:
 	rm -f $(profile_links:%="$(DESTDIR)$(bindir)/%") $(profile_links:%="$(DESTDIR)$(bashcompletiondir)/%")
+	rm -rf "$(init_folder)" "$(DESTDIR)$(pkglibexecdir)/runcage-init"
 	rmdir "$(DESTDIR)$(pkglibexecdir)" 2>/dev/null || true
 
 # The library alone, for the fuzzers.

@@ -11,6 +11,6 @@ library_sources += \
 	%D%/run.h
 
 # Static, so that it runs on any root file system.
-pkglibexec_PROGRAMS += runcage-init
+noinst_PROGRAMS += runcage-init
 runcage_init_SOURCES = %D%/guest/main.c %D%/guest/protocol.h %D%/guest/reap.c %D%/guest/reap.h
 runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from harness import TOP, execute, program, tool
 
@@ -72,7 +73,7 @@ def test_the_documents_are_there_and_name_the_installed_programs(installed):
 def test_every_program_is_hardened(installed):
     names = "runcage", "containerd-shim-runcage-v2"
     for path in (*(installed.prefix / "bin" / name for name in names),
-                 *(installed.prefix / "libexec/runcage").iterdir()):
+                 *filter(Path.is_file, (installed.prefix / "libexec/runcage").rglob("*"))):
         headers = execute(program("readelf"), "-W", "-l", "-d", path).stdout
         assert re.search(r"GNU_STACK.* RW ", headers) and "GNU_RELRO" in headers, path
         assert re.search(r"FLAGS_1.*NOW.*PIE", headers), path
