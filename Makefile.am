@@ -101,4 +101,5 @@ include shim/Makefile.inc
 include completions/Makefile.inc
 include man/Makefile.inc
 include docs/Makefile.inc
+include tests/integration/Makefile.inc
 include tests/unit/Makefile.inc

@@ -79,7 +79,7 @@ int replace_file_at(int dir, const char *path, const void *bytes, size_t size, m
 	char draft[PATH_MAX];
 
 	if (snprintf(draft, sizeof(draft), "%.*s.%.200s.%d", (int)(name - path), path, name,
-		     getpid()) >= (int)sizeof(draft))
+		     gettid()) >= (int)sizeof(draft))
 		return -ENAMETOOLONG;
 	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
 	auto_close int fd = or_errno(openat(dir, draft, flags, mode));

@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -132,7 +133,7 @@ void process_dismiss(int *pidfd)
 	close_fd(pidfd);
 }
 
-pid_t process_clone(uint64_t flags, int cgroup, int *pidfd)
+static pid_t clone_directly(uint64_t flags, int cgroup, int *pidfd)
 {
 	struct clone_args args = {
 		.flags = flags | CLONE_PIDFD | (cgroup >= 0 ? CLONE_INTO_CGROUP : 0),
@@ -146,6 +147,43 @@ pid_t process_clone(uint64_t flags, int cgroup, int *pidfd)
 	if (pid <= 0)
 		*pidfd = -1;
 	return pid;
+}
+
+/*
+ * Only fork() takes libc's locks and forgets the other threads. Without that, a child can hang in
+ * malloc() or setresuid(). So a forked copy makes the clone, as its own sibling, and exits.
+ */
+static pid_t clone_through_fork(uint64_t flags, int cgroup, int *pidfd)
+{
+	int ends[2];
+
+	*pidfd = -1;
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return or_errno(-1);
+	auto_close int answer = ends[0], report = ends[1];
+	pid_t pid, copy = or_errno(fork());
+	if (copy == 0) {
+		pid = clone_directly(flags | CLONE_PARENT | CLONE_CLEAR_SIGHAND, cgroup, pidfd);
+		if (pid != 0)
+			_exit(write_all(report, &pid, sizeof(pid)) < 0);
+	}
+	if (copy <= 0)
+		return copy;
+	TEMP_FAILURE_RETRY(waitpid(copy, NULL, 0));
+	if (read(answer, &pid, sizeof(pid)) != sizeof(pid))
+		return -ECHILD;
+	if (pid < 0 || (*pidfd = process_open_pid(pid)) >= 0)
+		return pid;
+	kill(pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return take_fd(pidfd);
+}
+
+pid_t process_clone(uint64_t flags, int cgroup, int *pidfd)
+{
+	bool is_alone = __libc_single_threaded || flags & CLONE_PARENT;
+
+	return (is_alone ? clone_directly : clone_through_fork)(flags, cgroup, pidfd);
 }
 
 void process_reset_signals(void)

@@ -35,7 +35,10 @@ void process_dismiss(int *pidfd);
 /* The same status of an ended process that is not a child. Before Linux 6.15, only of a zombie. */
 int process_exit_status(int pidfd, const struct process_identity *identity);
 
-/* Like fork(), with CLONE_ flags and a pidfd. Unless `cgroup` is -1, the child starts in it. */
+/*
+ * Like fork(), with CLONE_NEW flags and a pidfd. Unless `cgroup` is -1, the child starts in it.
+ * Safe in a process with threads, but for CLONE_PARENT, which is for a process that has none.
+ */
 pid_t process_clone(uint64_t flags, int cgroup, int *pidfd);
 
 /* Gives a new program the signal mask and dispositions that it expects. */

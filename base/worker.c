@@ -35,7 +35,6 @@ int worker_start(const struct job *job, struct worker *worker, struct error *err
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "connect a worker");
 	auto_close int ours = ends[0], theirs = ends[1];
-	/* Not process_clone(): only fork() leaves malloc() usable after a process with threads. */
 	pid_t pid = fork();
 	if (pid == 0)
 		be_worker(job, parent, theirs);

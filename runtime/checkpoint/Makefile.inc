@@ -66,8 +66,6 @@ library_sources += \
 	%D%/surroundings.h \
 	%D%/understudy.c \
 	%D%/understudy.h \
-	%D%/in_namespaces.c \
-	%D%/in_namespaces.h \
 	%D%/waits.c \
 	%D%/waits.h
 

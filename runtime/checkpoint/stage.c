@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/linux/mount/calls.h"
+#include "runtime/linux/namespaces.h"
 
 /* Every host has this folder, CRIU has no use for it, and a user namespace's root can reach it. */
 #define STAGE_PATH "/dev/shm"
@@ -61,5 +61,5 @@ static int clone_here(const void *path, struct error *err)
 
 int stage_clone_from(int pidfd, const char *path, struct error *err)
 {
-	return run_in_namespaces(pidfd, CLONE_NEWNS, clone_here, path, err);
+	return open_in_namespaces(pidfd, CLONE_NEWNS, clone_here, path, err);
 }

@@ -2,7 +2,6 @@
 
 #include <sys/mount.h>
 
-#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"

@@ -194,7 +194,7 @@ static int list_engine_sockets(struct path_survey *survey, struct error *err)
 
 	if (survey->knows_sockets)
 		return 0;
-	int result = read_file_at(AT_FDCWD, "/proc/net/unix", MAX_TABLE_BYTES, &table);
+	int result = read_file_at(AT_FDCWD, "/proc/thread-self/net/unix", MAX_TABLE_BYTES, &table);
 	if (result < 0)
 		return fail(err, result, "read /proc/net/unix");
 	for (char *rest = table.bytes, *line; (line = strsep(&rest, "\n"));) {
@@ -208,12 +208,15 @@ static int list_engine_sockets(struct path_survey *survey, struct error *err)
 
 static int list_mounts(struct path_survey *survey, struct error *err)
 {
+	struct mntent room;
+	char line[PATH_MAX];
+
 	if (survey->knows_mounts)
 		return 0;
 	FILE *table = setmntent("/proc/self/mounts", "re");
 	if (!table)
 		return fail(err, -errno, "read /proc/self/mounts");
-	for (const struct mntent *entry; (entry = getmntent(table));) {
+	for (const struct mntent *entry; (entry = getmntent_r(table, &room, line, sizeof(line)));) {
 		const char *point = arena_string(survey->arena, entry->mnt_dir);
 		*array_push(survey->arena, &survey->all_mounts) = point;
 		for_each_in_array(known, kernel_file_systems) {

@@ -23,7 +23,7 @@
 
 static bool is_hosts_namespace(const char *path, const char *name)
 {
-	static const char *const owners[] = {"self", "1"};
+	static const char *const owners[] = {"thread-self", "1"};
 	struct stat joined, hosts;
 
 	/* The launcher will fail to open it too, and say so. */
@@ -32,7 +32,7 @@ static bool is_hosts_namespace(const char *path, const char *name)
 	if (HIGHEST_INITIAL_NAMESPACE - joined.st_ino < INITIAL_NAMESPACES)
 		return true;
 	for_each_in_array(owner, owners) {
-		char own[32];
+		char own[48];
 		snprintf(own, sizeof(own), "/proc/%s/ns/%s", *owner, name);
 		if (stat(own, &hosts) == 0 && hosts.st_dev == joined.st_dev &&
 		    hosts.st_ino == joined.st_ino)

@@ -61,7 +61,7 @@ int id_maps_write(pid_t pid, const oci_id_map *uids, const oci_id_map *gids, str
 
 int id_maps_make_namespace(const oci_id_map *uids, const oci_id_map *gids, struct error *err)
 {
-	auto_close int holder = -1;
+	auto_dismiss int holder = -1;
 	pid_t parent = getpid(), pid = process_clone(CLONE_NEWUSER, -1, &holder);
 
 	if (pid < 0)
@@ -71,9 +71,5 @@ int id_maps_make_namespace(const oci_id_map *uids, const oci_id_map *gids, struc
 			pause();
 		_exit(1);
 	}
-	int result =
-		id_maps_write(pid, uids, gids, err) ?: namespace_open(pid, NAMESPACE_USER, err);
-	process_signal(holder, SIGKILL);
-	process_reap(holder);
-	return result;
+	return id_maps_write(pid, uids, gids, err) ?: namespace_open(pid, NAMESPACE_USER, err);
 }

@@ -5,10 +5,14 @@
 #include <linux/nsfs.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/process.h"
+#include "base/socket.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/plan/plan.h"
@@ -45,7 +49,7 @@ static bool is_callers(const struct stat *namespace, enum oci_namespace_type typ
 	struct namespace_path path;
 	struct stat own;
 
-	snprintf(path.text, sizeof(path.text), "/proc/self/ns/%s", file_names[type]);
+	snprintf(path.text, sizeof(path.text), "/proc/thread-self/ns/%s", file_names[type]);
 	if (stat(path.text, &own) < 0)
 		return errno == ENOENT;
 	return namespace && own.st_ino == namespace->st_ino && own.st_dev == namespace->st_dev;
@@ -134,4 +138,46 @@ int namespace_make_time(int proc, const struct oci_config *config, struct error 
 		return fail(err, -errno, "make a time namespace");
 	int result = offsets.size ? procfs_write(proc, "self/timens_offsets", offsets.bytes) : 0;
 	return result < 0 ? fail(err, result, "apply linux.timeOffsets") : 0;
+}
+
+static int call_in_child(int target, int flags, namespace_function *function, const void *context,
+			 bool opens, struct error *err)
+{
+	auto_fd_list struct fd_list opened = {};
+	struct error outcome = {};
+	auto_close int child = -1;
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(err, -errno, "enter other namespaces");
+	auto_close int ours = ends[0], theirs = ends[1];
+	pid_t pid = process_clone(0, -1, &child);
+	if (pid == 0) {
+		prctl(PR_SET_DUMPABLE, 0);
+		int result = (target == NEW_NAMESPACE ? unshare(flags) : setns(target, flags)) < 0
+				     ? fail(&outcome, -errno, "enter other namespaces")
+				     : function(context, &outcome);
+		outcome.code = result;
+		_exit(-send_with_fds(theirs, &outcome, sizeof(outcome), &result,
+				     opens && result >= 0));
+	}
+	int status = pid < 0 ? pid : process_reap(child);
+	if (status != 0 ||
+	    receive_with_fds(ours, &outcome, sizeof(outcome), &opened) != sizeof(outcome))
+		return fail(err, status, "enter other namespaces");
+	if (outcome.code < 0)
+		*err = outcome;
+	return opened.count ? take_fd(&opened.fds[0]) : outcome.code;
+}
+
+int run_in_namespaces(int target, int flags, namespace_function *function, const void *context,
+		      struct error *err)
+{
+	return call_in_child(target, flags, function, context, false, err);
+}
+
+int open_in_namespaces(int target, int flags, namespace_function *function, const void *context,
+		       struct error *err)
+{
+	return call_in_child(target, flags, function, context, true, err);
 }

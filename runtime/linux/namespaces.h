@@ -25,3 +25,14 @@ int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err
 
 /* Makes a time namespace with the config's offsets for its children. `proc` is procfs_open()'s. */
 int namespace_make_time(int proc, const struct oci_config *config, struct error *err);
+
+/*
+ * Calls a function in a child, and returns what that did. `target` and `flags` are as for setns(),
+ * or with NEW_NAMESPACE as for unshare(). The second is for a function that returns a descriptor.
+ */
+#define NEW_NAMESPACE INT32_MIN
+typedef int namespace_function(const void *context, struct error *err);
+int run_in_namespaces(int target, int flags, namespace_function *function, const void *context,
+		      struct error *err);
+int open_in_namespaces(int target, int flags, namespace_function *function, const void *context,
+		       struct error *err);

@@ -82,7 +82,7 @@ int network_make_namespace(struct network_setup setup, struct error *err)
 	if (home < 0 || setns(home, CLONE_NEWNET) < 0 || unshare(CLONE_NEWNET) < 0)
 		return fail(err, -errno, "make a network namespace");
 	int made = network_set_up(proc, setup, err)
-			   ?: namespace_open(getpid(), NAMESPACE_NETWORK, err);
+			   ?: namespace_open(gettid(), NAMESPACE_NETWORK, err);
 	return_to(home);
 	return made;
 }

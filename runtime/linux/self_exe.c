@@ -1,6 +1,7 @@
 #include "runtime/linux/self_exe.h"
 
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -57,28 +58,30 @@ static char *page_of(uintptr_t address)
 	return (char *)(address & ~((uintptr_t)getpagesize() - 1)); // NOLINT(*-int-to-ptr)
 }
 
-/* The first object is the program itself; a result other than 0 ends the walk. */
-static int replace_segments(struct dl_phdr_info *program, size_t size, void *result)
+/* Not with dl_iterate_phdr(), whose lock another thread of the parent may have held. */
+static int replace_segments(void)
 {
-	int *outcome = result;
+	const ElfW(Phdr) *first = (void *)getauxval(AT_PHDR); // NOLINT(*-int-to-ptr)
+	/* The first entry is that of the table itself. */
+	uintptr_t base = (uintptr_t)first - first->p_vaddr;
+	int result = first->p_type == PT_PHDR ? 0 : -ENOEXEC;
 
-	(void)size;
-	for (int i = 0; i < program->dlpi_phnum && *outcome == 0; i++) {
-		const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
-		uintptr_t address = program->dlpi_addr + segment->p_vaddr;
+	for (size_t i = 0; i < getauxval(AT_PHNUM) && result == 0; i++) {
+		const ElfW(Phdr) *segment = &first[i];
+		uintptr_t address = base + segment->p_vaddr;
 		char *start = page_of(address);
 
 		if (segment->p_type == PT_LOAD && segment->p_filesz > 0)
-			*outcome = make_private(
+			result = make_private(
 				start,
 				page_of(address + segment->p_filesz + getpagesize() - 1) - start,
 				protection_of(segment->p_flags));
 		/* It is listed after the segment that it is a part of. */
 		else if (segment->p_type == PT_GNU_RELRO)
-			*outcome = or_errno(mprotect(
+			result = or_errno(mprotect(
 				start, page_of(address + segment->p_memsz) - start, PROT_READ));
 	}
-	return 1;
+	return result;
 }
 
 /* For a host whose vm.memfd_noexec forbids an executable memfd. */
@@ -112,11 +115,10 @@ int self_exe_disown(struct error *err)
 {
 	static const char title[] = NAME;
 	auto_close int empty = make_empty_program(err);
-	int result = 0;
 
 	if (empty < 0)
 		return fail_within(err, "protect the runtime's binary");
-	dl_iterate_phdr(replace_segments, &result);
+	int result = replace_segments();
 	if (result < 0)
 		return fail(err, result, "protect the runtime's binary: copy it to memory");
 

@@ -7,9 +7,9 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/rootfs.h"
+#include "runtime/linux/namespaces.h"
 #include "sandbox/config.h"
 #include "spec/hosts_file.h"
 

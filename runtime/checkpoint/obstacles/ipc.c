@@ -1,6 +1,5 @@
 /* What lives in the IPC namespace, and is neither in the image nor there at the restore. */
 #include "base/file.h"
-#include "runtime/checkpoint/in_namespaces.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"

@@ -42,18 +42,12 @@ static bool leads_into(const char *path, const char *folder)
 	return false;
 }
 
-struct inner_source {
-	const struct mount_step *step;
-	int mount_namespace;
-};
-
-static int join_and_clone(const void *context)
+static int clone_here(const void *context, struct error *err)
 {
-	const struct inner_source *source = context;
+	const struct mount_step *step = context;
+	int tree = clone_path(step->source, 0, step->recursive);
 
-	if (setns(source->mount_namespace, CLONE_NEWNS) < 0)
-		return or_errno(-1);
-	return clone_path(source->step->source, 0, source->step->recursive);
+	return tree < 0 ? fail(err, tree, "open its source") : tree;
 }
 
 /* Only the container's own namespace shows what it has mounted in its root so far. */
@@ -63,9 +57,7 @@ static int clone_inner_source(const struct mount_step *step, pid_t init, struct 
 
 	if (mount_namespace < 0)
 		return mount_namespace;
-	int tree =
-		mount_make_in_helper(join_and_clone, &(struct inner_source){step, mount_namespace});
-	return tree < 0 ? fail(err, tree, "open its source") : tree;
+	return open_in_namespaces(mount_namespace, CLONE_NEWNS, clone_here, step, err);
 }
 
 static bool is_same_map(const oci_id_map *one, const oci_id_map *other)

@@ -6,7 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/process.h"
+#include "runtime/linux/namespaces.h"
 
 /* What fsconfig() takes for one value, and mount(2) for all options together. */
 #define LONGEST_VALUE 255
@@ -99,20 +99,20 @@ struct classic_mount {
 };
 
 /* mount(2) needs a place to mount on: /proc, in a namespace that ends with this helper. */
-static int mount_classically(const void *context)
+static int mount_classically(const void *context, struct error *err)
 {
 	const struct classic_mount *asked = context;
 	const struct file_system *file_system = asked->file_system;
 
-	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/proc", NULL, MS_PRIVATE, NULL) < 0 ||
+	if (mount(NULL, "/proc", NULL, MS_PRIVATE, NULL) < 0 ||
 	    mount(file_system->source, "/proc", file_system->type,
 		  file_system->readonly ? MS_RDONLY : 0, asked->options) < 0)
-		return or_errno(-1);
+		return fail(err, -errno, "%s", file_system->type);
 	auto_close int mounted = open_at(AT_FDCWD, "/proc", O_PATH);
 	auto_close int tree = mounted < 0 ? mounted : mount_clone(mounted, false);
 	const struct mount_attributes attributes = {file_system->attributes, MOUNT_ATTR__ATIME};
 	int result = tree < 0 ? tree : mount_set_attributes(tree, attributes, false);
-	return result < 0 ? result : take_fd(&tree);
+	return result < 0 ? fail(err, result, "%s", file_system->type) : take_fd(&tree);
 }
 
 static int mount_by_context(const struct file_system *file_system, struct error *err)
@@ -149,9 +149,8 @@ int mount_new(const struct file_system *file_system, struct error *err)
 	join_options(file_system, &options);
 	if (options.size > LONGEST_OPTIONS)
 		return mount_by_context(file_system, err);
-	int tree = mount_make_in_helper(
-		mount_classically, &(struct classic_mount){file_system, buffer_text(&options)});
-	return tree < 0 ? fail(err, tree, "%s", file_system->type) : tree;
+	return open_in_namespaces(NEW_NAMESPACE, CLONE_NEWNS, mount_classically,
+				  &(struct classic_mount){file_system, buffer_text(&options)}, err);
 }
 
 int mount_reconfigure(int tree, const string_list *parameters, struct error *err)
@@ -171,22 +170,6 @@ int mount_clone(int source, bool recursive)
 	unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH;
 
 	return or_errno(open_tree(source, "", flags | (recursive ? AT_RECURSIVE : 0)));
-}
-
-int mount_make_in_helper(int (*make)(const void *context), const void *context)
-{
-	auto_close int slot = open_at(AT_FDCWD, "/", O_PATH), helper = -1;
-	pid_t pid = slot < 0 ? slot : process_clone(CLONE_FILES, -1, &helper);
-
-	/* The two share their descriptors, so the helper puts the tree in the slot. */
-	if (pid == 0) {
-		int tree = make(context);
-		int result = tree < 0 ? tree : or_errno(dup3(tree, slot, O_CLOEXEC));
-		close_fd(&tree);
-		_exit(result < 0 ? -result : 0);
-	}
-	int status = pid < 0 ? pid : process_reap(helper);
-	return status == 0 ? take_fd(&slot) : status < 0 ? status : -status;
 }
 
 int mount_attach(int tree, int target)

@@ -26,9 +26,6 @@ int mount_reconfigure(int tree, const string_list *parameters, struct error *err
 /* Returns a bind mount of what `source` is open on, attached nowhere. */
 int mount_clone(int source, bool recursive);
 
-/* Returns the tree that `make` returns in a helper process, which may change its namespace. */
-int mount_make_in_helper(int (*make)(const void *context), const void *context);
-
 /* Mounts onto a descriptor, so a link swapped in after the lookup cannot redirect the mount. */
 int mount_attach(int tree, int target);
 
