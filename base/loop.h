@@ -40,3 +40,9 @@ void watch_close(struct watch *watch);
 
 void timer_set(struct timer *timer, int64_t milliseconds);
 void timer_stop(struct timer *timer);
+
+/* A handler whose context is a bool. */
+static inline void loop_raise_flag(void *flag)
+{
+	*(bool *)flag = true;
+}

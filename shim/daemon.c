@@ -83,16 +83,11 @@ static int watch_children(struct watch *signals, struct error *err)
 	return 0;
 }
 
-static void raise_flag(void *flag)
-{
-	*(bool *)flag = true;
-}
-
 /* Also ends a shim that containerd has started and then forgotten, as when it crashed. */
 static void serve(void)
 {
 	bool is_forgotten = false;
-	struct timer first_rpc = {raise_flag, &is_forgotten};
+	struct timer first_rpc = {loop_raise_flag, &is_forgotten};
 
 	timer_set(&first_rpc, FIRST_RPC_MS);
 	while (tasks_exist() || !(service_is_shut_down() || server_is_deserted() || is_forgotten)) {
@@ -106,7 +101,7 @@ static void serve(void)
 static void linger(void)
 {
 	bool is_over = false;
-	struct timer patience = {raise_flag, &is_over};
+	struct timer patience = {loop_raise_flag, &is_over};
 
 	timer_set(&patience, LINGER_MS);
 	while (!is_over && (copiers_are_busy() || events_are_pending())) {

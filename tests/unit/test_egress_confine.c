@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runtime/linux/netlink.h"
 #include "runtime/monitor/egress/address.h"
 #include "runtime/monitor/egress/confine.h"
 #include "tests/unit/unit.h"
@@ -32,7 +33,7 @@ static int abilities_of(int role, struct error *err)
 	int status;
 
 	if (child == 0) {
-		int routes = routes_open();
+		int routes = netlink_open();
 		if (role && confine(role, err) < 0)
 			_exit(255);
 		int found = unless_denied(open("/dev/null", O_RDONLY), OPENS_FILES);

@@ -1,5 +1,6 @@
 /* The rules and the judgement of addresses. Nothing here sends a packet. */
 #include "base/cleanup.h"
+#include "runtime/linux/netlink.h"
 #include "runtime/monitor/egress/address.h"
 #include "spec/hosts_file.h"
 #include "tests/unit/unit.h"
@@ -129,7 +130,7 @@ TEST(egress_private_ranges_cover_only_themselves)
 /* This only asks the kernel's routing table. */
 TEST(egress_knows_the_hosts_own_addresses)
 {
-	auto_close int routes = routes_open();
+	auto_close int routes = netlink_open();
 	struct ip_address own = address_of("0.0.0.0"), other = address_of("192.0.2.77");
 
 	assert_true(routes >= 0);

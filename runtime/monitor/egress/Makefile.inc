@@ -24,8 +24,6 @@ runcage_egress_SOURCES = \
 	%D%/connection.h \
 	%D%/dialer.c \
 	%D%/dialer.h \
-	%D%/localhost.c \
-	%D%/localhost.h \
 	%D%/main.c \
 	%D%/names.c \
 	%D%/names.h \

@@ -47,11 +47,6 @@ bool address_is_allowed_private(const struct egress_rules *rules, const struct i
 	return false;
 }
 
-int routes_open(void)
-{
-	return or_errno(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
-}
-
 bool address_is_own(int routes, const struct ip_address *address)
 {
 	size_t size = ip_address_size(address);

@@ -1,7 +1,5 @@
 #include "runtime/monitor/egress/confine.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,6 +10,7 @@
 #include "base/arena.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/seccomp/calls.h"
+#include "runtime/linux/seccomp/decision.h"
 
 #define BOTH (ROLE_RELAY | ROLE_DIALER)
 
@@ -56,36 +55,29 @@ static const struct permission {
 #endif
 };
 
-#define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
-#define UNLESS_EQUAL(value, skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skip)
-#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
-#define STEPS_PER_PERMISSION 6
-
-static int install_filter(enum egress_role role)
+static int install_filter(enum egress_role role, struct error *err)
 {
-	struct sock_filter code[COUNT_OF(permissions) * STEPS_PER_PERMISSION + 4] = {
-		LOAD(arch),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, NATIVE_AUDIT_ARCH, 1, 0),
-		RETURN(SECCOMP_RET_KILL_PROCESS),
-	};
-	struct sock_fprog program = {.len = 3, .filter = code};
+	auto_arena struct arena arena = {};
+	struct decisions graph = {&arena};
+	struct decision *allow = decide_action(&graph, SECCOMP_RET_ALLOW);
+	struct decision *rest = decide_action(&graph, SECCOMP_RET_ERRNO | EPERM);
+	struct syscall_filter filter = {};
 
-	for_each_in_array(permission, permissions) {
-		if (!(permission->roles & role))
-			continue;
-		const struct sock_filter steps[STEPS_PER_PERMISSION] = {
-			LOAD(nr),
-			UNLESS_EQUAL(permission->call, 4),
-			LOAD(args[permission->argument]),
-			BPF_STMT(BPF_ALU | BPF_AND | BPF_K, permission->mask),
-			UNLESS_EQUAL(permission->value, 1),
-			RETURN(SECCOMP_RET_ALLOW),
-		};
-		for_each_in_array(step, steps)
-			code[program.len++] = *step;
+	for (size_t i = COUNT_OF(permissions); i-- > 0;) {
+		const struct permission *permission = &permissions[i];
+		struct operand argument = {ARGUMENT_LOW_HALF(permission->argument).offset,
+					   permission->mask};
+
+		if (permission->roles & role)
+			rest = decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, permission->call,
+					 decide_if(&graph, argument, BPF_JEQ, permission->value,
+						   allow, rest),
+					 rest);
 	}
-	code[program.len++] = (struct sock_filter)RETURN(SECCOMP_RET_ERRNO | EPERM);
-	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+	rest = decide_if(&graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, rest,
+			 decide_action(&graph, SECCOMP_RET_KILL_PROCESS));
+	return decisions_assemble(&graph, rest, &filter, err)
+		       ?: filter_install(&filter, &(int){-1}, err);
 }
 
 int confine(enum egress_role role, struct error *err)
@@ -93,9 +85,5 @@ int confine(enum egress_role role, struct error *err)
 	/* An ordinary user cannot, and has no need to. */
 	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
 		capability++;
-	if (privileges_drop(err) < 0)
-		return err->code;
-	if (install_filter(role) < 0)
-		return fail(err, -errno, "install the system call filter");
-	return 0;
+	return privileges_drop(err) ?: install_filter(role, err);
 }

@@ -9,8 +9,6 @@ struct connection {
 	int server;
 	uint16_t port;
 	char host[HOST_NAME_SIZE];
-	/* When to dial without having heard the client, who may be waiting for the server. */
-	int64_t dial_at;
 	bool dialing;
 
 	struct inspection inspection;

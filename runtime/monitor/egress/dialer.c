@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/socket.h"
 #include "runtime/monitor/egress/address.h"
@@ -15,13 +14,14 @@
 #define LAST_ATTEMPT_MS 20000
 
 struct dial {
-	bool in_use;
+	/* NULL while the dial is free. */
+	const struct dialer *dialer;
 	struct dial_request request;
 	struct lookup lookup;
 	/* How many of the addresses have been tried or refused. */
 	size_t used;
-	int socket;
-	int64_t deadline;
+	struct watch socket;
+	struct timer patience;
 	/* What the report will say, if nothing more happens. */
 	enum report_kind verdict;
 	char remote[INET6_ADDRSTRLEN];
@@ -31,15 +31,16 @@ struct dial {
 static struct dial dials[EGRESS_MAX_DIALS];
 
 /* Reports first, so that no connection is used before it is on record. */
-static void finish(const struct dialer *dialer, struct dial *dial, bool connected)
+static void finish(struct dial *dial, bool connected)
 {
 	struct dial_reply reply = {dial->request.id};
 
-	report_connection(dialer->supervisor, dial->verdict, dial->request.host, dial->request.port,
-			  dial->remote, connected ? NULL : dial->reason);
-	send_with_fds(dialer->relay, &reply, sizeof(reply), &dial->socket, connected);
-	close_fd(&dial->socket);
-	dial->in_use = false;
+	report_connection(dial->dialer->supervisor, dial->verdict, dial->request.host,
+			  dial->request.port, dial->remote, connected ? NULL : dial->reason);
+	send_with_fds(dial->dialer->relay, &reply, sizeof(reply), &dial->socket.fd, connected);
+	watch_close(&dial->socket);
+	timer_stop(&dial->patience);
+	dial->dialer = NULL;
 }
 
 static const char *why_not(const struct dialer *dialer, const struct ip_address *address)
@@ -72,13 +73,16 @@ static int begin_to_connect(const struct ip_address *address, uint16_t port)
 	return result < 0 && errno != EINPROGRESS ? or_errno(result) : take_fd(&fd);
 }
 
-static void try_next_address(const struct dialer *dialer, struct dial *dial)
+static void try_next_address(void *context)
 {
+	struct dial *dial = context;
+
+	watch_close(&dial->socket);
 	if (dial->lookup.count == 0)
 		dial->reason = dial->lookup.failure;
 	while (dial->used < dial->lookup.count) {
 		const struct ip_address *address = &dial->lookup.addresses[dial->used++];
-		const char *refusal = why_not(dialer, address);
+		const char *refusal = why_not(dial->dialer, address);
 
 		if (refusal && dial->verdict == REPORT_ALLOWED)
 			continue;
@@ -88,100 +92,70 @@ static void try_next_address(const struct dialer *dialer, struct dial *dial)
 			continue;
 
 		dial->verdict = REPORT_ALLOWED;
-		dial->socket = begin_to_connect(address, dial->request.port);
-		dial->deadline = clock_now_ms() +
-				 (dial->used < dial->lookup.count ? ATTEMPT_MS : LAST_ATTEMPT_MS);
-		if (dial->socket >= 0)
-			return;
-		dial->reason = strerror(-dial->socket);
+		dial->socket.fd = begin_to_connect(address, dial->request.port);
+		dial->reason = strerror(dial->socket.fd < 0 ? -dial->socket.fd : ETIMEDOUT);
+		if (dial->socket.fd < 0)
+			continue;
+		watch_for(&dial->socket, POLLOUT);
+		timer_set(&dial->patience,
+			  dial->used < dial->lookup.count ? ATTEMPT_MS : LAST_ATTEMPT_MS);
+		return;
 	}
-	finish(dialer, dial, false);
+	finish(dial, false);
 }
 
-static void advance(const struct dialer *dialer, struct dial *dial, bool answered)
+static void on_answer(void *context)
 {
-	if (dial->socket >= 0) {
-		int error = ETIMEDOUT;
+	struct dial *dial = context;
+	int error = ETIMEDOUT;
 
-		if (!answered && clock_timeout(dial->deadline) > 0)
-			return;
-		if (answered)
-			getsockopt(dial->socket, SOL_SOCKET, SO_ERROR, &error,
-				   &(socklen_t){sizeof(error)});
-		if (error == 0) {
-			finish(dialer, dial, true);
-			return;
-		}
-		dial->reason = strerror(error);
-		close_fd(&dial->socket);
-	}
-	if (dial->lookup.done)
-		try_next_address(dialer, dial);
+	getsockopt(dial->socket.fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)});
+	dial->reason = strerror(error);
+	if (error)
+		try_next_address(dial);
+	else
+		finish(dial, true);
 }
 
-/* False once the relay has ended, or has asked for what it knows that it cannot have. */
-static bool take_request(struct dialer *dialer)
+/* Stops at the relay's end, and if that has asked for what it knows that it cannot have. */
+static void take_request(void *context)
 {
+	struct dialer *dialer = context;
+	struct dial *dial = dials;
 	struct dial_request request;
 	char host[HOST_NAME_SIZE];
 
-	if (read(dialer->relay, &request, sizeof(request)) != sizeof(request) ||
-	    !host_name_normalize(request.host, strnlen(request.host, sizeof(request.host)), host) ||
-	    !egress_allows(dialer->rules, host, request.port))
-		return false;
-
+	while (dial < dials + EGRESS_MAX_DIALS && dial->dialer)
+		dial++;
+	dialer->is_done = read(dialer->relay, &request, sizeof(request)) != sizeof(request) ||
+			  !host_name_normalize(request.host,
+					       strnlen(request.host, sizeof(request.host)), host) ||
+			  !egress_allows(dialer->rules, host, request.port) ||
+			  dial == dials + EGRESS_MAX_DIALS;
+	if (dialer->is_done)
+		return;
 	memcpy(request.host, host, strlen(host) + 1);
-	for_each_in_array(dial, dials)
-		if (!dial->in_use) {
-			*dial = (struct dial){true, request, .socket = -1,
-					      .verdict = REPORT_REFUSED};
-			resolver_start(&dialer->resolver, host, &dial->lookup);
-			return true;
-		}
-	return false;
+	*dial = (struct dial){dialer,
+			      request,
+			      .lookup = {try_next_address, dial},
+			      .socket = {-1, on_answer, dial},
+			      .patience = {try_next_address, dial},
+			      .verdict = REPORT_REFUSED};
+	resolver_start(&dialer->resolver, host, &dial->lookup);
 }
 
-struct polled {
-	struct pollfd relay;
-	struct pollfd resolver[RESOLVER_MAX_SOCKETS];
-	struct pollfd dials[EGRESS_MAX_DIALS];
-};
-
-static int wait_for_news(const struct dialer *dialer, struct polled *polled)
+void dialer_run(struct dialer *dialer)
 {
-	int64_t deadline = resolver_deadline(&dialer->resolver);
+	struct watch requests = {dialer->relay, take_request, dialer};
 
-	polled->relay = (struct pollfd){dialer->relay, POLLIN};
-	memcpy(polled->resolver, dialer->resolver.sockets, sizeof(polled->resolver));
-	for (size_t i = 0; i < EGRESS_MAX_DIALS; i++) {
-		polled->dials[i] = (struct pollfd){dials[i].in_use ? dials[i].socket : -1, POLLOUT};
-		if (polled->dials[i].fd >= 0 && dials[i].deadline < deadline)
-			deadline = dials[i].deadline;
-	}
-	return or_errno(TEMP_FAILURE_RETRY(poll(
-		(void *)polled, sizeof(*polled) / sizeof(struct pollfd), clock_timeout(deadline))));
-}
-
-int dialer_run(struct dialer *dialer, struct error *err)
-{
 	report_send(dialer->supervisor, &(struct egress_report){REPORT_READY});
-	for (;;) {
-		struct polled polled;
-		int result = wait_for_news(dialer, &polled);
-
-		if (result < 0)
-			return fail(err, result, "wait for the relay");
-		resolver_advance(&dialer->resolver, polled.resolver);
-		if (polled.relay.revents && !take_request(dialer))
-			break;
-		for (size_t i = 0; i < EGRESS_MAX_DIALS; i++)
-			if (dials[i].in_use)
-				advance(dialer, &dials[i], polled.dials[i].revents);
+	watch_for(&requests, POLLIN);
+	while (!dialer->is_done)
+		loop_turn();
+	loop_forget();
+	for_each_in_array(dial, dials) {
+		dial->reason = "the container ended first";
+		if (dial->dialer)
+			finish(dial, false);
 	}
-	for_each_in_array(dial, dials)
-		if (dial->in_use) {
-			dial->reason = "the container ended first";
-			finish(dialer, dial, false);
-		}
-	return 0;
 }

@@ -10,7 +10,8 @@ struct dialer {
 	/* Of the host's network and of the one dialled from, for address_is_own(). */
 	int routes[2];
 	struct resolver resolver;
+	bool is_done;
 };
 
 /* Returns once the relay has ended. */
-int dialer_run(struct dialer *dialer, struct error *err);
+void dialer_run(struct dialer *dialer);

@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "runtime/linux/netlink.h"
 #include "runtime/linux/network.h"
 #include "runtime/monitor/egress/address.h"
 #include "runtime/monitor/egress/confine.h"
@@ -53,13 +54,13 @@ static int be_relay(const struct egress_rules *rules, const string_list *looked_
 
 static int be_dialer(const struct egress_rules *rules, int relay, struct error *err)
 {
-	struct dialer dialer = {rules, EGRESS_FD_DIALER_REPORTS, relay, {routes_open()}};
+	struct dialer dialer = {rules, EGRESS_FD_DIALER_REPORTS, relay, {netlink_open()}};
 	int result =
 		dialer.routes[0] < 0 ? dialer.routes[0] : enter_network(EGRESS_FD_OUTER_NETWORK);
 
 	prctl(PR_SET_NAME, "runcage-dialer");
 	if (result == 0)
-		result = dialer.routes[1] = routes_open();
+		result = dialer.routes[1] = netlink_open();
 	if (result < 0)
 		return fail(err, result, "enter the network to dial from");
 	if (resolver_open(&dialer.resolver, EGRESS_FD_RESOLV_CONF, EGRESS_FD_HOSTS, err) < 0)
@@ -67,7 +68,8 @@ static int be_dialer(const struct egress_rules *rules, int relay, struct error *
 	close_range(EGRESS_FD_RELAY_REPORTS, EGRESS_FD_END - 1, 0);
 	if (confine(ROLE_DIALER, err) < 0)
 		return err->code;
-	return dialer_run(&dialer, err);
+	dialer_run(&dialer);
+	return 0;
 }
 
 static int read_rules(struct arena *arena, char **arguments, struct egress_rules *rules,

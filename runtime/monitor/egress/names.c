@@ -14,7 +14,8 @@
 #define FIRST_NAME_OFFSET 0x100
 #define PROBE_AFTER_SECONDS 75
 
-int names_open_bound(int type, uint32_t address, uint16_t port)
+/* `address` is in host order. A stream listens. */
+static int open_bound(int type, uint32_t address, uint16_t port)
 {
 	struct sockaddr_in local = {AF_INET, htons(port), {htonl(address)}};
 	auto_close int fd = or_errno(socket(AF_INET, type | SOCK_NONBLOCK, 0));
@@ -33,18 +34,6 @@ int names_open_bound(int type, uint32_t address, uint16_t port)
 	    (type == SOCK_STREAM && listen(fd, EGRESS_MAX_CONNECTIONS) < 0))
 		return or_errno(-1);
 	return take_fd(&fd);
-}
-
-int names_open(struct names *names, struct error *err)
-{
-	names->resolver = -EADDRINUSE;
-	for (unsigned i = 0; i < EGRESS_BLOCKS && names->resolver == -EADDRINUSE; i++) {
-		names->block = EGRESS_FIRST_BLOCK + i * EGRESS_BLOCK_SIZE;
-		names->resolver =
-			names_open_bound(SOCK_DGRAM, names->block + EGRESS_RESOLVER, DNS_PORT);
-	}
-	return names->resolver < 0 ? fail(err, names->resolver, "open port 53 in the container")
-				   : 0;
 }
 
 static bool is_taken(const struct names *names, uint32_t address)
@@ -71,18 +60,30 @@ static uint32_t choose_address(const struct names *names, const char *host)
 	}
 }
 
-/* When all are in use, the one that has been idle longest makes way. */
-static struct listener *make_room(struct names *names)
+/* No look-up would bring back a listener of localhost. */
+static int64_t worth(const struct listener *listener)
 {
-	struct listener *oldest = names->listeners;
+	return listener->address == INADDR_LOOPBACK ? INT64_MAX : listener->last_used;
+}
 
-	if (names->count < EGRESS_MAX_LISTENERS)
-		return &names->listeners[names->count++];
-	for_each_in_array(listener, names->listeners)
-		if (listener->last_used < oldest->last_used)
-			oldest = listener;
-	close_fd(&oldest->socket);
-	return oldest;
+/* When all are in use, the one that has been idle longest makes way. */
+static void add_listener(struct names *names, int socket, const char *host, uint32_t address,
+			 uint16_t port)
+{
+	struct listener *place = names->listeners;
+
+	if (names->count < EGRESS_MAX_LISTENERS) {
+		place += names->count++;
+	} else {
+		for_each_in_array(listener, names->listeners)
+			if (worth(listener) < worth(place))
+				place = listener;
+		watch_close(&place->socket);
+	}
+	*place = (struct listener){
+		{socket, names->accept, place}, address, port, .last_used = clock_now_ms()};
+	snprintf(place->host, sizeof(place->host), "%s", host);
+	watch_for(&place->socket, POLLIN);
 }
 
 static bool listen_for(struct names *names, const char *host, uint32_t address, uint16_t port)
@@ -94,7 +95,7 @@ static bool listen_for(struct names *names, const char *host, uint32_t address, 
 			return true;
 		}
 
-	int socket = names_open_bound(SOCK_STREAM, address, port);
+	int socket = open_bound(SOCK_STREAM, address, port);
 	if (socket < 0) {
 		report_connection(names->supervisor, REPORT_REFUSED, host, port, NULL,
 				  socket == -EADDRINUSE
@@ -102,9 +103,7 @@ static bool listen_for(struct names *names, const char *host, uint32_t address, 
 					  : strerror(-socket));
 		return false;
 	}
-	struct listener *listener = make_room(names);
-	*listener = (struct listener){socket, address, port, .last_used = clock_now_ms()};
-	snprintf(listener->host, sizeof(listener->host), "%s", host);
+	add_listener(names, socket, host, address, port);
 	return true;
 }
 
@@ -169,7 +168,7 @@ bool names_answer(struct names *names)
 	struct dns_question question;
 	struct sockaddr_in client;
 	socklen_t client_size = sizeof(client);
-	ssize_t size = recvfrom(names->resolver, message, sizeof(message), 0,
+	ssize_t size = recvfrom(names->resolver.fd, message, sizeof(message), 0,
 				(struct sockaddr *)&client, &client_size);
 
 	if (size < 0)
@@ -178,7 +177,47 @@ bool names_answer(struct names *names)
 				    ? make_reply(names, message, &question)
 				    : dns_make_complaint(message, size);
 	if (reply_size)
-		sendto(names->resolver, message, reply_size, 0, (struct sockaddr *)&client,
+		sendto(names->resolver.fd, message, reply_size, 0, (struct sockaddr *)&client,
 		       client_size);
 	return true;
+}
+
+static void on_query(void *names)
+{
+	names_answer(names);
+}
+
+/* Clients take this name for 127.0.0.1 without asking. */
+static int open_localhost(struct names *names, struct error *err)
+{
+	for_each(rule, names->rules->hosts) {
+		if (!host_rule_covers(rule, "localhost"))
+			continue;
+		if (names->count == EGRESS_MAX_LISTENERS)
+			return refuse(err, "at most %d ports of localhost can be allowed",
+				      EGRESS_MAX_LISTENERS);
+		int fd = open_bound(SOCK_STREAM, INADDR_LOOPBACK, rule->port);
+		/* The rule is there twice, or another container of the pod answers already. */
+		if (fd == -EADDRINUSE)
+			continue;
+		if (fd < 0)
+			return fail(err, fd, "open localhost:%u in the container", rule->port);
+		add_listener(names, fd, "localhost", INADDR_LOOPBACK, rule->port);
+	}
+	return 0;
+}
+
+int names_open(struct names *names, struct error *err)
+{
+	int fd = -EADDRINUSE;
+
+	for (unsigned i = 0; i < EGRESS_BLOCKS && fd == -EADDRINUSE; i++) {
+		names->block = EGRESS_FIRST_BLOCK + i * EGRESS_BLOCK_SIZE;
+		fd = open_bound(SOCK_DGRAM, names->block + EGRESS_RESOLVER, DNS_PORT);
+	}
+	if (fd < 0)
+		return fail(err, fd, "open port 53 in the container");
+	names->resolver = (struct watch){fd, on_query, names};
+	watch_for(&names->resolver, POLLIN);
+	return open_localhost(names, err);
 }

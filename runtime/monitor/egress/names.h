@@ -1,11 +1,12 @@
 /* The relay's DNS server, and the local address that it opens for each allowed name. */
 #pragma once
 
+#include "base/loop.h"
 #include "runtime/monitor/egress/dns_message.h"
 #include "runtime/monitor/egress/messages.h"
 
 struct listener {
-	int socket;
+	struct watch socket;
 	uint32_t address;
 	uint16_t port;
 	/* Whether a client has been seen to wait for the server here. */
@@ -17,7 +18,9 @@ struct listener {
 struct names {
 	const struct egress_rules *rules;
 	int supervisor;
-	int resolver;
+	/* Gets the listener at which a client waits. */
+	void (*accept)(void *listener);
+	struct watch resolver;
 	uint32_t block;
 	/* A resolver asks for each type of address, and that is one refusal. */
 	struct dns_question last_refused;
@@ -25,14 +28,11 @@ struct names {
 	struct listener listeners[EGRESS_MAX_LISTENERS];
 };
 
-/* Takes a free block of addresses, and opens the resolver in it. */
+/* Takes a free block of addresses, and opens the resolver in it, and the ports of localhost. */
 int names_open(struct names *names, struct error *err);
 
 /* Opens again the names that a restored program has looked up, and so will not ask for. */
 void names_reopen(struct names *names, const string_list *hosts);
-
-/* Returns a socket of this type, which listens if it is a stream. `address` is in host order. */
-int names_open_bound(int type, uint32_t address, uint16_t port);
 
 /* Answers one query, if there is one. The listeners may change. */
 bool names_answer(struct names *names);

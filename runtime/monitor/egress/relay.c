@@ -1,7 +1,6 @@
 #include "runtime/monitor/egress/relay.h"
 
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -9,7 +8,6 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "runtime/monitor/egress/connection.h"
-#include "runtime/monitor/egress/localhost.h"
 #include "runtime/monitor/egress/names.h"
 #include "runtime/monitor/egress/report.h"
 
@@ -18,38 +16,98 @@
 #define CLIENT_SPEAKS_WITHIN_MS 200
 #define FINISH_WITHIN_MS 1000
 
-struct relay {
-	int supervisor;
-	int dialer;
-	size_t dials;
-	/* NO_DEADLINE while the container lasts. */
-	int64_t finish_at;
-	/* A connection's place is its id with the dialer, and stays taken while a dial is out. */
-	struct place {
-		struct connection *connection;
-		bool awaits_reply;
-		bool ready;
-	} places[EGRESS_MAX_CONNECTIONS];
-	struct names names;
+/* A connection's place is its id with the dialer, and stays taken while a dial is out. */
+struct place {
+	struct connection *connection;
+	struct watch client, server;
+	/* Ends when it is time to dial without having heard the client. */
+	struct timer patience;
+	bool awaits_reply;
 };
 
-enum {
-	POLL_SUPERVISOR,
-	POLL_DIALER,
-	POLL_RESOLVER,
-	POLL_FIRST_LISTENER,
-	MAX_POLLED = POLL_FIRST_LISTENER + EGRESS_MAX_LISTENERS + 2 * EGRESS_MAX_CONNECTIONS,
-};
+static struct relay {
+	struct watch supervisor, dialer;
+	size_t dials, connections;
+	/* NO_DEADLINE while the container lasts. */
+	int64_t finish_at;
+	bool is_out_of_time, has_lost_dialer;
+	struct place places[EGRESS_MAX_CONNECTIONS];
+	struct names names;
+} relay;
 
 static void end_connection(struct place *place, bool reset)
 {
+	watch_for(&place->client, 0);
+	watch_for(&place->server, 0);
+	timer_stop(&place->patience);
 	connection_free(place->connection, reset);
 	place->connection = NULL;
+	relay.connections--;
 }
 
-static struct place *free_place(struct relay *relay)
+static void note_who_spoke(const struct connection *connection)
 {
-	for_each_in_array(place, relay->places)
+	for (size_t i = 0; i < relay.names.count; i++) {
+		struct listener *listener = &relay.names.listeners[i];
+		if (listener->port == connection->port && !strcmp(listener->host, connection->host))
+			listener->server_speaks_first = connection->received == 0;
+	}
+}
+
+static void dial_if_due(void *context)
+{
+	struct place *place = context;
+	struct connection *connection = place->connection;
+
+	if (!connection || connection->dialing || relay.dials == EGRESS_MAX_DIALS ||
+	    (!connection_is_heard(connection) && place->patience.is_set))
+		return;
+	struct dial_request request = {.id = place - relay.places, .port = connection->port};
+	memcpy(request.host, connection->host, sizeof(request.host));
+	send_with_fds(relay.dialer.fd, &request, sizeof(request), NULL, 0);
+	connection->dialing = place->awaits_reply = true;
+	relay.dials++;
+	note_who_spoke(connection);
+}
+
+static void advance(void *context)
+{
+	struct place *place = context;
+	struct connection *connection = place->connection;
+	const struct inspection *inspection = &connection->inspection;
+	int result = connection_advance(connection);
+
+	if (inspection->refusal)
+		report_connection(relay.supervisor.fd, REPORT_REFUSED,
+				  inspection->other.text[0] ? inspection->other.text
+							    : connection->host,
+				  connection->port, NULL, inspection->refusal);
+	else if (result < 0 && !connection->dialing)
+		report_connection(relay.supervisor.fd, REPORT_REFUSED, connection->host,
+				  connection->port, NULL, "the client gave up");
+	if (result <= 0 || (connection->server_told && relay.finish_at != NO_DEADLINE)) {
+		end_connection(place, result < 0);
+		return;
+	}
+	watch_for(&place->client, connection_client_events(connection));
+	watch_for(&place->server, connection_server_events(connection));
+	dial_if_due(place);
+}
+
+static void on_client(void *context)
+{
+	struct place *place = context;
+
+	/* Or a server that hangs would keep the place for as long as it does. */
+	if (connection_awaits_only_server(place->connection))
+		end_connection(place, false);
+	else
+		advance(place);
+}
+
+static struct place *free_place(void)
+{
+	for_each_in_array(place, relay.places)
 		if (!place->connection && !place->awaits_reply)
 			return place;
 	return NULL;
@@ -62,199 +120,97 @@ static int patience_ms(const struct listener *listener)
 	return listener->server_speaks_first ? 0 : CLIENT_SPEAKS_WITHIN_MS;
 }
 
-static bool accept_client(struct relay *relay, struct listener *listener)
+static bool accept_client(struct listener *listener)
 {
-	int client = accept4(listener->socket, NULL, NULL, SOCK_NONBLOCK);
+	int client = accept4(listener->socket.fd, NULL, NULL, SOCK_NONBLOCK);
+
 	if (client < 0)
 		return false;
-
-	struct place *place = free_place(relay);
-	if (!place ||
-	    !(place->connection = connection_new(client, listener->host, listener->port))) {
-		report_connection(relay->supervisor, REPORT_REFUSED, listener->host, listener->port,
-				  NULL, "too many connections are open");
+	struct place *place = free_place();
+	struct connection *connection =
+		place ? connection_new(client, listener->host, listener->port) : NULL;
+	if (!connection) {
+		report_connection(relay.supervisor.fd, REPORT_REFUSED, listener->host,
+				  listener->port, NULL, "too many connections are open");
 		close_with_reset(&client);
 		return true;
 	}
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	listener->last_used = clock_now_ms();
-	place->connection->dial_at = listener->last_used + patience_ms(listener);
-	place->ready = true;
+	*place = (struct place){
+		connection, {client, on_client, place}, {-1, advance, place}, {dial_if_due, place}};
+	relay.connections++;
+	timer_set(&place->patience, patience_ms(listener));
+	advance(place);
 	return true;
 }
 
-static void note_who_spoke(struct relay *relay, const struct connection *connection)
+static void on_listener(void *listener)
 {
-	for (size_t i = 0; i < relay->names.count; i++) {
-		struct listener *listener = &relay->names.listeners[i];
-
-		if (listener->port == connection->port && !strcmp(listener->host, connection->host))
-			listener->server_speaks_first = connection->received == 0;
-	}
+	accept_client(listener);
 }
 
-static void dial_if_due(struct relay *relay, struct place *place)
-{
-	struct connection *connection = place->connection;
-
-	if (connection->dialing || relay->dials == EGRESS_MAX_DIALS ||
-	    (!connection_is_heard(connection) && clock_now_ms() < connection->dial_at))
-		return;
-
-	struct dial_request request = {.id = place - relay->places, .port = connection->port};
-	memcpy(request.host, connection->host, sizeof(request.host));
-	send_with_fds(relay->dialer, &request, sizeof(request), NULL, 0);
-	connection->dialing = place->awaits_reply = true;
-	relay->dials++;
-	note_who_spoke(relay, connection);
-}
-
-static int take_reply(struct relay *relay, struct error *err)
+static void take_reply(void *unused)
 {
 	auto_fd_list struct fd_list server = {};
 	struct dial_reply reply;
-	int size = receive_with_fds(relay->dialer, &reply, sizeof(reply), &server);
+	int size = receive_with_fds(relay.dialer.fd, &reply, sizeof(reply), &server);
 
+	(void)unused;
 	/* Out of descriptors, the reply arrives without its socket. */
-	if ((size != sizeof(reply) && size != -EMSGSIZE) || reply.id >= EGRESS_MAX_CONNECTIONS)
-		return fail(err, -EPIPE, "hear from the dialer");
-
-	struct place *place = &relay->places[reply.id];
-	relay->dials--;
+	relay.has_lost_dialer =
+		(size != sizeof(reply) && size != -EMSGSIZE) || reply.id >= EGRESS_MAX_CONNECTIONS;
+	if (relay.has_lost_dialer)
+		return;
+	struct place *place = &relay.places[reply.id];
 	place->awaits_reply = false;
-	place->ready = true;
-	if (place->connection && server.count == 1)
-		place->connection->server = take_fd(&server.fds[0]);
-	else if (place->connection)
+	if (place->connection && server.count == 1) {
+		place->server.fd = place->connection->server = take_fd(&server.fds[0]);
+		advance(place);
+	} else if (place->connection) {
 		end_connection(place, true);
-	return 0;
-}
-
-static void advance(struct relay *relay, struct place *place)
-{
-	struct connection *connection = place->connection;
-	const struct inspection *inspection = &connection->inspection;
-	int result = place->ready ? connection_advance(connection) : 1;
-
-	place->ready = false;
-	if (inspection->refusal)
-		report_connection(relay->supervisor, REPORT_REFUSED,
-				  inspection->other.text[0] ? inspection->other.text
-							    : connection->host,
-				  connection->port, NULL, inspection->refusal);
-	else if (result < 0 && !connection->dialing)
-		report_connection(relay->supervisor, REPORT_REFUSED, connection->host,
-				  connection->port, NULL, "the client gave up");
-
-	if (result <= 0 || (connection->server_told && relay->finish_at != NO_DEADLINE))
-		end_connection(place, result < 0);
-	else
-		dial_if_due(relay, place);
-}
-
-/* A socket that nothing is wanted of is left out, or its hang-up would wake the loop forever. */
-static struct pollfd polled(int fd, short events)
-{
-	return (struct pollfd){.fd = events ? fd : -1, .events = events};
-}
-
-static size_t list_sockets(const struct relay *relay, struct pollfd *fds, int64_t *deadline)
-{
-	size_t count = POLL_FIRST_LISTENER;
-
-	*deadline = relay->finish_at;
-	fds[POLL_SUPERVISOR] = polled(relay->supervisor, *deadline == NO_DEADLINE ? POLLIN : 0);
-	fds[POLL_DIALER] = polled(relay->dialer, POLLIN);
-	fds[POLL_RESOLVER] = polled(relay->names.resolver, POLLIN);
-	for (size_t i = 0; i < relay->names.count; i++)
-		fds[count++] = polled(relay->names.listeners[i].socket, POLLIN);
-	for_each_in_array(place, relay->places) {
-		const struct connection *connection = place->connection;
-
-		if (!connection)
-			continue;
-		fds[count++] = polled(connection->client, connection_client_events(connection));
-		fds[count++] = polled(connection->server, connection_server_events(connection));
-		if (!connection->dialing && relay->dials < EGRESS_MAX_DIALS &&
-		    connection->dial_at < *deadline)
-			*deadline = connection->dial_at;
 	}
-	return count;
+	if (relay.dials-- == EGRESS_MAX_DIALS)
+		for_each_in_array(waiting, relay.places)
+			dial_if_due(waiting);
 }
 
 /* The container has ended, so what waits in the queues is all that there will be. */
-static void begin_to_finish(struct relay *relay)
+static void begin_to_finish(void *timer)
 {
-	relay->finish_at = clock_now_ms() + FINISH_WITHIN_MS;
-	for (size_t i = 0; i < relay->names.count; i++)
-		while (accept_client(relay, &relay->names.listeners[i]) &&
-		       clock_timeout(relay->finish_at) > 0)
+	watch_for(&relay.supervisor, 0);
+	timer_set(timer, FINISH_WITHIN_MS);
+	relay.finish_at = clock_now_ms() + FINISH_WITHIN_MS;
+	for (size_t i = 0; i < relay.names.count; i++)
+		while (accept_client(&relay.names.listeners[i]) &&
+		       clock_timeout(relay.finish_at) > 0)
 			continue;
-	while (names_answer(&relay->names) && clock_timeout(relay->finish_at) > 0)
+	while (names_answer(&relay.names) && clock_timeout(relay.finish_at) > 0)
 		continue;
-}
-
-static int run_once(struct relay *relay, struct error *err)
-{
-	struct pollfd fds[MAX_POLLED];
-	int64_t deadline;
-	size_t count = list_sockets(relay, fds, &deadline);
-
-	if (poll(fds, count, clock_timeout(deadline)) < 0 && errno != EINTR)
-		return fail(err, -errno, "wait for the container's connections");
-
-	const struct pollfd *pair = &fds[POLL_FIRST_LISTENER + relay->names.count];
-	for_each_in_array(place, relay->places)
-		if (place->connection) {
-			place->ready = pair[0].revents || pair[1].revents;
-			/* Or a server that hangs would keep the place for as long as it does. */
-			if (pair[0].revents && connection_awaits_only_server(place->connection))
-				end_connection(place, false);
-			pair += 2;
-		}
-	for (size_t i = 0; i < relay->names.count; i++)
-		if (fds[POLL_FIRST_LISTENER + i].revents)
-			accept_client(relay, &relay->names.listeners[i]);
-	if (fds[POLL_RESOLVER].revents) {
-		localhost_keep_open(&relay->names);
-		names_answer(&relay->names);
-	}
-	if (fds[POLL_DIALER].revents && take_reply(relay, err) < 0)
-		return err->code;
-	if (fds[POLL_SUPERVISOR].revents)
-		begin_to_finish(relay);
-	for_each_in_array(place, relay->places)
+	for_each_in_array(place, relay.places)
 		if (place->connection)
-			advance(relay, place);
-	return 0;
-}
-
-static bool is_finished(const struct relay *relay)
-{
-	if (relay->finish_at == NO_DEADLINE)
-		return false;
-	for_each_in_array(place, relay->places)
-		if (place->connection)
-			return clock_timeout(relay->finish_at) == 0;
-	return true;
+			advance(place);
 }
 
 int relay_run(const struct egress_rules *rules, const string_list *looked_up, int supervisor,
 	      int dialer, struct error *err)
 {
-	static struct relay relay;
+	static struct timer time_to_finish = {loop_raise_flag, &relay.is_out_of_time};
 
-	relay.supervisor = relay.names.supervisor = supervisor;
-	relay.dialer = dialer;
+	relay.supervisor = (struct watch){supervisor, begin_to_finish, &time_to_finish};
+	relay.dialer = (struct watch){dialer, take_reply};
 	relay.finish_at = NO_DEADLINE;
 	relay.names.rules = rules;
-	if (names_open(&relay.names, err) < 0 || localhost_open(&relay.names, err) < 0)
+	relay.names.supervisor = supervisor;
+	relay.names.accept = on_listener;
+	if (names_open(&relay.names, err) < 0)
 		return err->code;
 	names_reopen(&relay.names, looked_up);
-
 	report_send(supervisor, &(struct egress_report){REPORT_READY, relay.names.block});
-	while (!is_finished(&relay))
-		if (run_once(&relay, err) < 0)
-			return err->code;
-	return 0;
+	watch_for(&relay.supervisor, POLLIN);
+	watch_for(&relay.dialer, POLLIN);
+	while (!relay.has_lost_dialer && !relay.is_out_of_time &&
+	       (relay.connections || relay.finish_at == NO_DEADLINE))
+		loop_turn();
+	return relay.has_lost_dialer ? fail(err, -EPIPE, "hear from the dialer") : 0;
 }

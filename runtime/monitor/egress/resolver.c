@@ -3,25 +3,53 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "spec/hosts_file.h"
 
 #define FIRST_TRY_MS 2000
 #define TRIES 2
 
+static void await_timeout(struct resolver *resolver)
+{
+	struct timeval left;
+
+	if (ares_timeout(resolver->channel, NULL, &left))
+		timer_set(&resolver->timer, left.tv_sec * 1000 + left.tv_usec / 1000 + 1);
+	else
+		timer_stop(&resolver->timer);
+}
+
+static void on_timeout(void *context)
+{
+	struct resolver *resolver = context;
+
+	ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+	await_timeout(resolver);
+}
+
+static void on_socket(void *context)
+{
+	const struct resolver_socket *socket = context;
+	int fd = socket->watch.fd;
+
+	ares_process_fd(socket->resolver->channel, fd,
+			socket->watch.events & POLLOUT ? fd : ARES_SOCKET_BAD);
+	await_timeout(socket->resolver);
+}
+
 static void track_socket(void *context, ares_socket_t fd, int readable, int writable)
 {
 	struct resolver *resolver = context;
-	struct pollfd *entry = NULL;
+	struct resolver_socket *entry = NULL;
 
 	for_each_in_array(socket, resolver->sockets)
-		if (socket->fd == fd || (socket->fd < 0 && !entry))
+		if (socket->watch.events ? socket->watch.fd == fd : !entry)
 			entry = socket;
 	if (!entry)
 		return;
-	entry->events = (short)((readable ? POLLIN : 0) | (writable ? POLLOUT : 0));
-	entry->fd = entry->events ? fd : -1;
+	if (!entry->watch.events)
+		*entry = (struct resolver_socket){resolver, {fd, on_socket, entry}};
+	watch_for(&entry->watch, (short)((readable ? POLLIN : 0) | (writable ? POLLOUT : 0)));
 }
 
 int resolver_open(struct resolver *resolver, int resolv_conf, int hosts, struct error *err)
@@ -36,8 +64,7 @@ int resolver_open(struct resolver *resolver, int resolv_conf, int hosts, struct 
 		.resolvconf_path = path,
 	};
 
-	for_each_in_array(socket, resolver->sockets)
-		socket->fd = -1;
+	resolver->timer = (struct timer){on_timeout, resolver};
 	int result = read_all(hosts, HOSTS_FILE_MAX_BYTES, &resolver->hosts);
 	if (result < 0)
 		return fail(err, result, "read the hosts file");
@@ -77,14 +104,14 @@ static void take_answer(void *context, int status, int timeouts, struct ares_add
 	struct lookup *lookup = context;
 
 	(void)timeouts;
-	lookup->done = true;
 	lookup->failure = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
-	if (!found)
-		return;
-	/* IPv4 first: where only one of the two works, it is mostly this one. */
-	add_addresses(lookup, found, AF_INET);
-	add_addresses(lookup, found, AF_INET6);
-	ares_freeaddrinfo(found);
+	if (found) {
+		/* IPv4 first: where only one of the two works, it is mostly this one. */
+		add_addresses(lookup, found, AF_INET);
+		add_addresses(lookup, found, AF_INET6);
+		ares_freeaddrinfo(found);
+	}
+	lookup->done(lookup->context);
 }
 
 void resolver_start(struct resolver *resolver, const char *name, struct lookup *lookup)
@@ -93,31 +120,12 @@ void resolver_start(struct resolver *resolver, const char *name, struct lookup *
 						  .ai_socktype = SOCK_STREAM};
 	char absolute[HOST_NAME_SIZE + 1];
 
-	*lookup = (struct lookup){};
 	lookup->count = hosts_file_find(buffer_text(&resolver->hosts), name, lookup->addresses,
 					MAX_ADDRESSES);
-	lookup->done = lookup->count > 0;
 	snprintf(absolute, sizeof(absolute), "%s.", name);
-	if (!lookup->done)
+	if (lookup->count > 0)
+		lookup->done(lookup->context);
+	else
 		ares_getaddrinfo(resolver->channel, absolute, NULL, &hints, take_answer, lookup);
-}
-
-int64_t resolver_deadline(const struct resolver *resolver)
-{
-	struct timeval left;
-
-	if (!ares_timeout(resolver->channel, NULL, &left))
-		return NO_DEADLINE;
-	return clock_now_ms() + left.tv_sec * 1000 + left.tv_usec / 1000 + 1;
-}
-
-void resolver_advance(struct resolver *resolver, const struct pollfd *polled)
-{
-	for (const struct pollfd *socket = polled; socket < polled + RESOLVER_MAX_SOCKETS; socket++)
-		if (socket->revents)
-			ares_process_fd(resolver->channel,
-					socket->revents & ~POLLOUT ? socket->fd : ARES_SOCKET_BAD,
-					socket->revents & POLLOUT ? socket->fd : ARES_SOCKET_BAD);
-	/* For the queries whose time is up. */
-	ares_process_fd(resolver->channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+	await_timeout(resolver);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <ares.h>
-#include <poll.h>
 
 #include "base/buffer.h"
+#include "base/loop.h"
 #include "spec/egress_rules.h"
 
 #define RESOLVER_MAX_SOCKETS 32
@@ -13,12 +13,18 @@
 struct resolver {
 	ares_channel channel;
 	struct buffer hosts;
-	/* To poll. Unused ones are -1. */
-	struct pollfd sockets[RESOLVER_MAX_SOCKETS];
+	/* Those without events are free. */
+	struct resolver_socket {
+		struct resolver *resolver;
+		struct watch watch;
+	} sockets[RESOLVER_MAX_SOCKETS];
+	struct timer timer;
 };
 
+/* Starts as `{done, context}`. */
 struct lookup {
-	bool done;
+	void (*done)(void *context);
+	void *context;
 	/* Why there is no address. */
 	const char *failure;
 	size_t count;
@@ -28,10 +34,5 @@ struct lookup {
 /* Reads both files now, and no file later. */
 int resolver_open(struct resolver *resolver, int resolv_conf, int hosts, struct error *err);
 
-/* Asks for exactly this name, in no search domain. `lookup` has to last until it is done. */
+/* Asks for exactly this name, in no search domain. It may be done before this returns. */
 void resolver_start(struct resolver *resolver, const char *name, struct lookup *lookup);
-
-int64_t resolver_deadline(const struct resolver *resolver);
-
-/* `polled` is a copy of `sockets` that has been through poll(). */
-void resolver_advance(struct resolver *resolver, const struct pollfd *polled);
