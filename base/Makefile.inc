@@ -8,10 +8,14 @@ library_sources += \
 	%D%/clock.h \
 	%D%/companion.c \
 	%D%/companion.h \
+	%D%/detach.c \
+	%D%/detach.h \
 	%D%/error.c \
 	%D%/error.h \
 	%D%/file.c \
 	%D%/file.h \
+	%D%/guard.c \
+	%D%/guard.h \
 	%D%/json.h \
 	%D%/json_parse.c \
 	%D%/json_tree.c \

@@ -5,7 +5,6 @@
 #include "cli/interrupts.h"
 #include "cli/output.h"
 #include "hooks/run.h"
-#include "runtime/monitor/supervisor.h"
 #include "runtime/state/notice.h"
 
 /* What runc exits with when the program is there but the kernel will not execute it. */
@@ -35,6 +34,7 @@ int creation_request(const struct invocation *call, struct create_request *reque
 		.no_new_keyring = options->no_new_keyring,
 		.foreign_monitor =
 			options->attach.detach && !text_is_empty(options->attach.pid_file),
+		.attended = !options->attach.detach,
 		.notify = notify_is_wanted(),
 	};
 	return profile_load(call->arena, call->global->profile, request->profile, err);
@@ -94,9 +94,7 @@ static int create(const struct invocation *call, struct creation *creation, stru
 	    container_create(call->arena, prepared, &creation->attachment.io, &creation->container,
 			     &creation->init, err) < 0)
 		return err->code;
-	if ((options->attach.detach ? supervisor_start
-				    : supervisor_start_attended)(&creation->container, err) < 0 ||
-	    attachment_announce(&creation->attachment, &creation->init, "standard", err) < 0)
+	if (attachment_announce(&creation->attachment, &creation->init, "standard", err) < 0)
 		return creation_give_up(creation, err);
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "cli/foreground.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/monitor/idle.h"
 
 /* The freezer of cgroup v1 tells nobody of a change. */
 #define THAW_POLL_US 50000
@@ -134,13 +135,17 @@ static int run_exec(const struct invocation *call, struct error *err)
 	    attachment_open(&options->attach, process.terminal, &attachment, err) < 0 ||
 	    container_exec(&container, &request, &attachment.io, &launched, err) < 0)
 		return err->code;
-	container_close(&container);
+	/* Somebody may be typing into it. */
+	auto_close int awake = options->attach.detach ? -1 : container_keep_awake(&container);
+	container_unlock(&container);
 	if (attachment_announce(&attachment, &launched, "setns", err) < 0) {
 		process_signal(launched.pidfd, SIGKILL);
 		process_reap(launched.pidfd);
 		return err->code;
 	}
-	return options->attach.detach ? 0 : attachment_wait(&attachment, &launched, err);
+	int status = options->attach.detach ? 0 : attachment_wait(&attachment, &launched, err);
+	container_mark_used(&container);
+	return status;
 }
 
 #define EXEC(kind, ...) OPTION(kind, struct exec_options, __VA_ARGS__)

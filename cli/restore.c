@@ -1,7 +1,6 @@
 #include "cli/creation.h"
 #include "cli/criu_flags.h"
 #include "runtime/lifecycle/checkpoint.h"
-#include "runtime/monitor/supervisor.h"
 
 struct restore_options {
 	struct create_options create;
@@ -37,9 +36,7 @@ static int run_restore(const struct invocation *call, struct error *err)
 		return err->code;
 	/* The image's processes cannot be told of a new socket. */
 	create.notify = false;
-	const struct restore_request request = {options->criu.options,
-						.before_resume = supervisor_start_restored,
-						.context = &creation.container};
+	const struct restore_request request = {options->criu.options};
 	if (container_prepare_restore(call->arena, &create, &request, &prepared, err) < 0 ||
 	    creation_attach(&options->create, prepared.container.config, &creation, err) < 0 ||
 	    container_restore(call->arena, &prepared, &creation.attachment.io, &creation.container,

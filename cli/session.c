@@ -42,18 +42,10 @@ static int note_refusal(struct arena *arena, struct verdict *verdict, const stru
 
 static int run_open(const struct invocation *call, struct error *err)
 {
-	auto_prepared_sandbox struct prepared_sandbox sandbox = NO_PREPARED_SANDBOX;
-	auto_session struct session session = NO_SESSION;
 	struct sandbox_request request = sandbox_request_for(call);
 
 	request.create.id = call->arguments.items[0];
-	if (session_prepare(call->arena, &request, call->options, &sandbox, err) < 0 ||
-	    session_start(call->arena, &sandbox, call->options, &session, err) < 0)
-		return err->code;
-	if (session_start_minder(&session, call->global->criu, err) == 0)
-		return 0;
-	container_abandon(&session.container);
-	return err->code;
+	return session_open(call->arena, &request, call->options, call->global->criu, err);
 }
 
 static int run_exec(const struct invocation *call, struct error *err)

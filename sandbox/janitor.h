@@ -1,4 +1,4 @@
-/* A process that deletes a container if its maker is killed before it can. */
+/* A guard that deletes a container if its maker is killed before it can. */
 #pragma once
 
 #include "base/error.h"
@@ -7,7 +7,6 @@ struct janitor {
 	int pidfd;
 };
 
-/* Call it before the container is made, so that the janitor holds none of its descriptors. */
 int janitor_start(const char *root, const char *id, struct janitor *janitor, struct error *err);
 
 /* Ends it, unless `pidfd` is negative. */

@@ -7,7 +7,6 @@
 #include <termios.h>
 
 #include "base/file.h"
-#include "runtime/monitor/supervisor.h"
 #include "runtime/state/notice.h"
 #include "sandbox/approval.h"
 #include "sandbox/call/call.h"
@@ -144,7 +143,6 @@ static int set_up(struct run *run, struct error *err)
 	/* The inputs come first, so that an audit does not take them for the command's work. */
 	int result = meter_open(limits, &run->container, &run->meter, err)
 			     ?: fill_workspace(run, err)
-			     ?: supervisor_start_attended(&run->container, err)
 			     ?: container_start(&run->container, err);
 
 	if (result == 0 && run->init.terminal >= 0)
@@ -208,7 +206,7 @@ static void end_processes(struct run *run, bool may_be_frozen)
 	process_reap(run->init.pidfd);
 }
 
-static void tell_supervisor(struct run *run)
+static void tell_monitor(struct run *run)
 {
 	const struct verdict *verdict = run->call.verdict;
 	struct error ignored;
@@ -272,7 +270,7 @@ static int run_container(struct run *run, struct error *err)
 	end_processes(run, result < 0 || run->call.verdict->signal);
 	if (result == 0) {
 		call_finish(&run->call);
-		tell_supervisor(run);
+		tell_monitor(run);
 	}
 	if (result == 0 && lists_files(run))
 		result = collect_files(run, err);

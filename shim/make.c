@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/monitor/supervisor.h"
 #include "runtime/state/notice.h"
 #include "shim/options.h"
 #include "shim/store.h"
@@ -66,16 +65,10 @@ static int read_request(struct making *making, const char *name, struct outcome 
 static int create(struct making *making, struct error *err)
 {
 	struct prepared_container *prepared = arena_new(making->arena, struct prepared_container);
-	struct error ignored;
 
-	if (container_prepare(making->arena, &making->request, prepared, err) < 0 ||
-	    container_create(making->arena, prepared, &making->io, &making->container,
-			     &making->init, err) < 0)
-		return err->code;
-	int result = supervisor_start(&making->container, err);
-	if (result < 0)
-		container_destroy(&making->container, &ignored);
-	return result;
+	return container_prepare(making->arena, &making->request, prepared, err)
+		       ?: container_create(making->arena, prepared, &making->io, &making->container,
+					   &making->init, err);
 }
 
 static int restore(struct making *making, struct error *err)
@@ -88,8 +81,6 @@ static int restore(struct making *making, struct error *err)
 		.criu.tcp_established = true,
 		.criu.external_unix_sockets = true,
 		.criu.file_locks = true,
-		.before_resume = supervisor_start_restored,
-		.context = &making->container,
 	};
 
 	if (container_prepare_restore(making->arena, &making->request, &request, prepared, err) < 0)

@@ -64,8 +64,6 @@ library_sources += \
 	%D%/supplied_mounts.c \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
-	%D%/understudy.c \
-	%D%/understudy.h \
 	%D%/waits.c \
 	%D%/waits.h
 

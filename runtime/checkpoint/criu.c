@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/guard.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
@@ -229,6 +230,24 @@ void criu_forget_log(struct error *err)
 		*last = '\0';
 }
 
+struct guarded_call {
+	const struct criu_call *call;
+	struct criu_link link;
+};
+
+/*
+ * CRIU would go on alone. The guard has all of the caller's descriptors, and so keeps its locks
+ * until CRIU has ended, and keeps CRIU from learning of the death too early.
+ */
+static void see_criu_out(void *context)
+{
+	struct guarded_call *guarded = context;
+
+	if (guarded->call->take_over)
+		guarded->call->take_over(guarded->call->context, &guarded->link);
+	criu_link_let_go(&guarded->link);
+}
+
 int criu_run(struct criu_call *call, struct error *err)
 {
 	const Criu__Response *last = NULL;
@@ -243,9 +262,10 @@ int criu_run(struct criu_call *call, struct error *err)
 		return pidfd;
 
 	struct criu_link link = {channel, pidfd, call->pid, call->cgroup, call->awaits_peer};
-	auto_dismiss int understudy = understudy_start(link, call->take_over, call->context, err);
-	int result = understudy < 0 ? understudy : converse(call, &link, &last, err);
-	/* Closing it would not do, as the understudy has a copy. */
+	auto_dismiss int guard =
+		guard_start(see_criu_out, &(struct guarded_call){call, link}, NULL, err);
+	int result = guard < 0 ? guard : converse(call, &link, &last, err);
+	/* Closing it would not do, as the guard has a copy. */
 	shutdown(channel, SHUT_RDWR);
 	if (result < 0 && !last)
 		criu_stop(&link);

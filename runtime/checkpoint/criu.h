@@ -1,8 +1,8 @@
 /* Runs CRIU for one request, and answers its notifications. */
 #pragma once
 
+#include "runtime/checkpoint/patience.h"
 #include "runtime/checkpoint/rpc.pb-c.h"
-#include "runtime/checkpoint/understudy.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
 int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err);
@@ -29,7 +29,7 @@ struct criu_call {
 	int (*notified)(void *context, const char *event, pid_t pid, struct error *err);
 	/* Unless NULL, called now and then while CRIU is silent. A failure stops CRIU. */
 	int (*check)(void *context, struct error *err);
-	/* Unless NULL, called in a copy of the caller if that is killed: see understudy.h. */
+	/* Unless NULL, called in a guard (see base/guard.h) if the caller is killed. */
 	void (*take_over)(void *context, struct criu_link *link);
 
 	/* Results. */

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
@@ -111,4 +112,10 @@ void criu_stop(const struct criu_link *link)
 	wait_readable(link->pidfd, clock_now_ms() + CLEAN_UP_MS);
 	kill(-link->pid, SIGKILL);
 	wait_readable(link->pidfd, clock_now_ms() + DEATH_MS);
+}
+
+void criu_link_let_go(struct criu_link *link)
+{
+	close_fd(&link->channel);
+	criu_await_end(link);
 }

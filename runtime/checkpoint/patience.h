@@ -24,5 +24,8 @@ int criu_await(const struct criu_link *link, int (*check)(void *context, struct 
 /* Waits for its end, and stops it if that does not come. */
 void criu_await_end(const struct criu_link *link);
 
+/* Hangs up first. */
+void criu_link_let_go(struct criu_link *link);
+
 /* Gives it a moment to take its code out of the workload, and then kills it and its helpers. */
 void criu_stop(const struct criu_link *link);

@@ -77,6 +77,8 @@ struct launch_callbacks {
 	int (*before_pivot)(void *context, struct error *err);
 	/* The config's filter has a listener. The descriptor is only lent. */
 	int (*listener)(void *context, pid_t pid, int listener, struct error *err);
+	/* The same for the listener of chmod_helper.h. */
+	int (*chmod_listener)(void *context, pid_t pid, int listener, struct error *err);
 	/* The OCI state for hooks that run in the container. Called in the child. */
 	struct json *(*state)(void *context, pid_t pid, bool created);
 };

@@ -9,7 +9,6 @@
 #include "runtime/launch/channel.h"
 #include "runtime/linux/id_maps.h"
 #include "runtime/linux/network.h"
-#include "runtime/linux/seccomp/chmod_helper.h"
 
 /* The channel does not end with the stage once that has cloned a process, which waits for us. */
 static int hear_first_stage(int channel, int pidfd, struct message *message, struct error *err)
@@ -127,6 +126,7 @@ static int take_listener(struct parent *parent, int number, struct fd_list *fds,
 static int answer(struct parent *parent, const struct message *message, struct fd_list *fds,
 		  struct error *err)
 {
+	const struct launch_callbacks *callbacks = &parent->launch->callbacks;
 	int result = 0;
 
 	if (message->type == MESSAGE_OPEN_SOURCE)
@@ -143,8 +143,10 @@ static int answer(struct parent *parent, const struct message *message, struct f
 		parent->process->denials = take_fd(&fds->fds[0]);
 	else if (message->type == MESSAGE_DOOR && fds->count == 1 && parent->process->door < 0)
 		parent->process->door = take_fd(&fds->fds[0]);
-	else if (message->type == MESSAGE_CHMOD_HELPER && fds->count == 1)
-		result = chmod_helper_start(fds->fds[0], err);
+	else if (message->type == MESSAGE_CHMOD_HELPER && fds->count == 1 &&
+		 callbacks->chmod_listener)
+		result = callbacks->chmod_listener(callbacks->context, parent->process->pid,
+						   fds->fds[0], err);
 	else
 		return fail(err, -EBADMSG, "answer message %d of the start", message->type);
 	return result < 0 ? result

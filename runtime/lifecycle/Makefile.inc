@@ -14,6 +14,7 @@ library_sources += \
 	%D%/keeper.h \
 	%D%/kill.c \
 	%D%/lifecycle.h \
+	%D%/monitoring.c \
 	%D%/pause.c \
 	%D%/pause.h \
 	%D%/prepare.c \

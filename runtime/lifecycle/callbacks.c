@@ -1,10 +1,12 @@
 /* What a container's hooks and its seccomp agent are told, and when. */
 #include <sys/socket.h>
 
+#include "base/detach.h"
 #include "base/file.h"
 #include "hooks/run.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/linux/seccomp/chmod_helper.h"
 #include "runtime/state/notice.h"
 
 #define FILTER_CACHE ".filters"
@@ -71,17 +73,38 @@ static int send_listener(void *context, pid_t pid, int listener, struct error *e
 			  : 0;
 }
 
-/* An init has no supervisor yet to send it to. */
-static int send_audit_listener(void *context, pid_t pid, int listener, struct error *err)
+/* An init has no monitor yet to send it to. */
+static int send_to_monitor(void *context, pid_t pid, int listener, struct error *err)
 {
 	struct container *container = context;
 
 	if (pid != container->record.init.pid)
 		return container_notify_listener(container, listener, err);
-	container->audit_listener = or_errno(fcntl(listener, F_DUPFD_CLOEXEC, 3));
-	return container->audit_listener < 0
-		       ? fail(err, container->audit_listener, "keep the seccomp listener")
-		       : 0;
+	container->listener = or_errno(fcntl(listener, F_DUPFD_CLOEXEC, 3));
+	return container->listener < 0 ? fail(err, container->listener, "keep the seccomp listener")
+				       : 0;
+}
+
+static int send_chmod_listener(void *context, pid_t pid, int listener, struct error *err)
+{
+	struct container *container = context;
+	struct record *record = &container->record;
+
+	if (pid == record->init.pid) {
+		record->monitored = record->serves_chmod = true;
+		if (container_write_record(container, err) < 0)
+			return err->code;
+	}
+	if (record->serves_chmod)
+		return send_to_monitor(container, pid, listener, err);
+	/* Its init has no such listener, or is an earlier release's: the `exec` gets a monitor. */
+	int result = detach_fork("runcage-monitor", -1);
+	if (result != 0)
+		return result < 0 ? fail(err, result, "start the monitor") : 0;
+	if (detach_let_go(&listener, 1) == 0)
+		while (chmod_helper_answer(listener))
+			continue;
+	_exit(0);
 }
 
 struct launch container_launch(struct container *container, const struct plan *plan,
@@ -95,8 +118,8 @@ struct launch container_launch(struct container *container, const struct plan *p
 		.filter_cache = arena_printf(container->arena, "%s/" FILTER_CACHE, container->root),
 		.callbacks = {.context = container,
 			      .before_pivot = run_create_hooks,
-			      .listener =
-				      plan->reports_activity ? send_audit_listener : send_listener,
+			      .listener = plan->reports_activity ? send_to_monitor : send_listener,
+			      .chmod_listener = send_chmod_listener,
 			      .state = state_seen_inside},
 	};
 }

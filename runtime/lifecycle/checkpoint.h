@@ -21,9 +21,9 @@ struct restore_request {
 	struct criu_options criu;
 	/* Freezes it as soon as CRIU lets go; container_resume() thaws it. */
 	bool leave_frozen;
-	/* Unless NULL, called when the processes exist and none has run yet. */
-	int (*before_resume)(void *context, pid_t init, struct error *err);
-	void *context;
+	/* Whether it is to get its lasting id from container_adopt(). Until then, it is only
+	 * audited. */
+	bool is_spare;
 };
 
 struct prepared_restore {

@@ -43,8 +43,9 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.loopback_only = prepared->plan.loopback_only,
 		.isolation = request->profile->isolation,
 		.has_hooks = hooks_exist(&prepared->config->hooks),
-		.supervised =
-			container_needs_supervisor(request->id, prepared->config, request->profile),
+		.attended = request->attended,
+		.monitored =
+			container_needs_monitor(request->id, prepared->config, request->profile),
 	};
 	const struct oci_intel_rdt *rdt = prepared->config->os.intel_rdt;
 	if (rdt && resctrl_locate(container->arena, RESCTRL_ROOT, rdt, request->id,
@@ -184,12 +185,20 @@ int container_create(struct arena *arena, const struct prepared_container *prepa
 		container->record.tied_to = container->record.creator;
 	struct launch launch = container_launch(container, &prepared->plan, io);
 	launch.callbacks.cloned = record_init;
-	if (launch_init(&launch, container->dir, init, &container->record.unenforced, err) == 0) {
+	int result = launch_init(&launch, container->dir, init, &container->record.unenforced, err);
+	bool is_launched = result == 0;
+	if (is_launched && !prepared->request.own_approval)
+		result = container_ensure_monitor(container, err);
+	if (result == 0) {
 		container_warn_of_unenforced(container);
 		return 0;
 	}
 	if (container_destroy(container, &cleanup) < 0)
 		warning("%s", cleanup.message);
+	else if (is_launched)
+		process_reap(init->pidfd);
+	if (is_launched)
+		launched_process_close(init);
 	container_close(container);
 	return err->code;
 }

@@ -4,12 +4,10 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
+#include "base/detach.h"
 #include "base/file.h"
-#include "base/process.h"
 
 /* Where no other runcage runs, the code that the job has used would count as the keeper's own. */
 static int drop_clean_pages(struct dl_phdr_info *object, size_t size, void *context)
@@ -31,20 +29,18 @@ static _Noreturn void keep(const struct keeper *keeper, int report)
 
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
-	prctl(PR_SET_NAME, "runcage-keeper");
 	int result = keeper->job(keeper->context, &kept, &outcome);
 	outcome.code = result < 0 ? result : 0;
 
-	/* This also lets go of the container's lock, and of pipes that an engine reads. */
 	*array_push(keeper->arena, &kept) = report;
-	process_close_others(0, kept.items, kept.count);
-	bool stays = result >= 0 && keeper->stay && chdir("/") == 0;
+	/* Whatever fails here, what it holds is not to be lost. */
+	detach_let_go(kept.items, kept.count);
 	arena_release(keeper->arena);
 	malloc_trim(0);
 	dl_iterate_phdr(drop_clean_pages, NULL);
 	write_all(report, &outcome, sizeof(outcome));
 	close(report);
-	if (stays)
+	if (result >= 0 && keeper->stay)
 		keeper->stay(keeper->context);
 	_exit(0);
 }
@@ -57,16 +53,12 @@ int keeper_run(const struct keeper *keeper, struct error *err)
 		return fail(err, -errno, "start a keeper");
 	auto_close int outcome = ends[0];
 	auto_close int report = ends[1];
-	pid_t middle = fork();
-	if (middle < 0)
-		return fail(err, -errno, "start a keeper");
-	if (middle == 0) {
-		if (setsid() >= 0 && fork() == 0)
-			keep(keeper, report);
-		_exit(0);
-	}
+	int result = detach_fork("runcage-keeper", -1);
+	if (result == 0)
+		keep(keeper, report);
+	if (result < 0)
+		return fail(err, result, "start a keeper");
 	close_fd(&report);
-	TEMP_FAILURE_RETRY(waitpid(middle, NULL, 0));
 	if (TEMP_FAILURE_RETRY(read(outcome, err, sizeof(*err))) != sizeof(*err))
 		return fail_saying(err, -ECHILD,
 				   "the process that drives CRIU was killed, or did not start");

@@ -22,7 +22,12 @@ struct create_request {
 	bool foreign_monitor;
 	/* Whether to give it a NOTIFY_SOCKET, at NOTIFY_PATH in its state folder. */
 	bool notify;
-	/* Whether the caller asks for approval itself, before any of the workload runs. */
+	/* Whether the caller stays to send NOTICE_EXITED, for which the audit log then waits. */
+	bool attended;
+	/*
+	 * Whether the caller puts its files in, asks for approval and starts it, all by itself. Its
+	 * monitor then comes with the start, so that an audit does not take those for its work.
+	 */
 	bool own_approval;
 	/* Whether `config` is the stored one of a container under the same profile. */
 	bool is_tightened;
@@ -52,7 +57,8 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 
 /*
  * Registers the container and launches its init, a child of the caller, up to where it waits for
- * container_start(). The container comes back locked. A failure leaves nothing behind.
+ * container_start(). The container comes back locked. A failure leaves nothing behind. Its monitor,
+ * if it needs one, is an orphan, so a subreaper has to reap children that it does not know.
  */
 int container_create(struct arena *arena, const struct prepared_container *prepared,
 		     const struct launch_io *io, struct container *container,
@@ -103,6 +109,19 @@ int container_delete(const char *root, const char *id, bool force, struct error 
 /* Needs the exclusive lock. `resources` holds only what is to change, and is tightened first. */
 int container_update(struct container *container, struct oci_resources *resources,
 		     struct error *err);
+
+/* Needs a lock, and a container that runs. Has its monitor keep these from now on. */
+int container_set_timers(struct container *container, struct timers timers, struct error *err);
+
+/* Needs the exclusive lock. Ends the monitor of a frozen container, whose thaw starts another. */
+int container_release(struct container *container, struct error *err);
+
+/*
+ * container_move() to the id that it keeps, for one that is released or has not started. Its next
+ * monitor, and so its time limit and its audit log, start under that id.
+ */
+int container_adopt(struct container *container, const char *root, const char *id,
+		    struct timers timers, struct error *err);
 
 /* Names the limits that the host could not apply, as container_create() has done once. */
 void container_warn_of_limits(const struct container *container);

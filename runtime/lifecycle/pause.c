@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/shared.h"
 #include "runtime/state/notice.h"
 
 bool container_is_hibernated(const struct container *container)
@@ -72,6 +73,13 @@ int container_pause(struct container *container, enum pause_way way, const char 
 	return 0;
 }
 
+static int thaw(struct container *container, struct error *err)
+{
+	return container_ensure_monitor(container, err)
+		       ?: container_notify(container, NOTICE_RESUME, 0, NULL, err)
+		       ?: cgroup_freeze(&container->record.cgroup, false, err);
+}
+
 int container_resume(struct container *container, const char *criu, struct error *err)
 {
 	enum container_status status = container_status(container);
@@ -79,9 +87,7 @@ int container_resume(struct container *container, const char *criu, struct error
 	if (status != STATUS_PAUSED)
 		return refuse(err, "container not paused: %s is %s", container->id,
 			      container_status_name(status));
-	int result = container_is_hibernated(container)
-			     ? hibernation_leave(container, criu, err)
-			     : container_notify(container, NOTICE_RESUME, 0, NULL, err)
-				       ?: cgroup_freeze(&container->record.cgroup, false, err);
+	int result = container_is_hibernated(container) ? hibernation_leave(container, criu, err)
+							: thaw(container, err);
 	return result < 0 ? fail_within(err, "resume %s", container->id) : 0;
 }

@@ -69,7 +69,10 @@ static int commit(void *context, pid_t init, struct error *err)
 	const struct restore_request *request = &restoring->prepared->request;
 	struct container *container = restoring->container;
 
-	if ((request->before_resume && request->before_resume(request->context, init, err) < 0) ||
+	(void)init;
+	if (request->is_spare && !container->profile->audit)
+		container->record.monitored = false;
+	if (container_ensure_monitor(container, err) < 0 ||
 	    container_notify(container, NOTICE_START, 0, NULL, err) < 0)
 		return err->code;
 	container->record.restoring = false;

@@ -43,7 +43,7 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 		return err->code;
 	if (!container_has_egress(container->id, container->config, container->profile))
 		return 0;
-	/* Any notice is answered only once the supervisor has stored the latest names. */
+	/* Any notice is answered only once the monitor has stored the latest names. */
 	container_notify(container, NOTICE_EXEC, 0, NULL, &(struct error){});
 	dump->looked_up = name_files_read_looked_up(container);
 	return 0;

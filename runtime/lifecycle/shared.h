@@ -11,6 +11,12 @@ uint64_t container_grantable_capabilities(const struct oci_config *config);
 
 void container_warn_of_unenforced(const struct container *container);
 
+/*
+ * Needs a lock, and an init. Starts its monitor if the record asks for one that it has not had yet.
+ * Whatever lets the workload run calls this first.
+ */
+int container_ensure_monitor(struct container *container, struct error *err);
+
 /* A launch in this container, whose callbacks get the container as their context. */
 struct launch container_launch(struct container *container, const struct plan *plan,
 			       const struct launch_io *io);

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "runtime/launch/gate.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/shared.h"
 #include "runtime/linux/network.h"
 #include "runtime/state/notice.h"
 
@@ -15,7 +16,7 @@ static int let_pass(struct container *container, int init, struct error *err)
 	if (container->record.loopback_only &&
 	    network_keep_loopback_only(container->record.init.pid, init, err) < 0)
 		return err->code;
-	return container_notify(container, NOTICE_START, 0, NULL, err)
+	return container_ensure_monitor(container, err) ?: container_notify(container, NOTICE_START, 0, NULL, err)
 		       ?: gate_open(container->dir, container->record.has_hooks ? init : -1, err);
 }
 

@@ -1,6 +1,8 @@
 library_sources += \
-	%D%/guard.c \
+	%D%/chmod.c \
+	%D%/idle.c \
+	%D%/idle.h \
 	%D%/loop.c \
-	%D%/state.h \
-	%D%/supervisor.c \
-	%D%/supervisor.h
+	%D%/monitor.c \
+	%D%/monitor.h \
+	%D%/state.h

@@ -1,4 +1,4 @@
-/* What the supervisor does while its container lasts. */
+/* What the monitor does while its container lasts. */
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -6,102 +6,154 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "runtime/monitor/state.h"
+#include "runtime/state/ending.h"
 #include "runtime/state/notice.h"
 
 /* A kill can fall between a dump and its record, and so is repeated. */
 #define KILL_AGAIN_MS 250
 #define NOTICE_WITHIN_MS 5000
 
-struct polled {
-	struct pollfd listener, init, follower, attendant, guard;
-	struct pollfd egress[EGRESS_PROCESSES];
-	struct pollfd audit[AUDIT_DESCRIPTORS];
-};
-
-static void end_container(struct supervisor *supervisor, const char *reason)
+void monitor_kill(struct monitor *monitor)
 {
-	if (!supervisor->kill_reason)
-		supervisor->kill_reason = reason;
-	supervisor_kill(&supervisor->container);
-	supervisor->kill_at = clock_now_ms() + KILL_AGAIN_MS;
-}
-
-static void check_time_limit(struct supervisor *supervisor)
-{
-	bool first = !supervisor->kill_reason;
-
-	if (supervisor->ended || clock_now_ms() < supervisor->kill_at)
-		return;
-	end_container(supervisor, "its time was up");
-	audit_catch_up(&supervisor->audit);
-	if (first)
-		audit_limit(&supervisor->audit, "timeout");
-}
-
-static void follow(struct supervisor *supervisor)
-{
+	struct container *container = &monitor->container;
+	const struct record known = container->record;
 	struct error ignored;
 
-	if (follower_advance(&supervisor->follower, &ignored) < 0)
-		supervisor->ended = true;
-	else if (supervisor->follower.state == FOLLOWED_ENDED) {
-		supervisor->ended = true;
-		if (supervisor->exit_status < 0)
-			supervisor->exit_status = supervisor->follower.exit_status;
+	/* It may have been restored since the record was read. */
+	if (container_lock(container, UNLOCKED, &ignored) < 0)
+		container->record = known;
+	monitor->actions->kill(container, SIGKILL, true, &ignored);
+}
+
+static void keep_killing(void *context)
+{
+	struct monitor *monitor = context;
+
+	if (monitor->ended)
+		return;
+	monitor_kill(monitor);
+	timer_set(&monitor->kill_again, KILL_AGAIN_MS);
+}
+
+/* `limit` may be NULL. */
+static void end_container(struct monitor *monitor, const char *limit, const char *reason)
+{
+	if (monitor->kill_reason || monitor->ended)
+		return;
+	monitor->kill_reason = reason;
+	container_note_ending(&monitor->container, limit, reason);
+	keep_killing(monitor);
+	audit_catch_up(&monitor->audit);
+	if (limit)
+		audit_limit(&monitor->audit, limit);
+}
+
+static void see_time_run_out(void *monitor)
+{
+	end_container(monitor, "timeout", "its time was up");
+}
+
+static void see_lifetime_end(void *monitor)
+{
+	end_container(monitor, "lifetime", "its lifetime was over");
+}
+
+static void see_guard_go(void *context)
+{
+	struct monitor *monitor = context;
+
+	watch_for(&monitor->guard, 0);
+	end_container(monitor, NULL, "the monitor's guard died");
+}
+
+static void see_attendant_go(void *context)
+{
+	watch_close(&((struct monitor *)context)->attendant);
+}
+
+static void set_timers(struct monitor *monitor)
+{
+	const struct timers *timers = &monitor->container.record.timers;
+
+	if (timers->idle_pause_ms)
+		timer_set(&monitor->idle, (int64_t)timers->idle_pause_ms);
+	if (timers->ends_at.set)
+		timer_set(&monitor->lifetime, timers->ends_at.value - clock_now_ms());
+}
+
+static void follow(void *context)
+{
+	struct monitor *monitor = context;
+	struct error ignored;
+
+	if (follower_advance(&monitor->follower, &ignored) < 0)
+		monitor->ended = true;
+	else if (monitor->follower.state == FOLLOWED_ENDED) {
+		monitor->ended = true;
+		if (monitor->exit_status < 0)
+			monitor->exit_status = monitor->follower.exit_status;
 	}
 }
 
 /* It has ended, or has been written to disk. */
-static void see_init_go(struct supervisor *supervisor)
+static void see_init_go(void *context)
 {
-	const struct container *container = &supervisor->container;
-	struct follower *follower = &supervisor->follower;
-	int status = process_exit_status(supervisor->init, &container->record.init);
+	struct monitor *monitor = context;
+	const struct container *container = &monitor->container;
+	struct follower *follower = &monitor->follower;
+	int status = process_exit_status(monitor->init.fd, &container->record.init);
 	struct error ignored;
 
-	close_fd(&supervisor->init);
-	audit_conclude(&supervisor->audit);
+	watch_close(&monitor->init);
+	audit_conclude(&monitor->audit);
 	if (follower->fd >= 0) {
-		follow(supervisor);
+		follow(monitor);
 	} else if (follower_begin(follower, container->root, container->id,
 				  status < 0 ? 128 + SIGKILL : status, &ignored) < 0 ||
 		   follower->state == FOLLOWED_ENDED) {
-		supervisor->ended = true;
-		if (supervisor->exit_status < 0)
-			supervisor->exit_status = status;
+		monitor->ended = true;
+		if (monitor->exit_status < 0)
+			monitor->exit_status = status;
 	}
-	if (!supervisor->ended)
-		audit_detach(&supervisor->audit);
+	if (!monitor->ended)
+		audit_detach(&monitor->audit);
 }
 
-static int resume(struct supervisor *supervisor, pid_t restored, struct error *err)
+static void begin(struct monitor *monitor)
 {
-	if (supervisor->kill_reason)
+	const struct container *container = &monitor->container;
+	uint64_t limit = container_time_limit(container->id, container->config);
+
+	if (limit > 0 && !monitor->begun)
+		timer_set(&monitor->time_limit, (int64_t)MIN(limit, INT64_MAX / 2));
+	monitor->begun = true;
+	audit_start(&monitor->audit);
+}
+
+static int resume(struct monitor *monitor, pid_t restored, struct error *err)
+{
+	if (monitor->kill_reason)
 		return fail_saying(err, -ETIME, "the container is being ended: %s",
-				   supervisor->kill_reason);
+				   monitor->kill_reason);
 	if (restored) {
-		close_fd(&supervisor->init);
-		supervisor->init = process_open_pid(restored);
-		if (supervisor->init < 0)
-			return fail(err, supervisor->init, "supervise the restored process");
-		if (audit_reattach(&supervisor->audit, restored, err) < 0)
+		watch_close(&monitor->init);
+		monitor->init.fd = process_open_pid(restored);
+		if (monitor->init.fd < 0)
+			return fail(err, monitor->init.fd, "monitor the restored process");
+		watch_for(&monitor->init, POLLIN);
+		if (audit_reattach(&monitor->audit, restored, err) < 0)
 			return err->code;
 	}
-	audit_log_simple(&supervisor->audit.log, AUDIT_RESUME, NULL, NULL);
+	set_timers(monitor);
+	/* The first thaw after a release is its start. */
+	if (monitor->begun)
+		audit_log_simple(&monitor->audit.log, AUDIT_RESUME, NULL, NULL);
+	else
+		begin(monitor);
 	return 0;
 }
 
-static void begin(struct supervisor *supervisor)
-{
-	const struct container *container = &supervisor->container;
-	uint64_t limit = container_time_limit(container->id, container->config);
-
-	if (limit > 0 && supervisor->kill_at == NO_DEADLINE)
-		supervisor->kill_at = clock_now_ms() + (int64_t)MIN(limit, INT64_MAX / 2);
-	audit_start(&supervisor->audit);
-}
-
-static int expect_process(struct supervisor *supervisor, int arguments, struct error *err)
+static int expect_process(struct monitor *monitor, int arguments, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	string_list list = {};
@@ -110,79 +162,86 @@ static int expect_process(struct supervisor *supervisor, int arguments, struct e
 	if (json_read_fd(&arena, "the arguments", arguments, &root, err) < 0 ||
 	    schema_decode(&arena, "the arguments", &schema_string_list, root, &list, err) < 0)
 		return err->code;
-	audit_expect(&supervisor->audit, &list);
+	audit_expect(&monitor->audit, &list);
 	return 0;
 }
 
 /* While the cgroup and its counters are still there. */
-static void prepare_for_destruction(struct supervisor *supervisor)
+static void prepare_for_destruction(struct monitor *monitor)
 {
-	if (!supervisor->ended)
-		supervisor_kill(&supervisor->container);
-	if (supervisor->init >= 0) {
-		wait_readable(supervisor->init, clock_now_ms() + NOTICE_WITHIN_MS);
-		see_init_go(supervisor);
+	if (!monitor->ended)
+		monitor_kill(monitor);
+	if (monitor->init.fd >= 0) {
+		wait_readable(monitor->init.fd, clock_now_ms() + NOTICE_WITHIN_MS);
+		see_init_go(monitor);
 	}
 	/* The keeper of a restored init may need a moment to tell its status. */
-	if (!supervisor->ended &&
-	    wait_readable(supervisor->follower.fd, clock_now_ms() + KILL_AGAIN_MS) == 0)
-		follow(supervisor);
-	supervisor->ended = true;
-	close_fd(&supervisor->attendant);
+	if (!monitor->ended &&
+	    wait_readable(monitor->follower.fd, clock_now_ms() + KILL_AGAIN_MS) == 0)
+		follow(monitor);
+	monitor->ended = true;
+	watch_close(&monitor->attendant);
 }
 
 /* `fd` is what came with the notice, or -1. */
-static int act_on(struct supervisor *supervisor, const struct notice *notice, int *fd,
-		  struct error *err)
+static int act_on(struct monitor *monitor, const struct notice *notice, int *fd, struct error *err)
 {
 	if (notice->version != NOTICE_VERSION)
-		return refuse(err, "the container's supervisor is of another version of runcage");
-	if (supervisor->init >= 0 && process_has_ended(supervisor->init))
-		see_init_go(supervisor);
-	audit_catch_up(&supervisor->audit);
+		return refuse(err, "the container's monitor is of another version of runcage");
+	if (monitor->init.fd >= 0 && process_has_ended(monitor->init.fd))
+		see_init_go(monitor);
+	audit_catch_up(&monitor->audit);
 
 	switch (notice->kind) {
 	case NOTICE_START:
-		begin(supervisor);
+		begin(monitor);
 		break;
 	case NOTICE_EXEC:
-		return *fd < 0 ? 0 : expect_process(supervisor, *fd, err);
+		return *fd < 0 ? 0 : expect_process(monitor, *fd, err);
 	case NOTICE_LISTENER:
-		return audit_listen(&supervisor->audit, take_fd(fd), err);
+		if (monitor->container.record.serves_chmod)
+			return monitor_serve_chmod(take_fd(fd), err);
+		return audit_listen(&monitor->audit, take_fd(fd), err);
 	case NOTICE_PAUSED:
-		audit_log_simple(&supervisor->audit.log, AUDIT_PAUSE, "way", notice->text);
+		audit_log_simple(&monitor->audit.log, AUDIT_PAUSE, "way", notice->text);
 		break;
 	case NOTICE_RESUME:
-		return resume(supervisor, notice->number, err);
+		return resume(monitor, notice->number, err);
 	case NOTICE_LIMIT:
-		audit_limit(&supervisor->audit, notice->text);
+		audit_limit(&monitor->audit, notice->text);
 		break;
 	case NOTICE_EXITED:
-		supervisor->exit_status = notice->number;
+		monitor->exit_status = notice->number;
 		break;
 	case NOTICE_DESTROY:
-		prepare_for_destruction(supervisor);
+		prepare_for_destruction(monitor);
 		break;
 	case NOTICE_RELEASE:
-		audit_conclude(&supervisor->audit);
-		supervisor->ended = supervisor->released = true;
+		audit_conclude(&monitor->audit);
+		monitor->ended = monitor->released = true;
+		break;
+	case NOTICE_TIMERS:
+		if (container_lock(&monitor->container, UNLOCKED, err) < 0)
+			return err->code;
+		set_timers(monitor);
 		break;
 	}
 	return 0;
 }
 
-static int flush_log(struct supervisor *supervisor, struct error *err)
+static int flush_log(struct monitor *monitor, struct error *err)
 {
-	int result = audit_log_flush(&supervisor->audit.log);
+	int result = audit_log_flush(&monitor->audit.log);
 	if (result == 0)
 		return 0;
-	end_container(supervisor, "the audit log could not be written");
-	return fail(err, result, "write the audit log %s", supervisor->container.profile->audit);
+	end_container(monitor, NULL, "the audit log could not be written");
+	return fail(err, result, "write the audit log %s", monitor->container.profile->audit);
 }
 
-static void take_notice(struct supervisor *supervisor)
+static void take_notice(void *context)
 {
-	auto_close int caller = accept4(supervisor->listener, NULL, NULL, SOCK_CLOEXEC);
+	struct monitor *monitor = context;
+	auto_close int caller = accept4(monitor->listener.fd, NULL, NULL, SOCK_CLOEXEC);
 	struct error answer = {};
 	auto_fd_list struct fd_list received = {.fds = {-1}};
 	struct notice notice;
@@ -191,78 +250,91 @@ static void take_notice(struct supervisor *supervisor)
 	    receive_with_fds(caller, &notice, sizeof(notice), &received) != sizeof(notice))
 		return;
 	notice.text[sizeof(notice.text) - 1] = '\0';
-	if (act_on(supervisor, &notice, &received.fds[0], &answer) == 0)
-		flush_log(supervisor, &answer);
-	if ((notice.kind == NOTICE_DESTROY && supervisor->ended) || supervisor->released)
-		supervisor->waiter = take_fd(&caller);
+	if (act_on(monitor, &notice, &received.fds[0], &answer) == 0)
+		flush_log(monitor, &answer);
+	if ((notice.kind == NOTICE_DESTROY && monitor->ended) || monitor->released)
+		monitor->waiter = take_fd(&caller);
 	else
 		send_with_fds(caller, &answer, sizeof(answer), NULL, 0);
 }
 
-static void wait_for_news(struct supervisor *supervisor, struct polled *polled)
+static void advance_audit(void *context)
 {
-	*polled = (struct polled){
-		.listener = {supervisor->listener, POLLIN},
-		.init = {supervisor->init, POLLIN},
-		.follower = {supervisor->ended ? -1 : supervisor->follower.fd, POLLIN},
-		.attendant = {supervisor->attendant, POLLIN},
-		.guard = {supervisor->guard, POLLIN},
-	};
-	for (int i = 0; i < EGRESS_PROCESSES; i++)
-		polled->egress[i] = (struct pollfd){supervisor->egress.reports[i], POLLIN};
-
-	int64_t deadline = audit_list_descriptors(&supervisor->audit, polled->audit);
-	if (!supervisor->ended)
-		deadline = MIN(deadline, supervisor->kill_at);
-	poll((struct pollfd *)polled, sizeof(*polled) / sizeof(struct pollfd),
-	     clock_timeout(deadline));
+	audit_advance(&((struct monitor *)context)->audit);
 }
 
-static void run_once(struct supervisor *supervisor)
+static void advance_egress(void *context)
 {
-	struct polled polled;
-	struct error ignored;
+	egress_helper_advance(&((struct monitor *)context)->egress);
+}
 
-	wait_for_news(supervisor, &polled);
-	check_time_limit(supervisor);
-	audit_advance(&supervisor->audit);
-	egress_helper_advance(&supervisor->egress);
-	if (polled.guard.revents) {
-		guard_dismiss(supervisor);
-		end_container(supervisor, "the supervisor's guard died");
+static void watch_on(struct monitor *monitor, struct watch *watch, int fd, void (*ready)(void *))
+{
+	if (watch->events && watch->fd == fd)
+		return;
+	watch_for(watch, 0);
+	*watch = (struct watch){fd, ready, monitor};
+	watch_for(watch, POLLIN);
+}
+
+/* Any event may have closed or replaced a descriptor that is only borrowed. */
+static void renew_watches(struct monitor *monitor)
+{
+	static const char *const deaths[] = {
+		[FROM_RELAY] = "the egress relay died", [FROM_DIALER] = "the egress dialer died"};
+	int audited[AUDIT_DESCRIPTORS];
+	int64_t due_at = audit_list_descriptors(&monitor->audit, audited);
+
+	if (due_at != NO_DEADLINE)
+		timer_set(&monitor->audit_due, clock_timeout(due_at));
+	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
+		watch_on(monitor, &monitor->audit_watches[i], audited[i], advance_audit);
+	for (int i = 0; i < EGRESS_PROCESSES; i++) {
+		struct watch *watch = &monitor->egress_watches[i];
+		/* The end of one ends the other, so only the first is the cause. */
+		if (watch->events && monitor->egress.reports[i] < 0 &&
+		    !container_read_ending(&monitor->container, &(struct ending){}))
+			container_note_ending(&monitor->container, NULL, deaths[i]);
+		watch_on(monitor, watch, monitor->egress.reports[i], advance_egress);
 	}
-	if (polled.attendant.revents)
-		close_fd(&supervisor->attendant);
-	if (polled.init.revents)
-		see_init_go(supervisor);
-	if (polled.follower.revents)
-		follow(supervisor);
-	if (polled.listener.revents)
-		take_notice(supervisor);
-	flush_log(supervisor, &ignored);
+	watch_on(monitor, &monitor->follower_watch, monitor->ended ? -1 : monitor->follower.fd,
+		 follow);
 }
 
-void supervisor_run(struct supervisor *supervisor)
+void monitor_run(struct monitor *monitor)
 {
 	struct error answer = {};
 
-	while (!supervisor->ended || supervisor->attendant >= 0)
-		run_once(supervisor);
+	watch_on(monitor, &monitor->listener, monitor->listener.fd, take_notice);
+	watch_on(monitor, &monitor->init, monitor->init.fd, see_init_go);
+	watch_on(monitor, &monitor->attendant, monitor->attendant.fd, see_attendant_go);
+	watch_on(monitor, &monitor->guard, monitor->guard.fd, see_guard_go);
+	monitor->time_limit = (struct timer){see_time_run_out, monitor};
+	monitor->lifetime = (struct timer){see_lifetime_end, monitor};
+	monitor->idle = (struct timer){monitor_check_idleness, monitor};
+	monitor->kill_again = (struct timer){keep_killing, monitor};
+	monitor->audit_due = (struct timer){advance_audit, monitor};
+	set_timers(monitor);
+	while (!monitor->ended || monitor->attendant.fd >= 0) {
+		renew_watches(monitor);
+		loop_turn();
+		flush_log(monitor, &(struct error){});
+	}
+	loop_forget();
 
 	/* Without a PID namespace of their own, processes outlive their init. */
-	if (!supervisor->released &&
-	    !config_makes_namespace(supervisor->container.config, NAMESPACE_PID))
-		cgroup_signal(&supervisor->container.record.cgroup, SIGKILL, &(struct error){});
-	egress_helper_stop(&supervisor->egress);
-	audit_catch_up(&supervisor->audit);
-	audit_log_summarize(&supervisor->audit.log);
-	if (supervisor->released)
-		audit_log_simple(&supervisor->audit.log, AUDIT_PAUSE, "way", "frozen");
+	if (!monitor->released && !config_makes_namespace(monitor->container.config, NAMESPACE_PID))
+		cgroup_signal(&monitor->container.record.cgroup, SIGKILL, &(struct error){});
+	egress_helper_stop(&monitor->egress);
+	audit_catch_up(&monitor->audit);
+	audit_log_summarize(&monitor->audit.log);
+	if (monitor->released)
+		audit_log_simple(&monitor->audit.log, AUDIT_PAUSE, "way", "frozen");
 	else
-		audit_exit(&supervisor->audit.log, supervisor->exit_status,
-			   supervisor->kill_reason);
-	audit_log_flush(&supervisor->audit.log);
-	if (supervisor->waiter >= 0)
-		send_with_fds(supervisor->waiter, &answer, sizeof(answer), NULL, 0);
-	guard_dismiss(supervisor);
+		audit_exit(&monitor->audit.log, monitor->exit_status, monitor->kill_reason);
+	audit_log_flush(&monitor->audit.log);
+	if (monitor->waiter >= 0)
+		send_with_fds(monitor->waiter, &answer, sizeof(answer), NULL, 0);
+	process_dismiss(&monitor->guard.fd);
+	watch_close(&monitor->listener);
 }

@@ -1,41 +1,58 @@
-/* Inside the supervisor process. */
+/* Inside the monitor's process. */
 #pragma once
 
+#include "base/pump.h"
 #include "runtime/monitor/audit/audit.h"
+#include "runtime/monitor/monitor.h"
 #include "runtime/state/follow.h"
 
-struct supervisor {
+struct monitor {
 	/* Not locked. */
 	struct container container;
+	const struct monitor_actions *actions;
 	/* Where notices come in. */
-	int listener;
+	struct watch listener;
 	/* A pidfd of the present init, or -1 while the container hibernates or has ended. */
-	int init;
-	struct follower follower;
+	struct watch init;
 	/* A pidfd of the command that will say how the container ended, or -1. */
-	int attendant;
+	struct watch attendant;
 	/* A pidfd of the process that kills the container if this one dies. */
-	int guard;
+	struct watch guard;
 	/* Whoever waits for the log to be complete, to remove or take over the container; or -1. */
 	int waiter;
+	struct timer time_limit, lifetime, idle, kill_again, audit_due;
 
-	int64_t kill_at;
 	/* Why it was killed from here, or NULL. */
 	const char *kill_reason;
-	/* Whether there is no more to supervise, and whether the container still lives on. */
+	/* Whether its program has been let run. */
+	bool begun;
+	/* Whether there is no more to watch, and whether the container still lives on. */
 	bool ended, released;
 	/* -1 while it is not known. */
 	int exit_status;
 
+	/* These three own their descriptors, which the watches only borrow. */
+	struct follower follower;
 	struct egress_helper egress;
 	struct audit audit;
+	struct watch follower_watch, egress_watches[EGRESS_PROCESSES];
+	struct watch audit_watches[AUDIT_DESCRIPTORS];
+
+	struct output {
+		struct pump pump;
+		/* A second descriptor of the FIFO, to empty it if the pump fails. */
+		int spare;
+	} outputs[2];
 };
 
 /* Returns when the container has ended and the log is complete. */
-void supervisor_run(struct supervisor *supervisor);
+void monitor_run(struct monitor *monitor);
 
 /* Ends all of the container's processes, or its hibernation. */
-void supervisor_kill(struct container *container);
+void monitor_kill(struct monitor *monitor);
 
-int guard_start(struct supervisor *supervisor, struct error *err);
-void guard_dismiss(struct supervisor *supervisor);
+/* The handler of the timer `idle`. */
+void monitor_check_idleness(void *context);
+
+/* Takes over a listener of chmod_helper.h. */
+int monitor_serve_chmod(int listener, struct error *err);

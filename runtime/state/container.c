@@ -32,8 +32,8 @@ void container_close(struct container *container)
 	/* A child may still hold a copy of the descriptor, and with it the lock. */
 	container_unlock(container);
 	close_fd(&container->dir);
-	if (container->audit_listener > 0)
-		close_fd(&container->audit_listener);
+	if (container->listener > 0)
+		close_fd(&container->listener);
 }
 
 static int fail_missing(const char *id, struct error *err)

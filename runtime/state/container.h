@@ -17,8 +17,10 @@ struct container {
 	/* The effective config and the profile: NULL until container_read_config(). */
 	struct oci_config *config;
 	struct profile *profile;
-	/* If above 0, the init's seccomp listener, which waits here for the supervisor. */
-	int audit_listener;
+	/* If above 0, the init's seccomp listener, which waits here for the monitor. */
+	int listener;
+	/* Unless NULL, the two descriptors to which that is to copy MONITOR_FIFOS. */
+	const int *output;
 };
 
 // clang-format off

@@ -32,8 +32,8 @@ bool container_has_egress(const char *id, const struct oci_config *config,
 	return profile->allow_hosts.count > 0 && !container_is_pod_holder(id, config);
 }
 
-bool container_needs_supervisor(const char *id, const struct oci_config *config,
-				const struct profile *profile)
+bool container_needs_monitor(const char *id, const struct oci_config *config,
+			     const struct profile *profile)
 {
 	return profile->audit || container_time_limit(id, config) > 0 ||
 	       container_has_egress(id, config, profile);
@@ -41,15 +41,15 @@ bool container_needs_supervisor(const char *id, const struct oci_config *config,
 
 static int exchange(const char *path, const struct notice *notice, int fd, struct error *answer)
 {
-	auto_close int supervisor = unix_connect(path, SOCK_SEQPACKET);
-	if (supervisor < 0)
-		return supervisor;
+	auto_close int monitor = unix_connect(path, SOCK_SEQPACKET);
+	if (monitor < 0)
+		return monitor;
 
-	int result = send_with_fds(supervisor, notice, sizeof(*notice), &fd, fd >= 0);
+	int result = send_with_fds(monitor, notice, sizeof(*notice), &fd, fd >= 0);
 	if (result == 0)
-		result = wait_readable(supervisor, clock_now_ms() + ANSWER_WITHIN_MS);
+		result = wait_readable(monitor, clock_now_ms() + ANSWER_WITHIN_MS);
 	if (result == 0)
-		result = or_errno(TEMP_FAILURE_RETRY(read(supervisor, answer, sizeof(*answer))));
+		result = or_errno(TEMP_FAILURE_RETRY(read(monitor, answer, sizeof(*answer))));
 	return result < 0 ? result : result == sizeof(*answer) ? 0 : -ECONNRESET;
 }
 
@@ -60,10 +60,10 @@ static int notify(const struct container *container, struct notice notice, int f
 	char path[64];
 
 	notice.version = NOTICE_VERSION;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/" SUPERVISOR_SOCKET, container->dir);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/" MONITOR_SOCKET, container->dir);
 	int result = exchange(path, &notice, fd, &answer);
 	if (result < 0)
-		return fail(err, result, "reach the supervisor of container %s", container->id);
+		return fail(err, result, "reach the monitor of container %s", container->id);
 	return answer.code < 0 ? fail_saying(err, answer.code, "%s", answer.message) : 0;
 }
 
@@ -72,7 +72,7 @@ int container_notify(const struct container *container, enum notice_kind kind, i
 {
 	struct notice notice = {.kind = kind, .number = number};
 
-	if (!container->record.supervised)
+	if (!container->record.monitored)
 		return 0;
 	snprintf(notice.text, sizeof(notice.text), "%s", text ? text : "");
 	return notify(container, notice, -1, err);

@@ -1,12 +1,13 @@
 /*
- * Tells a container's supervisor what is being done to it, and waits until that has been taken in.
- * A container that needs a supervisor and has none fails every notice, and so never runs unwatched.
+ * Tells a container's monitor what is being done to it, and waits until that has been taken in.
+ * A container that needs a monitor and has none fails every notice, and so never runs unwatched.
  */
 #pragma once
 
 #include "runtime/state/container.h"
 
-#define SUPERVISOR_SOCKET "supervisor.sock"
+/* Named as in earlier releases, whose processes may still listen on it. */
+#define MONITOR_SOCKET "supervisor.sock"
 #define NOTICE_VERSION 1
 
 enum notice_kind {
@@ -14,7 +15,7 @@ enum notice_kind {
 	NOTICE_START,
 	/* A process is about to join. For an audit, its arguments come along in a file, as JSON. */
 	NOTICE_EXEC,
-	/* That process's seccomp listener comes along, for an ordinary user's audit. */
+	/* That process's seccomp listener comes along, for a user's audit or for chmod. */
 	NOTICE_LISTENER,
 	/* `text` is "frozen" or "hibernated". */
 	NOTICE_PAUSED,
@@ -24,10 +25,12 @@ enum notice_kind {
 	NOTICE_LIMIT,
 	/* `number` is the init's exit status, from whoever reaped it. */
 	NOTICE_EXITED,
-	/* It is about to be removed. The supervisor kills it, writes its last lines and ends. */
+	/* It is about to be removed. The monitor kills it, writes its last lines and ends. */
 	NOTICE_DESTROY,
-	/* It is frozen, and stays so until it has another supervisor. This one ends. */
+	/* It is frozen, and stays so until it has another monitor. This one ends. */
 	NOTICE_RELEASE,
+	/* The record has new timers. */
+	NOTICE_TIMERS,
 };
 
 struct notice {
@@ -47,10 +50,10 @@ bool container_is_pod_holder(const char *id, const struct oci_config *config);
 bool container_has_egress(const char *id, const struct oci_config *config,
 			  const struct profile *profile);
 
-bool container_needs_supervisor(const char *id, const struct oci_config *config,
-				const struct profile *profile);
+bool container_needs_monitor(const char *id, const struct oci_config *config,
+			     const struct profile *profile);
 
-/* Makes no system call unless the record says `supervised`. `text` may be NULL. */
+/* Makes no system call unless the record says `monitored`. `text` may be NULL. */
 int container_notify(const struct container *container, enum notice_kind kind, int number,
 		     const char *text, struct error *err);
 

@@ -31,6 +31,16 @@ struct hibernation {
 	int64_t doubted_since;
 };
 
+/* What the monitor does to a container that has been forgotten. */
+struct timers {
+	/* Unless 0, it is paused after this long without use: see runtime/monitor/idle.h. */
+	uint64_t idle_pause_ms;
+	/* The deadline at which it is killed and deleted. */
+	optional_i64 ends_at;
+	/* For that pause. May be NULL. */
+	const char *criu;
+};
+
 struct record {
 	uint32_t version;
 	const char *bundle;
@@ -45,7 +55,7 @@ struct record {
 	/* The resctrl folders to remove, and the one that `exec` joins. */
 	string_list resctrl_made;
 	const char *resctrl_group;
-	/* Whether a monitor that is not runcage's waits on the process. */
+	/* Whether an engine's process, which would take a dump for an exit, waits on the init. */
 	bool foreign_monitor;
 	bool systemd_cgroup;
 	bool no_pivot;
@@ -60,8 +70,13 @@ struct record {
 	enum profile_isolation isolation;
 	/* What an older record has in its place. */
 	bool in_gvisor;
-	/* Whether it has to have a supervisor: see notice.h. */
-	bool supervised;
+	/* Whether it has to have a monitor: see notice.h. */
+	bool monitored;
+	/* Whether that waits for `creator` to say how it ended, as it does if it is `tied_to`. */
+	bool attended;
+	/* Whether that answers the calls of chmod_helper.h. */
+	bool serves_chmod;
+	struct timers timers;
 	/* Whether CRIU is still making its init. */
 	bool restoring;
 	inherited_list inherited;

@@ -1,9 +1,7 @@
 #include "base/file.h"
-#include "runtime/monitor/supervisor.h"
-#include "runtime/state/notice.h"
+#include "runtime/lifecycle/pause.h"
 #include "sandbox/pool/folders.h"
 #include "sandbox/pool/member.h"
-#include "sandbox/pool/output.h"
 #include "sandbox/pool/refill.h"
 #include "sandbox/session/clone.h"
 
@@ -45,20 +43,6 @@ static int approve(const struct container *member, const char *id, bool is_sessi
 			  : container_approve(&as_named, &approval, err);
 }
 
-/* The time limit and the audit log start here, under the claimer's id. */
-static int set_going(const struct pool *pool, struct session *claimed, bool is_session,
-		     const int output[2], struct error *err)
-{
-	struct container *container = &claimed->container;
-
-	if (supervisor_start(container, err) < 0 ||
-	    container_notify(container, NOTICE_START, 0, NULL, err) < 0)
-		return err->code;
-	int result = is_session ? session_start_minder(claimed, pool->criu, err)
-				: member_output_forward(container, output, err);
-	return result ?: cgroup_freeze(&container->record.cgroup, false, err);
-}
-
 static int hand_over(const struct pool *pool, struct session *claimed, const char *id,
 		     const int output[2], struct error *err)
 {
@@ -67,13 +51,13 @@ static int hand_over(const struct pool *pool, struct session *claimed, const cha
 
 	if (container_read_config(member, err) < 0 || approve(member, id, is_session, err) < 0)
 		return err->code;
-	/* Before the move, or a claim that is killed after it would leave a session with no end. */
-	if (is_session && (session_settings_read(member, &claimed->settings, err) < 0 ||
-			   session_begin_lifetime(claimed, err) < 0))
+	if (is_session && session_settings_read(member, &claimed->settings, err) < 0)
 		return err->code;
-	if (clone_adopt(member, pool->root, id, err) < 0)
+	member->output = is_session ? NULL : output;
+	if (container_adopt(member, pool->root, id, session_timers(&claimed->settings, pool->criu),
+			    err) < 0)
 		return err->code;
-	if (set_going(pool, claimed, is_session, output, err) == 0)
+	if (container_resume(member, NULL, err) == 0)
 		return 0;
 	container_abandon(member);
 	return err->code;

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/checkpoint/criu.h"
-#include "runtime/monitor/supervisor.h"
 #include "sandbox/janitor.h"
 
 #define IMAGE_FILE "image.json"
@@ -145,7 +144,7 @@ static int warm_bundle(struct warming *warming, struct error *err)
 			err,
 			"a pool needs a process with no terminal; set process.terminal to false");
 	return container_create(arena, prepared, &(struct launch_io){{null, out, log}}, container, &init, err)
-		       ?: supervisor_start(container, err) ?: container_start(container, err)
+		       ?: container_start(container, err)
 		       ?: await_ready(warming, init.pidfd, log, err);
 }
 

@@ -7,7 +7,6 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/process_status.h"
-#include "runtime/monitor/supervisor.h"
 #include "sandbox/pool/folders.h"
 #include "sandbox/pool/image.h"
 #include "sandbox/pool/output.h"
@@ -22,7 +21,7 @@ static int freeze(struct container *member, struct error *err)
 
 	if (cgroup_freeze(&member->record.cgroup, true, err) < 0 ||
 	    cgroup_processes(member->arena, &member->record.cgroup, &processes, err) < 0 ||
-	    supervisor_release(member, err) < 0)
+	    container_release(member, err) < 0)
 		return err->code;
 	const char *count = arena_printf(member->arena, "%zu", processes.count);
 	int result = replace_file_at(member->dir, CENSUS_FILE, count, strlen(count), 0600);

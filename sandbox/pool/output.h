@@ -1,6 +1,6 @@
 /*
  * The standard output and error of a bundle's member. It is restored before anybody has said where
- * they go, so it writes to FIFOs in its folder, and a claim starts a process that empties them.
+ * they go, so it writes to FIFOs in its folder, which its monitor empties after the claim.
  */
 #pragma once
 
@@ -23,6 +23,3 @@ int member_output_open(struct arena *arena, const char *shelf, const char *id,
 int member_output_keep(const struct member_output *output, const struct container *member,
 		       struct error *err);
 void member_output_close(struct member_output *output);
-
-/* The process lasts until the container's last writer is gone. */
-int member_output_forward(const struct container *member, const int to[2], struct error *err);

@@ -3,10 +3,10 @@
 #include <sys/file.h>
 #include <sys/wait.h>
 
+#include "base/detach.h"
 #include "base/file.h"
 #include "sandbox/pool/folders.h"
 #include "sandbox/pool/member.h"
-#include "sandbox/session/background.h"
 
 /* In the store: held by the one process that fills, and by the one that is next. */
 #define FILLING_LOCK "filling.lock"
@@ -98,9 +98,8 @@ int pool_fill(const struct pool *pool, struct error *err)
 }
 
 /* The one that fills may have just counted, so another has to follow it, but only one. */
-static void refill(const void *context)
+static void refill(struct pool pool)
 {
-	struct pool pool = *(const struct pool *)context;
 	auto_close int waiting = take_lock(&pool, WAITING_LOCK, LOCK_EX | LOCK_NB);
 
 	if (waiting < 0)
@@ -119,8 +118,13 @@ static void refill(const void *context)
 
 void pool_start_refill(const struct pool *pool)
 {
-	struct error err;
+	int result = detach_fork("runcage-refill", -1);
 
-	if (background_start(&(struct background){"runcage-refill", refill, pool}, &err) < 0)
-		warning("%s", err.message);
+	if (result < 0)
+		warning("start the refill: %s", strerror(-result));
+	if (result != 0)
+		return;
+	if (detach_let_go(NULL, 0) == 0)
+		refill(*pool);
+	_exit(0);
 }

@@ -1,6 +1,4 @@
 library_sources += \
-	%D%/background.c \
-	%D%/background.h \
 	%D%/clone.c \
 	%D%/clone.h \
 	%D%/enter.c \
@@ -12,7 +10,6 @@ library_sources += \
 	%D%/fork.c \
 	%D%/host_name.c \
 	%D%/host_name.h \
-	%D%/minder.c \
 	%D%/open.c \
 	%D%/protocol.h \
 	%D%/reply.c \

@@ -7,9 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "runtime/monitor/supervisor.h"
 #include "runtime/state/name_files.h"
-#include "runtime/state/notice.h"
 #include "sandbox/session/eval.h"
 #include "sandbox/session/host_name.h"
 
@@ -133,13 +131,6 @@ struct create_request clone_request(struct arena *arena, const struct blueprint 
 				       .is_tightened = true};
 }
 
-static int put_off_supervisor(void *container, pid_t init, struct error *err)
-{
-	(void)init, (void)err;
-	((struct container *)container)->record.supervised = false;
-	return 0;
-}
-
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err)
 {
@@ -148,10 +139,7 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		clone_request(arena, blueprint, address->root, address->id);
 	const struct restore_request request = {
 		.criu = {.program = address->criu, .image_path = order->image},
-		.before_resume = order->is_spare && !blueprint->profile->audit
-					 ? put_off_supervisor
-					 : supervisor_start_restored,
-		.context = &clone->container,
+		.is_spare = order->is_spare,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
 	const int *output = order->output ?: (const int[]){null, null};
@@ -174,25 +162,6 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		return 0;
 	container_abandon(&clone->container);
 	return err->code;
-}
-
-/* Before the move: if the caller is killed after it, the container refuses to go on unwatched. */
-static int expect_supervisor(struct container *container, const char *root, const char *id,
-			     struct error *err)
-{
-	struct name_files unused;
-
-	if (!container_needs_supervisor(id, container->config, container->profile))
-		return 0;
-	container->record.supervised = true;
-	if (container_has_egress(id, container->config, container->profile))
-		name_files_redirect(container->arena, root, id, container->config, &unused);
-	return container_write_config(container, err) ?: container_write_record(container, err);
-}
-
-int clone_adopt(struct container *container, const char *root, const char *id, struct error *err)
-{
-	return container_read_config(container, err) ?: expect_supervisor(container, root, id, err) ?: container_move(container, root, id, err);
 }
 
 int create_without_streams(struct arena *arena, const struct prepared_container *prepared,

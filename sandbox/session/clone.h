@@ -36,16 +36,13 @@ struct clone_order {
 	const char *image;
 	/* NULL for none. */
 	const int *output;
-	/* Whether it gets its lasting id from clone_adopt(). Until then, only an audit is kept. */
+	/* As in struct restore_request. */
 	bool is_spare;
 };
 
 /* It comes back running and locked, with its id as its host name, and reseeded if a session. */
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err);
-
-/* container_move() to the id that it keeps, under which the caller then starts its supervisor. */
-int clone_adopt(struct container *container, const char *root, const char *id, struct error *err);
 
 /* container_create() with /dev/null for all three streams. */
 int create_without_streams(struct arena *arena, const struct prepared_container *prepared,

@@ -6,6 +6,8 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/checkpoint/criu_log.h"
 #include "runtime/lifecycle/pause.h"
+#include "runtime/monitor/idle.h"
+#include "runtime/state/ending.h"
 #include "sandbox/session/clone.h"
 
 /* An idle pause, or a salvage, may come between a wake and the lock that follows it. */
@@ -13,9 +15,14 @@
 
 void session_leave(struct session *session)
 {
-	if (session->container.dir >= 0 && session->settings.idle_pause_ms)
-		utimensat(session->container.dir, SESSION_FILE, NULL, 0);
-	container_close(&session->container);
+	struct container *container = &session->container;
+
+	container_mark_used(container);
+	/* What keeps the idle time of an earlier release's session looks at this file. */
+	if (container->dir >= 0 && session->settings.idle_pause_ms &&
+	    !container->record.timers.idle_pause_ms)
+		utimensat(container->dir, SESSION_FILE, NULL, 0);
+	container_close(container);
 }
 
 /* Variables are given up only when no later call could bring them back. */
@@ -37,9 +44,9 @@ static void pass_on_warning(const struct container *container)
 {
 	struct error left;
 
-	if (read_value_at(container->dir, SESSION_WARNING, left.message, sizeof(left.message)) ==
+	if (read_value_at(container->dir, IDLE_WARNING_FILE, left.message, sizeof(left.message)) ==
 		    0 &&
-	    unlinkat(container->dir, SESSION_WARNING, 0) == 0)
+	    unlinkat(container->dir, IDLE_WARNING_FILE, 0) == 0)
 		warning("%s", left.message);
 }
 
@@ -61,6 +68,16 @@ static int wake(struct session *session, const char *criu, struct error *err)
 	return resume_or_salvage(session, criu, err);
 }
 
+static int fail_not_running(const struct container *container, enum container_status status,
+			    struct error *err)
+{
+	struct ending ending;
+	bool has_cause = container_read_ending(container, &ending);
+
+	return fail_saying(err, -ESRCH, "session %s is %s%s%s", container->id,
+			   container_status_name(status), has_cause ? ": " : "", ending.message);
+}
+
 int session_enter(struct arena *arena, const struct session_address *address,
 		  enum container_lock lock, struct session *session, struct error *err)
 {
@@ -73,7 +90,7 @@ int session_enter(struct arena *arena, const struct session_address *address,
 		if (container_lock(container, lock, err) < 0 ||
 		    session_settings_read(container, &session->settings, err) < 0)
 			return err->code;
-		/* The minder sees to this, unless it was killed. */
+		/* The monitor sees to this, unless it was killed. */
 		if (session->settings.ends_at.set &&
 		    clock_now_ms() >= session->settings.ends_at.value) {
 			container_abandon(container);
@@ -84,8 +101,7 @@ int session_enter(struct arena *arena, const struct session_address *address,
 		if (status == STATUS_RUNNING)
 			return container_read_config(container, err);
 		if (status != STATUS_PAUSED || wakes == MAX_WAKES)
-			return fail_saying(err, -ESRCH, "session %s is %s", address->id,
-					   container_status_name(status));
+			return fail_not_running(container, status, err);
 		if (wake(session, address->criu, err) < 0)
 			return err->code;
 		session_leave(session);

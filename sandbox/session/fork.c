@@ -16,7 +16,8 @@ static int copy(struct session *session, const struct blueprint *blueprint,
 	const struct clone_order order = {*address, container->record.hibernation.image};
 	if (clone_restore(container->arena, blueprint, &order, &clone, err) < 0)
 		return err->code;
-	if (session_start_minder(&clone, address->criu, err) == 0)
+	if (container_set_timers(&clone.container, session_timers(&clone.settings, address->criu),
+				 err) == 0)
 		return 0;
 	container_abandon(&clone.container);
 	return err->code;

@@ -1,7 +1,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/monitor/supervisor.h"
 #include "sandbox/janitor.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/eval.h"
@@ -80,8 +79,7 @@ static int bring_up(struct session *session, const struct session_options *optio
 		session_learn_host_name(container);
 	if (session_settings_write(container, &session->settings, err) < 0 ||
 	    put_inputs(session, &options->sandbox.inputs, err) < 0 ||
-	    supervisor_start(container, err) < 0 || container_start(container, err) < 0 ||
-	    session_approve(container, approval, err) < 0 ||
+	    container_start(container, err) < 0 || session_approve(container, approval, err) < 0 ||
 	    container_lock(container, LOCK_SHARED, err) < 0)
 		return err->code;
 	return session->settings.python ? session_start_interpreter(session, err) : 0;
@@ -99,7 +97,23 @@ int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
 	return err->code;
 }
 
-/* What an `open` or a `fork` leaves that is killed along with its janitor. */
+int session_open(struct arena *arena, const struct sandbox_request *request,
+		 const struct session_options *options, const char *criu, struct error *err)
+{
+	auto_prepared_sandbox struct prepared_sandbox sandbox = NO_PREPARED_SANDBOX;
+	auto_session struct session session = NO_SESSION;
+
+	if (session_prepare(arena, request, options, &sandbox, err) < 0 ||
+	    session_start(arena, &sandbox, options, &session, err) < 0)
+		return err->code;
+	if (container_set_timers(&session.container, session_timers(&session.settings, criu),
+				 err) == 0)
+		return 0;
+	container_abandon(&session.container);
+	return err->code;
+}
+
+/* What an `open` or a `fork` leaves that is killed along with its guard. */
 static bool is_half_made(struct container *container)
 {
 	struct error ignored;

@@ -1,12 +1,11 @@
 /* A session that cannot be resumed goes on in a new container, with its files. */
-#include "runtime/monitor/supervisor.h"
 #include "sandbox/janitor.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/host_name.h"
 #include "sandbox/session/salvage_files.h"
 
 static int take_over(struct session *old, struct session *fresh, const struct plan *plan,
-		     struct error *err)
+		     const char *criu, struct error *err)
 {
 	struct container *container = &fresh->container;
 	auto_janitor struct janitor janitor = {-1};
@@ -17,8 +16,8 @@ static int take_over(struct session *old, struct session *fresh, const struct pl
 		return err->code;
 	session_learn_host_name(container);
 	return container_destroy(&old->container, err)
-		       ?: clone_adopt(container, old->container.root, old->container.id, err)
-		       ?: supervisor_start(container, err) ?: container_start(container, err);
+		       ?: container_adopt(container, old->container.root, old->container.id, session_timers(&fresh->settings, criu), err)
+		       ?: container_start(container, err);
 }
 
 int session_salvage(struct session *session, const char *criu, struct error *err)
@@ -37,8 +36,8 @@ int session_salvage(struct session *session, const char *criu, struct error *err
 	prepared.changes = blueprint.changes;
 	if (create_without_streams(arena, &prepared, &fresh.container, err) < 0)
 		return err->code;
-	if (take_over(session, &fresh, &prepared.plan, err) == 0)
-		return session_start_minder(&fresh, criu, err);
+	if (take_over(session, &fresh, &prepared.plan, criu, err) == 0)
+		return 0;
 	container_abandon(&fresh.container);
 	return err->code;
 }

@@ -45,11 +45,9 @@ int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
 		  const struct session_options *options, struct session *session,
 		  struct error *err);
 
-/* Has --lifetime count from now. Once it is over, no call is taken, with or without a minder. */
-int session_begin_lifetime(struct session *session, struct error *err);
-
-/* Starts the process that keeps --idle-pause and --lifetime, if either is set, and begins them. */
-int session_start_minder(struct session *session, const char *criu, struct error *err);
+/* Both of these for a session that is no template, and so has its --idle-pause and --lifetime. */
+int session_open(struct arena *arena, const struct sandbox_request *request,
+		 const struct session_options *options, const char *criu, struct error *err);
 
 /* Locks a session, and reads its config. One that is paused is woken first. */
 int session_enter(struct arena *arena, const struct session_address *address,

@@ -1,6 +1,9 @@
 #include "sandbox/session/settings.h"
 
+#include <sys/param.h>
+
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 
 #define FIELD(...) SCHEMA_FIELD(struct session_settings, __VA_ARGS__)
@@ -21,6 +24,17 @@ static const struct schema_field fields[] = {
 };
 const struct schema session_settings_schema = SCHEMA_STRUCT(struct session_settings, fields);
 
+struct timers session_timers(const struct session_settings *settings, const char *criu)
+{
+	struct timers timers = {MIN(settings->idle_pause_ms, INT64_MAX / 2), settings->ends_at,
+				criu};
+
+	if (settings->lifetime_ms && !timers.ends_at.set)
+		set_optional(timers.ends_at,
+			     clock_now_ms() + (int64_t)MIN(settings->lifetime_ms, INT64_MAX / 2));
+	return timers;
+}
+
 int session_settings_read(const struct container *container, struct session_settings *settings,
 			  struct error *err)
 {
@@ -34,6 +48,8 @@ int session_settings_read(const struct container *container, struct session_sett
 	if (settings->version != SESSION_VERSION)
 		return refuse(err, "session %s was opened by another version of runcage",
 			      container->id);
+	if (container->record.timers.ends_at.set)
+		settings->ends_at = container->record.timers.ends_at;
 	return 0;
 }
 

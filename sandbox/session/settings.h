@@ -8,8 +8,6 @@
 #define SESSION_VERSION 1
 /* Locked by whoever wakes the session, as SESSION_FILE is by whoever uses its interpreter. */
 #define SESSION_WAKE_LOCK "wake.lock"
-/* Why an idle pause only froze it, for the next call to say. */
-#define SESSION_WARNING "warning"
 
 struct session_settings {
 	uint32_t version;
@@ -17,7 +15,7 @@ struct session_settings {
 	const char *preload;
 	uint64_t idle_pause_ms;
 	uint64_t lifetime_ms;
-	/* When that is up, as a deadline. A copy of the session has a lifetime of its own. */
+	/* When that is up: from the record, unless an earlier release opened the session. */
 	optional_i64 ends_at;
 	/* Its `output` is unused: the default for that depends on the call. */
 	struct call_limits limits;
@@ -27,6 +25,9 @@ struct session_settings {
 };
 
 extern const struct schema session_settings_schema;
+
+/* For its record. A lifetime that has not begun counts from now. */
+struct timers session_timers(const struct session_settings *settings, const char *criu);
 
 int session_settings_read(const struct container *container, struct session_settings *settings,
 			  struct error *err);

@@ -16,7 +16,7 @@ static void answer_with_exit(const struct order *order, const struct outcome *ou
 	order_answer(order, outcome, &response.base);
 }
 
-static void tell_supervisor(const struct task *task, struct arena *arena)
+static void tell_monitor(const struct task *task, struct arena *arena)
 {
 	auto_container struct container container = NO_CONTAINER;
 	struct error ignored;
@@ -32,7 +32,7 @@ static int remove_task(const struct order *order, struct arena *arena, struct ou
 	const struct task *task = order->task;
 
 	(void)outcome;
-	tell_supervisor(task, arena);
+	tell_monitor(task, arena);
 	int result = store_remove(arena, task->request->bundle, err);
 	logger_end(task->init->logger);
 	return result;

@@ -19,7 +19,7 @@ def work_and_check(container, log, name):
     before = len(log.lines())
     container.sh(f"echo '{JOB.format(name)}' >/tmp/draft; mv /tmp/draft /tmp/job")
     container.wait_for_output(f"{name} hello")
-    container("exec", "true")  # the supervisor catches up before it lets a process in
+    container("exec", "true")  # the monitor catches up before it lets a process in
     new = [line for line in log.lines()[before:] if line["id"] == container.id]
     assert ["cat", f"/tmp/{name}"] in [line.get("argv") for line in new]
     assert f"/tmp/{name}" in [line.get("path") for line in new]
@@ -48,7 +48,7 @@ def test_after_hibernations(allowing, log, bundle):
 def test_a_hibernated_container_holds_no_files_in_memory(runtime, log, bundle):
     container = runtime.under({"audit": log}).start(bundle.sh("echo ready; sleep 600"))
     container.wait_for_output("ready")
-    held = Path(f"/proc/{runtime.snapshot.added_processes()['runcage-super']}/fd")
+    held = Path(f"/proc/{runtime.snapshot.added_processes()['runcage-monitor']}/fd")
     assert "/tmp" in [os.readlink(fd) for fd in held.iterdir()]
     container("pause", "--hibernate")
     assert not {"/", "/tmp"} & {os.readlink(fd) for fd in held.iterdir()}

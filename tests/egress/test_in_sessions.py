@@ -42,7 +42,7 @@ def work_and_check(session, log, name):
     verdict = json.loads(session.runtime("session", "eval", session.id, "--json", code).stdout)
     assert verdict["result"] == "('hello', 'refused')", verdict
     session.runtime("session", "exec", session.id, "--", "unshare", "-U", check=False)
-    session("exec", "true")  # the supervisor catches up before it lets a process in
+    session("exec", "true")  # the monitor catches up before it lets a process in
     new = [line for line in log.lines()[before:] if line["id"] == session.id]
     assert ["touch", name] in [line.get("argv") for line in new]
     assert f"/workspace/{name}" in [line.get("path") for line in new]

@@ -15,7 +15,8 @@ RESOLVE = "import socket; socket.gethostbyname(socket.gethostname()), socket.get
 def test_a_fork_that_is_killed_leaves_nothing_or_a_session(runtime, open_session):
     def attempt(step):
         injector.run(step, "kill")
-        wait_until(lambda: "runcage" not in runtime.snapshot.added_processes(), "its janitor")
+        wait_until(lambda: not {"runcage", "runcage-guard"} & {*runtime.snapshot.added_processes()},
+                   "its guard")
         if copy.id in runtime.ids():
             assert copy.value("kept") == "7"
             copy.call("close")
@@ -29,7 +30,7 @@ def test_a_fork_that_is_killed_leaves_nothing_or_a_session(runtime, open_session
     injector.each(steps, 10, attempt)
 
 
-def test_close_takes_what_is_left_when_the_janitor_is_killed_too(runtime, session, tmp_path, criu):
+def test_close_takes_what_is_left_when_the_guard_is_killed_too(runtime, session, tmp_path, criu):
     (tmp_path / "slow").mkdir()
     (tmp_path / "slow/tar").write_text(f"""#!/bin/sh -p
         case $1 in --extract) touch {tmp_path}/stalled; sleep 9 ;; esac; exec /bin/tar "$@" """)
@@ -38,8 +39,9 @@ def test_close_takes_what_is_left_when_the_janitor_is_killed_too(runtime, sessio
                          env={"PATH": f"{tmp_path}/slow:{criu.parent}:/usr/bin"})
     wait_until((tmp_path / "stalled").exists)
     children = open(f"/proc/{fork.pid}/task/{fork.pid}/children").read().split()
-    janitor, = (pid for pid in children if open(f"/proc/{pid}/comm").read() == "runcage\n")
-    for pid in int(janitor), fork.pid:
+    # The second guard is CRIU's.
+    guard, _ = (pid for pid in children if open(f"/proc/{pid}/comm").read() == "runcage-guard\n")
+    for pid in int(guard), fork.pid:
         os.kill(pid, signal.SIGKILL)
     assert "copy" in runtime.ids()
     session.named("copy").call("close")

@@ -232,7 +232,7 @@ def test_root_on_a_set_gid_volume_keeps_its_helper(runtime, bundle, volume):
     volume.chmod(0o2777)
     container = start(runtime, bundle.bind(volume, "/volume"),
                       "trap 'mkdir /volume/d && chmod 2750 /volume/d' USR2")
-    assert "runcage-chmod" in container("pause").stderr
+    assert "set-gid volume" in container("pause").stderr
     container("resume")
     container("kill", "USR2")
     wait_until(lambda: (volume / "d").exists() and (volume / "d").stat().st_mode & 0o7777 == 0o2750)

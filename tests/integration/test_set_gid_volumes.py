@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from harness import execute, is_alive, probe, wait_until
+from harness import execute, probe, wait_until
 
 GROUP = 2000
 PYTHON = """
@@ -122,24 +122,27 @@ attempt(os.chmod, "foreign", 0o2777)
     assert modes(volume) == {"foreign": 0o2750}
 
 
-def test_the_helper_comes_with_such_a_volume_and_nothing_passes_without_it(runtime, bundle, volume):
+def test_a_monitor_comes_with_such_a_volume_and_nothing_runs_without_it(runtime, bundle, volume):
     (volume / "file").touch()
     bundle.install(probe("attempt")).bind(volume, "/volume").process["cwd"] = "/volume"
     bundle.process["user"]["additionalGids"] = [GROUP]
-    container = runtime.start(bundle.sh(
-        "until test -e go; do sleep 0.02; done; chmod 2700 folder; attempt fchmodat openat"))
-    helper = wait_until(lambda: runtime.snapshot.added_processes().get("runcage-chmod"))
+    container = runtime.start(bundle.args("sleep", "1000"))
+    monitor = runtime.snapshot.added_processes()["runcage-monitor"]
     assert container.sh("mkdir folder; chmod 2750 folder; attempt fchmodat") == "fchmodat EPERM"
-    os.kill(helper, signal.SIGKILL)
-    wait_until(lambda: not is_alive(helper))
-    (volume / "go").touch()
+    assert runtime.snapshot.added_processes()["runcage-monitor"] == monitor
+    os.kill(monitor, signal.SIGKILL)
     container.wait_for("stopped")
-    assert container.output().endswith("fchmodat ENOSYS\nopenat EPERM\n")
-    assert modes(volume) == {"file": 0o644, "folder": 0o2750, "go": 0o644}
+    assert modes(volume) == {"file": 0o644, "folder": 0o2750}
     container.delete()
     runtime.assert_clean()
 
     execute("chmod", "g-s", volume)
     plain = runtime.start(bundle.args("sleep", "1000"))
     assert "not permitted" in plain.sh("chmod 2700 folder 2>&1; true")
-    assert "runcage-chmod" not in runtime.snapshot.added_processes()
+    assert "runcage-monitor" not in runtime.snapshot.added_processes()
+
+    # An `exec` that finds the bit set since the start has a monitor for as long as it lasts.
+    execute("chmod", "g+s", volume)
+    assert plain.sh("chmod 2700 folder; attempt fchmodat") == "fchmodat EPERM"
+    assert modes(volume) == {"file": 0o644, "folder": 0o2700}
+    wait_until(lambda: "runcage-monitor" not in runtime.snapshot.added_processes())

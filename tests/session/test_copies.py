@@ -1,5 +1,6 @@
 """Hibernation and forks."""
 
+import json
 import shutil
 
 from harness import wait_until
@@ -51,6 +52,8 @@ def test_files_outlast_an_image_that_criu_refuses(open_session, tmp_path):
                            "--lifetime", "1h", "--audit", tmp_path / "audit.jsonl")
     session.value("import ctypes; gone = ctypes.CDLL('/opt/lib/libm.so')")
     session.sh("mkdir d; echo a >d/f; ln d/f hard; ln -s d/f soft; echo b >/tmp/t; echo c >~/h")
+    record = session.runtime.root / session.id / "state.json"
+    ends_at = json.loads(record.read_text())["endsAt"]
     session("pause", "--hibernate")
     with library.open("ab") as upgraded:
         upgraded.write(b"a later version")
@@ -61,7 +64,7 @@ def test_files_outlast_an_image_that_criu_refuses(open_session, tmp_path):
     assert session.runtime.ids() == [session.id]
     AuditLog(tmp_path / "audit.jsonl").wait_for("exec", id=session.id,
                                                 argv=["cat", "soft", "/tmp/t", "/home/sandbox/h"])
-    assert "runcage-minder" in session.runtime.snapshot.added_processes()
+    assert json.loads(record.read_text())["endsAt"] == ends_at
     session("pause", "--hibernate")
     assert session.value("loaded") == "1"
 

@@ -14,7 +14,7 @@ USE = "ls; touch used; hostname"
 
 @pytest.mark.parametrize("case, most", [("ready", 6), ("empty", 4), ("refill", 4)])
 def test_at_each_step(make_pool, runtime, case, most):
-    # The minder of a lifetime would keep the injector waiting for the refill's end.
+    # The monitor of a lifetime would keep the injector waiting for the refill's end.
     options = [] if case == "refill" else ["--lifetime", "1h"]
     pool, handed_out = make_pool(1, *options), set()
 
@@ -23,8 +23,8 @@ def test_at_each_step(make_pool, runtime, case, most):
         name, = runtime("session", "exec", ID, "--", "sh", "-c", USE).stdout.split()
         assert name not in handed_out
         handed_out.add(name)
-        settings = json.loads((runtime.root / ID / "session.json").read_text())
-        assert ("endsAt" in settings) == bool(options), "its lifetime is not kept"
+        record = json.loads((runtime.root / ID / "state.json").read_text())
+        assert ("endsAt" in record) == bool(options), "its lifetime is not kept"
         Container(runtime, ID).delete()
 
     def claim_and_refill():

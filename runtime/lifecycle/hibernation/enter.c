@@ -34,7 +34,7 @@ static int refuse_losses(const struct plan *plan, struct error *err)
 	if (chmod_helper_is_needed(plan))
 		return refuse(
 			err,
-			"as root on a set-gid volume it needs runcage-chmod, which would be lost");
+			"as root on a set-gid volume its chmod goes through a seccomp listener, which would be lost");
 	if (config_namespace(config, NAMESPACE_USER) &&
 	    config_namespace(config, NAMESPACE_NETWORK) &&
 	    (has_peers || !config_makes_namespace(config, NAMESPACE_NETWORK)))

@@ -27,7 +27,7 @@ struct waking {
 	int holder;
 	/* What the keeper stays with. */
 	int init;
-	int monitor;
+	int caller;
 	int exit_status;
 	int terminal;
 	struct process_identity tied_to;
@@ -221,20 +221,20 @@ static int wake(void *context, fd_array *kept, struct error *err)
 	if (hibernation_release(&asleep.hibernation, &later) < 0)
 		warning("%s", later.message);
 	waking->tied_to = asleep.tied_to;
-	waking->monitor = process_open(&asleep.tied_to);
-	const int needed[] = {waking->init, waking->monitor, waking->exit_status, waking->terminal};
+	waking->caller = process_open(&asleep.tied_to);
+	const int needed[] = {waking->init, waking->caller, waking->exit_status, waking->terminal};
 	for_each_in_array(fd, needed)
 		*array_push(container->arena, kept) = *fd;
 	return 0;
 }
 
-/* An init that was to die with its monitor still does. */
+/* An init that was to die with its caller still does. */
 static void wait_for_init(void *context)
 {
 	const struct waking *waking = context;
-	struct pollfd ends[] = {{waking->init, POLLIN}, {waking->monitor, POLLIN}};
+	struct pollfd ends[] = {{waking->init, POLLIN}, {waking->caller, POLLIN}};
 
-	if (waking->tied_to.pid > 0 && (waking->monitor < 0 || poll(ends, COUNT_OF(ends), -1) > 0))
+	if (waking->tied_to.pid > 0 && (waking->caller < 0 || poll(ends, COUNT_OF(ends), -1) > 0))
 		process_signal(waking->init, SIGKILL);
 	dprintf(waking->exit_status, "%d\n", process_reap(waking->init));
 }

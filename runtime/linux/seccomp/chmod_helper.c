@@ -178,47 +178,26 @@ static int answer_to(int listener, const struct seccomp_notif *notice)
 	pid_t pid = process_clone(0, -1, &worker);
 
 	if (pid == 0)
-		_exit(-carry_out(listener, notice));
+		_exit(process_close_others(3, &listener, 1) < 0 ? EPERM
+								: -carry_out(listener, notice));
 	if (pid < 0 || wait_readable(worker, clock_now_ms() + CALL_TIMEOUT_MS) < 0)
 		return -EPERM;
 	int status = process_reap(worker);
 	return status >= 0 && status < 128 ? -status : -EPERM;
 }
 
-static _Noreturn void serve(int listener)
+bool chmod_helper_answer(int listener)
 {
 	struct pollfd watched = {listener, POLLIN};
+	struct seccomp_notif notice = {};
 
-	prctl(PR_SET_NAME, "runcage-chmod");
-	process_reset_signals();
-	/* This lets go of the container's lock, and of pipes that an engine reads. */
-	if (process_close_others(0, &listener, 1) < 0 || chdir("/") < 0)
-		_exit(1);
-	while (TEMP_FAILURE_RETRY(poll(&watched, 1, -1)) > 0 && watched.revents & POLLIN) {
-		struct seccomp_notif notice = {};
-		/* Either fails if the caller has been killed or interrupted meanwhile. */
-		if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0)
-			ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
-			      &(struct seccomp_notif_resp){.id = notice.id,
-							   .error = answer_to(listener, &notice)});
-		usleep(REST_MICROSECONDS);
-	}
-	_exit(0);
-}
-
-int chmod_helper_start(int listener, struct error *err)
-{
-	auto_close int middle = -1;
-	pid_t pid = process_clone(0, -1, &middle);
-
-	/* The helper is a grandchild, so that the caller has nothing to reap later. */
-	if (pid == 0) {
-		pid_t helper = setsid() < 0 ? -1 : fork();
-		if (helper == 0)
-			serve(listener);
-		_exit(helper < 0);
-	}
-	if (pid < 0 || process_reap(middle) != 0)
-		return fail(err, pid < 0 ? pid : -EAGAIN, "start runcage-chmod");
-	return 0;
+	if (TEMP_FAILURE_RETRY(poll(&watched, 1, -1)) <= 0 || !(watched.revents & POLLIN))
+		return false;
+	/* Either fails if the caller has been killed or interrupted meanwhile. */
+	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0)
+		ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND,
+		      &(struct seccomp_notif_resp){.id = notice.id,
+						   .error = answer_to(listener, &notice)});
+	usleep(REST_MICROSECONDS);
+	return true;
 }

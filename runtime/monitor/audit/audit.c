@@ -161,14 +161,14 @@ void audit_catch_up(struct audit *audit)
 		continue;
 }
 
-int64_t audit_list_descriptors(const struct audit *audit, struct pollfd fds[AUDIT_DESCRIPTORS])
+int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPTORS])
 {
 	const int all[AUDIT_DESCRIPTORS] = {audit->tracer.executions.ring.fd,
 					    audit->tracer.destinations.ring.fd, audit->denials.fd,
 					    audit->files.inotify, audit->listeners};
 
 	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
-		fds[i] = (struct pollfd){is_attached(audit) ? all[i] : -1, POLLIN};
+		fds[i] = is_attached(audit) ? all[i] : -1;
 	return !is_attached(audit) ? NO_DEADLINE : audit->files.to_list ? 0 : audit->check_at;
 }
 
@@ -264,8 +264,8 @@ int audit_open(struct audit *audit, const struct container *container, struct eg
 				.denials = NO_DENIAL_WATCH};
 	if (!is_on(audit))
 		return 0;
-	if (container->audit_listener > 0)
-		return audit_listen(audit, container->audit_listener, err) ?: open_log(audit, err);
+	if (container->listener > 0)
+		return audit_listen(audit, container->listener, err) ?: open_log(audit, err);
 	if (!caller_is_host_root())
 		return refuse(err, "without root, an audit log needs a hardened profile");
 	if (!cgroup)

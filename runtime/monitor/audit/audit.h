@@ -1,8 +1,6 @@
 /* A container's audit: all that is watched, and what the log says of it. */
 #pragma once
 
-#include <poll.h>
-
 #include "runtime/monitor/audit/denials.h"
 #include "runtime/monitor/audit/files.h"
 #include "runtime/monitor/audit/tracer.h"
@@ -52,7 +50,7 @@ void audit_detach(struct audit *audit);
 int audit_reattach(struct audit *audit, pid_t init, struct error *err);
 
 /* Returns when audit_advance() is next due, whatever the descriptors say. */
-int64_t audit_list_descriptors(const struct audit *audit, struct pollfd fds[AUDIT_DESCRIPTORS]);
+int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPTORS]);
 
 /* Logs a bounded part of what has happened. */
 void audit_advance(struct audit *audit);

@@ -1,4 +1,4 @@
-/* The supervisor's side of egress: runs runcage-egress, and puts its reports in the audit log. */
+/* The monitor's side of egress: runs runcage-egress, and puts its reports in the audit log. */
 #pragma once
 
 #include "runtime/monitor/audit/log.h"
@@ -14,7 +14,7 @@ enum {
 struct egress_helper {
 	struct egress_rules rules;
 	struct audit_log *log;
-	/* The container's, which the supervisor owns. */
+	/* The container's, which the monitor owns. */
 	int folder;
 	/* To poll. Each is -1 once its process has ended. */
 	int reports[EGRESS_PROCESSES];

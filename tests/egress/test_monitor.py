@@ -44,7 +44,7 @@ def test_the_time_counts_from_the_start_and_goes_on_while_frozen(runtime, bundle
     container("start")
     container("pause", "--freeze", check=False)
     container.wait_for("stopped")
-    wait_until(lambda: not runtime.snapshot.added_processes(), "the supervisor to end")
+    wait_until(lambda: not runtime.snapshot.added_processes(), "the monitor to end")
 
 
 def test_only_a_true_pause_container_is_exempt(runtime, make_bundle):
@@ -58,22 +58,22 @@ def test_only_a_true_pause_container_is_exempt(runtime, make_bundle):
     assert pause.status == "running"
 
 
-def test_there_is_no_supervisor_unless_needed(runtime, bundle):
+def test_there_is_no_monitor_unless_needed(runtime, bundle):
     runtime.start(bundle.args("sleep", 600))
     assert set(runtime.snapshot.added_processes()) == {"sleep"}
 
 
 def test_it_holds_none_of_the_callers_descriptors(runtime, bundle):
     runtime.start(limited(bundle, "1h").args("sleep", 600))
-    for name in "runcage-super", "runcage-guard":
+    for name in "runcage-monitor", "runcage-guard":
         process = f"/proc/{runtime.snapshot.added_processes()[name]}"
         held = [os.readlink(entry) for entry in os.scandir(f"{process}/fd")]
         assert not [link for link in held if link.endswith(".log") or link.startswith("pipe")]
         assert os.readlink(f"{process}/cwd") == "/"
 
 
-@pytest.mark.parametrize("name", ["runcage-super", "runcage-guard"])
-def test_a_container_does_not_outlive_its_supervisor(runtime, bundle, log, name):
+@pytest.mark.parametrize("name", ["runcage-monitor", "runcage-guard"])
+def test_a_container_does_not_outlive_its_monitor(runtime, bundle, log, name):
     container = runtime.under({"audit": log}).start(bundle.args("sleep", 600))
     os.kill(runtime.snapshot.added_processes()[name], signal.SIGKILL)
     container.wait_for("stopped")
@@ -82,16 +82,18 @@ def test_a_container_does_not_outlive_its_supervisor(runtime, bundle, log, name)
     runtime.assert_clean()
 
 
-def test_a_container_does_not_start_without_its_supervisor(runtime, bundle):
+def test_a_container_does_not_start_without_its_monitor(runtime, bundle):
     container = runtime.create(limited(bundle, "1h").sh("echo ran"))
-    (runtime.root / container.id / "supervisor.sock").unlink()
-    assert "supervisor" in runtime.fails("start", container.id)
+    socket = runtime.root / container.id / "supervisor.sock"
+    socket.unlink()
+    socket.touch()
+    assert "monitor" in runtime.fails("start", container.id)
     container.delete()
     assert container.output() == ""
     runtime.assert_clean()
 
 
-@pytest.mark.parametrize("victim", ["runcage", "runcage-super"])
+@pytest.mark.parametrize("victim", ["runcage", "runcage-monitor"])
 def test_a_killed_sandbox_leaves_no_helper(runtime, log, victim):
     sandbox = runtime.spawn("sandbox", "--allow-host", "allowed.test", "--audit", log, "--",
                             "sh", "-c", "echo ready; sleep 600")

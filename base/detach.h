@@ -1,0 +1,18 @@
+/* The one way to start a process that outlives its caller, and to have it hold nothing of theirs.
+ */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Like fork(), and safe in a process with threads: returns 0 in the new process, 1 in the caller,
+ * or a negative errno. The new one is an orphan in a new session, with default signals, an empty
+ * event loop and `name` in ps. It starts in the v2 cgroup `cgroup`, unless that is -1 or refuses.
+ */
+int detach_fork(const char *name, int cgroup);
+
+/*
+ * Then lets go of the working directory, of warnings, and of all descriptors but `kept`, and so of
+ * the caller's locks and pipes. The standard streams become /dev/null. Returns a negative errno.
+ */
+int detach_let_go(const int *kept, size_t count);
