@@ -215,7 +215,7 @@ static struct finding check_tier(struct examination *exam, enum profile_isolatio
 					"get a container to start first"};
 	if (trial_run(exam->call, isolation, &err) < 0)
 		return (struct finding){arena_printf(arena, "%s: %s", path, err.message), advice};
-	return (struct finding){arena_printf(arena, "%s ran a program", path)};
+	return (struct finding){arena_printf(arena, "%s ran a program under load", path)};
 }
 
 static const struct {

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/state/ending.h"
 
 #define TIER_TIMEOUT_MS 60000
 
@@ -42,7 +43,7 @@ static void add_host_programs(struct arena *arena, struct oci_config *config)
 	}
 }
 
-static int make_config(struct arena *arena, const char *command, struct oci_config *config,
+static int make_config(struct arena *arena, string_list command, struct oci_config *config,
 		       struct error *err)
 {
 	struct json *root;
@@ -52,7 +53,7 @@ static int make_config(struct arena *arena, const char *command, struct oci_conf
 	result = result ?: config_from_json(arena, "the trial's config", root, config, err);
 	if (result < 0)
 		return result;
-	config->process->args = split_words(arena, command);
+	config->process->args = command;
 	add_host_programs(arena, config);
 	if (!caller_is_host_root()) {
 		*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
@@ -65,7 +66,7 @@ static int make_config(struct arena *arena, const char *command, struct oci_conf
 }
 
 static int start(const struct invocation *call, enum profile_isolation isolation,
-		 const char *command, struct trial *trial, struct error *err)
+		 string_list command, struct trial *trial, struct error *err)
 {
 	struct arena *arena = call->arena;
 	struct prepared_container *prepared = arena_new(arena, struct prepared_container);
@@ -97,18 +98,23 @@ static int start(const struct invocation *call, enum profile_isolation isolation
 
 int trial_start(const struct invocation *call, struct trial *trial, struct error *err)
 {
-	return start(call, ISOLATION_NAMESPACES, "sleep 600", trial, err);
+	return start(call, ISOLATION_NAMESPACES, split_words(call->arena, "sleep 600"), trial, err);
 }
 
 int trial_run(const struct invocation *call, enum profile_isolation isolation, struct error *err)
 {
 	auto_trial struct trial trial = NO_TRIAL;
+	string_list command = split_words(call->arena, "sh -c");
+	struct ending ending;
 
-	if (start(call, isolation, tiers[isolation]->trial, &trial, err) < 0)
+	*array_push(call->arena, &command) = tiers[isolation]->trial;
+	if (start(call, isolation, command, &trial, err) < 0)
 		return err->code;
 	int status = wait_readable(trial.init.pidfd, clock_now_ms() + TIER_TIMEOUT_MS)
 			     ?: process_reap(trial.init.pidfd);
 	if (status < 0)
 		return fail(err, status, "wait for its program");
+	if (container_read_ending(&trial.container, &ending))
+		return fail_saying(err, -ECHILD, "%s", ending.message);
 	return status == 0 ? 0 : fail_saying(err, -ECHILD, "it ended with status %d", status);
 }

@@ -62,10 +62,12 @@ int child_hand_over(struct child *child, enum message_type type, int fd, struct 
 /* With all else closed or moved away, a new pair gets the door's numbers. */
 static int make_door(struct child *child, struct error *err)
 {
-	int *const own[] = {&child->channel, &child->gate.go, &child->gate.report};
+	int *const own[] = {&child->channel, &child->gate.go, &child->gate.report, &child->tier_fd};
 	int ends[2];
 
 	for_each_in_array(fd, own) {
+		if (**fd < 0)
+			continue;
 		int moved = fcntl(**fd, F_DUPFD_CLOEXEC, DOOR_KNOCKING_FD + 1);
 		if (moved < 0)
 			return fail(err, -errno, "make room for the container's door");
@@ -82,7 +84,8 @@ static int make_door(struct child *child, struct error *err)
 int child_settle_descriptors(struct child *child, struct error *err)
 {
 	const struct launch_io *io = child->launch->io;
-	const int keep[] = {child->channel, child->gate.go, child->gate.report, io->channel};
+	const int keep[] = {child->channel, child->gate.go, child->gate.report, child->tier_fd,
+			    io->channel};
 	int result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
 
 	if (result < 0)

@@ -26,6 +26,9 @@ struct child {
 	/* For an init. */
 	struct namespace_set joined;
 	struct gate gate;
+	int state_dir;
+	/* One that the tier wants kept by child_settle_descriptors(), or -1. */
+	int tier_fd;
 	/* For `exec`: the init, the namespaces to join, and its root if that is a chroot. */
 	const struct launch_target *target;
 	uint64_t target_namespaces;

@@ -29,6 +29,7 @@ static struct child new_child(const struct launch *launch)
 		.proc = -1,
 		.cgroup = -1,
 		.gate = {-1, -1},
+		.tier_fd = -1,
 		.target_root = -1,
 	};
 
@@ -105,15 +106,15 @@ static bool needs_first_stage(const struct child *child)
 	return child->plan->new_namespaces & (CLONE_NEWUSER | CLONE_NEWTIME);
 }
 
-static int start_init(struct parent *parent, struct child *child, int state_dir,
-		      string_list *unenforced, struct error *err)
+static int start_init(struct parent *parent, struct child *child, string_list *unenforced,
+		      struct error *err)
 {
 	const struct launch *launch = parent->launch;
 	auto_fd_list struct fd_list tasks = {};
 
 	if (prepare_child(child, err) < 0 ||
 	    namespaces_open(child->plan->config, &child->joined, err) < 0 ||
-	    gate_make(state_dir, &child->gate, err) < 0 ||
+	    gate_make(child->state_dir, &child->gate, err) < 0 ||
 	    cgroup_create_for_clone(launch->cgroup, &child->cgroup, err) < 0)
 		return err->code;
 	child->in_user_namespace = child->plan->new_namespaces & CLONE_NEWUSER ||
@@ -124,7 +125,7 @@ static int start_init(struct parent *parent, struct child *child, int state_dir,
 	const struct cgroup_setup setup = launch_cgroup_setup(launch->plan, parent->process->pid);
 	if (cgroup_create(launch->arena, launch->cgroup, &setup, &tasks, unenforced, err) < 0 ||
 	    greet(parent, child, &tasks, err) < 0 || parent_serve(parent, err) < 0 ||
-	    gate_publish(state_dir, err) < 0)
+	    gate_publish(child->state_dir, err) < 0)
 		return err->code;
 	return channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err);
 }
@@ -146,8 +147,8 @@ int launch_init(const struct launch *launch, int state_dir, struct launched_proc
 	struct child child = new_child(launch);
 
 	*init = (struct launched_process)NO_PROCESS;
-	return conclude(&parent, &child, start_init(&parent, &child, state_dir, unenforced, err),
-			err);
+	child.state_dir = state_dir;
+	return conclude(&parent, &child, start_init(&parent, &child, unenforced, err), err);
 }
 
 static int find_target(struct child *child, struct error *err)

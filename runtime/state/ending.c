@@ -22,12 +22,13 @@ void container_note_ending(const struct container *container, const char *limit,
 
 bool container_read_ending(const struct container *container, struct ending *ending)
 {
-	char text[sizeof(*ending)], *message = text;
+	const struct tier *tier = container_tier(container);
+	char text[sizeof(*ending)] = "", *message = text;
+	bool noted = read_value_at(container->dir, ENDING_FILE, text, sizeof(text)) >= 0;
 
-	*ending = (struct ending){};
-	if (read_value_at(container->dir, ENDING_FILE, text, sizeof(text)) < 0)
-		return false;
 	snprintf(ending->limit, sizeof(ending->limit), "%s", strsep(&message, "\n"));
 	snprintf(ending->message, sizeof(ending->message), "%s", message ? message : "");
-	return true;
+	if (*ending->limit || !tier->explain_end)
+		return noted;
+	return tier->explain_end(container->dir, ending->message, sizeof(ending->message)) || noted;
 }

@@ -17,5 +17,5 @@ struct ending {
 void container_note_ending(const struct container *container, const char *limit,
 			   const char *message);
 
-/* False, with `ending` empty, if nothing was noted. */
+/* False, with `ending` empty, if nothing was noted and the tier's kernel has not crashed. */
 bool container_read_ending(const struct container *container, struct ending *ending);

@@ -1,11 +1,13 @@
 """Bundles and Podman under a profile with "isolation": "gvisor"."""
 
 import os
+import re
 import stat
+import time
 
 import pytest
 
-from harness import BUILD, tool
+from harness import BUILD, execute, tool
 from harness.engines import Podman, image_archive
 from harness.podman_profile import podman_seccomp
 from harness.shim import Task, shim_containerd
@@ -76,9 +78,37 @@ def test_a_terminal(gvisor, bundle, console):
     terminal.read_until("interrupted")
 
 
-def test_a_profiles_timeout(runtime, bundle):
-    limited = runtime.under({"isolation": "gvisor", "limits": {"timeout": "8s"}})
-    limited.start(bundle.args("sleep", "600")).wait_for("stopped")
+def test_a_profiles_timeout(runtime, gvisor, bundle):
+    bundle.sh("echo up; sleep 600")
+    unlimited, began = gvisor.start(bundle), time.monotonic()
+    limited = runtime.under({"isolation": "gvisor", "limits": {"timeout": "8s"}}).start(bundle)
+    limited.wait_for_output("up")
+    limited.wait_for("stopped")
+    assert time.monotonic() - began >= 8
+    assert (runtime.root / limited.id / "crash.log").read_text() == ""
+    assert unlimited.sh("echo alive") == "alive"
+
+
+def test_a_time_namespace_without_offsets(gvisor, bundle):
+    bundle.linux["namespaces"].append({"type": "time"})
+    container = gvisor.start(bundle.args("sleep", 600))
+    assert "Starting gVisor" in container.sh("dmesg")
+    container.delete()
+    bundle.linux["timeOffsets"] = {"monotonic": {"secs": 60}}
+    assert "does not support time namespaces" in gvisor.refuses(bundle)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_runsc_finds_its_parts_beside_it(runtime, bundle, wrap_runsc, tmp_path, linked):
+    folder = wrap_runsc('"$(dirname "$(readlink -f "$0")")/gvisor-bin/part"')
+    if linked:
+        (tmp_path / "runsc").symlink_to(folder / "runsc")
+        runtime.env["PATH"] = str(tmp_path)
+    gvisor = runtime.under({"isolation": "gvisor"})
+    assert "status 127" in gvisor.refuses(bundle.args("true"))
+    (folder / "gvisor-bin").mkdir()
+    (folder / "gvisor-bin/part").symlink_to("/bin/true")
+    assert "Starting gVisor" in gvisor.sh(bundle, "dmesg")
 
 
 def test_a_missing_program_fails_the_start(gvisor, bundle):
@@ -141,7 +171,8 @@ def test_the_shim(gvisor, tmp_path, busybox_rootfs):
         ctr.close()
 
 
-def test_podman(runtime, tmp_path, busybox_rootfs):
+@pytest.fixture
+def podman_under(runtime, tmp_path, busybox_rootfs):
     def under(extends):
         wrapper = tmp_path / f"runcage-gvisor-{extends}"
         profile = runtime.under({"extends": extends, "isolation": "gvisor"}).profile
@@ -151,24 +182,43 @@ def test_podman(runtime, tmp_path, busybox_rootfs):
         return podman.under(wrapper)
 
     podman = Podman(tmp_path / "podman")
-    closed, networked = under("untrusted"), under("networked")
     try:
         podman.load(image_archive(busybox_rootfs, tmp_path / "image.tar"))
-        result = closed.run(command=["sh", "-c", "dmesg; ip -o addr; exit 3"], check=False)
-        assert result.returncode == 3, result
-        assert "Starting gVisor" in result.stdout and "10.88." not in result.stdout
-        name = closed.start()
-        assert "Starting gVisor" in closed.exec(name, "dmesg", "--tty")
-        closed("pause", name)
-        assert closed.is_frozen(name)
-        closed("unpause", name)
-        closed("update", "--memory", "300m", name)
-        assert closed.limit(name, "memory") == 300 << 20
-        # A runsc from before August 2024 takes every namespace of a recent kernel for the host's.
-        result = networked.run(command=["ip", "-o", "addr"], check=False)
-        assert "10.88." in result.stdout or (
-            result.stdout == "" and "in root network namespace" in result.stderr)
-        closed("pod", "create", "--name", "pod", "--infra=false")
-        assert "support pods" in closed.fails("run", "--pod", "pod", "localhost/busybox:1", "true")
+        yield under
     finally:
         podman.close()
+
+
+def test_podman(podman_under):
+    closed = podman_under("untrusted")
+    result = closed.run(command=["sh", "-c", "dmesg; ip -o addr; exit 3"], check=False)
+    assert result.returncode == 3, result
+    assert "Starting gVisor" in result.stdout and "10.88." not in result.stdout
+    name = closed.start()
+    assert "Starting gVisor" in closed.exec(name, "dmesg", "--tty")
+    closed("pause", name)
+    assert closed.is_frozen(name)
+    closed("unpause", name)
+    closed("update", "--memory", "300m", name)
+    assert closed.limit(name, "memory") == 300 << 20
+    closed("pod", "create", "--name", "pod", "--infra=false")
+    assert "support pods" in closed.fails("run", "--pod", "pod", "localhost/busybox:1", "true")
+
+
+def runsc_refuses_networks():
+    """One from before August 2024 takes any namespace that has this file for the host's."""
+    date = re.search(r"\d{8}", execute(tool("runsc"), "--version").stdout)[0]
+    return date < "20240801" and execute(
+        "unshare", "--net", "test", "-e", "/proc/sys/net/core/rmem_default",
+        check=False).returncode == 0
+
+
+def test_podmans_network(podman_under):
+    """This runsc and this kernel decide beforehand which outcome is right."""
+    refused = runsc_refuses_networks()
+    result = podman_under("networked").run(command=["ip", "-o", "addr"], check=False)
+    if refused:
+        assert result.returncode != 0 and result.stdout == "", result
+        assert "cannot run with network enabled in root network namespace" in result.stderr
+    else:
+        assert result.returncode == 0 and "10.88." in result.stdout, result

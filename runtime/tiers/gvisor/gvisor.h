@@ -18,6 +18,9 @@
 /* For an init with a door: a FIFO of gVisor's log, with each call that makes a task. */
 #define GVISOR_TRACE GVISOR_STAGE "/trace"
 
+/* In the container's folder: where runsc and gVisor's kernel write when they crash. */
+#define GVISOR_CRASH_LOG "crash.log"
+
 /* A plan's `for_tier`. */
 struct gvisor_plan {
 	const char *runsc;
@@ -55,3 +58,4 @@ int gvisor_trace_open(struct gvisor_trace *trace, struct error *err);
 int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err);
 int gvisor_enter(struct child *child, struct error *err);
 uint64_t gvisor_count_refused_tasks(pid_t init);
+bool gvisor_explain_end(int state_dir, char *message, size_t size);

@@ -2,6 +2,7 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -72,13 +73,12 @@ static bool has_network(const struct plan *plan)
 }
 
 /* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
-static void pass_standard_error(struct arena *arena, string_list *words)
+static void pass_standard_error(const struct child *child, string_list *words)
 {
-	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_WRONLY);
-	int given = null < 0 ? -1 : dup(STDERR_FILENO);
+	int given = dup(STDERR_FILENO);
 
-	if (given >= 0 && dup2(null, STDERR_FILENO) >= 0)
-		add_words(arena, words, arena_printf(arena, "--pass-fd=%d:2", given));
+	if (given >= 0 && dup2(child->tier_fd, STDERR_FILENO) >= 0)
+		add_words(child->arena, words, arena_printf(child->arena, "--pass-fd=%d:2", given));
 }
 
 static int execute_runsc(struct arena *arena, const string_list *words, struct error *err)
@@ -99,6 +99,7 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	if (io->door || io->channel)
 		add_words(arena, &words,
 			  "--debug-log=" GVISOR_TRACE " --strace --strace-syscalls=" TASK_CALLS);
+	add_words(arena, &words, arena_printf(arena, "--panic-log=/proc/1/fd/%d", child->tier_fd));
 	add_words(arena, &words,
 		  "--log=" ERROR_LOG " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
 	for (int fd = 3; fd < 3 + io->kept_fds; fd++)
@@ -110,7 +111,7 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 		add_words(arena, &words, "--pass-fd=3:3");
 	}
 	if (!child->plan->process.oci->terminal)
-		pass_standard_error(arena, &words);
+		pass_standard_error(child, &words);
 	add_words(arena, &words, GUEST_ID);
 	/* Out of the terminal's foreground, whose signals are for the guest. */
 	setsid();
@@ -119,11 +120,41 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	_exit(1);
 }
 
-static int explain_failure(struct arena *arena, int status, struct error *err)
+/* The line with which Go's runtime begins a report. The workload may have a say in its words. */
+static bool find_crash(int log, char *message, size_t size)
 {
+	char text[8192] = "", *rest = text;
+
+	(void)!pread(log, text, sizeof(text) - 1, 0);
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		if (!text_after(line, "panic: ") && !text_after(line, "fatal error: ") &&
+		    !text_after(line, "SIG"))
+			continue;
+		for (char *at = line; *at; at++)
+			if (*at < ' ' || *at > '~')
+				*at = '?';
+		snprintf(message, size, "gVisor crashed: %s", line);
+		return true;
+	}
+	return false;
+}
+
+bool gvisor_explain_end(int state_dir, char *message, size_t size)
+{
+	auto_close int log = open_at(state_dir, GVISOR_CRASH_LOG, O_RDONLY);
+
+	return log >= 0 && find_crash(log, message, size);
+}
+
+static int explain_failure(const struct child *child, int status, struct error *err)
+{
+	struct arena *arena = child->arena;
+	char crash[256];
 	auto_buffer struct buffer log = {};
 	struct json *entry;
 
+	if (find_crash(child->tier_fd, crash, sizeof(crash)))
+		return fail_saying(err, -ECHILD, "%s", crash);
 	if (status == 128 + SIGKILL)
 		return fail_saying(
 			err, -ENOMEM,
@@ -218,6 +249,9 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 {
 	struct init init = {child, .status = -1, .sentry = -1};
 
+	child->tier_fd = open_at(child->state_dir, GVISOR_CRASH_LOG, O_RDWR | O_CREAT | O_APPEND);
+	if (child->tier_fd < 0)
+		return fail(err, child->tier_fd, "make gVisor's " GVISOR_CRASH_LOG);
 	if (gvisor_stage(child, rootfs->root, err) < 0)
 		return err->code;
 	if (chdir(GVISOR_STAGE) < 0)
@@ -229,7 +263,7 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 	while (init.status < 0)
 		loop_turn();
 	if (child->gate.report >= 0)
-		return explain_failure(child->arena, init.status, err);
+		return explain_failure(child, init.status, err);
 	_exit(init.status);
 }
 

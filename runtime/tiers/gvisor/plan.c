@@ -21,6 +21,14 @@ static bool joins(const struct oci_config *config, enum oci_namespace_type type)
 	return config_namespace(config, type) && !config_makes_namespace(config, type);
 }
 
+static bool shifts_time(const struct oci_config *config)
+{
+	for_each(clock, config->os.time_offsets)
+		if (clock->value.secs || clock->value.nanosecs)
+			return true;
+	return false;
+}
+
 static int refuse_unsupported(const struct plan *plan, struct error *err)
 {
 	const struct oci_config *config = plan->config;
@@ -35,7 +43,8 @@ static int refuse_unsupported(const struct plan *plan, struct error *err)
 		{"audit", profile->audit},
 		{"running without root", plan->rootless},
 		{"user namespaces", config_namespace(config, NAMESPACE_USER)},
-		{"time namespaces", config_namespace(config, NAMESPACE_TIME)},
+		{"time namespaces that are shared or have offsets",
+		 joins(config, NAMESPACE_TIME) || shifts_time(config)},
 		{"a shared PID namespace", !config_makes_namespace(config, NAMESPACE_PID)},
 		{"a shared mount namespace", !config_makes_namespace(config, NAMESPACE_MOUNT)},
 		{"a shared IPC namespace", joins(config, NAMESPACE_IPC)},
@@ -177,6 +186,8 @@ static int plan_gvisor(struct arena *arena, const struct plan_options *options, 
 	if (!options->tier_program)
 		return fail_saying(err, -ENOENT,
 				   "isolation gvisor needs runsc, which is not installed");
+	/* The guest's clocks are its own already. */
+	plan->new_namespaces &= ~namespace_flag(NAMESPACE_TIME);
 	gvisor->runsc = options->tier_program;
 	gvisor->guest = guest_config(arena, plan);
 	if (plan->forbidden_modes)
@@ -207,10 +218,12 @@ const struct tier gvisor_tier = {
 	.writes_as_root = true,
 	.program = "runsc",
 	.title = "gVisor",
-	.trial = "true",
+	/* Some builds run `true` well, and panic once several tasks are busy. */
+	.trial = "n='1 2 3 4 5 6 7 8 9'; for i in $n; do (for j in $n; do (:); done) & done; wait",
 	.plan = plan_gvisor,
 	.build_filters = build_filters,
 	.start = gvisor_start,
 	.enter = gvisor_enter,
 	.count_refused_tasks = gvisor_count_refused_tasks,
+	.explain_end = gvisor_explain_end,
 };

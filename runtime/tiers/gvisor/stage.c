@@ -8,6 +8,8 @@
 #include "runtime/linux/mount/calls.h"
 #include "runtime/tiers/gvisor/gvisor.h"
 
+#define PARTS "gvisor-bin"
+
 static int mount_at(const char *type, const char *parameter, const char *path, struct error *err)
 {
 	const string_list parameters = {&parameter, parameter != NULL};
@@ -32,6 +34,17 @@ static int show(int stage, int source, const char *path)
 		make_in_root(stage, path_last(path), S_ISDIR(about.st_mode) ? S_IFDIR : S_IFREG);
 	auto_close int tree = target < 0 ? target : mount_bind(source, target, true);
 	return tree < 0 ? tree : 0;
+}
+
+/* Beside the file itself, if `path` is a link. */
+static int open_beside(struct arena *arena, const char *path, const char *name)
+{
+	const char *file = path_resolve(arena, path);
+
+	if (!file)
+		return or_errno(-1);
+	return open_at(AT_FDCWD, path_clean(arena, arena_printf(arena, "%s/../%s", file, name)),
+		       O_PATH | O_DIRECTORY);
 }
 
 static int add_mount(struct arena *arena, int stage, int root, const struct mount_step *step,
@@ -81,6 +94,8 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 
 	if (runsc < 0)
 		return fail(err, runsc, "open %s", gvisor->runsc);
+	/* Newer releases have parts of their own, which they look for beside runsc. */
+	auto_close int parts = open_beside(arena, gvisor->runsc, PARTS);
 	/* runsc looks its own children up there. */
 	auto_close int proc = mount_at("proc", NULL, "/proc", err);
 	auto_close int stage = proc < 0 ? proc : mount_at("tmpfs", "mode=700", GVISOR_STAGE, err);
@@ -89,6 +104,8 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 	int result = show(stage, runsc, GVISOR_RUNSC) ?: show(stage, root, GVISOR_ROOT);
 	if (result < 0)
 		return fail(err, result, "give runsc the root file system");
+	if (parts != -ENOENT && (result = show(stage, parts, PARTS)) < 0)
+		return fail(err, parts < 0 ? parts : result, "give runsc its " PARTS);
 	for_each(step, gvisor->mounts)
 		if ((result = add_mount(arena, stage, root, step, &guest)) < 0)
 			return fail(err, result, "give runsc the mount %s", step->destination);
