@@ -69,6 +69,17 @@ static uint64_t under_ceiling(uint64_t limit, uint64_t ceiling)
 	return ceiling && (!limit || limit > ceiling) ? ceiling : limit;
 }
 
+/* Not for the built-in size, which nobody asked for. */
+static void warn_of_disk(const struct sandbox_options *options, const struct profile *profile,
+			 uint64_t disk)
+{
+	uint64_t memory = under_ceiling(profile->limits.memory, profile->ceilings.memory);
+	bool asked = options->disk.set || disk != profile_built_in("untrusted")->limits.disk;
+
+	if (asked && memory && disk > memory)
+		warning("--disk is above --memory, and files are kept in memory: a command that fills the disk is killed for memory first");
+}
+
 int sandbox_options_settle(struct arena *arena, const struct sandbox_options *options,
 			   const char *choice, struct profile *profile, struct call_limits *limits,
 			   struct error *err)
@@ -100,6 +111,7 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 		.disk = under_ceiling(given->disk, ceilings->disk),
 		.file_size = under_ceiling(given->file_size, ceilings->file_size),
 	};
+	warn_of_disk(options, profile, limits->disk);
 	/* The caller keeps the time of each call, so the container needs no supervisor for it. */
 	given->timeout_ms = ceilings->timeout_ms = 0;
 	return 0;

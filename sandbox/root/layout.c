@@ -14,6 +14,9 @@
 #define TEXT_OF_(number) #number
 #define TEXT_OF(number) TEXT_OF_(number)
 #define ID TEXT_OF(SANDBOX_UID)
+#define GIT_CONFIG "/etc/gitconfig"
+/* Where that of a --rootfs goes. */
+#define ROOTS_GIT_CONFIG "/etc/gitconfig.rootfs"
 
 static const struct string_pair own_files[] = {
 	{"/etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:" ID ":" ID
@@ -23,6 +26,8 @@ static const struct string_pair own_files[] = {
 	{"/etc/hosts", "127.0.0.1\tlocalhost sandbox\n::1\tlocalhost\n"},
 	{"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
 	{"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+	/* git refuses another user's repository, which a read-only --mount mostly is. */
+	{GIT_CONFIG, "[safe]\n\tdirectory = *\n[include]\n\tpath = " ROOTS_GIT_CONFIG "\n"},
 };
 
 /* All that a sandbox sees of the host. Nothing here is a place for credentials. */
@@ -53,7 +58,13 @@ static const struct shared_folder {
 				       "R",
 				       "texmf",
 				       "ImageMagick-*",
+				       "chromium.d",
+				       "groff",
+				       "maven",
 				       NULL}},
+	{"/etc/chromium.d",
+	 (const char *const[]){"README", "default-flags", "dev-shm", "extensions", NULL}},
+	{"/etc/maven", (const char *const[]){"m2.conf", "logging", NULL}},
 	{"/etc/ssl", (const char *const[]){"certs", "cert.pem", "openssl.cnf", NULL}},
 	{"/etc/pki", (const char *const[]){"ca-trust", "java", "tls", NULL}},
 	{"/etc/pki/tls", (const char *const[]){"certs", "cert.pem", "openssl.cnf", NULL}},
@@ -109,11 +120,11 @@ static bool is_shared(const struct shared_folder *folder, const char *name)
 	return false;
 }
 
-static bool is_replaced(const struct surveyor *surveyor, const char *path)
+static bool is_replaced(const struct surveyor *surveyor, const char *path, bool is_folder)
 {
 	for_each(point, *surveyor->points)
 		if (text_is(point->path, path))
-			return true;
+			return !(point->copies_up && is_folder);
 	for_each_in_array(file, own_files)
 		if (text_is(file->key, path))
 			return true;
@@ -167,9 +178,13 @@ static int share(struct surveyor *surveyor, const char *path)
 
 	if (lstat(there, &about) < 0)
 		return errno == ENOENT ? 0 : fail(surveyor->err, -errno, "look at %s", there);
+	bool is_folder = S_ISDIR(about.st_mode);
+	if (text_is(path, GIT_CONFIG) && !is_folder)
+		path = ROOTS_GIT_CONFIG;
+	if (is_replaced(surveyor, path, is_folder))
+		return 0;
 	if (S_ISLNK(about.st_mode))
 		return is_in_the_way(surveyor, path) ? 0 : share_link(surveyor, path, there);
-	bool is_folder = S_ISDIR(about.st_mode);
 	if (!(is_folder || S_ISREG(about.st_mode)) || !(about.st_mode & (S_IROTH | S_IXOTH)))
 		return 0;
 	if (!is_folder && !(about.st_mode & S_IXOTH) && about.st_size <= LARGEST_COPY &&
@@ -198,7 +213,7 @@ static int share_folder(struct surveyor *surveyor, const char *path)
 		if (!is_shared(folder, entry->d_name))
 			continue;
 		const char *inner = arena_printf(surveyor->arena, "%s/%s", path, entry->d_name);
-		int result = is_replaced(surveyor, inner) ? 0 : share(surveyor, inner);
+		int result = share(surveyor, inner);
 		if (result < 0)
 			return result;
 	}

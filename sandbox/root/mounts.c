@@ -12,6 +12,7 @@
 
 #define INIT_NAME "runcage-init"
 #define NOBODY 65534
+#define PROCESSORS "/sys/devices/system/cpu"
 
 static const char *const writable_folders[] = {
 	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm",
@@ -111,20 +112,51 @@ static int add_operators_mount(struct arena *arena, const char *text, struct str
 	return 0;
 }
 
-static void add_writable(struct arena *arena, const char *path, uint64_t disk,
+static void add_kernels(struct arena *arena, const struct kernel_mount *kernel,
+			struct sandbox_mounts *mounts)
+{
+	*array_push(arena, &mounts->standard) =
+		make_mount(arena, kernel->destination, kernel->type, kernel->type, kernel->options);
+	add_point(arena, mounts, kernel->destination, false);
+}
+
+/* lscpu and numerical libraries read there what the processors are. The rest of /sys is the host's.
+ */
+static void add_processors(struct arena *arena, const struct tier *tier,
+			   struct sandbox_mounts *mounts)
+{
+	if (tier->has_own_kernel) {
+		add_kernels(arena,
+			    &(struct kernel_mount){"/sys", "sysfs", "ro,nosuid,noexec,nodev"},
+			    mounts);
+		return;
+	}
+	for_each(point, mounts->points)
+		if (path_is_within(PROCESSORS, point->path) ||
+		    path_is_within(point->path, PROCESSORS))
+			return;
+	if (access(PROCESSORS, X_OK) < 0)
+		return;
+	*array_push(arena, &mounts->own) = make_mount(arena, PROCESSORS, "bind", PROCESSORS,
+						      "rbind,rprivate,rro,rnosuid,rnodev,rnoexec");
+	add_point(arena, mounts, PROCESSORS, false);
+}
+
+static void add_writable(struct arena *arena, const char *path, uint64_t disk, bool copies_up,
 			 struct sandbox_mounts *mounts)
 {
 	for_each(point, mounts->points)
 		if (text_is(point->path, path))
 			return;
 	const char *options =
-		arena_printf(arena, "nosuid,nodev,size=%" PRIu64 ",mode=%s,uid=%d,gid=%d", disk,
-			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID);
+		arena_printf(arena, "nosuid,nodev,size=%" PRIu64 ",mode=%s,uid=%d,gid=%d%s", disk,
+			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID,
+			     copies_up ? ",tmpcopyup" : "");
 	*array_push(arena, &mounts->standard) =
 		make_mount(arena, path, "tmpfs", "tmpfs", "nosuid,nodev");
 	*array_push(arena, &mounts->own) =
 		make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options);
-	add_point(arena, mounts, path, false);
+	*array_push(arena, &mounts->points) = (struct mount_point){path, .copies_up = copies_up};
 }
 
 int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
@@ -156,15 +188,13 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 			map_root(arena, &mount->gid_mappings);
 		}
 	}
-	for_each_in_array(kernel, kernel_mounts) {
-		*array_push(arena, &mounts->standard) = make_mount(
-			arena, kernel->destination, kernel->type, kernel->type, kernel->options);
-		add_point(arena, mounts, kernel->destination, false);
-	}
+	add_processors(arena, tiers[profile->isolation], mounts);
+	for_each_in_array(kernel, kernel_mounts)
+		add_kernels(arena, kernel, mounts);
 	for_each_in_array(folder, writable_folders)
-		add_writable(arena, *folder, disk, mounts);
+		add_writable(arena, *folder, disk, false, mounts);
 	for_each(path, profile->writable_paths)
-		add_writable(arena, path_clean(arena, *path), disk, mounts);
+		add_writable(arena, path_clean(arena, *path), disk, true, mounts);
 	return 0;
 }
 
@@ -185,16 +215,20 @@ static void insert_mount(struct arena *arena, struct oci_config *config, struct 
 		*array_push(arena, &config->mounts) = mount;
 		return;
 	}
-	/* One in the same place is replaced. */
-	for_each(old, config->mounts) {
-		if (text_is(old->destination, mount.destination)) {
-			*old = mount;
-			return;
-		}
-	}
 	while (at < config->mounts.count &&
-	       !path_is_within(config->mounts.items[at].destination, mount.destination))
+	       !text_is(config->mounts.items[at].destination, mount.destination))
 		at++;
+	if (at == config->mounts.count) {
+		for (at = 0; at < config->mounts.count; at++)
+			if (path_is_within(config->mounts.items[at].destination, mount.destination))
+				break;
+	} else if (mount_is_bind(&config->mounts.items[at]) && !mount_is_bind(&mount)) {
+		/* A writable folder covers what it is to copy. */
+		at++;
+	} else {
+		config->mounts.items[at] = mount;
+		return;
+	}
 	array_push(arena, &config->mounts);
 	memmove(&config->mounts.items[at + 1], &config->mounts.items[at],
 		(config->mounts.count - at - 1) * sizeof(mount));

@@ -21,6 +21,8 @@ struct mount_point {
 	bool is_file;
 	/* Whether it is a --mount, which may lie behind a link of the root, as /lib/x does. */
 	bool follows_links;
+	/* Whether it starts as a copy of the folder that the root has there. */
+	bool copies_up;
 };
 typedef ARRAY(struct mount_point) mount_point_list;
 

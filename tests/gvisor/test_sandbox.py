@@ -60,6 +60,21 @@ def test_mounts(verdict, tmp_path):
     assert (tmp_path / "rw/file").stat().st_uid == (tmp_path / "rw").stat().st_uid
 
 
+def test_the_processors_are_gvisors(verdict):
+    found = verdict("sh", "-c", "lscpu && ls /sys/devices/system/cpu/cpu0")
+    assert found["exit_code"] == 0 and "CPU(s):" in found["stdout"]
+    assert "topology" not in found["stdout"]
+
+
+def test_a_writable_path_has_the_roots_files(runtime, busybox_rootfs, tmp_path):
+    root = tmp_path / "root"
+    shutil.copytree(busybox_rootfs / "bin", root / "bin", symlinks=True)
+    (root / "data").mkdir()
+    (root / "data/old").touch()
+    assert runtime.under({"writablePaths": ["/data"]})(
+        *SANDBOX, "--rootfs", root, "sh", "-c", "touch /data/new; ls /data").stdout == "new\nold\n"
+
+
 @pytest.mark.parametrize("args, status, exit_status, hit", [
     (["--timeout", "500ms", "sleep", "600"], "timeout", 124, ["timeout"]),
     (["--cpu-time", "300ms", "sh", "-c", "while :; do :; done"], "cpu_time", 124, ["cpu_time"]),

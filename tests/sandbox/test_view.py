@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, execute
+from harness import BUILD, execute, require
 
 WRITABLE = ["/dev/shm", "/home/sandbox", "/run", "/tmp", "/var/tmp", "/workspace"]
 
@@ -45,7 +45,7 @@ def test_the_host_is_not_there(anyones_sandbox):
     found = anyones_sandbox.sh("find / /var/ /home/ /etc/ /etc/ssl/ /run/ -maxdepth 1").split()
     assert {"/usr", "/etc/passwd"} <= set(found)
     assert not set(found) & {"/root", "/opt", "/var/lib", "/etc/shadow", "/etc/ssh",
-                             "/etc/pip.conf", "/etc/ssl/private", "/etc/gitconfig"}
+                             "/etc/pip.conf", "/etc/ssl/private", "/etc/maven/settings.xml"}
     assert [path for path in found if path.startswith(("/home/", "/run/"))] == [
         "/home/", "/home/sandbox", "/run/"]
 
@@ -103,6 +103,74 @@ def test_no_setid_file_of_roots_is_left_on_a_mount(sandbox, folder):
     folder.chmod(0o755)
     sandbox("--mount", f"{folder}:/m:rw", "sh", "-c", "cp /bin/true /m/x; chmod 6755 /m/x")
     assert ((folder / "x").stat().st_uid, (folder / "x").stat().st_mode & 0o6000) == (0, 0)
+
+
+def test_git_reads_another_users_repository(anyones_sandbox, folder):
+    folder.chmod(0o755)
+    execute("git", "init", folder)
+    execute("git", "-C", folder, "-c", "user.name=A", "-c", "user.email=a@a.test", "commit",
+            "--allow-empty", "-m", "first")
+    (folder / "secret").touch(0o600)
+    mount, log = ("--mount", f"{folder}:/repo"), "git -C /repo log --format=%s"
+    assert anyones_sandbox.sh(log, *mount) == "first"
+    assert "dubious" in anyones_sandbox(*mount, "-e", "GIT_CONFIG_NOSYSTEM=1", *log.split()).stderr
+    assert "Permission denied" in anyones_sandbox(*mount, "cat", "/repo/secret").stderr
+
+
+def test_a_roots_own_settings_for_git_still_hold(sandbox, tmp_path):
+    root = tmp_path / "root"
+    for name in "usr", "etc":
+        (root / name).mkdir(parents=True)
+    for name in "bin", "lib", "lib64":
+        (root / name).symlink_to(f"usr/{name}")
+    (root / "etc/gitconfig").write_text("[user]\nname = Image\n")
+    assert sandbox.sh("git config user.name; git config safe.directory",
+                      "--rootfs", root, "--mount", "/usr:/usr").split() == ["Image", "*"]
+
+
+@pytest.mark.parametrize("path", ["/data", "/etc/app", "/var/lib/app", "/srv/app"])
+def test_a_writable_path_starts_with_the_roots_files(anyones_sandbox, busybox_rootfs, folder, path):
+    shutil.copytree(busybox_rootfs / "bin", folder / "bin", symlinks=True)
+    place = folder / path[1:]
+    (place / "inner").mkdir(parents=True)
+    (place / "inner/old").write_text("old\n")
+    (place / "secret").write_text("secret\n")
+    (place / "secret").chmod(0o600)
+    assert "Read-only" in anyones_sandbox("--rootfs", folder, "touch", f"{path}/new").stderr
+    anyones_sandbox.runtime = anyones_sandbox.runtime.under({"writablePaths": [path]})
+    assert anyones_sandbox.sh(f"cd {path}; cat inner/old; echo new >new; cat new; ! cat secret",
+                              "--rootfs", folder) == "old\nnew"
+    assert not (place / "new").exists()
+
+
+def test_a_writable_path_shows_no_more_of_the_host(sandbox):
+    sandbox.runtime = sandbox.runtime.under({"writablePaths": ["/var/lib", "/usr/lib/locale"]})
+    assert sandbox.sh("ls /var/lib /usr/lib/locale/").split() == [
+        "/usr/lib/locale/:", *sorted(os.listdir("/usr/lib/locale")), "/var/lib:"]
+
+
+def test_the_processors_show_and_no_other_device(anyones_sandbox):
+    topology = "lscpu --parse=CPU,CORE,SOCKET,CACHE"
+    assert anyones_sandbox.sh(topology) == execute(*topology.split()).stdout.rstrip("\n")
+    assert anyones_sandbox.sh("echo /sys/* /sys/devices/* /sys/devices/system/*").split() == [
+        "/sys/devices", "/sys/fs", "/sys/devices/system", "/sys/devices/system/cpu"]
+
+
+def test_chromium_has_its_settings_but_no_keys(sandbox):
+    require(Path("/etc/chromium.d/apikeys").exists(), "install Debian's chromium")
+    assert "Chromium" in sandbox.sh("chromium --version; ! test -e /etc/chromium.d/apikeys")
+
+
+@pytest.mark.parametrize("limits, args, warns", [
+    ({}, ["--disk", "2G"], True),
+    ({"disk": "2G"}, [], True),
+    ({}, ["--disk", "2G", "--memory", "3G"], False),
+    ({}, ["--disk", "2G", "--memory", "0"], False),
+    ({}, ["--memory", "64M"], False)])
+def test_a_disk_above_the_memory_is_warned_of(sandbox, limits, args, warns):
+    sandbox.runtime = sandbox.runtime.under({"limits": limits})
+    verdict = sandbox.verdict(*args, "true")
+    assert (verdict["exit_code"], "--disk is above --memory" in verdict["warnings"]) == (0, warns)
 
 
 def test_a_mount_can_be_the_workspace(anyones_sandbox, folder):

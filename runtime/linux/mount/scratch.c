@@ -76,6 +76,24 @@ static int set_owner_and_mode(int folder, const struct mount_step *step, int cov
 	return or_errno(fchmod(folder, mode));
 }
 
+/* A bind mount in the very same place was only there to be copied, and CRIU cannot dump the two. */
+static int drop_original(struct rootfs *rootfs, size_t index, int *target, struct error *err)
+{
+	const struct mount_step *step = &rootfs->plan->mounts.items[index];
+
+	if (index == 0 || step[-1].kind != MOUNT_BIND ||
+	    !text_is(step[-1].destination, step->destination))
+		return 0;
+	const char *path = arena_printf(rootfs->arena, "/proc/self/fd/%d", *target);
+	int result = mount_set_propagation(*target, MS_PRIVATE | MS_REC)
+			     ?: or_errno(umount2(path, MNT_DETACH));
+	if (result < 0)
+		return fail(err, result, "unmount what it has copied");
+	close_fd(target);
+	*target = mount_open_target(rootfs, step, S_IFDIR, err);
+	return *target < 0 ? *target : 0;
+}
+
 int scratch_mount(struct rootfs *rootfs, size_t index, struct error *err)
 {
 	const struct mount_step *step = &rootfs->plan->mounts.items[index];
@@ -99,6 +117,8 @@ int scratch_mount(struct rootfs *rootfs, size_t index, struct error *err)
 	int result = set_owner_and_mode(folder, step, target);
 	if (result < 0)
 		return fail(err, result, "set its owner and mode");
+	if (step->copy_up && drop_original(rootfs, index, &target, err) < 0)
+		return err->code;
 
 	auto_close int tree = mount_clone(folder, false);
 	return tree < 0 ? fail(err, tree, "bind its folder")
