@@ -1,10 +1,11 @@
 #include "base/file.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 
@@ -15,6 +16,13 @@ int open_at(int dir, const char *path, int flags)
 	return or_errno(TEMP_FAILURE_RETRY(openat(dir, path, flags | O_CLOEXEC | O_NOCTTY, 0600)));
 }
 
+bool is_open_on(int fd, const char *path)
+{
+	struct stat opened, named;
+
+	return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && is_same_file(&opened, &named);
+}
+
 int write_all(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
@@ -23,6 +31,21 @@ int write_all(int fd, const void *bytes, size_t size)
 		if (count < 0)
 			return or_errno(count);
 		done += count;
+	}
+	return 0;
+}
+
+int write_all_until(int fd, const struct buffer *bytes, int64_t deadline)
+{
+	for (size_t done = 0; done < bytes->size;) {
+		int count = or_errno(write(fd, bytes->bytes + done, bytes->size - done));
+
+		if (count >= 0)
+			done += count;
+		else if (count != -EAGAIN && count != -EINTR)
+			return count;
+		else if (poll(&(struct pollfd){fd, POLLOUT}, 1, clock_timeout(deadline)) == 0)
+			return -ETIMEDOUT;
 	}
 	return 0;
 }

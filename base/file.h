@@ -3,7 +3,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/types.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 
@@ -13,10 +15,20 @@ static inline int or_errno(long result)
 	return result >= 0 ? (int)result : errno > 0 ? -errno : -EIO;
 }
 
+static inline bool is_same_file(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* Whether `path` leads to the file that `fd` is open on. */
+bool is_open_on(int fd, const char *path);
+
 /* openat(), always with O_CLOEXEC and O_NOCTTY. A new file is its owner's alone. */
 int open_at(int dir, const char *path, int flags);
 
 int write_all(int fd, const void *bytes, size_t size);
+/* For a descriptor that may not block: waits for room itself, up to a deadline. */
+int write_all_until(int fd, const struct buffer *bytes, int64_t deadline);
 
 /* Appends all that is left to read. -EFBIG if that is more than `limit`. */
 int read_all(int fd, size_t limit, struct buffer *content);

@@ -69,6 +69,8 @@ struct json *json_add_unsigned(struct arena *arena, struct json *parent, const c
 /* `spelling` must be a valid JSON number. */
 struct json *json_add_number(struct arena *arena, struct json *parent, const char *key,
 			     const char *spelling);
+struct json *json_add_list(struct arena *arena, struct json *parent, const char *key,
+			   const string_list *list);
 /* Adds a value that has no parent yet. */
 struct json *json_attach(struct json *parent, const char *key, struct json *value);
 

@@ -82,3 +82,13 @@ struct json *json_add_unsigned(struct arena *arena, struct json *parent, const c
 {
 	return json_add_number(arena, parent, key, arena_printf(arena, "%" PRIu64, value));
 }
+
+struct json *json_add_list(struct arena *arena, struct json *parent, const char *key,
+			   const string_list *list)
+{
+	struct json *array = json_add(arena, parent, key, JSON_ARRAY);
+
+	for_each(text, *list)
+		json_add_text(arena, array, NULL, *text);
+	return array;
+}

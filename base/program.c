@@ -1,11 +1,15 @@
 #include "base/program.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -34,6 +38,28 @@ const char *program_find(struct arena *arena, const char *name)
 			return path;
 	}
 	return NULL;
+}
+
+int companion_find(struct arena *arena, const char *name, const char **path, struct error *err)
+{
+	char program[PATH_MAX] = "";
+
+	(void)!readlink("/proc/self/exe", program, sizeof(program) - 1);
+	int length = (int)(path_last(program) - program);
+	const char *installed = arena_printf(arena, "%.*s../libexec/runcage/", length, program);
+	/* The first release's init may still lie beside the folder init/, for its sessions. */
+	const char *places[] = {arena_copy(arena, program, length),
+				arena_printf(arena, "%sinit/", installed), installed,
+				PKGLIBEXECDIR "/init/", PKGLIBEXECDIR "/"};
+
+	for_each_in_array(place, places) {
+		if (**place != '/')
+			continue;
+		*path = path_resolve(arena, arena_printf(arena, "%s%s", *place, name));
+		if (*path && access(*path, X_OK) == 0)
+			return 0;
+	}
+	return fail(err, -errno, "find " PKGLIBEXECDIR "/%s", name);
 }
 
 /* A file, not a pipe: the program need not read it, and we need not wait while it does. */
@@ -152,4 +178,34 @@ int program_run(const struct program *program, struct error *err)
 		become(program, input, its_output);
 	close_fd(&its_output);
 	return supervise(program, pid, output, err);
+}
+
+pid_t program_spawn(const char *path, char *const *args, char *const *env, const int *fds,
+		    int count)
+{
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t signals;
+	int above = count;
+	pid_t pid;
+
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	sigemptyset(&signals);
+	posix_spawnattr_setsigmask(&attributes, &signals);
+	sigfillset(&signals);
+	posix_spawnattr_setsigdefault(&attributes, &signals);
+	posix_spawn_file_actions_init(&actions);
+	/* Out of the way first, since one may be where another is to go. */
+	for (int i = 0; i < count; i++)
+		above = MAX(above, fds[i] + 1);
+	for (int i = 0; i < count; i++)
+		posix_spawn_file_actions_adddup2(&actions, fds[i], above + i);
+	for (int i = 0; i < count; i++)
+		posix_spawn_file_actions_adddup2(&actions, above + i, i);
+	posix_spawn_file_actions_addclosefrom_np(&actions, count);
+	int error = posix_spawnp(&pid, path, &actions, &attributes, args, env);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return error ? -error : pid;
 }

@@ -59,12 +59,15 @@ struct schema_field {
 #define SCHEMA_STRUCT(type, table) {SCHEMA_KIND_STRUCT, sizeof(type), .fields = (table)}
 #define SCHEMA_STRICT_STRUCT(type, table) \
 	{SCHEMA_KIND_STRUCT, sizeof(type), .fields = (table), .strict = true}
-#define SCHEMA_POINTER(to) {SCHEMA_KIND_POINTER, sizeof(void *), .inner = &(to)}
+#define SCHEMA_POINTER(to) \
+	((const struct schema){SCHEMA_KIND_POINTER, sizeof(void *), .inner = &(to)})
 /* For an OPTIONAL of at most eight bytes. */
 #define SCHEMA_OPTIONAL(of) {SCHEMA_KIND_OPTIONAL, 16, .inner = &(of)}
-#define SCHEMA_ARRAY(of) {SCHEMA_KIND_ARRAY, sizeof(string_list), .inner = &(of)}
+#define SCHEMA_ARRAY(of) \
+	((const struct schema){SCHEMA_KIND_ARRAY, sizeof(string_list), .inner = &(of)})
 /* For an ARRAY of struct { const char *key; TYPE value; }, an object in JSON. */
-#define SCHEMA_MAP(of) {SCHEMA_KIND_MAP, sizeof(string_list), .inner = &(of)}
+#define SCHEMA_MAP(of) \
+	((const struct schema){SCHEMA_KIND_MAP, sizeof(string_list), .inner = &(of)})
 #define SCHEMA_CUSTOM(type, from_json, to_json) \
 	{SCHEMA_KIND_CUSTOM, sizeof(type), .decode = (from_json), .encode = (to_json)}
 // clang-format on

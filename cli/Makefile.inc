@@ -5,7 +5,6 @@ runcage_SOURCES = \
 	%D%/checkpoint.c \
 	%D%/command.h \
 	%D%/commands.c \
-	%D%/commands.h \
 	%D%/create.c \
 	%D%/creation.h \
 	%D%/criu_flags.c \
@@ -14,7 +13,6 @@ runcage_SOURCES = \
 	%D%/events.c \
 	%D%/exec.c \
 	%D%/explain.c \
-	%D%/features.c \
 	%D%/foreground.c \
 	%D%/foreground.h \
 	%D%/interrupts.c \
@@ -24,13 +22,11 @@ runcage_SOURCES = \
 	%D%/notify.c \
 	%D%/notify.h \
 	%D%/options.c \
-	%D%/options.h \
 	%D%/output.c \
 	%D%/output.h \
 	%D%/pause.c \
 	%D%/ps.c \
 	%D%/restore.c \
-	%D%/resume.c \
 	%D%/pool.c \
 	%D%/session.c \
 	%D%/session.h \
@@ -40,7 +36,6 @@ runcage_SOURCES = \
 	%D%/spec.c \
 	%D%/state.c \
 	%D%/stats_json.c \
-	%D%/stats_json.h \
 	%D%/trial.c \
 	%D%/trial.h \
 	%D%/update.c

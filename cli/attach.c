@@ -73,11 +73,6 @@ static int keep_descriptors(struct attachment *attachment, struct error *err)
 	return 0;
 }
 
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
-
 /* Through a file or a terminal itself, a workload could reopen, chmod or spy on it. */
 static int make_pipes(struct attachment *attachment, struct error *err)
 {

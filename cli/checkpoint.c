@@ -36,10 +36,7 @@ static int run_checkpoint(const struct invocation *call, struct error *err)
 	if (options->status_fd.set && fcntl((int)options->status_fd.value, F_GETFD) < 0)
 		return fail(err, -errno, "--status-fd %d", (int)options->status_fd.value);
 	int result = criu_flags_settle(call, &given->criu, err);
-	result =
-		result
-			?: container_open(call->arena, call->global->root, call->arguments.items[0],
-					  LOCK_EXCLUSIVE, &container, err);
+	result = result ?: open_named_container(call, LOCK_EXCLUSIVE, &container, err);
 	if (result == 0 && faccessat(container.dir, SESSION_FILE, F_OK, 0) == 0)
 		return refuse(
 			err,
@@ -53,13 +50,11 @@ static int run_checkpoint(const struct invocation *call, struct error *err)
 
 const struct command checkpoint_command = {
 	.name = "checkpoint",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Write a container to an image with CRIU",
 	.details =
 		"Once the image is on disk, the container is ended and deleted, unless it is left running.",
 	.options = option_specs,
 	.options_size = sizeof(struct checkpoint_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_checkpoint,
 };

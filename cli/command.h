@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/schema.h"
+#include "runtime/state/container.h"
 
 enum option_kind {
 	OPTION_FLAG,	 /* bool; also --name=true and --name=false */
@@ -46,6 +47,8 @@ struct invocation {
 };
 
 #define ANY_NUMBER ((size_t)-1)
+/* For a command whose one argument is a container. */
+#define TAKES_ONE_ID .arguments = "ID", .min_arguments = 1, .max_arguments = 1
 
 struct command {
 	const char *name;
@@ -69,3 +72,21 @@ struct command {
 	/* In place of `run`; ended by NULL. */
 	const struct command *const *subcommands;
 };
+
+/* Fills `call->options` and `call->arguments`. Returns 1 if help was asked for. */
+int options_parse(const struct command *command, const string_list *words, struct invocation *call,
+		  struct error *err);
+
+/* `path` is how the command is called, as in "runcage pool claim". */
+int options_print_help(const struct command *command, const char *path, struct error *err);
+
+/* In the order of --help, and ended by NULL. */
+extern const struct command *const all_commands[];
+
+/* The one that a command's first argument names. */
+static inline int open_named_container(const struct invocation *call, enum container_lock lock,
+				       struct container *container, struct error *err)
+{
+	return container_open(call->arena, call->global->root, call->arguments.items[0], lock,
+			      container, err);
+}

@@ -1,4 +1,5 @@
-#include "cli/commands.h"
+/* The commands, in the order of --help. */
+#include "cli/command.h"
 
 // clang-format off
 #define COMMANDS(X) \

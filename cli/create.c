@@ -113,8 +113,7 @@ static int run_start(const struct invocation *call, struct error *err)
 	auto_container struct container container = NO_CONTAINER;
 	auto_notify_relay struct notify_relay notify = {.socket = -1};
 
-	if (container_open(call->arena, call->global->root, call->arguments.items[0],
-			   LOCK_EXCLUSIVE, &container, err) < 0)
+	if (open_named_container(call, LOCK_EXCLUSIVE, &container, err) < 0)
 		return err->code;
 	if (container.record.has_hooks)
 		interrupts_hold();
@@ -186,34 +185,28 @@ static const struct option_spec run_option_specs[] = {
 
 const struct command create_command = {
 	.name = "create",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Make a container, which waits for `start`",
 	.options = run_option_specs + RUN_ONLY_OPTIONS,
 	.shared_options = attach_option_specs,
 	.options_size = sizeof(struct create_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_create,
 };
 
 const struct command start_command = {
 	.name = "start",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Execute the program of a created container",
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_start,
 };
 
 const struct command run_command = {
 	.name = "run",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Create and start a container, wait for it, and delete it",
 	.details = "The exit status is the program's own, or 128+N after signal N.",
 	.options = run_option_specs,
 	.shared_options = attach_option_specs,
 	.options_size = sizeof(struct create_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_run,
 };

@@ -13,7 +13,7 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/linux/privilege.h"
-#include "spec/profile_folders.h"
+#include "spec/profile.h"
 
 struct doctor_options {
 	bool json;

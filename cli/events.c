@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "cli/stats_json.h"
 #include "runtime/state/container.h"
 
 #define DEFAULT_INTERVAL_MS 5000
@@ -99,8 +98,7 @@ static int run_events(const struct invocation *call, struct error *err)
 
 	if (interval == 0 || interval > INT32_MAX)
 		return refuse(err, "--interval must be more than 0 and at most 596h");
-	if (container_open(call->arena, call->global->root, call->arguments.items[0], UNLOCKED,
-			   &container, err) < 0)
+	if (open_named_container(call, UNLOCKED, &container, err) < 0)
 		return err->code;
 	if (container_status(&container) == STATUS_STOPPED)
 		return fail_saying(err, -ESRCH, "container not running");
@@ -120,12 +118,10 @@ static int run_events(const struct invocation *call, struct error *err)
 
 const struct command events_command = {
 	.name = "events",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Print a container's statistics, and when it runs out of memory",
 	.details = "Each event is one line of JSON. It ends when the container does.",
 	.options = options,
 	.options_size = sizeof(struct events_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_events,
 };

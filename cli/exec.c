@@ -129,8 +129,7 @@ static int run_exec(const struct invocation *call, struct error *err)
 	/* Before the process is made: cgroup v1 would not let it be killed while it is frozen. */
 	while (options->ignore_paused && is_frozen(call->global->root, call->arguments.items[0]))
 		usleep(THAW_POLL_US);
-	if (container_open(call->arena, call->global->root, call->arguments.items[0], LOCK_SHARED,
-			   &container, err) < 0 ||
+	if (open_named_container(call, LOCK_SHARED, &container, err) < 0 ||
 	    choose_process(call, &container, &process, err) < 0 ||
 	    attachment_open(&options->attach, process.terminal, &attachment, err) < 0 ||
 	    container_exec(&container, &request, &attachment.io, &launched, err) < 0)
@@ -139,8 +138,7 @@ static int run_exec(const struct invocation *call, struct error *err)
 	auto_close int awake = options->attach.detach ? -1 : container_keep_awake(&container);
 	container_unlock(&container);
 	if (attachment_announce(&attachment, &launched, "setns", err) < 0) {
-		process_signal(launched.pidfd, SIGKILL);
-		process_reap(launched.pidfd);
+		process_dismiss(&launched.pidfd);
 		return err->code;
 	}
 	int status = options->attach.detach ? 0 : attachment_wait(&attachment, &launched, err);

@@ -18,8 +18,7 @@ static int run_kill(const struct invocation *call, struct error *err)
 
 	if (signal < 0)
 		return refuse(err, "unknown signal \"%s\"", name);
-	return container_open(call->arena, call->global->root, call->arguments.items[0], UNLOCKED,
-			      &container, err)
+	return open_named_container(call, UNLOCKED, &container, err)
 		       ?: container_kill(&container, signal, options->all, err);
 }
 
@@ -55,11 +54,9 @@ static const struct option_spec delete_option_specs[] = {
 
 const struct command delete_command = {
 	.name = "delete",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Remove a container and all that was made for it",
 	.options = delete_option_specs,
 	.options_size = sizeof(struct ending_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_delete,
 };

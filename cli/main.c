@@ -5,8 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "cli/commands.h"
-#include "cli/options.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/state/container.h"

@@ -1,9 +1,10 @@
-#include "cli/options.h"
+/* Parses a command's options from its tables, and prints them for --help. */
 
 #include <limits.h>
 
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "spec/mount_options.h"
 

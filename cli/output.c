@@ -102,18 +102,10 @@ void log_debug(const char *format, ...)
 
 int print_text(const struct buffer *text, struct error *err)
 {
-	struct pollfd writable = {STDOUT_FILENO, POLLOUT};
+	/* Another program that shares the stream may have made it non-blocking. */
+	int result = write_all_until(STDOUT_FILENO, text, NO_DEADLINE);
 
-	for (size_t done = 0; done < text->size;) {
-		ssize_t count = write(STDOUT_FILENO, text->bytes + done, text->size - done);
-		/* Another program that shares the stream may have made it non-blocking. */
-		if (count < 0 && errno == EAGAIN)
-			poll(&writable, 1, -1);
-		else if (count < 0 && errno != EINTR)
-			return fail(err, -errno, "write to standard output");
-		done += MAX(count, 0);
-	}
-	return 0;
+	return result < 0 ? fail(err, result, "write to standard output") : 0;
 }
 
 int print_json(const struct json *value, enum json_layout layout, struct error *err)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "runtime/linux/cgroup/stats.h"
 
 /* `path` may be NULL. `format` is "text", "json" or NULL. */
 int log_open(const char *path, const char *format, bool debug, struct error *err);
@@ -15,3 +16,7 @@ int print_json(const struct json *value, enum json_layout layout, struct error *
 
 /* Aligned columns. `cells` holds the rows one after another, and any text is safe in it. */
 int print_table(const string_list *cells, size_t columns, struct error *err);
+
+/* Adds a cgroup's statistics to `data`, as `runc events` has them. What was not measured is left
+ * out. */
+void stats_to_json(struct arena *arena, const struct cgroup_stats *stats, struct json *data);

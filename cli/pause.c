@@ -1,3 +1,4 @@
+/* `pause` and `resume`. */
 #include "runtime/lifecycle/pause.h"
 
 #include "cli/command.h"
@@ -25,21 +26,33 @@ static int run_pause(const struct invocation *call, struct error *err)
 
 	if (options->hibernate && options->freeze)
 		return refuse(err, "give --hibernate or --freeze, not both");
-	int result = container_open(call->arena, call->global->root, call->arguments.items[0],
-				    LOCK_EXCLUSIVE, &container, err);
-	return result < 0 ? result : container_pause(&container, way, call->global->criu, err);
+	return open_named_container(call, LOCK_EXCLUSIVE, &container, err)
+		       ?: container_pause(&container, way, call->global->criu, err);
 }
 
 const struct command pause_command = {
 	.name = "pause",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Hibernate a container, or else freeze it",
 	.details =
 		"A hibernated container is on disk, and uses no memory. It is frozen instead under\n"
 		"the profile oci, under an engine's own monitor, and when CRIU cannot dump it.",
 	.options = option_specs,
 	.options_size = sizeof(struct pause_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_pause,
+};
+
+static int run_resume(const struct invocation *call, struct error *err)
+{
+	auto_container struct container container = NO_CONTAINER;
+
+	return open_named_container(call, LOCK_EXCLUSIVE, &container, err)
+		       ?: container_resume(&container, call->global->criu, err);
+}
+
+const struct command resume_command = {
+	.name = "resume",
+	TAKES_ONE_ID,
+	.summary = "Let a paused container go on where it stopped",
+	.run = run_resume,
 };

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
-#include "cli/options.h"
+#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "runtime/checkpoint/criu.h"

@@ -1,11 +1,11 @@
 /* runcage ps: the processes of a container. */
 #include <limits.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -34,21 +34,17 @@ static int print_pids(struct arena *arena, const pid_list *pids, struct error *e
 
 static int capture(char *const *argv, struct buffer *output, struct error *err)
 {
-	posix_spawn_file_actions_t actions;
 	int ends[2], status;
-	pid_t child;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail(err, -errno, "make a pipe");
 	auto_close int reader = ends[0];
-	posix_spawn_file_actions_init(&actions);
-	int result = -(posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO)
-			       ?: posix_spawnp(&child, argv[0], &actions, NULL, argv, environ));
-	posix_spawn_file_actions_destroy(&actions);
+	pid_t child = program_spawn(argv[0], argv, environ, (int[]){0, ends[1], 2}, 3);
 	close(ends[1]);
-	if (result != 0)
-		return fail(err, result, "run %s", argv[0]);
-	result = read_all(reader, MAX_OUTPUT_BYTES, output);
+	if (child < 0)
+		return fail(err, child, "run %s", argv[0]);
+
+	int result = read_all(reader, MAX_OUTPUT_BYTES, output);
 	close_fd(&reader);
 	bool succeeded = TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 	if (result < 0)
@@ -116,8 +112,7 @@ static int run_ps(const struct invocation *call, struct error *err)
 
 	if (!text_is(format, "table") && !text_is(format, "json"))
 		return refuse(err, "--format: \"%s\" is not table or json", format);
-	if (container_open(call->arena, call->global->root, call->arguments.items[0], UNLOCKED,
-			   &container, err) < 0)
+	if (open_named_container(call, UNLOCKED, &container, err) < 0)
 		return err->code;
 	if (container.record.cgroup.directories.count == 0)
 		return refuse(err, "container %s has no cgroup that lists its processes",

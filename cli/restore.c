@@ -52,14 +52,12 @@ static int run_restore(const struct invocation *call, struct error *err)
 
 const struct command restore_command = {
 	.name = "restore",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Make a running container from a checkpoint",
 	.details =
 		"It keeps the profile of the checkpoint, which may not be looser than the present one.",
 	.options = option_specs,
 	.shared_options = attach_option_specs,
 	.options_size = sizeof(struct restore_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_restore,
 };

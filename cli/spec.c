@@ -1,4 +1,4 @@
-/* `runcage spec`: writes a config.json to start from. */
+/* `spec` and `features`: a config.json to start from, and what one may hold. */
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -6,6 +6,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/output.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "spec/example.h"
 
 struct spec_options {
@@ -63,4 +65,16 @@ const struct command spec_command = {
 	.options = options,
 	.options_size = sizeof(struct spec_options),
 	.run = run_spec,
+};
+
+static int run_features(const struct invocation *call, struct error *err)
+{
+	return print_json(features_describe(call->arena, call->global->criu), JSON_INDENTED, err);
+}
+
+const struct command features_command = {
+	.name = "features",
+	.summary = "print what this build supports, as JSON",
+	.details = "A hardened profile refuses some of it; see runcage-profile(5).",
+	.run = run_features,
 };

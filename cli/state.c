@@ -93,10 +93,8 @@ static int run_list(const struct invocation *call, struct error *err)
 
 const struct command state_command = {
 	.name = "state",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Print a container's state as JSON",
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_state,
 };
 

@@ -1,8 +1,9 @@
-#include "cli/stats_json.h"
+/* A cgroup's statistics in the JSON that `runc events` prints. */
 
 #include <limits.h>
 
 #include "base/number.h"
+#include "cli/output.h"
 
 #define MAX_CPUS 8192
 

@@ -48,58 +48,46 @@ static const struct option_spec options[] = {
 	{},
 };
 
-static int parse_amount(const char *text, bool is_size, int64_t *amount)
-{
-	uint64_t bytes;
+enum amount {
+	NUMBER,
+	NUMBER_OR_NONE,
+	SIZE_OR_NONE
+};
 
-	if (text_is(text, "max"))
-		text = "-1";
-	if (!is_size || text_is(text, "-1"))
-		return parse_signed(text, -1, INT64_MAX, amount);
-	if (parse_size(text, &bytes) < 0)
-		return -EINVAL;
-	*amount = (int64_t)bytes;
-	return 0;
+static int parse_amount(const char *text, enum amount kind, int64_t *amount)
+{
+	if (kind != NUMBER && (text_is(text, "max") || text_is(text, "-1"))) {
+		*amount = -1;
+		return 0;
+	}
+	return kind == SIZE_OR_NONE ? parse_size(text, (uint64_t *)amount)
+				    : parse_unsigned(text, INT64_MAX, (uint64_t *)amount);
 }
 
 static int read_limits(const struct update_options *given, struct oci_resources *to,
 		       struct error *err)
 {
+	static const char *const expected[] = {"a whole number", "a whole number, or -1",
+					       "a size such as 512M, or -1"};
+	optional_i64 weight = {};
 	const struct {
 		const char *name, *text;
-		optional_i64 *limit;
-		bool is_size;
-	} limits[] = {
-		{"memory", given->memory, &to->memory.limit, true},
-		{"memory-swap", given->memory_swap, &to->memory.swap, true},
-		{"memory-reservation", given->memory_reservation, &to->memory.reservation, true},
-		{"kernel-memory", given->kernel_memory, &to->memory.kernel, true},
-		{"kernel-memory-tcp", given->kernel_memory_tcp, &to->memory.kernel_tcp, true},
-		{"pids-limit", given->pids_limit, &to->pids.limit},
-		{"cpu-quota", given->cpu_quota, &to->cpu.quota},
-		{"cpu-idle", given->cpu_idle, &to->cpu.idle},
-		{"cpu-rt-runtime", given->cpu_rt_runtime, &to->cpu.realtime_runtime},
-	};
-
-	for_each_in_array(row, limits) {
-		if (text_is_empty(row->text))
-			continue;
-		if (parse_amount(row->text, row->is_size, &row->limit->value) < 0)
-			return refuse(err, "--%s: \"%s\" is not %s, or -1", row->name, row->text,
-				      row->is_size ? "a size such as 512M" : "a whole number");
-		row->limit->set = true;
-	}
-	return 0;
-}
-
-static int read_numbers(const struct update_options *given, struct oci_resources *to,
-			struct error *err)
-{
-	optional_u64 weight = {};
-	const struct {
-		const char *name, *text;
-		optional_u64 *number;
-	} numbers[] = {
+		/* An optional_i64, or for a NUMBER an optional_u64, which is laid out alike. */
+		void *member;
+		enum amount kind;
+	} rows[] = {
+		{"memory", given->memory, &to->memory.limit, SIZE_OR_NONE},
+		{"memory-swap", given->memory_swap, &to->memory.swap, SIZE_OR_NONE},
+		{"memory-reservation", given->memory_reservation, &to->memory.reservation,
+		 SIZE_OR_NONE},
+		{"kernel-memory", given->kernel_memory, &to->memory.kernel, SIZE_OR_NONE},
+		{"kernel-memory-tcp", given->kernel_memory_tcp, &to->memory.kernel_tcp,
+		 SIZE_OR_NONE},
+		{"pids-limit", given->pids_limit, &to->pids.limit, NUMBER_OR_NONE},
+		{"cpu-quota", given->cpu_quota, &to->cpu.quota, NUMBER_OR_NONE},
+		{"cpu-idle", given->cpu_idle, &to->cpu.idle, NUMBER_OR_NONE},
+		{"cpu-rt-runtime", given->cpu_rt_runtime, &to->cpu.realtime_runtime,
+		 NUMBER_OR_NONE},
 		{"cpu-period", given->cpu_period, &to->cpu.period},
 		{"cpu-burst", given->cpu_burst, &to->cpu.burst},
 		{"cpu-share", given->cpu_share, &to->cpu.shares},
@@ -107,13 +95,15 @@ static int read_numbers(const struct update_options *given, struct oci_resources
 		{"blkio-weight", given->blkio_weight, &weight},
 	};
 
-	for_each_in_array(row, numbers) {
+	for_each_in_array(row, rows) {
+		optional_i64 *limit = row->member;
+
 		if (text_is_empty(row->text))
 			continue;
-		if (parse_unsigned(row->text, INT64_MAX, &row->number->value) < 0)
-			return refuse(err, "--%s: \"%s\" is not a whole number", row->name,
-				      row->text);
-		row->number->set = true;
+		if (parse_amount(row->text, row->kind, &limit->value) < 0)
+			return refuse(err, "--%s: \"%s\" is not %s", row->name, row->text,
+				      expected[row->kind]);
+		limit->set = true;
 	}
 	if (weight.value > 1000)
 		return refuse(err, "--blkio-weight is at most 1000");
@@ -144,13 +134,12 @@ static int run_update(const struct invocation *call, struct error *err)
 
 	if ((!text_is_empty(given->resources) &&
 	     read_resources(call->arena, given->resources, &resources, err) < 0) ||
-	    read_limits(given, &resources, err) < 0 || read_numbers(given, &resources, err) < 0)
+	    read_limits(given, &resources, err) < 0)
 		return err->code;
 	resources.cpu.cpus = given->cpuset_cpus ?: resources.cpu.cpus;
 	resources.cpu.mems = given->cpuset_mems ?: resources.cpu.mems;
 
-	if (container_open(call->arena, call->global->root, call->arguments.items[0],
-			   LOCK_EXCLUSIVE, &container, err) < 0)
+	if (open_named_container(call, LOCK_EXCLUSIVE, &container, err) < 0)
 		return err->code;
 	if ((given->l3_cache_schema || given->mem_bw_schema) &&
 	    container_update_intel_rdt(&container, given->l3_cache_schema, given->mem_bw_schema,
@@ -161,13 +150,11 @@ static int run_update(const struct invocation *call, struct error *err)
 
 const struct command update_command = {
 	.name = "update",
-	.arguments = "ID",
+	TAKES_ONE_ID,
 	.summary = "Change the limits of a container",
 	.details = "What is not named stays as it is, and an option overrides the file.\n"
 		   "The container's profile still holds.",
 	.options = options,
 	.options_size = sizeof(struct update_options),
-	.min_arguments = 1,
-	.max_arguments = 1,
 	.run = run_update,
 };

@@ -9,6 +9,5 @@ approve_SOURCES = \
 	%D%/approve/main.c \
 	%D%/approve/show.c \
 	%D%/approve/show.h \
-	%D%/approve/terminal.c \
-	%D%/approve/terminal.h
+	%D%/approve/terminal.c
 approve_LDADD = libruncage.a $(library_libs)

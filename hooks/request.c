@@ -2,15 +2,6 @@
 
 #include "spec/mount_options.h"
 
-static void add_list(struct arena *arena, struct json *object, const char *key,
-		     const string_list *list)
-{
-	struct json *array = json_add(arena, object, key, JSON_ARRAY);
-
-	for_each(text, *list)
-		json_add_text(arena, array, NULL, *text);
-}
-
 static void add_mounts(struct arena *arena, struct json *request, const struct oci_config *config)
 {
 	struct json *mounts = json_add(arena, request, "mounts", JSON_ARRAY);
@@ -41,14 +32,14 @@ struct json *request_describe(struct arena *arena, const char *id, const char *a
 	json_add_text(arena, request, "id", id);
 	json_add_text(arena, request, "action", action);
 	json_add_text(arena, request, "profile", profile->name);
-	add_list(arena, request, "command", &process->args);
-	add_list(arena, request, "env", &process->env);
+	json_add_list(arena, request, "command", &process->args);
+	json_add_list(arena, request, "env", &process->env);
 	json_add_text(arena, request, "cwd", process->cwd);
 	json_add_unsigned(arena, request, "uid", process->user.uid);
 	json_add_text(arena, request, "rootfs", config->root.path);
 	add_mounts(arena, request, config);
 	json_add_text(arena, request, "network", network_of(config, profile));
-	add_list(arena, request, "allowed_hosts", &profile->allow_hosts);
-	add_list(arena, request, "allowed_private", &profile->allow_private);
+	json_add_list(arena, request, "allowed_hosts", &profile->allow_hosts);
+	json_add_list(arena, request, "allowed_private", &profile->allow_private);
 	return request;
 }

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "base/companion.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "sandbox/root/programs.h"
 #include "sandbox/workspace/paths.h"
 #include "sandbox/workspace/workspace.h"

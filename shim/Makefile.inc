@@ -20,7 +20,6 @@ containerd_shim_runcage_v2_LDADD = libruncage.a $(library_libs)
 nodist_containerd_shim_runcage_v2_SOURCES = $(shim_generated)
 containerd_shim_runcage_v2_SOURCES = \
 	%D%/bootstrap.c \
-	%D%/bootstrap.h \
 	%D%/commands.c \
 	%D%/commands.h \
 	%D%/copier.c \
@@ -41,7 +40,6 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/logger.h \
 	%D%/main.c \
 	%D%/make.c \
-	%D%/make.h \
 	%D%/message.c \
 	%D%/message.h \
 	%D%/methods/adjust.c \
@@ -52,11 +50,8 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/methods/observe.c \
 	%D%/methods/pause.c \
 	%D%/metrics.c \
-	%D%/metrics.h \
 	%D%/oom.c \
 	%D%/oom.h \
-	%D%/oom_reason.c \
-	%D%/oom_reason.h \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/process.c \
@@ -76,7 +71,6 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/task.c \
 	%D%/task.h \
 	%D%/termination.c \
-	%D%/termination.h \
 	%D%/worker.c \
 	%D%/worker.h
 

@@ -1,10 +1,11 @@
-#include "shim/bootstrap.h"
+/* The start protocol of containerd 2.3: one message on standard input, and one as the answer. */
 
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "shim/commands.h"
 #include "shim/frame.h"
 #include "shim/wire/task.pb-c.h"
 

@@ -7,9 +7,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/lifecycle/features.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/state/container.h"
-#include "shim/bootstrap.h"
 #include "shim/daemon.h"
 #include "shim/frame.h"
 #include "shim/process.h"

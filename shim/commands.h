@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "shim/message.h"
 
 struct shim_arguments {
 	const char *namespace;
@@ -10,7 +11,7 @@ struct shim_arguments {
 	const char *address;
 	const char *events_address;
 	const char *bundle;
-	/* Whether they came by the protocol of bootstrap.h, which has an answer of its own. */
+	/* Whether they came by the protocol of bootstrap.c, which has an answer of its own. */
 	bool is_bootstrapped;
 };
 
@@ -21,3 +22,10 @@ int command_start(struct arena *arena, const struct shim_arguments *arguments, s
 int command_delete(struct arena *arena, const struct shim_arguments *arguments, struct error *err);
 
 int command_info(struct arena *arena, struct error *err);
+
+/* Fills in `arguments` if standard input holds that message. An older containerd sends another. */
+void bootstrap_read(struct arena *arena, struct shim_arguments *arguments);
+
+/* What `start` prints for the shim's address: that answer, or else the bare address. */
+ProtobufCBinaryData bootstrap_answer(struct arena *arena, const struct shim_arguments *arguments,
+				     const char *address);

@@ -12,16 +12,6 @@ struct __attribute__((packed)) header {
 };
 _Static_assert(sizeof(struct header) == FRAME_HEADER_SIZE, "the header has no padding");
 
-void frame_reader_feed(struct frame_reader *reader, const void *bytes, size_t size)
-{
-	buffer_add(&reader->bytes, bytes, size);
-}
-
-void frame_reader_release(struct frame_reader *reader)
-{
-	buffer_release(&reader->bytes);
-}
-
 static bool wait_for_more(struct frame_reader *reader)
 {
 	buffer_consume(&reader->bytes, reader->taken);

@@ -23,18 +23,15 @@ struct frame {
 	size_t size;
 };
 
-/* Starts zeroed. Holds at most one frame and what was fed with its end. */
+/* Starts zeroed, and is fed through `bytes`. Holds at most one frame and what was fed with its end.
+ */
 struct frame_reader {
 	struct buffer bytes;
 	size_t taken;
 	size_t to_skip;
 };
 
-void frame_reader_feed(struct frame_reader *reader, const void *bytes, size_t size);
-
 /* False until more is fed. A payload lasts until the next call on the reader. */
 bool frame_reader_next(struct frame_reader *reader, struct frame *frame);
-
-void frame_reader_release(struct frame_reader *reader);
 
 void frame_write(struct buffer *out, const struct frame *frame);

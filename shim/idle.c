@@ -146,7 +146,8 @@ static void look(struct task *task)
 
 static void on_timer(void *context)
 {
-	static const struct task_job wake_job = {task_resume, woken, .uses_criu = true};
+	static const struct task_job wake_job = {
+		.change = task_resume, .done = woken, .uses_criu = true};
 	struct task *task = context;
 	struct idle *idle = &task->idle;
 

@@ -40,12 +40,12 @@ static void serve(void *context)
 		return;
 	ssize_t size = recv(link->socket.fd, bytes, sizeof(bytes), 0);
 	if (size > 0) {
-		frame_reader_feed(&link->reader, bytes, size);
+		buffer_add(&link->reader.bytes, bytes, size);
 		while (frame_reader_next(&link->reader, &frame))
 			link->received(link->context, &frame);
 	} else if (size == 0 || errno != EAGAIN) {
 		watch_close(&link->socket);
-		frame_reader_release(&link->reader);
+		buffer_release(&link->reader.bytes);
 		buffer_release(&link->unsent);
 		link->closed(link->context);
 	}

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/socket.h"
 
 #define READY_MS 30000
@@ -19,45 +20,6 @@ enum {
 	READY,
 	PIPE_COUNT
 };
-
-static _Noreturn void become_logger(char **argv, char **envp, const struct fd_list *given,
-				    int failure)
-{
-	int moved[PIPE_COUNT];
-
-	failure = fcntl(failure, F_DUPFD_CLOEXEC, 3 + PIPE_COUNT);
-	for (int i = 0; i < PIPE_COUNT; i++)
-		moved[i] = fcntl(given->fds[i], F_DUPFD_CLOEXEC, 3 + PIPE_COUNT);
-	for (int i = 0; i < PIPE_COUNT; i++)
-		dup2(moved[i], 3 + i);
-	process_reset_signals();
-	execve(argv[0], argv, envp);
-	write_all(failure, &(int){-errno}, sizeof(int));
-	_exit(127);
-}
-
-static int spawn(struct arena *arena, const struct uri *uri, char **envp, struct fd_list *given)
-{
-	string_list words = {};
-	int failure[2], pidfd, code;
-
-	*array_push(arena, &words) = uri->path;
-	for_each(argument, uri->arguments)
-		*array_push(arena, &words) = *argument;
-	char **argv = string_list_vector(arena, &words);
-	if (pipe2(failure, O_CLOEXEC) < 0)
-		return or_errno(-1);
-	auto_close int outcome = failure[0];
-	pid_t pid = process_clone(0, -1, &pidfd);
-	if (pid == 0)
-		become_logger(argv, envp, given, failure[1]);
-	close(failure[1]);
-	fd_list_close(given);
-	if (pid < 0 || read(outcome, &code, sizeof(code)) != sizeof(code))
-		return pid < 0 ? pid : pidfd;
-	close(pidfd);
-	return code;
-}
 
 static int await_logger(const struct uri *uri, int ready, struct error *err)
 {
@@ -81,6 +43,7 @@ int logger_start(struct arena *arena, const struct uri *uri, const char *namespa
 	char *envp[] = {arena_printf(arena, "CONTAINER_ID=%s", id),
 			arena_printf(arena, "CONTAINER_NAMESPACE=%s", namespace), NULL};
 	auto_fd_list struct fd_list given = {}, kept = {};
+	string_list args = {};
 
 	for (int i = 0; i < PIPE_COUNT; i++) {
 		int ends[2];
@@ -89,7 +52,14 @@ int logger_start(struct arena *arena, const struct uri *uri, const char *namespa
 		given.fds[given.count++] = ends[i == READY];
 		kept.fds[kept.count++] = ends[i != READY];
 	}
-	auto_close int pidfd = spawn(arena, uri, envp, &given);
+	*array_push(arena, &args) = uri->path;
+	for_each(argument, uri->arguments)
+		*array_push(arena, &args) = *argument;
+	const int fds[] = {0, 1, 2, given.fds[OUTPUT], given.fds[ERRORS], given.fds[READY]};
+	pid_t pid = program_spawn(uri->path, string_list_vector(arena, &args), envp, fds,
+				  COUNT_OF(fds));
+	fd_list_close(&given);
+	auto_close int pidfd = pid < 0 ? pid : process_open_pid(pid);
 	if (pidfd < 0)
 		return fail(err, pidfd, "start the logger %s", uri->path);
 	if (await_logger(uri, kept.fds[READY], err) < 0) {

@@ -7,7 +7,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "shim/bootstrap.h"
 #include "shim/commands.h"
 
 #define PROGRAM "containerd-shim-runcage-v2"

@@ -1,4 +1,4 @@
-#include "shim/make.h"
+/* Makes a task's container, afresh or from a checkpoint. Runs in a worker. */
 
 #include <fcntl.h>
 
@@ -8,6 +8,7 @@
 #include "runtime/state/notice.h"
 #include "shim/options.h"
 #include "shim/store.h"
+#include "shim/task.h"
 
 struct making {
 	struct arena *arena;
@@ -32,13 +33,10 @@ static int read_request(struct making *making, const char *name, struct outcome 
 {
 	struct arena *arena = making->arena;
 	const char *bundle = making->task->request->bundle;
-	const char *path = path_absolute(arena, bundle, "config.json");
 	struct oci_config *config = arena_new(arena, struct oci_config);
 	struct profile *profile = arena_new(arena, struct profile);
-	struct json *root;
 
-	if (json_read_file(arena, AT_FDCWD, path, &root, err) < 0 ||
-	    config_from_json(arena, "config.json", root, config, err) < 0 ||
+	if (config_from_bundle(arena, bundle, config, err) < 0 ||
 	    profile_load(arena, making->options.profile, profile, err) < 0)
 		return err->code;
 	/* The pod's other containers reach its namespaces through the pid of this one. */

@@ -1,6 +1,7 @@
-#include "shim/metrics.h"
+/* A cgroup's statistics in containerd's two formats. What cannot be measured is zero there. */
 
 #include "runtime/linux/cgroup/stats.h"
+#include "shim/service.h"
 #include "shim/wire/metrics.pb-c.h"
 
 #define NEW(type) message_new(arena, &wire__##type##__descriptor)

@@ -37,5 +37,7 @@ void serve_connect(const struct order *order);
 /* Start, for a process that Exec has added. */
 void start_exec(const struct order *order);
 /* The work of Resume. */
-int task_resume(const struct order *order, struct arena *arena, struct outcome *outcome,
-		struct error *err);
+int task_resume(const struct order *order, struct container *container, struct error *err);
+
+/* The answer of Stats. */
+Wire__Any *metrics_read(struct arena *arena, const struct cgroup *cgroup);

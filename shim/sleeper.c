@@ -87,11 +87,9 @@ int sleeper_must_stay_awake(struct arena *arena, const struct cgroup *cgroup, st
 	return 0;
 }
 
-static bool mask_has(const char *status, const char *label, int signal)
+static bool mask_has(const struct buffer *status, const char *name, int signal)
 {
-	const char *line = strstr(status, label);
-
-	return !line || (strtoull(line + strlen(label), NULL, 16) >> (signal - 1) & 1);
+	return process_status_field(status, name, 16) >> (signal - 1) & 1;
 }
 
 static bool thread_may_take(int threads, const char *name, int signal)
@@ -105,8 +103,7 @@ static bool thread_may_take(int threads, const char *name, int signal)
 		return true;
 	/* sigwait() shows the signals that it waits for as not blocked. "running" has no number. */
 	return strtol(call, &end, 10) == SYS_rt_sigtimedwait || end == call ||
-	       mask_has(buffer_text(&status), "\nSigCgt:", signal) ||
-	       mask_has(buffer_text(&status), "\nSigBlk:", signal);
+	       mask_has(&status, "SigCgt", signal) || mask_has(&status, "SigBlk", signal);
 }
 
 bool sleeper_ignores(pid_t init, int signal)

@@ -9,7 +9,6 @@
 #include "shim/events.h"
 #include "shim/service.h"
 #include "shim/store.h"
-#include "shim/termination.h"
 
 static LIST_HEAD(, task) tasks;
 
@@ -157,9 +156,13 @@ void order_answer(const struct order *order, const struct outcome *outcome,
 
 static int work(void *context, struct arena *arena, struct outcome *outcome, struct error *err)
 {
+	auto_container struct container container = NO_CONTAINER;
 	struct task *task = context;
 
-	return task->job->work(&task->order, arena, outcome, err);
+	if (task->job->work)
+		return task->job->work(&task->order, arena, outcome, err);
+	return task_open(task, arena, LOCK_EXCLUSIVE, &container, err)
+		       ?: task->job->change(&task->order, &container, err);
 }
 
 /* It would stay "running" for ever. Once it has exited, the engine can start it again. */

@@ -25,6 +25,8 @@ struct task_job {
 	bool uses_criu;
 	/* Whether it adds a process, and with that descriptors, to the shim. */
 	bool launches;
+	/* In place of `work`, for a job that only needs the container, with its exclusive lock. */
+	int (*change)(const struct order *order, struct container *container, struct error *err);
 };
 
 struct task {
@@ -86,3 +88,10 @@ void tasks_drop_abandoned(void);
 
 /* For every child that the shim has reaped. */
 void tasks_note_exit(pid_t pid, int exit_status);
+
+/* Makes its container, afresh or from a checkpoint. Runs in a worker. */
+int task_make_container(const struct task *task, struct arena *arena, struct outcome *outcome,
+			struct error *err);
+
+/* For the kubelet, which shows it as the reason for the container's end. */
+void termination_message_leave(struct container *container, const char *message);

@@ -1,9 +1,10 @@
-#include "shim/termination.h"
+/* The kubelet shows what a container leaves in /dev/termination-log as the message of its end. */
 
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "shim/task.h"
 
 #define TERMINATION_LOG "/dev/termination-log"
 

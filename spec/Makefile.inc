@@ -1,6 +1,5 @@
 library_sources += \
 	%D%/capability_names.c \
-	%D%/capability_names.h \
 	%D%/changes.c \
 	%D%/config.h \
 	%D%/config_check.c \
@@ -22,14 +21,12 @@ library_sources += \
 	%D%/profile.c \
 	%D%/profile.h \
 	%D%/profile_folders.c \
-	%D%/profile_folders.h \
 	%D%/profile_schema.c \
 	%D%/profile_schema.h \
 	%D%/resources.h \
 	%D%/resources_check.c \
 	%D%/resources_schema.c \
 	%D%/sysctl.c \
-	%D%/sysctl.h \
 	%D%/tighten.c \
 	%D%/tighten.h \
 	%D%/tighten_annotations.c \

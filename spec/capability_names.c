@@ -1,8 +1,10 @@
-#include "spec/capability_names.h"
+/* The names of the capabilities. */
 
 #include <linux/capability.h>
 #include <stddef.h>
 #include <strings.h>
+
+#include "spec/config.h"
 
 #define PREFIX_LENGTH 4
 #define NAMED(capability) [capability] = #capability

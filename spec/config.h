@@ -268,6 +268,8 @@ extern const struct schema strict_hooks_schema;
  */
 int config_from_json(struct arena *arena, const char *name, const struct json *root,
 		     struct oci_config *config, struct error *err);
+int config_from_bundle(struct arena *arena, const char *bundle, struct oci_config *config,
+		       struct error *err);
 int process_from_json(struct arena *arena, const char *name, const struct json *root,
 		      struct oci_process *process, struct error *err);
 
@@ -311,3 +313,15 @@ static inline bool mount_is_bind(const struct oci_mount *mount)
 	return text_is(mount->type, "bind") || string_list_has(&mount->options, "bind") ||
 	       string_list_has(&mount->options, "rbind");
 }
+
+/* The names of the capabilities by number, ended by NULL. */
+extern const char *const known_capabilities[];
+
+/* Takes any letter case, with or without "CAP_". -1 for an unknown name. */
+int capability_number(const char *name);
+
+/* The file beneath /proc/sys. Dots or slashes separate the parts of a key, as in sysctl(8). */
+char *sysctl_path(struct arena *arena, const char *key);
+
+/* NAMESPACE_TYPES for a key that would change the whole host. */
+enum oci_namespace_type sysctl_namespace(struct arena *arena, const char *key);

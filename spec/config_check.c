@@ -1,11 +1,12 @@
 /* What the text alone can show about a config, whatever the profile and the host. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <net/if.h>
 #include <strings.h>
 
+#include "base/path.h"
 #include "spec/config.h"
-#include "spec/sysctl.h"
 
 /* The kernel takes no more lines in a uid_map. */
 #define MAX_ID_MAPPINGS 340
@@ -159,12 +160,10 @@ static int check_user_namespace(const struct oci_config *config, struct error *e
 
 	if (!config_makes_namespace(config, NAMESPACE_USER))
 		return 0;
-	int result = check_new_id_map("linux.uidMappings", &config->os.uid_mappings,
-				      user ? &user->uid : NULL, err);
-	if (result < 0)
-		return result;
-	return check_new_id_map("linux.gidMappings", &config->os.gid_mappings,
-				user ? &user->gid : NULL, err);
+	return check_new_id_map("linux.uidMappings", &config->os.uid_mappings,
+				user ? &user->uid : NULL, err)
+		       ?: check_new_id_map("linux.gidMappings", &config->os.gid_mappings,
+					   user ? &user->gid : NULL, err);
 }
 
 static int check_mount(const struct oci_mount *mount, struct error *err)
@@ -175,8 +174,8 @@ static int check_mount(const struct oci_mount *mount, struct error *err)
 		return refuse(err, "a bind mount needs a source");
 	if (!mount->uid_mappings.count != !mount->gid_mappings.count)
 		return refuse(err, "uidMappings and gidMappings must come together");
-	int result = check_id_map("uidMappings", &mount->uid_mappings, err);
-	return result < 0 ? result : check_id_map("gidMappings", &mount->gid_mappings, err);
+	return check_id_map("uidMappings", &mount->uid_mappings, err)
+		       ?: check_id_map("gidMappings", &mount->gid_mappings, err);
 }
 
 static int check_mounts(const struct oci_config *config, struct error *err)
@@ -199,10 +198,8 @@ static int check_absolute(const char *field, const string_list *paths, struct er
 
 static int check_hidden_paths(const struct oci_config *config, struct error *err)
 {
-	int result = check_absolute("linux.maskedPaths", &config->os.masked_paths, err);
-
-	return result < 0 ? result
-			  : check_absolute("linux.readonlyPaths", &config->os.readonly_paths, err);
+	return check_absolute("linux.maskedPaths", &config->os.masked_paths, err)
+		       ?: check_absolute("linux.readonlyPaths", &config->os.readonly_paths, err);
 }
 
 static int check_devices(const struct oci_config *config, struct error *err)
@@ -354,4 +351,14 @@ int config_from_json(struct arena *arena, const char *name, const struct json *r
 	if (refuse_other_platforms(root, err) < 0 || check_config(arena, config, err) < 0)
 		return fail_within(err, "%s", name);
 	return 0;
+}
+
+int config_from_bundle(struct arena *arena, const char *bundle, struct oci_config *config,
+		       struct error *err)
+{
+	const char *path = path_absolute(arena, bundle, "config.json");
+	struct json *root;
+
+	return json_read_file(arena, AT_FDCWD, path, &root, err)
+		       ?: config_from_json(arena, path, root, config, err);
 }

@@ -17,19 +17,17 @@ static const struct schema_field mapping_fields[] = {
 	{},
 };
 static const struct schema mapping = SCHEMA_STRUCT(struct oci_id_mapping, mapping_fields);
-static const struct schema mappings = SCHEMA_ARRAY(mapping);
 
 static const struct schema_field mount_fields[] = {
 	SCHEMA_FIELD(struct oci_mount, destination, "destination", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_mount, type, "type", schema_string),
 	SCHEMA_FIELD(struct oci_mount, source, "source", schema_string),
 	SCHEMA_FIELD(struct oci_mount, options, "options", schema_string_list),
-	SCHEMA_FIELD(struct oci_mount, uid_mappings, "uidMappings", mappings),
-	SCHEMA_FIELD(struct oci_mount, gid_mappings, "gidMappings", mappings),
+	SCHEMA_FIELD(struct oci_mount, uid_mappings, "uidMappings", SCHEMA_ARRAY(mapping)),
+	SCHEMA_FIELD(struct oci_mount, gid_mappings, "gidMappings", SCHEMA_ARRAY(mapping)),
 	{},
 };
 static const struct schema mount = SCHEMA_STRUCT(struct oci_mount, mount_fields);
-static const struct schema mounts = SCHEMA_ARRAY(mount);
 
 static const struct schema seconds = SCHEMA_INTEGER(int, 1, INT_MAX);
 static const struct schema optional_seconds = SCHEMA_OPTIONAL(seconds);
@@ -75,7 +73,6 @@ static const struct schema_field namespace_fields[] = {
 	{},
 };
 static const struct schema namespace = SCHEMA_STRUCT(struct oci_namespace, namespace_fields);
-static const struct schema namespaces = SCHEMA_ARRAY(namespace);
 
 static const struct schema nanoseconds = SCHEMA_INTEGER(uint32_t, 0, 999999999);
 static const struct schema_field time_offset_fields[] = {
@@ -85,7 +82,6 @@ static const struct schema_field time_offset_fields[] = {
 };
 static const struct schema time_offset =
 	SCHEMA_STRUCT(struct oci_time_offset_value, time_offset_fields);
-static const struct schema time_offsets = SCHEMA_MAP(time_offset);
 
 static const struct schema major_number = SCHEMA_INTEGER(int64_t, 0, (1 << 12) - 1);
 static const struct schema minor_number = SCHEMA_INTEGER(int64_t, 0, (1 << 20) - 1);
@@ -100,7 +96,6 @@ static const struct schema_field device_fields[] = {
 	{},
 };
 static const struct schema device = SCHEMA_STRUCT(struct oci_device, device_fields);
-static const struct schema devices = SCHEMA_ARRAY(device);
 
 static const struct schema_field net_device_fields[] = {
 	SCHEMA_FIELD(struct oci_net_device_value, name, "name", schema_string),
@@ -108,7 +103,6 @@ static const struct schema_field net_device_fields[] = {
 };
 static const struct schema net_device =
 	SCHEMA_STRUCT(struct oci_net_device_value, net_device_fields);
-static const struct schema net_devices = SCHEMA_MAP(net_device);
 
 static const struct schema_field argument_fields[] = {
 	SCHEMA_FIELD(struct oci_syscall_argument, index, "index", schema_u32, SCHEMA_ALWAYS),
@@ -118,17 +112,15 @@ static const struct schema_field argument_fields[] = {
 	{},
 };
 static const struct schema argument = SCHEMA_STRUCT(struct oci_syscall_argument, argument_fields);
-static const struct schema arguments = SCHEMA_ARRAY(argument);
 
 static const struct schema_field rule_fields[] = {
 	SCHEMA_FIELD(struct oci_syscall_rule, names, "names", schema_string_list, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_syscall_rule, action, "action", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_syscall_rule, errno_ret, "errnoRet", schema_optional_u32),
-	SCHEMA_FIELD(struct oci_syscall_rule, args, "args", arguments),
+	SCHEMA_FIELD(struct oci_syscall_rule, args, "args", SCHEMA_ARRAY(argument)),
 	{},
 };
 static const struct schema rule = SCHEMA_STRUCT(struct oci_syscall_rule, rule_fields);
-static const struct schema rules = SCHEMA_ARRAY(rule);
 
 static const struct schema_field seccomp_fields[] = {
 	SCHEMA_FIELD(struct oci_seccomp, default_action, "defaultAction", schema_string),
@@ -137,11 +129,10 @@ static const struct schema_field seccomp_fields[] = {
 	SCHEMA_FIELD(struct oci_seccomp, flags, "flags", schema_string_list),
 	SCHEMA_FIELD(struct oci_seccomp, listener_path, "listenerPath", schema_string),
 	SCHEMA_FIELD(struct oci_seccomp, listener_metadata, "listenerMetadata", schema_string),
-	SCHEMA_FIELD(struct oci_seccomp, syscalls, "syscalls", rules),
+	SCHEMA_FIELD(struct oci_seccomp, syscalls, "syscalls", SCHEMA_ARRAY(rule)),
 	{},
 };
 static const struct schema seccomp = SCHEMA_STRUCT(struct oci_seccomp, seccomp_fields);
-static const struct schema seccomp_pointer = SCHEMA_POINTER(seccomp);
 
 static const struct schema_field intel_rdt_fields[] = {
 	SCHEMA_FIELD(struct oci_intel_rdt, clos_id, "closID", schema_string),
@@ -152,7 +143,6 @@ static const struct schema_field intel_rdt_fields[] = {
 	{},
 };
 static const struct schema intel_rdt = SCHEMA_STRUCT(struct oci_intel_rdt, intel_rdt_fields);
-static const struct schema intel_rdt_pointer = SCHEMA_POINTER(intel_rdt);
 
 static const struct schema_field memory_policy_fields[] = {
 	SCHEMA_FIELD(struct oci_memory_policy, mode, "mode", schema_string, SCHEMA_REQUIRED),
@@ -170,38 +160,36 @@ static const struct schema_field personality_fields[] = {
 	{},
 };
 static const struct schema personality = SCHEMA_STRUCT(struct oci_personality, personality_fields);
-static const struct schema personality_pointer = SCHEMA_POINTER(personality);
 
 static const struct schema_field os_fields[] = {
-	SCHEMA_FIELD(struct oci_linux, uid_mappings, "uidMappings", mappings),
-	SCHEMA_FIELD(struct oci_linux, gid_mappings, "gidMappings", mappings),
+	SCHEMA_FIELD(struct oci_linux, uid_mappings, "uidMappings", SCHEMA_ARRAY(mapping)),
+	SCHEMA_FIELD(struct oci_linux, gid_mappings, "gidMappings", SCHEMA_ARRAY(mapping)),
 	SCHEMA_FIELD(struct oci_linux, sysctl, "sysctl", schema_string_map),
 	SCHEMA_FIELD(struct oci_linux, resources, "resources", oci_resources_schema),
 	SCHEMA_FIELD(struct oci_linux, cgroups_path, "cgroupsPath", schema_string),
-	SCHEMA_FIELD(struct oci_linux, namespaces, "namespaces", namespaces),
-	SCHEMA_FIELD(struct oci_linux, time_offsets, "timeOffsets", time_offsets),
-	SCHEMA_FIELD(struct oci_linux, devices, "devices", devices),
-	SCHEMA_FIELD(struct oci_linux, net_devices, "netDevices", net_devices),
-	SCHEMA_FIELD(struct oci_linux, seccomp, "seccomp", seccomp_pointer),
+	SCHEMA_FIELD(struct oci_linux, namespaces, "namespaces", SCHEMA_ARRAY(namespace)),
+	SCHEMA_FIELD(struct oci_linux, time_offsets, "timeOffsets", SCHEMA_MAP(time_offset)),
+	SCHEMA_FIELD(struct oci_linux, devices, "devices", SCHEMA_ARRAY(device)),
+	SCHEMA_FIELD(struct oci_linux, net_devices, "netDevices", SCHEMA_MAP(net_device)),
+	SCHEMA_FIELD(struct oci_linux, seccomp, "seccomp", SCHEMA_POINTER(seccomp)),
 	SCHEMA_FIELD(struct oci_linux, rootfs_propagation, "rootfsPropagation", schema_string),
 	SCHEMA_FIELD(struct oci_linux, masked_paths, "maskedPaths", schema_string_list),
 	SCHEMA_FIELD(struct oci_linux, readonly_paths, "readonlyPaths", schema_string_list),
 	SCHEMA_FIELD(struct oci_linux, mount_label, "mountLabel", schema_string),
-	SCHEMA_FIELD(struct oci_linux, intel_rdt, "intelRdt", intel_rdt_pointer),
+	SCHEMA_FIELD(struct oci_linux, intel_rdt, "intelRdt", SCHEMA_POINTER(intel_rdt)),
 	SCHEMA_FIELD(struct oci_linux, memory_policy, "memoryPolicy", memory_policy_pointer),
-	SCHEMA_FIELD(struct oci_linux, personality, "personality", personality_pointer),
+	SCHEMA_FIELD(struct oci_linux, personality, "personality", SCHEMA_POINTER(personality)),
 	{},
 };
 static const struct schema os = SCHEMA_STRUCT(struct oci_linux, os_fields);
 
-static const struct schema process_pointer = SCHEMA_POINTER(oci_process_schema);
 static const struct schema_field config_fields[] = {
 	SCHEMA_FIELD(struct oci_config, oci_version, "ociVersion", schema_string, SCHEMA_REQUIRED),
-	SCHEMA_FIELD(struct oci_config, process, "process", process_pointer),
+	SCHEMA_FIELD(struct oci_config, process, "process", SCHEMA_POINTER(oci_process_schema)),
 	SCHEMA_FIELD(struct oci_config, root, "root", root, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_config, hostname, "hostname", schema_string),
 	SCHEMA_FIELD(struct oci_config, domainname, "domainname", schema_string),
-	SCHEMA_FIELD(struct oci_config, mounts, "mounts", mounts),
+	SCHEMA_FIELD(struct oci_config, mounts, "mounts", SCHEMA_ARRAY(mount)),
 	SCHEMA_FIELD(struct oci_config, hooks, "hooks", oci_hooks_schema),
 	SCHEMA_FIELD(struct oci_config, annotations, "annotations", schema_string_map),
 	SCHEMA_FIELD(struct oci_config, os, "linux", os),

@@ -2,7 +2,6 @@
 
 /* To the kernel, the highest id means "leave it as it is": the process would stay root. */
 static const struct schema id = SCHEMA_INTEGER(uint32_t, 0, UINT32_MAX - 1);
-static const struct schema ids = SCHEMA_ARRAY(id);
 static const struct schema mode_bits = SCHEMA_INTEGER(uint32_t, 0, 0777);
 static const struct schema optional_mode_bits = SCHEMA_OPTIONAL(mode_bits);
 
@@ -10,7 +9,7 @@ static const struct schema_field user_fields[] = {
 	SCHEMA_FIELD(struct oci_user, uid, "uid", id, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_user, gid, "gid", id, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_user, umask, "umask", optional_mode_bits),
-	SCHEMA_FIELD(struct oci_user, additional_gids, "additionalGids", ids),
+	SCHEMA_FIELD(struct oci_user, additional_gids, "additionalGids", SCHEMA_ARRAY(id)),
 	SCHEMA_FIELD(struct oci_user, username, "username", schema_string),
 	{},
 };
@@ -23,7 +22,6 @@ static const struct schema_field console_size_fields[] = {
 };
 static const struct schema console_size =
 	SCHEMA_STRUCT(struct oci_console_size, console_size_fields);
-static const struct schema console_size_pointer = SCHEMA_POINTER(console_size);
 
 static const struct schema_field capabilities_fields[] = {
 	SCHEMA_FIELD(struct oci_capabilities, bounding, "bounding", schema_string_list),
@@ -44,7 +42,6 @@ static const struct schema_field rlimit_fields[] = {
 	{},
 };
 static const struct schema rlimit = SCHEMA_STRUCT(struct oci_rlimit, rlimit_fields);
-static const struct schema rlimits = SCHEMA_ARRAY(rlimit);
 
 static const struct schema niceness = SCHEMA_INTEGER(int, -20, 19);
 static const struct schema static_priority = SCHEMA_INTEGER(int, 0, 99);
@@ -59,7 +56,6 @@ static const struct schema_field scheduler_fields[] = {
 	{},
 };
 static const struct schema scheduler = SCHEMA_STRUCT(struct oci_scheduler, scheduler_fields);
-static const struct schema scheduler_pointer = SCHEMA_POINTER(scheduler);
 
 static const struct schema io_level = SCHEMA_INTEGER(int, 0, 7);
 static const struct schema_field io_priority_fields[] = {
@@ -68,7 +64,6 @@ static const struct schema_field io_priority_fields[] = {
 	{},
 };
 static const struct schema io_priority = SCHEMA_STRUCT(struct oci_io_priority, io_priority_fields);
-static const struct schema io_priority_pointer = SCHEMA_POINTER(io_priority);
 
 static const struct schema_field affinity_fields[] = {
 	SCHEMA_FIELD(struct oci_cpu_affinity, initial, "initial", schema_string),
@@ -82,20 +77,20 @@ static const struct schema optional_oom_score = SCHEMA_OPTIONAL(oom_score);
 
 static const struct schema_field process_fields[] = {
 	SCHEMA_FIELD(struct oci_process, terminal, "terminal", schema_bool, SCHEMA_ALWAYS),
-	SCHEMA_FIELD(struct oci_process, console_size, "consoleSize", console_size_pointer),
+	SCHEMA_FIELD(struct oci_process, console_size, "consoleSize", SCHEMA_POINTER(console_size)),
 	SCHEMA_FIELD(struct oci_process, user, "user", user, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_process, args, "args", schema_string_list),
 	SCHEMA_FIELD(struct oci_process, command_line, "commandLine", schema_string),
 	SCHEMA_FIELD(struct oci_process, env, "env", schema_string_list),
 	SCHEMA_FIELD(struct oci_process, cwd, "cwd", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_process, capabilities, "capabilities", capabilities_pointer),
-	SCHEMA_FIELD(struct oci_process, rlimits, "rlimits", rlimits),
+	SCHEMA_FIELD(struct oci_process, rlimits, "rlimits", SCHEMA_ARRAY(rlimit)),
 	SCHEMA_FIELD(struct oci_process, no_new_privileges, "noNewPrivileges", schema_bool),
 	SCHEMA_FIELD(struct oci_process, apparmor_profile, "apparmorProfile", schema_string),
 	SCHEMA_FIELD(struct oci_process, selinux_label, "selinuxLabel", schema_string),
 	SCHEMA_FIELD(struct oci_process, oom_score_adj, "oomScoreAdj", optional_oom_score),
-	SCHEMA_FIELD(struct oci_process, scheduler, "scheduler", scheduler_pointer),
-	SCHEMA_FIELD(struct oci_process, io_priority, "ioPriority", io_priority_pointer),
+	SCHEMA_FIELD(struct oci_process, scheduler, "scheduler", SCHEMA_POINTER(scheduler)),
+	SCHEMA_FIELD(struct oci_process, io_priority, "ioPriority", SCHEMA_POINTER(io_priority)),
 	SCHEMA_FIELD(struct oci_process, exec_cpu_affinity, "execCPUAffinity", affinity),
 	{},
 };

@@ -5,10 +5,9 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "spec/capability_names.h"
+#include "spec/config.h"
 #include "spec/egress_rules.h"
 #include "spec/host_facts.h"
-#include "spec/profile_folders.h"
 #include "spec/profile_schema.h"
 
 #define MAX_EXTENDS 16

@@ -72,3 +72,13 @@ bool hook_is_approver(enum oci_hook_kind kind, const struct oci_hook *hook);
 
 /* The resolved form, as it is stored with a container or a checkpoint. */
 extern const struct schema stored_profile_schema;
+
+/* Where the operator keeps profiles by name, whatever prefix runcage was built for. */
+#define PROFILE_FOLDER "/etc/runcage/profiles"
+
+/* That one, and the build's own in SYSCONFDIR if it is another. */
+string_list profile_folders(void);
+
+/* Sets `path` to the file of the profile `name`, or to NULL if no folder has one. */
+int profile_folders_find(struct arena *arena, const char *name, const char **path,
+			 struct error *err);

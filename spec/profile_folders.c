@@ -1,9 +1,10 @@
-#include "spec/profile_folders.h"
+/* Where the operator keeps profiles by name. */
 
 #include <sys/stat.h>
 
 #include "base/path.h"
 #include "base/text.h"
+#include "spec/profile.h"
 
 string_list profile_folders(void)
 {

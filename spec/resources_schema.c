@@ -9,7 +9,6 @@ static const struct schema_field device_rule_fields[] = {
 	{},
 };
 static const struct schema device_rule = SCHEMA_STRUCT(struct oci_device_rule, device_rule_fields);
-static const struct schema device_rules = SCHEMA_ARRAY(device_rule);
 
 static const struct schema_field memory_fields[] = {
 	SCHEMA_FIELD(struct oci_memory, limit, "limit", schema_optional_i64),
@@ -99,11 +98,10 @@ static const struct schema_field priority_fields[] = {
 	{},
 };
 static const struct schema priority = SCHEMA_STRUCT(struct oci_network_priority, priority_fields);
-static const struct schema priorities = SCHEMA_ARRAY(priority);
 
 static const struct schema_field network_fields[] = {
 	SCHEMA_FIELD(struct oci_network, class_id, "classID", schema_optional_u32),
-	SCHEMA_FIELD(struct oci_network, priorities, "priorities", priorities),
+	SCHEMA_FIELD(struct oci_network, priorities, "priorities", SCHEMA_ARRAY(priority)),
 	{},
 };
 static const struct schema network = SCHEMA_STRUCT(struct oci_network, network_fields);
@@ -114,17 +112,16 @@ static const struct schema_field rdma_fields[] = {
 	{},
 };
 static const struct schema rdma = SCHEMA_STRUCT(struct oci_rdma_value, rdma_fields);
-static const struct schema rdma_map = SCHEMA_MAP(rdma);
 
 static const struct schema_field resources_fields[] = {
-	SCHEMA_FIELD(struct oci_resources, devices, "devices", device_rules),
+	SCHEMA_FIELD(struct oci_resources, devices, "devices", SCHEMA_ARRAY(device_rule)),
 	SCHEMA_FIELD(struct oci_resources, memory, "memory", memory),
 	SCHEMA_FIELD(struct oci_resources, cpu, "cpu", cpu),
 	SCHEMA_FIELD(struct oci_resources, pids, "pids", pids),
 	SCHEMA_FIELD(struct oci_resources, block_io, "blockIO", block_io),
 	SCHEMA_FIELD(struct oci_resources, hugepage_limits, "hugepageLimits", hugepage_limits),
 	SCHEMA_FIELD(struct oci_resources, network, "network", network),
-	SCHEMA_FIELD(struct oci_resources, rdma, "rdma", rdma_map),
+	SCHEMA_FIELD(struct oci_resources, rdma, "rdma", SCHEMA_MAP(rdma)),
 	SCHEMA_FIELD(struct oci_resources, unified, "unified", schema_string_map),
 	{},
 };

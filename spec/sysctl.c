@@ -1,6 +1,7 @@
-#include "spec/sysctl.h"
+/* The keys of linux.sysctl: which file each one names, and which namespace confines it. */
 
 #include "base/path.h"
+#include "spec/config.h"
 
 static const struct {
 	const char *path;

@@ -1,5 +1,5 @@
 /* The namespaces, and the fields that reach past them to the host. */
-#include "spec/sysctl.h"
+#include "spec/config.h"
 #include "spec/tightener.h"
 
 static const char *namespace_field(struct tightener *t, enum oci_namespace_type type)

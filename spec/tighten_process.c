@@ -3,7 +3,7 @@
 #include <linux/capability.h>
 #include <sys/param.h>
 
-#include "spec/capability_names.h"
+#include "spec/config.h"
 #include "spec/limit.h"
 #include "spec/tightener.h"
 

@@ -11,7 +11,6 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "hooks/approve/show.h"
-#include "hooks/approve/terminal.h"
 #include "hooks/request.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
@@ -47,13 +46,10 @@ static int describe_bundle(struct arena *arena, const struct json *state, struct
 	const char *bundle = json_get_text(state, "bundle");
 	const struct profile unknown = {.name = "unknown", .network = NETWORK_CONFIG};
 	struct oci_config config = {};
-	struct json *root;
 
 	if (!bundle)
 		return refuse(err, "standard input is not a container's state");
-	const char *path = path_absolute(arena, bundle, "config.json");
-	if (json_read_file(arena, AT_FDCWD, path, &root, err) < 0 ||
-	    config_from_json(arena, path, root, &config, err) < 0)
+	if (config_from_bundle(arena, bundle, &config, err) < 0)
 		return err->code;
 	*request = request_describe(arena, json_get_text(state, "id"), "start", &config,
 				    config.process ?: &(struct oci_process){}, &unknown);

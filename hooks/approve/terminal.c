@@ -1,5 +1,4 @@
-#include "hooks/approve/terminal.h"
-
+/* Asks at the controlling terminal. Standard input is left to the workload. */
 #include <poll.h>
 #include <signal.h>
 #include <termios.h>
@@ -30,22 +29,6 @@ static int open_terminal(struct error *err)
 	return take_fd(&terminal);
 }
 
-/* A terminal whose output is stopped must not outlast the deadline. */
-static int say(int terminal, const struct buffer *text, int64_t deadline)
-{
-	struct pollfd writable = {terminal, POLLOUT};
-
-	for (size_t at = 0; at < text->size;) {
-		if (poll(&writable, 1, clock_timeout(deadline)) == 0)
-			return -ETIMEDOUT;
-		int count = or_errno(write(terminal, text->bytes + at, text->size - at));
-		if (count < 0 && count != -EAGAIN)
-			return count;
-		at += count < 0 ? 0 : count;
-	}
-	return 0;
-}
-
 /* Keeps the start of the line, and leaves none of it for the workload. */
 static int read_line(int terminal, int64_t deadline, char *line, size_t size)
 {
@@ -73,8 +56,8 @@ static int ask(int terminal, const struct json *request, size_t max_lines, int64
 	bool cut = show_request(request, max_lines, &text);
 	buffer_printf(&prompt, "Run it? [y/N%s] ", cut ? ", or v to view the files whole" : "");
 	/* What was typed ahead, or what a workload had the terminal answer, approves nothing. */
-	return say(terminal, &text, deadline) ?: or_errno(tcflush(terminal, TCIFLUSH))
-					      ?: say(terminal, &prompt, deadline)
+	return write_all_until(terminal, &text, deadline) ?: or_errno(tcflush(terminal, TCIFLUSH))
+					      ?: write_all_until(terminal, &prompt, deadline)
 					      ?: read_line(terminal, deadline, answer, size);
 }
 

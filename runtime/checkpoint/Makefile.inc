@@ -26,8 +26,6 @@ library_sources += \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/manifest_schema.c \
-	%D%/mount_table.c \
-	%D%/mount_table.h \
 	%D%/obstacles/descriptors.c \
 	%D%/obstacles/family.c \
 	%D%/obstacles/internet.c \

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "base/companion.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "runtime/linux/mount/calls.h"
 
 #define PROGRAM_NAME "runcage-untar"

@@ -15,7 +15,7 @@
 #include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/linux/attributes.h"
-#include "runtime/linux/keyring.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/checkpoint/dump.h"
-#include "runtime/checkpoint/mount_table.h"
 #include "runtime/checkpoint/open_files.h"
+#include "runtime/linux/mount/table.h"
 
 enum mount_origin {
 	ORIGIN_KERNEL,

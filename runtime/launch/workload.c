@@ -12,7 +12,6 @@
 #include "runtime/launch/child.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
-#include "runtime/linux/keyring.h"
 #include "runtime/linux/labels.h"
 #include "runtime/linux/passwd.h"
 

@@ -9,7 +9,6 @@ library_sources += \
 	%D%/door.c \
 	%D%/exec.c \
 	%D%/features.c \
-	%D%/features.h \
 	%D%/keeper.c \
 	%D%/keeper.h \
 	%D%/kill.c \

@@ -19,10 +19,7 @@ int container_dump_for_copy(struct container *container, const char *criu, struc
 
 struct restore_request {
 	struct criu_options criu;
-	/* Freezes it as soon as CRIU lets go; container_resume() thaws it. */
-	bool leave_frozen;
-	/* Whether it is to get its lasting id from container_adopt(). Until then, it is only
-	 * audited. */
+	/* Whether it gets its lasting id from container_adopt(), and is only audited until then. */
 	bool is_spare;
 };
 

@@ -1,14 +1,15 @@
-#include "runtime/lifecycle/features.h"
+/* What this build understands, in the OCI's form. Of the host it asks only for CRIU. */
 
 #include "runtime/checkpoint/criu.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/seccomp/filter.h"
 #include "runtime/plan/names.h"
-#include "spec/capability_names.h"
+#include "spec/config.h"
 #include "spec/mount_options.h"
 
 static void add_list(struct arena *arena, struct json *parent, const char *key, string_list list)
 {
-	json_attach(parent, key, schema_encode(arena, &schema_string_list, &list));
+	json_add_list(arena, parent, key, &list);
 }
 
 /* For any table whose entries start with a name, and whose last entry has none. */

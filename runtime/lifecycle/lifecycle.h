@@ -125,3 +125,6 @@ int container_adopt(struct container *container, const char *root, const char *i
 
 /* Names the limits that the host could not apply, as container_create() has done once. */
 void container_warn_of_limits(const struct container *container);
+
+/* What this build understands, in the OCI's form. `criu` is the choice of that program, or NULL. */
+struct json *features_describe(struct arena *arena, const char *criu);

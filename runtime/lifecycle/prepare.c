@@ -14,17 +14,6 @@
 
 #define NOTIFY_MOUNT "/run/notify"
 
-static int read_config(struct arena *arena, const char *bundle, struct oci_config **config,
-		       struct error *err)
-{
-	const char *path = path_absolute(arena, bundle, "config.json");
-	struct json *root;
-
-	*config = arena_new(arena, struct oci_config);
-	return json_read_file(arena, AT_FDCWD, path, &root, err)
-		       ?: config_from_json(arena, path, root, *config, err);
-}
-
 static int anchor_paths(struct arena *arena, const char *bundle, struct oci_config *config,
 			struct error *err)
 {
@@ -159,13 +148,14 @@ int container_prepare(struct arena *arena, const struct create_request *request,
 {
 	const char *given = text_is_empty(request->bundle) ? "." : request->bundle;
 
-	*prepared = (struct prepared_container){*request, request->config};
+	*prepared = (struct prepared_container){
+		*request, request->config ?: arena_new(arena, struct oci_config)};
 	if (container_check_id(request->id, err) < 0)
 		return err->code;
 	const char *bundle = prepared->request.bundle = path_resolve(arena, given);
 	if (!bundle)
 		return fail(err, -errno, "find the bundle %s", given);
-	if ((!prepared->config && read_config(arena, bundle, &prepared->config, err) < 0) ||
+	if ((!request->config && config_from_bundle(arena, bundle, prepared->config, err) < 0) ||
 	    anchor_paths(arena, bundle, prepared->config, err) < 0 ||
 	    tighten(arena, prepared, err) < 0 ||
 	    (request->adjust &&

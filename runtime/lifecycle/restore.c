@@ -176,8 +176,6 @@ int container_restore(struct arena *arena, const struct prepared_restore *prepar
 	if (io->dies_with_parent)
 		container->record.tied_to = container->record.creator;
 	int result = bring_in(&restoring, init, err);
-	if (result == 0 && prepared->request.leave_frozen)
-		result = cgroup_freeze(&container->record.cgroup, true, err);
 	if (result == 0) {
 		container_warn_of_unenforced(container);
 		return 0;

@@ -16,7 +16,6 @@ library_sources += \
 	%D%/id_maps.c \
 	%D%/id_maps.h \
 	%D%/keyring.c \
-	%D%/keyring.h \
 	%D%/labels.c \
 	%D%/labels.h \
 	%D%/namespaces.c \

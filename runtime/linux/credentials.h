@@ -17,3 +17,6 @@ int credentials_take_ids(const struct process_plan *process, bool rootless, stru
 
 /* Then takes its other sets, for good too. */
 int credentials_take_capabilities(const struct process_plan *process, struct error *err);
+
+/* Joins the keyring `name`, making it if need be, with the SELinux `label` unless that is NULL. */
+int keyring_join(int proc, const char *name, const char *label, struct error *err);

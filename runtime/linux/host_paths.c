@@ -105,11 +105,6 @@ static bool holds_any(const char *folder, const char *const *paths, size_t count
 	return false;
 }
 
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
-
 static const string_list *state_roots(struct path_survey *survey)
 {
 	if (survey->state_roots.count == 0) {

@@ -34,8 +34,7 @@ static bool is_hosts_namespace(const char *path, const char *name)
 	for_each_in_array(owner, owners) {
 		char own[48];
 		snprintf(own, sizeof(own), "/proc/%s/ns/%s", *owner, name);
-		if (stat(own, &hosts) == 0 && hosts.st_dev == joined.st_dev &&
-		    hosts.st_ino == joined.st_ino)
+		if (stat(own, &hosts) == 0 && is_same_file(&hosts, &joined))
 			return true;
 	}
 	return false;

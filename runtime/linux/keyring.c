@@ -1,9 +1,10 @@
-#include "runtime/linux/keyring.h"
+/* The session keyring, which namespaces do not separate from the caller's. */
 
 #include <linux/keyctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/labels.h"
 
 /* The kernel's default for a named session keyring, plus search, so that `exec` can find it. */

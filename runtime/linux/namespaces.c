@@ -52,7 +52,7 @@ static bool is_callers(const struct stat *namespace, enum oci_namespace_type typ
 	snprintf(path.text, sizeof(path.text), "/proc/thread-self/ns/%s", file_names[type]);
 	if (stat(path.text, &own) < 0)
 		return errno == ENOENT;
-	return namespace && own.st_ino == namespace->st_ino && own.st_dev == namespace->st_dev;
+	return namespace && is_same_file(&own, namespace);
 }
 
 int namespaces_differing(pid_t pid, uint64_t *flags, struct error *err)

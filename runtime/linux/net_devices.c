@@ -106,12 +106,10 @@ static bool is_there(int socket, const char *name)
 	size_t length = strcspn(name, "%");
 
 	netlink_list(socket, RTM_GETLINK, &links);
-	for (const struct nlmsghdr *link = NULL; (link = netlink_next(&links, link));) {
-		const struct rtattr *own =
-			netlink_find(link, sizeof(struct ifinfomsg), IFLA_IFNAME);
-		if (own && strncmp(RTA_DATA(own), name, length + !name[length]) == 0)
+	for (const struct nlmsghdr *link = NULL; (link = netlink_next(&links, link));)
+		if (strncmp(netlink_link_text(link, IFLA_IFNAME), name, length + !name[length]) ==
+		    0)
 			return true;
-	}
 	return false;
 }
 

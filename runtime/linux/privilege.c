@@ -11,7 +11,7 @@
 #define FIRST_USER_NAMESPACE 0xeffffffdU
 #define NOBODY 65534
 
-bool caller_is_in_user_namespace(void)
+static bool caller_is_in_user_namespace(void)
 {
 	struct stat status;
 

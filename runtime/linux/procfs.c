@@ -7,7 +7,7 @@
 #include "base/number.h"
 #include "base/path.h"
 #include "runtime/linux/mount/calls.h"
-#include "spec/sysctl.h"
+#include "spec/config.h"
 
 #define STAY_INSIDE (RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS)
 
@@ -35,7 +35,7 @@ int procfs_open(struct error *err)
 	return take_fd(&proc);
 }
 
-int procfs_open_file(int proc, const char *path, int flags)
+static int open_file(int proc, const char *path, int flags)
 {
 	int fd = open_resolving(proc, path, flags, STAY_INSIDE);
 	struct error ignored;
@@ -49,7 +49,7 @@ int procfs_open_file(int proc, const char *path, int flags)
 
 int procfs_write(int proc, const char *path, const char *value)
 {
-	auto_close int fd = procfs_open_file(proc, path, O_WRONLY);
+	auto_close int fd = open_file(proc, path, O_WRONLY);
 	int written = fd < 0 ? fd : or_errno(TEMP_FAILURE_RETRY(write(fd, value, strlen(value))));
 
 	/* A sysctl takes the numbers that it has room for, and leaves the rest. */

@@ -9,8 +9,7 @@
 /* Refuses the /proc of another PID namespace than the caller's. */
 int procfs_open(struct error *err);
 
-/* These two take a path such as "thread-self/attr/exec", and fail with a negative errno. */
-int procfs_open_file(int proc, const char *path, int flags);
+/* Takes a path such as "thread-self/attr/exec", and fails with a negative errno. */
 int procfs_write(int proc, const char *path, const char *value);
 
 /* Sets a sysctl of the calling process's namespaces. */

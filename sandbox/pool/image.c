@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/companion.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "runtime/checkpoint/criu.h"
 #include "sandbox/janitor.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "base/companion.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/string_set.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/tiers/tiers.h"

@@ -2,26 +2,19 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "shim/service.h"
 
-static int update(const struct order *order, struct arena *arena, struct outcome *outcome,
-		  struct error *err)
+static int update(const struct order *order, struct container *container, struct error *err)
 {
 	static const char name[] = "the resources of Update";
 	const Wire__UpdateRequest *request = order->request;
-	auto_container struct container container = NO_CONTAINER;
 	struct oci_resources resources = {};
 	struct json *root;
 
-	(void)outcome;
-	if (any_parse_json(arena, name, request->resources, &root, err) < 0 ||
-	    schema_decode(arena, name, &oci_resources_schema, root, &resources, err) < 0 ||
-	    task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
-		return err->code;
-	return container_update(&container, &resources, err);
+	return any_parse_json(container->arena, name, request->resources, &root, err) ?: schema_decode(container->arena, name, &oci_resources_schema, root, &resources, err) ?: container_update(container, &resources, err);
 }
 
 void serve_update(const struct order *order)
 {
-	static const struct task_job job = {update};
+	static const struct task_job job = {.change = update};
 	const Wire__UpdateRequest *request = order->request;
 
 	/* A request may hold nothing but annotations, which no running container can take. */

@@ -1,10 +1,10 @@
 /* Create and Start. A restore runs its processes at once, so it is put off until Start. */
 #include "runtime/lifecycle/lifecycle.h"
 #include "shim/events.h"
-#include "shim/make.h"
 #include "shim/rootfs.h"
 #include "shim/service.h"
 #include "shim/store.h"
+#include "shim/task.h"
 
 static void adopt_container(struct task *task, struct outcome *outcome)
 {

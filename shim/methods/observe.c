@@ -1,5 +1,4 @@
 /* State, Wait, Pids, Stats and Connect: they change nothing, and never wait for a job. */
-#include "shim/metrics.h"
 #include "shim/service.h"
 
 void serve_state(const struct order *order)

@@ -6,20 +6,16 @@
 #include "shim/events.h"
 #include "shim/service.h"
 
-static int pause_container(const struct order *order, struct arena *arena, struct outcome *outcome,
+static int pause_container(const struct order *order, struct container *container,
 			   struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
-
-	(void)outcome;
-	if (task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
-		return err->code;
-	return container_pause(&container, PAUSE_AS_FITS, NULL, err);
+	(void)order;
+	return container_pause(container, PAUSE_AS_FITS, NULL, err);
 }
 
 void serve_pause(const struct order *order)
 {
-	static const struct task_job job = {pause_container, .uses_criu = true};
+	static const struct task_job job = {.change = pause_container, .uses_criu = true};
 	struct task *task = order->task;
 
 	if (!order_needs_phase(order, WIRE__PHASE__RUNNING))
@@ -34,20 +30,15 @@ void serve_pause(const struct order *order)
 	rpc_reply(order->rpc, NULL);
 }
 
-int task_resume(const struct order *order, struct arena *arena, struct outcome *outcome,
-		struct error *err)
+int task_resume(const struct order *order, struct container *container, struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
-
-	(void)outcome;
-	if (task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
-		return err->code;
-	return container_resume(&container, NULL, err);
+	(void)order;
+	return container_resume(container, NULL, err);
 }
 
 void serve_resume(const struct order *order)
 {
-	static const struct task_job job = {task_resume, .uses_criu = true};
+	static const struct task_job job = {.change = task_resume, .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);
@@ -97,17 +88,12 @@ static int read_options(struct arena *arena, const struct order *order, struct c
 	return cgroup_mode_from_name(options->cgroups_mode, &criu->cgroup_mode, err);
 }
 
-static int checkpoint(const struct order *order, struct arena *arena, struct outcome *outcome,
-		      struct error *err)
+static int checkpoint(const struct order *order, struct container *container, struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
 	struct criu_options criu;
 
-	(void)outcome;
-	if (read_options(arena, order, &criu, err) < 0 ||
-	    task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
-		return err->code;
-	return container_checkpoint(&container, &criu, err);
+	return read_options(container->arena, order, &criu, err)
+		       ?: container_checkpoint(container, &criu, err);
 }
 
 static void checkpointed(const struct order *order, struct outcome *outcome)
@@ -124,7 +110,8 @@ static void checkpointed(const struct order *order, struct outcome *outcome)
 
 void serve_checkpoint(const struct order *order)
 {
-	static const struct task_job job = {checkpoint, checkpointed, .uses_criu = true};
+	static const struct task_job job = {
+		.change = checkpoint, .done = checkpointed, .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);

@@ -138,13 +138,13 @@ static void fuzz_ttrpc(const struct input *input)
 	struct frame frame;
 
 	for (size_t at = 1; at < input->size; at += piece_at(input, at)) {
-		frame_reader_feed(&reader, input->bytes + at, piece_at(input, at));
+		buffer_add(&reader.bytes, input->bytes + at, piece_at(input, at));
 		while (frame_reader_next(&reader, &frame))
 			if (!frame.oversized && frame.size)
 				require(memmem(input->bytes, input->size, frame.payload,
 					       frame.size));
 	}
-	frame_reader_release(&reader);
+	buffer_release(&reader.bytes);
 }
 
 static void fuzz_dns(const struct input *input)

@@ -1,6 +1,6 @@
 #include "runtime/checkpoint/confinement.h"
 #include "runtime/checkpoint/criu_log.h"
-#include "runtime/checkpoint/mount_table.h"
+#include "runtime/linux/mount/table.h"
 #include "tests/unit/unit.h"
 
 static const char *cause_in(struct arena *arena, const char *log)

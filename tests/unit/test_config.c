@@ -1,8 +1,8 @@
 /* Reading and checking config.json and process.json. */
 #include "tests/unit/unit.h"
 
+#include "spec/config.h"
 #include "spec/example.h"
-#include "spec/sysctl.h"
 
 #define PROCESS(more) "'process':{'cwd':'/','args':['sh']," more "}"
 #define NAMESPACE(type) "'namespaces':[{'type':'" type "'}]"

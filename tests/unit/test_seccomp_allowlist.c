@@ -40,7 +40,7 @@ TEST(seccomp_table_agrees_with_libseccomp)
 		char *theirs = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
 		const char *ours = syscall_name(number);
 		if (ours)
-			assert_int_equal(syscall_number(ours), number);
+			assert_int_equal(syscall_find(ours)->number, number);
 		if (ours && theirs) {
 			assert_string_equal(ours, theirs);
 			compared++;
@@ -49,7 +49,7 @@ TEST(seccomp_table_agrees_with_libseccomp)
 	}
 	assert_true(compared > 280);
 	assert_null(syscall_name(NO_CALL));
-	assert_int_equal(syscall_number("no_such_call"), NO_CALL);
+	assert_null(syscall_find("no_such_call"));
 }
 
 TEST(seccomp_allowlist_tells_denied_from_unknown)

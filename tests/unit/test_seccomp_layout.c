@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "runtime/linux/seccomp/calls.h"
-#include "runtime/linux/seccomp/compile.h"
 #include "runtime/linux/seccomp/libseccomp.h"
+#include "runtime/linux/seccomp/rules.h"
 #include "tests/unit/bpf.h"
 
 /* Beyond every call number, x32's own included. */

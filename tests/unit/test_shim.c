@@ -34,7 +34,7 @@ TEST(frame_reader_gives_the_same_frames_however_the_bytes_are_cut)
 		frame_write(&stream, &(struct frame){i, i % 3, false, payload + i, i * 2});
 	for (size_t at = 0, size; at < stream.size; at += size) {
 		size = rand_r(&seed) % (at % 2 ? 12 : 900) % (stream.size - at + 1);
-		frame_reader_feed(&reader, stream.bytes + at, size);
+		buffer_add(&reader.bytes, stream.bytes + at, size);
 		for (; frame_reader_next(&reader, &frame); seen++) {
 			assert_int_equal(frame.stream, seen);
 			assert_int_equal(frame.type, seen % 3);
@@ -52,19 +52,19 @@ TEST(frame_reader_skips_an_oversized_frame_without_storing_it)
 	struct frame_reader reader = {};
 	struct frame frame;
 
-	frame_reader_feed(&reader, "\0\x40\0\1\0\0\0\x09\1\0x", FRAME_HEADER_SIZE + 1);
+	buffer_add(&reader.bytes, "\0\x40\0\1\0\0\0\x09\1\0x", FRAME_HEADER_SIZE + 1);
 	assert_true(frame_reader_next(&reader, &frame));
 	assert_true(frame.oversized);
 	assert_int_equal(frame.stream, 9);
 	for (size_t fed = 0; fed < FRAME_MAX_BYTES; fed += sizeof(zeros)) {
-		frame_reader_feed(&reader, zeros, sizeof(zeros));
+		buffer_add(&reader.bytes, zeros, sizeof(zeros));
 		assert_false(frame_reader_next(&reader, &frame));
 		assert_int_equal(reader.bytes.size, 0);
 	}
-	frame_reader_feed(&reader, two_frames, sizeof(two_frames) - 1);
+	buffer_add(&reader.bytes, two_frames, sizeof(two_frames) - 1);
 	assert_true(frame_reader_next(&reader, &frame));
 	assert_memory_equal(frame.payload, "abc", 3);
-	frame_reader_release(&reader);
+	buffer_release(&reader.bytes);
 }
 
 TEST(frame_reader_takes_a_frame_of_the_largest_size)
@@ -72,12 +72,12 @@ TEST(frame_reader_takes_a_frame_of_the_largest_size)
 	struct frame_reader reader = {};
 	struct frame frame;
 
-	frame_reader_feed(&reader, "\0\x40\0\0\0\0\0\1\1\0", FRAME_HEADER_SIZE);
+	buffer_add(&reader.bytes, "\0\x40\0\0\0\0\0\1\1\0", FRAME_HEADER_SIZE);
 	assert_false(frame_reader_next(&reader, &frame));
-	frame_reader_feed(&reader, arena_alloc(arena, FRAME_MAX_BYTES, 1), FRAME_MAX_BYTES);
+	buffer_add(&reader.bytes, arena_alloc(arena, FRAME_MAX_BYTES, 1), FRAME_MAX_BYTES);
 	assert_true(frame_reader_next(&reader, &frame));
 	assert_int_equal(frame.size, FRAME_MAX_BYTES);
-	frame_reader_release(&reader);
+	buffer_release(&reader.bytes);
 }
 
 TEST(uri_names_each_kind_of_stream)

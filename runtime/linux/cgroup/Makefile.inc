@@ -1,6 +1,5 @@
 library_sources += \
 	%D%/apply.c \
-	%D%/apply.h \
 	%D%/bpf.c \
 	%D%/bpf.h \
 	%D%/cgroup.h \
@@ -9,7 +8,6 @@ library_sources += \
 	%D%/devices.c \
 	%D%/devices.h \
 	%D%/enter.c \
-	%D%/enter.h \
 	%D%/files.c \
 	%D%/files.h \
 	%D%/freezer.c \

@@ -1,4 +1,4 @@
-#include "runtime/linux/cgroup/apply.h"
+/* Writes a cgroup's settings. */
 
 #include <inttypes.h>
 #include <sys/sysinfo.h>
@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
+#include "runtime/linux/cgroup/settings.h"
 
 void cgroup_note_unenforced(struct arena *arena, string_list *unenforced, const char *limit)
 {

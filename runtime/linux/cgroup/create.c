@@ -4,13 +4,12 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "runtime/linux/cgroup/apply.h"
 #include "runtime/linux/cgroup/bpf.h"
 #include "runtime/linux/cgroup/devices.h"
-#include "runtime/linux/cgroup/enter.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/scope.h"
+#include "runtime/linux/cgroup/settings.h"
 
 #define LIST_SIZE 256
 

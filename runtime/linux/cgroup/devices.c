@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
+#include "runtime/linux/bpf_call.h"
 #include "runtime/linux/cgroup/files.h"
 
 /* What the program keeps in which register. */
@@ -12,25 +13,12 @@ enum {
 	FIELD = BPF_REG_2,
 };
 
-static void emit(struct arena *arena, bpf_program *program, struct bpf_insn instruction)
-{
-	*array_push(arena, program) = instruction;
-}
-
-static struct bpf_insn load(int into, size_t offset)
-{
-	return (struct bpf_insn){BPF_LDX | BPF_MEM | BPF_W, into, REQUEST, (int16_t)offset};
-}
-
-static struct bpf_insn with_constant(int code, int target, int64_t constant)
-{
-	return (struct bpf_insn){code | BPF_K, target, .imm = (int32_t)constant};
-}
+#define EMIT(instruction) (*array_push(arena, program) = (struct bpf_insn)instruction) // NOLINT
 
 static void emit_return(struct arena *arena, bpf_program *program, bool allowed)
 {
-	emit(arena, program, with_constant(BPF_ALU64 | BPF_MOV, RESULT, allowed));
-	emit(arena, program, (struct bpf_insn){BPF_JMP | BPF_EXIT});
+	EMIT(INSN_SET(RESULT, allowed));
+	EMIT(INSN_EXIT);
 }
 
 /*
@@ -58,10 +46,10 @@ static void emit_exception(struct arena *arena, bpf_program *program,
 	for_each_in_array(test, tests) {
 		if (test->value == ANY_DEVICE)
 			continue;
-		emit(arena, program, load(FIELD, test->offset));
+		EMIT(INSN_LOAD(BPF_W, FIELD, REQUEST, test->offset));
 		if (test->mask)
-			emit(arena, program, with_constant(BPF_ALU | BPF_AND, FIELD, test->mask));
-		emit(arena, program, with_constant(BPF_JMP | test->skip_if, FIELD, test->value));
+			EMIT(INSN_APPLY(BPF_AND, FIELD, test->mask));
+		EMIT(INSN_SKIP_IF(test->skip_if, FIELD, test->value, 0));
 	}
 	size_t tests_end = program->count;
 	emit_return(arena, program, allows);

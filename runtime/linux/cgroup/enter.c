@@ -1,4 +1,4 @@
-#include "runtime/linux/cgroup/enter.h"
+/* What creating a cgroup shares with `exec`: the way in. */
 
 #include "base/cleanup.h"
 #include "base/path.h"

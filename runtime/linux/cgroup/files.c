@@ -77,7 +77,7 @@ optional_u64 cgroup_read_number(const char *path, const char *file)
 	return number;
 }
 
-cgroup_counters cgroup_parse_counters(struct arena *arena, char *text)
+static cgroup_counters parse_counters(struct arena *arena, char *text)
 {
 	cgroup_counters counters = {};
 
@@ -91,7 +91,7 @@ cgroup_counters cgroup_parse_counters(struct arena *arena, char *text)
 
 cgroup_counters cgroup_read_counters(struct arena *arena, const char *path, const char *file)
 {
-	return cgroup_parse_counters(arena, cgroup_read_text(arena, path, file));
+	return parse_counters(arena, cgroup_read_text(arena, path, file));
 }
 
 optional_u64 cgroup_counter(const cgroup_counters *counters, const char *key)
@@ -111,7 +111,7 @@ int cgroup_read_counter(int fd, const char *key, uint64_t *value)
 	if (size < 0)
 		return size;
 	text[size] = '\0';
-	cgroup_counters counters = cgroup_parse_counters(&arena, text);
+	cgroup_counters counters = parse_counters(&arena, text);
 	optional_u64 counter = cgroup_counter(&counters, key);
 	*value = counter.value;
 	return counter.set ? 0 : -ENODATA;

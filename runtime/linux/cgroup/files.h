@@ -19,8 +19,7 @@ char *cgroup_read_text(struct arena *arena, const char *path, const char *file);
 /* "max" is UINT64_MAX. */
 optional_u64 cgroup_read_number(const char *path, const char *file);
 
-/* For lines of "KEY NUMBER". The keys point into `text`, which may be NULL. */
-cgroup_counters cgroup_parse_counters(struct arena *arena, char *text);
+/* For lines of "KEY NUMBER".  */
 cgroup_counters cgroup_read_counters(struct arena *arena, const char *path, const char *file);
 /* One counter of an open file. Reading it also clears a pending POLLPRI. */
 int cgroup_read_counter(int fd, const char *key, uint64_t *value);
@@ -45,3 +44,6 @@ int cgroup_await_event(const char *path, const char *key, uint64_t value, int64_
 
 /* For what the kernel sends no event about: waits a little longer on each `attempt`. */
 void cgroup_back_off(unsigned attempt);
+
+/* Adds the descriptor through which cgroup_enter() joins the v1 cgroup at `path`. */
+int cgroup_open_tasks(const char *path, struct fd_list *tasks, struct error *err);

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
+#include "runtime/linux/mount/table.h"
 
 cgroup_hierarchies cgroup_parse_membership(struct arena *arena, char *text)
 {
@@ -22,44 +23,24 @@ cgroup_hierarchies cgroup_parse_membership(struct arena *arena, char *text)
 	return all;
 }
 
-/* mountinfo writes a space as \040. */
-static const char *unescape(char *text)
-{
-	char *to = text;
-
-	for (const char *from = text; *from; to++) {
-		if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
-			*to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
-			from += 4;
-		} else {
-			*to = *from++;
-		}
-	}
-	*to = '\0';
-	return text;
-}
-
 bool cgroup_parse_mounts(struct arena *arena, char *text, const char *controllers,
 			 const char **mount, const char **root)
 {
 	const char *first = arena_copy(arena, controllers, strcspn(controllers, ","));
+	mount_table table = {};
 	bool found = false;
 
-	for (char *line; (line = strsep(&text, "\n"));) {
-		const char *type = strstr(line, *first ? " - cgroup " : " - cgroup2 ");
-		if (!type || (*first && !cgroup_list_has(strrchr(type, ' '), first)))
-			continue;
-		char *fields[5];
-		for_each_in_array(field, fields)
-			*field = strsep(&line, " ");
-		if (!line)
+	if (mount_table_parse(arena, text, &table) < 0)
+		return false;
+	for_each(entry, table) {
+		if (!text_is(entry->type, *first ? "cgroup" : "cgroup2") ||
+		    (*first && !cgroup_list_has(entry->file_system_options, first)))
 			continue;
 		/* Of two at one place, the later covers the earlier. */
-		const char *point = unescape(fields[4]);
-		if (*mount && !text_is(*mount, point))
+		if (*mount && !text_is(*mount, entry->point))
 			continue;
-		*mount = point;
-		*root = unescape(fields[3]);
+		*mount = entry->point;
+		*root = entry->root;
 		found = true;
 	}
 	return found;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
+#include "spec/limit.h"
 
 static const char *const layout_names[] = {"legacy", "hybrid", "unified", NULL};
 static const struct schema layout_schema = SCHEMA_ENUM(layout_names);
@@ -20,11 +21,10 @@ static const struct schema_field directory_fields[] = {
 };
 static const struct schema directory_schema =
 	SCHEMA_STRUCT(struct cgroup_directory, directory_fields);
-static const struct schema directories_schema = SCHEMA_ARRAY(directory_schema);
 
 static const struct schema_field cgroup_fields[] = {
 	SCHEMA_FIELD(struct cgroup, layout, "layout", layout_schema, SCHEMA_ALWAYS),
-	SCHEMA_FIELD(struct cgroup, directories, "directories", directories_schema),
+	SCHEMA_FIELD(struct cgroup, directories, "directories", SCHEMA_ARRAY(directory_schema)),
 	SCHEMA_FIELD(struct cgroup, unit, "unit", schema_string),
 	SCHEMA_FIELD(struct cgroup, slice, "slice", schema_string),
 	SCHEMA_FIELD(struct cgroup, manager, "manager", schema_string),
@@ -191,11 +191,8 @@ static uint64_t tightest_above(const struct cgroup_directory *directory,
 
 	if (!directory)
 		return 0;
-	for (const char *path = directory->path; (path = cgroup_above(&arena, directory, path));) {
-		uint64_t limit = limit_at(directory, path);
-		if (limit && (!tightest || limit < tightest))
-			tightest = limit;
-	}
+	for (const char *path = directory->path; (path = cgroup_above(&arena, directory, path));)
+		tightest = limit_tighter(tightest, limit_at(directory, path));
 	return tightest;
 }
 

@@ -35,3 +35,10 @@ int cgroup_translate(struct arena *arena, const struct cgroup *cgroup,
 
 /* v2's cpu.weight for v1's cpu.shares: it keeps the least, the default and the most. */
 uint64_t cgroup_weight_from_shares(uint64_t shares);
+
+/* If `rootless`, a limit that the host does not offer goes to `unenforced`, and is no error. */
+int cgroup_apply(struct arena *arena, const cgroup_settings *settings, bool rootless,
+		 string_list *unenforced, struct error *err);
+
+/* Adds `limit` unless it is there. */
+void cgroup_note_unenforced(struct arena *arena, string_list *unenforced, const char *limit);

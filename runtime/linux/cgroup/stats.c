@@ -65,8 +65,6 @@ static void read_throttling(const struct source *from, struct cgroup_stats *stat
 	cpu->throttled_periods = cgroup_counter(&stat, "nr_throttled");
 	cpu->throttled_ns =
 		scaled(cgroup_counter(&stat, from->v2 ? "throttled_usec" : "throttled_time"), unit);
-	cpu->bursts = cgroup_counter(&stat, "nr_bursts");
-	cpu->burst_ns = scaled(cgroup_counter(&stat, from->v2 ? "burst_usec" : "burst_time"), unit);
 }
 
 static cgroup_per_cpu read_row(const struct source *from, const char *file)

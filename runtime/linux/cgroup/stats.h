@@ -37,7 +37,6 @@ typedef ARRAY(uint64_t) cgroup_per_cpu;
 struct cgroup_cpu_stats {
 	optional_u64 usage_ns, user_ns, system_ns;
 	optional_u64 periods, throttled_periods, throttled_ns;
-	optional_u64 bursts, burst_ns;
 	/* On v1 only. */
 	cgroup_per_cpu per_cpu_ns, per_cpu_user_ns, per_cpu_system_ns;
 };
@@ -125,4 +124,3 @@ int cgroup_oom_watch_open(const struct cgroup *cgroup, struct cgroup_oom_watch *
 int cgroup_oom_watch_read(struct cgroup_oom_watch *watch);
 
 void cgroup_oom_watch_close(struct cgroup_oom_watch *watch);
-#define auto_oom_watch __attribute__((cleanup(cgroup_oom_watch_close)))

@@ -12,4 +12,6 @@ library_sources += \
 	%D%/rootfs.c \
 	%D%/rootfs.h \
 	%D%/scratch.c \
-	%D%/steps.h
+	%D%/steps.h \
+	%D%/table.c \
+	%D%/table.h

@@ -12,18 +12,11 @@
 #include "runtime/linux/mount/steps.h"
 #include "runtime/linux/namespaces.h"
 
-static int clone_path(const char *path, unsigned long long resolve, bool recursive)
+static int clone_source(const struct mount_step *step, bool hardened, struct error *err)
 {
-	auto_close int source = open_resolving(AT_FDCWD, path, O_PATH, resolve);
-
-	return source < 0 ? source : mount_clone(source, recursive);
-}
-
-static int clone_source(const struct filesystem_plan *plan, const struct mount_step *step,
-			struct error *err)
-{
-	int tree =
-		clone_path(step->source, plan->hardened ? RESOLVE_NO_SYMLINKS : 0, step->recursive);
+	auto_close int source =
+		open_resolving(AT_FDCWD, step->source, O_PATH, hardened ? RESOLVE_NO_SYMLINKS : 0);
+	int tree = source < 0 ? source : mount_clone(source, step->recursive);
 
 	return tree < 0 ? fail(err, tree, "open its source") : tree;
 }
@@ -42,12 +35,9 @@ static bool leads_into(const char *path, const char *folder)
 	return false;
 }
 
-static int clone_here(const void *context, struct error *err)
+static int clone_here(const void *step, struct error *err)
 {
-	const struct mount_step *step = context;
-	int tree = clone_path(step->source, 0, step->recursive);
-
-	return tree < 0 ? fail(err, tree, "open its source") : tree;
+	return clone_source(step, false, err);
 }
 
 /* Only the container's own namespace shows what it has mounted in its root so far. */
@@ -108,8 +98,8 @@ int mount_open_in_series(const struct filesystem_plan *plan, const struct mount_
 			 pid_t init, struct last_id_map *last, struct error *err)
 {
 	bool is_inner = init > 0 && !plan->hardened && leads_into(step->source, plan->root);
-	auto_close int tree =
-		is_inner ? clone_inner_source(step, init, err) : clone_source(plan, step, err);
+	auto_close int tree = is_inner ? clone_inner_source(step, init, err)
+				       : clone_source(step, plan->hardened, err);
 
 	if (tree < 0 || (step->idmapped && map_ids(tree, step, init, last, err) < 0))
 		return err->code;
@@ -133,7 +123,7 @@ int mount_open_for_child(const struct filesystem_plan *plan, const struct mount_
 static int open_source(const struct rootfs *rootfs, size_t index, struct error *err)
 {
 	const struct mount_step *step = &rootfs->plan->mounts.items[index];
-	int tree = step->idmapped ? -EACCES : clone_source(rootfs->plan, step, err);
+	int tree = step->idmapped ? -EACCES : clone_source(step, rootfs->plan->hardened, err);
 
 	return tree == -EACCES ? rootfs->services.open_source(rootfs->services.context, index, err)
 			       : tree;

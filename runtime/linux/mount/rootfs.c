@@ -133,26 +133,18 @@ static int make_room_for_trees(struct rootfs *rootfs, struct error *err)
 
 int rootfs_populate(struct rootfs *rootfs, struct error *err)
 {
-	int result = refuse_linked_system_folders(rootfs->folder, err)
-			     ?: make_room_for_trees(rootfs, err);
+	int result = refuse_linked_system_folders(rootfs->folder, err) ?: make_room_for_trees(rootfs, err) ?: bind_clone_sources(rootfs, err) ?: mount_root(rootfs, err);
 
-	if (result == 0)
-		result = bind_clone_sources(rootfs, err);
-	if (result == 0)
-		result = mount_root(rootfs, err);
 	for (size_t i = 0; result == 0 && i < rootfs->plan->mounts.count; i++)
 		result = mount_apply(rootfs, i, err);
-	if (result == 0)
-		result = devices_make(rootfs, err);
-	return result < 0 ? result : scratch_show_holder(rootfs, err);
+	return result ?: devices_make(rootfs, err) ?: scratch_show_holder(rootfs, err);
 }
 
 int rootfs_restrict(struct rootfs *rootfs, const struct oci_linux *os, struct error *err)
 {
-	int result = paths_make_readonly(rootfs, &os->readonly_paths, err);
+	int result = paths_make_readonly(rootfs, &os->readonly_paths, err)
+			     ?: paths_mask(rootfs, &os->masked_paths, err);
 
-	if (result == 0)
-		result = paths_mask(rootfs, &os->masked_paths, err);
 	if (result < 0)
 		return result;
 	for_each(tree, rootfs->readonly_later) {

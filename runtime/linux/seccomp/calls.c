@@ -19,13 +19,6 @@ const struct known_call *syscall_find(const char *name)
 	return NULL;
 }
 
-int syscall_number(const char *name)
-{
-	const struct known_call *call = syscall_find(name);
-
-	return call ? call->number : NO_CALL;
-}
-
 const char *syscall_name(int number)
 {
 	for (const struct known_call *call = known_calls; call->name[0]; call++)

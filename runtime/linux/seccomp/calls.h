@@ -40,8 +40,5 @@ extern const unsigned known_call_count;
 /* NULL for a name that neither architecture has. */
 const struct known_call *syscall_find(const char *name);
 
-/* NO_CALL for a name that this architecture does not have. */
-int syscall_number(const char *name);
-
 /* NULL for a number with no call. */
 const char *syscall_name(int number);

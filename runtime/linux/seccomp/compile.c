@@ -1,8 +1,12 @@
-#include "runtime/linux/seccomp/compile.h"
+/*
+ * Turns rules into a program. libseccomp says what they mean; this adds the calls that it has no
+ * name for and ENOSYS for newer ones, and lays the result out as a tree.
+ */
 
 #include "runtime/linux/seccomp/calls.h"
 #include "runtime/linux/seccomp/libseccomp.h"
 #include "runtime/linux/seccomp/reader.h"
+#include "runtime/linux/seccomp/rules.h"
 
 /* Takes the place of a call that libseccomp has no name for. Every ABI has it. */
 #define STAND_IN "getpid"

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "runtime/linux/seccomp/cache.h"
-#include "runtime/linux/seccomp/compile.h"
 #include "runtime/linux/seccomp/libseccomp.h"
+#include "runtime/linux/seccomp/rules.h"
 
 int filter_from_config(struct arena *arena, const struct oci_seccomp *seccomp, const char *cache,
 		       struct syscall_filter *filter, struct error *err)

@@ -48,3 +48,7 @@ static inline bool rules_cover_abi(const struct rule_set *set, const struct abi 
 {
 	return set->abis & (1U << (abi - host_abis));
 }
+
+/* `*warned` says whether a rule that restricts was left out, with a warning, for its name. */
+int rules_compile(struct arena *arena, const struct rule_set *set, struct syscall_filter *filter,
+		  bool *warned, struct error *err);

@@ -32,8 +32,7 @@ static void log_execution(void *context, const struct execution *execution)
 	struct audit_log *log = &((struct audit *)context)->log;
 	struct json *line = audit_line_begin(log, AUDIT_EXEC);
 
-	json_attach(line, "argv",
-		    schema_encode(&log->arena, &schema_string_list, &execution->arguments));
+	json_add_list(&log->arena, line, "argv", &execution->arguments);
 	json_add_text(&log->arena, line, "name", execution->name);
 	if (execution->truncated)
 		json_add_bool(&log->arena, line, "truncated", true);

@@ -14,11 +14,11 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "runtime/checkpoint/process_status.h"
 #include "runtime/linux/seccomp/calls.h"
 
 #define CALLS_AT_A_TIME 64
 #define SMALLEST_PAGE 4096
-#define MAX_STATUS_BYTES (1 << 20)
 /* Beside the descriptor in an epoll event's data. */
 #define BEFORE_FIRST_EXECUTION (1ULL << 32)
 
@@ -113,12 +113,9 @@ static int see_execution(const struct seccomp_notif *call, const struct activity
 static int open_process_of(pid_t thread)
 {
 	auto_buffer struct buffer status = {};
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/status", thread);
-	read_file_at(AT_FDCWD, path, MAX_STATUS_BYTES, &status);
-	const char *line = strstr(buffer_text(&status), "\nTgid:");
-	return line ? process_open_pid((pid_t)strtol(line + strlen("\nTgid:"), NULL, 10)) : -ESRCH;
+	return process_status_read(thread, &status)
+		       ?: process_open_pid((pid_t)process_status_field(&status, "Tgid", 10));
 }
 
 static bool is_datagram_socket(pid_t thread, int number)

@@ -39,11 +39,6 @@ static string_list lookup_steps(struct arena *arena, const char *path)
 	return steps;
 }
 
-static bool is_same_file(const struct stat *one, const struct stat *other)
-{
-	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
-}
-
 static int refuse_way(const char *log, const char *way, struct error *err)
 {
 	return refuse(
@@ -54,11 +49,9 @@ static int refuse_way(const char *log, const char *way, struct error *err)
 int reach_check_outputs(const char *log, const char *output_folder, struct error *err)
 {
 	auto_arena struct arena arena = {};
-	struct stat file, stream;
 
 	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-		if (stat(log, &file) == 0 && fstat(fd, &stream) == 0 &&
-		    is_same_file(&file, &stream))
+		if (is_open_on(fd, log))
 			return refuse_way(log, "its output", err);
 	if (!output_folder)
 		return 0;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-#include "runtime/checkpoint/mount_table.h"
+#include "runtime/linux/mount/table.h"
 
 struct writable_mount {
 	/* In the container. */

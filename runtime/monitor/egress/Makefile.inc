@@ -30,6 +30,5 @@ runcage_egress_SOURCES = \
 	%D%/relay.c \
 	%D%/relay.h \
 	%D%/report.c \
-	%D%/report.h \
 	%D%/resolver.c \
 	%D%/resolver.h

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "runtime/monitor/egress/address.h"
-#include "runtime/monitor/egress/report.h"
+#include "runtime/monitor/egress/messages.h"
 
 #define ATTEMPT_MS 3000
 #define LAST_ATTEMPT_MS 20000

@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/companion.h"
 #include "base/file.h"
+#include "base/program.h"
 #include "runtime/monitor/egress/networks.h"
 #include "runtime/state/name_files.h"
 

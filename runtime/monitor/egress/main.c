@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "runtime/linux/netlink.h"
@@ -16,17 +17,12 @@
 #include "runtime/monitor/egress/address.h"
 #include "runtime/monitor/egress/confine.h"
 #include "runtime/monitor/egress/dialer.h"
+#include "runtime/monitor/egress/messages.h"
 #include "runtime/monitor/egress/relay.h"
-#include "runtime/monitor/egress/report.h"
 
 static int enter_network(int network)
 {
-	struct stat present, wanted;
-
-	if (stat("/proc/self/ns/net", &present) == 0 && fstat(network, &wanted) == 0 &&
-	    present.st_ino == wanted.st_ino)
-		return 0;
-	if (setns(network, CLONE_NEWNET) == 0)
+	if (is_open_on(network, "/proc/self/ns/net") || setns(network, CLONE_NEWNET) == 0)
 		return 0;
 
 	/* An ordinary user gets there through the user namespace that owns it. */

@@ -70,3 +70,9 @@ struct dial_request {
 struct dial_reply {
 	uint32_t id;
 };
+
+void report_send(int supervisor, const struct egress_report *report);
+
+/* `remote` and `reason` may be NULL. */
+void report_connection(int supervisor, enum report_kind kind, const char *host, uint16_t port,
+		       const char *remote, const char *reason);

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "runtime/monitor/egress/report.h"
+#include "runtime/monitor/egress/messages.h"
 
 #define DNS_PORT 53
 #define FIRST_NAME_OFFSET 0x100

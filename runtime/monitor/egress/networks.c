@@ -16,21 +16,13 @@ static int open_network_of(const struct container *container)
 	return network >= 0 && process_has_ended(pidfd) ? -ESRCH : take_fd(&network);
 }
 
-static bool is_same_network(int network, const char *path)
-{
-	struct stat one, other;
-
-	return fstat(network, &one) == 0 && stat(path, &other) == 0 && one.st_dev == other.st_dev &&
-	       one.st_ino == other.st_ino;
-}
-
 /* False if the container only joined `inner`. Otherwise `*path` is what its engine gave it. */
 static bool made_network(const struct container *container, int inner, const char **path)
 {
 	const struct oci_namespace *entry = config_namespace(container->config, NAMESPACE_NETWORK);
 
 	*path = entry ? entry->path : NULL;
-	return !*path || !is_same_network(inner, *path);
+	return !*path || !is_open_on(inner, *path);
 }
 
 /* By the namespace itself, as an image could bring along an annotation that names any pod. */
@@ -51,7 +43,7 @@ static int find_engine_network(const struct container *container, int inner, con
 			continue;
 		const char *link =
 			arena_printf(container->arena, "/proc/%d/ns/net", other.record.init.pid);
-		if (is_same_network(inner, link) && container_read_config(&other, err) == 0 &&
+		if (is_open_on(inner, link) && container_read_config(&other, err) == 0 &&
 		    made_network(&other, inner, path))
 			return 0;
 	}

@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "runtime/monitor/egress/connection.h"
+#include "runtime/monitor/egress/messages.h"
 #include "runtime/monitor/egress/names.h"
-#include "runtime/monitor/egress/report.h"
 
 /* A client is heard first, so that a server never learns of a connection that is refused. */
 #define WEB_CLIENT_SPEAKS_WITHIN_MS 1000

@@ -1,8 +1,9 @@
-#include "runtime/monitor/egress/report.h"
+/* The relay's and the dialer's side of reporting. It waits rather than lose a report. */
 
 #include <stdio.h>
 
 #include "base/socket.h"
+#include "runtime/monitor/egress/messages.h"
 
 void report_send(int supervisor, const struct egress_report *report)
 {

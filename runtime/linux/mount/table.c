@@ -1,13 +1,14 @@
-#include "runtime/checkpoint/mount_table.h"
+#include "runtime/linux/mount/table.h"
 
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
 
+#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
 
-#define LARGEST_TABLE (16 << 20)
+#define LARGEST_TABLE (64 << 20)
 
 /* The kernel writes a space, a tab, a newline and a backslash in octal, as \040. */
 static const char *unescape(char *text)
@@ -86,13 +87,18 @@ int mount_table_parse(struct arena *arena, char *text, mount_table *table)
 	return 0;
 }
 
-int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct error *err)
+int mount_table_read_fd(struct arena *arena, int mountinfo, mount_table *table)
 {
 	auto_buffer struct buffer text = {};
-	int result = read_file_at(AT_FDCWD, arena_printf(arena, "/proc/%d/mountinfo", pid),
-				  LARGEST_TABLE, &text);
 
-	if (result == 0)
-		result = mount_table_parse(arena, arena_string(arena, buffer_text(&text)), table);
+	return or_errno(lseek(mountinfo, 0, SEEK_SET)) ?: read_all(mountinfo, LARGEST_TABLE, &text) ?: mount_table_parse(arena, arena_string(arena, text.bytes), table);
+}
+
+int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct error *err)
+{
+	auto_close int fd =
+		open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/mountinfo", pid), O_RDONLY);
+	int result = fd < 0 ? fd : mount_table_read_fd(arena, fd, table);
+
 	return result < 0 ? fail(err, result, "read the container's mounts") : 0;
 }

@@ -22,4 +22,5 @@ typedef ARRAY(struct mount_entry) mount_table;
 
 /* `text`, as in /proc/PID/mountinfo, is cut up in place. Returns 0 or -EBADMSG. */
 int mount_table_parse(struct arena *arena, char *text, mount_table *table);
+int mount_table_read_fd(struct arena *arena, int mountinfo, mount_table *table);
 int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct error *err);
