@@ -6,8 +6,6 @@ library_sources += \
 	%D%/cleanup.h \
 	%D%/clock.c \
 	%D%/clock.h \
-	%D%/companion.c \
-	%D%/companion.h \
 	%D%/detach.c \
 	%D%/detach.h \
 	%D%/error.c \

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 
+#include "base/detach.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/lifecycle.h"
@@ -95,13 +96,12 @@ int command_start(struct arena *arena, const struct shim_arguments *arguments, s
 	if (claim_socket(setup.socket_path, &setup.listener, err) < 0)
 		return err->code;
 	if (setup.listener >= 0) {
-		pid_t pid = fork();
-		if (pid == 0)
+		result = detach_fork(program_invocation_short_name, -1);
+		if (result == 0)
 			return daemon_run(&setup, err);
-		if (pid < 0) {
-			result = fail(err, -errno, "fork the shim");
+		if (result < 0) {
 			unlink(setup.socket_path);
-			return result;
+			return fail(err, result, "fork the shim");
 		}
 	}
 	ProtobufCBinaryData answer = bootstrap_answer(arena, arguments, address);

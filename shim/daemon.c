@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/detach.h"
 #include "base/file.h"
 #include "shim/events.h"
 #include "shim/service.h"
@@ -28,22 +29,15 @@ static void log_warning(const char *message)
 	(void)!write(STDERR_FILENO, line, size);
 }
 
-static int detach(struct error *err)
+static int detach(int listener, struct error *err)
 {
-	auto_close int nothing = open_at(AT_FDCWD, "/dev/null", O_RDWR);
 	/* For reading too, so that it outlasts a restart of containerd. */
 	auto_close int log = open_at(AT_FDCWD, "log", O_RDWR | O_APPEND | O_NONBLOCK);
-	int result = nothing;
+	int result = detach_let_go((int[]){listener, log}, 2) ?: process_set_streams((int[]){-1, -1, log}) ?: or_errno(prctl(PR_SET_CHILD_SUBREAPER, 1));
 
-	if (result >= 0)
-		result = process_set_streams((int[]){nothing, nothing, log < 0 ? nothing : log});
-	if (result < 0)
-		return fail(err, result, "detach from containerd");
-	if (setsid() < 0 || chdir("/") < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
-		return fail(err, -errno, "detach from containerd");
 	warning_set_handler(log_warning);
 	signal(SIGPIPE, SIG_IGN);
-	return 0;
+	return result < 0 ? fail(err, result, "detach from containerd") : 0;
 }
 
 /* Keeps other pods off the sibling threads of a core. The containers inherit the cookie. */
@@ -117,7 +111,7 @@ int daemon_run(const struct daemon_setup *setup, struct error *err)
 {
 	static struct watch signals;
 
-	if (detach(err) < 0 || watch_children(&signals, err) < 0)
+	if (detach(setup->listener, err) < 0 || watch_children(&signals, err) < 0)
 		return err->code;
 	claim_whole_cores();
 	workers_prepare();

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 
 #include "base/detach.h"
@@ -37,7 +38,9 @@ static _Noreturn void keep(const struct keeper *keeper, int report)
 	detach_let_go(kept.items, kept.count);
 	arena_release(keeper->arena);
 	malloc_trim(0);
-	dl_iterate_phdr(drop_clean_pages, NULL);
+	/* Another thread of the caller may have held the loader's lock at the fork. */
+	if (__libc_single_threaded)
+		dl_iterate_phdr(drop_clean_pages, NULL);
 	write_all(report, &outcome, sizeof(outcome));
 	close(report);
 	if (result >= 0 && keeper->stay)
