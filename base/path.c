@@ -1,7 +1,6 @@
 #include "base/path.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 

@@ -7,7 +7,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
 
 union fd_control {
 	struct cmsghdr header;

@@ -1,5 +1,3 @@
-#include <signal.h>
-
 #include "base/file.h"
 #include "base/number.h"
 #include "cli/foreground.h"

@@ -1,6 +1,5 @@
 #include "cli/output.h"
 
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>

@@ -1,6 +1,5 @@
 /* `spec` and `features`: a config.json to start from, and what one may hold. */
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/cleanup.h"

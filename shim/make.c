@@ -1,8 +1,5 @@
 /* Makes a task's container, afresh or from a checkpoint. Runs in a worker. */
 
-#include <fcntl.h>
-
-#include "base/path.h"
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/state/notice.h"

@@ -1,6 +1,5 @@
 #include "shim/oom.h"
 
-#include "runtime/lifecycle/lifecycle.h"
 #include "shim/events.h"
 #include "shim/task.h"
 #include "spec/tightener.h"

@@ -1,6 +1,5 @@
 #include "shim/options.h"
 
-#include "base/text.h"
 #include "runtime/state/container.h"
 #include "shim/wire/task.pb-c.h"
 

@@ -6,9 +6,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/number.h"
-#include "base/path.h"
 #include "base/program.h"
 #include "hooks/approve/show.h"
 #include "hooks/request.h"

@@ -1,5 +1,4 @@
 /* Asks at the controlling terminal. Standard input is left to the workload. */
-#include <poll.h>
 #include <signal.h>
 #include <termios.h>
 

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/socket.h"
 #include "runtime/lifecycle/lifecycle.h"
 

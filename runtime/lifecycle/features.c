@@ -5,7 +5,6 @@
 #include "runtime/linux/seccomp/filter.h"
 #include "runtime/plan/names.h"
 #include "spec/config.h"
-#include "spec/mount_options.h"
 
 static void add_list(struct arena *arena, struct json *parent, const char *key, string_list list)
 {

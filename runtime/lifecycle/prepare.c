@@ -1,8 +1,6 @@
 /* From a bundle to a plan. Every refusal is here, before the first side effect. */
 #include <inttypes.h>
-#include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/path.h"
 #include "base/program.h"
 #include "runtime/lifecycle/lifecycle.h"

@@ -2,7 +2,6 @@
 
 #include "base/arena.h"
 #include "base/cleanup.h"
-#include "base/file.h"
 
 static const uint32_t first_key;
 

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "runtime/linux/mount/calls.h"
 
 #define MAX_PASSWD_BYTES (16 << 20)

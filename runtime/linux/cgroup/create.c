@@ -1,9 +1,7 @@
 /* Makes a container's cgroup. */
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/bpf.h"
 #include "runtime/linux/cgroup/devices.h"
 #include "runtime/linux/cgroup/files.h"

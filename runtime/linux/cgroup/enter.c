@@ -2,7 +2,6 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 

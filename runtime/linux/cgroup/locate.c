@@ -1,5 +1,4 @@
 /* Where a container's cgroup goes, and what is there already. */
-#include <limits.h>
 #include <unistd.h>
 
 #include "base/number.h"

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/manager.h"
 

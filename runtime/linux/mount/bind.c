@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/id_maps.h"
 #include "runtime/linux/mount/calls.h"

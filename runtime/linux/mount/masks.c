@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/stats.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/monitor/audit/listeners.h"

@@ -2,7 +2,6 @@
 
 #include <linux/seccomp.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>

@@ -13,7 +13,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "base/text.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/linux/seccomp/calls.h"
 

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/file.h"
-
 static const struct ip_range unicast_v6 = {{AF_INET6, {0x20}}, 3};
 
 /* Mapped, NAT64, unique local and link-local IPv6 addresses all lie outside the range above. */

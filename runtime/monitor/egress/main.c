@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -14,7 +13,6 @@
 #include "base/text.h"
 #include "runtime/linux/netlink.h"
 #include "runtime/linux/network.h"
-#include "runtime/monitor/egress/address.h"
 #include "runtime/monitor/egress/confine.h"
 #include "runtime/monitor/egress/dialer.h"
 #include "runtime/monitor/egress/messages.h"
