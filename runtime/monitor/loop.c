@@ -280,8 +280,6 @@ static void watch_on(struct monitor *monitor, struct watch *watch, int fd, void 
 /* Any event may have closed or replaced a descriptor that is only borrowed. */
 static void renew_watches(struct monitor *monitor)
 {
-	static const char *const deaths[] = {
-		[FROM_RELAY] = "the egress relay died", [FROM_DIALER] = "the egress dialer died"};
 	int audited[AUDIT_DESCRIPTORS];
 	int64_t due_at = audit_list_descriptors(&monitor->audit, audited);
 
@@ -291,10 +289,10 @@ static void renew_watches(struct monitor *monitor)
 		watch_on(monitor, &monitor->audit_watches[i], audited[i], advance_audit);
 	for (int i = 0; i < EGRESS_PROCESSES; i++) {
 		struct watch *watch = &monitor->egress_watches[i];
-		/* The end of one ends the other, so only the first is the cause. */
-		if (watch->events && monitor->egress.reports[i] < 0 &&
-		    !container_read_ending(&monitor->container, &(struct ending){}))
-			container_note_ending(&monitor->container, NULL, deaths[i]);
+		/* The end of one ends the other, so there is no telling which was first. */
+		if (watch->events && monitor->egress.reports[i] < 0 && !monitor->kill_reason)
+			container_note_ending(&monitor->container, NULL,
+					      "the egress relay or dialer died");
 		watch_on(monitor, watch, monitor->egress.reports[i], advance_egress);
 	}
 	watch_on(monitor, &monitor->follower_watch, monitor->ended ? -1 : monitor->follower.fd,

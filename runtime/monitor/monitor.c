@@ -173,7 +173,12 @@ int monitor_start(struct container *container, const struct monitor_actions *act
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "connect to the monitor");
 	auto_close int ours = ends[0], theirs = ends[1];
-	int result = detach_fork("runcage-monitor", -1);
+	/* A container that can outlive its caller can also outlive the caller's cgroup. */
+	bool moves = container->record.tied_to.pid == 0;
+	auto_close int outside = moves ? cgroup_open_outside(&container->record.cgroup) : -1;
+	int result = detach_fork("runcage-monitor", outside);
+	if (result == 0 && moves)
+		cgroup_move_outside(&container->record.cgroup);
 	if (result == 0)
 		be_monitor(container, actions, theirs);
 	if (result < 0)

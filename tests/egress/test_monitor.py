@@ -3,15 +3,27 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, execute, is_alive, wait_until
+from harness.cgroups import hierarchies
+from harness.runtime import unique
 
 
 def limited(bundle, timeout, **annotations):
     bundle.config["annotations"] = {"org.runcage.timeout": timeout, **annotations}
     return bundle
+
+
+def ending(container):
+    """The limit and the message that a call would find."""
+    return (container.runtime.root / container.id / "ending").read_text().split("\n")
+
+
+def cgroups_of(pid):
+    return Path(f"/proc/{pid}/cgroup").read_text()
 
 
 @pytest.mark.in_vm
@@ -45,6 +57,7 @@ def test_the_time_counts_from_the_start_and_goes_on_while_frozen(runtime, bundle
     container("pause", "--freeze", check=False)
     container.wait_for("stopped")
     wait_until(lambda: not runtime.snapshot.added_processes(), "the monitor to end")
+    assert ending(container) == ["timeout", "its time was up"]
 
 
 def test_only_a_true_pause_container_is_exempt(runtime, make_bundle):
@@ -77,7 +90,8 @@ def test_a_container_does_not_outlive_its_monitor(runtime, bundle, log, name):
     container = runtime.under({"audit": log}).start(bundle.args("sleep", 600))
     os.kill(runtime.snapshot.added_processes()[name], signal.SIGKILL)
     container.wait_for("stopped")
-    assert "died" in log.wait_for("exit")[0]["reason"]
+    reason = log.wait_for("exit")[0]["reason"]
+    assert "died" in reason and ending(container) == ["", reason]
     container.delete()
     runtime.assert_clean()
 
@@ -103,3 +117,75 @@ def test_a_killed_sandbox_leaves_no_helper(runtime, log, victim):
     sandbox.wait(TIMEOUT)
     runtime.assert_clean()
     assert [line["exit_code"] for line in log.lines("exit")] in ([137], [None])
+
+
+@pytest.mark.parametrize("name", ["relay", "dialer"])
+def test_the_death_of_an_egress_process_is_noted(runtime, bundle, name):
+    container = runtime.under({"allowHosts": ["allowed.test"]}).start(bundle.args("sleep", 600))
+    assert not (runtime.root / container.id / "ending").exists()
+    os.kill(runtime.snapshot.added_processes()[f"runcage-{name}"], signal.SIGKILL)
+    wait_until((runtime.root / container.id / "ending").exists)
+    assert ending(container) == ["", "the egress relay or dialer died"]
+    assert container.status == "running"
+
+
+class Unit:
+    """A cgroup in each hierarchy, which is stopped as a service manager would."""
+
+    def __init__(self):
+        name = unique("unit")
+        self.folders = [top / name for top in hierarchies() if top.name != "cpuset"]
+        for folder in self.folders:
+            folder.mkdir()
+
+    def enter(self):
+        for folder in self.folders:
+            (folder / "cgroup.procs").write_text("0")
+
+    def pids(self):
+        return {int(pid) for folder in self.folders for procs in folder.rglob("cgroup.procs")
+                for pid in procs.read_text().split()}
+
+    def stop(self):
+        """All are stopped first, so that none can act on the death of another."""
+        pids = self.pids()
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for pid in pids:
+                os.kill(pid, number)
+        wait_until(lambda: not self.pids(), "the unit to be empty")
+        for folder in self.folders:
+            folder.rmdir()
+
+
+@pytest.mark.in_vm
+@pytest.mark.parametrize("driver", [
+    pytest.param([], id="folders"),
+    pytest.param(["--systemd-cgroup"], id="systemd", marks=pytest.mark.systemd)])
+def test_the_limit_outlasts_the_unit_that_started_the_container(runtime, bundle, driver):
+    unit = Unit()
+    if not driver:
+        bundle.config["linux"]["cgroupsPath"] = f"/{unique('elsewhere')}"
+    limited(bundle, "3s").args("sleep", 600)
+    container = runtime.with_options(*driver).detach("run", "-d", "--bundle", bundle.save(),
+                                                     preexec_fn=unit.enter)
+    execute("sh", "-c", "tail -f /dev/null >/dev/null 2>&1 &", preexec_fn=unit.enter)
+    wait_until(lambda: "tail" in runtime.snapshot.added_processes())
+    processes = runtime.snapshot.added_processes()
+    for name in "runcage-monitor", "runcage-guard":
+        assert not {*cgroups_of(processes[name]).split()} & {*cgroups_of(container.pid).split()}
+    unit.stop()
+    assert not is_alive(processes["tail"])
+    container.wait_for("stopped")
+    assert ending(container) == ["timeout", "its time was up"]
+    container.delete()
+    runtime.assert_clean()
+
+
+@pytest.mark.systemd
+def test_a_users_monitor_gets_a_scope_of_its_own(runtime, user):
+    users = runtime.as_user(user).with_options("--systemd-cgroup")
+    users("session", "open", "chat", "--lifetime", "1h")
+    for name in "runcage-monitor", "runcage-guard":
+        assert "/runcage-monitor-" in cgroups_of(runtime.snapshot.added_processes()[name])
+    users("session", "close", "chat")
+    runtime.assert_clean()

@@ -24,6 +24,9 @@ def mounts():
 
 
 def belongs_to_vm(pid):
+    # A monitor and its children are at the top of the tree, like the kernel's threads.
+    if Path(f"/proc/{pid}/comm").read_text().startswith("runcage"):
+        return False
     cgroup = Path(f"/proc/{pid}/cgroup").read_text()
     if cgroup == Path("/proc/self/cgroup").read_text():
         return False

@@ -19,6 +19,7 @@ library_sources += \
 	%D%/mark.c \
 	%D%/mark.h \
 	%D%/oom.c \
+	%D%/outside.c \
 	%D%/processes.c \
 	%D%/properties.c \
 	%D%/properties.h \

@@ -110,6 +110,13 @@ int cgroup_enter(const struct fd_list *tasks, struct error *err);
 int cgroup_open_for_exec(const struct cgroup *cgroup, const string_list *subgroups, pid_t init,
 			 int *clone_fd, struct fd_list *tasks, struct error *err);
 
+/*
+ * Take a process with one thread out of its caller's cgroups, as far as it may go, and make none:
+ * it is cloned into the v2 cgroup that the first opens, unless that fails, and calls the second.
+ */
+int cgroup_open_outside(const struct cgroup *cgroup);
+void cgroup_move_outside(const struct cgroup *cgroup);
+
 /* Applies what is set in `resources`, except for the device rules, which never change. */
 int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resources,
 		  struct error *err);

@@ -109,7 +109,7 @@ int cgroup_open_for_exec(const struct cgroup *cgroup, const string_list *subgrou
 		path = path ?: follow_init(&arena, directory, init);
 		if (cgroup->unit && cgroup->rootless &&
 		    !cgroup_can_move_to(&arena, directory->mount, path) &&
-		    scope_approach(cgroup, err) < 0)
+		    scope_approach(cgroup, "exec", err) < 0)
 			return err->code;
 		v2 = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 		if (v2 < 0)

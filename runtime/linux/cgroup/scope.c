@@ -179,12 +179,13 @@ int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, s
 	return result;
 }
 
-int scope_approach(const struct cgroup *cgroup, struct error *err)
+int scope_approach(const struct cgroup *cgroup, const char *role, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	auto_manager struct manager manager = {};
-	unit_properties properties = basic_properties(&arena, cgroup, getpid(), "runcage exec");
-	const char *unit = arena_printf(&arena, "runcage-exec-%d-%lld.scope", getpid(),
+	unit_properties properties = basic_properties(&arena, cgroup, getpid(),
+						      arena_printf(&arena, "runcage %s", role));
+	const char *unit = arena_printf(&arena, "runcage-%s-%d-%lld.scope", role, getpid(),
 					(long long)clock_now_ms());
 
 	if (manager_connect(cgroup->manager, &manager, err) < 0)

@@ -29,7 +29,7 @@ int scope_update(const struct cgroup *cgroup, const cgroup_settings *settings, s
  * Moves the caller into a scope of its own beside the container's. From a login session, which is
  * outside their manager's tree, a user cannot start a process in that tree.
  */
-int scope_approach(const struct cgroup *cgroup, struct error *err);
+int scope_approach(const struct cgroup *cgroup, const char *role, struct error *err);
 
 /* Fine if the unit, or its manager, is gone. */
 int scope_stop(const struct cgroup *cgroup, struct error *err);

@@ -1,0 +1,69 @@
+"""--idle-pause and --lifetime, which the monitor keeps."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from harness import TIMEOUT, wait_until
+from harness.audit import AuditLog
+
+
+def test_it_stays_awake_while_somebody_types(open_session, runtime):
+    session = open_session("--idle-pause", "1s")
+    shell = runtime.spawn("exec", "--tty", session.id, "sh", "-c", "stty -echo; echo ready; cat")
+    assert shell.stdout.readline().strip() == "ready"
+    for _ in range(6):
+        time.sleep(0.4)
+        assert session.paused is None
+        print("typed", file=shell.stdin, flush=True)
+        assert shell.stdout.readline().strip() == "typed"
+    shell.communicate(timeout=TIMEOUT)
+    wait_until(lambda: session.paused == "hibernated")
+
+
+def test_a_detached_exec_is_no_use(open_session, runtime):
+    session = open_session("--idle-pause", "1s")
+    runtime("exec", "--detach", session.id, "sleep", "600", stdout=None, stderr=None)
+    wait_until(lambda: session.paused)
+
+
+def test_calls_keep_it_awake_and_a_resume_starts_the_count_again(open_session, tmp_path):
+    log = AuditLog(tmp_path / "audit.jsonl")
+    session = open_session("--idle-pause", "1500ms", "--audit", tmp_path / "audit.jsonl")
+    for _ in range(10):
+        time.sleep(0.2)
+        session.sh("true")
+    assert not log.lines("pause")
+    wait_until(lambda: session.paused == "hibernated")
+    session("resume")
+    wait_until(lambda: len(log.lines("pause")) == 2)
+
+
+@pytest.mark.not_in_vm  # where the user has a systemd manager, and so a cgroup
+def test_a_user_without_a_cgroup_is_warned(open_session, runtime, user):
+    session = open_session(using=runtime.as_user(user))
+    assert "no idle pause" in session.named("idle").call("open", "--idle-pause", "1s").stderr
+    assert "idle" not in session.named("plain").call("open").stderr
+    assert runtime("session", "open", "roots", "--idle-pause", "1s").stderr == ""
+
+
+def test_a_lifetime_deletes_a_session_that_has_stopped_early(open_session, runtime):
+    session = open_session("--lifetime", "2s")
+    session("kill", "KILL")
+    wait_until(lambda: not runtime.ids())
+
+
+def test_the_audit_log_names_the_lifetime(open_session, runtime, tmp_path):
+    open_session("--lifetime", "500ms", "--audit", tmp_path / "audit.jsonl")
+    wait_until(lambda: not runtime.ids())
+    limit, end = AuditLog(tmp_path / "audit.jsonl").lines()[-2:]
+    assert (limit["limit"], end["reason"]) == ("lifetime", "its lifetime was over")
+
+
+def test_a_session_does_not_outlive_its_monitor(open_session, runtime):
+    session = open_session("--lifetime", "1h")
+    os.kill(runtime.snapshot.added_processes()["runcage-monitor"], signal.SIGKILL)
+    session.wait_for("stopped")
+    assert "is stopped: the monitor died" in session.fails("exec", "--", "true")
