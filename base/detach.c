@@ -9,24 +9,32 @@
 #include "base/loop.h"
 #include "base/process.h"
 
+int detach_fork_child(const char *name)
+{
+	pid_t child = or_errno(fork());
+
+	if (child != 0)
+		return child;
+	setsid();
+	prctl(PR_SET_NAME, name);
+	process_reset_signals();
+	loop_forget();
+	return 0;
+}
+
 int detach_fork(const char *name, int cgroup)
 {
-	pid_t middle = or_errno(fork());
+	pid_t middle = detach_fork_child(name);
 	int pidfd;
 
 	if (middle > 0)
 		TEMP_FAILURE_RETRY(waitpid(middle, NULL, 0));
 	if (middle != 0)
-		return middle < 0 ? middle : 1;
-
-	setsid();
-	/* The fork above has left no other thread, so malloc() is usable after a clone. */
+		return middle;
+	/* The first fork has left no other thread, so malloc() is usable after a clone. */
 	pid_t pid = cgroup < 0 ? -1 : process_clone(0, cgroup, &pidfd);
 	if (pid > 0 || (pid < 0 && fork() != 0))
 		_exit(0);
-	prctl(PR_SET_NAME, name);
-	process_reset_signals();
-	loop_forget();
 	return 0;
 }
 

@@ -91,9 +91,13 @@ static struct pool pool_named(const struct invocation *call, const char *name)
 	const char *criu = call->global->criu;
 
 	/* A refill runs in another directory. */
-	return (struct pool){call->arena, call->global->root,
-			     name,	  criu ? program_find(call->arena, criu) ?: criu : NULL,
-			     parse_words, isatty(STDERR_FILENO) ? show_progress : NULL};
+	return (struct pool){call->arena,
+			     call->global->root,
+			     name,
+			     criu ? program_find(call->arena, criu) ?: criu : NULL,
+			     parse_words,
+			     isatty(STDERR_FILENO) ? show_progress : NULL,
+			     .ends_soon = true};
 }
 
 static int check_options(const struct pool_options *options, const string_list *words,

@@ -113,12 +113,15 @@ int container_update(struct container *container, struct oci_resources *resource
 /* Needs a lock, and a container that runs. Has its monitor keep these from now on. */
 int container_set_timers(struct container *container, struct timers timers, struct error *err);
 
-/* Needs the exclusive lock. Ends the monitor of a frozen container, whose thaw starts another. */
-int container_release(struct container *container, struct error *err);
+/*
+ * Needs the exclusive lock. Ends the monitor of a frozen container, whose thaw starts another. One
+ * that will only keep timers is started now instead, so that the thaw does not wait for it.
+ */
+int container_release(struct container *container, bool gets_timers, struct error *err);
 
 /*
- * container_move() to the id that it keeps, for one that is released or has not started. Its next
- * monitor, and so its time limit and its audit log, start under that id.
+ * container_move() to the id that it keeps, for one that is released or has not started. Its
+ * time limit, its egress and its audit log start under that id.
  */
 int container_adopt(struct container *container, const char *root, const char *id,
 		    struct timers timers, struct error *err);

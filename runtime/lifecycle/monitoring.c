@@ -52,8 +52,14 @@ int container_set_timers(struct container *container, struct timers timers, stru
 		       ?: container_notify(container, NOTICE_TIMERS, 0, NULL, err);
 }
 
-int container_release(struct container *container, struct error *err)
+int container_release(struct container *container, bool gets_timers, struct error *err)
 {
+	if (gets_timers &&
+	    !container_needs_monitor(container->id, container->config, container->profile)) {
+		container->record.monitored = true;
+		return container_write_record(container, err)
+			       ?: container_ensure_monitor(container, err);
+	}
 	if (!container->record.monitored)
 		return 0;
 	if (container_notify(container, NOTICE_RELEASE, 0, NULL, err) < 0)

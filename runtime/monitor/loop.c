@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/path.h"
 #include "runtime/monitor/state.h"
 #include "runtime/state/ending.h"
 #include "runtime/state/notice.h"
@@ -81,6 +82,20 @@ static void set_timers(struct monitor *monitor)
 		timer_set(&monitor->lifetime, timers->ends_at.value - clock_now_ms());
 }
 
+/* It may have got new timers, and with container_adopt() another root and id. */
+static int reread(struct container *container, struct error *err)
+{
+	struct arena *arena = container->arena;
+	const char *path =
+		path_resolve(arena, arena_printf(arena, "/proc/self/fd/%d", container->dir));
+
+	if (!path)
+		return fail(err, -errno, "find container %s", container->id);
+	container->id = path_last(path);
+	container->root = arena_copy(arena, path, container->id - 1 - path);
+	return container_lock(container, UNLOCKED, err);
+}
+
 static void follow(void *context)
 {
 	struct monitor *monitor = context;
@@ -144,8 +159,10 @@ static int resume(struct monitor *monitor, pid_t restored, struct error *err)
 		if (audit_reattach(&monitor->audit, restored, err) < 0)
 			return err->code;
 	}
-	set_timers(monitor);
 	/* The first thaw after a release is its start. */
+	if (!monitor->begun && reread(&monitor->container, err) < 0)
+		return err->code;
+	set_timers(monitor);
 	if (monitor->begun)
 		audit_log_simple(&monitor->audit.log, AUDIT_RESUME, NULL, NULL);
 	else
@@ -221,7 +238,7 @@ static int act_on(struct monitor *monitor, const struct notice *notice, int *fd,
 		monitor->ended = monitor->released = true;
 		break;
 	case NOTICE_TIMERS:
-		if (container_lock(&monitor->container, UNLOCKED, err) < 0)
+		if (reread(&monitor->container, err) < 0)
 			return err->code;
 		set_timers(monitor);
 		break;

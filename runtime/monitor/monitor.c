@@ -61,8 +61,8 @@ static void drop_output(void *context)
 {
 	struct output *output = context;
 
-	if (output->pump.write_error && output->spare >= 0)
-		pump_start(&output->pump, take_fd(&output->spare), dup(STDOUT_FILENO));
+	if (output->pump.write_error)
+		pump_start(&output->pump, output->fifo, dup(STDOUT_FILENO));
 }
 
 static int copy_output(struct monitor *monitor, const int sinks[2], struct error *err)
@@ -74,9 +74,11 @@ static int copy_output(struct monitor *monitor, const int sinks[2], struct error
 		int fifo = open_at(monitor->container.dir, names[i], O_RDONLY | O_NONBLOCK);
 		if (fifo < 0)
 			return fail(err, fifo, "pass on the output of %s", monitor->container.id);
-		*output = (struct output){
-			{.ended = drop_output, .context = output, .is_shared = true},
-			fcntl(fifo, F_DUPFD_CLOEXEC, 3)};
+		*output = (struct output){{.ended = drop_output,
+					   .context = output,
+					   .is_shared = true,
+					   .borrows_source = true},
+					  fifo};
 		pump_start(&output->pump, fifo, sinks[i]);
 	}
 	return 0;

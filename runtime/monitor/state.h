@@ -40,8 +40,7 @@ struct monitor {
 
 	struct output {
 		struct pump pump;
-		/* A second descriptor of the FIFO, to empty it if the pump fails. */
-		int spare;
+		int fifo;
 	} outputs[2];
 };
 

@@ -15,13 +15,15 @@
 #define CENSUS_FILE "processes"
 #define DOOMING_SIGNALS (1ULL << (SIGKILL - 1) | 1ULL << (SIGTERM - 1))
 
-static int freeze(struct container *member, struct error *err)
+static int freeze(struct session *clone, struct error *err)
 {
+	struct container *member = &clone->container;
+	bool gets_timers = clone->settings.idle_pause_ms || clone->settings.lifetime_ms;
 	pid_list processes = {};
 
 	if (cgroup_freeze(&member->record.cgroup, true, err) < 0 ||
 	    cgroup_processes(member->arena, &member->record.cgroup, &processes, err) < 0 ||
-	    container_release(member, err) < 0)
+	    container_release(member, gets_timers, err) < 0)
 		return err->code;
 	const char *count = arena_printf(member->arena, "%zu", processes.count);
 	int result = replace_file_at(member->dir, CENSUS_FILE, count, strlen(count), 0600);
@@ -45,7 +47,7 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 		return fail(err, result, "make %s", shelf);
 	result = (order.output ? member_output_open(pool->arena, shelf, id, &output, err) : 0)
 			 ?: clone_restore(pool->arena, &image->blueprint, &order, &clone, err)
-			 ?: freeze(&clone.container, err)
+			 ?: freeze(&clone, err)
 			 ?: (order.output ? member_output_keep(&output, &clone.container, err) : 0);
 	member_output_close(&output);
 	if (result < 0 && clone.container.dir >= 0)

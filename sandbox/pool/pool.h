@@ -42,6 +42,8 @@ struct pool {
 		     struct error *err);
 	/* Unless NULL, is told what takes a while. */
 	void (*progress)(const char *text);
+	/* Whether the caller is about to end, so that a refill may stay its child. */
+	bool ends_soon;
 };
 
 struct pool_status {

@@ -118,7 +118,8 @@ static void refill(struct pool pool)
 
 void pool_start_refill(const struct pool *pool)
 {
-	int result = detach_fork("runcage-refill", -1);
+	const char *name = "runcage-refill";
+	int result = pool->ends_soon ? detach_fork_child(name) : detach_fork(name, -1);
 
 	if (result < 0)
 		warning("start the refill: %s", strerror(-result));

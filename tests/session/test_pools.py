@@ -171,6 +171,27 @@ def test_a_server_from_a_bundle(make_pool, runtime, bundle, tmp_path):
     assert "warming" not in first.wait_for_output("serving")
 
 
+def test_a_reader_that_stalls_or_leaves_holds_nothing_up(make_pool, runtime, bundle):
+    bundle.sh("touch /tmp/ready; until test -e /tmp/go; do sleep 0.02; done; "
+              "seq 1000000 && echo done >&2; sleep 1000")
+    bundle.config["annotations"] = {"org.runcage.timeout": "4s"}
+    pool = make_pool(2, "--bundle", bundle.save(), "--ready", "/tmp/ready")
+    (stalled, stalled_end), (gone, gone_end) = os.pipe(), os.pipe()
+    claimed = [runtime.detach("pool", "claim", pool.name, "--stdout", "-", stdout=end)
+               for end in (stalled_end, gone_end)]
+    for fd in stalled_end, gone, gone_end:
+        os.close(fd)
+    for container in claimed:
+        container.sh("touch /tmp/go")
+    claimed[1].wait_for_output("done")
+    claimed[0].wait_for("stopped")
+    claimed[0].delete()
+    assert claimed[0].output() == ""
+    with open(stalled) as late:
+        numbers = late.read().split()[:-1]
+    assert len(numbers) > 20000 and numbers == [str(n + 1) for n in range(len(numbers))]
+
+
 def test_what_cannot_be_pooled_is_refused(runtime, oci, make_bundle, tmp_path):
     def refusal(bundle, *options, using=runtime):
         return using.fails("pool", "create", "never", "--size", 1, "--bundle", bundle.save(),

@@ -67,3 +67,11 @@ def test_a_session_does_not_outlive_its_monitor(open_session, runtime):
     os.kill(runtime.snapshot.added_processes()["runcage-monitor"], signal.SIGKILL)
     session.wait_for("stopped")
     assert "is stopped: the monitor died" in session.fails("exec", "--", "true")
+
+
+def test_a_claimed_member_pauses_and_ends_under_its_new_id(make_pool, runtime):
+    pool = make_pool(1, "--preload", "x = 1", "--idle-pause", "100ms", "--lifetime", "5s")
+    session = pool.claim()
+    wait_until(lambda: session.paused == "hibernated")
+    assert session.value("x") == "1"
+    wait_until(lambda: not runtime.ids())
