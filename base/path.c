@@ -92,21 +92,9 @@ int open_regular_in_root(int root, const char *path)
 	auto_close int fd = open_in_root(root, path, O_RDONLY | O_NONBLOCK);
 	if (fd < 0)
 		return fd;
-	if (fstat(fd, &after) < 0 || after.st_dev != before.st_dev || after.st_ino != before.st_ino)
+	if (fstat(fd, &after) < 0 || !is_same_file(&after, &before))
 		return -EBADFD;
 	return take_fd(&fd);
-}
-
-static int make_entry(int root, const char *path, mode_t type, int links_left);
-
-static int make_link_target(int root, const char *parent_path, const char *target, mode_t type,
-			    int links_left)
-{
-	auto_arena struct arena arena = {};
-
-	if (links_left == 0)
-		return -ELOOP;
-	return make_entry(root, path_absolute(&arena, parent_path, target), type, links_left - 1);
 }
 
 static int make_entry(int root, const char *path, mode_t type, int links_left)
@@ -133,7 +121,11 @@ static int make_entry(int root, const char *path, mode_t type, int links_left)
 	if (made == -EEXIST) {
 		char *target = arena_alloc(&arena, PATH_MAX + 1, 1);
 		if (readlinkat(parent, name, target, PATH_MAX) > 0)
-			return make_link_target(root, parent_path, target, type, links_left);
+			return links_left == 0
+				       ? -ELOOP
+				       : make_entry(root,
+						    path_absolute(&arena, parent_path, target),
+						    type, links_left - 1);
 	}
 	return open_in_root(root, path, O_PATH);
 }

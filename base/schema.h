@@ -59,6 +59,11 @@ struct schema_field {
 #define SCHEMA_STRUCT(type, table) {SCHEMA_KIND_STRUCT, sizeof(type), .fields = (table)}
 #define SCHEMA_STRICT_STRUCT(type, table) \
 	{SCHEMA_KIND_STRUCT, sizeof(type), .fields = (table), .strict = true}
+/* The schema `name` of a struct, for one file. `= {FIELD..., {}};` follows. */
+#define STRUCT_SCHEMA(name, type) \
+	static const struct schema_field name##_fields[]; \
+	static const struct schema name = SCHEMA_STRUCT(type, name##_fields); \
+	static const struct schema_field name##_fields[]
 #define SCHEMA_POINTER(to) \
 	((const struct schema){SCHEMA_KIND_POINTER, sizeof(void *), .inner = &(to)})
 /* For an OPTIONAL of at most eight bytes. */

@@ -35,8 +35,8 @@ static int run_checkpoint(const struct invocation *call, struct error *err)
 
 	if (options->status_fd.set && fcntl((int)options->status_fd.value, F_GETFD) < 0)
 		return fail(err, -errno, "--status-fd %d", (int)options->status_fd.value);
-	int result = criu_flags_settle(call, &given->criu, err);
-	result = result ?: open_named_container(call, LOCK_EXCLUSIVE, &container, err);
+	int result = criu_flags_settle(call, &given->criu, err)
+			     ?: open_named_container(call, LOCK_EXCLUSIVE, &container, err);
 	if (result == 0 && faccessat(container.dir, SESSION_FILE, F_OK, 0) == 0)
 		return refuse(
 			err,

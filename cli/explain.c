@@ -42,8 +42,8 @@ static int explain_container(const struct invocation *call, const char *id, stru
 		return err->code;
 	if (options->json)
 		return print_config(call->arena, container.config, err);
-	int result = container_read_changes(&container, &changes, err);
-	return result < 0 ? result : print_changes(call->arena, container.profile, &changes, err);
+	return container_read_changes(&container, &changes, err)
+		       ?: print_changes(call->arena, container.profile, &changes, err);
 }
 
 static int explain_bundle(const struct invocation *call, struct error *err)

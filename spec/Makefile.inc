@@ -24,7 +24,6 @@ library_sources += \
 	%D%/profile_schema.c \
 	%D%/profile_schema.h \
 	%D%/resources.h \
-	%D%/resources_check.c \
 	%D%/resources_schema.c \
 	%D%/sysctl.c \
 	%D%/tighten.c \

@@ -5,7 +5,7 @@
 
 #define LONGEST_SPELLING 400
 
-static const struct schema_field change_fields[] = {
+STRUCT_SCHEMA(change_schema, struct change) = {
 	SCHEMA_FIELD(struct change, field, "field", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct change, asked, "asked", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct change, given, "given", schema_string, SCHEMA_REQUIRED),
@@ -13,7 +13,6 @@ static const struct schema_field change_fields[] = {
 	SCHEMA_FIELD(struct change, refused, "refused", schema_bool),
 	{},
 };
-static const struct schema change_schema = SCHEMA_STRUCT(struct change, change_fields);
 const struct schema change_list_schema = SCHEMA_ARRAY(change_schema);
 
 void note_change(struct tightener *t, const char *field, const char *asked, const char *given,

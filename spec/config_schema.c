@@ -2,23 +2,21 @@
 
 #include "spec/config.h"
 
-static const struct schema_field root_fields[] = {
+STRUCT_SCHEMA(root, struct oci_root) = {
 	SCHEMA_FIELD(struct oci_root, path, "path", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_root, readonly, "readonly", schema_bool),
 	{},
 };
-static const struct schema root = SCHEMA_STRUCT(struct oci_root, root_fields);
 
 static const struct schema mapping_size = SCHEMA_INTEGER(uint32_t, 1, UINT32_MAX);
-static const struct schema_field mapping_fields[] = {
+STRUCT_SCHEMA(mapping, struct oci_id_mapping) = {
 	SCHEMA_FIELD(struct oci_id_mapping, container_id, "containerID", schema_u32, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_id_mapping, host_id, "hostID", schema_u32, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_id_mapping, size, "size", mapping_size, SCHEMA_REQUIRED),
 	{},
 };
-static const struct schema mapping = SCHEMA_STRUCT(struct oci_id_mapping, mapping_fields);
 
-static const struct schema_field mount_fields[] = {
+STRUCT_SCHEMA(mount, struct oci_mount) = {
 	SCHEMA_FIELD(struct oci_mount, destination, "destination", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_mount, type, "type", schema_string),
 	SCHEMA_FIELD(struct oci_mount, source, "source", schema_string),
@@ -27,7 +25,6 @@ static const struct schema_field mount_fields[] = {
 	SCHEMA_FIELD(struct oci_mount, gid_mappings, "gidMappings", SCHEMA_ARRAY(mapping)),
 	{},
 };
-static const struct schema mount = SCHEMA_STRUCT(struct oci_mount, mount_fields);
 
 static const struct schema seconds = SCHEMA_INTEGER(int, 1, INT_MAX);
 static const struct schema optional_seconds = SCHEMA_OPTIONAL(seconds);
@@ -67,25 +64,22 @@ const char *const oci_namespace_names[NAMESPACE_TYPES + 1] = {
 	[NAMESPACE_CGROUP] = "cgroup",	 [NAMESPACE_TIME] = "time",
 };
 static const struct schema namespace_type = SCHEMA_ENUM(oci_namespace_names);
-static const struct schema_field namespace_fields[] = {
+STRUCT_SCHEMA(namespace, struct oci_namespace) = {
 	SCHEMA_FIELD(struct oci_namespace, type, "type", namespace_type, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_namespace, path, "path", schema_string),
 	{},
 };
-static const struct schema namespace = SCHEMA_STRUCT(struct oci_namespace, namespace_fields);
 
 static const struct schema nanoseconds = SCHEMA_INTEGER(uint32_t, 0, 999999999);
-static const struct schema_field time_offset_fields[] = {
+STRUCT_SCHEMA(time_offset, struct oci_time_offset_value) = {
 	SCHEMA_FIELD(struct oci_time_offset_value, secs, "secs", schema_i64),
 	SCHEMA_FIELD(struct oci_time_offset_value, nanosecs, "nanosecs", nanoseconds),
 	{},
 };
-static const struct schema time_offset =
-	SCHEMA_STRUCT(struct oci_time_offset_value, time_offset_fields);
 
 static const struct schema major_number = SCHEMA_INTEGER(int64_t, 0, (1 << 12) - 1);
 static const struct schema minor_number = SCHEMA_INTEGER(int64_t, 0, (1 << 20) - 1);
-static const struct schema_field device_fields[] = {
+STRUCT_SCHEMA(device, struct oci_device) = {
 	SCHEMA_FIELD(struct oci_device, path, "path", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_device, type, "type", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_device, major, "major", major_number, SCHEMA_ALWAYS),
@@ -95,34 +89,29 @@ static const struct schema_field device_fields[] = {
 	SCHEMA_FIELD(struct oci_device, gid, "gid", schema_optional_u32),
 	{},
 };
-static const struct schema device = SCHEMA_STRUCT(struct oci_device, device_fields);
 
-static const struct schema_field net_device_fields[] = {
+STRUCT_SCHEMA(net_device, struct oci_net_device_value) = {
 	SCHEMA_FIELD(struct oci_net_device_value, name, "name", schema_string),
 	{},
 };
-static const struct schema net_device =
-	SCHEMA_STRUCT(struct oci_net_device_value, net_device_fields);
 
-static const struct schema_field argument_fields[] = {
+STRUCT_SCHEMA(argument, struct oci_syscall_argument) = {
 	SCHEMA_FIELD(struct oci_syscall_argument, index, "index", schema_u32, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_syscall_argument, value, "value", schema_u64, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_syscall_argument, value_two, "valueTwo", schema_u64),
 	SCHEMA_FIELD(struct oci_syscall_argument, op, "op", schema_string, SCHEMA_REQUIRED),
 	{},
 };
-static const struct schema argument = SCHEMA_STRUCT(struct oci_syscall_argument, argument_fields);
 
-static const struct schema_field rule_fields[] = {
+STRUCT_SCHEMA(rule, struct oci_syscall_rule) = {
 	SCHEMA_FIELD(struct oci_syscall_rule, names, "names", schema_string_list, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_syscall_rule, action, "action", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_syscall_rule, errno_ret, "errnoRet", schema_optional_u32),
 	SCHEMA_FIELD(struct oci_syscall_rule, args, "args", SCHEMA_ARRAY(argument)),
 	{},
 };
-static const struct schema rule = SCHEMA_STRUCT(struct oci_syscall_rule, rule_fields);
 
-static const struct schema_field seccomp_fields[] = {
+STRUCT_SCHEMA(seccomp, struct oci_seccomp) = {
 	SCHEMA_FIELD(struct oci_seccomp, default_action, "defaultAction", schema_string),
 	SCHEMA_FIELD(struct oci_seccomp, default_errno_ret, "defaultErrnoRet", schema_optional_u32),
 	SCHEMA_FIELD(struct oci_seccomp, architectures, "architectures", schema_string_list),
@@ -132,9 +121,8 @@ static const struct schema_field seccomp_fields[] = {
 	SCHEMA_FIELD(struct oci_seccomp, syscalls, "syscalls", SCHEMA_ARRAY(rule)),
 	{},
 };
-static const struct schema seccomp = SCHEMA_STRUCT(struct oci_seccomp, seccomp_fields);
 
-static const struct schema_field intel_rdt_fields[] = {
+STRUCT_SCHEMA(intel_rdt, struct oci_intel_rdt) = {
 	SCHEMA_FIELD(struct oci_intel_rdt, clos_id, "closID", schema_string),
 	SCHEMA_FIELD(struct oci_intel_rdt, schemata, "schemata", schema_string_list),
 	SCHEMA_FIELD(struct oci_intel_rdt, l3_cache_schema, "l3CacheSchema", schema_string),
@@ -142,26 +130,22 @@ static const struct schema_field intel_rdt_fields[] = {
 	SCHEMA_FIELD(struct oci_intel_rdt, enable_monitoring, "enableMonitoring", schema_bool),
 	{},
 };
-static const struct schema intel_rdt = SCHEMA_STRUCT(struct oci_intel_rdt, intel_rdt_fields);
 
-static const struct schema_field memory_policy_fields[] = {
+STRUCT_SCHEMA(memory_policy, struct oci_memory_policy) = {
 	SCHEMA_FIELD(struct oci_memory_policy, mode, "mode", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_memory_policy, nodes, "nodes", schema_string),
 	SCHEMA_FIELD(struct oci_memory_policy, flags, "flags", schema_string_list),
 	{},
 };
-static const struct schema memory_policy =
-	SCHEMA_STRUCT(struct oci_memory_policy, memory_policy_fields);
 static const struct schema memory_policy_pointer = SCHEMA_POINTER(memory_policy);
 
-static const struct schema_field personality_fields[] = {
+STRUCT_SCHEMA(personality, struct oci_personality) = {
 	SCHEMA_FIELD(struct oci_personality, domain, "domain", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_personality, flags, "flags", schema_string_list),
 	{},
 };
-static const struct schema personality = SCHEMA_STRUCT(struct oci_personality, personality_fields);
 
-static const struct schema_field os_fields[] = {
+STRUCT_SCHEMA(os, struct oci_linux) = {
 	SCHEMA_FIELD(struct oci_linux, uid_mappings, "uidMappings", SCHEMA_ARRAY(mapping)),
 	SCHEMA_FIELD(struct oci_linux, gid_mappings, "gidMappings", SCHEMA_ARRAY(mapping)),
 	SCHEMA_FIELD(struct oci_linux, sysctl, "sysctl", schema_string_map),
@@ -181,7 +165,6 @@ static const struct schema_field os_fields[] = {
 	SCHEMA_FIELD(struct oci_linux, personality, "personality", SCHEMA_POINTER(personality)),
 	{},
 };
-static const struct schema os = SCHEMA_STRUCT(struct oci_linux, os_fields);
 
 static const struct schema_field config_fields[] = {
 	SCHEMA_FIELD(struct oci_config, oci_version, "ociVersion", schema_string, SCHEMA_REQUIRED),

@@ -57,8 +57,7 @@ int process_check(const char *prefix, struct oci_process *process, struct error 
 		return refuse(err, "%sargs: must name a program", prefix);
 	if (!text_after(process->cwd, "/"))
 		return refuse(err, "%scwd: must be an absolute path", prefix);
-	int result = environment_check(prefix, &process->env, err);
-	return result < 0 ? result : check_rlimits(prefix, process, err);
+	return environment_check(prefix, &process->env, err) ?: check_rlimits(prefix, process, err);
 }
 
 int process_from_json(struct arena *arena, const char *name, const struct json *root,
@@ -81,9 +80,8 @@ int hooks_check(const struct oci_hooks *hooks, struct error *err)
 				 hook - hooks->of[kind].items);
 			if (hook->path[0] != '/')
 				return refuse(err, "%spath: must be an absolute path", prefix);
-			int result = environment_check(prefix, &hook->env, err);
-			if (result < 0)
-				return result;
+			if (environment_check(prefix, &hook->env, err) < 0)
+				return err->code;
 		}
 	}
 	return 0;

@@ -5,7 +5,7 @@ static const struct schema id = SCHEMA_INTEGER(uint32_t, 0, UINT32_MAX - 1);
 static const struct schema mode_bits = SCHEMA_INTEGER(uint32_t, 0, 0777);
 static const struct schema optional_mode_bits = SCHEMA_OPTIONAL(mode_bits);
 
-static const struct schema_field user_fields[] = {
+STRUCT_SCHEMA(user, struct oci_user) = {
 	SCHEMA_FIELD(struct oci_user, uid, "uid", id, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_user, gid, "gid", id, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_user, umask, "umask", optional_mode_bits),
@@ -13,17 +13,14 @@ static const struct schema_field user_fields[] = {
 	SCHEMA_FIELD(struct oci_user, username, "username", schema_string),
 	{},
 };
-static const struct schema user = SCHEMA_STRUCT(struct oci_user, user_fields);
 
-static const struct schema_field console_size_fields[] = {
+STRUCT_SCHEMA(console_size, struct oci_console_size) = {
 	SCHEMA_FIELD(struct oci_console_size, height, "height", schema_u16, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_console_size, width, "width", schema_u16, SCHEMA_ALWAYS),
 	{},
 };
-static const struct schema console_size =
-	SCHEMA_STRUCT(struct oci_console_size, console_size_fields);
 
-static const struct schema_field capabilities_fields[] = {
+STRUCT_SCHEMA(capabilities, struct oci_capabilities) = {
 	SCHEMA_FIELD(struct oci_capabilities, bounding, "bounding", schema_string_list),
 	SCHEMA_FIELD(struct oci_capabilities, effective, "effective", schema_string_list),
 	SCHEMA_FIELD(struct oci_capabilities, inheritable, "inheritable", schema_string_list),
@@ -31,21 +28,18 @@ static const struct schema_field capabilities_fields[] = {
 	SCHEMA_FIELD(struct oci_capabilities, ambient, "ambient", schema_string_list),
 	{},
 };
-static const struct schema capabilities =
-	SCHEMA_STRUCT(struct oci_capabilities, capabilities_fields);
 static const struct schema capabilities_pointer = SCHEMA_POINTER(capabilities);
 
-static const struct schema_field rlimit_fields[] = {
+STRUCT_SCHEMA(rlimit, struct oci_rlimit) = {
 	SCHEMA_FIELD(struct oci_rlimit, type, "type", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_rlimit, hard, "hard", schema_u64, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_rlimit, soft, "soft", schema_u64, SCHEMA_ALWAYS),
 	{},
 };
-static const struct schema rlimit = SCHEMA_STRUCT(struct oci_rlimit, rlimit_fields);
 
 static const struct schema niceness = SCHEMA_INTEGER(int, -20, 19);
 static const struct schema static_priority = SCHEMA_INTEGER(int, 0, 99);
-static const struct schema_field scheduler_fields[] = {
+STRUCT_SCHEMA(scheduler, struct oci_scheduler) = {
 	SCHEMA_FIELD(struct oci_scheduler, policy, "policy", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_scheduler, nice, "nice", niceness),
 	SCHEMA_FIELD(struct oci_scheduler, priority, "priority", static_priority),
@@ -55,22 +49,19 @@ static const struct schema_field scheduler_fields[] = {
 	SCHEMA_FIELD(struct oci_scheduler, period, "period", schema_u64),
 	{},
 };
-static const struct schema scheduler = SCHEMA_STRUCT(struct oci_scheduler, scheduler_fields);
 
 static const struct schema io_level = SCHEMA_INTEGER(int, 0, 7);
-static const struct schema_field io_priority_fields[] = {
+STRUCT_SCHEMA(io_priority, struct oci_io_priority) = {
 	SCHEMA_FIELD(struct oci_io_priority, class, "class", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_io_priority, priority, "priority", io_level, SCHEMA_ALWAYS),
 	{},
 };
-static const struct schema io_priority = SCHEMA_STRUCT(struct oci_io_priority, io_priority_fields);
 
-static const struct schema_field affinity_fields[] = {
+STRUCT_SCHEMA(affinity, struct oci_cpu_affinity) = {
 	SCHEMA_FIELD(struct oci_cpu_affinity, initial, "initial", schema_string),
 	SCHEMA_FIELD(struct oci_cpu_affinity, final, "final", schema_string),
 	{},
 };
-static const struct schema affinity = SCHEMA_STRUCT(struct oci_cpu_affinity, affinity_fields);
 
 static const struct schema oom_score = SCHEMA_INTEGER(int, -1000, 1000);
 static const struct schema optional_oom_score = SCHEMA_OPTIONAL(oom_score);

@@ -60,7 +60,7 @@ static const struct schema_field written_limit_fields[] = {
 static const struct schema written_limits =
 	SCHEMA_STRICT_STRUCT(struct profile_limits, written_limit_fields);
 
-static const struct schema_field stored_limit_fields[] = {
+STRUCT_SCHEMA(stored_limits, struct profile_limits) = {
 	SCHEMA_FIELD(struct profile_limits, memory, "memory", schema_u64),
 	SCHEMA_FIELD(struct profile_limits, millicpus, "millicpus", schema_u64),
 	SCHEMA_FIELD(struct profile_limits, pids, "pids", schema_u64),
@@ -69,8 +69,6 @@ static const struct schema_field stored_limit_fields[] = {
 	SCHEMA_FIELD(struct profile_limits, timeout_ms, "timeoutMs", schema_u64),
 	{},
 };
-static const struct schema stored_limits =
-	SCHEMA_STRUCT(struct profile_limits, stored_limit_fields);
 
 static const char *const network_names[] = {"none", "config", NULL};
 static const char *const pause_names[] = {"hibernate", "freeze", NULL};

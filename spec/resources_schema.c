@@ -1,6 +1,6 @@
 #include "spec/resources.h"
 
-static const struct schema_field device_rule_fields[] = {
+STRUCT_SCHEMA(device_rule, struct oci_device_rule) = {
 	SCHEMA_FIELD(struct oci_device_rule, allow, "allow", schema_bool, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_device_rule, type, "type", schema_string),
 	SCHEMA_FIELD(struct oci_device_rule, major, "major", schema_optional_i64),
@@ -8,9 +8,8 @@ static const struct schema_field device_rule_fields[] = {
 	SCHEMA_FIELD(struct oci_device_rule, access, "access", schema_string),
 	{},
 };
-static const struct schema device_rule = SCHEMA_STRUCT(struct oci_device_rule, device_rule_fields);
 
-static const struct schema_field memory_fields[] = {
+STRUCT_SCHEMA(memory, struct oci_memory) = {
 	SCHEMA_FIELD(struct oci_memory, limit, "limit", schema_optional_i64),
 	SCHEMA_FIELD(struct oci_memory, reservation, "reservation", schema_optional_i64),
 	SCHEMA_FIELD(struct oci_memory, swap, "swap", schema_optional_i64),
@@ -24,9 +23,8 @@ static const struct schema_field memory_fields[] = {
 		     schema_optional_bool),
 	{},
 };
-static const struct schema memory = SCHEMA_STRUCT(struct oci_memory, memory_fields);
 
-static const struct schema_field cpu_fields[] = {
+STRUCT_SCHEMA(cpu, struct oci_cpu) = {
 	SCHEMA_FIELD(struct oci_cpu, shares, "shares", schema_optional_u64),
 	SCHEMA_FIELD(struct oci_cpu, quota, "quota", schema_optional_i64),
 	SCHEMA_FIELD(struct oci_cpu, burst, "burst", schema_optional_u64),
@@ -38,35 +36,30 @@ static const struct schema_field cpu_fields[] = {
 	SCHEMA_FIELD(struct oci_cpu, idle, "idle", schema_optional_i64),
 	{},
 };
-static const struct schema cpu = SCHEMA_STRUCT(struct oci_cpu, cpu_fields);
 
-static const struct schema_field pids_fields[] = {
+STRUCT_SCHEMA(pids, struct oci_pids) = {
 	SCHEMA_FIELD(struct oci_pids, limit, "limit", schema_optional_i64),
 	{},
 };
-static const struct schema pids = SCHEMA_STRUCT(struct oci_pids, pids_fields);
 
-static const struct schema_field weight_device_fields[] = {
+STRUCT_SCHEMA(weight_device, struct oci_weight_device) = {
 	SCHEMA_FIELD(struct oci_weight_device, major, "major", schema_i64, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_weight_device, minor, "minor", schema_i64, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_weight_device, weight, "weight", schema_optional_u16),
 	SCHEMA_FIELD(struct oci_weight_device, leaf_weight, "leafWeight", schema_optional_u16),
 	{},
 };
-static const struct schema weight_device =
-	SCHEMA_STRUCT(struct oci_weight_device, weight_device_fields);
 static const struct schema weight_devices = SCHEMA_ARRAY(weight_device);
 
-static const struct schema_field throttle_fields[] = {
+STRUCT_SCHEMA(throttle, struct oci_throttle_device) = {
 	SCHEMA_FIELD(struct oci_throttle_device, major, "major", schema_i64, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_throttle_device, minor, "minor", schema_i64, SCHEMA_ALWAYS),
 	SCHEMA_FIELD(struct oci_throttle_device, rate, "rate", schema_u64, SCHEMA_ALWAYS),
 	{},
 };
-static const struct schema throttle = SCHEMA_STRUCT(struct oci_throttle_device, throttle_fields);
 static const struct schema throttles = SCHEMA_ARRAY(throttle);
 
-static const struct schema_field block_io_fields[] = {
+STRUCT_SCHEMA(block_io, struct oci_block_io) = {
 	SCHEMA_FIELD(struct oci_block_io, weight, "weight", schema_optional_u16),
 	SCHEMA_FIELD(struct oci_block_io, leaf_weight, "leafWeight", schema_optional_u16),
 	SCHEMA_FIELD(struct oci_block_io, weight_device, "weightDevice", weight_devices),
@@ -80,38 +73,32 @@ static const struct schema_field block_io_fields[] = {
 		     throttles),
 	{},
 };
-static const struct schema block_io = SCHEMA_STRUCT(struct oci_block_io, block_io_fields);
 
-static const struct schema_field hugepage_limit_fields[] = {
+STRUCT_SCHEMA(hugepage_limit, struct oci_hugepage_limit) = {
 	SCHEMA_FIELD(struct oci_hugepage_limit, page_size, "pageSize", schema_string,
 		     SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_hugepage_limit, limit, "limit", schema_u64, SCHEMA_ALWAYS),
 	{},
 };
-static const struct schema hugepage_limit =
-	SCHEMA_STRUCT(struct oci_hugepage_limit, hugepage_limit_fields);
 static const struct schema hugepage_limits = SCHEMA_ARRAY(hugepage_limit);
 
-static const struct schema_field priority_fields[] = {
+STRUCT_SCHEMA(priority, struct oci_network_priority) = {
 	SCHEMA_FIELD(struct oci_network_priority, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct oci_network_priority, priority, "priority", schema_u32, SCHEMA_ALWAYS),
 	{},
 };
-static const struct schema priority = SCHEMA_STRUCT(struct oci_network_priority, priority_fields);
 
-static const struct schema_field network_fields[] = {
+STRUCT_SCHEMA(network, struct oci_network) = {
 	SCHEMA_FIELD(struct oci_network, class_id, "classID", schema_optional_u32),
 	SCHEMA_FIELD(struct oci_network, priorities, "priorities", SCHEMA_ARRAY(priority)),
 	{},
 };
-static const struct schema network = SCHEMA_STRUCT(struct oci_network, network_fields);
 
-static const struct schema_field rdma_fields[] = {
+STRUCT_SCHEMA(rdma, struct oci_rdma_value) = {
 	SCHEMA_FIELD(struct oci_rdma_value, hca_handles, "hcaHandles", schema_optional_u32),
 	SCHEMA_FIELD(struct oci_rdma_value, hca_objects, "hcaObjects", schema_optional_u32),
 	{},
 };
-static const struct schema rdma = SCHEMA_STRUCT(struct oci_rdma_value, rdma_fields);
 
 static const struct schema_field resources_fields[] = {
 	SCHEMA_FIELD(struct oci_resources, devices, "devices", SCHEMA_ARRAY(device_rule)),

@@ -3,12 +3,11 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static const struct schema_field identity_fields[] = {
+STRUCT_SCHEMA(identity_schema, struct file_identity) = {
 	SCHEMA_FIELD(struct file_identity, mount, "mount", schema_u64),
 	SCHEMA_FIELD(struct file_identity, inode, "inode", schema_u64),
 	{},
 };
-static const struct schema identity_schema = SCHEMA_STRUCT(struct file_identity, identity_fields);
 const struct schema inherited_list_schema = SCHEMA_ARRAY(identity_schema);
 
 void inherited_add(struct arena *arena, inherited_list *list, int fd)

@@ -6,7 +6,7 @@
 static const char *const mount_kinds[] = {"bind", "device",  "cgroup", "mask",
 					  "pts",  "console", NULL};
 static const struct schema mount_kind = SCHEMA_ENUM(mount_kinds);
-static const struct schema_field mount_fields[] = {
+STRUCT_SCHEMA(mount_schema, struct outside_mount) = {
 	SCHEMA_FIELD(struct outside_mount, kind, "kind", mount_kind, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct outside_mount, destination, "destination", schema_string,
 		     SCHEMA_REQUIRED),
@@ -14,12 +14,11 @@ static const struct schema_field mount_fields[] = {
 	SCHEMA_FIELD(struct outside_mount, attributes, "attributes", schema_optional_u32),
 	{},
 };
-static const struct schema mount_schema = SCHEMA_STRUCT(struct outside_mount, mount_fields);
 static const struct schema mount_list = SCHEMA_ARRAY(mount_schema);
 
 static const char *const descriptor_kinds[] = {"pipe", "socket", "file", "terminal", "sink", NULL};
 static const struct schema descriptor_kind = SCHEMA_ENUM(descriptor_kinds);
-static const struct schema_field descriptor_fields[] = {
+STRUCT_SCHEMA(descriptor_schema, struct outside_file) = {
 	SCHEMA_FIELD(struct outside_file, kind, "kind", descriptor_kind, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct outside_file, number, "number", schema_u32, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct outside_file, key, "key", schema_string, SCHEMA_REQUIRED),
@@ -27,8 +26,6 @@ static const struct schema_field descriptor_fields[] = {
 	SCHEMA_FIELD(struct outside_file, owner, "owner", schema_u32),
 	{},
 };
-static const struct schema descriptor_schema =
-	SCHEMA_STRUCT(struct outside_file, descriptor_fields);
 static const struct schema descriptor_list = SCHEMA_ARRAY(descriptor_schema);
 
 /* A file's name need not be UTF-8, as JSON's text has to be. */
@@ -62,7 +59,7 @@ static struct json *encode_path(struct arena *arena, const void *in)
 }
 static const struct schema any_path = SCHEMA_CUSTOM(const char *, decode_path, encode_path);
 
-static const struct schema_field held_fields[] = {
+STRUCT_SCHEMA(held_schema, struct held_file) = {
 	SCHEMA_FIELD(struct held_file, path, "path", any_path, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct held_file, mount, "mount", schema_int),
 	SCHEMA_FIELD(struct held_file, beneath, "beneath", schema_u32),
@@ -71,24 +68,21 @@ static const struct schema_field held_fields[] = {
 	SCHEMA_FIELD(struct held_file, is_source, "source", schema_bool),
 	{},
 };
-static const struct schema held_schema = SCHEMA_STRUCT(struct held_file, held_fields);
 static const struct schema held_list = SCHEMA_ARRAY(held_schema);
 
-static const struct schema_field numbered_fields[] = {
+STRUCT_SCHEMA(numbered_schema, struct numbered_file) = {
 	SCHEMA_FIELD(struct numbered_file, archive, "archive", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct numbered_file, path, "path", any_path, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct numbered_file, inode, "inode", schema_u64),
 	{},
 };
-static const struct schema numbered_schema = SCHEMA_STRUCT(struct numbered_file, numbered_fields);
 static const struct schema numbered_list = SCHEMA_ARRAY(numbered_schema);
 
-static const struct schema_field file_fields[] = {
+STRUCT_SCHEMA(file_schema, struct image_file) = {
 	SCHEMA_FIELD(struct image_file, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct image_file, size, "size", schema_u64, SCHEMA_REQUIRED),
 	{},
 };
-static const struct schema file_schema = SCHEMA_STRUCT(struct image_file, file_fields);
 static const struct schema file_list = SCHEMA_ARRAY(file_schema);
 
 static const struct schema cgroup_mode = SCHEMA_ENUM(cgroup_mode_names);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/socket.h"
 
 #define LARGEST_DATAGRAM 32768
 #define LISTING_TRIES 16
@@ -60,7 +61,7 @@ static int status_of(const struct nlmsghdr *end)
 int netlink_call(int socket, struct buffer *request, struct buffer *replies)
 {
 	((struct nlmsghdr *)request->bytes)->nlmsg_len = request->size;
-	int result = write_all(socket, request->bytes, request->size);
+	int result = send_with_fds(socket, request->bytes, request->size, NULL, 0);
 	bool inconsistent = false;
 
 	while (result >= 0) {

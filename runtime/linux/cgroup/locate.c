@@ -11,15 +11,13 @@
 static const char *const layout_names[] = {"legacy", "hybrid", "unified", NULL};
 static const struct schema layout_schema = SCHEMA_ENUM(layout_names);
 
-static const struct schema_field directory_fields[] = {
+STRUCT_SCHEMA(directory_schema, struct cgroup_directory) = {
 	SCHEMA_FIELD(struct cgroup_directory, controllers, "controllers", schema_string,
 		     SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct cgroup_directory, mount, "mount", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct cgroup_directory, path, "path", schema_string, SCHEMA_REQUIRED),
 	{},
 };
-static const struct schema directory_schema =
-	SCHEMA_STRUCT(struct cgroup_directory, directory_fields);
 
 static const struct schema_field cgroup_fields[] = {
 	SCHEMA_FIELD(struct cgroup, layout, "layout", layout_schema, SCHEMA_ALWAYS),

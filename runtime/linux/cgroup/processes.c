@@ -123,14 +123,6 @@ static int destroy_directory(const struct cgroup *cgroup, const struct cgroup_di
 	return result == 0 || cgroup_is_gone(result) || access(path, F_OK) < 0 ? 0 : result;
 }
 
-static int destroy_anchor(const struct cgroup *cgroup, int64_t deadline, struct error *err)
-{
-	const struct cgroup_directory anchor = {.path = cgroup->anchor};
-	int result = destroy_directory(cgroup, &anchor, deadline);
-
-	return result < 0 ? fail(err, result, "remove cgroup %s", anchor.path) : 0;
-}
-
 int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 {
 	const struct cgroup_directory *first = cgroup_main_directory(cgroup);
@@ -144,7 +136,10 @@ int cgroup_destroy(const struct cgroup *cgroup, struct error *err)
 	if (result < 0)
 		return fail(err, result, "remove cgroup %s", first->path);
 	if (cgroup->anchor)
-		failure = destroy_anchor(cgroup, deadline, err);
+		result = destroy_directory(
+			cgroup, &(struct cgroup_directory){.path = cgroup->anchor}, deadline);
+	if (result < 0)
+		failure = fail(err, result, "remove cgroup %s", cgroup->anchor);
 	if (cgroup->unit)
 		failure = scope_stop(cgroup, err);
 	for_each(directory, cgroup->directories) {

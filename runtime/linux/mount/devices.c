@@ -49,11 +49,11 @@ static int set_owner(int folder, const char *name, const struct device_step *ste
 	return or_errno(fchownat(node, "", step->uid, step->gid, AT_EMPTY_PATH));
 }
 
-static bool is_mount_point(int folder, const char *name)
+bool is_mount_point(int folder, const char *name)
 {
 	struct statx status;
 
-	return statx(folder, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+	return statx(folder, name, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
 	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 }
 

@@ -19,11 +19,7 @@ static int open_mount_root(int fd)
 {
 	int at = open_at(fd, ".", O_PATH);
 
-	for (int depth = 0; at >= 0 && depth < PATH_MAX; depth++) {
-		struct statx status;
-		if (statx(at, "", AT_EMPTY_PATH, 0, &status) == 0 &&
-		    status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
-			break;
+	for (int depth = 0; at >= 0 && depth < PATH_MAX && !is_mount_point(at, ""); depth++) {
 		auto_close int below = at;
 		at = open_at(below, "..", O_PATH);
 	}

@@ -29,6 +29,8 @@ int scratch_show_holder(struct rootfs *rootfs, struct error *err);
 /* Copies what the folder `from` holds into the empty folder `to`. Follows no link. */
 int copy_up(int from, int to, struct error *err);
 
+/* With a `name` of "", whether `folder` is. */
+bool is_mount_point(int folder, const char *name);
 int devices_make(struct rootfs *rootfs, struct error *err);
 
 int paths_make_readonly(struct rootfs *rootfs, const string_list *paths, struct error *err);

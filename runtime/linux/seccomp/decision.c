@@ -1,5 +1,7 @@
 #include "runtime/linux/seccomp/decision.h"
 
+#include <string.h>
+
 /* A conditional jump has eight bits for its distance; two detours may yet come in between. */
 #define LONGEST_JUMP (UINT8_MAX - 2)
 
@@ -136,7 +138,27 @@ int decisions_assemble(struct decisions *graph, struct decision *root,
 				   count, BPF_MAXINSNS);
 	filter->instructions = arena_alloc(graph->arena, count, sizeof(struct sock_filter));
 	filter->count = count;
+	filter->decisions = root;
 	for (size_t i = 0; i < count; i++)
 		filter->instructions[i] = out.reversed.items[count - 1 - i];
 	return 0;
+}
+
+bool test_holds(uint16_t test, uint32_t value, uint32_t constant)
+{
+	if (test == BPF_JSET)
+		return value & constant;
+	return value == constant ? test != BPF_JGT : value > constant && test != BPF_JEQ;
+}
+
+uint32_t decide(const struct decision *at, const struct seccomp_data *call)
+{
+	while (at->then) {
+		uint32_t word;
+
+		memcpy(&word, (const char *)call + at->operand.offset, sizeof(word));
+		at = test_holds(at->test, word & at->operand.mask, at->value) ? at->then
+									      : at->otherwise;
+	}
+	return at->value;
 }

@@ -60,3 +60,7 @@ struct decision *decide_by_number(struct decisions *graph, const call_ranges *ra
 /* Fills the filter's instructions. Once for a graph. */
 int decisions_assemble(struct decisions *graph, struct decision *root,
 		       struct syscall_filter *filter, struct error *err);
+
+bool test_holds(uint16_t test, uint32_t value, uint32_t constant);
+/* The action that the decisions from `at` on come to for one call. */
+uint32_t decide(const struct decision *at, const struct seccomp_data *call);

@@ -11,6 +11,8 @@ struct syscall_filter {
 	size_t count;
 	/* SECCOMP_FILTER_FLAG_ bits. */
 	unsigned flags;
+	/* What the instructions were made from; NULL if they come from the cache. */
+	const struct decision *decisions;
 };
 
 /*

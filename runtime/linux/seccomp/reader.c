@@ -59,13 +59,6 @@ int bpf_reader_open(struct decisions *graph, const struct syscall_filter *progra
 	return 0;
 }
 
-static bool holds(const struct sock_filter *test, uint32_t value)
-{
-	if (value == test->k)
-		return BPF_OP(test->code) != BPF_JGT;
-	return value > test->k && BPF_OP(test->code) != BPF_JEQ;
-}
-
 /* A comparison can change its result only where the number reaches its constant, or passes it. */
 static bool holds_for_number(struct bpf_reader *reader, const struct sock_filter *test)
 {
@@ -74,7 +67,7 @@ static bool holds_for_number(struct bpf_reader *reader, const struct sock_filter
 		if (last < reader->last)
 			reader->last = last;
 	}
-	return holds(test, reader->number);
+	return test_holds(BPF_OP(test->code), reader->number, test->k);
 }
 
 static struct decision *follow(struct bpf_reader *reader, size_t at, struct operand accumulator);
@@ -111,7 +104,9 @@ static struct decision *follow(struct bpf_reader *reader, size_t at, struct oper
 		else if (operands_equal(accumulator, CALL_FIELD(nr)))
 			at += holds_for_number(reader, step) ? step->jt : step->jf;
 		else if (operands_equal(accumulator, CALL_FIELD(arch)))
-			at += holds(step, reader->audit_arch) ? step->jt : step->jf;
+			at += test_holds(BPF_OP(step->code), reader->audit_arch, step->k)
+				      ? step->jt
+				      : step->jf;
 		else
 			return follow_both(reader, at, accumulator);
 	}

@@ -87,7 +87,7 @@ static void log_denial(void *context, const char *call)
 
 static void count_lost(struct audit *audit, enum audit_event event, uint64_t total)
 {
-	audit_log_left_out(&audit->log, event, total - audit->lost[event]);
+	audit->log.budgets[event].left_out += total - audit->lost[event];
 	audit->lost[event] = total;
 }
 
@@ -106,9 +106,9 @@ static void check_counters(struct audit *audit)
 	auto_arena struct arena arena = {};
 	struct cgroup_stats stats;
 
-	cgroup_read_stats(&arena, &container->record.cgroup, CGROUP_STATS_PIDS, &stats);
+	cgroup_read_stats(&arena, &container->record.cgroup, CGROUP_STATS_LIMIT_HITS, &stats);
 	const uint64_t hits[WATCHED_LIMITS] = {
-		[WATCHED_MEMORY] = cgroup_oom_kills(&container->record.cgroup),
+		[WATCHED_MEMORY] = stats.memory.oom_kills.value,
 		[WATCHED_PIDS] = stats.pids.limit_hits.value,
 		[WATCHED_DISK] = writable_space_is_full(&audit->space),
 		[WATCHED_FILE_SIZE] = audit->files.largest > 0 &&

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "runtime/linux/seccomp/calls.h"
+#include "runtime/linux/seccomp/decision.h"
 
 #define RING_SIZE (1 << 16)
 #define DENIED (SECCOMP_RET_ERRNO | EPERM)
@@ -93,39 +94,6 @@ void denial_watch_close(struct denial_watch *watch)
 	bpf_trace_close(&watch->trace);
 }
 
-static bool test_holds(const struct sock_filter *test, uint32_t value)
-{
-	switch (BPF_OP(test->code)) {
-	case BPF_JEQ:
-		return value == test->k;
-	case BPF_JGT:
-		return value > test->k;
-	case BPF_JGE:
-		return value >= test->k;
-	default:
-		return value & test->k;
-	}
-}
-
-/* For the few instructions that the allowlist is made of. */
-static uint32_t run_filter(const struct syscall_filter *filter, const struct seccomp_data *call)
-{
-	uint32_t value = 0;
-
-	for (const struct sock_filter *step = filter->instructions;; step++) {
-		if (BPF_CLASS(step->code) == BPF_RET)
-			return step->k;
-		if (BPF_CLASS(step->code) == BPF_LD)
-			memcpy(&value, (const char *)call + step->k, sizeof(value));
-		else if (BPF_CLASS(step->code) == BPF_ALU)
-			value &= step->k;
-		else if (BPF_OP(step->code) == BPF_JA)
-			step += step->k;
-		else
-			step += test_holds(step, value) ? step->jt : step->jf;
-	}
-}
-
 static const char *next_traced(struct denial_watch *watch)
 {
 	struct traced_call traced;
@@ -136,7 +104,7 @@ static const char *next_traced(struct denial_watch *watch)
 		struct seccomp_data call = {(int)traced.registers[NUMBER_WORD], NATIVE_AUDIT_ARCH};
 		for (size_t i = 0; i < COUNT_OF(argument_words); i++)
 			call.args[i] = traced.registers[argument_words[i]];
-		if (syscall_name(call.nr) && run_filter(&watch->filter, &call) == DENIED)
+		if (syscall_name(call.nr) && decide(watch->filter.decisions, &call) == DENIED)
 			return syscall_name(call.nr);
 	}
 	return NULL;

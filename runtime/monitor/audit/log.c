@@ -101,11 +101,6 @@ void audit_log_connection(struct audit_log *log, const struct audited_connection
 	audit_line_end(log, line);
 }
 
-void audit_log_left_out(struct audit_log *log, enum audit_event event, uint64_t count)
-{
-	log->budgets[event].left_out += count;
-}
-
 void audit_log_summarize(struct audit_log *log)
 {
 	for_each_in_array(budget, log->budgets) {

@@ -59,9 +59,6 @@ struct audited_connection {
 
 void audit_log_connection(struct audit_log *log, const struct audited_connection *connection);
 
-/* Counts events that were seen and cannot be described. */
-void audit_log_left_out(struct audit_log *log, enum audit_event event, uint64_t count);
-
 /* Adds a line for each count of what was left out. Flushing does so once a second. */
 void audit_log_summarize(struct audit_log *log);
 

@@ -1,7 +1,8 @@
 #include "runtime/monitor/egress/address.h"
 
+#include "runtime/linux/netlink.h"
+
 #include <linux/rtnetlink.h>
-#include <string.h>
 #include <sys/socket.h>
 
 static const struct ip_range unicast_v6 = {{AF_INET6, {0x20}}, 3};
@@ -48,30 +49,14 @@ bool address_is_allowed_private(const struct egress_rules *rules, const struct i
 bool address_is_own(int routes, const struct ip_address *address)
 {
 	size_t size = ip_address_size(address);
-	struct {
-		struct nlmsghdr header;
-		struct rtmsg route;
-		struct rtattr destination;
-		uint8_t bytes[16];
-	} request = {
-		.header = {NLMSG_LENGTH(sizeof(struct rtmsg) + RTA_LENGTH(size)), RTM_GETROUTE,
-			   NLM_F_REQUEST},
-		.route = {.rtm_family = address->family, .rtm_dst_len = 8 * size},
-		.destination = {RTA_LENGTH(size), RTA_DST},
-	};
-	struct {
-		struct nlmsghdr header;
-		union {
-			struct rtmsg route;
-			int error;
-		};
-	} reply;
+	const struct rtmsg wanted = {.rtm_family = address->family, .rtm_dst_len = 8 * size};
+	auto_buffer struct buffer request = {}, replies = {};
 
-	memcpy(request.bytes, address->bytes, size);
-	if (send(routes, &request, request.header.nlmsg_len, 0) < 0 ||
-	    recv(routes, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
-		return true;
-	if (reply.header.nlmsg_type == NLMSG_ERROR)
-		return reply.error != -ENETUNREACH && reply.error != -EHOSTUNREACH;
-	return reply.route.rtm_type != RTN_UNICAST;
+	netlink_begin(&request, RTM_GETROUTE, 0, &wanted, sizeof(wanted));
+	netlink_add(&request, RTA_DST, address->bytes, size);
+	int result = netlink_call(routes, &request, &replies);
+	const struct nlmsghdr *route = netlink_next(&replies, NULL);
+	if (result < 0 || !route)
+		return result != -ENETUNREACH && result != -EHOSTUNREACH;
+	return ((const struct rtmsg *)NLMSG_DATA(route))->rtm_type != RTN_UNICAST;
 }
