@@ -112,7 +112,7 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 		.file_size = under_ceiling(given->file_size, ceilings->file_size),
 	};
 	warn_of_disk(options, profile, limits->disk);
-	/* The caller keeps the time of each call, so the container needs no supervisor for it. */
+	/* The caller keeps the time of each call, so the container needs no monitor for it. */
 	given->timeout_ms = ceilings->timeout_ms = 0;
 	return 0;
 }

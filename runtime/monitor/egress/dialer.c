@@ -35,7 +35,7 @@ static void finish(struct dial *dial, bool connected)
 {
 	struct dial_reply reply = {dial->request.id};
 
-	report_connection(dial->dialer->supervisor, dial->verdict, dial->request.host,
+	report_connection(dial->dialer->monitor, dial->verdict, dial->request.host,
 			  dial->request.port, dial->remote, connected ? NULL : dial->reason);
 	send_with_fds(dial->dialer->relay, &reply, sizeof(reply), &dial->socket.fd, connected);
 	watch_close(&dial->socket);
@@ -148,7 +148,7 @@ void dialer_run(struct dialer *dialer)
 {
 	struct watch requests = {dialer->relay, take_request, dialer};
 
-	report_send(dialer->supervisor, &(struct egress_report){REPORT_READY});
+	report_send(dialer->monitor, &(struct egress_report){REPORT_READY});
 	watch_for(&requests, POLLIN);
 	while (!dialer->is_done)
 		loop_turn();

@@ -5,7 +5,7 @@
 
 struct dialer {
 	const struct egress_rules *rules;
-	int supervisor;
+	int monitor;
 	int relay;
 	/* Of the host's network and of the one dialled from, for address_is_own(). */
 	int routes[2];

@@ -1,4 +1,4 @@
-/* runcage-egress, which only a supervisor runs: splits into the dialer and the relay. */
+/* runcage-egress, which only a monitor runs: splits into the dialer and the relay. */
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>
@@ -81,7 +81,7 @@ static int read_rules(struct arena *arena, char **arguments, struct egress_rules
 	return egress_rules_parse(arena, &hosts, &ranges, rules, err);
 }
 
-static int run(char **arguments, int *supervisor, struct error *err)
+static int run(char **arguments, int *monitor, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	struct egress_rules rules;
@@ -95,13 +95,13 @@ static int run(char **arguments, int *supervisor, struct error *err)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
 		return fail(err, -errno, "connect the relay and the dialer");
 
-	/* As a sibling, so that the supervisor reaps both. */
+	/* As a sibling, so that the monitor reaps both. */
 	auto_close int pidfd = -1;
 	pid_t relay = process_clone(CLONE_PARENT, -1, &pidfd);
 	if (relay < 0)
 		return fail(err, relay, "start the relay");
 	if (relay == 0) {
-		*supervisor = EGRESS_FD_RELAY_REPORTS;
+		*monitor = EGRESS_FD_RELAY_REPORTS;
 		return be_relay(&rules, &looked_up, ends[0], err);
 	}
 	close_fd(&pidfd);
@@ -111,16 +111,16 @@ static int run(char **arguments, int *supervisor, struct error *err)
 
 int main(int argc, char **argv)
 {
-	int supervisor = EGRESS_FD_DIALER_REPORTS;
+	int monitor = EGRESS_FD_DIALER_REPORTS;
 	struct error err;
 
 	if (argc < 2 || ioctl(EGRESS_FD_INNER_NETWORK, NS_GET_NSTYPE) != CLONE_NEWNET) {
 		fputs("runcage-egress is a part of runcage, and is not run by hand\n", stderr);
 		return 2;
 	}
-	int result = run(argv + 1, &supervisor, &err);
+	int result = run(argv + 1, &monitor, &err);
 	if (result < 0)
-		report_connection(supervisor, REPORT_FAILED, "", 0, NULL, err.message);
+		report_connection(monitor, REPORT_FAILED, "", 0, NULL, err.message);
 	/* The filter leaves nothing for exit handlers to work with. */
 	_exit(result < 0);
 }

@@ -1,7 +1,7 @@
 /*
- * What passes between the supervisor and the two processes of runcage-egress. The relay sits in the
+ * What passes between the monitor and the two processes of runcage-egress. The relay sits in the
  * container's network and reads the workload's bytes. The dialer sits outside, and alone can
- * connect. Neither the dialer nor the supervisor trusts the relay.
+ * connect. Neither the dialer nor the monitor trusts the relay.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 /* The descriptors that runcage-egress starts with. */
 enum egress_descriptor {
-	/* To the supervisor. The relay ends when its own is shut, and the dialer after it. */
+	/* To the monitor. The relay ends when its own is shut, and the dialer after it. */
 	EGRESS_FD_DIALER_REPORTS = 3,
 	EGRESS_FD_RELAY_REPORTS,
 	EGRESS_FD_INNER_NETWORK,
@@ -71,8 +71,8 @@ struct dial_reply {
 	uint32_t id;
 };
 
-void report_send(int supervisor, const struct egress_report *report);
+void report_send(int monitor, const struct egress_report *report);
 
 /* `remote` and `reason` may be NULL. */
-void report_connection(int supervisor, enum report_kind kind, const char *host, uint16_t port,
+void report_connection(int monitor, enum report_kind kind, const char *host, uint16_t port,
 		       const char *remote, const char *reason);

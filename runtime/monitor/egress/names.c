@@ -97,7 +97,7 @@ static bool listen_for(struct names *names, const char *host, uint32_t address, 
 
 	int socket = open_bound(SOCK_STREAM, address, port);
 	if (socket < 0) {
-		report_connection(names->supervisor, REPORT_REFUSED, host, port, NULL,
+		report_connection(names->monitor, REPORT_REFUSED, host, port, NULL,
 				  socket == -EADDRINUSE
 					  ? "the container listens on this port itself"
 					  : strerror(-socket));
@@ -120,7 +120,7 @@ static uint32_t open_name(struct names *names, const char *host)
 		return 0;
 	snprintf(report.host, sizeof(report.host), "%s", host);
 	if (is_new)
-		report_send(names->supervisor, &report);
+		report_send(names->monitor, &report);
 	return report.address;
 }
 
@@ -142,7 +142,7 @@ static void report_refusal(struct names *names, const struct dns_question *quest
 		return;
 	}
 	names->last_refused = *question;
-	report_connection(names->supervisor, REPORT_REFUSED, question->name, 0, NULL,
+	report_connection(names->monitor, REPORT_REFUSED, question->name, 0, NULL,
 			  "the name is not allowed");
 }
 

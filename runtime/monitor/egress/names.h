@@ -17,7 +17,7 @@ struct listener {
 
 struct names {
 	const struct egress_rules *rules;
-	int supervisor;
+	int monitor;
 	/* Gets the listener at which a client waits. */
 	void (*accept)(void *listener);
 	struct watch resolver;

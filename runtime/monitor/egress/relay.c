@@ -26,7 +26,7 @@ struct place {
 };
 
 static struct relay {
-	struct watch supervisor, dialer;
+	struct watch monitor, dialer;
 	size_t dials, connections;
 	/* NO_DEADLINE while the container lasts. */
 	int64_t finish_at;
@@ -78,12 +78,12 @@ static void advance(void *context)
 	int result = connection_advance(connection);
 
 	if (inspection->refusal)
-		report_connection(relay.supervisor.fd, REPORT_REFUSED,
+		report_connection(relay.monitor.fd, REPORT_REFUSED,
 				  inspection->other.text[0] ? inspection->other.text
 							    : connection->host,
 				  connection->port, NULL, inspection->refusal);
 	else if (result < 0 && !connection->dialing)
-		report_connection(relay.supervisor.fd, REPORT_REFUSED, connection->host,
+		report_connection(relay.monitor.fd, REPORT_REFUSED, connection->host,
 				  connection->port, NULL, "the client gave up");
 	if (result <= 0 || (connection->server_told && relay.finish_at != NO_DEADLINE)) {
 		end_connection(place, result < 0);
@@ -130,8 +130,8 @@ static bool accept_client(struct listener *listener)
 	struct connection *connection =
 		place ? connection_new(client, listener->host, listener->port) : NULL;
 	if (!connection) {
-		report_connection(relay.supervisor.fd, REPORT_REFUSED, listener->host,
-				  listener->port, NULL, "too many connections are open");
+		report_connection(relay.monitor.fd, REPORT_REFUSED, listener->host, listener->port,
+				  NULL, "too many connections are open");
 		close_with_reset(&client);
 		return true;
 	}
@@ -178,7 +178,7 @@ static void take_reply(void *unused)
 /* The container has ended, so what waits in the queues is all that there will be. */
 static void begin_to_finish(void *timer)
 {
-	watch_for(&relay.supervisor, 0);
+	watch_for(&relay.monitor, 0);
 	timer_set(timer, FINISH_WITHIN_MS);
 	relay.finish_at = clock_now_ms() + FINISH_WITHIN_MS;
 	for (size_t i = 0; i < relay.names.count; i++)
@@ -192,22 +192,22 @@ static void begin_to_finish(void *timer)
 			advance(place);
 }
 
-int relay_run(const struct egress_rules *rules, const string_list *looked_up, int supervisor,
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, int monitor,
 	      int dialer, struct error *err)
 {
 	static struct timer time_to_finish = {loop_raise_flag, &relay.is_out_of_time};
 
-	relay.supervisor = (struct watch){supervisor, begin_to_finish, &time_to_finish};
+	relay.monitor = (struct watch){monitor, begin_to_finish, &time_to_finish};
 	relay.dialer = (struct watch){dialer, take_reply};
 	relay.finish_at = NO_DEADLINE;
 	relay.names.rules = rules;
-	relay.names.supervisor = supervisor;
+	relay.names.monitor = monitor;
 	relay.names.accept = on_listener;
 	if (names_open(&relay.names, err) < 0)
 		return err->code;
 	names_reopen(&relay.names, looked_up);
-	report_send(supervisor, &(struct egress_report){REPORT_READY, relay.names.block});
-	watch_for(&relay.supervisor, POLLIN);
+	report_send(monitor, &(struct egress_report){REPORT_READY, relay.names.block});
+	watch_for(&relay.monitor, POLLIN);
 	watch_for(&relay.dialer, POLLIN);
 	while (!relay.has_lost_dialer && !relay.is_out_of_time &&
 	       (relay.connections || relay.finish_at == NO_DEADLINE))

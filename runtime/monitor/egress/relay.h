@@ -3,6 +3,6 @@
 
 #include "spec/egress_rules.h"
 
-/* Returns once the supervisor has shut its socket, and what the clients sent has gone out. */
-int relay_run(const struct egress_rules *rules, const string_list *looked_up, int supervisor,
+/* Returns once the monitor has shut its socket, and what the clients sent has gone out. */
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, int monitor,
 	      int dialer, struct error *err);
