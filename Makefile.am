@@ -93,6 +93,8 @@ include runtime/lifecycle/hibernation/Makefile.inc
 include sandbox/Makefile.inc
 include sandbox/root/Makefile.inc
 include sandbox/workspace/Makefile.inc
+include sandbox/stream/Makefile.inc
+include sandbox/guest/Makefile.inc
 include sandbox/call/Makefile.inc
 include sandbox/session/Makefile.inc
 include sandbox/pool/Makefile.inc

@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <limits.h>
 #include <linux/sched.h>
 #include <poll.h>
 #include <signal.h>
@@ -245,7 +246,8 @@ int process_close_others(int first, const int *keep, size_t count)
 		for (size_t i = 0; i < count; i++)
 			if (keep[i] >= 0 && (unsigned)keep[i] >= from && (unsigned)keep[i] < next)
 				next = keep[i];
-		if (next > from && close_range(from, next - 1, 0) < 0)
+		/* gVisor takes no last number beyond INT_MAX. */
+		if (next > from && close_range(from, next == ~0U ? INT_MAX : next - 1, 0) < 0)
 			return or_errno(-1);
 		if (next == ~0U)
 			return 0;

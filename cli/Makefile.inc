@@ -2,6 +2,8 @@ bin_PROGRAMS += runcage
 runcage_LDADD = libruncage.a $(library_libs)
 runcage_SOURCES = \
 	%D%/attach.c \
+	%D%/call.c \
+	%D%/call.h \
 	%D%/checkpoint.c \
 	%D%/command.h \
 	%D%/commands.c \

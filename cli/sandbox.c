@@ -1,28 +1,9 @@
 /* runcage sandbox: runs one command with no bundle, and says what happened. */
 #include "cli/sandbox.h"
 
-#include "cli/output.h"
+#include "cli/call.h"
 #include "sandbox/root/programs.h"
 #include "sandbox/run.h"
-
-#define MAX_NAMED_FILES 10
-#define LINE_SIZE 1024
-
-void sandbox_explain(struct arena *arena, const struct verdict *verdict)
-{
-	const string_map *skipped = &verdict->files.skipped;
-	const char *explanation = verdict_explanation(arena, verdict);
-	char line[LINE_SIZE];
-
-	for (size_t i = 0; i < skipped->count && i < MAX_NAMED_FILES; i++)
-		warning("not copied out (%s): %s", skipped->items[i].value,
-			text_printable(line, sizeof(line), skipped->items[i].key));
-	if (skipped->count > MAX_NAMED_FILES)
-		warning("not copied out: %zu more, which --json lists",
-			skipped->count - MAX_NAMED_FILES);
-	if (explanation)
-		log_error(text_printable(line, sizeof(line), explanation));
-}
 
 /* Only after a failure, and only where no program would take it for the command's own words. */
 static void mention_other_program(struct arena *arena, const struct sandbox_request *request,
@@ -40,18 +21,24 @@ static void mention_other_program(struct arena *arena, const struct sandbox_requ
 static int run_sandbox(const struct invocation *call, struct error *err)
 {
 	struct sandbox_request request = sandbox_request_for(call);
+	const struct sandbox_options *options = request.options;
 	struct verdict verdict = {};
+	struct own_call own;
 
 	request.command = call->arguments;
-	int result = sandbox_run(call->arena, &request, &verdict, err);
+	if (own_call_open(&own,
+			  (struct call){request.command, .is_detailed = options->json,
+					.has_terminal = options->tty},
+			  err) < 0)
+		return err->code;
+	/* Already while the sandbox is made, which would otherwise be left to its guard. */
+	own_call_hold_signals(&own);
+	int result = sandbox_run(call->arena, &request, &own.call, &verdict, err);
+	own_call_close(&own);
 	if (result < 0)
 		return result;
 	mention_other_program(call->arena, &request, &verdict);
-	if (request.options->json)
-		result = print_json(verdict_to_json(call->arena, &verdict), JSON_COMPACT, err);
-	else
-		sandbox_explain(call->arena, &verdict);
-	return result < 0 ? result : verdict_exit_status(&verdict);
+	return show_verdict(call->arena, &verdict, options->json, err);
 }
 
 const struct command sandbox_command = {

@@ -6,7 +6,6 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "sandbox/root/programs.h"
-#include "sandbox/workspace/paths.h"
 #include "sandbox/workspace/workspace.h"
 
 /* Escaped, that much text still fits in a JSON file. */
@@ -55,7 +54,7 @@ static bool is_text(const struct buffer *content)
 }
 
 /* Returns why the text is left out, or NULL. */
-static const char *read_text(struct arena *arena, int workspace, const struct workspace_file *file,
+static const char *read_text(struct arena *arena, int workspace, const struct tree_entry *file,
 			     size_t *budget, const char **text)
 {
 	auto_buffer struct buffer content = {};
@@ -72,33 +71,29 @@ static const char *read_text(struct arena *arena, int workspace, const struct wo
 	return NULL;
 }
 
-static struct json *add_file(struct arena *arena, struct json *files, const char *path,
-			     const char *text, const char *omitted)
-{
-	struct json *entry = json_add(arena, files, NULL, JSON_OBJECT);
-
-	json_add_text(arena, entry, "path", path);
-	json_add_text(arena, entry, "text", text);
-	json_add_text(arena, entry, "omitted", omitted);
-	return entry;
-}
-
+/* From the host, so that the approver is shown what is there, whatever the guest would say. */
 static struct json *describe_files(struct arena *arena, int workspace)
 {
 	struct json *files = json_add(arena, NULL, NULL, JSON_ARRAY);
-	struct file_report report;
+	struct listing listing = {arena};
 	size_t budget = MAX_TEXT;
 
-	workspace_list(arena, workspace, ".", &report);
-	for_each(file, report.files) {
-		const char *text = NULL;
-		const char *omitted = read_text(arena, workspace, file, &budget, &text);
-		json_add_unsigned(arena, add_file(arena, files, file->path, text, omitted), "bytes",
-				  file->size);
+	workspace_list(workspace, ".", &listing);
+	for_each(entry, listing.entries) {
+		const char *text = NULL, *omitted = entry_kind_names[entry->kind];
+		if (entry->kind == ENTRY_FOLDER)
+			continue;
+		if (entry->kind == ENTRY_FILE)
+			omitted = read_text(arena, workspace, entry, &budget, &text);
+		struct json *item = json_add(arena, files, NULL, JSON_OBJECT);
+		json_add_text(arena, item, "path", entry->path);
+		json_add_text(arena, item, "text", text);
+		json_add_text(arena, item, "omitted", omitted);
+		if (entry->kind == ENTRY_FILE)
+			json_add_unsigned(arena, item, "bytes", entry->size);
+		else
+			json_add(arena, item, "bytes", JSON_NULL);
 	}
-	for_each(entry, report.skipped)
-		json_add_text(arena, add_file(arena, files, entry->key, NULL, entry->value),
-			      "bytes", NULL);
 	return files;
 }
 

@@ -1,8 +1,12 @@
 #include "sandbox/config.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
 #include "sandbox/root/programs.h"
@@ -32,7 +36,6 @@ static int make_process(struct arena *arena, const struct sandbox_request *reque
 			struct error *err)
 {
 	*process = (struct oci_process){
-		.terminal = request->options->tty,
 		.user = {.uid = SANDBOX_UID, .gid = SANDBOX_UID},
 		.cwd = SANDBOX_WORKSPACE,
 		.capabilities = arena_new(arena, struct oci_capabilities),
@@ -47,7 +50,7 @@ static int make_process(struct arena *arena, const struct sandbox_request *reque
 		arena_printf(arena, "PATH=%s", sandbox_search_path(arena, mounts));
 	for_each_in_array(entry, base_environment)
 		*array_push(arena, &process->env) = *entry;
-	if (process->terminal)
+	if (request->options->tty)
 		*array_push(arena, &process->env) = "TERM=xterm-256color";
 	for_each(entry, request->options->env) {
 		if (!strchr(*entry, '=') || **entry == '=')
@@ -133,6 +136,9 @@ int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 	struct late_mounts *late = arena_new(arena, struct late_mounts);
 	struct create_request create = request->create;
 
+	create.has_door = true;
+	/* Once the inputs are in, so that what is shown is what runs. */
+	create.own_approval = true;
 	create.config = arena_new(arena, struct oci_config);
 	create.profile = arena_new(arena, struct profile);
 	int result = sandbox_options_settle(arena, request->options, request->profile,
@@ -153,4 +159,27 @@ int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 	create.adjust = add_late_mounts;
 	create.context = late;
 	return container_prepare(arena, &create, &sandbox->container, err);
+}
+
+int sandbox_create(struct arena *arena, const struct prepared_container *prepared,
+		   struct launch_io io, struct container *container, struct launched_process *init,
+		   struct error *err)
+{
+	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
+	auto_process struct launched_process unused = NO_PROCESS;
+
+	if (null < 0)
+		return fail(err, null, "open /dev/null");
+	io.streams[0] = io.streams[1] = io.streams[2] = null;
+	io.door = prepared->request.has_door;
+	return container_create(arena, prepared, &io, container, init ?: &unused, err);
+}
+
+const char *sandbox_new_id(struct arena *arena, const char *prefix)
+{
+	uint64_t number;
+
+	if (getrandom(&number, sizeof(number), GRND_INSECURE) < 0)
+		number = (uint64_t)gettid() << 40 ^ clock_now_ms();
+	return arena_printf(arena, "%.40s-%016" PRIx64, prefix, number);
 }

@@ -13,7 +13,7 @@ struct sandbox_request {
 	/* As --profile has it. */
 	const char *profile;
 	const struct sandbox_options *options;
-	/* Empty for an init that only stays; see init/protocol.h. */
+	/* The one command, if it is known: for whoever reads the config. The guest is sent it. */
 	string_list command;
 };
 
@@ -36,3 +36,11 @@ static inline void prepared_sandbox_close(struct prepared_sandbox *sandbox)
 /* Makes nothing but the cached root. */
 int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 		    struct prepared_sandbox *sandbox, struct error *err);
+
+/* container_create() for a guest, with /dev/null for its own streams. `init` may be NULL. */
+int sandbox_create(struct arena *arena, const struct prepared_container *prepared,
+		   struct launch_io io, struct container *container, struct launched_process *init,
+		   struct error *err);
+
+/* An id that nothing else has, and that can be a host name. */
+const char *sandbox_new_id(struct arena *arena, const char *prefix);

@@ -4,8 +4,6 @@
 #include "spec/profile.h"
 
 #define DEFAULT_JSON_OUTPUT (1 << 20)
-/* What sparse and linked files may add up to on the host when --disk is 0. */
-#define UNLIMITED_DISK_BUDGET (1ULL << 30)
 
 struct sandbox_options {
 	const char *rootfs;

@@ -10,8 +10,8 @@ EXTRA_DIST += $(shim_protos)
 
 # The parsers are in the library, where the unit tests and the fuzzers find them.
 library_sources += \
-	%D%/frame.c \
-	%D%/frame.h \
+	%D%/ttrpc.c \
+	%D%/ttrpc.h \
 	%D%/uri.c \
 	%D%/uri.h
 

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "shim/commands.h"
-#include "shim/frame.h"
+#include "shim/ttrpc.h"
 #include "shim/wire/task.pb-c.h"
 
 #define INPUT_WITHIN_MS 5000
@@ -23,7 +23,7 @@ void bootstrap_read(struct arena *arena, struct shim_arguments *arguments)
 
 	if (isatty(STDIN_FILENO) ||
 	    wait_readable(STDIN_FILENO, clock_now_ms() + INPUT_WITHIN_MS) < 0 ||
-	    read_all(STDIN_FILENO, FRAME_MAX_BYTES, &input) < 0)
+	    read_all(STDIN_FILENO, TTRPC_MAX_BYTES, &input) < 0)
 		return;
 	const Wire__BootstrapParams *params =
 		message_unpack(arena, &wire__bootstrap_params__descriptor,

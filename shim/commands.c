@@ -11,9 +11,9 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/state/container.h"
 #include "shim/daemon.h"
-#include "shim/frame.h"
 #include "shim/process.h"
 #include "shim/store.h"
+#include "shim/ttrpc.h"
 
 /* In runcage's state, so that only root gets in, and no hardened container can mount it. */
 #define SOCKET_FOLDER DEFAULT_STATE_ROOT "/.shims"
@@ -140,7 +140,7 @@ int command_info(struct arena *arena, struct error *err)
 	auto_buffer struct buffer text = {}, input = {};
 
 	/* containerd wants the options back that it sends. A person at a terminal sends none. */
-	if (!isatty(STDIN_FILENO) && read_all(STDIN_FILENO, FRAME_MAX_BYTES, &input) >= 0 &&
+	if (!isatty(STDIN_FILENO) && read_all(STDIN_FILENO, TTRPC_MAX_BYTES, &input) >= 0 &&
 	    input.size > 0)
 		info.options =
 			message_unpack(arena, &wire__any__descriptor,

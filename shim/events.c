@@ -71,16 +71,16 @@ static void send_next(void *unused)
 	}
 	events.awaits_reply = true;
 	events.stream += 2;
-	link_send(&events.link, events.stream, FRAME_REQUEST,
+	link_send(&events.link, events.stream, TTRPC_REQUEST,
 		  (ProtobufCBinaryData){next->size, next->request});
 }
 
-static void acknowledge(void *context, const struct frame *frame)
+static void acknowledge(void *context, const struct ttrpc_frame *frame)
 {
 	struct pending *sent = STAILQ_FIRST(&events.queue);
 	auto_arena struct arena arena = {};
 
-	if (!events.awaits_reply || frame->type != FRAME_RESPONSE || frame->stream != events.stream)
+	if (!events.awaits_reply || frame->type != TTRPC_RESPONSE || frame->stream != events.stream)
 		return;
 	const Wire__Response *response =
 		message_unpack(&arena, &wire__response__descriptor,

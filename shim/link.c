@@ -32,7 +32,7 @@ static void flush(struct link *link)
 static void serve(void *context)
 {
 	struct link *link = context;
-	struct frame frame;
+	struct ttrpc_frame frame;
 	char bytes[8192];
 
 	flush(link);
@@ -41,7 +41,7 @@ static void serve(void *context)
 	ssize_t size = recv(link->socket.fd, bytes, sizeof(bytes), 0);
 	if (size > 0) {
 		buffer_add(&link->reader.bytes, bytes, size);
-		while (frame_reader_next(&link->reader, &frame))
+		while (ttrpc_reader_next(&link->reader, &frame))
 			link->received(link->context, &frame);
 	} else if (size == 0 || errno != EAGAIN) {
 		watch_close(&link->socket);
@@ -54,15 +54,16 @@ static void serve(void *context)
 void link_open(struct link *link, int socket)
 {
 	link->socket = (struct watch){socket, serve, link};
-	link->reader = (struct frame_reader){};
+	link->reader = (struct ttrpc_reader){};
 	watch_for(&link->socket, POLLIN);
 }
 
-void link_send(struct link *link, uint32_t stream, enum frame_type type,
+void link_send(struct link *link, uint32_t stream, enum ttrpc_type type,
 	       ProtobufCBinaryData payload)
 {
-	const struct frame frame = {stream, type, .payload = payload.data, .size = payload.len};
+	const struct ttrpc_frame frame = {stream, type, .payload = payload.data,
+					  .size = payload.len};
 
-	frame_write(&link->unsent, &frame);
+	ttrpc_write(&link->unsent, &frame);
 	flush(link);
 }

@@ -55,7 +55,7 @@ static void respond(struct rpc *rpc, Wire__Status *status, ProtobufCBinaryData p
 	response.status = status;
 	response.payload = payload;
 	if (rpc->client)
-		link_send(&rpc->client->link, rpc->stream, FRAME_RESPONSE,
+		link_send(&rpc->client->link, rpc->stream, TTRPC_RESPONSE,
 			  message_pack(&rpc->arena, &response.base));
 	rpc_free(rpc);
 }
@@ -124,14 +124,14 @@ static int64_t deadline_of(const Wire__Request *request)
 	return clock_now_ms() + MAX(request->timeout_ns, 0) / NS_IN_MS + 2;
 }
 
-static void receive(void *context, const struct frame *frame)
+static void receive(void *context, const struct ttrpc_frame *frame)
 {
 	const ProtobufCBinaryData payload = {frame->size, (uint8_t *)frame->payload};
 	struct client *client = context;
 	struct arena arena = {};
 
 	/* The protocol has a receiver ignore the kinds of frame that it does not know. */
-	if (frame->type != FRAME_REQUEST)
+	if (frame->type != TTRPC_REQUEST)
 		return;
 	struct rpc *rpc = arena_new(&arena, struct rpc);
 	*rpc = (struct rpc){.arena = arena, .client = client, .stream = frame->stream};

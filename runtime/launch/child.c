@@ -84,8 +84,7 @@ static int make_door(struct child *child, struct error *err)
 int child_settle_descriptors(struct child *child, struct error *err)
 {
 	const struct launch_io *io = child->launch->io;
-	const int keep[] = {child->channel, child->gate.go, child->gate.report, child->tier_fd,
-			    io->channel};
+	const int keep[] = {child->channel, child->gate.go, child->gate.report, child->tier_fd};
 	int result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
 
 	if (result < 0)

@@ -23,8 +23,6 @@ struct launch_io {
 	bool plain_newlines;
 	/* Whether it is killed when its parent ends. */
 	bool dies_with_parent;
-	/* Unless 0, a descriptor that it gets as its number 3. Not together with `kept_fds`. */
-	int channel;
 	/*
 	 * Whether an init gets a door: a pair of SOCK_SEQPACKET sockets, through which it is sent
 	 * streams. Both ends stay in the init, so CRIU can dump it. Not together with `kept_fds`.
@@ -39,8 +37,6 @@ static inline int launch_io_descriptor(const struct launch_io *io, int number)
 {
 	if (number < 3)
 		return io->streams[number] >= 0 ? io->streams[number] : number;
-	if (number == 3 && io->channel)
-		return io->channel;
 	return number < 3 + io->kept_fds ? number : -1;
 }
 

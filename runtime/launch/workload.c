@@ -222,20 +222,6 @@ static int hold_namespaces(struct child *child, struct error *err)
 	return gate_wait(&child->gate, err) ?: refuse(err, "config.json has no process to start");
 }
 
-static int place_channel(struct child *child, struct error *err)
-{
-	int *own = child->channel >= 0 ? &child->channel : &child->gate.report;
-	int given = child->launch->io->channel;
-
-	if (!given)
-		return 0;
-	if (*own == 3)
-		*own = fcntl(*own, F_DUPFD_CLOEXEC, 4);
-	if (given == 3 ? fcntl(given, F_SETFD, 0) < 0 : dup3(given, 3, 0) < 0 || close(given) < 0)
-		return fail(err, -errno, "hand the process its channel");
-	return 0;
-}
-
 int child_become_workload(struct child *child, struct error *err)
 {
 	struct workload workload = {};
@@ -249,8 +235,7 @@ int child_become_workload(struct child *child, struct error *err)
 
 	if (confine(child, &workload, err) < 0 ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0 ||
-	    (!child->target && wait_for_start(child, &workload.env, err) < 0) ||
-	    place_channel(child, err) < 0)
+	    (!child->target && wait_for_start(child, &workload.env, err) < 0))
 		return err->code;
 	execve(workload.path, args, env);
 	return fail_saying(err, -ENOEXEC, "exec %s: %s", workload.path, strerror(errno));

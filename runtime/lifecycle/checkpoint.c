@@ -53,6 +53,7 @@ static int write_image(struct container *container, const struct criu_options *a
 		return err->code;
 	if (container_is_hibernated(container))
 		return copy_hibernated(container, &options, err);
+	container_knock(container);
 	options.tcp_established |= container->profile->checkpoint_tcp && !options.tcp_close;
 	dump.options = &options;
 	return keeper_run(&(struct keeper){container->arena, &dump, dump_in_keeper}, err);
@@ -81,6 +82,7 @@ int container_dump_for_copy(struct container *container, const char *criu, struc
 		.lossless = true,
 		.leave_running = true,
 	};
+	container_knock(container);
 	dump.claim_room = claim_room;
 	dump.context = container;
 	return keeper_run(&(struct keeper){container->arena, &dump, dump_in_keeper}, err);

@@ -43,6 +43,7 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.loopback_only = prepared->plan.loopback_only,
 		.isolation = request->profile->isolation,
 		.has_hooks = hooks_exist(&prepared->config->hooks),
+		.has_door = request->has_door,
 		.attended = request->attended,
 		.monitored =
 			container_needs_monitor(request->id, prepared->config, request->profile),

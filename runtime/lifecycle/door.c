@@ -6,9 +6,10 @@
 #include "base/socket.h"
 #include "runtime/lifecycle/lifecycle.h"
 
-#define KNOCK_TIMEOUT_MS 10000
+#define SEND_TIMEOUT_MS 10000
+#define KNOCK_TIMEOUT_MS 2000
 
-int container_open_door(const struct container *container)
+static int open_door(const struct container *container)
 {
 	auto_close int init = process_open(&container->record.init);
 
@@ -16,9 +17,9 @@ int container_open_door(const struct container *container)
 }
 
 /* The init shares the door's flags, so it could make any other send block. */
-static int knock(int door, int stream)
+static int send_stream(int door, int stream)
 {
-	int64_t deadline = clock_now_ms() + KNOCK_TIMEOUT_MS;
+	int64_t deadline = clock_now_ms() + SEND_TIMEOUT_MS;
 	int result;
 
 	while ((result = send_fd_at_once(door, stream)) == -EAGAIN) {
@@ -31,7 +32,7 @@ static int knock(int door, int stream)
 
 int container_connect(const struct container *container, int door, struct error *err)
 {
-	auto_close int taken = door < 0 ? container_open_door(container) : -1;
+	auto_close int taken = door < 0 ? open_door(container) : -1;
 	int ends[2];
 
 	if (door < 0 && taken < 0)
@@ -39,6 +40,15 @@ int container_connect(const struct container *container, int door, struct error 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "make a stream to container %s", container->id);
 	auto_close int ours = ends[0], theirs = ends[1];
-	int result = knock(door < 0 ? taken : door, theirs);
+	int result = send_stream(door < 0 ? taken : door, theirs);
 	return result < 0 ? fail(err, result, "reach container %s", container->id) : take_fd(&ours);
+}
+
+void container_knock(const struct container *container)
+{
+	if (!container->record.has_door || container_status(container) != STATUS_RUNNING)
+		return;
+	auto_close int stream = container_connect(container, -1, &(struct error){});
+	if (stream >= 0 && shutdown(stream, SHUT_WR) == 0)
+		wait_readable(stream, clock_now_ms() + KNOCK_TIMEOUT_MS);
 }

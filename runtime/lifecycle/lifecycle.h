@@ -20,6 +20,8 @@ struct create_request {
 	bool no_pivot;
 	bool no_new_keyring;
 	bool foreign_monitor;
+	/* Whether its init gets a door (see struct launch_io), or has one in the image. */
+	bool has_door;
 	/* Whether to give it a NOTIFY_SOCKET, at NOTIFY_PATH in its state folder. */
 	bool notify;
 	/* Whether the caller stays to send NOTICE_EXITED, for which the audit log then waits. */
@@ -70,9 +72,6 @@ int container_run_hooks(struct container *container, enum oci_hook_kind kind, st
 /* Needs the exclusive lock, and lets go of it. Returns once the program has been executed. */
 int container_start(struct container *container, struct error *err);
 
-/* The knocking end of the door of a container that was made with one, or a negative errno. */
-int container_open_door(const struct container *container);
-
 /*
  * Returns one end of a new stream, whose other end the init gets through its door. `door` is the
  * knocking end, or -1 to take it from the init, which needs the right to trace that.
@@ -80,6 +79,11 @@ int container_open_door(const struct container *container);
  * never as POLLHUP or POLLRDHUP, and has no descriptor 4.
  */
 int container_connect(const struct container *container, int door, struct error *err);
+/*
+ * Before a pause or a dump: sends a running init with a door a stream with nothing in it, and
+ * waits a moment for it to be closed. The init lets go of whatever CRIU could not save.
+ */
+void container_knock(const struct container *container);
 
 struct exec_request {
 	/* Tightened in place. */

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/state/notice.h"
 
@@ -64,6 +65,7 @@ int container_pause(struct container *container, enum pause_way way, const char 
 	if (status != STATUS_RUNNING && !deepens)
 		return refuse(err, "container not running: %s is %s", container->id,
 			      container_status_name(status));
+	container_knock(container);
 	if (pause_running(container, way, criu, err) < 0)
 		return fail_within(err, "pause %s", container->id);
 	if (container_notify(container, NOTICE_PAUSED, 0,

@@ -52,6 +52,7 @@ static const struct schema_field record_fields[] = {
 	FIELD(loopback_only, "loopbackOnly", schema_bool),
 	FIELD(isolation, "isolation", profile_isolation_schema),
 	FIELD(in_gvisor, "inGvisor", schema_bool),
+	FIELD(has_door, "hasDoor", schema_bool),
 	FIELD(has_hooks, "hasHooks", schema_bool),
 	FIELD(monitored, "supervised", schema_bool),
 	FIELD(attended, "attended", schema_bool),

@@ -67,6 +67,7 @@ struct record {
 	/* What `start` and `delete` would otherwise have to read the config and the profile for. */
 	bool loopback_only;
 	bool has_hooks;
+	bool has_door;
 	enum profile_isolation isolation;
 	/* What an older record has in its place. */
 	bool in_gvisor;

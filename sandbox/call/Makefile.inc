@@ -3,9 +3,19 @@ library_sources += \
 	%D%/call.h \
 	%D%/capture.c \
 	%D%/capture.h \
+	%D%/download.c \
+	%D%/download.h \
+	%D%/exchange.c \
+	%D%/exchange.h \
 	%D%/meter.c \
 	%D%/meter.h \
-	%D%/streams.c \
-	%D%/streams.h \
+	%D%/old_init.c \
+	%D%/old_init.h \
+	%D%/reader.c \
+	%D%/reply.c \
+	%D%/reply.h \
+	%D%/stand_in.c \
+	%D%/upload.c \
+	%D%/upload.h \
 	%D%/verdict.c \
 	%D%/verdict.h

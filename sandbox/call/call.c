@@ -1,171 +1,359 @@
 #include "sandbox/call/call.h"
 
+#include <poll.h>
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/state/ending.h"
 #include "runtime/state/notice.h"
-#include "sandbox/guest/protocol.h"
+#include "sandbox/call/download.h"
 #include "sandbox/root/programs.h"
 
 #define DENIALS_AT_ONCE 64
 #define DENIALS_AT_END 1024
+/* After a cancel, how long until the whole sandbox is killed from outside. */
+#define LAST_PATIENCE_MS 1000
+#define SESSION_PATIENCE_MS (PURGE_AFTER_MS + 25000)
+#define DEATH_WITHIN_MS 10000
+#define RETRY_US 50000
 
-static const int ending[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+struct attendance {
+	struct guest *guest;
+	const struct call *call;
+	const struct order *order;
+	struct verdict *verdict;
+	/* Once it is cancelled: when its patience ends. */
+	int64_t kill_at;
+	bool has_outcome;
+	struct outcome outcome;
+	/* The error of the reader's DONE. */
+	int broken;
+};
 
-int call_signals_open(struct error *err)
+int guest_open(struct guest *guest, struct container *container, struct call_limits limits,
+	       struct error *err)
 {
-	sigset_t watched, held;
-
-	sigemptyset(&watched);
-	sigaddset(&watched, SIGWINCH);
-	for_each_in_array(signal, ending) {
-		struct sigaction present;
-		/* As under nohup. */
-		if (sigaction(*signal, NULL, &present) < 0 || present.sa_handler != SIG_IGN)
-			sigaddset(&watched, *signal);
-	}
-	/* A stopped caller would keep no time limit. */
-	held = watched;
-	sigaddset(&held, SIGPIPE);
-	sigaddset(&held, SIGTSTP);
-	sigaddset(&held, SIGTTIN);
-	sigaddset(&held, SIGTTOU);
-	sigprocmask(SIG_BLOCK, &held, NULL);
-	int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
-	return signals < 0 ? fail(err, -errno, "watch for signals") : signals;
+	guest->container = container;
+	guest->limits = limits;
+	return meter_open(&guest->limits, container, &guest->meter, err);
 }
 
-void call_signals_close(int *signals)
+void guest_leave(struct guest *guest)
 {
-	sigset_t held;
-
-	sigemptyset(&held);
-	for_each_in_array(signal, ending)
-		sigaddset(&held, *signal);
-	sigprocmask(SIG_UNBLOCK, &held, NULL);
-	close_fd(signals);
+	denial_watch_close(&guest->denials);
+	meter_close(&guest->meter);
+	close_fd(&guest->output);
+	close_fd(&guest->door);
 }
 
-static void follow_terminal_size(const struct call *call)
+void guest_close(struct guest *guest)
 {
-	struct winsize size;
-
-	if (call->terminal >= 0 && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
-		ioctl(call->terminal, TIOCSWINSZ, &size);
+	guest_leave(guest);
+	exchange_close(&guest->exchange);
 }
 
-bool call_is_interrupted(struct call *call)
+int guest_trace_denials(struct guest *guest, const struct plan *plan, struct error *err)
 {
-	struct signalfd_siginfo info;
+	const struct container *container = guest->container;
+	const struct allowlist_options allowlist = {&plan->profile->allow_syscalls,
+						    plan->forbidden_modes};
 
-	if (read(call->signals, &info, sizeof(info)) != sizeof(info))
-		return false;
-	if (info.ssi_signo == SIGWINCH) {
-		follow_terminal_size(call);
-		return false;
-	}
-	call->verdict->status = VERDICT_SIGNALED;
-	call->verdict->signal = (int)info.ssi_signo;
-	call->verdict->interrupted = true;
-	return true;
+	return denial_watch_open(container->arena, container->record.init.pid, &allowlist,
+				 &guest->denials, err);
 }
 
-static void note_denials(struct call *call, int most)
+static void tell_guest(const struct guest *guest, struct frame frame)
 {
-	string_list *names = &call->verdict->denied_syscalls;
+	send(guest->exchange.reader.socket, &frame, sizeof(frame), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* Returns whether the caller has cancelled the call, which the verdict then says. */
+static bool hear_control(const struct guest *guest, const struct call *call,
+			 struct verdict *verdict)
+{
+	struct frame resize = {.type = FRAME_RESIZE};
+	int signal = call->control->hear(call->control, &resize.terminal);
+
+	if (!signal && resize.terminal.rows)
+		tell_guest(guest, resize);
+	if (signal)
+		verdict_set_interrupted(verdict, signal);
+	return signal;
+}
+
+static void note_denials(struct attendance *attendance, int most)
+{
+	struct guest *guest = attendance->guest;
+	string_list *names = &attendance->verdict->denied_syscalls;
 	const char *name;
 
-	for (int i = 0; i < most && (name = denial_watch_next(call->denials)); i++)
+	for (int i = 0; i < most && (name = denial_watch_next(&guest->denials)); i++)
 		if (!string_list_has(names, name))
-			*array_push(call->arena, names) = name;
+			*array_push(guest->container->arena, names) = name;
 }
 
-int call_wait(struct call *call, struct error *err)
+static void cancel(struct attendance *attendance)
 {
-	enum {
-		DONE = 3,
-		SIGNALS,
-		DENIALS,
-		WATCHED
-	};
+	bool is_last = attendance->order->flags & IS_LAST;
 
-	call->verdict->denials_seen |= call->denials->fd >= 0;
-	follow_terminal_size(call);
+	tell_guest(attendance->guest, (struct frame){.type = FRAME_CANCEL});
+	attendance->kill_at = clock_now_ms() + (is_last ? LAST_PATIENCE_MS : SESSION_PATIENCE_MS);
+}
+
+/* Limits do not depend on the guest. Returns once all of its processes are gone. */
+static void kill_guest(struct guest *guest)
+{
+	auto_close int init = process_open(&guest->container->record.init);
+
+	if (init >= 0 && container_kill(guest->container, SIGKILL, false, &(struct error){}) == 0)
+		wait_readable(init, clock_now_ms() + DEATH_WITHIN_MS);
+	guest->is_absent = true;
+}
+
+/* Keeps the limits until the reader has something to say, which it has only at the end. */
+static int await_end(struct attendance *attendance, struct error *err)
+{
+	struct guest *guest = attendance->guest;
+	const struct call_control *control = attendance->call->control;
+
 	for (;;) {
-		struct pollfd watched[WATCHED] = {
-			[DONE] = {call->done, POLLIN},
-			[SIGNALS] = {call->signals, POLLIN},
-			[DENIALS] = {call->denials->fd, POLLIN},
-		};
-		streams_watch(call->streams, watched);
-		if (poll(watched, WATCHED, clock_timeout(meter_deadline(call->meter))) < 0 &&
-		    errno != EINTR)
+		bool is_cancelled = attendance->kill_at != 0;
+		struct pollfd watched[] = {{guest->exchange.reader.socket, POLLIN},
+					   {control && !is_cancelled ? control->fd : -1, POLLIN},
+					   {guest->denials.fd, POLLIN}};
+		int64_t deadline =
+			is_cancelled ? attendance->kill_at : meter_deadline(&guest->meter);
+		if (poll(watched, COUNT_OF(watched), clock_timeout(deadline)) < 0 && errno != EINTR)
 			return fail(err, -errno, "wait for the command");
-		if (watched[DONE].revents)
-			return CALL_DONE;
-		if (watched[SIGNALS].revents && call_is_interrupted(call))
-			return CALL_CUT_SHORT;
-		if (watched[DENIALS].revents)
-			note_denials(call, DENIALS_AT_ONCE);
-		streams_pump(call->streams, watched);
+		if (watched[0].revents)
+			return 0;
+		if (watched[2].revents)
+			note_denials(attendance, DENIALS_AT_ONCE);
+		if (is_cancelled && clock_now_ms() >= deadline) {
+			if (!(attendance->order->flags & IS_LAST))
+				container_note_ending(
+					guest->container, NULL,
+					"the session was killed, as its init did not end the call");
+			kill_guest(guest);
+			return 0;
+		}
+		if (is_cancelled)
+			continue;
+		enum limit_kind reached = meter_check(&guest->meter);
+		if (reached != LIMIT_KINDS)
+			verdict_set_time_limit(attendance->verdict, reached);
+		if (reached != LIMIT_KINDS ||
+		    (watched[1].revents &&
+		     hear_control(guest, attendance->call, attendance->verdict)))
+			cancel(attendance);
+	}
+}
 
-		enum limit_kind reached = meter_check(call->meter);
-		if (reached != LIMIT_KINDS) {
-			verdict_set_time_limit(call->verdict, reached == LIMIT_TIMEOUT
-								      ? VERDICT_TIMEOUT
-								      : VERDICT_CPU_TIME);
-			return CALL_CUT_SHORT;
+/* The output that was kept, or a field of the reply. */
+static void take_text(struct attendance *attendance, const struct frame *frame, struct buffer *text)
+{
+	struct verdict *verdict = attendance->verdict;
+	const char *bytes =
+		arena_copy(attendance->guest->container->arena, buffer_text(text), text->size);
+	unsigned stream = frame->channel - CHANNEL_OUTPUT, field = frame->channel - CHANNEL_FIELDS;
+	uint64_t limit = attendance->guest->limits.output;
+
+	if (stream < COUNT_OF(verdict->output))
+		verdict->output[stream] = (struct captured){bytes, text->size, frame->amount,
+							    limit && frame->amount > limit};
+	else if (field < REPLY_FIELDS)
+		verdict->reply.of[field] = (struct reply_text){bytes, text->size};
+	buffer_release(text);
+}
+
+static int take_answer(struct attendance *attendance, struct download *download, struct error *err)
+{
+	auto_buffer struct buffer text = {};
+	struct message_buffer message;
+	const struct frame *frame = &message.frame;
+
+	while (exchange_receive(&attendance->guest->exchange, &message, err) == 0) {
+		if (frame->type == FRAME_DONE) {
+			attendance->broken = frame->done.error;
+			return 0;
+		}
+		if (frame->type == FRAME_OUTCOME) {
+			attendance->has_outcome = true;
+			attendance->outcome = frame->outcome;
+		} else if (frame->type == FRAME_ENTRY || frame->channel == CHANNEL_FILE) {
+			download_take(download, &message);
+		} else if (frame->type == FRAME_DATA) {
+			buffer_add(&text, message.bytes, frame->size);
+		} else {
+			take_text(attendance, frame, &text);
 		}
 	}
+	return err->code;
 }
 
-void call_finish(struct call *call)
+/*
+ * A guest that has ended its stream early is dead, unless it has been taken over. A tier with a
+ * kernel of its own may start another in its place.
+ */
+static void see_off(struct attendance *attendance)
 {
-	struct verdict *verdict = call->verdict;
+	struct guest *guest = attendance->guest;
+	struct container *container = guest->container;
+	auto_close int init = process_open(&container->record.init);
+	bool has_ended = attendance->broken == -EPIPE;
 
-	note_denials(call, DENIALS_AT_END);
-	streams_finish(call->arena, call->streams, verdict->output);
+	if (has_ended && container_tier(container)->has_own_kernel && !guest->is_absent &&
+	    guest_get_changes(guest, 0, NULL, &(struct error){}) == 0) {
+		attendance->verdict->message =
+			"the session's kernel was killed, with all of its processes; the files are kept";
+		return;
+	}
+	if (!has_ended || (init >= 0 && wait_readable(init, clock_now_ms() + DEATH_WITHIN_MS) < 0))
+		container_note_ending(container, NULL,
+				      "the sandbox was killed, as its init broke the protocol");
+	kill_guest(guest);
+}
+
+static void judge(struct attendance *attendance)
+{
+	const struct outcome *outcome = &attendance->outcome;
+	const struct container *container = attendance->guest->container;
+	const string_list *command = &attendance->call->command;
+	struct verdict *verdict = attendance->verdict;
+	bool is_believed = attendance->has_outcome && attendance->broken != -EPROTO;
+	struct ending ending;
+
+	verdict->hit[LIMIT_FILE_SIZE] |= outcome->hit_file_size;
 	verdict->hit[LIMIT_OUTPUT] = verdict->output[0].truncated || verdict->output[1].truncated;
-}
-
-bool call_read_report(struct call *call, int channel, const char *program)
-{
-	struct init_report report;
-
-	if (recv(channel, &report, sizeof(report), MSG_DONTWAIT) != sizeof(report) ||
-	    report.version != INIT_PROTOCOL_VERSION)
-		return false;
-	if (report.fatal_signals & 1ULL << (SIGXFSZ - 1))
-		call->verdict->hit[LIMIT_FILE_SIZE] = true;
-	if (report.start_error)
+	if (container_read_ending(container, &ending))
+		verdict_set_cause(verdict, ending.limit,
+				  arena_string(container->arena, ending.message));
+	if (attendance->kill_at)
+		return;
+	if (is_believed && outcome->start_error)
 		verdict_set_start_failure(
-			call->verdict, report.start_error,
-			sandbox_start_failure(call->arena, program, report.start_error));
-	else
-		verdict_set_fate(call->verdict, report.status);
-	return true;
+			verdict, outcome->start_error,
+			sandbox_start_failure(container->arena,
+					      command->count ? command->items[0] : INTERPRETER,
+					      outcome->start_error));
+	else if (!is_believed || outcome->kind == OUTCOME_ENDED)
+		verdict_set_fate(verdict, is_believed ? outcome->status : SIGKILL);
 }
 
-void call_note_unenforced(struct call *call, const struct container *container)
+static void note_limits(const struct guest *guest, struct verdict *verdict)
 {
-	string_list *unenforced = &call->verdict->unenforced;
+	const struct container *container = guest->container;
 
 	for_each(name, container->record.unenforced)
-		*array_push(call->arena, unenforced) = *name;
-	if (call->meter->limits->cpu_time_ms && !meter_sees_cpu_time(call->meter)) {
+		*array_push(container->arena, &verdict->unenforced) = *name;
+	if (guest->limits.cpu_time_ms && !verdict->cpu_us.set) {
 		warning("--cpu-time is not enforced: it takes a cgroup");
-		*array_push(call->arena, unenforced) = "cpu_time";
+		*array_push(container->arena, &verdict->unenforced) = "cpu_time";
 	}
+	/* The monitor has noted the lifetime itself. */
+	for (int kind = 0; kind < LIMIT_LIFETIME; kind++)
+		if (verdict->hit[kind])
+			container_notify(container, NOTICE_LIMIT, 0, limit_name(kind),
+					 &(struct error){});
 }
 
-void call_tell_limits(const struct call *call, const struct container *container)
+static int attend(struct attendance *attendance, struct error *err)
 {
-	struct error ignored;
+	struct guest *guest = attendance->guest;
+	const struct call *call = attendance->call;
+	const struct order *order = attendance->order;
+	struct verdict *verdict = attendance->verdict;
+	auto_download struct download download =
+		download_into(guest, guest->output, &verdict->files);
+	const struct reading reading = {call->streams, guest->limits.output, order->field_limit};
+	struct request request = {order->kind, order->flags & IS_LAST, call->terminal,
+				  guest->limits.disk};
+	struct timespec started;
 
-	for (int kind = 0; kind < LIMIT_KINDS; kind++)
-		if (call->verdict->hit[kind])
-			container_notify(container, NOTICE_LIMIT, 0, limit_name(kind), &ignored);
+	if (order->flags & TRACKS_CHANGES)
+		request.flags |= download_flags(guest, call->is_detailed, order->flags & IS_LAST);
+	request.flags |= call->has_terminal ? WITH_TERMINAL : 0;
+	verdict->denials_seen = guest->denials.fd >= 0;
+	clock_gettime(CLOCK_REALTIME_COARSE, &started);
+	meter_start(&guest->meter, order->flags & IS_LAST);
+	int result = exchange_open(&guest->exchange, guest, request, order->text, err)
+			     ?: exchange_listen(&guest->exchange, &reading, err)
+			     ?: await_end(attendance, err);
+	/* It died before it could be asked. */
+	if (result == -EPIPE || result == -ECONNRESET)
+		attendance->broken = -EPIPE;
+	else if (result < 0)
+		return result;
+	meter_read(guest->container->arena, &guest->meter, verdict);
+	note_denials(attendance, DENIALS_AT_END);
+	if (result == 0 && take_answer(attendance, &download, err) < 0)
+		return err->code;
+	if (attendance->broken)
+		see_off(attendance);
+	judge(attendance);
+	note_limits(guest, verdict);
+	if (!attendance->broken || !(request.flags & SENDS_ENTRIES))
+		return download_conclude(&download, err);
+	download_close(&download);
+	verdict->files = (struct file_report){};
+	return guest_get_changes(guest, nanoseconds(started), &verdict->files, err);
+}
+
+int guest_run(struct guest *guest, const struct call *call, const struct order *order,
+	      struct verdict *verdict, struct error *err)
+{
+	struct call_control *control = call->control;
+
+	if (control && control->begin)
+		control->begin(control);
+	for (int64_t deadline = clock_now_ms() + SESSION_PATIENCE_MS; clock_now_ms() < deadline;) {
+		struct attendance attendance = {guest, call, order, verdict};
+		*verdict = (struct verdict){};
+		if (control && wait_readable(control->fd, 0) == 0 &&
+		    hear_control(guest, call, verdict))
+			return OUTCOME_READY;
+		if (attend(&attendance, err) < 0)
+			return err->code;
+		if (attendance.outcome.kind != OUTCOME_BUSY || attendance.kill_at)
+			return attendance.outcome.kind == OUTCOME_BUSY
+				       ? OUTCOME_READY
+				       : (int)attendance.outcome.kind;
+		usleep(RETRY_US);
+	}
+	return fail_saying(err, -EBUSY, "the interpreter is still busy with an earlier cell");
+}
+
+int guest_run_command(struct guest *guest, const struct call *call, unsigned flags,
+		      struct verdict *verdict, struct error *err)
+{
+	auto_buffer struct buffer text = {};
+	const struct order order = {REQUEST_COMMAND, flags | TRACKS_CHANGES, &text};
+
+	for_each(word, call->command)
+		buffer_add(&text, *word, strlen(*word) + 1);
+	return guest_run(guest, call, &order, verdict, err) < 0 ? err->code : 0;
+}
+
+int guest_deliver(struct guest *guest, const struct call *call, struct verdict *verdict,
+		  struct error *err)
+{
+	struct pollfd watched[] = {{guest->exchange.reader.socket, POLLIN},
+				   {call->control ? call->control->fd : -1, POLLIN}};
+	struct message_buffer message;
+
+	if (watched[0].fd < 0 || (call->streams[1] < 0 && call->streams[2] < 0))
+		return 0;
+	/* No deadline: it is the caller's own reader that takes its time. */
+	while (!watched[0].revents) {
+		int ready = poll(watched, COUNT_OF(watched),
+				 verdict->interrupted ? RETRY_US / 1000 : -1);
+		if (ready == 0 || (watched[1].revents && hear_control(guest, call, verdict)))
+			return 0;
+	}
+	if (exchange_receive(&guest->exchange, &message, err) < 0)
+		return err->code;
+	int failure = message.frame.done.error;
+	return failure ? fail(err, failure, "pass on the command's output") : 0;
 }

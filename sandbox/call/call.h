@@ -1,53 +1,88 @@
-/* Attends one command in a sandbox: moves its streams, keeps its limits, and notes denied calls. */
+/*
+ * One command or cell in a sandbox, from the request to the verdict. A call touches no signal, no
+ * standard stream and no credentials of its process, so any number can run at once in threads.
+ */
 #pragma once
 
 #include "runtime/monitor/audit/denials.h"
+#include "sandbox/call/exchange.h"
 #include "sandbox/call/meter.h"
-#include "sandbox/call/streams.h"
+
+/* How a caller reaches a call that is under way. */
+struct call_control {
+	/* While this is readable, `hear` is asked what is wanted. */
+	int fd;
+	/* Returns a signal, which cancels the call and goes in the verdict, or 0 and a new size. */
+	int (*hear)(struct call_control *control, struct terminal_size *size);
+	/* Unless NULL, told when the call has been approved and has its turn. */
+	void (*begin)(struct call_control *control);
+};
 
 struct call {
-	struct arena *arena;
-	/* Already started. */
-	struct meter *meter;
-	struct streams *streams;
-	/* Its `fd` is -1 where they cannot be seen. */
-	struct denial_watch *denials;
-	/* Readable once the command has ended. */
-	int done;
-	/* From call_signals_open(). */
-	int signals;
-	/* The master side of the command's terminal, to keep as large as the caller's, or -1. */
-	int terminal;
-	struct verdict *verdict;
+	/* A command, or if there is none, a cell's code. */
+	string_list command;
+	const char *code;
+	/* In place of a session's own limits. */
+	optional_u64 timeout, cpu_time, max_output;
+	/* Whether the verdict is to list the changed files and the denied calls. */
+	bool is_detailed;
+	/*
+	 * They stay the caller's, and may block. With -1 there is no input, or the output is kept
+	 * for the verdict.
+	 */
+	int streams[3];
+	bool has_terminal;
+	struct terminal_size terminal;
+	/* May be NULL. */
+	struct call_control *control;
 };
 
-enum call_end {
-	CALL_DONE,
-	/* A time limit is reached, or the caller has had a signal. The verdict says which. */
-	CALL_CUT_SHORT,
+/* A running sandbox, for as long as one caller uses it. */
+struct guest {
+	struct container *container;
+	/* For container_connect(). */
+	int door;
+	/* Before its start or after its death, when a stand-in on the host serves its files. */
+	bool is_absent;
+	struct call_limits limits;
+	/* Where the changed files are copied to, or -1. */
+	int output;
+	struct meter meter;
+	struct denial_watch denials;
+	/* The last call's, whose output may still be on its way. */
+	struct exchange exchange;
+};
+// clang-format off
+#define NO_GUEST {.door = -1, .output = -1, .denials = NO_DENIAL_WATCH, .exchange = NO_EXCHANGE}
+// clang-format on
+
+/* The container has an init, and its config has been read. */
+int guest_open(struct guest *guest, struct container *container, struct call_limits limits,
+	       struct error *err);
+/* Lets go of the container, but not of output that guest_deliver() has yet to wait for. */
+void guest_leave(struct guest *guest);
+void guest_close(struct guest *guest);
+#define auto_guest __attribute__((cleanup(guest_close)))
+
+/* Where the listener of the allowlist is not to be had, root can still trace the denied calls. */
+int guest_trace_denials(struct guest *guest, const struct plan *plan, struct error *err);
+
+/* What a call comes to in the stream. */
+struct order {
+	enum request_kind kind;
+	/* IS_LAST and TRACKS_CHANGES. */
+	unsigned flags;
+	const struct buffer *text;
+	/* See struct reading. */
+	size_t field_limit;
 };
 
-/* Holds the signals that would end the caller, and returns a descriptor from which to read them. */
-int call_signals_open(struct error *err);
+/* Fills in the verdict, and returns an enum outcome_kind other than OUTCOME_BUSY. */
+int guest_run(struct guest *guest, const struct call *call, const struct order *order,
+	      struct verdict *verdict, struct error *err);
+int guest_run_command(struct guest *guest, const struct call *call, unsigned flags,
+		      struct verdict *verdict, struct error *err);
 
-/* Lets them act again, once there is nothing left to clean up. */
-void call_signals_close(int *signals);
-
-/* Whether the caller has had a signal that ends the call. The verdict then says so. */
-bool call_is_interrupted(struct call *call);
-
-/* Returns an enum call_end, and kills nothing. It may be called again, to give a command grace. */
-int call_wait(struct call *call, struct error *err);
-
-/* Once the command is gone: puts its output and the last denied calls in the verdict. Call
- * streams_deliver() last, since a reader may take any time. */
-void call_finish(struct call *call);
-
-/* Reads the report of an init (see init/protocol.h) into the verdict. False if it has made none. */
-bool call_read_report(struct call *call, int channel, const char *program);
-
-/* Puts in the verdict the limits that this host could not apply. */
-void call_note_unenforced(struct call *call, const struct container *container);
-
-/* Tells the container's supervisor, if it has one, of the limits that were hit. */
-void call_tell_limits(const struct call *call, const struct container *container);
+/* Last, with no lock held: waits until the call's streams have taken all of its output. */
+int guest_deliver(struct guest *guest, const struct call *call, struct verdict *verdict,
+		  struct error *err);

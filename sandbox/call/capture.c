@@ -50,19 +50,3 @@ void capture_end(struct capture *capture)
 		buffer_add(&capture->ready, tail->bytes + tail->size - kept, kept);
 	buffer_release(tail);
 }
-
-struct captured capture_result(struct arena *arena, const struct capture *capture)
-{
-	return (struct captured){
-		.text = arena_copy(arena, buffer_text(&capture->ready), capture->ready.size),
-		.size = capture->ready.size,
-		.total = capture->total,
-		.truncated = is_truncated(capture),
-	};
-}
-
-void capture_release(struct capture *capture)
-{
-	buffer_release(&capture->ready);
-	buffer_release(&capture->tail);
-}

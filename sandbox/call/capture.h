@@ -16,20 +16,7 @@ struct capture {
 	struct buffer tail;
 };
 
-struct captured {
-	const char *text;
-	size_t size;
-	/* How many bytes were written. */
-	uint64_t total;
-	bool truncated;
-};
-
 void capture_add(struct capture *capture, const char *bytes, size_t size);
 
 /* Makes the end ready too, after a line that marks any gap. All this together fits the limit. */
 void capture_end(struct capture *capture);
-
-/* Of what has not been taken. */
-struct captured capture_result(struct arena *arena, const struct capture *capture);
-
-void capture_release(struct capture *capture);

@@ -5,7 +5,10 @@
 #include <sys/sysinfo.h>
 #include <time.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
 #include "runtime/linux/cgroup/stats.h"
 #include "sandbox/root/root.h"
 
@@ -28,33 +31,36 @@ void meter_close(struct meter *meter)
 	fd_list_close(&meter->folders);
 }
 
-static bool file_can_be_full(const struct call_limits *limits)
+int container_open_path(const struct container *container, const char *path, struct error *err)
 {
-	return limits->file_size && (!limits->disk || limits->file_size <= limits->disk);
+	const char *top = arena_printf(container->arena, "/proc/%d/root%s",
+				       container->record.init.pid, container_tier(container)->root);
+	auto_close int root = open_at(AT_FDCWD, top, O_PATH | O_DIRECTORY);
+	int folder = root < 0 ? root : open_in_root(root, path, O_PATH | O_DIRECTORY);
+
+	return folder < 0 ? fail(err, folder, "open the sandbox's %s", path) : folder;
 }
 
 int meter_open(const struct call_limits *limits, const struct container *container,
 	       struct meter *meter, struct error *err)
 {
+	auto_close int root = container_open_path(container, "/", err);
 	struct fd_list *folders = &meter->folders;
 
-	*meter = (struct meter){limits, &container->record.cgroup, .workspace = -1,
-				.tier = container_tier(container),
-				.init = container->record.init.pid};
+	*meter = (struct meter){limits, container, .workspace = -1};
+	if (root < 0)
+		return root;
 	for_each(mount, container->config->mounts) {
 		bool is_workspace = text_is(mount->destination, SANDBOX_WORKSPACE);
-		bool is_wanted = !folders->count ||
-				 (file_can_be_full(limits) && folders->count < MAX_SENT_FDS - 1);
-		if (!text_is(mount->source, SCRATCH_SOURCE) || !(is_workspace || is_wanted))
+		if (!text_is(mount->source, SCRATCH_SOURCE) ||
+		    (!is_workspace && folders->count >= MAX_SENT_FDS - 1))
 			continue;
-		const char *path = arena_printf(container->arena, "%s%s", meter->tier->root,
-						mount->destination);
-		int folder = workspace_open(container->record.init.pid, path, err);
+		int folder = open_in_root(root, mount->destination, O_PATH | O_DIRECTORY);
 		/* A read-only --mount above it may have no place for it. */
 		if (folder == -ENOENT && !is_workspace)
 			continue;
 		if (folder < 0)
-			return folder;
+			return fail(err, folder, "open the sandbox's %s", mount->destination);
 		folders->fds[folders->count++] = folder;
 		if (is_workspace)
 			meter->workspace = folder;
@@ -73,33 +79,42 @@ static struct meter_counts read_counts(const struct meter *meter, unsigned parts
 	auto_arena struct arena arena = {};
 	struct cgroup_stats stats = {};
 
-	cgroup_read_stats(&arena, meter->cgroup, parts, &stats);
+	cgroup_read_stats(&arena, &meter->container->record.cgroup, parts, &stats);
 	return counts_of(&stats);
 }
 
-/* A write is cut off exactly at the limit, and many programs ignore the signal that follows. */
-static size_t count_full_files(const struct meter *meter)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; file_can_be_full(meter->limits) && i < meter->folders.count; i++) {
-		auto_arena struct arena arena = {};
-		struct file_report report;
-		workspace_list(&arena, meter->folders.fds[i], ".", &report);
-		for_each(file, report.files)
-			count += file->size == meter->limits->file_size;
-	}
-	return count;
-}
-
-static uint64_t read_free_space(const struct meter *meter)
+static uint64_t read_free_space(const struct meter *meter, uint64_t *used)
 {
 	struct statfs space;
 
+	*used = UINT64_MAX;
 	if (!meter->limits->disk || !meter->folders.count ||
 	    fstatfs(meter->folders.fds[0], &space) < 0)
 		return UINT64_MAX;
+	*used = (space.f_blocks - space.f_bavail) * space.f_bsize;
 	return space.f_files && !space.f_ffree ? 0 : space.f_bavail * space.f_bsize;
+}
+
+/*
+ * The kernel counts no refused write, so look for traces, but only where there can be any. A write
+ * is cut off exactly at the limit on a file's size, and one to a full disk still sets the time.
+ */
+static struct file_survey survey_files(const struct meter *meter)
+{
+	uint64_t used, file_size = meter->limits->file_size;
+	struct file_survey survey = {.is_full = read_free_space(meter, &used) == 0};
+	bool is_needed = survey.is_full || (file_size && used >= file_size);
+
+	for (size_t i = 0; is_needed && i < meter->folders.count; i++) {
+		auto_arena struct arena arena = {};
+		struct listing listing = {&arena};
+		workspace_list(meter->folders.fds[i], ".", &listing);
+		for_each(entry, listing.entries) {
+			survey.full_files += file_size && entry->size == file_size;
+			survey.last_write = MAX(survey.last_write, entry->touched);
+		}
+	}
+	return survey;
 }
 
 static int64_t after(int64_t now, uint64_t milliseconds)
@@ -118,17 +133,21 @@ static int64_t disk_check_interval(uint64_t free_space)
 
 static uint64_t refused_by_tier(const struct meter *meter)
 {
-	return meter->tier->count_refused_tasks ? meter->tier->count_refused_tasks(meter->init) : 0;
+	const struct tier *tier = container_tier(meter->container);
+
+	return tier->count_refused_tasks
+		       ? tier->count_refused_tasks(meter->container->record.init.pid)
+		       : 0;
 }
 
 void meter_start(struct meter *meter, bool new)
 {
 	/* The start of a tier's kernel is not the command's. */
-	if (!new || meter->tier->has_own_kernel)
+	if (!new || container_tier(meter->container)->has_own_kernel)
 		meter->baseline = read_counts(meter, EVERY_COUNT);
 	meter->baseline.refused_forks += refused_by_tier(meter);
-	meter->full_files = count_full_files(meter);
-	meter->free_space = read_free_space(meter);
+	meter->files = survey_files(meter);
+	meter->free_space = read_free_space(meter, &(uint64_t){0});
 	meter->disk_was_hit = meter->disk_has_filled = false;
 
 	int64_t now = clock_now_ms();
@@ -153,7 +172,7 @@ int64_t meter_deadline(const struct meter *meter)
 static void check_disk(struct meter *meter, int64_t now)
 {
 	uint64_t margin = MIN(FULL_MARGIN, meter->limits->disk / 16);
-	uint64_t before = meter->free_space, left = read_free_space(meter);
+	uint64_t before = meter->free_space, left = read_free_space(meter, &(uint64_t){0});
 
 	meter->disk_has_filled |= left < before;
 	meter->disk_was_hit |= (left == 0 && before > 0) ||
@@ -192,24 +211,22 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	struct cgroup_stats stats = {};
 
 	verdict->wall_us = now_us() - meter->started_us;
-	cgroup_read_stats(arena, meter->cgroup, EVERY_COUNT | CGROUP_STATS_PEAKS, &stats);
+	cgroup_read_stats(arena, &meter->container->record.cgroup, EVERY_COUNT | CGROUP_STATS_PEAKS,
+			  &stats);
 	struct meter_counts counts = counts_of(&stats);
 	if (counts.cpu_ns.set)
 		set_optional(verdict->cpu_us,
 			     (counts.cpu_ns.value - meter->baseline.cpu_ns.value) / 1000);
 	verdict->peak_memory = stats.memory.memory.peak;
-	if (!meter->tier->has_own_kernel)
+	if (!container_tier(meter->container)->has_own_kernel)
 		verdict->peak_pids = stats.pids.peak;
 
 	check_disk(meter, 0);
 	counts.refused_forks += refused_by_tier(meter);
 	verdict->hit[LIMIT_MEMORY] |= counts.oom_kills > meter->baseline.oom_kills;
 	verdict->hit[LIMIT_PIDS] |= counts.refused_forks > meter->baseline.refused_forks;
-	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit;
-	verdict->hit[LIMIT_FILE_SIZE] |= count_full_files(meter) > meter->full_files;
-}
-
-bool meter_sees_cpu_time(const struct meter *meter)
-{
-	return read_counts(meter, CGROUP_STATS_CPU_TIME).cpu_ns.set;
+	struct file_survey files = survey_files(meter);
+	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit ||
+				    (files.is_full && files.last_write > meter->files.last_write);
+	verdict->hit[LIMIT_FILE_SIZE] |= files.full_files > meter->files.full_files;
 }

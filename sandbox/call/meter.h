@@ -12,15 +12,21 @@ struct meter_counts {
 	uint64_t refused_forks;
 };
 
+struct file_survey {
+	bool is_full;
+	size_t full_files;
+	int64_t last_write;
+};
+
 struct meter {
 	const struct call_limits *limits;
-	const struct cgroup *cgroup;
-	/* The folders of the writable space; only the first where no file can be too large. */
+	const struct container *container;
+	/* The folders of the writable space. */
 	struct fd_list folders;
 	/* One of them, or -1 where a --mount has taken its place. */
 	int workspace;
 	struct meter_counts baseline;
-	size_t full_files;
+	struct file_survey files;
 	uint64_t started_us;
 	int64_t deadline;
 	int64_t next_cpu_check;
@@ -29,12 +35,12 @@ struct meter {
 	/* Whether this call has taken any, unlike one that only clears up after an earlier one. */
 	bool disk_has_filled;
 	bool disk_was_hit;
-	const struct tier *tier;
-	pid_t init;
 };
 
 void meter_close(struct meter *meter);
-#define auto_meter __attribute__((cleanup(meter_close)))
+
+/* Opens a folder of a container that has an init, from the host. It outlives the container. */
+int container_open_path(const struct container *container, const char *path, struct error *err);
 
 /* The container has to be running, with its config read. */
 int meter_open(const struct call_limits *limits, const struct container *container,
@@ -51,6 +57,3 @@ enum limit_kind meter_check(struct meter *meter);
 
 /* Fills in the figures and the limits hit. Call it while the init lives. Peaks cover every call. */
 void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdict);
-
-/* False without a cgroup, where a limit on it is not enforced. */
-bool meter_sees_cpu_time(const struct meter *meter);

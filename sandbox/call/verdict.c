@@ -23,6 +23,7 @@ static const struct {
 	[LIMIT_DISK] = {"disk", "writable space (--disk)"},
 	[LIMIT_FILE_SIZE] = {"file_size", "file size (--file-size)"},
 	[LIMIT_OUTPUT] = {"output", "output (--max-output)"},
+	[LIMIT_LIFETIME] = {"lifetime", "the session's life (--lifetime)"},
 };
 
 const char *limit_name(enum limit_kind kind)
@@ -43,11 +44,25 @@ void verdict_set_fate(struct verdict *verdict, int wait_status)
 	verdict->hit[LIMIT_FILE_SIZE] |= verdict->signal == SIGXFSZ;
 }
 
-void verdict_set_time_limit(struct verdict *verdict, enum verdict_status status)
+void verdict_set_time_limit(struct verdict *verdict, enum limit_kind limit)
 {
-	verdict->status = status;
+	verdict->status = limit == LIMIT_TIMEOUT ? VERDICT_TIMEOUT : VERDICT_CPU_TIME;
 	verdict->signal = SIGKILL;
-	verdict->hit[status == VERDICT_TIMEOUT ? LIMIT_TIMEOUT : LIMIT_CPU_TIME] = true;
+	verdict->hit[limit] = true;
+}
+
+void verdict_set_interrupted(struct verdict *verdict, int signal)
+{
+	verdict->status = VERDICT_SIGNALED;
+	verdict->signal = signal;
+	verdict->interrupted = true;
+}
+
+void verdict_set_cause(struct verdict *verdict, const char *limit, const char *message)
+{
+	verdict->message = message;
+	for (int kind = 0; kind < LIMIT_KINDS; kind++)
+		verdict->hit[kind] |= text_is(limit, limit_names[kind].key);
 }
 
 void verdict_set_start_failure(struct verdict *verdict, int error_number, const char *message)
@@ -70,7 +85,7 @@ const char *verdict_explanation(struct arena *arena, const struct verdict *verdi
 		     (verdict->status != VERDICT_SIGNALED || verdict->signal == SIGXFSZ);
 	auto_buffer struct buffer limits = {};
 
-	if (verdict->status == VERDICT_START_FAILED)
+	if (verdict->message && verdict->status != VERDICT_OOM)
 		return verdict->message;
 	for (int kind = 0; kind < LIMIT_KINDS; kind++)
 		if (verdict->hit[kind])
@@ -143,6 +158,30 @@ static void add_files(struct arena *arena, struct json *root, const struct file_
 	}
 }
 
+static void add_field(struct arena *arena, struct json *parent, const char *key,
+		      const struct reply_text *text)
+{
+	if (text->bytes)
+		json_add_bytes(arena, parent, key, text->bytes, text->size);
+	else
+		json_add(arena, parent, key, JSON_NULL);
+}
+
+static void add_cell(struct arena *arena, struct json *root, const struct verdict *verdict)
+{
+	const struct reply_text *fields = verdict->reply.of;
+	bool failed = fields[REPLY_ERROR_TYPE].bytes != NULL;
+
+	add_field(arena, root, "result", &fields[REPLY_RESULT]);
+	struct json *error = json_add(arena, root, "error", failed ? JSON_OBJECT : JSON_NULL);
+	if (failed) {
+		add_field(arena, error, "type", &fields[REPLY_ERROR_TYPE]);
+		add_field(arena, error, "message", &fields[REPLY_ERROR_MESSAGE]);
+		add_field(arena, error, "traceback", &fields[REPLY_TRACEBACK]);
+	}
+	json_add_bool(arena, root, "state_lost", verdict->state_lost);
+}
+
 struct json *verdict_to_json(struct arena *arena, const struct verdict *verdict)
 {
 	struct json *root = json_add(arena, NULL, NULL, JSON_OBJECT);
@@ -167,5 +206,7 @@ struct json *verdict_to_json(struct arena *arena, const struct verdict *verdict)
 	add_count(arena, root, "peak_memory_bytes", verdict->peak_memory);
 	add_count(arena, root, "peak_pids", verdict->peak_pids);
 	add_files(arena, root, &verdict->files);
+	if (verdict->is_of_cell)
+		add_cell(arena, root, verdict);
 	return root;
 }

@@ -1,7 +1,8 @@
 /* What happened to a command: the facts, their JSON form, and the exit status that follows. */
 #pragma once
 
-#include "sandbox/call/capture.h"
+#include "base/schema.h"
+#include "sandbox/call/reply.h"
 #include "sandbox/workspace/workspace.h"
 
 #define EXIT_TIME_LIMIT 124
@@ -26,7 +27,27 @@ enum limit_kind {
 	LIMIT_DISK,
 	LIMIT_FILE_SIZE,
 	LIMIT_OUTPUT,
+	LIMIT_LIFETIME,
 	LIMIT_KINDS,
+};
+
+struct captured {
+	const char *text;
+	size_t size;
+	/* How many bytes were written. */
+	uint64_t total;
+	bool truncated;
+};
+
+struct file_report {
+	/* The regular files, sorted by path. */
+	ARRAY(struct listed_file {
+		const char *path;
+		uint64_t size;
+	})
+	files;
+	/* The path of everything else but folders, and why it was left out. */
+	string_map skipped;
 };
 
 struct verdict {
@@ -35,8 +56,10 @@ struct verdict {
 	int exit_code;
 	/* For the others. */
 	int signal;
-	/* Whether `signal` is one that runcage got, upon which it killed the command. */
+	/* Whether `signal` is the one with which the caller cancelled the call. */
 	bool interrupted;
+	/* Why it did not start, or what ended it that was neither itself nor a limit of the call.
+	 */
 	const char *message;
 	bool hit[LIMIT_KINDS];
 	string_list unenforced;
@@ -49,6 +72,11 @@ struct verdict {
 	optional_u64 peak_memory;
 	optional_u64 peak_pids;
 	struct file_report files;
+
+	bool is_of_cell;
+	struct reply reply;
+	/* Whether the variables of earlier cells are gone. It is said once for each loss. */
+	bool state_lost;
 };
 
 /* As `limits_hit` has it. */
@@ -56,8 +84,11 @@ const char *limit_name(enum limit_kind kind);
 
 /* From a status as wait() gives it. Set `hit` first: it tells a kill for memory from any other. */
 void verdict_set_fate(struct verdict *verdict, int wait_status);
-/* For a command that runcage has killed: VERDICT_TIMEOUT or VERDICT_CPU_TIME. */
-void verdict_set_time_limit(struct verdict *verdict, enum verdict_status status);
+/* These two are for a command that runcage has killed. */
+void verdict_set_time_limit(struct verdict *verdict, enum limit_kind limit);
+void verdict_set_interrupted(struct verdict *verdict, int signal);
+/* For a sandbox that was ended as a whole. `limit` is a name, which may be empty. */
+void verdict_set_cause(struct verdict *verdict, const char *limit, const char *message);
 void verdict_set_start_failure(struct verdict *verdict, int error_number, const char *message);
 
 int verdict_exit_status(const struct verdict *verdict);
@@ -65,5 +96,4 @@ int verdict_exit_status(const struct verdict *verdict);
 /* One line on why the command ended, or NULL if that was its own doing and it hit no limit. */
 const char *verdict_explanation(struct arena *arena, const struct verdict *verdict);
 
-/* An object, to which a caller may add. */
 struct json *verdict_to_json(struct arena *arena, const struct verdict *verdict);

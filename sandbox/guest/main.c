@@ -1,77 +1,123 @@
 /*
- * runcage-init [COMMAND [ARG...]]: the first process of a sandbox. It reaps, passes on signals from
- * outside and reports how the command ended. When it exits, the kernel ends all the others.
+ * runcage-init, the guest: the first process of a sandbox. It reaps, and answers the streams that
+ * come through its door, which has no name that the workload could reach. All that runs in the
+ * sandbox is its descendant, so that CRIU can save it. When it exits, the kernel ends the others.
  */
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
-#include "sandbox/guest/reap.h"
-#include "sandbox/session/inside.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/pump.h"
+#include "base/socket.h"
+#include "sandbox/guest/process.h"
 
 #define OWN_FAILURE 125
+#define DOOR_FD 3
+#define MAX_DISCARDED 256
 
-/* Reaps until `command` ends, and returns 0, or until a signal comes from outside the sandbox. */
-static int next_outside_signal(const sigset_t *signals, pid_t command, struct init_report *report)
+static int discarded_count;
+
+static int start(struct work *work)
 {
-	for (;;) {
-		siginfo_t info;
-		int signal = sigwaitinfo(signals, &info);
+	if (work->request.kind == REQUEST_COMMAND)
+		return command_start(work);
+	return work->request.kind == REQUEST_CELL ? interpreter_take_cell(work)
+						  : interpreter_start(work);
+}
 
-		if (signal == SIGCHLD && init_reap(command, report))
-			return 0;
-		if (signal > 0 && info.si_code == SI_USER && info.si_pid == 0)
-			return signal;
+static void read_outcome(int socket, struct outcome *outcome)
+{
+	recv(socket, outcome, sizeof(*outcome), MSG_DONTWAIT);
+}
+
+static void drop_bytes(void *pump, const char *bytes, size_t size)
+{
+	(void)pump, (void)bytes, (void)size;
+}
+
+static void free_pump(void *pump)
+{
+	free(pump);
+	discarded_count--;
+}
+
+/* With no room left, the pipe is closed, and its writer gets SIGPIPE. */
+static void discard(int pipe)
+{
+	struct pump *pump = discarded_count < MAX_DISCARDED ? malloc(sizeof(*pump)) : NULL;
+
+	if (!pump) {
+		close(pipe);
+		return;
 	}
+	*pump = (struct pump){.take = drop_bytes, .ended = free_pump, .context = pump};
+	pump_start(pump, pipe, -1);
+	discarded_count++;
 }
 
-static int spawn(char **argv, pid_t *command)
+static void purge(void)
 {
-	posix_spawnattr_t attributes;
-	sigset_t none;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	return posix_spawnp(command, argv[0], NULL, &attributes, argv, environ);
+	kill(-1, SIGKILL);
 }
 
-static int run(const sigset_t *signals, char **argv)
+static void open_door(void *unused)
 {
-	/* Static, so that its padding is zero too. */
-	static struct init_report report = {.version = INIT_PROTOCOL_VERSION};
-	pid_t command;
-	char go;
+	auto_fd_list struct fd_list sent = {};
+	int size = receive_with_fds(DOOR_FD, &(char){0}, 1, &sent);
 
-	if (fcntl(INIT_CHANNEL_FD, F_SETFD, FD_CLOEXEC) < 0 || read(INIT_CHANNEL_FD, &go, 1) != 1)
-		return OWN_FAILURE;
-	report.start_error = spawn(argv, &command);
-	if (!report.start_error) {
-		/* So that a writer learns when the command closes its input. */
-		close(STDIN_FILENO);
-		for (int signal; (signal = next_outside_signal(signals, command, &report));)
-			kill(command, signal);
-	}
-	if (getpid() == 1)
-		kill(-1, SIGKILL);
-	if (send(INIT_CHANNEL_FD, &report, sizeof(report), MSG_NOSIGNAL) < 0)
-		return OWN_FAILURE;
-	/* systemd removes an empty cgroup, so stay until its figures have been read. */
-	return read(INIT_CHANNEL_FD, &go, 1) < 0 ? OWN_FAILURE : 0;
+	(void)unused;
+	if (size == 0)
+		_exit(OWN_FAILURE);
+	if (sent.count)
+		serve_stream(take_fd(&sent.fds[0]));
 }
 
-int main(int argc, char **argv)
+/* Only a signal from outside the sandbox counts. */
+static void take_signal(void *context)
 {
-	sigset_t signals;
+	const struct watch *signals = context;
+	struct signalfd_siginfo info;
 
-	/* The command has the same user; this keeps it from the init's memory and descriptors. */
-	if (prctl(PR_SET_DUMPABLE, 0) < 0)
+	if (read(signals->fd, &info, sizeof(info)) != sizeof(info))
+		return;
+	int signal = (int)info.ssi_signo;
+	if (signal != SIGCHLD && (info.ssi_code != SI_USER || info.ssi_pid != 0))
+		return;
+	if (command_take_signal(signal))
+		return;
+	if (signal == SIGCHLD)
+		interpreter_reap();
+	else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
+		_exit(128 + signal);
+}
+
+int main(void)
+{
+	static const struct runner runner = {start, read_outcome, discard, purge, true};
+	static struct watch door = {DOOR_FD, open_door}, signals = {-1, take_signal, &signals};
+	sigset_t all;
+
+	/*
+	 * Anywhere else, a purge would reach other people's processes. The workload has the same
+	 * user, and is kept from the memory and the descriptors of what is not dumpable.
+	 */
+	if (getpid() != 1 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    fcntl(DOOR_FD, F_SETFD, FD_CLOEXEC) < 0)
 		return OWN_FAILURE;
-	sigfillset(&signals);
-	sigprocmask(SIG_SETMASK, &signals, NULL);
-	return argc > 1 ? run(&signals, argv + 1) : session_serve(&signals);
+	/* The door's other end, unless the tier keeps that outside. */
+	fcntl(DOOR_FD + 1, F_SETFD, FD_CLOEXEC);
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	signals.fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+	int workspace = open_at(AT_FDCWD, ".", O_PATH | O_DIRECTORY);
+	if (signals.fd < 0 || workspace < 0)
+		return OWN_FAILURE;
+	serve_prepare(workspace, &runner);
+	watch_for(&door, POLLIN);
+	watch_for(&signals, POLLIN);
+	for (;;)
+		loop_turn();
 }

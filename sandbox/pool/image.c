@@ -101,7 +101,7 @@ static int await_ready(struct warming *warming, int init, int log, struct error 
 	const optional_u64 timeout = warming->options->session.sandbox.timeout;
 	uint64_t within = timeout.set ? timeout.value ?: INT64_MAX / 2 : READY_WITHIN_MS;
 	int64_t deadline = clock_now_ms() + (int64_t)MIN(within, INT64_MAX / 2);
-	auto_close int root = workspace_open(warming->session.container.record.init.pid, "/", err);
+	auto_close int root = container_open_path(&warming->session.container, "/", err);
 
 	do {
 		auto_close int found = open_in_root(root, warming->options->ready, O_PATH);
@@ -177,7 +177,7 @@ int pool_image_build(const struct pool *pool, int store, const struct pool_defin
 		pool,
 		store,
 		definition,
-		.create = {pool->root, clone_name(pool->arena, pool->name),
+		.create = {pool->root, sandbox_new_id(pool->arena, pool->name),
 			   .systemd_cgroup = definition->systemd_cgroup},
 		.prepared = NO_PREPARED_SANDBOX,
 		.session = NO_SESSION,

@@ -34,7 +34,7 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 		   const struct pool_image *image, struct container *member, struct error *err)
 {
 	const char *shelf = pool_shelf(pool, POOL_WARMING_FOLDER),
-		   *id = clone_name(pool->arena, pool->name);
+		   *id = sandbox_new_id(pool->arena, pool->name);
 	struct member_output output = NO_MEMBER_OUTPUT;
 	struct session clone = NO_SESSION;
 	const struct clone_order order = {{shelf, id, definition->criu},

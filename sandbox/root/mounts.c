@@ -10,7 +10,6 @@
 #include "runtime/tiers/tiers.h"
 #include "sandbox/root/programs.h"
 
-#define INIT_NAME "runcage-init"
 #define NOBODY 65534
 #define PROCESSORS "/sys/devices/system/cpu"
 

@@ -13,6 +13,7 @@
 #define SANDBOX_USER "sandbox"
 #define SANDBOX_HOME "/home/sandbox"
 #define SANDBOX_WORKSPACE "/workspace"
+#define INIT_NAME "runcage-init"
 #define SANDBOX_INIT "/.runcage-init"
 
 struct mount_point {

@@ -1,15 +1,12 @@
 #include "sandbox/session/clone.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
-#include <sys/random.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "runtime/state/name_files.h"
-#include "sandbox/session/eval.h"
 #include "sandbox/session/host_name.h"
+#include "sandbox/session/interpreter.h"
 
 static const struct schema config_pointer = SCHEMA_POINTER(oci_config_schema);
 static const struct schema profile_pointer = SCHEMA_POINTER(stored_profile_schema);
@@ -21,6 +18,7 @@ static const struct schema_field fields[] = {
 	FIELD(systemd_cgroup, "systemdCgroup", schema_bool),
 	FIELD(config, "config", config_pointer, SCHEMA_REQUIRED),
 	FIELD(profile, "profile", profile_pointer, SCHEMA_REQUIRED),
+	FIELD(has_door, "hasDoor", schema_bool),
 	FIELD(changes, "changes", change_list_schema),
 	FIELD(session, "session", session_pointer),
 	{},
@@ -46,7 +44,7 @@ int blueprint_take(struct container *container, const struct session_settings *s
 		return err->code;
 	*blueprint = (struct blueprint){container->record.bundle, container->record.systemd_cgroup,
 					copy_config(container->arena, container->config),
-					container->profile};
+					container->profile, container->record.has_door};
 	name_files_undo_redirect(container, blueprint->config);
 	if (settings) {
 		blueprint->session = arena_new(container->arena, struct session_settings);
@@ -104,15 +102,6 @@ int clone_check_separable(const struct oci_config *config, struct error *err)
 	return 0;
 }
 
-const char *clone_name(struct arena *arena, const char *prefix)
-{
-	uint64_t number;
-
-	if (getrandom(&number, sizeof(number), GRND_INSECURE) < 0)
-		number = (uint64_t)getpid() << 40 ^ clock_now_ms();
-	return arena_printf(arena, "%.40s-%016" PRIx64, prefix, number);
-}
-
 struct create_request clone_request(struct arena *arena, const struct blueprint *blueprint,
 				    const char *root, const char *id)
 {
@@ -127,6 +116,7 @@ struct create_request clone_request(struct arena *arena, const struct blueprint 
 				       config,
 				       blueprint->profile,
 				       .systemd_cgroup = blueprint->systemd_cgroup,
+				       .has_door = blueprint->has_door,
 				       .own_approval = true,
 				       .is_tightened = true};
 }
@@ -162,18 +152,6 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		return 0;
 	container_abandon(&clone->container);
 	return err->code;
-}
-
-int create_without_streams(struct arena *arena, const struct prepared_container *prepared,
-			   struct container *container, struct error *err)
-{
-	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
-	auto_process struct launched_process init = NO_PROCESS;
-
-	if (null < 0)
-		return fail(err, null, "open /dev/null");
-	return container_create(arena, prepared, &(struct launch_io){{null, null, null}}, container,
-				&init, err);
 }
 
 void container_abandon(struct container *container)

@@ -10,6 +10,7 @@ struct blueprint {
 	bool systemd_cgroup;
 	struct oci_config *config;
 	struct profile *profile;
+	bool has_door;
 	change_list changes;
 	/* NULL unless it is a session. */
 	struct session_settings *session;
@@ -23,9 +24,6 @@ int blueprint_take(struct container *container, const struct session_settings *s
 
 /* Pure. Refuses a config whose clones would share a namespace, or anything that they can write. */
 int clone_check_separable(const struct oci_config *config, struct error *err);
-
-/* An id that nothing else has, and that can be a host name. */
-const char *clone_name(struct arena *arena, const char *prefix);
 
 /* For the blueprint's config under a new id, with a cgroup of its own. */
 struct create_request clone_request(struct arena *arena, const struct blueprint *blueprint,
@@ -43,10 +41,6 @@ struct clone_order {
 /* It comes back running and locked, with its id as its host name, and reseeded if a session. */
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err);
-
-/* container_create() with /dev/null for all three streams. */
-int create_without_streams(struct arena *arena, const struct prepared_container *prepared,
-			   struct container *container, struct error *err);
 
 /* After a failure: destroys and closes it, whatever lock is held, and can only warn. */
 void container_abandon(struct container *container);

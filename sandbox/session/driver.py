@@ -1,7 +1,7 @@
 """The interpreter's side of a session: runs cells, one at a time, like a notebook.
 
-Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a file with its
-text, and a file for the reply, whose format reply.h gives. One byte back says that it is done.
+Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a pipe with its
+text, and one for the reply, whose format reply.h gives. One byte back says that it is done.
 The text's first line has a verb, which is cell, preload or reseed, and the limit on each field.
 A message with no descriptors says that the cell under way is being interrupted.
 This runs with the workload's rights and at its mercy, so nothing outside relies on it.

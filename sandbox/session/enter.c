@@ -112,8 +112,7 @@ int session_approve(const struct container *container, struct approval approval,
 {
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace =
-		workspace_open(container->record.init.pid, SANDBOX_WORKSPACE, err);
+	auto_close int workspace = container_open_path(container, SANDBOX_WORKSPACE, err);
 	return workspace < 0 ? workspace : sandbox_approve(container, workspace, approval, err);
 }
 
@@ -125,8 +124,7 @@ int session_approve_call(struct session *session, const struct session_address *
 
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace =
-		workspace_open(container->record.init.pid, SANDBOX_WORKSPACE, err);
+	auto_close int workspace = container_open_path(container, SANDBOX_WORKSPACE, err);
 	container_unlock(container);
 	if (workspace < 0 || sandbox_approve(container, workspace, approval, err) < 0)
 		return err->code;

@@ -23,15 +23,23 @@ static int copy(struct session *session, const struct blueprint *blueprint,
 	return err->code;
 }
 
-int session_fork(struct session *session, const char *new_id, const char *criu, struct error *err)
+int session_fork(struct arena *arena, const struct session_address *original, const char *new_id,
+		 struct error *err)
 {
-	struct container *container = &session->container;
-	const struct session_address address = {container->root, new_id, criu};
+	const struct session_address address = {original->root, new_id, original->criu};
+	auto_session struct session session = NO_SESSION;
+	struct container *container = &session.container;
 	struct blueprint blueprint;
-	int result = container_check_unused(container->arena, container->root, new_id, err)
-			     ?: blueprint_take(container, &session->settings, &blueprint, err)
+
+	if (session_enter(arena, original, LOCK_EXCLUSIVE, &session, err) < 0 ||
+	    tier_require(container_tier(container), TIER_POOLS, err) < 0 ||
+	    session_approve_call(&session, original, LOCK_EXCLUSIVE, (struct approval){"fork"},
+				 err) < 0)
+		return err->code;
+	int result = container_check_unused(arena, container->root, new_id, err)
+			     ?: blueprint_take(container, &session.settings, &blueprint, err)
 			     ?: clone_check_separable(container->config, err)
-			     ?: copy(session, &blueprint, &address, err);
+			     ?: copy(&session, &blueprint, &address, err);
 
 	if (container->record.hibernation.image)
 		remove_tree_at(AT_FDCWD, container->record.hibernation.image);

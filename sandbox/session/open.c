@@ -1,10 +1,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
+#include "sandbox/call/download.h"
+#include "sandbox/call/upload.h"
 #include "sandbox/janitor.h"
 #include "sandbox/session/clone.h"
-#include "sandbox/session/eval.h"
 #include "sandbox/session/host_name.h"
+#include "sandbox/session/interpreter.h"
 
 /* The init, the process that attends a command, and the command. */
 #define MIN_PIDS 3
@@ -13,29 +15,54 @@ int session_prepare(struct arena *arena, const struct sandbox_request *request,
 		    const struct session_options *options, struct prepared_sandbox *sandbox,
 		    struct error *err)
 {
-	struct sandbox_request own = *request;
-	struct workspace_input input;
-
 	if (options->sandbox.tty)
 		return refuse(err, "--tty: a session has no terminal; use `runcage exec --tty`");
 	if (options->sandbox.pids.value && options->sandbox.pids.value < MIN_PIDS)
 		return refuse(err, "--pids: a session needs at least %d to run a command",
 			      MIN_PIDS);
-	for_each(text, options->sandbox.inputs)
-		if (workspace_parse_input(arena, *text, &input, err) < 0)
-			return err->code;
-	/* Once the inputs are in, so that what is shown is what runs. */
-	own.create.own_approval = true;
-	return sandbox_prepare(arena, &own, sandbox, err);
+	return inputs_parse(arena, &options->sandbox.inputs, &(input_list){}, err)
+		       ?: sandbox_prepare(arena, request, sandbox, err);
 }
 
-static int settle(struct arena *arena, const struct prepared_sandbox *sandbox,
-		  const struct session_options *options, struct session_settings *settings,
-		  struct error *err)
+static int bring_up(struct session *session, struct guest *guest,
+		    const struct session_options *options, struct error *err)
 {
+	struct container *container = &session->container;
+	struct session_settings *settings = &session->settings;
 	const char *output = options->sandbox.output;
+	const struct approval approval = {"start", .command = &(string_list){},
+					  .code = options->preload};
+	auto_janitor struct janitor janitor = {-1};
+	input_list inputs = {};
 
-	*settings = (struct session_settings){
+	if (janitor_start(container->root, container->id, &janitor, err) < 0 ||
+	    guest_open(guest, container, settings->limits, err) < 0 ||
+	    guest_choose_output(guest, output, err) < 0)
+		return err->code;
+	if (output && !(settings->output = path_resolve(container->arena, output)))
+		return fail(err, -errno, "--output %s", output);
+	/* As its copies will. Only root can make those. */
+	if (caller_is_host_root() && !(container_tier(container)->lacks & TIER_POOLS))
+		session_learn_host_name(container);
+	guest->is_absent = true;
+	if (session_settings_write(container, settings, err) < 0 ||
+	    inputs_parse(container->arena, &options->sandbox.inputs, &inputs, err) < 0 ||
+	    guest_put(guest, &inputs, err) < 0 || container_start(container, err) < 0 ||
+	    session_approve(container, approval, err) < 0 ||
+	    container_lock(container, LOCK_SHARED, err) < 0 ||
+	    (settings->python && session_start_interpreter(session, err) < 0))
+		return err->code;
+	/* What is there now is no call's work. */
+	guest->is_absent = false;
+	return guest_get_changes(guest, 0, NULL, err);
+}
+
+int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
+		  const struct session_options *options, struct session *session, struct error *err)
+{
+	struct guest guest = NO_GUEST;
+
+	session->settings = (struct session_settings){
 		.version = SESSION_VERSION,
 		.python = options->python || options->preload,
 		.preload = options->preload,
@@ -44,57 +71,14 @@ static int settle(struct arena *arena, const struct prepared_sandbox *sandbox,
 		.limits = sandbox->limits,
 		.max_output = options->sandbox.max_output,
 	};
-	if (!output)
-		return 0;
-	int result = make_directories(output, 0755) ?: or_errno(access(output, W_OK));
-	if (result == 0 && !(settings->output = path_resolve(arena, output)))
-		result = -errno;
-	return result < 0 ? fail(err, result, "--output %s", output) : 0;
-}
-
-static int put_inputs(const struct session *session, const string_list *inputs, struct error *err)
-{
-	const struct container *container = &session->container;
-	struct workspace_input input;
-
-	for_each(text, *inputs)
-		if (workspace_parse_input(container->arena, *text, &input, err) < 0 ||
-		    session_put(session, input.path, input.name, err) < 0)
-			return err->code;
-	return 0;
-}
-
-static int bring_up(struct session *session, const struct session_options *options,
-		    struct error *err)
-{
-	struct container *container = &session->container;
-	const struct approval approval = {"start", .command = &(string_list){},
-					  .code = options->preload};
-	auto_janitor struct janitor janitor = {-1};
-
-	if (janitor_start(container->root, container->id, &janitor, err) < 0)
+	if (sandbox_create(arena, &sandbox->container, (struct launch_io){}, &session->container,
+			   NULL, err) < 0)
 		return err->code;
-	/* As its copies will. Only root can make those. */
-	if (caller_is_host_root())
-		session_learn_host_name(container);
-	if (session_settings_write(container, &session->settings, err) < 0 ||
-	    put_inputs(session, &options->sandbox.inputs, err) < 0 ||
-	    container_start(container, err) < 0 || session_approve(container, approval, err) < 0 ||
-	    container_lock(container, LOCK_SHARED, err) < 0)
-		return err->code;
-	return session->settings.python ? session_start_interpreter(session, err) : 0;
-}
-
-int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
-		  const struct session_options *options, struct session *session, struct error *err)
-{
-	if (settle(arena, sandbox, options, &session->settings, err) < 0 ||
-	    create_without_streams(arena, &sandbox->container, &session->container, err) < 0)
-		return err->code;
-	if (bring_up(session, options, err) == 0)
-		return 0;
-	container_abandon(&session->container);
-	return err->code;
+	int result = bring_up(session, &guest, options, err);
+	guest_close(&guest);
+	if (result < 0)
+		container_abandon(&session->container);
+	return result;
 }
 
 int session_open(struct arena *arena, const struct sandbox_request *request,
@@ -125,7 +109,20 @@ static bool is_half_made(struct container *container)
 	return process && process->args.count == 1 && text_is(process->args.items[0], SANDBOX_INIT);
 }
 
-int session_close(struct arena *arena, const struct session_address *address, struct error *err)
+static bool may_owe_files(struct container *container)
+{
+	struct session_settings settings;
+	struct error ignored;
+
+	if (container_lock(container, UNLOCKED, &ignored) < 0 || !container->record.has_door ||
+	    session_settings_read(container, &settings, &ignored) < 0 || !settings.output)
+		return false;
+	enum container_status status = container_status(container);
+	return status == STATUS_RUNNING || status == STATUS_PAUSED;
+}
+
+int session_close(struct arena *arena, const struct session_address *address,
+		  struct file_report *report, struct error *err)
 {
 	auto_container struct container container = NO_CONTAINER;
 
@@ -134,5 +131,9 @@ int session_close(struct arena *arena, const struct session_address *address, st
 	if (faccessat(container.dir, SESSION_FILE, F_OK, 0) < 0 && !is_half_made(&container))
 		return refuse(err, "container %s is not a session; use `runcage delete`",
 			      address->id);
+	if (may_owe_files(&container) && session_copy_changes(arena, address, report, err) < 0 &&
+	    may_owe_files(&container))
+		return fail_within(err, "session %s stays open (`runcage delete --force` ends it)",
+				   address->id);
 	return container_delete(address->root, address->id, true, err);
 }

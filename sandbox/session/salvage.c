@@ -1,4 +1,5 @@
 /* A session that cannot be resumed goes on in a new container, with its files. */
+#include "base/program.h"
 #include "sandbox/janitor.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/host_name.h"
@@ -29,12 +30,18 @@ int session_salvage(struct session *session, const char *criu, struct error *err
 
 	if (blueprint_take(&session->container, NULL, &blueprint, err) < 0)
 		return err->code;
+	/* With this build's guest, whichever the session had. */
+	blueprint.has_door = true;
+	for_each(mount, blueprint.config->mounts)
+		if (text_is(mount->destination, SANDBOX_INIT) &&
+		    companion_find(arena, INIT_NAME, &mount->source, err) < 0)
+			return err->code;
 	const struct create_request request = clone_request(
-		arena, &blueprint, session->container.root, clone_name(arena, "salvage"));
+		arena, &blueprint, session->container.root, sandbox_new_id(arena, "salvage"));
 	if (container_prepare(arena, &request, &prepared, err) < 0)
 		return err->code;
 	prepared.changes = blueprint.changes;
-	if (create_without_streams(arena, &prepared, &fresh.container, err) < 0)
+	if (sandbox_create(arena, &prepared, (struct launch_io){}, &fresh.container, NULL, err) < 0)
 		return err->code;
 	if (take_over(session, &fresh, &prepared.plan, criu, err) == 0)
 		return 0;

@@ -19,8 +19,7 @@ static int unpack(const struct container *fresh, const struct plan *plan, const 
 	for_each(step, plan->filesystem.mounts) {
 		if (step->kind != MOUNT_SCRATCH)
 			continue;
-		auto_close int folder =
-			workspace_open(fresh->record.init.pid, step->destination, err);
+		auto_close int folder = container_open_path(fresh, step->destination, err);
 		if (folder < 0)
 			return folder;
 		const char *words[] = {

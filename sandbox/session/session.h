@@ -2,9 +2,9 @@
 #pragma once
 
 #include "sandbox/approval.h"
+#include "sandbox/call/call.h"
 #include "sandbox/config.h"
 #include "sandbox/session/settings.h"
-#include "sandbox/workspace/workspace.h"
 
 struct session_options {
 	struct sandbox_options sandbox;
@@ -63,14 +63,20 @@ int session_approve_call(struct session *session, const struct session_address *
 /* For a hibernated session that CRIU cannot restore: a new container with its id and its files. */
 int session_salvage(struct session *session, const char *criu, struct error *err);
 
+/* Each of these enters the session and leaves it again. */
+int session_call(struct arena *arena, const struct session_address *address,
+		 const struct call *call, struct verdict *verdict, struct error *err);
 /* `name` may be NULL, for the file's own. */
-int session_put(const struct session *session, const char *path, const char *name,
-		struct error *err);
-/* Fills in `report`, whose `skipped` the caller shows. */
-int session_get(const struct session *session, const char *name, const char *path,
-		struct file_report *report, struct error *err);
-
-/* Needs the exclusive lock. */
-int session_fork(struct session *session, const char *new_id, const char *criu, struct error *err);
-
-int session_close(struct arena *arena, const struct session_address *address, struct error *err);
+int session_put(struct arena *arena, const struct session_address *address, const char *path,
+		const char *name, struct error *err);
+/* These three fill in `report`, whose `skipped` the caller shows. */
+int session_get(struct arena *arena, const struct session_address *address, const char *name,
+		const char *path, struct file_report *report, struct error *err);
+/* To its --output: what has changed since the last call. */
+int session_copy_changes(struct arena *arena, const struct session_address *address,
+			 struct file_report *report, struct error *err);
+/* Does that first, and keeps the session if it fails. */
+int session_close(struct arena *arena, const struct session_address *address,
+		  struct file_report *report, struct error *err);
+int session_fork(struct arena *arena, const struct session_address *original, const char *new_id,
+		 struct error *err);

@@ -1,5 +1,5 @@
 library_sources += \
-	%D%/copy.c \
+	%D%/draft.c \
 	%D%/list.c \
-	%D%/paths.h \
+	%D%/paths.c \
 	%D%/workspace.h

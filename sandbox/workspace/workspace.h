@@ -1,67 +1,87 @@
 /*
- * Files into and out of a sandbox's /workspace, given as a descriptor. The tree is hostile and may
- * be changing: no link in it is followed, no other mount is entered, and all work is bounded.
+ * Trees of files, such as a sandbox's /workspace, for both the guest and the host. A tree may be
+ * hostile and changing: no link in it is followed, no other mount is entered, and work is bounded.
  */
 #pragma once
 
-#include <sys/types.h>
+#include <stdint.h>
+#include <sys/stat.h>
 
-#include "base/schema.h"
+#include "base/arena.h"
 
-struct workspace_input {
-	const char *path;
-	/* Relative to the workspace. */
-	const char *name;
+#define MAX_ENTRIES 50000
+#define MAX_DEPTH 32
+#define MAX_PATH_BYTES 1024
+
+/* Whether it is UTF-8 without control characters. */
+bool name_is_plain(const char *name);
+/* Whether it is relative, and has no "..". */
+bool name_stays_inside(const char *name);
+
+/* Like openat() from `top`, but -ELOOP at any link and -EXDEV at another mount. */
+int open_beneath(int top, const char *path, int flags);
+/* The folder that holds `path`, with O_PATH. What is missing on the way may be made. */
+int open_parent(int top, const char *path, bool make);
+
+enum entry_kind {
+	ENTRY_FILE,
+	ENTRY_FOLDER,
+	/* The rest never leave a sandbox, and their names say why. */
+	ENTRY_LINK,
+	ENTRY_SPECIAL,
+	ENTRY_ODD_NAME,
+	ENTRY_UNREADABLE,
+	ENTRY_TOO_LARGE,
+	ENTRY_TOO_DEEP,
+	ENTRY_TOO_MANY,
+	ENTRY_KINDS,
 };
+extern const char *const entry_kind_names[ENTRY_KINDS];
 
-/* Opens a folder, such as SANDBOX_WORKSPACE, of a running init. It outlives the container. */
-int workspace_open(pid_t init, const char *path, struct error *err);
-
-/* Reads PATH[:NAME], and checks that PATH is a file or a folder. */
-int workspace_parse_input(struct arena *arena, const char *text, struct workspace_input *input,
-			  struct error *err);
-
-/* Copies a file or a folder in, over what has its name, for the owner of the workspace. */
-int workspace_put(int workspace, const struct workspace_input *input, struct error *err);
-
-struct workspace_file {
+struct tree_entry {
 	const char *path;
+	enum entry_kind kind;
+	bool is_executable;
+	bool has_other_names;
+	/* Whether it is larger than the space that it takes. */
+	bool is_sparse;
 	uint64_t size;
-	/* Whether it is larger than the space that it takes, being sparse or having other names. */
-	bool inflated;
-	/* Changes when the file does. */
-	uint64_t stamp;
+	/* In nanoseconds since 1970: mtime and ctime. */
+	int64_t modified, touched;
+};
+typedef ARRAY(struct tree_entry) entry_list;
+
+static inline int64_t nanoseconds(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
+struct listing {
+	struct arena *arena;
+	/* Unless NULL, told of each folder before that is read. */
+	void (*entering)(const char *path);
+	/* Sorted by path. A folder is there only if it is empty. */
+	entry_list entries;
+	/* With all the folders. */
+	size_t seen;
 };
 
-struct file_report {
-	/* The regular files, sorted by path. */
-	ARRAY(struct workspace_file) files;
-	/* The path of everything else but folders, and why it was left out. */
-	string_map skipped;
+/* Adds `path` ("." for everything) and what is beneath it. Fails only if `path` cannot be found. */
+int workspace_list(int top, const char *path, struct listing *listing);
+
+/* Writes a file under a draft's name, so that a failure leaves what had the name before. */
+struct draft {
+	int file, folder;
+	char name[32];
 };
+// clang-format off
+#define NO_DRAFT {.file = -1, .folder = -1}
+// clang-format on
 
-/* Lists `name` ("." for everything) and what is beneath it. */
-void workspace_list(struct arena *arena, int workspace, const char *name,
-		    struct file_report *report);
+/* Makes the folders on the way to `path`. */
+int draft_open(int top, const char *path, bool is_executable, struct draft *draft);
+/* Gives it the last part of `path` as its name, and closes it. */
+int draft_commit(struct draft *draft, const char *path);
+void draft_discard(struct draft *draft);
 
-/*
- * Adds each file's content to its stamp: a write through a shared mapping changes no time on a
- * tmpfs. Given `before`, which was stamped the same way, it reads only the files that look
- * unchanged.
- */
-void workspace_stamp_contents(int workspace, struct file_report *report,
-			      const struct file_report *before);
-
-/* Leaves in `report` only what is new or changed since `before`. */
-void workspace_keep_changes(struct file_report *report, const struct file_report *before);
-
-/* Moves to `skipped` the inflated files that would take the total over `budget` bytes. */
-void workspace_keep_within(struct arena *arena, struct file_report *report, uint64_t budget);
-
-/* Copies one file of a report to `path` beneath the host's `folder`, following no link there. */
-int workspace_get(int workspace, const struct workspace_file *file, int folder, const char *path);
-
-/* Copies all the files of a report. One that cannot be is moved to `skipped`. Fails, having tried
- * all, if that was the fault of the host. */
-int workspace_get_all(struct arena *arena, int workspace, struct file_report *report, int folder,
-		      struct error *err);
+int make_folder_beneath(int top, const char *path);

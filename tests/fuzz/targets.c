@@ -9,8 +9,10 @@
 #include "runtime/monitor/egress/inspection.h"
 #include "runtime/plan/plan.h"
 #include "runtime/state/record.h"
-#include "sandbox/session/reply.h"
-#include "shim/frame.h"
+#include "sandbox/call/reply.h"
+#include "sandbox/stream/answer.h"
+#include "sandbox/workspace/workspace.h"
+#include "shim/ttrpc.h"
 #include "spec/tighten.h"
 
 #define require(condition) ((condition) ? (void)0 : abort())
@@ -134,12 +136,12 @@ static size_t piece_at(const struct input *input, size_t at)
 
 static void fuzz_ttrpc(const struct input *input)
 {
-	struct frame_reader reader = {};
-	struct frame frame;
+	struct ttrpc_reader reader = {};
+	struct ttrpc_frame frame;
 
 	for (size_t at = 1; at < input->size; at += piece_at(input, at)) {
 		buffer_add(&reader.bytes, input->bytes + at, piece_at(input, at));
-		while (frame_reader_next(&reader, &frame))
+		while (ttrpc_reader_next(&reader, &frame))
 			if (!frame.oversized && frame.size)
 				require(memmem(input->bytes, input->size, frame.payload,
 					       frame.size));
@@ -191,6 +193,32 @@ static void fuzz_reply(const struct input *input)
 			 field->bytes + field->size <= input->bytes + input->size));
 }
 
+/* The first byte says what was asked. */
+static void fuzz_stream(const struct input *input)
+{
+	const unsigned asked = input->size ? (unsigned char)input->bytes[0] : 0;
+	struct answer answer = {{asked & 7, asked >> 3, .budget = 100}};
+	uint64_t content = 0;
+	struct frame frame;
+	int size;
+
+	for (size_t at = 1; at < input->size; at += size) {
+		if ((size = frame_parse(input->bytes + at, input->size - at, &frame)) <= 0)
+			return;
+		require((size_t)size <= input->size - at && frame.size <= FRAME_MAX_BYTES);
+		const char *bytes =
+			arena_copy(input->arena, input->bytes + at + sizeof(frame), frame.size);
+		if (!answer_accepts(&answer, &frame, bytes))
+			return;
+		content +=
+			frame.type == FRAME_DATA && frame.channel == CHANNEL_FILE ? frame.size : 0;
+		require(content <= answer.request.budget);
+		if (frame.type == FRAME_ENTRY && frame.entry.kind <= ENTRY_FOLDER)
+			require(*bytes != '/' && !strchr(bytes, '\n') &&
+				!strstr(arena_printf(input->arena, "/%s/", bytes), "/../"));
+	}
+}
+
 static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
@@ -198,6 +226,7 @@ static const struct target {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
 	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
+	{"stream", fuzz_stream},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness import TOP, default_config, execute, program
+from harness import TOP, default_config, execute, frames, program
 from harness.podman_profile import podman_seccomp
 
 SECONDS = int(os.environ.get("RUNCAGE_FUZZ_SECONDS", 0))
@@ -48,7 +48,7 @@ def samples(name):
 def write_dictionary(path):
     """The keys and words of the formats, which are looked up in tables and so hard to guess."""
     sources = [*TOP.glob("spec/*.c"), *TOP.glob("runtime/plan/*.c"),
-               TOP / "runtime/lifecycle/record.c", TOP / "runtime/checkpoint/manifest.c"]
+               TOP / "runtime/state/record.c", TOP / "runtime/checkpoint/manifest.c"]
     words = {word for source in sources for word in re.findall(r'"([\w./=-]{2,48})"',
                                                                source.read_text())}
     path.write_text("".join(f'"{word}"\n"\\"{word}\\":"\n' for word in sorted(words)))
@@ -100,6 +100,9 @@ SEEDS = {
     "ttrpc": lambda *_: [b"\x03" + (struct.pack(">IIBB", 4, 1, 1, 0) + b"body") * 2],
     "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
     "reply": lambda *_: [struct.pack("<II2s3i", 1, 2, b"42", -1, -1, -1)],
+    "stream": lambda *_: [
+        b"\xc0" + frames.data(frames.OUTPUT, b"out") + frames.outcome()
+        + frames.file("a/b", b"text") + frames.entry("link", frames.LINK) + frames.done()],
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [
         b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "

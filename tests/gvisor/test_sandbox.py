@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import require
+from harness import require, wait_until
 
 SANDBOX = ["sandbox", "--isolation", "gvisor"]
 THREADS = """
@@ -138,3 +138,29 @@ def test_a_missing_runsc_is_refused(runtime):
 
 def test_an_ordinary_user_is_refused(runtime, user):
     assert "without root" in runtime.as_user(user).fails(*SANDBOX, "true")
+
+
+def test_a_crash_is_named_in_the_verdict(runtime, wrap_runsc, tmp_path):
+    wrap_runsc("", "--panic-signal=12")
+    child = runtime.spawn(*SANDBOX, "--json", "--output", tmp_path / "out", "--mount",
+                          f"{tmp_path}:/host:rw", "sh", "-c", "touch file /host/ran; sleep 600")
+    wait_until((tmp_path / "ran").exists)
+    runtime("kill", *runtime.ids(), "USR2")
+    found = json.loads(child.communicate()[0])
+    assert found["message"].startswith("gVisor crashed: ") and found["signal"] == "SIGKILL"
+    assert (tmp_path / "out/file").exists()
+    runtime.assert_clean()
+
+
+def test_a_terminal(runtime):
+    child = runtime.spawn(*SANDBOX, "--tty", "sh", "-c", "tty; exec sleep 600")
+    assert child.stdout.readline() == "/dev/pts/0\n"
+    child.communicate("\3")
+    assert child.returncode == 128 + signal.SIGINT
+
+
+def test_a_session_cannot_be_forked(runtime):
+    runtime("session", "open", "one", "--isolation", "gvisor")
+    assert "gvisor does not support pools or fork" in runtime.fails("session", "fork", "one", "two")
+    runtime("session", "close", "one")
+    runtime.assert_clean()

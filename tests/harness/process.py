@@ -34,6 +34,16 @@ def is_alive(pid):
         return False
 
 
+def child_named(pid, name):
+    """The folder in /proc of that child of the process, once it has one."""
+    def find():
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        return [folder for child in children
+                if ((folder := Path("/proc", child)) / "comm").read_text() == f"{name}\n"]
+    wait_until(find, name)
+    return find()[0]
+
+
 def execute(*argv, check=True, timeout=TIMEOUT, **options):
     """subprocess.run that captures text, gives no input, and shows the output of a failure."""
     argv = [str(arg) for arg in argv]

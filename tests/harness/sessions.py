@@ -57,6 +57,11 @@ class Session(Container):
     def paused(self):
         return self.state().get("annotations", {}).get("org.runcage.paused")
 
+    def rest(self, tier):
+        """Pauses it as deeply as the tier can. The next call wakes it."""
+        self("pause")
+        assert self.paused == {"namespaces": "hibernated", "gvisor": "frozen"}[tier]
+
     def programs(self):
         return self.sh("cat /proc/[0-9]*/comm 2>/dev/null || true").split()
 
@@ -115,12 +120,22 @@ def tidy(runtime):
     runtime.assert_clean()
 
 
+@pytest.fixture(params=["namespaces", "gvisor"])
+def tier(request, monkeypatch):
+    """A test that uses this runs once for each, and its sessions are opened there."""
+    if request.param == "gvisor":
+        monkeypatch.setenv("PATH", f"{tool('runsc').parent}:{os.environ['PATH']}")
+    return request.param
+
+
 @pytest.fixture
-def open_session(runtime, validator, tidy):
+def open_session(request, runtime, validator, tidy):
+    tier = request.getfixturevalue("tier") if "tier" in request.fixturenames else "namespaces"
+
     def open_session(*options, using=runtime):
         tidy(using)
         session = Session(using, unique("session"), validator)
-        session.call("open", *options)
+        session.call("open", "--isolation", tier, *options)
         return session
     return open_session
 

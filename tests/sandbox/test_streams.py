@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
+from harness.process import child_named
 
 BACKGROUND = "setsid sleep 600 & (sleep 600 &); echo started; sleep 600"
 
@@ -45,11 +46,11 @@ def test_any_bytes_make_valid_json(sandbox):
 
 
 def test_a_flood_keeps_both_ends_in_bounded_memory(sandbox):
-    child = sandbox.started("echo first; head -c 300M /dev/zero; echo last; read _",
-                            "--max-output", "1K")
-    process = Path(f"/proc/{child.pid}")
-    wait_until(lambda: int((process / "io").read_text().split()[1]) > 300 << 20, "the flood")
-    assert int((process / "status").read_text().split("VmHWM:")[1].split()[0]) < 10_000
+    child = sandbox.started("echo first; head -c 300M /dev/zero; echo last; echo flooded >&2; "
+                            "read _", "--max-output", "1K")
+    assert child.stderr.readline() == "flooded\n"
+    for process in Path(f"/proc/{child.pid}"), child_named(child.pid, "runcage-reader"):
+        assert int((process / "status").read_text().split("VmHWM:")[1].split()[0]) < 10_000
     child.stdin.close()
     assert child.stdout.read().endswith("\0last\n")
 
@@ -142,6 +143,18 @@ def test_it_is_a_container_like_any_other(sandbox):
 
 def test_a_terminal_gets_the_end_of_piped_input(sandbox):
     assert sandbox("--tty", "wc", "-l", input="a\nb\n").stdout.split()[-1] == "2"
+    assert sandbox("--tty", "wc", "-c", input="abc").stdout.split()[-1] == "abc3"
+
+
+def test_a_command_that_closes_its_output_runs_on(sandbox):
+    verdict = sandbox.verdict("sh", "-c", "echo a; exec >&- <&-; sleep 0.1; echo b >&2; exit 4")
+    assert (verdict["stdout"], verdict["stderr"], verdict["exit_code"]) == ("a\n", "b\n", 4)
+
+
+def test_a_command_that_ends_is_not_timed_out_by_its_reader(sandbox):
+    child = sandbox.started("echo; head -c 200K /dev/zero", "--timeout", "20s", text=False)
+    wait_until(lambda: not sandbox.runtime.ids(), "the sandbox to end")
+    assert (len(child.stdout.read()), child.wait()) == (200 << 10, 0)
 
 
 def test_a_terminal(anyones_sandbox):

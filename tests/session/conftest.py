@@ -1,1 +1,2 @@
-from harness.sessions import criu, make_pool, open_session, session, tidy, validator  # noqa: F401
+from harness.sessions import (  # noqa: F401
+    criu, make_pool, open_session, session, tidy, tier, validator)

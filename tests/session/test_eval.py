@@ -3,6 +3,9 @@
 import pytest
 
 from harness import wait_until
+from harness.process import child_named
+
+pytestmark = pytest.mark.usefixtures("tier")
 
 
 def test_a_cell_gives_its_last_expression_and_keeps_its_variables(session):
@@ -47,10 +50,10 @@ def test_all_output_is_caught(session):
     assert len(verdict["result"]) <= 2048 and "[...]" in verdict["result"]
 
 
-def test_processes_of_a_cell(session):
+def test_processes_of_a_cell(session, tier):
     assert session.value("import multiprocessing\ndef square(n): return n * n\n"
                          "workers = multiprocessing.Pool(2)\nworkers.map(square, [3])") == "[9]"
-    session("pause", "--hibernate")
+    session.rest(tier)
     assert session.value("workers.map(print, ['late']), workers.map(square, [4])[0]") == (
         "([None], 16)")
     assert session.value("import os\nchild = os.fork()\nchild and os.waitpid(child, 0)[1]") == "0"
@@ -84,7 +87,7 @@ def test_a_cell_is_interrupted_when_its_caller_dies(session):
     ("import signal; signal.signal(2, signal.SIG_IGN)\nwhile True: pass", "timeout"),
 ])
 def test_a_lost_interpreter_is_reported_once_and_the_files_stay(open_session, code, status):
-    session = open_session("--preload", "loaded = 1", "--memory", "64M")
+    session = open_session("--preload", "loaded = 1", "--memory", "128M")
     session.value("gone = open('file', 'w').write('kept')")
     verdict = session.eval(code, "--timeout", "1s" if status == "timeout" else "30s")
     assert (verdict["status"], verdict["state_lost"]) == (status, True)
@@ -100,19 +103,27 @@ def test_a_loss_between_calls_is_reported_by_the_next(session):
     assert session.value("2") == "2"
 
 
-def test_a_reply_is_read_without_privileges(session):
-    caller = session.spawn("eval", "print('running'); 'x' * 10**6")  # more than its pipe holds
-    assert caller.stdout.read(9) == "running\n'"
-    status = open(f"/proc/{caller.pid}/status").read()
+def test_the_answer_is_read_without_privileges(session):
+    caller = session.spawn("eval", "import os\nprint('running')\nwhile not os.listdir(): pass")
+    assert caller.stdout.readline() == "running\n"
+    status = (child_named(caller.pid, "runcage-reader") / "status").read_text()
     assert "Uid:\t65534\t65534\t65534" in status and "CapPrm:\t0000000000000000" in status
-    caller.communicate()
+    assert "Seccomp:\t2" in status
+    assert "Uid:\t0\t0\t0" in open(f"/proc/{caller.pid}/status").read()
+    session.sh("touch done")
+    assert caller.communicate() == ("", "")
 
 
 def test_a_forged_reply_is_only_an_error(session):
     verdict = session.eval(
-        "import glob, os\n"
-        "for fd in glob.glob('/proc/self/fd/*'):\n"
-        "    if os.path.exists(fd) and 'runcage-reply' in os.readlink(fd):\n"
-        "        os.write(int(os.path.basename(fd)), b'\\1\\0\\0\\0\\xfe\\xff\\xff\\xff')")
+        "import os, sys\nframe = sys._getframe()\n"
+        "while 'reply' not in frame.f_locals: frame = frame.f_back\n"
+        "os.write(frame.f_locals['reply'], b'\\1\\0\\0\\0\\xfe\\xff\\xff\\xff')")
     assert verdict["error"]["type"] == "SessionError"
     assert session.value("1") == "1"
+
+
+def test_large_code_and_a_large_result(open_session):
+    session = open_session("--python", "--file-size", "1K")
+    result = session.call("eval", input=f"'{'x' * 3_000_000}'").stdout
+    assert result == f"'{'x' * 3_000_000}'\n"

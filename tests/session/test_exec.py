@@ -1,8 +1,11 @@
-"""Commands and files in a session, and its life as a container."""
+"""Commands in a session, and its life as a container."""
 
 import pytest
 
-from harness import wait_until
+from harness import BUILD, execute, wait_until
+
+pytestmark = pytest.mark.usefixtures("tier")
+in_namespaces = pytest.mark.parametrize("tier", ["namespaces"])
 
 ESCAPING = "setsid sleep 1000 & (sleep 1000 &); echo started; sleep 1000"
 
@@ -12,13 +15,14 @@ def test_files_stay_between_calls(open_session):
     verdict = session.verdict("exec", "--", "sh", "-c", "echo a >kept; echo b >/tmp/t; exit 3")
     assert (verdict["exit_status"], verdict["files"]) == (3, [{"path": "kept", "bytes": 2}])
     verdict = session.verdict("exec", "--", "cat", "kept", "/tmp/t", "-", input="c\n")
-    assert (verdict["stdout"], verdict["files"]) == ("a\nb\nc\n", [])
+    assert (verdict["stdout"], verdict["files"], verdict["exit_code"]) == ("a\nb\nc\n", [], 0)
     assert session.sh("echo reopened >/dev/stdout") == "reopened"
     assert session.verdict("exec", "--", "no-such-program")["exit_status"] == 127
     assert session.verdict("exec", "--", "sh", "-c", "kill -SEGV $$")["signal"] == "SIGSEGV"
     assert "--python" in session.fails("eval", "1")
 
 
+@in_namespaces
 def test_denied_calls_are_those_of_one_command(open_session):
     session = open_session()
     session("pause", "--hibernate")
@@ -26,6 +30,7 @@ def test_denied_calls_are_those_of_one_command(open_session):
     assert session.verdict("exec", "--", "true")["denied_syscalls"] == []
 
 
+@in_namespaces
 def test_an_ordinary_user_has_sessions_too(open_session, runtime, user):
     session = open_session("--preload", "x = 6", using=runtime.as_user(user))
     assert session.value("open('f', 'w').write('hi'); x * 7") == "42"
@@ -66,11 +71,11 @@ def test_a_command_that_stops_its_parent_is_still_ended(session):
     wait_until(lambda: "sleep" not in session.programs())
 
 
-def test_a_background_process_lives_on_and_its_output_reaches_no_call(session):
+def test_a_background_process_lives_on_and_its_output_reaches_no_call(session, tier):
     session.sh("(while :; do seq 30000; [ ! -e ask ] || mv ask answer; sleep 0.05; done) &")
-    for step in "", "hibernate":
-        if step:
-            session("pause", "--hibernate")
+    for rests in False, True:
+        if rests:
+            session.rest(tier)
         assert session.sh("rm -f answer; touch ask; until [ -e answer ]; do sleep 0.02; done") == ""
 
 
@@ -88,42 +93,12 @@ def test_limits_count_for_each_call(open_session):
                            "--disk", "8M")
     assert session.verdict("exec", "--", "cp", "/dev/zero", "full")["limits_hit"] == ["disk"]
     assert session.verdict("exec", "--", "rm", "full")["limits_hit"] == []
-    assert session.verdict("exec", "--", "tail", "/dev/zero")["status"] == "oom"
+    assert session.verdict("exec", "--cpu-time", "0", "--", "tail", "/dev/zero")["status"] == "oom"
     assert session.verdict("exec", "--", "seq", "9999")["limits_hit"] == ["output"]
     assert session.verdict("exec", "--", "sh", "-c", "while :; do :; done")["status"] == "cpu_time"
     verdict = session.verdict("exec", "--", "echo", "fine")
     assert (verdict["stdout"], verdict["limits_hit"]) == ("fine\n", [])
     assert verdict["cpu_ms"] < 400
-
-
-def test_put_and_get(open_session, tmp_path):
-    (tmp_path / "tree/deep").mkdir(parents=True)
-    (tmp_path / "tree/deep/file").write_bytes(b"\0\xff")
-    session = open_session("--input", tmp_path / "tree", "--output", tmp_path / "changed")
-    session.call("put", tmp_path / "tree/deep/file")
-    session.call("put", tmp_path / "tree/deep/file", "new/name")
-    session.sh("cat file new/name tree/deep/file >tree/all; echo >>file")
-    assert sorted(path.name for path in (tmp_path / "changed").rglob("*")) == [
-        "all", "file", "tree"]
-    session.call("get", "/workspace/tree/all", tmp_path / "one")
-    assert (tmp_path / "one").read_bytes() == b"\0\xff" * 3
-    session.call("get", "tree", tmp_path / "copy")
-    assert (tmp_path / "copy/deep/file").read_bytes() == b"\0\xff"
-
-
-def test_transfers_follow_no_link(open_session, tmp_path):
-    secret, gift = tmp_path / "secret", tmp_path / "gift"
-    secret.write_text("secret")
-    gift.write_text("gift")
-    session = open_session()
-    session.sh(f"ln -s {secret} link; ln -s {tmp_path} folder; mkfifo fifo")
-    for name in "link", "folder/secret", "fifo", "../etc/passwd", "missing":
-        assert name in session.fails("get", name, tmp_path / "got")
-    assert not (tmp_path / "got").exists()
-    session.fails("put", gift, "folder/secret")
-    session.fails("put", gift, "../tmp/gift")
-    session.call("put", gift, "link")
-    assert (secret.read_text(), session.sh("cat link")) == ("secret", "gift")
 
 
 def test_it_is_an_ordinary_container(open_session, runtime, bundle):
@@ -149,11 +124,41 @@ def test_it_is_an_ordinary_container(open_session, runtime, bundle):
     (["--input", "/no/such/file"], "/no/such/file"),
     (["--tty"], "--tty"),
 ])
-def test_a_failed_open_leaves_nothing(runtime, options, words):
-    assert words in runtime.fails("session", "open", "never", *options)
+def test_a_failed_open_leaves_nothing(runtime, tier, options, words):
+    assert words in runtime.fails("session", "open", "never", "--isolation", tier, *options)
     runtime.assert_clean()
 
 
 def test_a_lifetime_ends_a_forgotten_session(open_session, runtime):
     open_session("--lifetime", "1s", "--idle-pause", "200ms")
     wait_until(lambda: not runtime.ids())
+
+
+def test_a_call_that_the_lifetime_ends_says_so(open_session, tmp_path):
+    session = open_session("--lifetime", "2s", "--output", tmp_path / "out")
+    verdict = session.verdict("exec", "--", "sh", "-c", "echo half | tee file; sleep 1000")
+    assert (verdict["signal"], verdict["limits_hit"]) == ("SIGKILL", ["lifetime"])
+    assert "lifetime" in verdict["message"] and verdict["stdout"] == "half\n"
+    assert (tmp_path / "out/file").read_text() == "half\n"
+
+
+def test_a_write_to_a_disk_that_is_full_already(open_session):
+    session = open_session("--disk", "4M")
+    session.sh("touch old; cp /dev/zero full || true")
+    for script, hit in [("cat old; ls", []), ("echo a >new", ["disk"]), ("echo a >>old", ["disk"]),
+                        ("echo a >/tmp/new", ["disk"]), ("rm full; echo a >new", [])]:
+        assert session.verdict("exec", "--", "sh", "-c", script)["limits_hit"] == hit, script
+
+
+def test_a_signal_to_the_caller_ends_the_command_alone(session):
+    caller = session.spawn("exec", "--", "sh", "-c", ESCAPING)
+    assert caller.stdout.readline() == "started\n"
+    caller.terminate()
+    assert caller.wait() == 143
+    assert "sleep" not in session.programs() and session.value("1") == "1"
+
+
+@pytest.mark.not_in_vm
+def test_threads_of_one_program_call_at_once(session, runtime, tier):
+    execute(BUILD / "calls-test", runtime.root, session.id, tier)
+    assert session.value("len(seen)") == "32"

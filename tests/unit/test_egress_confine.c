@@ -34,7 +34,7 @@ static int abilities_of(int role, struct error *err)
 
 	if (child == 0) {
 		int routes = netlink_open();
-		if (role && confine(role, err) < 0)
+		if (role && egress_confine(role, err) < 0)
 			_exit(255);
 		int found = unless_denied(open("/dev/null", O_RDONLY), OPENS_FILES);
 		found |= unless_denied(syscall(SYS_execve, "", NULL, NULL), EXECUTES);

@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "sandbox/session/reply.h"
+#include "sandbox/call/reply.h"
 #include "tests/unit/unit.h"
 
 #define FIRST "\1\0\0\0"

@@ -1,4 +1,4 @@
-#include "shim/frame.h"
+#include "shim/ttrpc.h"
 #include "shim/uri.h"
 #include "tests/unit/unit.h"
 
@@ -11,8 +11,9 @@ TEST(frame_is_written_as_ttrpc_has_it)
 {
 	auto_buffer struct buffer out = {};
 
-	frame_write(&out, &(struct frame){261, FRAME_REQUEST, false, (const uint8_t *)"abc", 3});
-	frame_write(&out, &(struct frame){7, FRAME_RESPONSE});
+	ttrpc_write(&out,
+		    &(struct ttrpc_frame){261, TTRPC_REQUEST, false, (const uint8_t *)"abc", 3});
+	ttrpc_write(&out, &(struct ttrpc_frame){7, TTRPC_RESPONSE});
 	assert_int_equal(out.size, sizeof(two_frames) - 1);
 	assert_memory_equal(out.bytes, two_frames, out.size);
 }
@@ -24,18 +25,18 @@ TEST(frame_reader_gives_the_same_frames_however_the_bytes_are_cut)
 	};
 	auto_buffer struct buffer stream = {};
 	uint8_t payload[COUNT * 3];
-	struct frame_reader reader = {};
-	struct frame frame;
+	struct ttrpc_reader reader = {};
+	struct ttrpc_frame frame;
 	unsigned seed = 1, seen = 0;
 
 	for (size_t i = 0; i < sizeof(payload); i++)
 		payload[i] = rand_r(&seed);
 	for (size_t i = 0; i < COUNT; i++)
-		frame_write(&stream, &(struct frame){i, i % 3, false, payload + i, i * 2});
+		ttrpc_write(&stream, &(struct ttrpc_frame){i, i % 3, false, payload + i, i * 2});
 	for (size_t at = 0, size; at < stream.size; at += size) {
 		size = rand_r(&seed) % (at % 2 ? 12 : 900) % (stream.size - at + 1);
 		buffer_add(&reader.bytes, stream.bytes + at, size);
-		for (; frame_reader_next(&reader, &frame); seen++) {
+		for (; ttrpc_reader_next(&reader, &frame); seen++) {
 			assert_int_equal(frame.stream, seen);
 			assert_int_equal(frame.type, seen % 3);
 			assert_int_equal(frame.size, seen * 2);
@@ -49,34 +50,34 @@ TEST(frame_reader_gives_the_same_frames_however_the_bytes_are_cut)
 TEST(frame_reader_skips_an_oversized_frame_without_storing_it)
 {
 	static const char zeros[4096];
-	struct frame_reader reader = {};
-	struct frame frame;
+	struct ttrpc_reader reader = {};
+	struct ttrpc_frame frame;
 
-	buffer_add(&reader.bytes, "\0\x40\0\1\0\0\0\x09\1\0x", FRAME_HEADER_SIZE + 1);
-	assert_true(frame_reader_next(&reader, &frame));
+	buffer_add(&reader.bytes, "\0\x40\0\1\0\0\0\x09\1\0x", TTRPC_HEADER_SIZE + 1);
+	assert_true(ttrpc_reader_next(&reader, &frame));
 	assert_true(frame.oversized);
 	assert_int_equal(frame.stream, 9);
-	for (size_t fed = 0; fed < FRAME_MAX_BYTES; fed += sizeof(zeros)) {
+	for (size_t fed = 0; fed < TTRPC_MAX_BYTES; fed += sizeof(zeros)) {
 		buffer_add(&reader.bytes, zeros, sizeof(zeros));
-		assert_false(frame_reader_next(&reader, &frame));
+		assert_false(ttrpc_reader_next(&reader, &frame));
 		assert_int_equal(reader.bytes.size, 0);
 	}
 	buffer_add(&reader.bytes, two_frames, sizeof(two_frames) - 1);
-	assert_true(frame_reader_next(&reader, &frame));
+	assert_true(ttrpc_reader_next(&reader, &frame));
 	assert_memory_equal(frame.payload, "abc", 3);
 	buffer_release(&reader.bytes);
 }
 
 TEST(frame_reader_takes_a_frame_of_the_largest_size)
 {
-	struct frame_reader reader = {};
-	struct frame frame;
+	struct ttrpc_reader reader = {};
+	struct ttrpc_frame frame;
 
-	buffer_add(&reader.bytes, "\0\x40\0\0\0\0\0\1\1\0", FRAME_HEADER_SIZE);
-	assert_false(frame_reader_next(&reader, &frame));
-	buffer_add(&reader.bytes, arena_alloc(arena, FRAME_MAX_BYTES, 1), FRAME_MAX_BYTES);
-	assert_true(frame_reader_next(&reader, &frame));
-	assert_int_equal(frame.size, FRAME_MAX_BYTES);
+	buffer_add(&reader.bytes, "\0\x40\0\0\0\0\0\1\1\0", TTRPC_HEADER_SIZE);
+	assert_false(ttrpc_reader_next(&reader, &frame));
+	buffer_add(&reader.bytes, arena_alloc(arena, TTRPC_MAX_BYTES, 1), TTRPC_MAX_BYTES);
+	assert_true(ttrpc_reader_next(&reader, &frame));
+	assert_int_equal(frame.size, TTRPC_MAX_BYTES);
 	buffer_release(&reader.bytes);
 }
 

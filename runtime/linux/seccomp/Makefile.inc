@@ -8,6 +8,9 @@ library_sources += \
 	%D%/chmod_helper.c \
 	%D%/chmod_helper.h \
 	%D%/compile.c \
+	%D%/compile.h \
+	%D%/confine.c \
+	%D%/confine.h \
 	%D%/decision.c \
 	%D%/decision.h \
 	%D%/filter.c \

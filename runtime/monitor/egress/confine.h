@@ -9,4 +9,4 @@ enum egress_role {
 };
 
 /* Leaves no capability, no root, and only the role's system calls: no file can be opened. */
-int confine(enum egress_role role, struct error *err);
+int egress_confine(enum egress_role role, struct error *err);

@@ -41,7 +41,7 @@ static int be_relay(const struct egress_rules *rules, const string_list *looked_
 		result = process_close_others(3, kept, COUNT_OF(kept));
 	if (result < 0)
 		return fail(err, result, "enter the container's network");
-	if (network_add_second_addresses(err) < 0 || confine(ROLE_RELAY, err) < 0)
+	if (network_add_second_addresses(err) < 0 || egress_confine(ROLE_RELAY, err) < 0)
 		return err->code;
 	return relay_run(rules, looked_up, EGRESS_FD_RELAY_REPORTS, dialer, err);
 }
@@ -60,7 +60,7 @@ static int be_dialer(const struct egress_rules *rules, int relay, struct error *
 	if (resolver_open(&dialer.resolver, EGRESS_FD_RESOLV_CONF, EGRESS_FD_HOSTS, err) < 0)
 		return err->code;
 	close_range(EGRESS_FD_RELAY_REPORTS, EGRESS_FD_END - 1, 0);
-	if (confine(ROLE_DIALER, err) < 0)
+	if (egress_confine(ROLE_DIALER, err) < 0)
 		return err->code;
 	dialer_run(&dialer);
 	return 0;

@@ -96,7 +96,7 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	string_list words = runsc_command(child);
 
 	add_words(arena, &words, has_network(child->plan) ? "--network=sandbox" : "--network=none");
-	if (io->door || io->channel)
+	if (io->door)
 		add_words(arena, &words,
 			  "--debug-log=" GVISOR_TRACE " --strace --strace-syscalls=" TASK_CALLS);
 	add_words(arena, &words, arena_printf(arena, "--panic-log=/proc/1/fd/%d", child->tier_fd));
@@ -104,8 +104,6 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 		  "--log=" ERROR_LOG " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
 	for (int fd = 3; fd < 3 + io->kept_fds; fd++)
 		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:%d", fd, fd));
-	if (io->channel)
-		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:3", dup(io->channel)));
 	if (io->door) {
 		close(DOOR_KNOCKING_FD);
 		add_words(arena, &words, "--pass-fd=3:3");
@@ -218,7 +216,7 @@ static int wait_for_start(struct init *init, struct error *err)
 		return err->code;
 	if (io->dies_with_parent && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		return fail(err, -errno, "tie the process to its parent");
-	if (((io->door || io->channel) && gvisor_trace_open(&init->trace, err) < 0) ||
+	if ((io->door && gvisor_trace_open(&init->trace, err) < 0) ||
 	    (child->config_filter.instructions &&
 	     filter_install(&child->config_filter, &listener, err) < 0) ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
@@ -233,21 +231,39 @@ static int start_runsc(struct init *init, struct error *err)
 
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
+	watch_close(&init->signals);
 	init->signals = (struct watch){signalfd(-1, &signals, SFD_CLOEXEC), take_signal, init};
 	init->runsc = init->signals.fd < 0 ? -1 : fork();
 	if (init->runsc < 0)
 		return fail(err, -errno, "start runsc");
 	if (init->runsc == 0)
 		become_runsc(init->child, err);
-	if (init->child->launch->io->door)
-		close(DOOR_SERVING_FD);
 	watch_for(&init->signals, POLLIN);
 	return 0;
 }
 
+/*
+ * Lack of memory kills all of gVisor, where elsewhere it kills one process. The files and the door
+ * are out here, so a guest that was there to stay can be started again, without its processes.
+ */
+static bool clear_for_restart(struct init *init)
+{
+	const struct launch_io *io = init->child->launch->io;
+	char crash[256];
+
+	if (!io->door || io->dies_with_parent || init->status != 128 + SIGKILL ||
+	    init->sentry < 0 || find_crash(init->child->tier_fd, crash, sizeof(crash)))
+		return false;
+	close_fd(&init->sentry);
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		continue;
+	return remove_tree_at(AT_FDCWD, GVISOR_STAGE "/state") == 0;
+}
+
 int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 {
-	struct init init = {child, .status = -1, .sentry = -1};
+	struct init init = {child, .sentry = -1, .signals.fd = -1};
 
 	child->tier_fd = open_at(child->state_dir, GVISOR_CRASH_LOG, O_RDWR | O_CREAT | O_APPEND);
 	if (child->tier_fd < 0)
@@ -258,10 +274,14 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 		return fail(err, -errno, "enter " GVISOR_STAGE);
 	process_reset_signals();
 	loop_forget();
-	if (wait_for_start(&init, err) < 0 || start_runsc(&init, err) < 0)
+	if (wait_for_start(&init, err) < 0)
 		return err->code;
-	while (init.status < 0)
-		loop_turn();
+	do {
+		if (start_runsc(&init, err) < 0)
+			return err->code;
+		for (init.status = -1; init.status < 0;)
+			loop_turn();
+	} while (clear_for_restart(&init));
 	if (child->gate.report >= 0)
 		return explain_failure(child, init.status, err);
 	_exit(init.status);
@@ -274,7 +294,7 @@ int gvisor_enter(struct child *child, struct error *err)
 	const struct json *process =
 		schema_encode(arena, &oci_process_schema, gvisor_process(arena, child->plan));
 
-	if (child->launch->io->kept_fds || child->launch->io->channel)
+	if (child->launch->io->kept_fds)
 		return tier_refuse(&gvisor_tier, "passing descriptors to an exec", err);
 	int result = process_close_others(3, &child->channel, 1);
 	int file = result < 0 ? result : or_errno(memfd_create("process", 0));

@@ -6,15 +6,15 @@
 
 #include "base/buffer.h"
 
-#define FRAME_HEADER_SIZE 10
-#define FRAME_MAX_BYTES (4 << 20)
+#define TTRPC_HEADER_SIZE 10
+#define TTRPC_MAX_BYTES (4 << 20)
 
-enum frame_type {
-	FRAME_REQUEST = 1,
-	FRAME_RESPONSE = 2,
+enum ttrpc_type {
+	TTRPC_REQUEST = 1,
+	TTRPC_RESPONSE = 2,
 };
 
-struct frame {
+struct ttrpc_frame {
 	uint32_t stream;
 	uint8_t type;
 	/* Such a frame comes without its payload, which the reader skips. */
@@ -25,13 +25,13 @@ struct frame {
 
 /* Starts zeroed, and is fed through `bytes`. Holds at most one frame and what was fed with its end.
  */
-struct frame_reader {
+struct ttrpc_reader {
 	struct buffer bytes;
 	size_t taken;
 	size_t to_skip;
 };
 
 /* False until more is fed. A payload lasts until the next call on the reader. */
-bool frame_reader_next(struct frame_reader *reader, struct frame *frame);
+bool ttrpc_reader_next(struct ttrpc_reader *reader, struct ttrpc_frame *frame);
 
-void frame_write(struct buffer *out, const struct frame *frame);
+void ttrpc_write(struct buffer *out, const struct ttrpc_frame *frame);

@@ -1,4 +1,4 @@
-#include "sandbox/session/reply.h"
+#include "sandbox/call/reply.h"
 
 #include <endian.h>
 #include <stdint.h>

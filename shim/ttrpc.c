@@ -1,4 +1,4 @@
-#include "shim/frame.h"
+#include "shim/ttrpc.h"
 
 #include <endian.h>
 #include <string.h>
@@ -10,9 +10,9 @@ struct __attribute__((packed)) header {
 	uint8_t type;
 	uint8_t flags;
 };
-_Static_assert(sizeof(struct header) == FRAME_HEADER_SIZE, "the header has no padding");
+_Static_assert(sizeof(struct header) == TTRPC_HEADER_SIZE, "the header has no padding");
 
-static bool wait_for_more(struct frame_reader *reader)
+static bool wait_for_more(struct ttrpc_reader *reader)
 {
 	buffer_consume(&reader->bytes, reader->taken);
 	reader->taken = 0;
@@ -21,7 +21,7 @@ static bool wait_for_more(struct frame_reader *reader)
 	return false;
 }
 
-bool frame_reader_next(struct frame_reader *reader, struct frame *frame)
+bool ttrpc_reader_next(struct ttrpc_reader *reader, struct ttrpc_frame *frame)
 {
 	size_t skipped = MIN(reader->to_skip, reader->bytes.size - reader->taken);
 	struct header header;
@@ -35,8 +35,8 @@ bool frame_reader_next(struct frame_reader *reader, struct frame *frame)
 	const uint8_t *start = (const uint8_t *)reader->bytes.bytes + reader->taken;
 	memcpy(&header, start, sizeof(header));
 	size_t size = be32toh(header.size);
-	*frame = (struct frame){.stream = be32toh(header.stream), .type = header.type};
-	if (size > FRAME_MAX_BYTES) {
+	*frame = (struct ttrpc_frame){.stream = be32toh(header.stream), .type = header.type};
+	if (size > TTRPC_MAX_BYTES) {
 		frame->oversized = true;
 		reader->to_skip = size;
 	} else if (size <= left - sizeof(header)) {
@@ -49,7 +49,7 @@ bool frame_reader_next(struct frame_reader *reader, struct frame *frame)
 	return true;
 }
 
-void frame_write(struct buffer *out, const struct frame *frame)
+void ttrpc_write(struct buffer *out, const struct ttrpc_frame *frame)
 {
 	const struct header header = {htobe32(frame->size), htobe32(frame->stream), frame->type};
 

@@ -1,0 +1,63 @@
+#include "runtime/linux/seccomp/confine.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "runtime/linux/privilege.h"
+#include "runtime/linux/seccomp/calls.h"
+#include "runtime/linux/seccomp/decision.h"
+
+static const struct permission common[] = {
+	{SYS_ppoll},
+	{SYS_recvfrom},
+	{SYS_read},
+	/* With MSG_FASTOPEN, a send could connect a socket to somewhere else. */
+	{SYS_sendto, 3, MSG_FASTOPEN, 0},
+	{SYS_sendmsg, 2, MSG_FASTOPEN, 0},
+	{SYS_close},
+	{SYS_brk},
+	{SYS_mmap, 2, PROT_EXEC, 0},
+	{SYS_munmap},
+	{SYS_clock_gettime},
+	{SYS_restart_syscall},
+	{SYS_exit_group},
+#ifdef SYS_poll
+	{SYS_poll},
+#endif
+};
+
+static struct decision *permit(struct decisions *graph, const struct permission *permissions,
+			       size_t count, struct decision *rest)
+{
+	struct decision *allow = decide_action(graph, SECCOMP_RET_ALLOW);
+
+	while (count-- > 0) {
+		const struct permission *one = &permissions[count];
+		struct operand argument = {ARGUMENT_LOW_HALF(one->argument).offset, one->mask};
+		struct decision *then =
+			one->mask ? decide_if(graph, argument, BPF_JEQ, one->value, allow, rest)
+				  : allow;
+		rest = decide_if(graph, CALL_FIELD(nr), BPF_JEQ, one->call, then, rest);
+	}
+	return rest;
+}
+
+int confine(const struct permission *permissions, size_t count, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	struct decisions graph = {&arena};
+	struct decision *first = decide_action(&graph, SECCOMP_RET_ERRNO | EPERM);
+	struct syscall_filter filter = {};
+
+	first = permit(&graph, common, COUNT_OF(common), permit(&graph, permissions, count, first));
+	first = decide_if(&graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, first,
+			  decide_action(&graph, SECCOMP_RET_KILL_PROCESS));
+	/* An ordinary user cannot, and has no need to. */
+	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
+		capability++;
+	return privileges_drop(err)
+		       ?: decisions_assemble(&graph, first, &filter, err)
+		       ?: filter_install(&filter, &(int){-1}, err);
+}

@@ -1,0 +1,230 @@
+#include "sandbox/call/download.h"
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/path.h"
+
+struct download download_into(const struct guest *guest, int folder, struct file_report *report)
+{
+	return (struct download){guest->container->arena, report, folder,
+				 guest->limits.disk ?: UINT64_MAX, .draft = NO_DRAFT};
+}
+
+void download_close(struct download *download)
+{
+	draft_discard(&download->draft);
+}
+
+static void skip(struct download *download, const char *path, const char *reason)
+{
+	*array_push(download->arena, &download->report->skipped) =
+		(struct string_pair){path, reason};
+}
+
+/* Whether something in the folder has the name already, which the command could foresee. */
+static bool is_clash(int result)
+{
+	return result == -EISDIR || result == -ENOTDIR || result == -ELOOP || result == -EXDEV ||
+	       result == -EEXIST;
+}
+
+static void note_failure(struct download *download, const char *path, int result)
+{
+	if (result < 0 && !is_clash(result) && !download->failure.code)
+		(void)fail(&download->failure, result, "copy %s out of the sandbox", path);
+}
+
+static void give_up_file(struct download *download, int result)
+{
+	struct file_report *report = download->report;
+	const char *path = report->files.items[--report->files.count].path;
+
+	draft_discard(&download->draft);
+	note_failure(download, path, result);
+	skip(download, path, is_clash(result) ? "clash" : "write_failed");
+}
+
+/* Where it goes beneath the host's folder. An empty path, which fails, for what was not asked for.
+ */
+static const char *place_of(const struct download *download, const char *path)
+{
+	if (!download->name)
+		return path;
+	if (text_is(path, download->name))
+		return download->new_name;
+	return text_after(text_after(path, download->name), "/") ?: "";
+}
+
+static void take_entry(struct download *download, const struct entry_header *entry,
+		       const char *name)
+{
+	const char *path = arena_string(download->arena, name);
+	int result = 0;
+
+	draft_discard(&download->draft);
+	if (entry->kind == ENTRY_FOLDER) {
+		if (download->folder >= 0)
+			note_failure(
+				download, path,
+				make_folder_beneath(download->folder, place_of(download, path)));
+		return;
+	}
+	if (entry->kind != ENTRY_FILE) {
+		skip(download, path, entry_kind_names[entry->kind % ENTRY_KINDS]);
+		return;
+	}
+	*array_push(download->arena, &download->report->files) =
+		(struct listed_file){path, entry->size};
+	download->draft_path = place_of(download, path);
+	if (download->folder >= 0)
+		result = draft_open(download->folder, download->draft_path, entry->is_executable,
+				    &download->draft);
+	if (result < 0)
+		give_up_file(download, result);
+}
+
+void download_take(struct download *download, const struct message_buffer *message)
+{
+	const struct frame *frame = &message->frame;
+	int result = 0;
+
+	if (frame->type == FRAME_ENTRY)
+		take_entry(download, &frame->entry, message->bytes);
+	else if (download->draft.file < 0)
+		return;
+	else if (frame->type == FRAME_CLOSE)
+		result = draft_commit(&download->draft, download->draft_path);
+	else if (frame->size > download->budget)
+		result = -EDQUOT;
+	else if ((result = write_all(download->draft.file, message->bytes, frame->size)) == 0)
+		download->budget -= frame->size;
+	if (result < 0)
+		give_up_file(download, result);
+}
+
+int download_conclude(struct download *download, struct error *err)
+{
+	if (download->failure.code)
+		*err = download->failure;
+	return download->failure.code;
+}
+
+int guest_choose_output(struct guest *guest, const char *path, struct error *err)
+{
+	if (!path)
+		return 0;
+	guest->output = make_directories(path, 0755)
+				?: or_errno(access(path, W_OK))
+				?: open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	return guest->output < 0 ? fail(err, guest->output, "--output %s", path) : 0;
+}
+
+unsigned download_flags(const struct guest *guest, bool lists, bool is_last)
+{
+	unsigned flags = guest->output >= 0 ? SENDS_ENTRIES | SENDS_CONTENTS
+			 : lists	    ? SENDS_ENTRIES
+					    : 0;
+	/* Nobody would ask later, or nothing would remember. */
+	bool forgets = is_last || !guest->container->record.has_door;
+
+	return guest->meter.workspace < 0 || (!flags && forgets) ? 0 : flags | TRACKS_CHANGES;
+}
+
+static int receive_first(struct exchange *exchange, const struct guest *guest,
+			 struct request request, const char *name, struct message_buffer *message,
+			 struct error *err)
+{
+	const struct buffer text = {(char *)name, strlen(name)};
+
+	request.budget = guest->limits.disk;
+	return exchange_open(exchange, guest, request, &text, err)
+		       ?: exchange_listen(exchange, NULL, err)
+		       ?: exchange_receive(exchange, message, err);
+}
+
+static int receive_rest(struct exchange *exchange, struct download *download,
+			struct message_buffer *message, struct error *err)
+{
+	while (message->frame.type != FRAME_DONE) {
+		download_take(download, message);
+		if (exchange_receive(exchange, message, err) < 0)
+			return err->code;
+	}
+	int error = message->frame.done.error;
+	return error ? fail(err, error, "read the sandbox's files")
+		     : download_conclude(download, err);
+}
+
+int guest_get_changes(struct guest *guest, int64_t since, struct file_report *report,
+		      struct error *err)
+{
+	auto_download struct download download =
+		download_into(guest, guest->output, report ?: &(struct file_report){});
+	auto_exchange struct exchange exchange = NO_EXCHANGE;
+	struct request request = {REQUEST_CHANGES, download_flags(guest, true, false),
+				  .since = since};
+	struct message_buffer message;
+
+	request.flags &= !report ? TRACKS_CHANGES : since ? ~TRACKS_CHANGES : ~0;
+	return receive_first(&exchange, guest, request, "", &message, err)
+		       ?: receive_rest(&exchange, &download, &message, err);
+}
+
+/* Into `path` if that is a folder. It replaces nothing but a regular file. */
+static int aim_at_file(struct download *download, const char *path, struct error *err)
+{
+	int folder = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	const char *name = download->new_name = path_last(folder >= 0 ? download->name : path);
+	struct stat present;
+
+	if (folder < 0)
+		folder =
+			open_at(AT_FDCWD,
+				name == path ? "." : arena_copy(download->arena, path, name - path),
+				O_PATH | O_DIRECTORY);
+	if (folder < 0)
+		return fail(err, folder, "copy %s to %s", download->name, path);
+	if (fstatat(folder, name, &present, AT_SYMLINK_NOFOLLOW) < 0 || S_ISREG(present.st_mode))
+		return folder;
+	close(folder);
+	return refuse(err, "copy %s to %s: what is there is not a regular file", download->name,
+		      path);
+}
+
+static int aim_at_folder(struct download *download, const char *path, struct error *err)
+{
+	int folder = make_directories(path, 0755) ?: open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+
+	if (folder < 0)
+		return fail(err, folder, "copy %s to %s", download->name, path);
+	download->new_name = ".";
+	if (text_is(download->name, "."))
+		download->name = NULL;
+	return folder;
+}
+
+int guest_get(struct guest *guest, const char *name, const char *path, struct file_report *report,
+	      struct error *err)
+{
+	const struct request request = {REQUEST_GET, SENDS_ENTRIES | SENDS_CONTENTS};
+	auto_download struct download download = download_into(guest, -1, report);
+	auto_exchange struct exchange exchange = NO_EXCHANGE;
+	struct message_buffer message;
+	const struct frame *first = &message.frame;
+
+	if (receive_first(&exchange, guest, request, name, &message, err) < 0)
+		return err->code;
+	bool is_itself = first->type == FRAME_ENTRY && text_is(message.bytes, name);
+	unsigned kind = is_itself ? first->entry.kind % ENTRY_KINDS : ENTRY_FOLDER;
+	if (kind == ENTRY_LINK || (first->type == FRAME_DONE && first->done.error == -ELOOP))
+		return refuse(err, "get %s: a symbolic link in the workspace is not followed",
+			      name);
+	if (first->type == FRAME_DONE && first->done.error)
+		return fail(err, first->done.error, "get %s", name);
+	if (kind != ENTRY_FILE && kind != ENTRY_FOLDER && kind != ENTRY_TOO_MANY)
+		return refuse(err, "get %s: not copied out (%s)", name, entry_kind_names[kind]);
+	download.name = name;
+	auto_close int folder = download.folder =
+		(kind == ENTRY_FILE ? aim_at_file : aim_at_folder)(&download, path, err);
+	return folder < 0 ? folder : receive_rest(&exchange, &download, &message, err);
+}

@@ -1,0 +1,43 @@
+/* Files on their way out of a sandbox: each is listed, and copied into a folder of the host. */
+#pragma once
+
+#include "sandbox/call/call.h"
+
+struct download {
+	struct arena *arena;
+	struct file_report *report;
+	/* -1 if the files are only listed. */
+	int folder;
+	/* What the files may still add up to. */
+	uint64_t budget;
+	/* Unless NULL, all that comes is this or lies beneath it, and goes by `new_name`. */
+	const char *name, *new_name;
+	struct draft draft;
+	const char *draft_path;
+	/* The first that was the host's fault. */
+	struct error failure;
+};
+
+struct download download_into(const struct guest *guest, int folder, struct file_report *report);
+void download_close(struct download *download);
+#define auto_download __attribute__((cleanup(download_close)))
+
+/* For an entry or its content. A file that cannot be copied is moved to the skipped ones. */
+void download_take(struct download *download, const struct message_buffer *message);
+/* Fails, now that all have been tried, if one could not be written. */
+int download_conclude(struct download *download, struct error *err);
+
+/* Has the changed files copied to this folder of the host, unless it is NULL. It is made. */
+int guest_choose_output(struct guest *guest, const char *path, struct error *err);
+/* What a request has to say for the changes to be tracked, and listed or copied if so wanted. */
+unsigned download_flags(const struct guest *guest, bool lists, bool is_last);
+
+/*
+ * Copies the changes that no call has reported to the guest's output folder, if there is one.
+ * `since` is as in struct request. With no `report`, they are only forgotten.
+ */
+int guest_get_changes(struct guest *guest, int64_t since, struct file_report *report,
+		      struct error *err);
+/* Copies a file or a folder of the workspace to the host's `path`, as cp would. */
+int guest_get(struct guest *guest, const char *name, const char *path, struct file_report *report,
+	      struct error *err);

@@ -1,0 +1,13 @@
+library_sources += \
+	%D%/changes.c \
+	%D%/changes.h \
+	%D%/serve.c \
+	%D%/serve.h \
+	%D%/transfer.c \
+	%D%/transfer.h
+
+# Static, so that it runs on any root file system.
+noinst_PROGRAMS += runcage-init
+runcage_init_SOURCES = %D%/command.c %D%/interpreter.c %D%/main.c %D%/process.h
+runcage_init_LDADD = libruncage.a
+runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

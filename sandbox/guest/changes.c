@@ -1,0 +1,279 @@
+/*
+ * An index holds each file's size, time and a hash of its content: on a tmpfs, a write through a
+ * shared mapping changes no time. A small workspace is compared whole. In a large one, inotify and
+ * the processes' mappings say where to look; a user has few instances of inotify to spare.
+ */
+#include "sandbox/guest/changes.h"
+
+#include <search.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/string_set.h"
+#include "base/text.h"
+#include "sandbox/root/root.h"
+
+#define MAX_SMALL_ENTRIES 64
+#define MAX_SMALL_BYTES (1 << 20)
+#define EVENTS (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE)
+
+struct known {
+	struct tree_entry entry;
+	uint64_t hash;
+	uint64_t changed_at;
+	char path[];
+};
+
+static int workspace = -1;
+static bool reads_contents, is_last_look;
+static void *known_entries;
+static uint64_t now, last_change;
+
+static int notifier = -1;
+/* By watch descriptor. */
+static string_list watched_folders;
+static struct arena watch_arena;
+
+void changes_rest(void)
+{
+	close_fd(&notifier);
+	arena_release(&watch_arena);
+	watched_folders = (string_list){};
+}
+
+static void watch_folder(const char *path)
+{
+	int number = inotify_add_watch(notifier, path, EVENTS | IN_ONLYDIR | IN_DONT_FOLLOW);
+
+	if (number < 0 && errno != ENOENT && errno != EACCES)
+		changes_rest();
+	if (number < 0)
+		return;
+	while (watched_folders.count <= (size_t)number)
+		*array_push(&watch_arena, &watched_folders) = NULL;
+	if (!text_is(watched_folders.items[number], path))
+		watched_folders.items[number] = arena_string(&watch_arena, path);
+}
+
+/* A word at a time: text_hash() would take a good part of a second over a full workspace. */
+static uint64_t hash_content(const struct tree_entry *file)
+{
+	auto_close int fd = file->size ? open_at(workspace, file->path, O_RDONLY | O_NONBLOCK) : -1;
+	uint64_t words[4096], hash = 0;
+
+	for (off_t at = 0; fd >= 0 && (uint64_t)at < file->size;) {
+		at = file->is_sparse ? lseek(fd, at, SEEK_DATA) : at;
+		ssize_t count = at < 0 ? 0 : pread(fd, words, sizeof(words), at);
+		if (count <= 0)
+			break;
+		memset((char *)words + count, 0, -(size_t)count % sizeof(*words));
+		/* Zeros leave it as it is, since reading through a mapping fills a hole. */
+		for (size_t i = 0; i * sizeof(*words) < (size_t)count; i++) {
+			uint64_t mixed = words[i] * (0x9e3779b97f4a7c15 + 2 * (at + 8 * i));
+			hash += mixed ^ mixed >> 29;
+		}
+		at += count;
+	}
+	return hash;
+}
+
+static int compare(const void *one, const void *other)
+{
+	return strcmp(((const struct tree_entry *)one)->path,
+		      ((const struct tree_entry *)other)->path);
+}
+
+static struct known *take_known(void **tree, const char *path)
+{
+	const struct tree_entry key = {path};
+	struct known **node = tfind(&key, tree, compare), *known = node ? *node : NULL;
+
+	if (known)
+		tdelete(&key, tree, compare);
+	return known;
+}
+
+/* Moves the entry from `earlier` into the index. Returns whether it has changed. */
+static bool compare_entry(void **earlier, const struct tree_entry *entry, uint64_t moment)
+{
+	struct known *known = take_known(earlier, entry->path);
+	bool is_same = known && known->entry.kind == entry->kind &&
+		       known->entry.size == entry->size &&
+		       known->entry.modified == entry->modified &&
+		       known->entry.is_executable == entry->is_executable;
+	uint64_t hash = reads_contents && (is_same || !is_last_look) ? hash_content(entry) : 0;
+
+	if (!known && !(known = malloc(sizeof(*known) + strlen(entry->path) + 1)))
+		abort();
+	is_same = is_same && known->hash == hash;
+	*known = (struct known){*entry, hash, is_same ? known->changed_at : moment};
+	known->entry.path = memcpy(known->path, entry->path, strlen(entry->path) + 1);
+	/* A folder that could not be listed whole may hide a change at any time. */
+	if (entry->kind >= ENTRY_TOO_DEEP)
+		known->changed_at = UINT64_MAX;
+	last_change = known->changed_at > last_change ? known->changed_at : last_change;
+	free(take_known(&known_entries, known->path));
+	tsearch(known, &known_entries, compare);
+	return !is_same;
+}
+
+static bool is_large(const struct listing *listing)
+{
+	uint64_t bytes = 0;
+
+	for_each(entry, listing->entries)
+		bytes += entry->size;
+	return listing->seen > MAX_SMALL_ENTRIES || bytes > MAX_SMALL_BYTES;
+}
+
+static void look_everywhere(void)
+{
+	auto_arena struct arena arena = {};
+	struct listing listing = {&arena};
+	void *earlier = known_entries;
+
+	changes_rest();
+	workspace_list(workspace, ".", &listing);
+	if (reads_contents && !is_last_look && is_large(&listing) &&
+	    (notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) >= 0) {
+		arena_release(&arena);
+		listing = (struct listing){&arena, watch_folder};
+		workspace_list(workspace, ".", &listing);
+	}
+	known_entries = NULL;
+	last_change = 0;
+	for_each(entry, listing.entries)
+		compare_entry(&earlier, entry, now);
+	tdestroy(earlier, free);
+}
+
+/* False if a change may show under another name too. */
+static bool look_at(const char *path, uint64_t moment)
+{
+	auto_arena struct arena arena = {};
+	struct listing listing = {&arena, notifier >= 0 ? watch_folder : NULL};
+	bool is_complete = true;
+
+	workspace_list(workspace, path, &listing);
+	if (!listing.entries.count || !text_is(listing.entries.items[0].path, path))
+		free(take_known(&known_entries, path));
+	for_each(entry, listing.entries)
+		if (compare_entry(&known_entries, entry, moment) && entry->has_other_names)
+			is_complete = false;
+	return is_complete;
+}
+
+/* False if the events do not tell all. */
+static bool add_events(struct arena *arena, string_list *paths)
+{
+	_Alignas(struct inotify_event) char events[16384];
+
+	for (ssize_t size; (size = read(notifier, events, sizeof(events))) > 0;) {
+		const struct inotify_event *event;
+		for (char *at = events; at < events + size; at += sizeof(*event) + event->len) {
+			event = (const void *)at;
+			if ((size_t)event->wd >= watched_folders.count ||
+			    paths->count > MAX_ENTRIES ||
+			    (event->mask & IN_ISDIR && event->mask & IN_MOVED_FROM))
+				return false;
+			const char *folder = watched_folders.items[event->wd];
+			if (event->len && text_is(folder, "."))
+				*array_push(arena, paths) = arena_string(arena, event->name);
+			else if (event->len)
+				*array_push(arena, paths) =
+					arena_printf(arena, "%s/%s", folder, event->name);
+		}
+	}
+	return true;
+}
+
+/* inotify hears of a write through a mapping only when that is gone. */
+static void add_mapped_files(struct arena *arena, string_list *paths)
+{
+	auto_closedir DIR *processes = open_listing(AT_FDCWD, "/proc");
+
+	for (struct dirent *process; processes && (process = next_entry(processes));) {
+		auto_buffer struct buffer maps = {};
+		if (process->d_name[0] < '0' || process->d_name[0] > '9')
+			continue;
+		read_file_at(dirfd(processes), arena_printf(arena, "%s/maps", process->d_name),
+			     SIZE_MAX / 2, &maps);
+		for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
+			const char *modes = strchr(line, ' ');
+			const char *path = text_after(strchr(line, '/'), SANDBOX_WORKSPACE "/");
+			if (path && modes && modes[4] == 's')
+				*array_push(arena, paths) = arena_string(arena, path);
+		}
+	}
+}
+
+static bool look_where_told(void)
+{
+	auto_arena struct arena arena = {};
+	auto_string_set struct string_set seen = {};
+	string_list paths = {};
+
+	add_mapped_files(&arena, &paths);
+	if (!add_events(&arena, &paths))
+		return false;
+	for_each(path, paths)
+		if (string_set_add(&seen, *path) && !look_at(*path, now))
+			return false;
+	return notifier >= 0;
+}
+
+void changes_look(bool last)
+{
+	now++;
+	is_last_look = last;
+	if (notifier < 0 || !look_where_told())
+		look_everywhere();
+}
+
+uint64_t changes_begin(int top, bool is_inside)
+{
+	if (workspace < 0) {
+		workspace = top;
+		reads_contents = is_inside;
+		changes_look(false);
+	}
+	return now;
+}
+
+void changes_accept(const char *path)
+{
+	if (workspace >= 0)
+		look_at(path, 0);
+}
+
+struct gathering {
+	struct arena *arena;
+	uint64_t moment;
+	entry_list entries;
+};
+
+static void gather(const void *node, VISIT order, void *context)
+{
+	const struct known *known = *(struct known *const *)node;
+	struct gathering *gathering = context;
+
+	if ((order != postorder && order != leaf) || known->changed_at <= gathering->moment ||
+	    gathering->entries.count > MAX_ENTRIES + MAX_DEPTH)
+		return;
+	struct tree_entry *entry = array_push(gathering->arena, &gathering->entries);
+	*entry = known->entry;
+	entry->path = arena_string(gathering->arena, known->path);
+	if (gathering->entries.count > MAX_ENTRIES + MAX_DEPTH)
+		*entry = (struct tree_entry){".", ENTRY_TOO_MANY};
+}
+
+entry_list changes_since(struct arena *arena, uint64_t moment)
+{
+	struct gathering gathering = {arena, moment};
+
+	if (last_change > moment)
+		twalk_r(known_entries, gather, &gathering);
+	return gathering.entries;
+}

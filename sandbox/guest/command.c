@@ -1,0 +1,182 @@
+/*
+ * In a session, each command has a subreaper of its own, so that no child can get away from a time
+ * limit by being orphaned. For the last command of a sandbox, the init is that subreaper.
+ */
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/loop.h"
+#include "base/process.h"
+#include "sandbox/guest/process.h"
+
+#define MAX_GENERATIONS 256
+
+static pid_t last_command;
+static struct watch last_caller;
+
+int spawn_program(char *const *argv, const int *fds, int count, pid_t *pid)
+{
+	const char *terminal = fds[1] < 0 ? ttyname(fds[0]) : NULL;
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+	posix_spawn_file_actions_init(&actions);
+	/* Opened anew by the leader of a session, it becomes the controlling terminal. */
+	if (terminal)
+		posix_spawn_file_actions_addopen(&actions, 0, terminal, O_RDWR, 0);
+	for (int number = terminal != NULL; number < count; number++)
+		posix_spawn_file_actions_adddup2(&actions, terminal ? 0 : fds[number], number);
+	int result = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return result;
+}
+
+bool reap_children(pid_t pid, struct outcome *outcome)
+{
+	bool ended = false;
+	int status;
+
+	for (pid_t child; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		/* A child can make the init its tracer, and a stop is no end. */
+		if (WIFSTOPPED(status))
+			continue;
+		outcome->hit_file_size |= WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ;
+		if (child == pid) {
+			outcome->status = status;
+			ended = true;
+		}
+	}
+	return ended;
+}
+
+void tell_outcome(int caller, struct outcome outcome)
+{
+	send(caller, &outcome, sizeof(outcome), MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static int spawn_command(const struct work *work, pid_t *command)
+{
+	const struct buffer *text = work->text;
+	auto_free char **argv = calloc(text->size + 1, sizeof(*argv));
+	size_t count = 0;
+
+	if (!argv || !text->size)
+		return argv ? EINVAL : ENOMEM;
+	for (size_t at = 0; at < text->size; at += strlen(text->bytes + at) + 1)
+		argv[count++] = text->bytes + at;
+	return spawn_program(argv, work->channels, 3, command);
+}
+
+/* False if the caller has given up first. */
+static bool wait_for(pid_t command, int caller, struct outcome *outcome)
+{
+	struct signalfd_siginfo info;
+	sigset_t all;
+
+	sigfillset(&all);
+	struct pollfd watched[] = {{caller, POLLIN}, {signalfd(-1, &all, 0), POLLIN}};
+	while (!reap_children(command, outcome))
+		if (watched[1].fd < 0 || (poll(watched, 2, -1) > 0 && watched[0].revents) ||
+		    (watched[1].revents && read(watched[1].fd, &info, sizeof(info)) < 0))
+			return false;
+	return true;
+}
+
+/*
+ * Each is stopped until those beneath it are killed. So none is reaped meanwhile, and a fork bomb
+ * finds no room that was freed. What this misses comes to be a child, for the next round.
+ */
+static void kill_beneath(pid_t parent, int depth)
+{
+	char path[64], list[2048], *rest = list;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", parent, parent);
+	if (depth == MAX_GENERATIONS || read_value_at(AT_FDCWD, path, list, sizeof(list)) < 0)
+		return;
+	/* The space shows that the number was not cut off. */
+	for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 1 && *rest == ' ';) {
+		kill(child, SIGSTOP);
+		kill_beneath(child, depth + 1);
+		kill(child, SIGKILL);
+	}
+}
+
+static void end_descendants(pid_t command)
+{
+	kill(-command, SIGKILL);
+	do {
+		while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+			continue;
+		kill_beneath(getpid(), 0);
+	} while (waitpid(-1, NULL, __WALL) > 0);
+}
+
+static _Noreturn void be_subreaper(const struct work *work)
+{
+	struct outcome outcome = {};
+	pid_t command = 0;
+
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	outcome.start_error = spawn_command(work, &command);
+	process_close_others(3, &work->caller, 1);
+	if (!outcome.start_error && !wait_for(command, work->caller, &outcome)) {
+		end_descendants(command);
+		outcome.status = SIGKILL;
+	}
+	tell_outcome(work->caller, outcome);
+	_exit(0);
+}
+
+static void kill_all(void *unused)
+{
+	(void)unused;
+	watch_for(&last_caller, 0);
+	kill(-1, SIGKILL);
+}
+
+bool command_take_signal(int signal)
+{
+	static struct outcome outcome;
+
+	if (!last_command)
+		return false;
+	if (signal != SIGCHLD) {
+		kill(last_command, signal);
+	} else if (reap_children(last_command, &outcome)) {
+		/* So that the workspace stands still. */
+		kill_all(NULL);
+		while (waitpid(-1, NULL, __WALL) > 0)
+			continue;
+		tell_outcome(last_caller.fd, outcome);
+		last_command = 0;
+	}
+	return true;
+}
+
+int command_start(struct work *work)
+{
+	if (work->request.flags & IS_LAST) {
+		last_caller = (struct watch){take_fd(&work->caller), kill_all};
+		int result = spawn_command(work, &last_command);
+		watch_for(&last_caller, result ? 0 : POLLIN);
+		return result;
+	}
+	pid_t child = fork();
+	if (child == 0)
+		be_subreaper(work);
+	return child < 0 ? errno : 0;
+}

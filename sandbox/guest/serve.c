@@ -1,0 +1,301 @@
+#include "sandbox/guest/serve.h"
+
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "sandbox/guest/changes.h"
+#include "sandbox/guest/transfer.h"
+
+/* One request. It lasts until its stream is closed and its work has ended. */
+struct task {
+	struct stream stream;
+	struct buffer text;
+	struct request request;
+	enum {
+		AWAITED,
+		RUNNING,
+		SENDING,
+		RECEIVING
+	} stage;
+	uint64_t moment;
+	struct watch outcome;
+	struct timer purge;
+	struct transfer transfer;
+};
+
+static int workspace;
+static const struct runner *runner;
+static size_t task_count;
+
+void serve_prepare(int top, const struct runner *chosen)
+{
+	workspace = top;
+	runner = chosen;
+}
+
+bool serve_is_busy(void)
+{
+	return task_count > 0;
+}
+
+static void free_task(struct task *task)
+{
+	stream_close(&task->stream);
+	transfer_close(&task->transfer);
+	buffer_release(&task->text);
+	free(task);
+	task_count--;
+}
+
+/* For a guest that has died, whose index has gone with it. */
+static entry_list list_touched(struct arena *arena, int64_t since)
+{
+	struct listing listing = {arena};
+	entry_list touched = {};
+
+	workspace_list(workspace, ".", &listing);
+	for_each(entry, listing.entries)
+		if (entry->touched >= since)
+			*array_push(arena, &touched) = *entry;
+	return touched;
+}
+
+static void send_changes(struct task *task)
+{
+	const struct request *request = &task->request;
+	struct arena *arena = &task->transfer.arena;
+	entry_list changes = {};
+
+	if (request->flags & TRACKS_CHANGES)
+		changes_look(request->flags & IS_LAST);
+	if (request->flags & SENDS_ENTRIES)
+		changes = request->since ? list_touched(arena, request->since)
+					 : changes_since(arena, task->moment);
+	task->stage = SENDING;
+	transfer_send(&task->transfer, request, changes);
+}
+
+/* Takes what each pipe holds now. A server in the background should not die of its next line. */
+static void release_channels(struct task *task)
+{
+	for_each_in_array(channel, task->stream.channels) {
+		struct pump *pump = &channel->pump;
+		if (pump->take)
+			pump_flush(pump);
+		if (pump->take && pump->is_running) {
+			watch_for(&pump->source, 0);
+			runner->discard(take_fd(&pump->source.fd));
+		}
+		pump_stop(pump);
+	}
+}
+
+static void conclude(struct task *task, struct outcome outcome)
+{
+	watch_close(&task->outcome);
+	timer_stop(&task->purge);
+	release_channels(task);
+	stream_send(&task->stream, (struct frame){.type = FRAME_OUTCOME, .outcome = outcome}, NULL);
+	if (outcome.kind == OUTCOME_BUSY || outcome.kind == OUTCOME_NO_INTERPRETER)
+		task->request.flags = 0;
+	/* The caller's clock runs until it has this. */
+	stream_flush(&task->stream);
+}
+
+static void on_outcome(void *context)
+{
+	struct outcome outcome = {.status = SIGKILL};
+	struct task *task = context;
+
+	runner->read_outcome(task->outcome.fd, &outcome);
+	conclude(task, outcome);
+	if (task->stream.reading.fd < 0)
+		free_task(task);
+	else
+		send_changes(task);
+}
+
+static void purge(void *task)
+{
+	(void)task;
+	runner->purge();
+}
+
+static void cancel(struct task *task)
+{
+	if (task->stage != RUNNING || task->purge.is_set)
+		return;
+	shutdown(task->outcome.fd, SHUT_WR);
+	timer_set(&task->purge, PURGE_AFTER_MS);
+}
+
+static void resize(struct task *task, struct terminal_size size)
+{
+	const struct pump *output = &task->stream.channels[CHANNEL_OUTPUT].pump;
+
+	if (output->is_running)
+		ioctl(output->source.fd, TIOCSWINSZ, &(struct winsize){size.rows, size.columns});
+}
+
+static int open_terminal(struct task *task, struct work *work)
+{
+	struct channel *channels = task->stream.channels;
+	auto_close int master = open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NONBLOCK);
+	auto_close int input = master < 0 ? master : or_errno(fcntl(master, F_DUPFD_CLOEXEC, 0));
+
+	if (input < 0 || unlockpt(master) < 0)
+		return input < 0 ? input : or_errno(-1);
+	work->channels[0] = open_at(AT_FDCWD, ptsname(master) ?: "", O_RDWR);
+	channels[CHANNEL_INPUT].pump.to_terminal = true;
+	channel_receive_into(&channels[CHANNEL_INPUT], take_fd(&input));
+	channel_send_from(&channels[CHANNEL_OUTPUT], take_fd(&master));
+	resize(task, task->request.terminal);
+	return work->channels[0] < 0 ? work->channels[0] : 0;
+}
+
+static int open_pipes(struct task *task, struct work *work)
+{
+	bool is_command = task->request.kind == REQUEST_COMMAND && runner->is_inside;
+	struct channel *channels = task->stream.channels;
+
+	for (int number = 0; number < (is_command ? CHANNEL_TEXT : CHANNEL_FILE); number++) {
+		bool goes_in = number == CHANNEL_INPUT || number == CHANNEL_TEXT;
+		int ends[2];
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return or_errno(-1);
+		work->channels[number] = ends[!goes_in];
+		fcntl(ends[goes_in], F_SETFL, O_NONBLOCK);
+		(goes_in ? channel_receive_into : channel_send_from)(&channels[number],
+								     ends[goes_in]);
+	}
+	pump_feed(&channels[CHANNEL_TEXT].pump, task->text.bytes, task->text.size);
+	pump_finish(&channels[CHANNEL_TEXT].pump);
+	if (task->request.kind != REQUEST_COMMAND)
+		pump_stop(&channels[CHANNEL_INPUT].pump);
+	return 0;
+}
+
+static void run(struct task *task)
+{
+	struct work work = {task->request, &task->text, {-1, -1, -1, -1, -1}};
+	int ends[2] = {-1, -1};
+	int result = or_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
+
+	task->stage = RUNNING;
+	task->outcome.fd = ends[0];
+	work.caller = ends[1];
+	if (result == 0)
+		result = (task->request.flags & WITH_TERMINAL ? open_terminal : open_pipes)(task,
+											    &work);
+	int start_error = result < 0 ? -result : runner->start(&work);
+	close_fd(&work.caller);
+	for_each_in_array(end, work.channels)
+		close_fd(end);
+	watch_for(&task->outcome, POLLIN);
+	if (start_error) {
+		conclude(task, (struct outcome){.start_error = start_error});
+		send_changes(task);
+	}
+}
+
+static void send_tree(struct task *task)
+{
+	struct listing listing = {&task->transfer.arena};
+	int result = workspace_list(workspace, buffer_text(&task->text), &listing);
+
+	task->stage = SENDING;
+	if (result < 0)
+		transfer_end(&task->transfer, result);
+	else
+		transfer_send(&task->transfer, &task->request, listing.entries);
+}
+
+static void begin(struct task *task, const struct request *request)
+{
+	task->request = *request;
+	if (request->flags & TRACKS_CHANGES)
+		task->moment = changes_begin(workspace, runner->is_inside);
+	if (request->kind <= REQUEST_CELL)
+		run(task);
+	else if (request->kind == REQUEST_GET)
+		send_tree(task);
+	else if (request->kind == REQUEST_PUT)
+		task->stage = RECEIVING;
+	else if (request->kind == REQUEST_CHANGES)
+		send_changes(task);
+	else
+		transfer_end(&task->transfer, -EOPNOTSUPP);
+}
+
+static int on_frame(void *context, const struct frame *frame, const char *bytes)
+{
+	struct task *task = context;
+	struct channel *input = &task->stream.channels[CHANNEL_INPUT];
+
+	if (task->stage == RECEIVING) {
+		transfer_receive(&task->transfer, frame, bytes);
+	} else if (task->stage == AWAITED && frame->type == FRAME_REQUEST) {
+		begin(task, &frame->request);
+	} else if (task->stage == AWAITED) {
+		if (frame->channel != CHANNEL_TEXT || task->text.size > MAX_TEXT_BYTES)
+			return -EPROTO;
+		buffer_add(&task->text, bytes, frame->size);
+	} else if (frame->type == FRAME_DATA) {
+		return task->stage == RUNNING
+			       ? channel_deliver(input, frame->size, bytes, frame->size)
+			       : 0;
+	} else if (frame->type == FRAME_CLOSE && frame->channel != CHANNEL_FILE) {
+		channel_close(&task->stream.channels[frame->channel]);
+		/* A terminal whose output nobody takes is hung up, or its writers would block. */
+		if (input->pump.to_terminal && frame->channel == CHANNEL_OUTPUT)
+			pump_stop(&input->pump);
+	} else if (frame->type == FRAME_RESIZE) {
+		resize(task, frame->terminal);
+	} else if (frame->type == FRAME_CANCEL) {
+		cancel(task);
+	}
+	return 0;
+}
+
+static void on_drained(void *context)
+{
+	struct task *task = context;
+
+	if (task->transfer.is_done)
+		free_task(task);
+	else if (task->stage == SENDING)
+		transfer_send_more(&task->transfer);
+}
+
+static void on_closed(void *context, int error)
+{
+	struct task *task = context;
+
+	(void)error;
+	/* A stream with no request is a knock: the container is about to be dumped. */
+	if (task->stage == AWAITED)
+		changes_rest();
+	if (task->stage != RUNNING) {
+		free_task(task);
+		return;
+	}
+	release_channels(task);
+	cancel(task);
+}
+
+void serve_stream(int socket)
+{
+	struct task *task = calloc(1, sizeof(*task));
+
+	if (!task)
+		abort();
+	task->stream = (struct stream){on_frame, on_drained, on_closed, task};
+	task->outcome = (struct watch){-1, on_outcome, task};
+	task->purge = (struct timer){purge, task};
+	stream_open(&task->stream, socket);
+	transfer_open(&task->transfer, &task->stream, workspace);
+	task_count++;
+}

@@ -1,0 +1,38 @@
+/*
+ * Answers requests, in the event loop: in the guest, or in the process that stands in for it on
+ * the host. Streams and files are dealt with here, and processes are the runner's.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "sandbox/stream/frame.h"
+
+/* What a runner is to run. It may take the descriptors, and the rest are closed. */
+struct work {
+	struct request request;
+	const struct buffer *text;
+	/* The process's ends of the channels. A command has only its standard streams. */
+	int channels[CHANNEL_FILE];
+	/* A socket for the outcome, which becomes readable if the work is cancelled. */
+	int caller;
+};
+
+struct runner {
+	/* Returns 0, or the errno with which the work could not be started. */
+	int (*start)(struct work *work);
+	/* From the other end of `caller`. Leaves `outcome` alone if there is none. */
+	void (*read_outcome)(int socket, struct outcome *outcome);
+	/* Keeps a pipe empty, so that what was left in the background can go on writing. */
+	void (*discard)(int pipe);
+	/* Kills every process but the init. */
+	void (*purge)(void);
+	bool is_inside;
+};
+
+/* `top` is the workspace. */
+void serve_prepare(int top, const struct runner *chosen);
+/* Takes the socket. */
+void serve_stream(int socket);
+bool serve_is_busy(void);

@@ -1,0 +1,137 @@
+/* What a caller does in a session: calls, and files in and out. Each enters it, and leaves. */
+#include "base/path.h"
+#include "runtime/lifecycle/restoring.h"
+#include "runtime/linux/privilege.h"
+#include "sandbox/call/download.h"
+#include "sandbox/call/upload.h"
+#include "sandbox/session/interpreter.h"
+
+static struct call_limits limits_for(const struct session_settings *settings,
+				     const struct call *call)
+{
+	optional_u64 output = call->max_output.set ? call->max_output : settings->max_output;
+	struct call_limits limits = settings->limits;
+
+	if (call->timeout.set)
+		limits.timeout_ms = call->timeout.value;
+	if (call->cpu_time.set)
+		limits.cpu_time_ms = call->cpu_time.value;
+	limits.output = output.set ? output.value : call->streams[1] < 0 ? DEFAULT_JSON_OUTPUT : 0;
+	return limits;
+}
+
+/*
+ * A listener would not survive CRIU, so this takes a tracepoint, and root. Attaching one can wait
+ * for a grace period of the kernel's, which is longer than most cells take.
+ */
+static void try_to_trace_denials(struct guest *guest)
+{
+	struct error unseen;
+	struct plan plan;
+
+	if (caller_is_host_root() && !container_tier(guest->container)->has_own_kernel &&
+	    container_replan(guest->container, &plan, &unseen) == 0)
+		guest_trace_denials(guest, &plan, &unseen);
+}
+
+static int call_entered(struct session *session, struct guest *guest, const struct call *call,
+			struct verdict *verdict, struct error *err)
+{
+	const struct session_settings *settings = &session->settings;
+
+	if (guest_open(guest, &session->container, limits_for(settings, call), err) < 0 ||
+	    guest_choose_output(guest, settings->output, err) < 0)
+		return err->code;
+	if (!call->command.count)
+		return session_run_cell(session, guest, call, verdict, err);
+	if (call->is_detailed)
+		try_to_trace_denials(guest);
+	return guest_run_command(guest, call, 0, verdict, err);
+}
+
+int session_call(struct arena *arena, const struct session_address *address,
+		 const struct call *call, struct verdict *verdict, struct error *err)
+{
+	const struct approval approval =
+		call->command.count ? (struct approval){"exec", .command = &call->command}
+				    : (struct approval){"eval", .code = call->code};
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+
+	*verdict = (struct verdict){};
+	if (session_enter(arena, address, LOCK_SHARED, &session, err) < 0)
+		return err->code;
+	int result = session_approve_call(&session, address, LOCK_SHARED, approval, err);
+	/* As in `sandbox`, a no is a command that could not be run. */
+	if (result == -EACCES)
+		verdict_set_start_failure(verdict, EACCES, arena_string(arena, err->message));
+	else if (result < 0 || call_entered(&session, &guest, call, verdict, err) < 0)
+		return err->code;
+	verdict->is_of_cell = !call->command.count;
+	guest_leave(&guest);
+	session_leave(&session);
+	return guest_deliver(&guest, call, verdict, err);
+}
+
+/* Relative to the workspace, which is itself ".". */
+static int settle_name(struct arena *arena, const char **name, struct error *err)
+{
+	const char *clean = path_clean(arena, path_absolute(arena, SANDBOX_WORKSPACE, *name));
+
+	if (!**name || !path_is_within(clean, SANDBOX_WORKSPACE))
+		return refuse(err, "\"%s\" is not a name inside " SANDBOX_WORKSPACE, *name);
+	*name = text_after(clean, SANDBOX_WORKSPACE "/") ?: ".";
+	return 0;
+}
+
+static int enter_workspace(struct arena *arena, const struct session_address *address,
+			   struct session *session, struct guest *guest, struct error *err)
+{
+	if (session_enter(arena, address, LOCK_SHARED, session, err) < 0)
+		return err->code;
+	for_each(mount, session->container.config->mounts)
+		if (text_is(mount->destination, SANDBOX_WORKSPACE) && mount_is_bind(mount))
+			return refuse(err, "the workspace of session %s is the host's own %s",
+				      address->id, mount->source);
+	return guest_open(guest, &session->container, session->settings.limits, err);
+}
+
+int session_put(struct arena *arena, const struct session_address *address, const char *path,
+		const char *name, struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+	struct input input;
+
+	if (access(path, F_OK) < 0)
+		return fail(err, -errno, "read %s", path);
+	if (input_parse(arena, path, &input, err) < 0 ||
+	    (name && settle_name(arena, &name, err) < 0))
+		return err->code;
+	if (name)
+		input.name = name;
+	return enter_workspace(arena, address, &session, &guest, err)
+		       ?: guest_put(&guest, &(input_list){&input, 1}, err);
+}
+
+int session_get(struct arena *arena, const struct session_address *address, const char *name,
+		const char *path, struct file_report *report, struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+
+	return settle_name(arena, &name, err)
+		       ?: enter_workspace(arena, address, &session, &guest, err)
+		       ?: guest_get(&guest, name, path, report, err);
+}
+
+int session_copy_changes(struct arena *arena, const struct session_address *address,
+			 struct file_report *report, struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+
+	return enter_workspace(arena, address, &session, &guest, err)
+		       ?: guest_choose_output(&guest, session.settings.output, err)
+		       ?: guest_get_changes(&guest, 0, report, err);
+}

@@ -1,0 +1,142 @@
+/*
+ * What runcage and the guest, the first process of a sandbox, say to each other. Each request has
+ * a byte stream of its own, which carries frames: a header, and the bytes that it announces.
+ *
+ *	runcage: DATA(text)... REQUEST     then DATA(input), ACK, CLOSE, RESIZE, CANCEL
+ *	guest:   DATA(output, error, reply), ACK, CLOSE...  OUTCOME  entries  DONE
+ *
+ * A request for files has no OUTCOME, and in REQUEST_PUT it is runcage that sends the entries and a
+ * DONE. A file's ENTRY is followed by its DATA and a CLOSE if contents were asked for. Whoever
+ * closes the stream ends the work. Both sides are on one machine, so numbers are in its byte order.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define STREAM_VERSION 1
+#define FRAME_MAX_BYTES (64 << 10)
+#define MAX_TEXT_BYTES (17 << 20)
+/* A cell that still runs this long after a CANCEL loses its interpreter. */
+#define CELL_GRACE_MS 2000
+/* If the work has not ended this long after a CANCEL, the guest kills every other process. */
+#define PURGE_AFTER_MS (CELL_GRACE_MS + 3000)
+#define INTERPRETER "python3"
+
+enum frame_type {
+	FRAME_REQUEST,
+	FRAME_DATA,
+	/* The receiver has room for `amount` more bytes of the channel. */
+	FRAME_ACK,
+	/* From either end of a channel. */
+	FRAME_CLOSE,
+	FRAME_RESIZE,
+	FRAME_CANCEL,
+	FRAME_OUTCOME,
+	/* Its bytes are the path, and for a link a NUL and the target. */
+	FRAME_ENTRY,
+	FRAME_DONE,
+	FRAME_TYPES,
+};
+
+enum channel_number {
+	CHANNEL_INPUT,
+	CHANNEL_OUTPUT,
+	CHANNEL_ERROR,
+	CHANNEL_TEXT,
+	/* What the interpreter has to say of a cell: see call/reply.h. */
+	CHANNEL_REPLY,
+	CHANNEL_FILE,
+	CHANNELS,
+};
+
+enum request_kind {
+	/* The text holds the arguments, each ended by a NUL. */
+	REQUEST_COMMAND,
+	/* Starts the interpreter, in place of any other. The text is its driver. */
+	REQUEST_INTERPRETER,
+	/* The text is for the driver: see session/driver.py. */
+	REQUEST_CELL,
+	/* The text names a file or a folder of the workspace. */
+	REQUEST_GET,
+	REQUEST_PUT,
+	/* Runs nothing, for the sake of the flags about changes. */
+	REQUEST_CHANGES,
+};
+
+enum request_flag {
+	WITH_TERMINAL = 1 << 0,
+	/* The sandbox is for this command alone, and every process ends with it. */
+	IS_LAST = 1 << 1,
+	/* At the end, look for changes in the workspace, so that no later request reports them. */
+	TRACKS_CHANGES = 1 << 2,
+	SENDS_ENTRIES = 1 << 3,
+	SENDS_CONTENTS = 1 << 4,
+};
+
+struct terminal_size {
+	uint16_t rows, columns;
+};
+
+struct request {
+	uint16_t kind, flags;
+	struct terminal_size terminal;
+	/* What the files that are sent may add up to, or 0. */
+	uint64_t budget;
+	/* Unless 0: changed is what was touched since then, in nanoseconds since 1970. */
+	int64_t since;
+};
+
+enum outcome_kind {
+	/* The command or the interpreter has ended, or did not start. */
+	OUTCOME_ENDED,
+	/* The interpreter is ready for the next cell. */
+	OUTCOME_READY,
+	/* The cell of a caller that has died is still being interrupted. */
+	OUTCOME_BUSY,
+	OUTCOME_NO_INTERPRETER,
+	OUTCOME_KINDS,
+};
+
+struct outcome {
+	uint32_t kind;
+	/* The errno with which the program could not be started, or 0. */
+	int32_t start_error;
+	/* As wait() gives it. */
+	int32_t status;
+	/* Whether SIGXFSZ ended it, or an orphan. */
+	uint32_t hit_file_size;
+};
+
+struct entry_header {
+	/* An enum entry_kind. */
+	uint32_t kind;
+	uint32_t is_executable;
+	uint64_t size;
+	/* In nanoseconds since 1970, or 0 to leave it at the present. */
+	int64_t modified;
+};
+
+struct frame {
+	uint16_t version;
+	uint8_t type, channel;
+	uint32_t size;
+	union {
+		struct request request;
+		struct outcome outcome;
+		struct entry_header entry;
+		struct terminal_size terminal;
+		uint64_t amount;
+		/* A negative errno or 0, and for a REQUEST_PUT the number of the entry at fault. */
+		struct {
+			int32_t error;
+			uint32_t entry;
+		} done;
+	};
+};
+
+/*
+ * Reads the header at the start of `bytes`. Returns the size of the whole frame, 0 if there is not
+ * all of it yet, or -EPROTO.
+ */
+int frame_parse(const char *bytes, size_t size, struct frame *frame);
