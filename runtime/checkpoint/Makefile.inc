@@ -62,6 +62,8 @@ library_sources += \
 	%D%/supplied_mounts.c \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
+	%D%/tar/supply.c \
+	%D%/tar/tar.h \
 	%D%/waits.c \
 	%D%/waits.h
 
@@ -73,6 +75,6 @@ library_generated += \
 
 EXTRA_DIST += %D%/images.proto %D%/rpc.proto
 
-pkglibexec_PROGRAMS += runcage-untar
-runcage_untar_LDADD = libruncage.a
-runcage_untar_SOURCES = %D%/untar.c
+pkglibexec_PROGRAMS += runcage-tar
+runcage_tar_LDADD = libruncage.a $(CAP_LIBS)
+runcage_tar_SOURCES = %D%/tar/jail.c %D%/tar/main.c %D%/tar/numbering.c

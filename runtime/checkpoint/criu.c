@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "base/program.h"
 #include "runtime/checkpoint/criu_log.h"
+#include "runtime/checkpoint/tar/tar.h"
 
 #define LARGEST_RESPONSE 8192
 #define OLDEST_MAJOR 4
@@ -51,12 +52,13 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 		       struct error *err)
 {
 	char *const arguments[] = {"criu", "swrk", arena_printf(call->arena, "%d", channel), NULL};
-	/* CRIU saves a tmpfs with tar and gzip: quickly, and with exact times and attributes. */
 	char *const environment[] = {
-		arena_printf(call->arena, "PATH=%s%s%s", call->helpers ?: "",
-			     call->helpers ? ":" : "", program_search_path(call->arena)),
-		"TAR_OPTIONS=--format=posix --xattrs --xattrs-include=* --warning=none",
-		"GZIP=-1",
+		arena_printf(call->arena, "PATH=" TAR_FOLDER ":%s",
+			     program_search_path(call->arena)),
+		arena_printf(call->arena, TAR_KEEPS_TRUSTED "=%d", call->keeps_trusted_attributes),
+		/* If runcage-tar cannot be run, the search goes on to the host's tar. This stops
+		   that. */
+		"TAR_OPTIONS=--runcage-tar-could-not-be-run",
 		NULL,
 	};
 
@@ -65,6 +67,8 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 	umask(0077);
 	process_reset_signals();
 	int result = cgroup_enter(tasks, err);
+	if (result == 0 && call->stage.mounts.count > 0)
+		result = stage_enter(&call->stage, err);
 	if (result == 0 && call->prepare)
 		result = call->prepare(call->context, err);
 	if (result == 0)

@@ -3,6 +3,7 @@
 
 #include "runtime/checkpoint/patience.h"
 #include "runtime/checkpoint/rpc.pb-c.h"
+#include "runtime/checkpoint/stage.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
 int criu_locate(struct arena *arena, const char *choice, const char **program, struct error *err);
@@ -18,8 +19,10 @@ struct criu_call {
 	const char *log_path;
 	/* Unless NULL, CRIU runs in it, and so does whatever it restores. */
 	const struct cgroup *cgroup;
-	/* Unless NULL, a folder in which CRIU looks first for the programs that it runs. */
-	const char *helpers;
+	/* Unless it is empty, CRIU gets a mount namespace with this in it. */
+	struct stage stage;
+	/* See TAR_KEEPS_TRUSTED. */
+	bool keeps_trusted_attributes;
 	/* Whether it serves memory to a restore that somebody has yet to start. */
 	bool awaits_peer;
 	void *context;

@@ -15,6 +15,7 @@
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/size.h"
 #include "runtime/checkpoint/standstill.h"
+#include "runtime/checkpoint/tar/tar.h"
 #include "runtime/linux/namespaces.h"
 
 struct dumping {
@@ -251,6 +252,8 @@ static int let_criu_read_rlimits(struct dumping *dumping, struct error *err)
 	if (prlimit(dumping->dump->init, RLIMIT_CPU, NULL, &limit) == 0)
 		return 0;
 	call->prepare = take_real_ids;
+	/* A mount can be attached only once. */
+	survey.stage = (struct stage){};
 	survey.request.kind = CRIU__KIND__FEATURES;
 	survey.request.features = &(Criu__Features)CRIU__FEATURES__INIT;
 	return criu_run(&survey, err);
@@ -303,6 +306,8 @@ static int run_dump(const struct dump *dump, struct error *err)
 	result = result ?: leave_out_surroundings(&dumping, err);
 	result = result ?: find_obstacles(&dumping.subject, err);
 	result = result ?: size_foresee(&dumping.subject, &dumping.bound, err);
+	if (!options->pre_dump)
+		result = result ?: tar_supply_trees(&dumping.subject, &request.call.stage, err);
 	result = result ?: describe_dump(&dumping, err);
 	result = result ?: let_criu_read_rlimits(&dumping, err);
 	result = result ?: image_clear(request.options.image_dir, err);

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/mount/bind.h"
-#include "runtime/linux/mount/calls.h"
 
 static int map_to_namespace_root(const char *folder, const struct oci_linux *os, struct error *err)
 {
@@ -39,7 +38,6 @@ static int add_file(struct arena *arena, const char *image, const char *mapped, 
 int image_view_make(struct arena *arena, const char *image, const struct manifest *manifest,
 		    const struct oci_linux *os, struct stage *stage, struct error *err)
 {
-	const string_list parameters = {(const char *[]){"mode=755"}, 1};
 	const char *path = path_resolve(arena, image);
 
 	if (!path)
@@ -52,10 +50,9 @@ int image_view_make(struct arena *arena, const char *image, const struct manifes
 	const char *mapped =
 		arena_printf(arena, "../%s/%s", path_last(stage_add(arena, stage, tree)),
 			     manifest->has_parent ? path_last(path) : ".");
-	int view = mount_new(&(struct file_system){"tmpfs", "tmpfs", &parameters}, err);
+	int view = stage_new_folder(arena, stage, STAGE_PATH "/view", err);
 	if (view < 0)
 		return view;
-	stage_add(arena, stage, view);
 	int result = manifest->has_parent ? add_file(arena, path, mapped, view, "parent") : 0;
 	for_each(file, manifest->files)
 		result = result ?: add_file(arena, path, mapped, view, file->name);

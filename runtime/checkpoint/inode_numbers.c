@@ -5,10 +5,8 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/program.h"
-#include "runtime/linux/mount/calls.h"
+#include "runtime/checkpoint/tar/tar.h"
 
-#define PROGRAM_NAME "runcage-untar"
 /* The only way to a number is to make and remove that many files, a few microseconds each. */
 #define HIGHEST_NUMBER 2000000
 
@@ -62,29 +60,18 @@ static int add_to_list(struct arena *arena, int image_dir, int folder,
 }
 
 int inode_numbers_supply(struct arena *arena, const struct manifest *manifest, int image_dir,
-			 struct stage *stage, const char **folder, struct error *err)
+			 struct stage *stage, struct error *err)
 {
-	const string_list parameters = {(const char *[]){"mode=755"}, 1};
-	const char *program;
+	int result = 0;
 
-	*folder = NULL;
 	if (manifest->numbered_files.count == 0)
 		return 0;
-	if (companion_find(arena, PROGRAM_NAME, &program, err) < 0)
-		return err->code;
-	int tools = mount_new(&(struct file_system){"tmpfs", "tmpfs", &parameters}, err);
-	if (tools < 0)
-		return tools;
-	*folder = stage_add(arena, stage, tools);
-
-	/* A copy, since a user namespace's root may not reach the program where it lies. */
-	auto_close int original = open_at(AT_FDCWD, program, O_RDONLY);
-	auto_close int copy = open_at(tools, "tar", O_WRONLY | O_CREAT);
-	int result = original < 0 ? original : copy < 0 ? copy : copy_content(original, copy);
-	result = result ?: or_errno(fchmod(copy, 0755));
+	int lists = stage_new_folder(arena, stage, TAR_LISTS, err);
+	if (lists < 0)
+		return lists;
 	qsort(manifest->numbered_files.items, manifest->numbered_files.count,
 	      sizeof(struct numbered_file), compare_numbers);
 	for_each(file, manifest->numbered_files)
-		result = result ?: add_to_list(arena, image_dir, tools, file);
-	return result < 0 ? fail(err, result, "give CRIU " PROGRAM_NAME) : 0;
+		result = result ?: add_to_list(arena, image_dir, lists, file);
+	return result < 0 ? fail(err, result, "list the open files for tar") : 0;
 }

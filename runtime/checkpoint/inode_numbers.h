@@ -1,6 +1,6 @@
 /*
  * A tmpfs that is unpacked numbers its files anew. SQLite then takes its open database for a moved
- * one, and refuses to write. So CRIU is given runcage-untar as its tar, which first makes each open
+ * one, and refuses to write. So runcage-tar first makes each open
  * file with its old number.
  */
 #pragma once
@@ -13,6 +13,6 @@
 int inode_numbers_note(struct subject *subject, const struct subject_mount *mount,
 		       const Criu__NamedFile *file, struct error *err);
 
-/* Puts runcage-untar and its lists on the stage. `*folder` is for CRIU's PATH, or NULL. */
+/* Puts the lists of those files on the stage. */
 int inode_numbers_supply(struct arena *arena, const struct manifest *manifest, int image_dir,
-			 struct stage *stage, const char **folder, struct error *err);
+			 struct stage *stage, struct error *err);

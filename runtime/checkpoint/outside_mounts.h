@@ -16,7 +16,7 @@ struct supplied_mounts {
 	fd_array trees;
 };
 
-int mounts_supply(const struct restore *restore, struct request *request, struct stage *stage,
+int mounts_supply(const struct restore *restore, struct request *request,
 		  struct supplied_mounts *supplied, struct error *err);
 
 /* For both sides: what CRIU calls the manifest's mount `index`, and whether `path` is a device. */

@@ -1,8 +1,11 @@
 #include "runtime/checkpoint/request.h"
 
+#include <linux/capability.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/program.h"
+#include "runtime/checkpoint/tar/tar.h"
 
 #define LOG_WARNINGS 2
 #define LOG_EVERYTHING 4
@@ -11,6 +14,7 @@ void request_close(struct request *request)
 {
 	for_each(fd, request->owned_fds)
 		close_fd(fd);
+	stage_close(&request->call.stage);
 }
 
 int request_own(struct request *request, int fd)
@@ -70,6 +74,7 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 	if (result < 0)
 		return result;
 	copy_options(request, options);
+	call->keeps_trusted_attributes = plan->process.capabilities.bounding >> CAP_SYS_ADMIN & 1;
 	if (!plan->profile->hardened)
 		request->options.config_file =
 			(char *)string_map_get(&plan->config->annotations, "org.criu.config");
@@ -86,7 +91,7 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 	if (call->log < 0)
 		return fail(err, call->log, "create %s", call->log_path);
 	request_own(request, call->log);
-	return 0;
+	return tar_supply(arena, &call->stage, err);
 }
 
 void request_add_pair(struct request *request, pair_list *list, const char *key, const char *value)

@@ -27,7 +27,6 @@
 struct restoring {
 	const struct restore *restore;
 	struct request *request;
-	struct stage *stage;
 	/* Whether the network namespace is the one from before the dump. */
 	bool has_old_network;
 	struct headroom headroom;
@@ -85,9 +84,10 @@ static int prepare_criu(void *context, struct error *err)
 	if (plan->keyring &&
 	    keyring_join(restoring->proc, plan->keyring, plan->process.oci->selinux_label, err) < 0)
 		return err->code;
-	return enter_cgroup_namespace(restore, err) ?: attributes_set_cpus(NULL, err)
-	       ?: attributes_set_policies(plan, err) ?: stage_enter(restore->arena, restoring->stage, err)
- ?: cover_tmp(restoring, err);
+	return enter_cgroup_namespace(restore, err)
+		?: attributes_set_cpus(NULL, err)
+		?: attributes_set_policies(plan, err)
+		?: cover_tmp(restoring, err);
 }
 
 static int bring_up_loopback(const void *context, struct error *err)
@@ -256,12 +256,12 @@ static int supply_namespaces(const struct restore *restore, struct request *requ
 }
 
 /* CRIU mounts things in its work folder, which it can do only in its own namespace. */
-static int stage_work_folder(struct request *request, struct stage *stage, struct error *err)
+static int stage_work_folder(struct request *request, struct error *err)
 {
 	int tree = mount_clone(request->options.work_dir, false);
 
 	if (tree >= 0)
-		stage_add(request->call.arena, stage, tree);
+		stage_add(request->call.arena, &request->call.stage, tree);
 	int result = tree < 0 ? tree : mount_set_propagation(tree, MS_PRIVATE);
 	request->options.work_dir = tree;
 	return result < 0 ? fail(err, result, "show CRIU its work folder") : 0;
@@ -301,11 +301,12 @@ static struct criu_options complete_options(const struct restore *restore)
 	return options;
 }
 
-static int stage_image(const struct restore *restore, struct request *request, struct stage *stage,
-		       struct error *err)
+static int stage_image(const struct restore *restore, struct request *request, struct error *err)
 {
+	struct stage *stage = &request->call.stage;
+
 	if (inode_numbers_supply(restore->arena, restore->manifest, request->options.image_dir,
-				 stage, &request->call.helpers, err) < 0)
+				 stage, err) < 0)
 		return err->code;
 	if (restore->plan->new_namespaces & CLONE_NEWUSER)
 		request->options.image_dir =
@@ -313,18 +314,18 @@ static int stage_image(const struct restore *restore, struct request *request, s
 					restore->manifest, &restore->plan->config->os, stage, err);
 	if (request->options.image_dir < 0)
 		return request->options.image_dir;
-	return stage_work_folder(request, stage, err);
+	return stage_work_folder(request, err);
 }
 
 static int supply_surroundings(const struct restore *restore, struct request *request,
-			       struct stage *stage, struct error *err)
+			       struct error *err)
 {
 	struct supplied_mounts mounts = {};
 
 	return surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings, err)
 		       ?: supply_namespaces(restore, request, err)
 		       ?: descriptors_supply(restore->manifest, restore->surroundings, request, err)
-		       ?: mounts_supply(restore, request, stage, &mounts, err)
+		       ?: mounts_supply(restore, request, &mounts, err)
 		       ?: held_files_supply(restore, &mounts, request, err);
 }
 
@@ -347,8 +348,8 @@ static int run_restore(struct restoring *restoring, struct error *err)
 	describe_restore(restore, request);
 	if (restoring->proc < 0)
 		return restoring->proc;
-	return stage_image(restore, request, restoring->stage, err)
-		       ?: supply_surroundings(restore, request, restoring->stage, err)
+	return stage_image(restore, request, err)
+		       ?: supply_surroundings(restore, request, err)
 		       ?: headroom_give(restore, &restoring->headroom, err)
 		       ?: request_run(request, CRIU__KIND__RESTORE, err);
 }
@@ -358,9 +359,8 @@ int restore_processes(const struct restore *asked, pid_t *init, struct error *er
 	const struct criu_options options = complete_options(asked);
 	struct restore restore = *asked;
 	auto_request struct request request = {};
-	auto_stage struct stage stage = {};
 	struct restoring restoring = {
-		&restore, &request, &stage, .pidfd = -1,
+		&restore, &request, .pidfd = -1,
 		.has_old_network = asked->surroundings->namespaces[NAMESPACE_NETWORK] >= 0};
 
 	restore.options = &options;

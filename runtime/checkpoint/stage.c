@@ -9,13 +9,10 @@
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 
-/* Every host has this folder, CRIU has no use for it, and a user namespace's root can reach it. */
-#define STAGE_PATH "/dev/shm"
-
 void stage_close(struct stage *stage)
 {
-	for_each(tree, stage->trees)
-		close_fd(tree);
+	for_each(mount, stage->mounts)
+		close_fd(&mount->tree);
 }
 
 const char *stage_path(struct arena *arena, size_t index)
@@ -23,32 +20,57 @@ const char *stage_path(struct arena *arena, size_t index)
 	return arena_printf(arena, STAGE_PATH "/%zu", index);
 }
 
+void stage_put(struct arena *arena, struct stage *stage, int tree, const char *path)
+{
+	*array_push(arena, &stage->mounts) = (struct staged){tree, path};
+}
+
 const char *stage_add(struct arena *arena, struct stage *stage, int tree)
 {
-	*array_push(arena, &stage->trees) = tree;
-	return stage_path(arena, stage->trees.count - 1);
+	const char *path = stage_path(arena, stage->mounts.count);
+
+	stage_put(arena, stage, tree, path);
+	return path;
 }
 
-static int attach(int tree, const char *path)
+int stage_new_folder(struct arena *arena, struct stage *stage, const char *path, struct error *err)
 {
-	struct stat status;
+	const string_list parameters = {(const char *[]){"mode=755"}, 1};
+	int tree = mount_new(&(struct file_system){"tmpfs", "tmpfs", &parameters}, err);
 
-	if (fstat(tree, &status) < 0 ||
-	    (S_ISDIR(status.st_mode) ? mkdir(path, 0700) : mknod(path, S_IFREG | 0600, 0)) < 0)
-		return -1;
-	return move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH);
+	stage_put(arena, stage, tree, path);
+	return tree;
 }
 
-int stage_enter(struct arena *arena, const struct stage *stage, struct error *err)
+static int attach(int top, const struct staged *mount)
 {
+	struct stat status = {.st_mode = S_IFDIR};
+
+	if (mount->tree != STAGE_EMPTY_FOLDER && fstat(mount->tree, &status) < 0)
+		return or_errno(-1);
+	auto_close int point = make_in_root(top, mount->path + strlen(STAGE_PATH),
+					    S_ISDIR(status.st_mode) ? S_IFDIR : S_IFREG);
+	if (point < 0)
+		return point;
+	return mount->tree == STAGE_EMPTY_FOLDER ? 0 : mount_attach(mount->tree, point);
+}
+
+int stage_enter(const struct stage *stage, struct error *err)
+{
+	int result = 0;
+
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
 		return fail(err, -errno, "make a mount namespace");
 	if (mount("tmpfs", STAGE_PATH, "tmpfs", MS_NOSUID | MS_NODEV, "mode=711") < 0)
 		return fail(err, -errno, "mount a private " STAGE_PATH);
-	for (size_t i = 0; i < stage->trees.count; i++)
-		if (attach(stage->trees.items[i], stage_path(arena, i)) < 0)
-			return fail(err, -errno, "attach the source of a mount");
-	return 0;
+	auto_close int top = open_at(AT_FDCWD, STAGE_PATH, O_PATH);
+	mode_t mask = umask(0022);
+	for_each(mount, stage->mounts)
+		result = result ?: attach(top, mount);
+	umask(mask);
+	/* The root of tar's jail is a folder of it. */
+	result = result ?: mount_make_readonly(top, false);
+	return result < 0 ? fail(err, result, "attach the source of a mount") : 0;
 }
 
 static int clone_here(const void *path, struct error *err)

@@ -6,8 +6,16 @@
 
 #include "runtime/checkpoint/surroundings.h"
 
+/* Every host has this folder, CRIU has no use for it, and a user namespace's root can reach it. */
+#define STAGE_PATH "/dev/shm"
+
+struct staged {
+	int tree;
+	const char *path;
+};
+
 struct stage {
-	fd_array trees;
+	ARRAY(struct staged) mounts;
 };
 
 void stage_close(struct stage *stage);
@@ -17,8 +25,15 @@ void stage_close(struct stage *stage);
 const char *stage_add(struct arena *arena, struct stage *stage, int tree);
 const char *stage_path(struct arena *arena, size_t index);
 
+/* The same for a path of the caller's choice, beneath STAGE_PATH. */
+#define STAGE_EMPTY_FOLDER (-1)
+void stage_put(struct arena *arena, struct stage *stage, int tree, const char *path);
+
+/* Returns a new tmpfs that all can read, and that the stage owns. */
+int stage_new_folder(struct arena *arena, struct stage *stage, const char *path, struct error *err);
+
 /* Moves the caller to a new mount namespace where those paths exist. */
-int stage_enter(struct arena *arena, const struct stage *stage, struct error *err);
+int stage_enter(const struct stage *stage, struct error *err);
 
 /* Returns a detached copy of a mount in the namespace of another process. */
 int stage_clone_from(int pidfd, const char *path, struct error *err);

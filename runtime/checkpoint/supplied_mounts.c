@@ -220,18 +220,19 @@ static int supply_root(struct supply *supply, const struct manifest *manifest,
 	return set_flags(tree, manifest->root_attributes, planned, "/", err) ?: tree;
 }
 
-int mounts_supply(const struct restore *restore, struct request *request, struct stage *stage,
+int mounts_supply(const struct restore *restore, struct request *request,
 		  struct supplied_mounts *supplied, struct error *err)
 {
 	const struct manifest *manifest = restore->manifest;
-	struct supply supply = {restore->arena, restore->plan, restore->cgroup, stage, restore};
+	struct supply supply = {restore->arena, restore->plan, restore->cgroup,
+				&request->call.stage, restore};
 	int pts = restore->surroundings->pts;
 
 	supplied->root = supply_root(&supply, manifest, request, err);
 	if (supplied->root < 0)
 		return supplied->root;
 	if (pts >= 0)
-		supply.pts = stage_add(supply.arena, stage, fcntl(pts, F_DUPFD_CLOEXEC, 3));
+		supply.pts = stage_add(supply.arena, supply.stage, fcntl(pts, F_DUPFD_CLOEXEC, 3));
 	for (size_t i = 0; i < manifest->mounts.count; i++) {
 		const char *source = NULL;
 		supply.tree = -1;

@@ -48,7 +48,7 @@ def test_a_full_disk_leaves_it_running(runtime, bundle, small_disk, filler):
 
 def stall(runtime, tmp_path, criu, *args):
     """Starts a command, and returns it and CRIU's process once that is half-way."""
-    command = runtime.spawn(*args, env=stalling_criu(tmp_path, criu), start_new_session=True)
+    command = runtime.spawn(*stalling_criu(tmp_path, criu), *args, start_new_session=True)
     wait_until((tmp_path / "stalled").exists, "CRIU to run tar")
     return command
 

@@ -62,17 +62,21 @@ def kill_and_wait(pid):
     wait_until(lambda: not is_alive(pid), f"process {pid} to end")
 
 
-def stalling_criu(folder, criu, tool_name="tar"):
-    """An environment in which CRIU stops half-way, in `tar`, until folder/go exists.
+def criu_with_step(folder, criu, script):
+    """Makes folder/criu, a CRIU that runs this script, outside tar's jail, before each tar."""
+    (folder / "step").mkdir(parents=True)
+    for path, text in (("criu", f'PATH={folder}/step:$PATH exec {criu} "$@"'),
+                       ("step/tar", f'{script}\nPATH=${{PATH#*:}} exec tar "$@"')):
+        (folder / path).write_text(f"#!/bin/sh -p\n{text}\n")
+        (folder / path).chmod(0o755)
+    return folder / "criu"
+
+
+def stalling_criu(folder, criu):
+    """The options for a CRIU that stops half-way, before `tar`, until folder/go exists.
 
     folder/stalled then holds the pid of tar's parent.
     """
-    script = folder / "stall" / tool_name
-    script.parent.mkdir()
-    script.write_text(f"""#!/bin/sh -p
-echo $PPID >{folder}/stalled.new && mv {folder}/stalled.new {folder}/stalled
-until [ -e {folder}/go ]; do sleep 0.02; done
-exec /bin/{tool_name} "$@"
-""")
-    script.chmod(0o755)
-    return {"PATH": f"{script.parent}:{criu.parent}:/usr/bin:/bin"}
+    return "--criu", criu_with_step(folder / "stall", criu, f"""
+        echo $PPID >{folder}/stalled.new && mv {folder}/stalled.new {folder}/stalled
+        until [ -e {folder}/go ]; do sleep 0.02; done""")

@@ -8,14 +8,9 @@ import pytest
 
 from harness import TIMEOUT, execute, is_alive, tool, wait_until
 from harness.checkpoint import (
-    count, hibernate, image_of, paused_how, record, stalling_criu, start_counter)
+    count, criu_with_step, hibernate, image_of, paused_how, record, stalling_criu, start_counter)
 
 STOP_ONE = "sleep 90 >/dev/null 2>&1 & sleep 0.05; kill -STOP $!"
-
-
-def stalled_in(tmp_path, name, criu):
-    (tmp_path / name).mkdir()
-    return stalling_criu(tmp_path / name, criu)
 
 
 def test_a_criu_that_gets_nowhere_is_stopped(runtime, make_bundle, open_session, tmp_path, criu):
@@ -27,10 +22,10 @@ def test_a_criu_that_gets_nowhere_is_stopped(runtime, make_bundle, open_session,
     hibernate(asleep)
     forked = open_session("--preload", "kept = 7")
     commands = [
-        runtime.spawn("pause", paused.id, env=stalled_in(tmp_path, "pause", criu)),
+        runtime.spawn(*stalling_criu(tmp_path / "pause", criu), "pause", paused.id),
         runtime.spawn("--criu", mute, "pause", unanswered.id),
-        runtime.spawn("resume", asleep.id, env=stalled_in(tmp_path, "resume", criu)),
-        runtime.spawn("session", "fork", forked.id, "copy", env=stalled_in(tmp_path, "fork", criu))]
+        runtime.spawn(*stalling_criu(tmp_path / "resume", criu), "resume", asleep.id),
+        runtime.spawn(*stalling_criu(tmp_path / "fork", criu), "session", "fork", forked.id, "c")]
     for command in commands:
         assert "CRIU made no progress for 10 s" in command.communicate(timeout=TIMEOUT)[1]
     assert [command.returncode for command in commands] == [0, 0, 1, 125]
@@ -43,19 +38,15 @@ def test_a_criu_that_gets_nowhere_is_stopped(runtime, make_bundle, open_session,
 
 
 def test_a_criu_that_is_slow_but_gets_on_is_waited_for(runtime, bundle, tmp_path, criu):
-    (tmp_path / "tar").write_text(f"""#!/bin/sh
-        mkdir {tmp_path}/once 2>/dev/null && for n in $(seq 24); do sleep 0.5; echo >/dev/null; done
-        exec /bin/tar "$@"
-    """)
-    (tmp_path / "tar").chmod(0o755)
+    slow = criu_with_step(tmp_path, criu, f"""mkdir {tmp_path}/once 2>/dev/null &&
+        for n in $(seq 24); do sleep 0.5; echo >/dev/null; done""")
     container = start_counter(runtime, bundle)
-    container("pause", "--hibernate", env={"PATH": f"{tmp_path}:{criu.parent}:/usr/bin"})
+    runtime("--criu", slow, "pause", "--hibernate", container.id)
     count(container, 1)
 
 
 def test_a_lifetime_ends_while_criu_hangs(runtime, open_session, tmp_path, criu):
-    stalling = runtime.with_options()
-    stalling.env = stalling_criu(tmp_path, criu)
+    stalling = runtime.with_options(*stalling_criu(tmp_path, criu))
     session = open_session("--idle-pause", "50ms", "--lifetime", "2s", using=stalling)
     init = session.pid
     wait_until((tmp_path / "stalled").exists)
@@ -166,14 +157,11 @@ def test_a_damaged_image_costs_the_variables_at_once_and_keeps_the_files(open_se
 
 
 def test_an_unknown_cause_is_given_time(runtime, open_session, tmp_path, criu):
-    (tmp_path / "tar").write_text("""#!/bin/sh
-        case $* in *--strip-components*) exec /bin/tar "$@" ;; esac
-        echo "tar: something new" >&2; exit 1""")
-    (tmp_path / "tar").chmod(0o755)
     session = open_session("--python")
     session.sh("echo kept >file")
     session("pause", "--hibernate")
-    runtime.env["PATH"] = f"{tmp_path}:{criu.parent}:/usr/bin"
+    session.runtime = runtime.with_options(
+        "--criu", criu_with_step(tmp_path, criu, "echo 'tar: something new' >&2; exit 1"))
     for _ in range(4):
         assert "something new" in session.fails("eval", "1")
     stored = record(session)

@@ -7,7 +7,7 @@ import pytest
 
 from faults.injection import Injector
 from harness import TIMEOUT, wait_until
-from harness.checkpoint import stalling_criu
+from harness.checkpoint import criu_with_step, stalling_criu
 
 RESOLVE = "import socket; socket.gethostbyname(socket.gethostname()), socket.gethostname()"
 
@@ -31,12 +31,9 @@ def test_a_fork_that_is_killed_leaves_nothing_or_a_session(runtime, open_session
 
 
 def test_close_takes_what_is_left_when_the_guard_is_killed_too(runtime, session, tmp_path, criu):
-    (tmp_path / "slow").mkdir()
-    (tmp_path / "slow/tar").write_text(f"""#!/bin/sh -p
-        case $1 in --extract) touch {tmp_path}/stalled; sleep 9 ;; esac; exec /bin/tar "$@" """)
-    (tmp_path / "slow/tar").chmod(0o755)
-    fork = runtime.spawn("session", "fork", session.id, "copy",
-                         env={"PATH": f"{tmp_path}/slow:{criu.parent}:/usr/bin"})
+    slow = criu_with_step(tmp_path, criu,
+                          f"case $1 in --extract) touch {tmp_path}/stalled; sleep 9 ;; esac")
+    fork = runtime.spawn("--criu", slow, "session", "fork", session.id, "copy")
     wait_until((tmp_path / "stalled").exists)
     children = open(f"/proc/{fork.pid}/task/{fork.pid}/children").read().split()
     # The second guard is CRIU's.
@@ -50,7 +47,7 @@ def test_close_takes_what_is_left_when_the_guard_is_killed_too(runtime, session,
 
 def test_a_fork_spares_whoever_has_taken_its_id(runtime, open_session, tmp_path, criu):
     session = open_session()
-    fork = runtime.spawn("session", "fork", session.id, "taken", env=stalling_criu(tmp_path, criu))
+    fork = runtime.spawn(*stalling_criu(tmp_path, criu), "session", "fork", session.id, "taken")
     wait_until((tmp_path / "stalled").exists)
     runtime("session", "open", "taken")
     (tmp_path / "go").touch()

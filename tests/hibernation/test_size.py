@@ -126,7 +126,7 @@ def test_the_image_of_a_fork_is_on_a_disk_and_counts(runtime, open_session, tmp_
     runtime.root = Path("/run") / tmp_path.name
     in_memory = runtime.with_options()
     session = open_session(using=in_memory)
-    fork = in_memory.spawn("session", "fork", session.id, "copy", env=stalling_criu(tmp_path, criu))
+    fork = in_memory.spawn(*stalling_criu(tmp_path, criu), "session", "fork", session.id, "copy")
     wait_until((tmp_path / "stalled").exists)
     image = image_of(session)
     assert size_of(image) > 0 == size_of(runtime.root)

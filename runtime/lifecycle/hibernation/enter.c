@@ -92,7 +92,7 @@ static void hold_terminal(struct hibernating *hibernating)
 	struct error err;
 
 	stage_add(hibernating->container->arena, &stage, take_fd(&hibernating->kept.pts));
-	if (stage_enter(hibernating->container->arena, &stage, &err) < 0)
+	if (stage_enter(&stage, &err) < 0)
 		warning("the container's terminal is lost: %s", err.message);
 }
 
