@@ -1,12 +1,11 @@
 """What each release stored, from scripts/upgrade-samples, without its processes or memory."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, TOP, Container, execute
+from harness import TOP, Container, execute
 from harness.bundle import copy_root
 from harness.sessions import Pool, Session
 
@@ -24,8 +23,6 @@ def place(request, tmp_path, busybox_rootfs, install, criu):
         copy_root(busybox_rootfs, PLACE / root)
     install(PLACE / "usr")
     (PLACE / "usr/bin/criu").symlink_to(criu)
-    # A sample has no programs, so the new init stands where its sessions had theirs.
-    shutil.copy(BUILD / "runcage-init", PLACE / "usr/libexec/runcage")
     yield PLACE
     execute("umount", "--lazy", PLACE)
 
