@@ -8,7 +8,6 @@ library_sources += \
 	%D%/chmod_helper.c \
 	%D%/chmod_helper.h \
 	%D%/compile.c \
-	%D%/compile.h \
 	%D%/confine.c \
 	%D%/confine.h \
 	%D%/decision.c \
