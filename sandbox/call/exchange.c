@@ -16,6 +16,7 @@
 void exchange_close(struct exchange *exchange)
 {
 	close_fd(&exchange->stream);
+	buffer_release(&exchange->unsent);
 	worker_dismiss(&exchange->reader);
 	worker_dismiss(&exchange->stand_in);
 }
@@ -39,9 +40,16 @@ static int send_bytes(int stream, const char *bytes, size_t size)
 
 int exchange_send(struct exchange *exchange, struct frame frame, const void *bytes)
 {
-	frame.version = STREAM_VERSION;
-	return send_bytes(exchange->stream, (const char *)&frame, sizeof(frame))
-		       ?: send_bytes(exchange->stream, bytes, frame.size);
+	struct buffer *unsent = &exchange->unsent;
+
+	frame_add(unsent, frame, bytes);
+	/* The guest is woken once for a request, and not for each small file. */
+	if (unsent->size < FRAME_MAX_BYTES && frame.type != FRAME_REQUEST &&
+	    frame.type != FRAME_DONE)
+		return 0;
+	int result = send_bytes(exchange->stream, unsent->bytes, unsent->size);
+	buffer_consume(unsent, unsent->size);
+	return result;
 }
 
 int exchange_open(struct exchange *exchange, const struct guest *guest, struct request request,

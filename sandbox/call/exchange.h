@@ -13,6 +13,7 @@ struct guest;
 struct exchange {
 	int stream;
 	struct request request;
+	struct buffer unsent;
 	struct worker reader, stand_in;
 };
 // clang-format off

@@ -11,8 +11,9 @@
  */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
+
+#include "base/buffer.h"
 
 #define STREAM_VERSION 1
 #define FRAME_MAX_BYTES (64 << 10)
@@ -140,3 +141,5 @@ struct frame {
  * all of it yet, or -EPROTO.
  */
 int frame_parse(const char *bytes, size_t size, struct frame *frame);
+/* Appends a frame, with `frame.size` bytes. */
+void frame_add(struct buffer *out, struct frame frame, const void *bytes);

@@ -19,6 +19,14 @@ int frame_parse(const char *bytes, size_t size, struct frame *frame)
 	return size - sizeof(*frame) < frame->size ? 0 : (int)(sizeof(*frame) + frame->size);
 }
 
+void frame_add(struct buffer *out, struct frame frame, const void *bytes)
+{
+	frame.version = STREAM_VERSION;
+	buffer_add(out, &frame, sizeof(frame));
+	if (frame.size)
+		buffer_add(out, bytes, frame.size);
+}
+
 void stream_close(struct stream *stream)
 {
 	watch_for(&stream->writing, 0);
@@ -32,10 +40,7 @@ void stream_send(struct stream *stream, struct frame frame, const void *bytes)
 {
 	if (stream->writing.fd < 0)
 		return;
-	frame.version = STREAM_VERSION;
-	buffer_add(&stream->unsent, &frame, sizeof(frame));
-	if (frame.size)
-		buffer_add(&stream->unsent, bytes, frame.size);
+	frame_add(&stream->unsent, frame, bytes);
 	watch_for(&stream->writing, POLLOUT);
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/linux/seccomp/confine.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -54,9 +53,6 @@ int confine(const struct permission *permissions, size_t count, struct error *er
 	first = permit(&graph, common, COUNT_OF(common), permit(&graph, permissions, count, first));
 	first = decide_if(&graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, first,
 			  decide_action(&graph, SECCOMP_RET_KILL_PROCESS));
-	/* An ordinary user cannot, and has no need to. */
-	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
-		capability++;
 	return privileges_drop(err)
 		       ?: decisions_assemble(&graph, first, &filter, err)
 		       ?: filter_install(&filter, &(int){-1}, err);

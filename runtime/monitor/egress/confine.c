@@ -1,6 +1,7 @@
 #include "runtime/monitor/egress/confine.h"
 
 #include <netinet/in.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/arena.h"
@@ -23,6 +24,9 @@ static const struct permission for_dialer[] = {
 
 int egress_confine(enum egress_role role, struct error *err)
 {
+	/* An ordinary user cannot, and has no need to. */
+	for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
+		capability++;
 	return role == ROLE_RELAY ? confine(for_relay, COUNT_OF(for_relay), err)
 				  : confine(for_dialer, COUNT_OF(for_dialer), err);
 }
