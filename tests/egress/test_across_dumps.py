@@ -48,7 +48,7 @@ def test_after_hibernations(allowing, log, bundle):
 def test_a_hibernated_container_holds_no_files_in_memory(runtime, log, bundle):
     container = runtime.under({"audit": log}).start(bundle.sh("echo ready; sleep 600"))
     container.wait_for_output("ready")
-    held = Path(f"/proc/{runtime.snapshot.added_processes()['runcage-monitor']}/fd")
+    held = Path(f"/proc/{runtime.snapshot.monitored_processes()['runcage-monitor']}/fd")
     assert "/tmp" in [os.readlink(fd) for fd in held.iterdir()]
     container("pause", "--hibernate")
     assert not {"/", "/tmp"} & {os.readlink(fd) for fd in held.iterdir()}

@@ -79,7 +79,7 @@ def test_there_is_no_monitor_unless_needed(runtime, bundle):
 def test_it_holds_none_of_the_callers_descriptors(runtime, bundle):
     runtime.start(limited(bundle, "1h").args("sleep", 600))
     for name in "runcage-monitor", "runcage-guard":
-        process = f"/proc/{runtime.snapshot.added_processes()[name]}"
+        process = f"/proc/{runtime.snapshot.monitored_processes()[name]}"
         held = [os.readlink(entry) for entry in os.scandir(f"{process}/fd")]
         assert not [link for link in held if link.endswith(".log") or link.startswith("pipe")]
         assert os.readlink(f"{process}/cwd") == "/"
@@ -88,7 +88,7 @@ def test_it_holds_none_of_the_callers_descriptors(runtime, bundle):
 @pytest.mark.parametrize("name", ["runcage-monitor", "runcage-guard"])
 def test_a_container_does_not_outlive_its_monitor(runtime, bundle, log, name):
     container = runtime.under({"audit": log}).start(bundle.args("sleep", 600))
-    os.kill(runtime.snapshot.added_processes()[name], signal.SIGKILL)
+    os.kill(runtime.snapshot.monitored_processes()[name], signal.SIGKILL)
     container.wait_for("stopped")
     reason = log.wait_for("exit")[0]["reason"]
     assert "died" in reason and ending(container) == ["", reason]
@@ -170,7 +170,7 @@ def test_the_limit_outlasts_the_unit_that_started_the_container(runtime, bundle,
                                                      preexec_fn=unit.enter)
     execute("sh", "-c", "tail -f /dev/null >/dev/null 2>&1 &", preexec_fn=unit.enter)
     wait_until(lambda: "tail" in runtime.snapshot.added_processes())
-    processes = runtime.snapshot.added_processes()
+    processes = runtime.snapshot.monitored_processes()
     for name in "runcage-monitor", "runcage-guard":
         assert not {*cgroups_of(processes[name]).split()} & {*cgroups_of(container.pid).split()}
     unit.stop()
@@ -186,6 +186,6 @@ def test_a_users_monitor_gets_a_scope_of_its_own(runtime, user):
     users = runtime.as_user(user).with_options("--systemd-cgroup")
     users("session", "open", "chat", "--lifetime", "1h")
     for name in "runcage-monitor", "runcage-guard":
-        assert "/runcage-monitor-" in cgroups_of(runtime.snapshot.added_processes()[name])
+        assert "/runcage-monitor-" in cgroups_of(runtime.snapshot.monitored_processes()[name])
     users("session", "close", "chat")
     runtime.assert_clean()

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from .host import IN_VM
-from .process import TIMEOUT, is_alive
+from .process import TIMEOUT, is_alive, wait_until
 
 # In the VM, systemd starts and stops units of its own meanwhile. A container is never one of these.
 SYSTEMD_UNITS = (".service", ".socket", ".mount", ".slice", "/init.scope")
@@ -65,6 +65,11 @@ class Snapshot:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 named[Path(f"/proc/{pid}/comm").read_text().strip()] = pid
         return named
+
+    def monitored_processes(self):
+        """The same, once the guard has its name: it starts with that of its monitor."""
+        wait_until(lambda: "runcage-guard" in self.added_processes(), "the guard")
+        return self.added_processes()
 
     def assert_nothing_added(self):
         """Gives processes that were killed the time to die."""

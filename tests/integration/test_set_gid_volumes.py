@@ -127,10 +127,10 @@ def test_a_monitor_comes_with_such_a_volume_and_nothing_runs_without_it(runtime,
     bundle.install(probe("attempt")).bind(volume, "/volume").process["cwd"] = "/volume"
     bundle.process["user"]["additionalGids"] = [GROUP]
     container = runtime.start(bundle.args("sleep", "1000"))
-    monitor = runtime.snapshot.added_processes()["runcage-monitor"]
+    monitor = runtime.snapshot.monitored_processes()["runcage-monitor"]
     assert container.sh("mkdir folder; chmod 2750 folder; attempt fchmodat") == "fchmodat EPERM"
     # The worker that has answered bears the same name until it ends.
-    wait_until(lambda: runtime.snapshot.added_processes()["runcage-monitor"] == monitor)
+    wait_until(lambda: runtime.snapshot.monitored_processes()["runcage-monitor"] == monitor)
     os.kill(monitor, signal.SIGKILL)
     container.wait_for("stopped")
     assert modes(volume) == {"file": 0o644, "folder": 0o2750}

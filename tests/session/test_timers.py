@@ -64,7 +64,7 @@ def test_the_audit_log_names_the_lifetime(open_session, runtime, tmp_path):
 
 def test_a_session_does_not_outlive_its_monitor(open_session, runtime):
     session = open_session("--lifetime", "1h")
-    os.kill(runtime.snapshot.added_processes()["runcage-monitor"], signal.SIGKILL)
+    os.kill(runtime.snapshot.monitored_processes()["runcage-monitor"], signal.SIGKILL)
     session.wait_for("stopped")
     assert "is stopped: the monitor died" in session.fails("exec", "--", "true")
 
