@@ -73,6 +73,15 @@ __attribute__((returns_nonnull)) void *array_grow(struct arena *arena, void *ite
 #define for_each_in_array(item, table) \
 	for (__auto_type item = &(table)[0]; item < (table) + COUNT_OF(table); item++)
 
+/* For an ARRAY of numbers. */
+#define array_has(array, value)                    \
+	({                                         \
+		bool has_ = false;                 \
+		for_each(item_, array)             \
+			has_ |= *item_ == (value); \
+		has_;                              \
+	})
+
 /* The words between spaces and tabs. */
 string_list split_words(struct arena *arena, const char *text);
 bool string_list_has(const string_list *list, const char *text);

@@ -85,10 +85,8 @@ static bool came_along(const struct survey *survey, const struct mount_entry *en
 		       const char *source)
 {
 	auto_close int inside = open_in_root(survey->root, entry->point, O_PATH);
-	struct stat ours, theirs;
 
-	return inside >= 0 && fstat(inside, &ours) == 0 && stat(source, &theirs) == 0 &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	return is_open_on(inside, source);
 }
 
 bool mounts_plan_device(const struct plan *plan, const char *path)

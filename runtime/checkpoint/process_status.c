@@ -7,16 +7,20 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 
-/* The list of groups can be this long. */
-#define LARGEST_STATUS (1 << 20)
+#define LARGEST_FILE (64 << 20)
+
+int process_file_read(pid_t pid, const char *name, struct buffer *text)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	int result = read_file_at(AT_FDCWD, path, LARGEST_FILE, text);
+	return result == -ENOENT ? -ESRCH : result;
+}
 
 int process_status_read(pid_t pid, struct buffer *status)
 {
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/status", pid);
-	int result = read_file_at(AT_FDCWD, path, LARGEST_STATUS, status);
-	return result == -ENOENT ? -ESRCH : result;
+	return process_file_read(pid, "status", status);
 }
 
 /* A process cannot forge a line with its name: the kernel escapes a newline there. */
@@ -45,9 +49,8 @@ static void list_children(struct arena *arena, pid_t pid, pid_list *children)
 	process_list_threads(arena, pid, &threads);
 	for_each(thread, threads) {
 		auto_buffer struct buffer list = {};
-		if (read_file_at(AT_FDCWD,
-				 arena_printf(arena, "/proc/%d/task/%d/children", pid, *thread),
-				 SIZE_MAX, &list) < 0)
+		if (process_file_read(pid, arena_printf(arena, "task/%d/children", *thread),
+				      &list) < 0)
 			continue;
 		char *rest = list.bytes;
 		for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)

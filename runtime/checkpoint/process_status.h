@@ -7,7 +7,8 @@
 #include "base/buffer.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
-/* -ESRCH if the process is gone. */
+/* Appends /proc/PID/NAME, or its status. -ESRCH if the process is gone. */
+int process_file_read(pid_t pid, const char *name, struct buffer *text);
 int process_status_read(pid_t pid, struct buffer *status);
 
 /* The first number of a field, or UINT64_MAX if there is none. */

@@ -202,8 +202,7 @@ static int supply_mount(struct supply *supply, const struct outside_mount *mount
 				mount->destination);
 }
 
-static int supply_root(struct supply *supply, const struct manifest *manifest,
-		       struct request *request, struct error *err)
+static int supply_root(struct supply *supply, struct request *request, struct error *err)
 {
 	struct filesystem_plan filesystem = supply->plan->filesystem;
 	const struct mount_attributes planned = {filesystem.readonly ? MOUNT_ATTR_RDONLY : 0};
@@ -217,7 +216,8 @@ static int supply_root(struct supply *supply, const struct manifest *manifest,
 	make_mount_points(&filesystem, NULL, tree);
 	/* CRIU needs it, or else a root in which it can make a folder. */
 	auto_close int tmp = filesystem.readonly ? make_in_root(tree, "/tmp", S_IFDIR) : -1;
-	return set_flags(tree, manifest->root_attributes, planned, "/", err) ?: tree;
+	return set_flags(tree, supply->restore->manifest->root_attributes, planned, "/", err)
+		       ?: tree;
 }
 
 int mounts_supply(const struct restore *restore, struct request *request,
@@ -228,7 +228,7 @@ int mounts_supply(const struct restore *restore, struct request *request,
 				&request->call.stage, restore};
 	int pts = restore->surroundings->pts;
 
-	supplied->root = supply_root(&supply, manifest, request, err);
+	supplied->root = supply_root(&supply, request, err);
 	if (supplied->root < 0)
 		return supplied->root;
 	if (pts >= 0)

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 
-#define LARGEST_INFO (16 << 20)
 /* CRIU fills in the holes of a deleted file that is smaller. */
 #define SMALLEST_SPARSE_COPY (12 << 20)
 /* It brings a deleted file back under two names. */
@@ -69,9 +68,8 @@ static int check_room(struct search *search, const struct open_file *file, struc
 static int check_lock(struct subject *subject, const struct open_file *file, struct error *err)
 {
 	auto_buffer struct buffer info = {};
-	int result = read_file_at(
-		AT_FDCWD, arena_printf(subject->arena, "/proc/%d/fdinfo/%d", file->pid, file->fd),
-		LARGEST_INFO, &info);
+	int result = process_file_read(file->pid,
+				       arena_printf(subject->arena, "fdinfo/%d", file->fd), &info);
 
 	if (result < 0)
 		return fail(err, result, "look at a descriptor of process %d", file->pid);

@@ -1,31 +1,12 @@
 /* CRIU makes sessions and process groups again by forking in order, which cannot reach every shape.
  */
 
-#include "base/file.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 
 struct member {
 	pid_t pid, parent, group, session;
 };
 typedef ARRAY(struct member) family;
-
-static int read_member(struct arena *arena, pid_t pid, struct member *member)
-{
-	char text[1024];
-	int result = read_value_at(AT_FDCWD, arena_printf(arena, "/proc/%d/stat", pid), text,
-				   sizeof(text));
-	/* "PID (NAME) STATE PARENT GROUP SESSION" */
-	char *rest = strrchr(text, ')');
-
-	if (result < 0 || !rest || strlen(rest) < strlen(") S "))
-		return result ?: -EBADMSG;
-	rest += strlen(") S");
-	member->pid = pid;
-	member->parent = (pid_t)strtol(rest, &rest, 10);
-	member->group = (pid_t)strtol(rest, &rest, 10);
-	member->session = (pid_t)strtol(rest, &rest, 10);
-	return 0;
-}
 
 static int compare_members(const void *one, const void *other)
 {
@@ -59,10 +40,14 @@ int obstacles_in_family(struct subject *subject, struct error *err)
 
 	process_list_tree(subject->arena, init, &tree);
 	for_each(pid, tree) {
-		int result =
-			read_member(subject->arena, *pid, array_push(subject->arena, &members));
+		auto_buffer struct buffer status = {};
+		int result = process_status_read(*pid, &status);
 		if (result < 0)
 			return fail(err, result, "look at process %d", *pid);
+		*array_push(subject->arena, &members) =
+			(struct member){*pid, (pid_t)process_status_field(&status, "PPid", 10),
+					(pid_t)process_status_field(&status, "NSpgid", 10),
+					(pid_t)process_status_field(&status, "NSsid", 10)};
 	}
 	if (members.count > 0)
 		qsort(members.items, members.count, sizeof(struct member), compare_members);

@@ -4,10 +4,6 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
-#include "base/file.h"
-
-#define LARGEST_TABLE (64 << 20)
-
 int socket_option(int socket, int level, int name)
 {
 	int value = -1;
@@ -56,14 +52,13 @@ void internet_note(struct arena *arena, struct internet_sockets *sockets, int so
 					info.tcpi_state == TCP_CLOSE_WAIT && unread > 0};
 }
 
-/* Empty if the kernel has no such table. */
+/* The rows for IPv4, and then for IPv6 if the kernel has it. */
 static char *read_table(const struct subject *subject, const char *name)
 {
 	auto_buffer struct buffer table = {};
 
-	read_file_at(AT_FDCWD,
-		     arena_printf(subject->arena, "/proc/%d/net/%s", subject->dump->init, name),
-		     LARGEST_TABLE, &table);
+	process_file_read(subject->dump->init, name, &table);
+	process_file_read(subject->dump->init, arena_printf(subject->arena, "%s6", name), &table);
 	return arena_string(subject->arena, buffer_text(&table));
 }
 
@@ -75,20 +70,18 @@ static int check_ports(struct subject *subject, const struct internet_sockets *s
 		OWN_END = 1,
 		INODE = 9
 	};
-	char *rows = arena_printf(subject->arena, "%s%s", read_table(subject, "tcp"),
-				  read_table(subject, "tcp6"));
+	char *rows = read_table(subject, "net/tcp");
 
 	for (const char *row; (row = strsep(&rows, "\n"));) {
 		const string_list cells = split_words(subject->arena, row);
 		if (cells.count <= INODE || !text_is(cells.items[INODE], "0"))
 			continue;
 		unsigned long taken = strtoul(strchrnul(cells.items[OWN_END], ':') + 1, NULL, 16);
-		for_each(port, sockets->exclusive_ports)
-			if (*port == taken)
-				return refuse(
-					err,
-					"it could not listen on port %u again for a minute: it has no SO_REUSEADDR, and a connection has just closed",
-					*port);
+		if (array_has(sockets->exclusive_ports, taken))
+			return refuse(
+				err,
+				"it could not listen on port %lu again for a minute: it has no SO_REUSEADDR, and a connection has just closed",
+				taken);
 	}
 	return 0;
 }
@@ -99,8 +92,7 @@ static bool has_joined_a_group(const struct subject *subject)
 	static const char *const usual[] = {"010000E0", "ff010000000000000000000000000001",
 					    "ff020000000000000000000000000001",
 					    "ff0200000000000000000001ff"};
-	char *rows = arena_printf(subject->arena, "%s%s", read_table(subject, "igmp"),
-				  read_table(subject, "igmp6"));
+	char *rows = read_table(subject, "net/igmp");
 
 	for (const char *row; (row = strsep(&rows, "\n"));) {
 		const string_list cells = split_words(subject->arena, row);

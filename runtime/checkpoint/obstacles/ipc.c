@@ -4,8 +4,6 @@
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 
-#define LARGEST_MAP (64 << 20)
-
 static int count_queues(const void *context, struct error *err)
 {
 	auto_close int queues = mount_new(&(struct file_system){"mqueue", "mqueue"}, err);
@@ -22,8 +20,7 @@ static int check_segments(struct subject *subject, struct error *err)
 {
 	for_each(pid, subject->processes) {
 		auto_buffer struct buffer map = {};
-		read_file_at(AT_FDCWD, arena_printf(subject->arena, "/proc/%d/maps", *pid),
-			     LARGEST_MAP, &map);
+		process_file_read(*pid, "maps", &map);
 		if (strstr(buffer_text(&map), " /SYSV"))
 			return refuse(
 				err,

@@ -48,22 +48,16 @@ static int check_unix_name(struct subject *subject, int socket, struct error *er
 			"the socket %s is in a volume, where others could call it or take its name meanwhile",
 			name);
 	/* CRIU itself refuses a relative name that no longer fits. */
-	if (own.st_nlink == 0 && name[0] != '/')
-		return 0;
-	if (name[0] != '/')
-		return own.st_nlink == 1
-			       ? 0
-			       : would_lose(subject, err,
-					    "the socket %s would lose its other names", name);
-	auto_close int there = open_in_root(subject->root, name, O_PATH | O_NOFOLLOW);
+	bool is_absolute = name[0] == '/';
+	auto_close int there =
+		is_absolute ? open_in_root(subject->root, name, O_PATH | O_NOFOLLOW) : -ENOENT;
 	if (own.st_nlink == 0 && (there >= 0 || there == -ENOENT))
 		return 0;
-	if (there < 0 || fstat(there, &found) < 0 || found.st_dev != own.st_dev ||
-	    found.st_ino != own.st_ino)
+	if (is_absolute && (fstat(there, &found) < 0 || !is_same_file(&found, &own)))
 		return refuse(err, "the socket that was bound as %s no longer has that name", name);
-	return own.st_nlink == 1
-		       ? 0
-		       : would_lose(subject, err, "the socket %s would lose its other names", name);
+	if (own.st_nlink > 1)
+		return would_lose(subject, err, "the socket %s would lose its other names", name);
+	return 0;
 }
 
 static bool is_connected(int socket)

@@ -7,14 +7,6 @@
 #include "base/number.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 
-static bool is_among(const pid_list *processes, uint64_t pid)
-{
-	for_each(member, *processes)
-		if ((uint64_t)*member == pid)
-			return true;
-	return false;
-}
-
 static int refuse_in_cgroup(const pid_list *processes, pid_t init, struct error *err)
 {
 	for_each(pid, *processes) {
@@ -22,7 +14,8 @@ static int refuse_in_cgroup(const pid_list *processes, pid_t init, struct error 
 		int result = *pid == init ? -ESRCH : process_status_read(*pid, &status);
 		if (result < 0 && result != -ESRCH)
 			return fail(err, result, "look at process %d", *pid);
-		if (result == 0 && !is_among(processes, process_status_field(&status, "PPid", 10)))
+		pid_t parent = (pid_t)process_status_field(&status, "PPid", 10);
+		if (result == 0 && !array_has(*processes, parent))
 			return fail_saying(
 				err, -EBUSY,
 				"process %d, from `exec` or another way in, still runs, and a dump would lose it",
@@ -53,7 +46,7 @@ static int refuse_in_namespace(const pid_list *processes, pid_t init, const char
 	ino_t own = namespace_of(proc, init, name);
 	for (struct dirent *entry; own && (entry = next_entry(listing));)
 		if (parse_unsigned(entry->d_name, INT_MAX, &pid) == 0 &&
-		    namespace_of(proc, pid, name) == own && !is_among(processes, pid) &&
+		    namespace_of(proc, pid, name) == own && !array_has(*processes, (pid_t)pid) &&
 		    namespace_of(proc, pid, "mnt") != 0)
 			return fail_saying(
 				err, -EBUSY,

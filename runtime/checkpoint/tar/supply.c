@@ -100,18 +100,6 @@ static int clone_tmpfs(const void *context, struct error *err)
 	return tree < 0 ? fail(err, tree, "reach the tmpfs on %s", entry->point) : tree;
 }
 
-typedef ARRAY(uint64_t) number_set;
-
-/* Returns whether it is new. */
-static bool add_number(struct arena *arena, number_set *set, uint64_t number)
-{
-	for_each(member, *set)
-		if (*member == number)
-			return false;
-	*array_push(arena, set) = number;
-	return true;
-}
-
 /*
  * The descriptor that CRIU gives tar will not do: its ".." may lead to the container's volumes, and
  * its devices open. A process can have a mount namespace, and in it a tmpfs, of its own.
@@ -120,24 +108,26 @@ int tar_supply_trees(const struct subject *subject, struct stage *stage, struct 
 {
 	struct arena *arena = subject->arena;
 	int flags = CLONE_NEWNS | (int)(subject->dump->plan->new_namespaces & CLONE_NEWUSER);
-	number_set namespaces = {}, devices = {};
+	ARRAY(uint64_t) namespaces = {}, devices = {};
 
 	for_each(mount, subject->mounts)
 		if (mount->outside >= 0)
-			add_number(arena, &devices, mount->entry.device);
+			*array_push(arena, &devices) = mount->entry.device;
 	for_each(pid, subject->processes) {
 		mount_table table = {};
 		struct stat namespace;
 		if (stat(arena_printf(arena, "/proc/%d/ns/mnt", *pid), &namespace) < 0 ||
-		    !add_number(arena, &namespaces, namespace.st_ino))
+		    array_has(namespaces, namespace.st_ino))
 			continue;
+		*array_push(arena, &namespaces) = namespace.st_ino;
 		if (mount_table_read(arena, *pid, &table, err) < 0)
 			return err->code;
 		auto_close int process = process_open_pid(*pid);
 		for_each(entry, table) {
 			if (!text_is(entry->type, "tmpfs") || !text_is(entry->root, "/") ||
-			    !add_number(arena, &devices, entry->device))
+			    array_has(devices, entry->device))
 				continue;
+			*array_push(arena, &devices) = entry->device;
 			int tree = open_in_namespaces(process, flags, clone_tmpfs, entry, err);
 			if (tree < 0)
 				return tree;
