@@ -18,6 +18,9 @@
 #define SESSION_PATIENCE_MS (PURGE_AFTER_MS + 25000)
 #define DEATH_WITHIN_MS 10000
 #define RETRY_US 50000
+// clang-format off
+#define KILLED {OUTCOME_ENDED, .status = SIGKILL}
+// clang-format on
 
 struct attendance {
 	struct guest *guest;
@@ -26,7 +29,6 @@ struct attendance {
 	struct verdict *verdict;
 	/* Once it is cancelled: when its patience ends. */
 	int64_t kill_at;
-	bool has_outcome;
 	struct outcome outcome;
 	/* The error of the reader's DONE. */
 	int broken;
@@ -133,9 +135,8 @@ static int await_end(struct attendance *attendance, struct error *err)
 			note_denials(attendance, DENIALS_AT_ONCE);
 		if (is_cancelled && clock_now_ms() >= deadline) {
 			if (!(attendance->order->flags & IS_LAST))
-				container_note_ending(
-					guest->container, NULL,
-					"the session was killed, as its init did not end the call");
+				container_note_ending(guest->container, NULL,
+						      "its init did not end the call");
 			kill_guest(guest);
 			return 0;
 		}
@@ -179,16 +180,14 @@ static int take_answer(struct attendance *attendance, struct download *download,
 			attendance->broken = frame->done.error;
 			return 0;
 		}
-		if (frame->type == FRAME_OUTCOME) {
-			attendance->has_outcome = true;
+		if (frame->type == FRAME_OUTCOME)
 			attendance->outcome = frame->outcome;
-		} else if (frame->type == FRAME_ENTRY || frame->channel == CHANNEL_FILE) {
+		else if (frame->type == FRAME_ENTRY || frame->channel == CHANNEL_FILE)
 			download_take(download, &message);
-		} else if (frame->type == FRAME_DATA) {
+		else if (frame->type == FRAME_DATA)
 			buffer_add(&text, message.bytes, frame->size);
-		} else {
+		else
 			take_text(attendance, frame, &text);
-		}
 	}
 	return err->code;
 }
@@ -210,9 +209,10 @@ static void see_off(struct attendance *attendance)
 			"the session's kernel was killed, with all of its processes; the files are kept";
 		return;
 	}
+	if (!has_ended)
+		attendance->outcome = (struct outcome)KILLED;
 	if (!has_ended || (init >= 0 && wait_readable(init, clock_now_ms() + DEATH_WITHIN_MS) < 0))
-		container_note_ending(container, NULL,
-				      "the sandbox was killed, as its init broke the protocol");
+		container_note_ending(container, NULL, "its init broke the protocol");
 	kill_guest(guest);
 }
 
@@ -221,25 +221,25 @@ static void judge(struct attendance *attendance)
 	const struct outcome *outcome = &attendance->outcome;
 	const struct container *container = attendance->guest->container;
 	const string_list *command = &attendance->call->command;
+	const char *program = command->count ? command->items[0] : INTERPRETER;
 	struct verdict *verdict = attendance->verdict;
-	bool is_believed = attendance->has_outcome && attendance->broken != -EPROTO;
 	struct ending ending;
 
 	verdict->hit[LIMIT_FILE_SIZE] |= outcome->hit_file_size;
 	verdict->hit[LIMIT_OUTPUT] = verdict->output[0].truncated || verdict->output[1].truncated;
-	if (container_read_ending(container, &ending))
-		verdict_set_cause(verdict, ending.limit,
-				  arena_string(container->arena, ending.message));
-	if (attendance->kill_at)
-		return;
-	if (is_believed && outcome->start_error)
+	if (!attendance->kill_at && outcome->start_error)
 		verdict_set_start_failure(
 			verdict, outcome->start_error,
-			sandbox_start_failure(container->arena,
-					      command->count ? command->items[0] : INTERPRETER,
-					      outcome->start_error));
-	else if (!is_believed || outcome->kind == OUTCOME_ENDED)
-		verdict_set_fate(verdict, is_believed ? outcome->status : SIGKILL);
+			sandbox_start_failure(container->arena, program, outcome->start_error));
+	else if (!attendance->kill_at && outcome->kind == OUTCOME_ENDED)
+		verdict_set_fate(verdict, outcome->status);
+	if (verdict->message || !container_read_ending(container, &ending))
+		return;
+	bool was_ended = attendance->broken || outcome->status == SIGKILL;
+	verdict->message = arena_printf(container->arena, "%s%s",
+					was_ended ? "the sandbox was ended: " : "", ending.message);
+	for (int kind = 0; kind < LIMIT_KINDS; kind++)
+		verdict->hit[kind] |= text_is(ending.limit, limit_name(kind));
 }
 
 static void note_limits(const struct guest *guest, struct verdict *verdict)
@@ -309,7 +309,7 @@ int guest_run(struct guest *guest, const struct call *call, const struct order *
 	if (control && control->begin)
 		control->begin(control);
 	for (int64_t deadline = clock_now_ms() + SESSION_PATIENCE_MS; clock_now_ms() < deadline;) {
-		struct attendance attendance = {guest, call, order, verdict};
+		struct attendance attendance = {guest, call, order, verdict, .outcome = KILLED};
 		*verdict = (struct verdict){};
 		if (control && wait_readable(control->fd, 0) == 0 &&
 		    hear_control(guest, call, verdict))
@@ -317,9 +317,7 @@ int guest_run(struct guest *guest, const struct call *call, const struct order *
 		if (attend(&attendance, err) < 0)
 			return err->code;
 		if (attendance.outcome.kind != OUTCOME_BUSY || attendance.kill_at)
-			return attendance.outcome.kind == OUTCOME_BUSY
-				       ? OUTCOME_READY
-				       : (int)attendance.outcome.kind;
+			return (int)attendance.outcome.kind;
 		usleep(RETRY_US);
 	}
 	return fail_saying(err, -EBUSY, "the interpreter is still busy with an earlier cell");

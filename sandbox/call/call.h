@@ -77,7 +77,7 @@ struct order {
 	size_t field_limit;
 };
 
-/* Fills in the verdict, and returns an enum outcome_kind other than OUTCOME_BUSY. */
+/* Fills in the verdict, and returns an enum outcome_kind. */
 int guest_run(struct guest *guest, const struct call *call, const struct order *order,
 	      struct verdict *verdict, struct error *err);
 int guest_run_command(struct guest *guest, const struct call *call, unsigned flags,

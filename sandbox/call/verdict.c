@@ -58,13 +58,6 @@ void verdict_set_interrupted(struct verdict *verdict, int signal)
 	verdict->interrupted = true;
 }
 
-void verdict_set_cause(struct verdict *verdict, const char *limit, const char *message)
-{
-	verdict->message = message;
-	for (int kind = 0; kind < LIMIT_KINDS; kind++)
-		verdict->hit[kind] |= text_is(limit, limit_names[kind].key);
-}
-
 void verdict_set_start_failure(struct verdict *verdict, int error_number, const char *message)
 {
 	verdict->status = VERDICT_START_FAILED;

@@ -87,8 +87,6 @@ void verdict_set_fate(struct verdict *verdict, int wait_status);
 /* These two are for a command that runcage has killed. */
 void verdict_set_time_limit(struct verdict *verdict, enum limit_kind limit);
 void verdict_set_interrupted(struct verdict *verdict, int signal);
-/* For a sandbox that was ended as a whole. `limit` is a name, which may be empty. */
-void verdict_set_cause(struct verdict *verdict, const char *limit, const char *message);
 void verdict_set_start_failure(struct verdict *verdict, int error_number, const char *message);
 
 int verdict_exit_status(const struct verdict *verdict);

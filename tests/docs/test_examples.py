@@ -21,7 +21,7 @@ NOT_RUN = {
     r"^kubectl ": "needs a cluster; tests/kubernetes/test_pods.py applies these manifests",
     r"\bpip install ": "needs the internet; tests/egress/test_clients.py has an index for pip",
     r'"limit":"audit"': "takes a flood, which tests/egress/test_audit.py makes",
-    r"^config\.json --decode": "a diagram",
+    r"---> |--decode--> ": "a diagram",
 }
 
 

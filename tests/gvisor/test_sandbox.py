@@ -147,7 +147,7 @@ def test_a_crash_is_named_in_the_verdict(runtime, wrap_runsc, tmp_path):
     wait_until((tmp_path / "ran").exists)
     runtime("kill", *runtime.ids(), "USR2")
     found = json.loads(child.communicate()[0])
-    assert found["message"].startswith("gVisor crashed: ") and found["signal"] == "SIGKILL"
+    assert found["message"].startswith("the sandbox was ended: gVisor crashed: ")
     assert (tmp_path / "out/file").exists()
     runtime.assert_clean()
 

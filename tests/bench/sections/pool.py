@@ -10,6 +10,7 @@ from harness import tool, wait_until
 
 PRELOAD = "import numpy, pandas"
 CODE = "pandas.Series(numpy.arange(100)).sum()"
+CROWD = "for n in range(40_000): open(str(n), 'w').write('x')"
 STREAMING_CLAIMS = 40
 
 
@@ -84,6 +85,16 @@ def run(bench: Bench) -> None:
          "runcage, pandas": partial(bench.timed, *evaluate(CODE)),
          "crun": partial(bench.timed, *crun.argv("exec", idle.id, "/bin/true"))},
         [Target(WALL, "crun", 0.25)], rounds=100)
+    pools.runcage("pool", "claim", small, "crowded")
+    pools.runcage("session", "eval", "crowded", CROWD)
+    wait_until(pools.are_full)
+    bench.compare(
+        "`session eval --json` beside 40,000 files, and beside none",
+        {"40,000": partial(bench.timed, *pools.runcage.argv("session", "eval", "crowded",
+                                                            "--json", "1 + 1")),
+         "none": partial(bench.timed, *evaluate("--json", "1 + 1"))},
+        [Target(WALL, "none", 1.25, subject="40,000")], rounds=100)
+
     bench.report(f"{STREAMING_CLAIMS} claims and closes from a pool of 5, refills included",
                  {"runcage": [pools.sustained_rate(small)]})
 
