@@ -5,6 +5,7 @@
 
 /* A distribution may have brought the mount calls to its older glibc. */
 #ifndef FSOPEN_CLOEXEC
+#include <fcntl.h>
 #include <linux/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
