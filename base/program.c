@@ -181,7 +181,7 @@ int program_run(const struct program *program, struct error *err)
 }
 
 pid_t program_spawn(const char *path, char *const *args, char *const *env, const int *fds,
-		    int count)
+		    int count, short spawn_flags)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -190,7 +190,8 @@ pid_t program_spawn(const char *path, char *const *args, char *const *env, const
 	pid_t pid;
 
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	posix_spawnattr_setflags(&attributes,
+				 spawn_flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 	sigemptyset(&signals);
 	posix_spawnattr_setsigmask(&attributes, &signals);
 	sigfillset(&signals);

@@ -36,7 +36,7 @@ int program_run(const struct program *program, struct error *err);
 
 /* Only starts one, with `fds` as its descriptors from 0 on. Returns its pid or a negative errno. */
 pid_t program_spawn(const char *path, char *const *args, char *const *env, const int *fds,
-		    int count);
+		    int count, short spawn_flags);
 
 /* One of runcage's own programs: beside this one, as in a build tree, or where it is installed. */
 int companion_find(struct arena *arena, const char *name, const char **path, struct error *err);

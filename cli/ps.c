@@ -39,7 +39,7 @@ static int capture(char *const *argv, struct buffer *output, struct error *err)
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail(err, -errno, "make a pipe");
 	auto_close int reader = ends[0];
-	pid_t child = program_spawn(argv[0], argv, environ, (int[]){0, ends[1], 2}, 3);
+	pid_t child = program_spawn(argv[0], argv, environ, (int[]){0, ends[1], 2}, 3, 0);
 	close(ends[1]);
 	if (child < 0)
 		return fail(err, child, "run %s", argv[0]);

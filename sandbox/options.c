@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 #include "base/path.h"
-#include "runtime/monitor/audit/reach.h"
+#include "runtime/monitor/audit/writable.h"
 #include "runtime/tiers/tiers.h"
 #include "sandbox/approval.h"
 

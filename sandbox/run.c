@@ -69,7 +69,7 @@ static int start(struct run *run, struct error *err)
 		return result;
 	guest->is_absent = false;
 	guest->door = take_fd(&run->init.door);
-	denial_watch_listen(take_fd(&run->init.denials), &guest->denials);
+	guest->denials.fd = take_fd(&run->init.denials);
 	if (run->call->is_detailed && plan->profile->audit && !plan->rootless)
 		result = guest_trace_denials(guest, plan, err);
 	/* The guest takes note of the inputs on its own time, and not on the command's. */

@@ -57,7 +57,7 @@ int logger_start(struct arena *arena, const struct uri *uri, const char *namespa
 		*array_push(arena, &args) = *argument;
 	const int fds[] = {0, 1, 2, given.fds[OUTPUT], given.fds[ERRORS], given.fds[READY]};
 	pid_t pid = program_spawn(uri->path, string_list_vector(arena, &args), envp, fds,
-				  COUNT_OF(fds));
+				  COUNT_OF(fds), 0);
 	fd_list_close(&given);
 	auto_close int pidfd = pid < 0 ? pid : process_open_pid(pid);
 	if (pidfd < 0)

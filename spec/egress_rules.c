@@ -119,6 +119,17 @@ bool egress_allows(const struct egress_rules *rules, const char *name, uint16_t 
 	return false;
 }
 
+struct ip_address ip_address_of(const void *socket_address)
+{
+	const struct sockaddr_in6 *v6 = socket_address;
+	struct ip_address address = {((const struct sockaddr *)socket_address)->sa_family};
+	const void *bytes = &((const struct sockaddr_in *)socket_address)->sin_addr;
+
+	memcpy(address.bytes, address.family == AF_INET ? bytes : &v6->sin6_addr,
+	       ip_address_size(&address));
+	return address;
+}
+
 bool ip_range_has(const struct ip_range *range, const struct ip_address *address)
 {
 	unsigned whole = range->prefix / 8, rest = range->prefix % 8;

@@ -44,6 +44,8 @@ bool egress_allows_name(const struct egress_rules *rules, const char *name);
 bool egress_allows(const struct egress_rules *rules, const char *name, uint16_t port);
 
 bool ip_address_parse(const char *text, struct ip_address *address);
+/* Of a struct sockaddr_in or sockaddr_in6. */
+struct ip_address ip_address_of(const void *socket_address);
 bool ip_range_has(const struct ip_range *range, const struct ip_address *address);
 
 static inline size_t ip_address_size(const struct ip_address *address)

@@ -9,7 +9,6 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/path.h"
-#include "runtime/monitor/audit/reach.h"
 #include "runtime/monitor/state.h"
 #include "runtime/state/ending.h"
 #include "runtime/state/notice.h"

@@ -59,10 +59,8 @@ void guest_close(struct guest *guest)
 int guest_trace_denials(struct guest *guest, const struct plan *plan, struct error *err)
 {
 	const struct container *container = guest->container;
-	const struct allowlist_options allowlist = {&plan->profile->allow_syscalls,
-						    plan->forbidden_modes};
 
-	return denial_watch_open(container->arena, container->record.init.pid, &allowlist,
+	return denial_watch_open(container->arena, container->record.init.pid, plan,
 				 &guest->denials, err);
 }
 

@@ -6,8 +6,7 @@
 #include <unistd.h>
 
 #include "runtime/linux/netlink.h"
-#include "runtime/monitor/egress/address.h"
-#include "runtime/monitor/egress/confine.h"
+#include "runtime/monitor/egress/egress.h"
 #include "tests/unit/unit.h"
 
 enum ability {

@@ -1,7 +1,7 @@
 /* The rules and the judgement of addresses. Nothing here sends a packet. */
 #include "base/cleanup.h"
 #include "runtime/linux/netlink.h"
-#include "runtime/monitor/egress/address.h"
+#include "runtime/monitor/egress/egress.h"
 #include "spec/hosts_file.h"
 #include "tests/unit/unit.h"
 

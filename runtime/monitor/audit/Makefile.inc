@@ -1,5 +1,4 @@
 library_sources += \
-	%D%/activity.h \
 	%D%/audit.c \
 	%D%/audit.h \
 	%D%/denials.c \
@@ -7,12 +6,9 @@ library_sources += \
 	%D%/files.c \
 	%D%/files.h \
 	%D%/listeners.c \
-	%D%/listeners.h \
 	%D%/log.c \
 	%D%/log.h \
 	%D%/reach.c \
-	%D%/reach.h \
 	%D%/tracer.c \
-	%D%/tracer.h \
 	%D%/writable.c \
 	%D%/writable.h

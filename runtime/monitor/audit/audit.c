@@ -7,8 +7,6 @@
 #include "base/path.h"
 #include "runtime/linux/cgroup/stats.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/monitor/audit/listeners.h"
-#include "runtime/monitor/audit/reach.h"
 #include "runtime/plan/plan.h"
 
 #define CHECK_LIMITS_EVERY_MS 1000
@@ -21,14 +19,8 @@ static const struct ip_range loopback_v4 = {{AF_INET, {127}}, 8};
 static const struct ip_range loopback_v6 = {{AF_INET6, {}}, 127};
 static const struct ip_range mapped_v4 = {{AF_INET6, {[10] = 0xff, 0xff}}, 96};
 
-static bool is_on(const struct audit *audit)
+void audit_execution(struct audit_log *log, const struct execution *execution)
 {
-	return audit->container->profile->audit != NULL;
-}
-
-static void log_execution(void *context, const struct execution *execution)
-{
-	struct audit_log *log = &((struct audit *)context)->log;
 	struct json *line = audit_line_begin(log, AUDIT_EXEC);
 
 	json_add_list(&log->arena, line, "argv", &execution->arguments);
@@ -40,7 +32,7 @@ static void log_execution(void *context, const struct execution *execution)
 
 /* NULL for the container's own servers, and for what the relay takes and reports itself. */
 static const char *name_refused_on_loopback(struct audit *audit, const struct ip_address *address,
-					    const struct destination *destination)
+					    uint16_t port, bool datagram)
 {
 	uint32_t number;
 
@@ -49,19 +41,15 @@ static const char *name_refused_on_loopback(struct audit *audit, const struct ip
 	if (!egress_helper_name(audit->egress, ntohl(number)))
 		egress_helper_advance(audit->egress);
 	const char *name = egress_helper_name(audit->egress, ntohl(number));
-	bool carried = name && !destination->datagram &&
-		       egress_allows(&audit->egress->rules, name, destination->port);
+	bool carried = name && !datagram && egress_allows(&audit->egress->rules, name, port);
 	return carried ? NULL : name;
 }
 
-static void log_destination(void *context, const struct destination *destination)
+void audit_destination(struct audit *audit, struct ip_address address, uint16_t port, bool datagram)
 {
-	struct audit *audit = context;
-	struct ip_address address = destination->address;
 	char text[INET6_ADDRSTRLEN];
-	struct audited_connection connection = {text, destination->port,
-						!audit->container->record.loopback_only,
-						destination->datagram};
+	struct audited_connection connection = {text, port, !audit->container->record.loopback_only,
+						datagram};
 
 	if (ip_range_has(&mapped_v4, &address)) {
 		address.family = AF_INET;
@@ -70,19 +58,13 @@ static void log_destination(void *context, const struct destination *destination
 	inet_ntop(address.family, address.bytes, text, sizeof(text));
 	connection.reason = connection.allowed ? NULL : "the container has no route out";
 	if (ip_range_has(&loopback_v4, &address)) {
-		connection.host = name_refused_on_loopback(audit, &address, destination);
-		connection.reason =
-			destination->datagram ? "only TCP is carried" : "the port is not allowed";
+		connection.host = name_refused_on_loopback(audit, &address, port, datagram);
+		connection.reason = datagram ? "only TCP is carried" : "the port is not allowed";
 	}
 	/* libc connects to port 0 to sort addresses, and the unspecified address is loopback. */
-	if (connection.host && destination->port && !text_is(text, "0.0.0.0") &&
+	if (connection.host && port && !text_is(text, "0.0.0.0") &&
 	    !ip_range_has(&loopback_v6, &address))
 		audit_log_connection(&audit->log, &connection);
-}
-
-static void log_denial(void *context, const char *call)
-{
-	audit_log_simple(&((struct audit *)context)->log, AUDIT_SYSCALL_DENIED, "syscall", call);
 }
 
 static void count_lost(struct audit *audit, enum audit_event event, uint64_t total)
@@ -121,9 +103,9 @@ static void check_counters(struct audit *audit)
 		}
 		audit->limit_hits[limit] = hits[limit];
 	}
-	count_lost(audit, AUDIT_EXEC, bpf_trace_lost(&audit->tracer.executions));
-	count_lost(audit, AUDIT_CONNECT, bpf_trace_lost(&audit->tracer.destinations));
-	count_lost(audit, AUDIT_SYSCALL_DENIED, denial_watch_lost(&audit->denials));
+	count_lost(audit, AUDIT_EXEC, bpf_trace_lost(&audit->executions));
+	count_lost(audit, AUDIT_CONNECT, bpf_trace_lost(&audit->destinations));
+	count_lost(audit, AUDIT_SYSCALL_DENIED, bpf_trace_lost(&audit->denials.trace));
 	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
 }
 
@@ -134,13 +116,12 @@ static bool is_attached(const struct audit *audit)
 
 static bool take_events(struct audit *audit)
 {
-	const struct activity_handler handler = {audit, log_execution, log_destination, log_denial};
-	bool more = tracer_advance(&audit->tracer, &handler);
+	bool more = tracer_advance(audit);
 	const char *denied;
 
 	for (int i = 0; i < DENIALS_AT_A_TIME && (denied = denial_watch_next(&audit->denials)); i++)
-		log_denial(audit, denied);
-	listeners_advance(audit->listeners, &handler);
+		audit_log_simple(&audit->log, AUDIT_SYSCALL_DENIED, "syscall", denied);
+	listeners_advance(audit);
 	return file_watch_advance(&audit->files) || more;
 }
 
@@ -161,48 +142,30 @@ void audit_catch_up(struct audit *audit)
 
 int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPTORS])
 {
-	const int all[AUDIT_DESCRIPTORS] = {audit->tracer.executions.ring.fd,
-					    audit->tracer.destinations.ring.fd, audit->denials.fd,
-					    audit->files.inotify, audit->listeners};
+	const int all[AUDIT_DESCRIPTORS] = {audit->executions.ring.fd, audit->destinations.ring.fd,
+					    audit->denials.fd, audit->files.inotify,
+					    audit->listeners};
 
 	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
 		fds[i] = is_attached(audit) ? all[i] : -1;
 	return !is_attached(audit) ? NO_DEADLINE : audit->files.to_list ? 0 : audit->check_at;
 }
 
-static int watch_denials(struct audit *audit, pid_t init, struct error *err)
-{
-	const struct container *container = audit->container;
-	struct plan plan;
-
-	if (!container->profile->hardened || !container->config->process || audit->listeners >= 0)
-		return 0;
-	if (plan_exec(
-		    container->arena, container->config, container->profile,
-		    container->config->process,
-		    &(struct plan_options){.no_new_keyring = true, .grantable_capabilities = ~0ULL},
-		    &plan, err) < 0)
-		return err->code;
-	const struct allowlist_options allowlist = {&container->profile->allow_syscalls,
-						    plan.forbidden_modes};
-	return denial_watch_open(container->arena, init, &allowlist, &audit->denials, err);
-}
-
 static int watch_init(struct audit *audit, pid_t init, struct error *err)
 {
+	const struct container *container = audit->container;
+	const struct oci_config *config = container->config;
+	const struct plan_options options = {.no_new_keyring = true,
+					     .grantable_capabilities = ~0ULL};
+	struct plan plan;
+
 	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
 	audit->lost[AUDIT_SYSCALL_DENIED] = 0;
-	if (watch_denials(audit, init, err) < 0)
-		return err->code;
-	return file_watch_open(&audit->files, &audit->space, &audit->log, err);
-}
-
-int audit_listen(struct audit *audit, int listener, struct error *err)
-{
-	if (audit->listeners < 0)
-		audit->listeners = listeners_open();
-	int result = listeners_add(audit->listeners, listener);
-	return result < 0 ? fail(err, result, "take the container's seccomp listener") : 0;
+	if (!container->profile->hardened || !config->process || audit->listeners >= 0)
+		return file_watch_open(&audit->files, &audit->space, &audit->log, err);
+	return plan_exec(container->arena, config, container->profile, config->process, &options, &plan, err)
+		?: denial_watch_open(container->arena, init, &plan, &audit->denials, err)
+		?: file_watch_open(&audit->files, &audit->space, &audit->log, err);
 }
 
 static int open_log(struct audit *audit, struct error *err)
@@ -218,57 +181,38 @@ static int open_log(struct audit *audit, struct error *err)
 	return watch_init(audit, init, err);
 }
 
-struct tracer_job {
-	struct tracer *tracer;
-	const char *cgroup;
-	struct error failure;
-};
-
-static void *open_tracer(void *context)
-{
-	struct tracer_job *job = context;
-
-	tracer_open(job->tracer, job->cgroup, &job->failure);
-	return NULL;
-}
-
-/* The kernel takes about as long to check the tracer's programs as all the rest takes. */
-static int open_log_and_tracer(struct audit *audit, const char *cgroup, struct error *err)
-{
-	struct tracer_job job = {&audit->tracer, cgroup};
-	pthread_t thread;
-	int result = -pthread_create(&thread, NULL, open_tracer, &job);
-	if (result < 0)
-		return fail(err, result, "start the audit");
-
-	result = open_log(audit, err);
-	pthread_join(thread, NULL);
-	if (result == 0 && job.failure.code < 0)
-		return fail_saying(err, job.failure.code, "%s", job.failure.message);
-	return result;
-}
-
 int audit_open(struct audit *audit, const struct container *container, struct egress_helper *egress,
 	       struct error *err)
 {
-	const struct cgroup_directory *cgroup = cgroup_find_v2(&container->record.cgroup);
+	pthread_t thread;
 
 	*audit = (struct audit){container,
 				egress,
 				.log.fd = -1,
-				.tracer = NO_TRACER,
+				.executions = NO_BPF_TRACE,
+				.destinations = NO_BPF_TRACE,
 				.listeners = -1,
 				.files.inotify = -1,
 				.denials = NO_DENIAL_WATCH};
-	if (!is_on(audit))
+	if (!container->profile->audit)
 		return 0;
 	if (container->listener > 0)
 		return audit_listen(audit, container->listener, err) ?: open_log(audit, err);
 	if (!caller_is_host_root())
 		return refuse(err, "without root, an audit log needs a hardened profile");
-	if (!cgroup)
+	if (!cgroup_find_v2(&container->record.cgroup))
 		return refuse(err, "an audit log needs cgroup v2 mounted, alone or beside v1");
-	return open_log_and_tracer(audit, cgroup->path, err);
+
+	/* The kernel takes about as long to check the tracer's programs as all the rest takes. */
+	int result = -pthread_create(&thread, NULL, tracer_open, audit);
+	if (result < 0)
+		return fail(err, result, "start the audit");
+	result = open_log(audit, err);
+	pthread_join(thread, NULL);
+	if (result < 0 || audit->tracer_failure.code == 0)
+		return result;
+	*err = audit->tracer_failure;
+	return err->code;
 }
 
 void audit_conclude(struct audit *audit)
@@ -288,24 +232,16 @@ void audit_detach(struct audit *audit)
 	denial_watch_close(&audit->denials);
 }
 
-static void skip_execution(void *context, const struct execution *execution)
-{
-	(void)context, (void)execution;
-}
-
-static void skip_destination(void *context, const struct destination *destination)
-{
-	(void)context, (void)destination;
-}
-
 int audit_reattach(struct audit *audit, pid_t init, struct error *err)
 {
-	if (!is_on(audit))
+	char dropped;
+
+	if (!audit->container->profile->audit)
 		return 0;
 	audit_detach(audit);
 	/* With the workload on disk, whatever ran in its cgroup was CRIU. */
-	while (tracer_advance(&audit->tracer,
-			      &(struct activity_handler){NULL, skip_execution, skip_destination}))
+	while (bpf_ring_take(&audit->executions.ring, &dropped, 1) ||
+	       bpf_ring_take(&audit->destinations.ring, &dropped, 1))
 		continue;
 	return writable_space_open(init, &audit->space, err) ?: watch_init(audit, init, err);
 }
@@ -313,8 +249,8 @@ int audit_reattach(struct audit *audit, pid_t init, struct error *err)
 void audit_expect(struct audit *audit, const string_list *arguments)
 {
 	if (audit->listeners >= 0 && arguments->count > 0)
-		log_execution(audit,
-			      &(struct execution){path_last(arguments->items[0]), *arguments});
+		audit_execution(&audit->log,
+				&(struct execution){path_last(arguments->items[0]), *arguments});
 }
 
 void audit_start(struct audit *audit)
@@ -344,7 +280,7 @@ void audit_limit(struct audit *audit, const char *name)
 
 void audit_exit(struct audit_log *log, int status, const char *reason)
 {
-	struct json *line = audit_line_begin(log, AUDIT_EXIT);
+	struct json *line = audit_line_begin(log, AUDIT_EXITED);
 
 	if (status >= 0)
 		json_add_signed(&log->arena, line, "exit_code", status);

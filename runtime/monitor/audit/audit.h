@@ -3,10 +3,11 @@
 
 #include "runtime/monitor/audit/denials.h"
 #include "runtime/monitor/audit/files.h"
-#include "runtime/monitor/audit/tracer.h"
 #include "runtime/monitor/egress/helper.h"
 
 #define AUDIT_DESCRIPTORS 5
+/* Of the arguments before the last, and of the last. */
+#define MAX_ARGUMENT_BYTES 32768
 
 /* The limits that can be seen from here. */
 enum watched_limit {
@@ -22,8 +23,10 @@ struct audit {
 	/* To name the relay's addresses. */
 	struct egress_helper *egress;
 	struct audit_log log;
-	/* Root has the tracer, and an ordinary user the set of listeners. */
-	struct tracer tracer;
+	/* Root has the tracer's rings: two, so that a flood of one cannot crowd out the other. */
+	struct bpf_trace executions, destinations;
+	struct error tracer_failure;
+	/* An ordinary user has an epoll set of seccomp listeners. */
 	int listeners;
 
 	/* These three belong to one init, and are made again after a restore. */
@@ -59,7 +62,7 @@ void audit_catch_up(struct audit *audit);
 
 /* A process of an `exec` is about to run. The tracer sees that for itself. */
 void audit_expect(struct audit *audit, const string_list *arguments);
-/* Takes that process's listener over. */
+/* Takes that process's listener over. Its first execution, which is runcage's, is not logged. */
 int audit_listen(struct audit *audit, int listener, struct error *err);
 
 void audit_start(struct audit *audit);
@@ -67,3 +70,23 @@ void audit_start(struct audit *audit);
 void audit_limit(struct audit *audit, const char *name);
 /* `status` is as a shell would give it, or -1. `reason` may be NULL. */
 void audit_exit(struct audit_log *log, int status, const char *reason);
+
+/* The rest is for tracer.c and listeners.c, which see in two ways what the processes do. */
+
+struct execution {
+	/* The last part of the program's path, which argv[0] need not be. */
+	const char *name;
+	/* Empty if they could not be read. */
+	string_list arguments;
+	bool truncated;
+};
+
+void audit_execution(struct audit_log *log, const struct execution *execution);
+void audit_destination(struct audit *audit, struct ip_address address, uint16_t port,
+		       bool datagram);
+
+/* For a thread. It leaves a failure in `tracer_failure`. */
+void *tracer_open(void *context);
+/* Each logs a bounded number of events. The first returns whether there may be more. */
+bool tracer_advance(struct audit *audit);
+void listeners_advance(struct audit *audit);

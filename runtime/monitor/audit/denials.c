@@ -57,15 +57,15 @@ static int attach(struct bpf_trace *trace, const struct stat *namespace)
 	return bpf_trace_tracepoint(trace, "sys_exit", program, COUNT_OF(program));
 }
 
-int denial_watch_open(struct arena *arena, pid_t init, const struct allowlist_options *allowlist,
+int denial_watch_open(struct arena *arena, pid_t init, const struct plan *plan,
 		      struct denial_watch *watch, struct error *err)
 {
-	struct allowlist_options plain = *allowlist;
+	const struct allowlist_options allowlist = {&plan->profile->allow_syscalls,
+						    plan->forbidden_modes};
 	struct stat namespace;
 
 	*watch = (struct denial_watch)NO_DENIAL_WATCH;
-	plain.reports_denials = false;
-	int result = filter_from_allowlist(arena, &plain, &watch->filter, err);
+	int result = filter_from_allowlist(arena, &allowlist, &watch->filter, err);
 	if (result < 0)
 		return result;
 	result = or_errno(stat(arena_printf(arena, "/proc/%d/ns/pid", init), &namespace));
@@ -78,12 +78,6 @@ int denial_watch_open(struct arena *arena, pid_t init, const struct allowlist_op
 	}
 	watch->fd = watch->trace.ring.fd;
 	return 0;
-}
-
-void denial_watch_listen(int listener, struct denial_watch *watch)
-{
-	*watch = (struct denial_watch)NO_DENIAL_WATCH;
-	watch->fd = listener;
 }
 
 void denial_watch_close(struct denial_watch *watch)
@@ -133,9 +127,4 @@ static const char *next_notified(struct denial_watch *watch)
 const char *denial_watch_next(struct denial_watch *watch)
 {
 	return watch->trace.ring.fd >= 0 ? next_traced(watch) : next_notified(watch);
-}
-
-uint64_t denial_watch_lost(const struct denial_watch *watch)
-{
-	return bpf_trace_lost(&watch->trace);
 }

@@ -10,11 +10,13 @@
 
 #include "runtime/linux/bpf_trace.h"
 #include "runtime/linux/seccomp/filter.h"
+#include "runtime/plan/plan.h"
 
+/* Starts as NO_DENIAL_WATCH. Set `fd` to the listener of an allowlist with `reports_denials`. */
 struct denial_watch {
 	/* Readable while denial_watch_next() has something; -1 once nothing more can come. */
 	int fd;
-	/* The rest is the tracepoint's. */
+	/* The rest is the tracepoint's. What it loses is any EPERM, whoever refused the call. */
 	struct bpf_trace trace;
 	struct syscall_filter filter;
 };
@@ -24,20 +26,13 @@ struct denial_watch {
 // clang-format on
 
 void denial_watch_close(struct denial_watch *watch);
-#define auto_denial_watch __attribute__((cleanup(denial_watch_close)))
-
-/* Takes the listener of an allowlist with `reports_denials`. Each denied call waits to be read. */
-void denial_watch_listen(int listener, struct denial_watch *watch);
 
 /*
- * Traces the PID namespace of `init`, so open it again after a restore. `allowlist` tells the
+ * Traces the PID namespace of `init`, so open it again after a restore. `plan` tells the
  * filter's refusals from the kernel's own. Reading it afterwards needs no privilege.
  */
-int denial_watch_open(struct arena *arena, pid_t init, const struct allowlist_options *allowlist,
+int denial_watch_open(struct arena *arena, pid_t init, const struct plan *plan,
 		      struct denial_watch *watch, struct error *err);
 
 /* The name of the next denied call, such as "mount", or NULL. Never blocks. */
 const char *denial_watch_next(struct denial_watch *watch);
-
-/* How many traced calls have ended in EPERM, whoever refused them, faster than they were read. */
-uint64_t denial_watch_lost(const struct denial_watch *watch);

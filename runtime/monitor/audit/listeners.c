@@ -1,5 +1,8 @@
-#include "runtime/monitor/audit/listeners.h"
-
+/*
+ * Sees executions, connections and denied calls without root: the allowlist holds each such call
+ * until it has been read here. The init has a seccomp listener, and so has each `exec`. CRIU could
+ * not restore them, but CRIU needs root.
+ */
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
@@ -15,25 +18,23 @@
 #include "base/process.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/linux/seccomp/calls.h"
+#include "runtime/monitor/audit/audit.h"
 
 #define CALLS_AT_A_TIME 64
 #define SMALLEST_PAGE 4096
 /* Beside the descriptor in an epoll event's data. */
 #define BEFORE_FIRST_EXECUTION (1ULL << 32)
 
-int listeners_open(void)
-{
-	return or_errno(epoll_create1(EPOLL_CLOEXEC));
-}
-
-int listeners_add(int set, int listener)
+int audit_listen(struct audit *audit, int listener, struct error *err)
 {
 	struct epoll_event event = {EPOLLIN, {.u64 = (unsigned)listener | BEFORE_FIRST_EXECUTION}};
-	int result = or_errno(epoll_ctl(set, EPOLL_CTL_ADD, listener, &event));
 
-	if (result < 0)
-		close(listener);
-	return result;
+	if (audit->listeners < 0)
+		audit->listeners = epoll_create1(EPOLL_CLOEXEC);
+	if (epoll_ctl(audit->listeners, EPOLL_CTL_ADD, listener, &event) == 0)
+		return 0;
+	close_fd(&listener);
+	return fail(err, -errno, "take the container's seccomp listener");
 }
 
 static bool read_memory(pid_t pid, uint64_t address, void *bytes, size_t size)
@@ -90,7 +91,7 @@ static bool is_missing(struct arena *arena, pid_t pid, const char *path)
 }
 
 /* Returns the errno to answer with, or 0 to let the call go on. */
-static int see_execution(const struct seccomp_notif *call, const struct activity_handler *handler)
+static int see_execution(struct audit *audit, const struct seccomp_notif *call)
 {
 	const __u64 *arguments = call->data.args + (call->data.nr == CALL_execveat);
 	auto_arena struct arena arena = {};
@@ -104,7 +105,7 @@ static int see_execution(const struct seccomp_notif *call, const struct activity
 
 	struct execution execution = {.name = path_last(buffer_text(&path))};
 	read_arguments(&arena, pid, arguments[1], &execution);
-	handler->executed(handler->context, &execution);
+	audit_execution(&audit->log, &execution);
 	return 0;
 }
 
@@ -127,28 +128,19 @@ static bool is_datagram_socket(pid_t thread, int number)
 	return type != SOCK_STREAM;
 }
 
-static void see_connection(const struct seccomp_notif *call, const struct activity_handler *handler)
+static void see_connection(struct audit *audit, const struct seccomp_notif *call)
 {
-	union {
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-	} peer = {};
+	/* An IPv4 address is shorter, and has its family and its port in the same places. */
+	struct sockaddr_in6 peer = {};
 	pid_t pid = (pid_t)call->pid;
 
-	if (!read_memory(pid, call->data.args[1], &peer, MIN(sizeof(peer), call->data.args[2])) ||
-	    (peer.v4.sin_family != AF_INET && peer.v4.sin_family != AF_INET6))
-		return;
-
-	struct destination destination = {{peer.v4.sin_family},
-					  ntohs(peer.v4.sin_port),
-					  is_datagram_socket(pid, (int)call->data.args[0])};
-	memcpy(destination.address.bytes,
-	       peer.v4.sin_family == AF_INET ? (void *)&peer.v4.sin_addr : &peer.v6.sin6_addr,
-	       ip_address_size(&destination.address));
-	handler->addressed(handler->context, &destination);
+	if (read_memory(pid, call->data.args[1], &peer, MIN(sizeof(peer), call->data.args[2])) &&
+	    (peer.sin6_family == AF_INET || peer.sin6_family == AF_INET6))
+		audit_destination(audit, ip_address_of(&peer), ntohs(peer.sin6_port),
+				  is_datagram_socket(pid, (int)call->data.args[0]));
 }
 
-static void answer_call(int set, struct epoll_event event, const struct activity_handler *handler)
+static void answer_call(struct audit *audit, struct epoll_event event)
 {
 	int listener = (int)(uint32_t)event.data.u64, error = 0;
 	struct seccomp_notif call = {};
@@ -157,14 +149,15 @@ static void answer_call(int set, struct epoll_event event, const struct activity
 		return;
 	bool executes = call.data.nr == CALL_execve || call.data.nr == CALL_execveat;
 	if (executes && event.data.u64 & BEFORE_FIRST_EXECUTION) {
-		epoll_ctl(set, EPOLL_CTL_MOD, listener,
+		epoll_ctl(audit->listeners, EPOLL_CTL_MOD, listener,
 			  &(struct epoll_event){EPOLLIN, {.u64 = listener}});
 	} else if (executes) {
-		error = see_execution(&call, handler);
+		error = see_execution(audit, &call);
 	} else if (call.data.nr == CALL_connect) {
-		see_connection(&call, handler);
+		see_connection(audit, &call);
 	} else {
-		handler->denied(handler->context, syscall_name(call.data.nr));
+		audit_log_simple(&audit->log, AUDIT_SYSCALL_DENIED, "syscall",
+				 syscall_name(call.data.nr));
 		error = EPERM;
 	}
 	/* It fails only if the caller has been killed or interrupted meanwhile. */
@@ -173,8 +166,9 @@ static void answer_call(int set, struct epoll_event event, const struct activity
 					   .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE});
 }
 
-void listeners_advance(int set, const struct activity_handler *handler)
+void listeners_advance(struct audit *audit)
 {
+	const int set = audit->listeners;
 	struct epoll_event event;
 
 	for (int i = 0; set >= 0 && i < CALLS_AT_A_TIME && epoll_wait(set, &event, 1, 0) == 1;
@@ -182,7 +176,7 @@ void listeners_advance(int set, const struct activity_handler *handler)
 		int listener = (int)(uint32_t)event.data.u64;
 
 		if (event.events & EPOLLIN) {
-			answer_call(set, event, handler);
+			answer_call(audit, event);
 		} else if (event.events & EPOLLHUP) {
 			epoll_ctl(set, EPOLL_CTL_DEL, listener, NULL);
 			close(listener);

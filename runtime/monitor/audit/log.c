@@ -17,7 +17,7 @@ static const char *const event_names[] = {
 	[AUDIT_EXEC] = "exec",	   [AUDIT_CONNECT] = "connect",
 	[AUDIT_FILE] = "file",	   [AUDIT_SYSCALL_DENIED] = "syscall_denied",
 	[AUDIT_START] = "start",   [AUDIT_LIMIT] = "limit",
-	[AUDIT_PAUSE] = "pause",   [AUDIT_EXIT] = "exit",
+	[AUDIT_PAUSE] = "pause",   [AUDIT_EXITED] = "exit",
 	[AUDIT_RESUME] = "resume",
 };
 

@@ -1,5 +1,4 @@
-#include "runtime/monitor/audit/reach.h"
-
+/* Whether a workload could write to its audit log, or put another file in its place. */
 #include <limits.h>
 
 #include "base/cleanup.h"
@@ -7,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/monitor/audit/writable.h"
 
 /* As in the kernel, which then fails to open the log. */
 #define MAX_LINKS 40

@@ -1,10 +1,13 @@
-#include "runtime/monitor/audit/tracer.h"
-
+/*
+ * Sees executions and connections from the kernel's side, by the container's v2 cgroup. It leaves
+ * nothing in the container, and so lasts across a dump and a restore. It needs the host's root.
+ */
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "runtime/monitor/audit/audit.h"
 
 #define EXECUTIONS_RING_SIZE (512 << 10)
 #define DESTINATIONS_RING_SIZE (64 << 10)
@@ -223,15 +226,19 @@ static int trace_destinations(struct bpf_trace *trace, int cgroup)
 	return result;
 }
 
-int tracer_open(struct tracer *tracer, const char *cgroup, struct error *err)
+void *tracer_open(void *context)
 {
-	auto_close int folder = open_at(AT_FDCWD, cgroup, O_RDONLY | O_DIRECTORY);
-	int result = folder < 0 ? folder : trace_executions(&tracer->executions, folder);
+	struct audit *audit = context;
+	struct error *err = &audit->tracer_failure;
+	const struct cgroup_directory *cgroup = cgroup_find_v2(&audit->container->record.cgroup);
+	auto_close int folder = open_at(AT_FDCWD, cgroup->path, O_RDONLY | O_DIRECTORY);
+	int result = folder < 0 ? folder : trace_executions(&audit->executions, folder);
 
 	if (result < 0)
-		return fail(err, result, "trace executions (the kernel needs BPF events and BTF)");
-	result = trace_destinations(&tracer->destinations, folder);
-	return result < 0 ? fail(err, result, "trace connections") : 0;
+		fail(err, result, "trace executions (the kernel needs BPF events and BTF)");
+	else if ((result = trace_destinations(&audit->destinations, folder)) < 0)
+		fail(err, result, "trace connections");
+	return NULL;
 }
 
 static void read_arguments(struct arena *arena, const struct execution_record *record, size_t area,
@@ -253,7 +260,7 @@ static void read_arguments(struct arena *arena, const struct execution_record *r
 	execution->truncated = record->front_size > area || (size_t)record->last_size == area;
 }
 
-static bool take_execution(struct tracer *tracer, const struct activity_handler *handler)
+static bool take_execution(struct audit *audit)
 {
 	static union {
 		struct execution_record record;
@@ -261,36 +268,34 @@ static bool take_execution(struct tracer *tracer, const struct activity_handler 
 	} taken;
 	auto_arena struct arena arena = {};
 	struct execution execution = {.name = taken.record.name};
-	size_t size = bpf_ring_take(&tracer->executions.ring, &taken, sizeof(taken));
+	size_t size = bpf_ring_take(&audit->executions.ring, &taken, sizeof(taken));
 
 	if (size == 0)
 		return false;
 	read_arguments(&arena, &taken.record, (size - RECORD_AT(areas)) / 2, &execution);
-	handler->executed(handler->context, &execution);
+	audit_execution(&audit->log, &execution);
 	return true;
 }
 
-static bool take_destination(struct tracer *tracer, const struct activity_handler *handler)
+static bool take_destination(struct audit *audit)
 {
 	struct destination_record record;
 
-	if (!bpf_ring_take(&tracer->destinations.ring, &record, sizeof(record)))
+	if (!bpf_ring_take(&audit->destinations.ring, &record, sizeof(record)))
 		return false;
-
-	struct destination destination = {
-		{record.family}, ntohs(record.port), record.type != SOCK_STREAM};
-	memcpy(destination.address.bytes, record.address, sizeof(record.address));
-	handler->addressed(handler->context, &destination);
+	struct ip_address address = {record.family};
+	memcpy(address.bytes, record.address, sizeof(record.address));
+	audit_destination(audit, address, ntohs(record.port), record.type != SOCK_STREAM);
 	return true;
 }
 
-bool tracer_advance(struct tracer *tracer, const struct activity_handler *handler)
+bool tracer_advance(struct audit *audit)
 {
 	bool more = true;
 
 	for (int i = 0; more && i < RECORDS_AT_A_TIME; i++) {
-		more = take_execution(tracer, handler);
-		more |= take_destination(tracer, handler);
+		more = take_execution(audit);
+		more |= take_destination(audit);
 	}
 	return more;
 }

@@ -27,3 +27,12 @@ void writable_space_close(struct writable_space *space);
 
 /* Whether a tmpfs among the mounts has no room left. */
 bool writable_space_is_full(const struct writable_space *space);
+
+/* These refuse a log that the workload could change. `log` is absolute, and need not exist yet. */
+
+/* Before a sandbox is made: through the caller's own output, or `output_folder` unless NULL. */
+int reach_check_outputs(const char *log, const char *output_folder, struct error *err);
+
+/* Before a container starts: through its mounts, its descriptors, or a second name. */
+int reach_check_container(const char *log, pid_t init, const struct writable_space *space,
+			  struct error *err);

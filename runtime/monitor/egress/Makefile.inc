@@ -1,19 +1,15 @@
 library_sources += \
 	%D%/address.c \
-	%D%/address.h \
 	%D%/confine.c \
-	%D%/confine.h \
 	%D%/dns_message.c \
 	%D%/dns_message.h \
+	%D%/egress.h \
 	%D%/head.h \
 	%D%/helper.c \
 	%D%/helper.h \
 	%D%/http_head.c \
 	%D%/inspection.c \
 	%D%/inspection.h \
-	%D%/messages.h \
-	%D%/networks.c \
-	%D%/networks.h \
 	%D%/reader.h \
 	%D%/tls_head.c
 
@@ -23,12 +19,8 @@ runcage_egress_SOURCES = \
 	%D%/connection.c \
 	%D%/connection.h \
 	%D%/dialer.c \
-	%D%/dialer.h \
 	%D%/main.c \
 	%D%/names.c \
 	%D%/names.h \
 	%D%/relay.c \
-	%D%/relay.h \
-	%D%/report.c \
-	%D%/resolver.c \
-	%D%/resolver.h
+	%D%/resolver.c

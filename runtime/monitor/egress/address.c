@@ -1,6 +1,6 @@
-#include "runtime/monitor/egress/address.h"
-
+/* Which addresses an allowed name may lead to. */
 #include "runtime/linux/netlink.h"
+#include "runtime/monitor/egress/egress.h"
 
 #include <linux/rtnetlink.h>
 #include <sys/socket.h>

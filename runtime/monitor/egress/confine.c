@@ -1,11 +1,11 @@
-#include "runtime/monitor/egress/confine.h"
-
+/* Takes from the relay and the dialer all that they do not need. */
 #include <netinet/in.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/arena.h"
 #include "runtime/linux/seccomp/confine.h"
+#include "runtime/monitor/egress/egress.h"
 
 // clang-format off
 #define SOCKET_CALLS \

@@ -1,6 +1,5 @@
 #include "runtime/monitor/egress/connection.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -43,15 +42,14 @@ static void return_pipe(int ends[2])
 	move_pipe(spare_pipe, ends);
 }
 
-struct connection *connection_new(int client, const char *host, uint16_t port)
+struct connection *connection_new(const char *host, uint16_t port)
 {
 	struct connection *connection = malloc(sizeof(*connection));
 	if (!connection)
 		return NULL;
 
 	memset(connection, 0, offsetof(struct connection, outgoing));
-	connection->client = client;
-	connection->server = connection->pipe[0] = connection->pipe[1] = -1;
+	connection->pipe[0] = connection->pipe[1] = -1;
 	connection->port = port;
 	connection->inspection.host = connection->host;
 	snprintf(connection->host, sizeof(connection->host), "%s", host);
@@ -68,8 +66,10 @@ void close_with_reset(int *socket)
 
 void connection_free(struct connection *connection, bool reset)
 {
-	(reset ? close_with_reset : close_fd)(&connection->client);
-	(reset ? close_with_reset : close_fd)(&connection->server);
+	watch_for(&connection->client, 0);
+	watch_for(&connection->server, 0);
+	(reset ? close_with_reset : close_fd)(&connection->client.fd);
+	(reset ? close_with_reset : close_fd)(&connection->server.fd);
 	close_pipe(connection->pipe);
 	free(connection);
 }
@@ -96,18 +96,6 @@ bool connection_awaits_only_server(const struct connection *connection)
 	return connection->server_told && wants_from_server(connection);
 }
 
-short connection_client_events(const struct connection *connection)
-{
-	if (connection_awaits_only_server(connection))
-		return POLLHUP;
-	return (wants_from_client(connection) ? POLLIN : 0) | (connection->piped ? POLLOUT : 0);
-}
-
-short connection_server_events(const struct connection *connection)
-{
-	return (wants_from_server(connection) ? POLLIN : 0) | (sendable(connection) ? POLLOUT : 0);
-}
-
 bool connection_is_heard(const struct connection *connection)
 {
 	return sendable(connection) > 0 || connection->client_ended;
@@ -117,8 +105,9 @@ static int read_client(struct connection *connection)
 {
 	if (!wants_from_client(connection))
 		return 0;
-	int count = or_errno(recv(connection->client, connection->outgoing + connection->received,
-				  sizeof(connection->outgoing) - connection->received, 0));
+	int count =
+		or_errno(recv(connection->client.fd, connection->outgoing + connection->received,
+			      sizeof(connection->outgoing) - connection->received, 0));
 	if (count < 0)
 		return count == -EAGAIN ? 0 : count;
 
@@ -140,14 +129,14 @@ static void drop_sent(struct connection *connection)
 	connection->sent -= done;
 }
 
-static int write_server(struct connection *connection)
+static void write_server(struct connection *connection)
 {
 	if (sendable(connection) > 0) {
-		int count =
-			or_errno(send(connection->server, connection->outgoing + connection->sent,
-				      sendable(connection), 0));
+		int count = or_errno(send(connection->server.fd,
+					  connection->outgoing + connection->sent,
+					  sendable(connection), 0));
 		if (count == -EAGAIN)
-			return 0;
+			return;
 		/* A server may answer and hang up early. That answer is still to be delivered. */
 		connection->sent += count < 0 ? sendable(connection) : (size_t)count;
 		connection->client_ended |= count < 0;
@@ -155,9 +144,8 @@ static int write_server(struct connection *connection)
 	drop_sent(connection);
 	if (connection->client_ended && sendable(connection) == 0 && !connection->server_told) {
 		connection->server_told = true;
-		shutdown(connection->server, SHUT_WR);
+		shutdown(connection->server.fd, SHUT_WR);
 	}
-	return 0;
 }
 
 static int read_server(struct connection *connection)
@@ -166,7 +154,7 @@ static int read_server(struct connection *connection)
 		return 0;
 	int count = borrow_pipe(connection->pipe);
 	if (count == 0)
-		count = or_errno(splice(connection->server, NULL, connection->pipe[1], NULL,
+		count = or_errno(splice(connection->server.fd, NULL, connection->pipe[1], NULL,
 					PIPE_SIZE, SPLICE_F_NONBLOCK));
 	if (count < 0)
 		return count == -EAGAIN ? 0 : count;
@@ -174,14 +162,14 @@ static int read_server(struct connection *connection)
 	connection->piped = count;
 	connection->server_ended = count == 0;
 	if (connection->server_ended)
-		shutdown(connection->client, SHUT_WR);
+		shutdown(connection->client.fd, SHUT_WR);
 	return 0;
 }
 
 static int write_client(struct connection *connection)
 {
 	if (connection->piped > 0) {
-		int count = or_errno(splice(connection->pipe[0], NULL, connection->client, NULL,
+		int count = or_errno(splice(connection->pipe[0], NULL, connection->client.fd, NULL,
 					    connection->piped, SPLICE_F_NONBLOCK));
 		if (count < 0)
 			return count == -EAGAIN ? 0 : count;
@@ -194,13 +182,21 @@ static int write_client(struct connection *connection)
 
 int connection_advance(struct connection *connection)
 {
-	int (*const steps[])(struct connection *) = {read_client, write_server, read_server,
-						     write_client};
+	int result = read_client(connection);
 
-	for (size_t i = 0; i < (connection->server < 0 ? 1 : COUNT_OF(steps)); i++) {
-		int result = steps[i](connection);
-		if (result < 0)
-			return result;
+	if (result == 0 && connection->server.fd >= 0) {
+		write_server(connection);
+		result = read_server(connection) ?: write_client(connection);
 	}
+	if (result < 0)
+		return result;
+
+	short client =
+		(wants_from_client(connection) ? POLLIN : 0) | (connection->piped ? POLLOUT : 0);
+	short server =
+		(wants_from_server(connection) ? POLLIN : 0) | (sendable(connection) ? POLLOUT : 0);
+	watch_for(&connection->client,
+		  connection_awaits_only_server(connection) ? POLLHUP : client);
+	watch_for(&connection->server, server);
 	return !(connection->server_told && connection->server_ended);
 }

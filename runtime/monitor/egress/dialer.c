@@ -1,21 +1,19 @@
-#include "runtime/monitor/egress/dialer.h"
-
+/* The process outside: it judges each of the relay's requests, resolves, connects and reports. */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/loop.h"
 #include "base/socket.h"
-#include "runtime/monitor/egress/address.h"
-#include "runtime/monitor/egress/messages.h"
+#include "runtime/monitor/egress/egress.h"
 
 #define ATTEMPT_MS 3000
 #define LAST_ATTEMPT_MS 20000
 
 struct dial {
-	/* NULL while the dial is free. */
-	const struct dialer *dialer;
+	bool is_taken;
 	struct dial_request request;
 	struct lookup lookup;
 	/* How many of the addresses have been tried or refused. */
@@ -28,6 +26,12 @@ struct dial {
 	const char *reason;
 };
 
+static struct dialer {
+	const struct egress_rules *rules;
+	/* Without events once it is time to stop. */
+	struct watch relay;
+	int routes[2];
+} dialer;
 static struct dial dials[EGRESS_MAX_DIALS];
 
 /* Reports first, so that no connection is used before it is on record. */
@@ -35,21 +39,21 @@ static void finish(struct dial *dial, bool connected)
 {
 	struct dial_reply reply = {dial->request.id};
 
-	report_connection(dial->dialer->monitor, dial->verdict, dial->request.host,
-			  dial->request.port, dial->remote, connected ? NULL : dial->reason);
-	send_with_fds(dial->dialer->relay, &reply, sizeof(reply), &dial->socket.fd, connected);
+	report_connection(dial->verdict, dial->request.host, dial->request.port, dial->remote,
+			  connected ? NULL : dial->reason);
+	send_with_fds(dialer.relay.fd, &reply, sizeof(reply), &dial->socket.fd, connected);
 	watch_close(&dial->socket);
 	timer_stop(&dial->patience);
-	dial->dialer = NULL;
+	dial->is_taken = false;
 }
 
-static const char *why_not(const struct dialer *dialer, const struct ip_address *address)
+static const char *why_not(const struct ip_address *address)
 {
-	if (address_is_allowed_private(dialer->rules, address))
+	if (address_is_allowed_private(dialer.rules, address))
 		return NULL;
 	if (!address_is_global(address))
 		return "the address is not globally reachable";
-	for_each_in_array(routes, dialer->routes)
+	for_each_in_array(routes, dialer.routes)
 		if (address_is_own(*routes, address))
 			return "the address is the host's own";
 	return NULL;
@@ -82,7 +86,7 @@ static void try_next_address(void *context)
 		dial->reason = dial->lookup.failure;
 	while (dial->used < dial->lookup.count) {
 		const struct ip_address *address = &dial->lookup.addresses[dial->used++];
-		const char *refusal = why_not(dial->dialer, address);
+		const char *refusal = why_not(address);
 
 		if (refusal && dial->verdict == REPORT_ALLOWED)
 			continue;
@@ -118,44 +122,41 @@ static void on_answer(void *context)
 }
 
 /* Stops at the relay's end, and if that has asked for what it knows that it cannot have. */
-static void take_request(void *context)
+static void take_request(void *unused)
 {
-	struct dialer *dialer = context;
 	struct dial *dial = dials;
 	struct dial_request request;
 	char host[HOST_NAME_SIZE];
 
-	while (dial < dials + EGRESS_MAX_DIALS && dial->dialer)
+	(void)unused;
+	while (dial < dials + EGRESS_MAX_DIALS && dial->is_taken)
 		dial++;
-	dialer->is_done = read(dialer->relay, &request, sizeof(request)) != sizeof(request) ||
-			  !host_name_normalize(request.host,
-					       strnlen(request.host, sizeof(request.host)), host) ||
-			  !egress_allows(dialer->rules, host, request.port) ||
-			  dial == dials + EGRESS_MAX_DIALS;
-	if (dialer->is_done)
+	if (read(dialer.relay.fd, &request, sizeof(request)) != sizeof(request) ||
+	    !host_name_normalize(request.host, strnlen(request.host, sizeof(request.host)), host) ||
+	    !egress_allows(dialer.rules, host, request.port) || dial == dials + EGRESS_MAX_DIALS) {
+		loop_forget();
 		return;
+	}
 	memcpy(request.host, host, strlen(host) + 1);
-	*dial = (struct dial){dialer,
-			      request,
+	*dial = (struct dial){.is_taken = true,
+			      .request = request,
 			      .lookup = {try_next_address, dial},
 			      .socket = {-1, on_answer, dial},
 			      .patience = {try_next_address, dial},
 			      .verdict = REPORT_REFUSED};
-	resolver_start(&dialer->resolver, host, &dial->lookup);
+	resolver_start(host, &dial->lookup);
 }
 
-void dialer_run(struct dialer *dialer)
+void dialer_run(const struct egress_rules *rules, int relay, const int routes[2])
 {
-	struct watch requests = {dialer->relay, take_request, dialer};
-
-	report_send(dialer->monitor, &(struct egress_report){REPORT_READY});
-	watch_for(&requests, POLLIN);
-	while (!dialer->is_done)
+	dialer = (struct dialer){rules, {relay, take_request}, {routes[0], routes[1]}};
+	report_send(&(struct egress_report){REPORT_READY});
+	watch_for(&dialer.relay, POLLIN);
+	while (dialer.relay.events)
 		loop_turn();
-	loop_forget();
 	for_each_in_array(dial, dials) {
 		dial->reason = "the container ended first";
-		if (dial->dialer)
+		if (dial->is_taken)
 			finish(dial, false);
 	}
 }

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,64 +12,89 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/program.h"
-#include "runtime/monitor/egress/networks.h"
 #include "runtime/state/name_files.h"
 
 #define PROGRAM_NAME "runcage-egress"
 #define READY_WITHIN_MS 30000
 #define STOP_WITHIN_MS 5000
 #define REPORTS_AT_A_TIME 64
-#define INHERITED_COUNT (EGRESS_FD_END - EGRESS_FD_DIALER_REPORTS)
 
+static int open_network_of(const struct container *container)
+{
+	auto_close int pidfd = process_open(&container->record.init);
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/ns/net", container->record.init.pid);
+	auto_close int network = pidfd < 0 ? pidfd : open_at(AT_FDCWD, path, O_RDONLY);
+	return network >= 0 && process_has_ended(pidfd) ? -ESRCH : take_fd(&network);
+}
+
+/* False if the container only joined `inner`. Otherwise `*path` is what its engine gave it. */
+static bool made_network(const struct container *container, int inner, const char **path)
+{
+	const struct oci_namespace *entry = config_namespace(container->config, NAMESPACE_NETWORK);
+
+	*path = entry ? entry->path : NULL;
+	return !*path || !is_open_on(inner, *path);
+}
+
+/* By the namespace itself, as an image could bring along an annotation that names any pod. */
+static int find_engine_network(const struct container *container, int inner, const char **path,
+			       struct error *err)
+{
+	string_list ids = {};
+
+	if (made_network(container, inner, path))
+		return 0;
+	if (container_list(container->arena, container->root, &ids, err) < 0)
+		return err->code;
+	for_each(id, ids) {
+		auto_container struct container other = NO_CONTAINER;
+
+		if (container_open(container->arena, container->root, *id, UNLOCKED, &other, err) <
+		    0)
+			continue;
+		const char *link =
+			arena_printf(container->arena, "/proc/%d/ns/net", other.record.init.pid);
+		if (is_open_on(inner, link) && container_read_config(&other, err) == 0 &&
+		    made_network(&other, inner, path))
+			return 0;
+	}
+	return fail_saying(err, -ENOENT, "find the container that the network of %s was made for",
+			   container->id);
+}
+
+/* In the order of enum egress_descriptor. It dials from the engine's network, or else from ours. */
 static int open_inherited(struct egress_helper *helper, const struct container *container,
 			  struct fd_list *inherited, struct error *err)
 {
-	static const int order[] = {FROM_DIALER, FROM_RELAY};
-	static const enum name_file files[] = {NAME_FILE_RESOLV_CONF, NAME_FILE_HOSTS};
+	const char *engine;
 	int ends[2];
-	bool from_engine;
 
-	for_each_in_array(process, order) {
+	while (inherited->count <= STDERR_FILENO)
+		inherited->fds[inherited->count++] = open_at(AT_FDCWD, "/dev/null", O_RDWR);
+	for (int process = FROM_DIALER; process >= FROM_RELAY; process--) {
 		if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 			return fail(err, -errno, "connect to " PROGRAM_NAME);
-		helper->reports[*process] = ends[0];
+		helper->reports[process] = ends[0];
 		inherited->fds[inherited->count++] = ends[1];
 	}
-	if (egress_open_networks(container, &ends[0], &ends[1], &from_engine, err) < 0)
+	int inner = inherited->fds[inherited->count++] = open_network_of(container);
+	if (inner < 0)
+		return fail(err, inner, "open the network of container %s", container->id);
+	if (find_engine_network(container, inner, &engine, err) < 0)
 		return err->code;
-	for_each_in_array(network, ends)
-		inherited->fds[inherited->count++] = *network;
-	for_each_in_array(file, files) {
-		int fd = name_file_open_outer(container, *file, from_engine, err);
+	int outer = open_at(AT_FDCWD, engine ?: "/proc/self/ns/net", O_RDONLY);
+	if (outer < 0)
+		return fail(err, outer, "open the network to dial from, %s", engine ?: "ours");
+	inherited->fds[inherited->count++] = outer;
+	for (int file = 0; file < NAME_FILES; file++) {
+		int fd = name_file_open_outer(container, file, engine != NULL, err);
 		if (fd < 0)
 			return fd;
 		inherited->fds[inherited->count++] = fd;
 	}
 	return 0;
-}
-
-static int spawn(const char *path, char **arguments, const struct fd_list *inherited, pid_t *pid)
-{
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	int above = EGRESS_FD_END;
-
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-	posix_spawn_file_actions_init(&actions);
-	/* Out of the way first, since one may be where another is to go. */
-	for (int i = 0; i < INHERITED_COUNT; i++)
-		above = MAX(above, inherited->fds[i] + 1);
-	for (int i = 0; i < INHERITED_COUNT; i++)
-		posix_spawn_file_actions_adddup2(&actions, inherited->fds[i], above + i);
-	for (int i = 0; i < INHERITED_COUNT; i++)
-		posix_spawn_file_actions_adddup2(&actions, above + i, EGRESS_FD_DIALER_REPORTS + i);
-	posix_spawn_file_actions_addclosefrom_np(&actions, EGRESS_FD_END);
-
-	int result = -posix_spawn(pid, path, &actions, &attributes, arguments, (char *[]){NULL});
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return result;
 }
 
 int egress_helper_spawn(struct egress_helper *helper, const struct container *container,
@@ -98,8 +124,10 @@ int egress_helper_spawn(struct egress_helper *helper, const struct container *co
 	const string_list looked_up = name_files_read_looked_up(container);
 	for_each(name, looked_up)
 		*array_push(arena, &arguments) = *name;
-	int result = spawn(path, string_list_vector(arena, &arguments), &inherited, &helper->group);
-	return result < 0 ? fail(err, result, "run %s", path) : 0;
+	pid_t pid = program_spawn(path, string_list_vector(arena, &arguments), (char *[]){NULL},
+				  inherited.fds, EGRESS_FD_END, POSIX_SPAWN_SETPGROUP);
+	helper->group = MAX(pid, 0);
+	return pid < 0 ? fail(err, pid, "run %s", path) : 0;
 }
 
 /* False if there is none now. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/monitor/audit/log.h"
-#include "runtime/monitor/egress/messages.h"
+#include "runtime/monitor/egress/egress.h"
 #include "runtime/state/container.h"
 
 enum {

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "runtime/monitor/egress/messages.h"
 
 #define DNS_PORT 53
 #define FIRST_NAME_OFFSET 0x100
@@ -97,7 +96,7 @@ static bool listen_for(struct names *names, const char *host, uint32_t address, 
 
 	int socket = open_bound(SOCK_STREAM, address, port);
 	if (socket < 0) {
-		report_connection(names->monitor, REPORT_REFUSED, host, port, NULL,
+		report_connection(REPORT_REFUSED, host, port, NULL,
 				  socket == -EADDRINUSE
 					  ? "the container listens on this port itself"
 					  : strerror(-socket));
@@ -120,18 +119,8 @@ static uint32_t open_name(struct names *names, const char *host)
 		return 0;
 	snprintf(report.host, sizeof(report.host), "%s", host);
 	if (is_new)
-		report_send(names->monitor, &report);
+		report_send(&report);
 	return report.address;
-}
-
-void names_reopen(struct names *names, const string_list *hosts)
-{
-	char host[HOST_NAME_SIZE];
-
-	for_each(name, *hosts)
-		if (host_name_normalize(*name, strlen(*name), host) &&
-		    egress_allows_name(names->rules, host))
-			open_name(names, host);
 }
 
 static void report_refusal(struct names *names, const struct dns_question *question)
@@ -142,8 +131,7 @@ static void report_refusal(struct names *names, const struct dns_question *quest
 		return;
 	}
 	names->last_refused = *question;
-	report_connection(names->monitor, REPORT_REFUSED, question->name, 0, NULL,
-			  "the name is not allowed");
+	report_connection(REPORT_REFUSED, question->name, 0, NULL, "the name is not allowed");
 }
 
 static size_t make_reply(struct names *names, uint8_t *message, const struct dns_question *question)
@@ -207,8 +195,9 @@ static int open_localhost(struct names *names, struct error *err)
 	return 0;
 }
 
-int names_open(struct names *names, struct error *err)
+int names_open(struct names *names, const string_list *looked_up, struct error *err)
 {
+	char host[HOST_NAME_SIZE];
 	int fd = -EADDRINUSE;
 
 	for (unsigned i = 0; i < EGRESS_BLOCKS && fd == -EADDRINUSE; i++) {
@@ -219,5 +208,12 @@ int names_open(struct names *names, struct error *err)
 		return fail(err, fd, "open port 53 in the container");
 	names->resolver = (struct watch){fd, on_query, names};
 	watch_for(&names->resolver, POLLIN);
-	return open_localhost(names, err);
+	if (open_localhost(names, err) < 0)
+		return err->code;
+	/* A restored program will not ask for these again. */
+	for_each(name, *looked_up)
+		if (host_name_normalize(*name, strlen(*name), host) &&
+		    egress_allows_name(names->rules, host))
+			open_name(names, host);
+	return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "base/loop.h"
 #include "runtime/monitor/egress/dns_message.h"
-#include "runtime/monitor/egress/messages.h"
+#include "runtime/monitor/egress/egress.h"
 
 struct listener {
 	struct watch socket;
@@ -17,7 +17,6 @@ struct listener {
 
 struct names {
 	const struct egress_rules *rules;
-	int monitor;
 	/* Gets the listener at which a client waits. */
 	void (*accept)(void *listener);
 	struct watch resolver;
@@ -28,11 +27,8 @@ struct names {
 	struct listener listeners[EGRESS_MAX_LISTENERS];
 };
 
-/* Takes a free block of addresses, and opens the resolver in it, and the ports of localhost. */
-int names_open(struct names *names, struct error *err);
-
-/* Opens again the names that a restored program has looked up, and so will not ask for. */
-void names_reopen(struct names *names, const string_list *hosts);
+/* Takes a free block of addresses, and opens the resolver, localhost and the names looked up. */
+int names_open(struct names *names, const string_list *looked_up, struct error *err);
 
 /* Answers one query, if there is one. The listeners may change. */
 bool names_answer(struct names *names);

@@ -1,5 +1,4 @@
-#include "runtime/monitor/egress/relay.h"
-
+/* The process in the container's network: it answers DNS, accepts connections and carries them. */
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,7 +7,7 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "runtime/monitor/egress/connection.h"
-#include "runtime/monitor/egress/messages.h"
+#include "runtime/monitor/egress/egress.h"
 #include "runtime/monitor/egress/names.h"
 
 /* A client is heard first, so that a server never learns of a connection that is refused. */
@@ -19,7 +18,6 @@
 /* A connection's place is its id with the dialer, and stays taken while a dial is out. */
 struct place {
 	struct connection *connection;
-	struct watch client, server;
 	/* Ends when it is time to dial without having heard the client. */
 	struct timer patience;
 	bool awaits_reply;
@@ -28,8 +26,8 @@ struct place {
 static struct relay {
 	struct watch monitor, dialer;
 	size_t dials, connections;
-	/* NO_DEADLINE while the container lasts. */
-	int64_t finish_at;
+	/* Set once the container has ended. */
+	struct timer time_to_finish;
 	bool is_out_of_time, has_lost_dialer;
 	struct place places[EGRESS_MAX_CONNECTIONS];
 	struct names names;
@@ -37,8 +35,6 @@ static struct relay {
 
 static void end_connection(struct place *place, bool reset)
 {
-	watch_for(&place->client, 0);
-	watch_for(&place->server, 0);
 	timer_stop(&place->patience);
 	connection_free(place->connection, reset);
 	place->connection = NULL;
@@ -78,20 +74,17 @@ static void advance(void *context)
 	int result = connection_advance(connection);
 
 	if (inspection->refusal)
-		report_connection(relay.monitor.fd, REPORT_REFUSED,
+		report_connection(REPORT_REFUSED,
 				  inspection->other.text[0] ? inspection->other.text
 							    : connection->host,
 				  connection->port, NULL, inspection->refusal);
 	else if (result < 0 && !connection->dialing)
-		report_connection(relay.monitor.fd, REPORT_REFUSED, connection->host,
-				  connection->port, NULL, "the client gave up");
-	if (result <= 0 || (connection->server_told && relay.finish_at != NO_DEADLINE)) {
+		report_connection(REPORT_REFUSED, connection->host, connection->port, NULL,
+				  "the client gave up");
+	if (result <= 0 || (connection->server_told && relay.time_to_finish.is_set))
 		end_connection(place, result < 0);
-		return;
-	}
-	watch_for(&place->client, connection_client_events(connection));
-	watch_for(&place->server, connection_server_events(connection));
-	dial_if_due(place);
+	else
+		dial_if_due(place);
 }
 
 static void on_client(void *context)
@@ -128,17 +121,18 @@ static bool accept_client(struct listener *listener)
 		return false;
 	struct place *place = free_place();
 	struct connection *connection =
-		place ? connection_new(client, listener->host, listener->port) : NULL;
+		place ? connection_new(listener->host, listener->port) : NULL;
 	if (!connection) {
-		report_connection(relay.monitor.fd, REPORT_REFUSED, listener->host, listener->port,
-				  NULL, "too many connections are open");
+		report_connection(REPORT_REFUSED, listener->host, listener->port, NULL,
+				  "too many connections are open");
 		close_with_reset(&client);
 		return true;
 	}
 	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	listener->last_used = clock_now_ms();
-	*place = (struct place){
-		connection, {client, on_client, place}, {-1, advance, place}, {dial_if_due, place}};
+	*place = (struct place){connection, {dial_if_due, place}};
+	connection->client = (struct watch){client, on_client, place};
+	connection->server = (struct watch){-1, advance, place};
 	relay.connections++;
 	timer_set(&place->patience, patience_ms(listener));
 	advance(place);
@@ -165,7 +159,7 @@ static void take_reply(void *unused)
 	struct place *place = &relay.places[reply.id];
 	place->awaits_reply = false;
 	if (place->connection && server.count == 1) {
-		place->server.fd = place->connection->server = take_fd(&server.fds[0]);
+		place->connection->server.fd = take_fd(&server.fds[0]);
 		advance(place);
 	} else if (place->connection) {
 		end_connection(place, true);
@@ -176,41 +170,39 @@ static void take_reply(void *unused)
 }
 
 /* The container has ended, so what waits in the queues is all that there will be. */
-static void begin_to_finish(void *timer)
+static void begin_to_finish(void *context)
 {
+	struct timer *timer = context;
+
 	watch_for(&relay.monitor, 0);
 	timer_set(timer, FINISH_WITHIN_MS);
-	relay.finish_at = clock_now_ms() + FINISH_WITHIN_MS;
 	for (size_t i = 0; i < relay.names.count; i++)
 		while (accept_client(&relay.names.listeners[i]) &&
-		       clock_timeout(relay.finish_at) > 0)
+		       clock_timeout(timer->deadline) > 0)
 			continue;
-	while (names_answer(&relay.names) && clock_timeout(relay.finish_at) > 0)
+	while (names_answer(&relay.names) && clock_timeout(timer->deadline) > 0)
 		continue;
 	for_each_in_array(place, relay.places)
 		if (place->connection)
 			advance(place);
 }
 
-int relay_run(const struct egress_rules *rules, const string_list *looked_up, int monitor,
-	      int dialer, struct error *err)
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, int dialer,
+	      struct error *err)
 {
-	static struct timer time_to_finish = {loop_raise_flag, &relay.is_out_of_time};
-
-	relay.monitor = (struct watch){monitor, begin_to_finish, &time_to_finish};
+	relay.time_to_finish = (struct timer){loop_raise_flag, &relay.is_out_of_time};
+	relay.monitor =
+		(struct watch){EGRESS_FD_RELAY_REPORTS, begin_to_finish, &relay.time_to_finish};
 	relay.dialer = (struct watch){dialer, take_reply};
-	relay.finish_at = NO_DEADLINE;
 	relay.names.rules = rules;
-	relay.names.monitor = monitor;
 	relay.names.accept = on_listener;
-	if (names_open(&relay.names, err) < 0)
+	if (names_open(&relay.names, looked_up, err) < 0)
 		return err->code;
-	names_reopen(&relay.names, looked_up);
-	report_send(monitor, &(struct egress_report){REPORT_READY, relay.names.block});
+	report_send(&(struct egress_report){REPORT_READY, relay.names.block});
 	watch_for(&relay.monitor, POLLIN);
 	watch_for(&relay.dialer, POLLIN);
 	while (!relay.has_lost_dialer && !relay.is_out_of_time &&
-	       (relay.connections || relay.finish_at == NO_DEADLINE))
+	       (relay.connections || !relay.time_to_finish.is_set))
 		loop_turn();
 	return relay.has_lost_dialer ? fail(err, -EPIPE, "hear from the dialer") : 0;
 }

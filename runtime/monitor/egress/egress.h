@@ -1,0 +1,114 @@
+/*
+ * The two processes of runcage-egress, and what passes between them and the monitor. The relay sits
+ * in the container's network and reads the workload's bytes. The dialer sits outside, and alone can
+ * connect. Neither the dialer nor the monitor trusts the relay.
+ */
+#pragma once
+
+#include "spec/egress_rules.h"
+
+/* The descriptors that runcage-egress starts with. */
+enum egress_descriptor {
+	/* To the monitor. The relay ends when its own is shut, and the dialer after it. */
+	EGRESS_FD_DIALER_REPORTS = 3,
+	EGRESS_FD_RELAY_REPORTS,
+	EGRESS_FD_INNER_NETWORK,
+	EGRESS_FD_OUTER_NETWORK,
+	/* The files to resolve names by. */
+	EGRESS_FD_RESOLV_CONF,
+	EGRESS_FD_HOSTS,
+	EGRESS_FD_END,
+};
+
+/* Its arguments: the allowed hosts, the allowed ranges and the names looked up, in that order. */
+#define EGRESS_RANGES_FOLLOW "ranges:"
+#define EGRESS_NAMES_FOLLOW "names:"
+
+#define EGRESS_MAX_CONNECTIONS 256
+#define EGRESS_MAX_LISTENERS 256
+/* Few enough that the requests and the replies always fit in their socket's buffer. */
+#define EGRESS_MAX_DIALS 64
+
+/*
+ * Each relay takes one /16 of 127.64.0.0/10, as the containers of a pod share a loopback. It
+ * answers DNS at .0.53, and gives each allowed name an address from .1.0 on. All in host order.
+ */
+#define EGRESS_FIRST_BLOCK 0x7f400000U
+#define EGRESS_BLOCK_SIZE 0x10000U
+#define EGRESS_BLOCKS 64
+#define EGRESS_RESOLVER 53
+
+enum report_kind {
+	/* Once a process is set up. The relay's `address` is its block. */
+	REPORT_READY,
+	REPORT_FAILED,
+	/* The relay has given `address` to `host`. */
+	REPORT_NAMED,
+	REPORT_REFUSED,
+	/* Counts only from the dialer. */
+	REPORT_ALLOWED,
+};
+
+struct egress_report {
+	enum report_kind kind;
+	uint32_t address;
+	/* 0 for a name that was only looked up. */
+	uint16_t port;
+	char host[HOST_NAME_SIZE + 1];
+	char remote[INET6_ADDRSTRLEN];
+	char reason[160];
+};
+
+struct dial_request {
+	uint32_t id;
+	uint16_t port;
+	char host[HOST_NAME_SIZE];
+};
+
+/* Comes with the connected socket, or with none. */
+struct dial_reply {
+	uint32_t id;
+};
+
+/* These wait rather than lose a report. `remote` and `reason` may be NULL. */
+void report_send(const struct egress_report *report);
+void report_connection(enum report_kind kind, const char *host, uint16_t port, const char *remote,
+		       const char *reason);
+
+enum egress_role {
+	ROLE_RELAY = 1 << 0,
+	ROLE_DIALER = 1 << 1,
+};
+
+/* Leaves no capability, no root, and only the role's system calls: no file can be opened. */
+int egress_confine(enum egress_role role, struct error *err);
+
+/* Returns once the monitor has shut its socket, and what the clients sent has gone out. */
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, int dialer,
+	      struct error *err);
+/* Returns once the relay has ended. `routes` are of the host's network and the one dialled from. */
+void dialer_run(const struct egress_rules *rules, int relay, const int routes[2]);
+
+/* By IANA's registries of special-purpose addresses. Pure, like the next. */
+bool address_is_global(const struct ip_address *address);
+bool address_is_allowed_private(const struct egress_rules *rules, const struct ip_address *address);
+/* Whether a packet for it would stay in the network of that netlink socket. In doubt, yes. */
+bool address_is_own(int routes, const struct ip_address *address);
+
+#define MAX_ADDRESSES 16
+
+/* Starts as `{done, context}`. */
+struct lookup {
+	void (*done)(void *context);
+	void *context;
+	/* Why there is no address. */
+	const char *failure;
+	size_t count;
+	struct ip_address addresses[MAX_ADDRESSES];
+};
+
+/* Reads resolv.conf and the hosts file now, and no file later. */
+int resolver_open(struct error *err);
+
+/* Asks for exactly this name, in no search domain. It may be done before this returns. */
+void resolver_start(const char *name, struct lookup *lookup);
