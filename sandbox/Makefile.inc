@@ -3,8 +3,7 @@ library_sources += \
 	%D%/approval.h \
 	%D%/config.c \
 	%D%/config.h \
-	%D%/janitor.c \
-	%D%/janitor.h \
+	%D%/create.c \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/run.c \

@@ -1,12 +1,8 @@
 #include "sandbox/config.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
 #include "sandbox/root/programs.h"
@@ -159,27 +155,4 @@ int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 	create.adjust = add_late_mounts;
 	create.context = late;
 	return container_prepare(arena, &create, &sandbox->container, err);
-}
-
-int sandbox_create(struct arena *arena, const struct prepared_container *prepared,
-		   struct launch_io io, struct container *container, struct launched_process *init,
-		   struct error *err)
-{
-	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
-	auto_process struct launched_process unused = NO_PROCESS;
-
-	if (null < 0)
-		return fail(err, null, "open /dev/null");
-	io.streams[0] = io.streams[1] = io.streams[2] = null;
-	io.door = prepared->request.has_door;
-	return container_create(arena, prepared, &io, container, init ?: &unused, err);
-}
-
-const char *sandbox_new_id(struct arena *arena, const char *prefix)
-{
-	uint64_t number;
-
-	if (getrandom(&number, sizeof(number), GRND_INSECURE) < 0)
-		number = (uint64_t)gettid() << 40 ^ clock_now_ms();
-	return arena_printf(arena, "%.40s-%016" PRIx64, prefix, number);
 }

@@ -37,6 +37,9 @@ static inline void prepared_sandbox_close(struct prepared_sandbox *sandbox)
 int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 		    struct prepared_sandbox *sandbox, struct error *err);
 
+/* Starts a guard that deletes the container if its maker is killed. Returns a pidfd to dismiss. */
+int sandbox_guard(const char *root, const char *id, struct error *err);
+
 /* container_create() for a guest, with /dev/null for its own streams. `init` may be NULL. */
 int sandbox_create(struct arena *arena, const struct prepared_container *prepared,
 		   struct launch_io io, struct container *container, struct launched_process *init,

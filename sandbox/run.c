@@ -4,9 +4,7 @@
 
 #include "runtime/state/notice.h"
 #include "sandbox/approval.h"
-#include "sandbox/call/download.h"
-#include "sandbox/call/upload.h"
-#include "sandbox/janitor.h"
+#include "sandbox/call/files.h"
 
 struct run {
 	struct arena *arena;
@@ -111,10 +109,10 @@ static int destroy(struct run *run, bool has_verdict, struct error *err)
 static int run_guarded(struct run *run, struct error *err)
 {
 	const struct create_request *request = &run->request.create;
-	auto_janitor struct janitor janitor = {-1};
+	auto_dismiss int guard = sandbox_guard(request->root, request->id, err);
 	struct error later;
 
-	if (janitor_start(request->root, request->id, &janitor, err) < 0 || create(run, err) < 0)
+	if (guard < 0 || create(run, err) < 0)
 		return err->code;
 	int result = start(run, err) ?: call_once(run, err);
 	int destroyed = destroy(run, result == 0, result < 0 ? &later : err);

@@ -4,9 +4,9 @@ library_sources += \
 	%D%/capture.c \
 	%D%/capture.h \
 	%D%/download.c \
-	%D%/download.h \
 	%D%/exchange.c \
 	%D%/exchange.h \
+	%D%/files.h \
 	%D%/meter.c \
 	%D%/meter.h \
 	%D%/old_init.c \
@@ -16,6 +16,5 @@ library_sources += \
 	%D%/reply.h \
 	%D%/stand_in.c \
 	%D%/upload.c \
-	%D%/upload.h \
 	%D%/verdict.c \
 	%D%/verdict.h

@@ -8,7 +8,7 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/state/ending.h"
 #include "runtime/state/notice.h"
-#include "sandbox/call/download.h"
+#include "sandbox/call/files.h"
 #include "sandbox/root/programs.h"
 
 #define DENIALS_AT_ONCE 64

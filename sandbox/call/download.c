@@ -1,4 +1,4 @@
-#include "sandbox/call/download.h"
+#include "sandbox/call/files.h"
 
 #include "base/cleanup.h"
 #include "base/file.h"

@@ -14,7 +14,7 @@
 #include "sandbox/call/capture.h"
 #include "sandbox/call/exchange.h"
 #include "sandbox/call/reply.h"
-#include "sandbox/stream/answer.h"
+#include "sandbox/stream/frame.h"
 #include "sandbox/stream/stream.h"
 
 #define MAX_MESSAGE_BYTES 4096

@@ -1,4 +1,4 @@
-#include "sandbox/call/upload.h"
+#include "sandbox/call/files.h"
 
 #include <limits.h>
 

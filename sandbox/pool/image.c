@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "runtime/checkpoint/criu.h"
-#include "sandbox/janitor.h"
 
 #define IMAGE_FILE "image.json"
 #define READY_WITHIN_MS 60000
@@ -182,15 +181,16 @@ int pool_image_build(const struct pool *pool, int store, const struct pool_defin
 		.prepared = NO_PREPARED_SANDBOX,
 		.session = NO_SESSION,
 	};
-	auto_janitor struct janitor janitor = {-1};
 
 	/* If the directory is gone, a relative path must not come to mean something else. */
 	if ((chdir(definition->directory) < 0 && fchdir(store) < 0) ||
 	    setenv("PATH", definition->search_path, true) < 0)
 		return fail(err, -errno, "enter %s", definition->directory);
 	pool_report(pool, "warming up");
+	auto_dismiss int guard = sandbox_guard(pool->root, warming.create.id, err);
+	if (guard < 0)
+		return guard;
 	int result = pool->parse(pool->arena, &definition->words, &warming.options, err)
-			     ?: janitor_start(pool->root, warming.create.id, &janitor, err)
 			     ?: (warming.options->bundle ? warm_bundle : warm_session)(&warming, err)
 			     ?: dump(&warming, err);
 	if (warming.session.container.dir >= 0)

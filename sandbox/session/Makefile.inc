@@ -4,13 +4,10 @@ library_sources += \
 	%D%/enter.c \
 	%D%/fork.c \
 	%D%/host_name.c \
-	%D%/host_name.h \
 	%D%/interpreter.c \
-	%D%/interpreter.h \
 	%D%/open.c \
 	%D%/salvage.c \
 	%D%/salvage_files.c \
-	%D%/salvage_files.h \
 	%D%/session.h \
 	%D%/settings.c \
 	%D%/settings.h \

@@ -5,8 +5,7 @@
 
 #include "base/file.h"
 #include "runtime/state/name_files.h"
-#include "sandbox/session/host_name.h"
-#include "sandbox/session/interpreter.h"
+#include "sandbox/session/session.h"
 
 static const struct schema config_pointer = SCHEMA_POINTER(oci_config_schema);
 static const struct schema profile_pointer = SCHEMA_POINTER(stored_profile_schema);

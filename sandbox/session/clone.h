@@ -44,3 +44,13 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 
 /* After a failure: destroys and closes it, whatever lock is held, and can only warn. */
 void container_abandon(struct container *container);
+
+/*
+ * A copy has a host name of its own, which the /etc/hosts that all sandboxes share cannot know. So
+ * this gives a session its own file. Needs root. A failure is only a warning.
+ */
+void session_learn_host_name(const struct container *container);
+
+/* Fills the writable folders of a container that has yet to start from a hibernation's image. */
+int salvage_files(const struct container *fresh, const struct plan *plan, const char *image,
+		  struct error *err);

@@ -1,6 +1,5 @@
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
-#include "sandbox/janitor.h"
 #include "sandbox/session/clone.h"
 
 static int copy(struct session *session, const struct blueprint *blueprint,
@@ -8,13 +7,12 @@ static int copy(struct session *session, const struct blueprint *blueprint,
 {
 	struct container *container = &session->container;
 	auto_session struct session clone = NO_SESSION;
-	auto_janitor struct janitor janitor = {-1};
 
-	if (container_dump_for_copy(container, address->criu, err) < 0 ||
-	    janitor_start(address->root, address->id, &janitor, err) < 0)
+	if (container_dump_for_copy(container, address->criu, err) < 0)
 		return err->code;
+	auto_dismiss int guard = sandbox_guard(address->root, address->id, err);
 	const struct clone_order order = {*address, container->record.hibernation.image};
-	if (clone_restore(container->arena, blueprint, &order, &clone, err) < 0)
+	if (guard < 0 || clone_restore(container->arena, blueprint, &order, &clone, err) < 0)
 		return err->code;
 	if (container_set_timers(&clone.container, session_timers(&clone.settings, address->criu),
 				 err) == 0)

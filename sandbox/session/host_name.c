@@ -1,4 +1,4 @@
-#include "sandbox/session/host_name.h"
+#include "sandbox/session/clone.h"
 
 #include <sched.h>
 #include <sys/mount.h>

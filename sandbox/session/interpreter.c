@@ -1,10 +1,10 @@
-#include "sandbox/session/interpreter.h"
-
+/* A session's Python interpreter, from outside. driver.py is its other side. */
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "sandbox/session/session.h"
 
 /* In the container's folder while there is no interpreter, and a caller has been told so. */
 #define LOSS_TOLD "state-lost"

@@ -1,12 +1,9 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
-#include "sandbox/call/download.h"
-#include "sandbox/call/upload.h"
-#include "sandbox/janitor.h"
+#include "sandbox/call/files.h"
 #include "sandbox/session/clone.h"
-#include "sandbox/session/host_name.h"
-#include "sandbox/session/interpreter.h"
+#include "sandbox/session/session.h"
 
 /* The init, the process that attends a command, and the command. */
 #define MIN_PIDS 3
@@ -32,11 +29,10 @@ static int bring_up(struct session *session, struct guest *guest,
 	const char *output = options->sandbox.output;
 	const struct approval approval = {"start", .command = &(string_list){},
 					  .code = options->preload};
-	auto_janitor struct janitor janitor = {-1};
+	auto_dismiss int guard = sandbox_guard(container->root, container->id, err);
 	input_list inputs = {};
 
-	if (janitor_start(container->root, container->id, &janitor, err) < 0 ||
-	    guest_open(guest, container, settings->limits, err) < 0 ||
+	if (guard < 0 || guest_open(guest, container, settings->limits, err) < 0 ||
 	    guest_choose_output(guest, output, err) < 0)
 		return err->code;
 	if (output && !(settings->output = path_resolve(container->arena, output)))

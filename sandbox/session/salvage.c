@@ -1,17 +1,14 @@
 /* A session that cannot be resumed goes on in a new container, with its files. */
 #include "base/program.h"
-#include "sandbox/janitor.h"
 #include "sandbox/session/clone.h"
-#include "sandbox/session/host_name.h"
-#include "sandbox/session/salvage_files.h"
 
 static int take_over(struct session *old, struct session *fresh, const struct plan *plan,
 		     const char *criu, struct error *err)
 {
 	struct container *container = &fresh->container;
-	auto_janitor struct janitor janitor = {-1};
+	auto_dismiss int guard = sandbox_guard(container->root, container->id, err);
 
-	if (janitor_start(container->root, container->id, &janitor, err) < 0 ||
+	if (guard < 0 ||
 	    salvage_files(container, plan, old->container.record.hibernation.image, err) < 0 ||
 	    session_settings_write(container, &fresh->settings, err) < 0)
 		return err->code;

@@ -2,7 +2,7 @@
  * CRIU keeps each tmpfs as an archive, which it has had tar make and would have had tar unpack. The
  * one of the writable space has a folder for each mount, named by its place in the plan.
  */
-#include "sandbox/session/salvage_files.h"
+#include "sandbox/session/clone.h"
 
 #include "base/clock.h"
 #include "base/file.h"

@@ -2,9 +2,8 @@
 #include "base/path.h"
 #include "runtime/lifecycle/restoring.h"
 #include "runtime/linux/privilege.h"
-#include "sandbox/call/download.h"
-#include "sandbox/call/upload.h"
-#include "sandbox/session/interpreter.h"
+#include "sandbox/call/files.h"
+#include "sandbox/session/session.h"
 
 static struct call_limits limits_for(const struct session_settings *settings,
 				     const struct call *call)

@@ -1,4 +1,4 @@
-#include "sandbox/stream/answer.h"
+#include "sandbox/stream/frame.h"
 
 #include <limits.h>
 #include <string.h>

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/buffer.h"
@@ -143,3 +144,14 @@ struct frame {
 int frame_parse(const char *bytes, size_t size, struct frame *frame);
 /* Appends a frame, with `frame.size` bytes. */
 void frame_add(struct buffer *out, struct frame frame, const void *bytes);
+
+/* Checks that frames are an answer to the request, within every bound. Starts as `{request}`. */
+struct answer {
+	struct request request;
+	bool has_outcome, is_in_file, is_done;
+	size_t entries;
+	/* Of all the files so far, and what is still to come of the last. */
+	uint64_t total_size, file_left;
+};
+
+bool answer_accepts(struct answer *answer, const struct frame *frame, const char *bytes);

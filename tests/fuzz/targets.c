@@ -10,7 +10,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/state/record.h"
 #include "sandbox/call/reply.h"
-#include "sandbox/stream/answer.h"
+#include "sandbox/stream/frame.h"
 #include "sandbox/workspace/workspace.h"
 #include "shim/ttrpc.h"
 #include "spec/tighten.h"

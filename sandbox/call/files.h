@@ -1,8 +1,9 @@
-/* Files on their way out of a sandbox: each is listed, and copied into a folder of the host. */
+/* Files on their way out of a sandbox (download.c) and into its workspace (upload.c). */
 #pragma once
 
 #include "sandbox/call/call.h"
 
+/* Each file is listed, and copied into a folder of the host. */
 struct download {
 	struct arena *arena;
 	struct file_report *report;
@@ -41,3 +42,18 @@ int guest_get_changes(struct guest *guest, int64_t since, struct file_report *re
 /* Copies a file or a folder of the workspace to the host's `path`, as cp would. */
 int guest_get(struct guest *guest, const char *name, const char *path, struct file_report *report,
 	      struct error *err);
+
+struct input {
+	const char *path;
+	/* Relative to the workspace. */
+	const char *name;
+};
+typedef ARRAY(struct input) input_list;
+
+/* Reads PATH[:NAME], and checks that PATH is a file or a folder. */
+int input_parse(struct arena *arena, const char *text, struct input *input, struct error *err);
+int inputs_parse(struct arena *arena, const string_list *texts, input_list *inputs,
+		 struct error *err);
+
+/* A file takes the place of what has its name, once it is whole. */
+int guest_put(struct guest *guest, const input_list *inputs, struct error *err);
