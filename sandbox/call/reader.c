@@ -137,6 +137,7 @@ static void on_closed(void *context, int error)
 {
 	struct reader *reader = context;
 
+	stream_close(&reader->stream);
 	if (reader->is_done)
 		return;
 	conclude(reader);

@@ -275,9 +275,10 @@ static void on_closed(void *context, int error)
 	struct task *task = context;
 
 	(void)error;
-	/* A stream with no request is a knock: the container is about to be dumped. */
+	/* A stream with no request is a knock: a dump follows as soon as it is closed. */
 	if (task->stage == AWAITED)
 		changes_rest();
+	stream_close(&task->stream);
 	if (task->stage != RUNNING) {
 		free_task(task);
 		return;

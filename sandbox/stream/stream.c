@@ -113,10 +113,8 @@ static void on_readable(void *context)
 	if (size > 0)
 		buffer_commit(&stream->received, size);
 	int result = size > 0 ? take_frames(stream) : -EPIPE;
-	if (result == 0)
-		return;
-	stream_close(stream);
-	stream->closed(stream->context, result);
+	if (result < 0)
+		stream->closed(stream->context, result);
 }
 
 void stream_open(struct stream *stream, int socket)

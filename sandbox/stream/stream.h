@@ -20,7 +20,7 @@ struct stream {
 	int (*heard)(void *context, const struct frame *frame, const char *bytes);
 	/* Unless NULL, told that all has been written. It and the next may free the stream. */
 	void (*drained)(void *context);
-	/* `error` is -EPIPE if the other end has closed it. */
+	/* Has to call stream_close(). `error` is -EPIPE if the other end has closed it. */
 	void (*closed)(void *context, int error);
 	void *context;
 

@@ -43,6 +43,19 @@ def test_an_idle_session_hibernates_and_calls_wake_it(open_session):
     assert session.value("count") == "6"
 
 
+def test_a_session_with_a_large_workspace_hibernates_and_forks(open_session):
+    """Its init then has an inotify descriptor, with events that a dump would not take."""
+    session = open_session()
+    session.sh("touch $(seq 100)")
+    for turn in range(5):
+        session.sh("true")
+        session("exec", "touch", f"unread{turn}")
+        assert session("pause").stderr == "" and session.paused == "hibernated"
+    assert session.verdict("exec", "--", "true")["files"] == [{"path": "unread4", "bytes": 0}]
+    session("exec", "touch", "late")
+    assert session.fork().verdict("exec", "--", "true")["files"] == [{"path": "late", "bytes": 0}]
+
+
 def test_files_outlast_an_image_that_criu_refuses(open_session, tmp_path):
     library = tmp_path / "lib/libm.so"
     library.parent.mkdir()
