@@ -8,7 +8,6 @@ library_sources += \
 	%D%/example.h \
 	%D%/egress_rules.c \
 	%D%/egress_rules.h \
-	%D%/field_classes.h \
 	%D%/host_facts.h \
 	%D%/hosts_file.c \
 	%D%/hosts_file.h \
@@ -22,7 +21,6 @@ library_sources += \
 	%D%/profile.h \
 	%D%/profile_folders.c \
 	%D%/profile_schema.c \
-	%D%/profile_schema.h \
 	%D%/resources.h \
 	%D%/resources_schema.c \
 	%D%/sysctl.c \

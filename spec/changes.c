@@ -31,21 +31,11 @@ void note_bad_value(struct tightener *t, const char *field, const char *asked, c
 void note_refusal(struct tightener *t, const char *field, const char *asked, const char *reason,
 		  const char *way_out)
 {
-	note_bad_value(
-		t, field, asked,
-		arena_printf(
-			t->arena,
-			"%s; to allow it, %s%suse the profile oci (--profile oci, or the runtime runcage-oci)",
-			reason, way_out ? way_out : "", way_out ? ", or " : ""));
-}
+	const char *oci = "use the profile oci (--profile oci, or the runtime runcage-oci)";
 
-int first_refusal(const struct tightener *t, struct error *err)
-{
-	for_each(change, *t->changes)
-		if (change->refused)
-			return refuse(err, "%s: the profile %s refuses %s: %s", change->field,
-				      t->profile->name, change->asked, change->reason);
-	return 0;
+	note_bad_value(t, field, asked,
+		       arena_printf(t->arena, "%s; to allow it, %s%s%s", reason, way_out ?: "",
+				    way_out ? ", or " : "", oci));
 }
 
 const char *spell_list(struct arena *arena, const string_list *list)

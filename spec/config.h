@@ -113,6 +113,7 @@ struct oci_mount {
 	oci_id_map uid_mappings;
 	oci_id_map gid_mappings;
 };
+typedef ARRAY(struct oci_mount) oci_mount_list;
 
 struct oci_hook {
 	const char *path;
@@ -251,7 +252,7 @@ struct oci_config {
 	struct oci_root root;
 	const char *hostname;
 	const char *domainname;
-	ARRAY(struct oci_mount) mounts;
+	oci_mount_list mounts;
 	struct oci_hooks hooks;
 	string_map annotations;
 	/* Not "linux", which the compiler defines. */
@@ -276,7 +277,6 @@ int process_from_json(struct arena *arena, const char *name, const struct json *
 /* The parts of those checks, for what was built or changed in memory. `prefix` starts a path. */
 int process_check(const char *prefix, struct oci_process *process, struct error *err);
 int hooks_check(const struct oci_hooks *hooks, struct error *err);
-int environment_check(const char *prefix, const string_list *environment, struct error *err);
 
 /* "prestart" and so on. */
 static inline const char *hook_kind_name(enum oci_hook_kind kind)
@@ -306,6 +306,15 @@ static inline bool config_makes_namespace(const struct oci_config *config,
 	const struct oci_namespace *entry = config_namespace(config, type);
 
 	return entry && !entry->path;
+}
+
+/* Adds a user namespace whose one user and group, `id`, are `uid` and `gid` on the host. */
+static inline void config_map_user(struct arena *arena, struct oci_config *config, uint32_t id,
+				   uint32_t uid, uint32_t gid)
+{
+	*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
+	*array_push(arena, &config->os.uid_mappings) = (struct oci_id_mapping){id, uid, 1};
+	*array_push(arena, &config->os.gid_mappings) = (struct oci_id_mapping){id, gid, 1};
 }
 
 static inline bool mount_is_bind(const struct oci_mount *mount)

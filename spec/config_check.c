@@ -140,10 +140,8 @@ static int check_id_map(const char *field, const oci_id_map *map, struct error *
 static int check_new_id_map(const char *field, const oci_id_map *map, const uint32_t *used,
 			    struct error *err)
 {
-	int result = check_id_map(field, map, err);
-
-	if (result < 0)
-		return result;
+	if (check_id_map(field, map, err) < 0)
+		return err->code;
 	if (map->count == 0)
 		return refuse(err, "%s: is required with a new user namespace", field);
 	if (!used)
@@ -194,12 +192,6 @@ static int check_absolute(const char *field, const string_list *paths, struct er
 		if (paths->items[i][0] != '/')
 			return refuse(err, "%s[%zu]: must be an absolute path", field, i);
 	return 0;
-}
-
-static int check_hidden_paths(const struct oci_config *config, struct error *err)
-{
-	return check_absolute("linux.maskedPaths", &config->os.masked_paths, err)
-		       ?: check_absolute("linux.readonlyPaths", &config->os.readonly_paths, err);
 }
 
 static int check_devices(const struct oci_config *config, struct error *err)
@@ -304,11 +296,6 @@ int resources_check(const struct oci_resources *resources, struct error *err)
 	return 0;
 }
 
-static int check_resources(const struct oci_config *config, struct error *err)
-{
-	return resources_check(&config->os.resources, err);
-}
-
 static int check_intel_rdt(const struct oci_config *config, struct error *err)
 {
 	const struct oci_intel_rdt *rdt = config->os.intel_rdt;
@@ -331,9 +318,9 @@ static int check_intel_rdt(const struct oci_config *config, struct error *err)
 static int check_config(struct arena *arena, struct oci_config *config, struct error *err)
 {
 	static int (*const checks[])(const struct oci_config *, struct error *) = {
-		check_basics,	    check_namespaces,	check_confinement, check_user_namespace,
-		check_mounts,	    check_hidden_paths, check_devices,	   check_net_devices,
-		check_time_offsets, check_seccomp,	check_resources,   check_intel_rdt,
+		check_basics,  check_namespaces, check_confinement, check_user_namespace,
+		check_mounts,  check_devices,	 check_net_devices, check_time_offsets,
+		check_seccomp, check_intel_rdt,
 	};
 
 	drop_empty_strings(config);
@@ -342,6 +329,10 @@ static int check_config(struct arena *arena, struct oci_config *config, struct e
 	for_each_in_array(check, checks)
 		if ((*check)(config, err) < 0)
 			return err->code;
+	if (check_absolute("linux.maskedPaths", &config->os.masked_paths, err) < 0 ||
+	    check_absolute("linux.readonlyPaths", &config->os.readonly_paths, err) < 0 ||
+	    resources_check(&config->os.resources, err) < 0)
+		return err->code;
 	return check_sysctls(arena, config, err);
 }
 
@@ -361,10 +352,8 @@ int config_from_json(struct arena *arena, const char *name, const struct json *r
 		     struct oci_config *config, struct error *err)
 {
 	*config = (struct oci_config){};
-	int result = schema_decode(arena, name, &oci_config_schema, root, config, err);
-
-	if (result < 0)
-		return result;
+	if (schema_decode(arena, name, &oci_config_schema, root, config, err) < 0)
+		return err->code;
 	if (refuse_other_platforms(root, err) < 0 || check_config(arena, config, err) < 0)
 		return fail_within(err, "%s", name);
 	return 0;

@@ -1,5 +1,6 @@
 #include "spec/example.h"
 
+#include "base/path.h"
 #include "spec/mount_options.h"
 
 #define CAPABILITIES "CAP_AUDIT_WRITE CAP_KILL CAP_NET_BIND_SERVICE"
@@ -11,9 +12,7 @@ static struct oci_process *example_process(struct arena *arena)
 	*process = (struct oci_process){
 		.terminal = true,
 		.args = split_words(arena, "sh"),
-		.env = split_words(
-			arena,
-			"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin TERM=xterm"),
+		.env = split_words(arena, "PATH=" SYSTEM_PATH " TERM=xterm"),
 		.cwd = "/",
 		.capabilities = arena_new(arena, struct oci_capabilities),
 		.no_new_privileges = true,
@@ -49,30 +48,21 @@ static void add_mounts(struct arena *arena, struct oci_config *config)
 static void add_namespaces(struct arena *arena, struct oci_config *config,
 			   const struct example_options *options)
 {
-	const struct {
-		enum oci_namespace_type type;
-		bool wanted;
-	} namespaces[] = {
-		{NAMESPACE_PID, true},
-		{NAMESPACE_NETWORK, !options->rootless},
-		{NAMESPACE_IPC, true},
-		{NAMESPACE_UTS, true},
-		{NAMESPACE_MOUNT, true},
-		{NAMESPACE_CGROUP, options->cgroup_namespace},
-		{NAMESPACE_USER, options->rootless},
-	};
+	static const enum oci_namespace_type types[] = {
+		NAMESPACE_PID, NAMESPACE_NETWORK, NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_MOUNT};
 
-	for_each_in_array(entry, namespaces)
-		if (entry->wanted)
-			array_push(arena, &config->os.namespaces)->type = entry->type;
+	for_each_in_array(type, types)
+		if (*type != NAMESPACE_NETWORK || !options->rootless)
+			array_push(arena, &config->os.namespaces)->type = *type;
+	if (options->cgroup_namespace)
+		array_push(arena, &config->os.namespaces)->type = NAMESPACE_CGROUP;
 }
 
 /* One id is mapped, and without a network namespace the kernel allows no sysfs. */
 static void make_rootless(struct arena *arena, struct oci_config *config,
 			  const struct example_options *options)
 {
-	*array_push(arena, &config->os.uid_mappings) = (struct oci_id_mapping){0, options->uid, 1};
-	*array_push(arena, &config->os.gid_mappings) = (struct oci_id_mapping){0, options->gid, 1};
+	config_map_user(arena, config, 0, options->uid, options->gid);
 	for_each(mount, config->mounts) {
 		mount_drop_options(arena, mount, "gid=");
 		if (text_is(mount->type, "sysfs"))

@@ -6,7 +6,7 @@
 /* Linux has 16 kinds, so a longer list need not be searched for its duplicate. */
 #define MAX_RLIMITS 64
 
-int environment_check(const char *prefix, const string_list *environment, struct error *err)
+static int check_environment(const char *prefix, const string_list *environment, struct error *err)
 {
 	for (size_t i = 0; i < environment->count; i++) {
 		const char *entry = environment->items[i];
@@ -57,17 +57,15 @@ int process_check(const char *prefix, struct oci_process *process, struct error 
 		return refuse(err, "%sargs: must name a program", prefix);
 	if (!text_after(process->cwd, "/"))
 		return refuse(err, "%scwd: must be an absolute path", prefix);
-	return environment_check(prefix, &process->env, err) ?: check_rlimits(prefix, process, err);
+	return check_environment(prefix, &process->env, err) ?: check_rlimits(prefix, process, err);
 }
 
 int process_from_json(struct arena *arena, const char *name, const struct json *root,
 		      struct oci_process *process, struct error *err)
 {
 	*process = (struct oci_process){};
-	int result = schema_decode(arena, name, &oci_process_schema, root, process, err);
-
-	if (result < 0)
-		return result;
+	if (schema_decode(arena, name, &oci_process_schema, root, process, err) < 0)
+		return err->code;
 	return process_check("", process, err) < 0 ? fail_within(err, "%s", name) : 0;
 }
 
@@ -80,7 +78,7 @@ int hooks_check(const struct oci_hooks *hooks, struct error *err)
 				 hook - hooks->of[kind].items);
 			if (hook->path[0] != '/')
 				return refuse(err, "%spath: must be an absolute path", prefix);
-			if (environment_check(prefix, &hook->env, err) < 0)
+			if (check_environment(prefix, &hook->env, err) < 0)
 				return err->code;
 		}
 	}

@@ -8,7 +8,6 @@
 #include "spec/config.h"
 #include "spec/egress_rules.h"
 #include "spec/host_facts.h"
-#include "spec/profile_schema.h"
 
 #define MAX_EXTENDS 16
 #define MAX_TASKS 256
@@ -158,15 +157,15 @@ static int read_file(struct arena *arena, const char *path, struct json **root, 
 
 /* Lays each file of the chain over its parent. `chain` holds the files that led here. */
 static int resolve(struct arena *arena, const char *choice, string_list *chain,
-		   struct profile_file *file, struct error *err)
+		   struct profile *profile, struct error *err)
 {
 	const struct profile *base = profile_built_in(choice);
 	const char *child = chain->count ? chain->items[chain->count - 1] : NULL;
 	struct json *root = NULL;
 
 	if (base) {
-		file->profile = *base;
-		file->profile.ceilings.pids = UNSTATED;
+		*profile = *base;
+		profile->ceilings.pids = UNSTATED;
 		return 0;
 	}
 	const char *path;
@@ -179,18 +178,17 @@ static int resolve(struct arena *arena, const char *choice, string_list *chain,
 			child, choice, MAX_EXTENDS);
 	*array_push(arena, chain) = path;
 
-	file->extends = "untrusted";
-	if (schema_decode(arena, path, &profile_parent_schema, root, file, err) < 0 ||
-	    resolve(arena, file->extends, chain, file, err) < 0 ||
-	    schema_decode(arena, path, &profile_file_schema, root, file, err) < 0)
+	profile->extends = "untrusted";
+	if (schema_decode(arena, path, &profile_parent_schema, root, profile, err) < 0 ||
+	    resolve(arena, profile->extends, chain, profile, err) < 0 ||
+	    schema_decode(arena, path, &profile_file_schema, root, profile, err) < 0)
 		return err->code;
-	return check_profile(arena, &file->profile, err) < 0 ? fail_within(err, "%s", path) : 0;
+	return check_profile(arena, profile, err) < 0 ? fail_within(err, "%s", path) : 0;
 }
 
 int profile_load(struct arena *arena, const char *choice, struct profile *profile,
 		 struct error *err)
 {
-	struct profile_file file = {};
 	string_list chain = {};
 
 	if (!choice) {
@@ -200,10 +198,8 @@ int profile_load(struct arena *arena, const char *choice, struct profile *profil
 			return err->code;
 		choice = path ? "default" : "untrusted";
 	}
-	int result = resolve(arena, choice, &chain, &file, err);
-	if (result < 0)
-		return result;
-	*profile = file.profile;
+	if (resolve(arena, choice, &chain, profile, err) < 0)
+		return err->code;
 	profile->name = choice;
 	/* Whoever raises the limit on tasks means it, so the built-in ceiling rises with it. */
 	if (profile->ceilings.pids == UNSTATED)

@@ -28,9 +28,10 @@ struct profile_limits {
 	uint64_t timeout_ms;
 };
 
-/* With `extends` already resolved. */
 struct profile {
 	const char *name;
+	/* Only while a file is read: a loaded profile has its parents' values in it. */
+	const char *extends;
 	/* False for `oci` and what extends it. */
 	bool hardened;
 	enum profile_network network;
@@ -70,6 +71,8 @@ int profile_check_egress(struct arena *arena, const struct profile *profile, str
 /* A profile's hook of this name is not run with the others: see runtime/lifecycle/approval.h. */
 bool hook_is_approver(enum oci_hook_kind kind, const struct oci_hook *hook);
 
+/* A file as the operator writes it, and its `extends` alone, which has to be known first. */
+extern const struct schema profile_file_schema, profile_parent_schema;
 /* The resolved form, as it is stored with a container or a checkpoint. */
 extern const struct schema stored_profile_schema;
 

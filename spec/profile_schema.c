@@ -1,4 +1,4 @@
-#include "spec/profile_schema.h"
+#include "spec/profile.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,17 +100,17 @@ const struct schema profile_isolation_schema = SCHEMA_ENUM(isolation_names);
 // clang-format on
 
 static const struct schema_field parent_fields[] = {
-	SCHEMA_FIELD(struct profile_file, extends, "extends", schema_string),
+	SCHEMA_FIELD(struct profile, extends, "extends", schema_string),
 	{},
 };
-const struct schema profile_parent_schema = SCHEMA_STRUCT(struct profile_file, parent_fields);
+const struct schema profile_parent_schema = SCHEMA_STRUCT(struct profile, parent_fields);
 
 static const struct schema_field file_fields[] = {
-	SCHEMA_FIELD(struct profile_file, extends, "extends", schema_string),
+	SCHEMA_FIELD(struct profile, extends, "extends", schema_string),
 	PROFILE_FIELDS(written_limits, size_or_none, strict_hooks_schema),
 	{},
 };
-const struct schema profile_file_schema = SCHEMA_STRICT_STRUCT(struct profile_file, file_fields);
+const struct schema profile_file_schema = SCHEMA_STRICT_STRUCT(struct profile, file_fields);
 
 static int decode_version(__attribute__((unused)) struct arena *arena, const struct json *value,
 			  __attribute__((unused)) void *out, struct error *err)

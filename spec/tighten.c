@@ -1,6 +1,5 @@
 #include "spec/tighten.h"
 
-#include "spec/field_classes.h"
 #include "spec/tightener.h"
 
 #define HOOK "path args env timeout"
@@ -117,55 +116,49 @@ const struct field_row field_classes[] = {
 
 static int apply_rules(struct tightener *t, enum occasion occasion, struct error *err)
 {
+	read_ceilings(t, &(t->running ?: t->config)->annotations);
 	for (const struct field_row *row = field_classes; row->object; row++) {
 		bool has_subject = t->process || !text_after(row->object, "process");
 		if (row->occasions & occasion && has_subject &&
 		    (t->profile->hardened || row->scope == ANY_PROFILE))
 			row->rule(t);
 	}
-	return first_refusal(t, err);
+	for_each(change, *t->changes)
+		if (change->refused)
+			return refuse(err, "%s: the profile %s refuses %s: %s", change->field,
+				      t->profile->name, change->asked, change->reason);
+	return 0;
 }
 
 int tighten_config(struct arena *arena, const struct profile *profile,
 		   const struct host_facts *facts, struct oci_config *config, change_list *changes,
 		   struct error *err)
 {
-	struct tightener t = {arena,
-			      profile,
-			      facts,
-			      changes,
-			      .config = config,
-			      .process = config->process,
-			      .resources = &config->os.resources};
+	struct tightener t = {arena, profile, facts, changes, .config = config};
 
-	read_ceilings(&t, &config->annotations);
+	t.process = config->process;
+	t.resources = &config->os.resources;
 	return apply_rules(&t, AT_CREATE, err);
-}
-
-static int tighten_running(struct tightener t, enum occasion occasion, struct error *err)
-{
-	change_list changes = {};
-
-	t.changes = &changes;
-	read_ceilings(&t, &t.running->annotations);
-	return apply_rules(&t, occasion, err);
 }
 
 int tighten_process(struct arena *arena, const struct profile *profile,
 		    const struct host_facts *facts, const struct oci_config *config,
 		    struct oci_process *process, struct error *err)
 {
-	return tighten_running(
-		(struct tightener){arena, profile, facts, .running = config, .process = process},
-		AT_EXEC, err);
+	change_list changes = {};
+	struct tightener t = {arena, profile, facts, &changes, .running = config};
+
+	t.process = process;
+	return apply_rules(&t, AT_EXEC, err);
 }
 
 int tighten_update(struct arena *arena, const struct profile *profile,
 		   const struct oci_config *config, struct oci_resources *update, struct error *err)
 {
 	static const struct host_facts no_facts;
+	change_list changes = {};
+	struct tightener t = {arena, profile, &no_facts, &changes, .running = config};
 
-	return tighten_running((struct tightener){arena, profile, &no_facts, .running = config,
-						  .resources = update},
-			       AT_UPDATE, err);
+	t.resources = update;
+	return apply_rules(&t, AT_UPDATE, err);
 }

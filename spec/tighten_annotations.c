@@ -39,14 +39,14 @@ static void settle_timeout(struct tightener *t)
 {
 	const char *asked = string_map_get(&t->config->annotations, TIMEOUT_ANNOTATION);
 	uint64_t given = limit_tighter(t->profile->limits.timeout_ms, t->ceilings.timeout_ms);
-	const char *field = "annotations[" TIMEOUT_ANNOTATION "]";
 
 	if (given == 0 || given == config_timeout_ms(t->config))
 		return;
 	const char *text = given % 1000 ? arena_printf(t->arena, "%" PRIu64 "ms", given)
 					: arena_printf(t->arena, "%" PRIu64 "s", given / 1000);
 	string_map_set(t->arena, &t->config->annotations, TIMEOUT_ANNOTATION, text);
-	note_change(t, field, asked ? asked : NOT_SET, text, "the profile's time limit");
+	note_change(t, annotation_field(t, TIMEOUT_ANNOTATION), asked ?: NOT_SET, text,
+		    "the profile's time limit");
 }
 
 uint64_t config_timeout_ms(const struct oci_config *config)

@@ -11,9 +11,7 @@
 /* Where Buildah, and so `podman build`, puts the root of a RUN step. Nothing else tells of one. */
 #define BUILD_STEP_ROOT "*/buildah[0-9]*/mnt/rootfs"
 
-typedef __typeof__(((struct oci_config *)NULL)->mounts) mount_list;
-
-static void add_mount(struct tightener *t, mount_list *mounts, struct oci_mount mount,
+static void add_mount(struct tightener *t, oci_mount_list *mounts, struct oci_mount mount,
 		      const char *options, const char *reason)
 {
 	mount_add_options(t->arena, &mount, options);
@@ -24,8 +22,7 @@ static void add_mount(struct tightener *t, mount_list *mounts, struct oci_mount 
 		reason);
 }
 
-/* The config's last mount on this very path, or NULL. */
-static const struct oci_mount *last_mount_on(const struct tightener *t, const char *path)
+const struct oci_mount *last_mount_on(const struct tightener *t, const char *path)
 {
 	const struct oci_mount *last = NULL;
 
@@ -56,7 +53,8 @@ static const char *reason_to_leave(const struct image_folder *folder)
 	return folder->state == FOLDER_UNUSABLE ? "the image has no readable folder there" : NULL;
 }
 
-static void add_folder(struct tightener *t, mount_list *mounts, const struct image_folder *folder)
+static void add_folder(struct tightener *t, oci_mount_list *mounts,
+		       const struct image_folder *folder)
 {
 	const char *left = reason_to_leave(folder);
 	uint64_t size = limit_tighter(t->profile->limits.disk, t->ceilings.disk);
@@ -85,12 +83,11 @@ static void add_folder(struct tightener *t, mount_list *mounts, const struct ima
 static int compare_folders(const void *one, const void *other)
 {
 	const struct image_folder *first = one, *second = other;
-	int order = strcmp(first->resolved, second->resolved);
 
-	return order ? order : first->is_home - second->is_home;
+	return strcmp(first->resolved, second->resolved) ?: first->is_home - second->is_home;
 }
 
-static void add_folders(struct tightener *t, mount_list *mounts)
+static void add_folders(struct tightener *t, oci_mount_list *mounts)
 {
 	size_t count = t->facts->folders.count, size = sizeof(struct image_folder);
 	struct image_folder *sorted = arena_alloc(t->arena, count, size);
@@ -102,7 +99,7 @@ static void add_folders(struct tightener *t, mount_list *mounts)
 		add_folder(t, mounts, &sorted[i]);
 }
 
-static void add_shared_memory(struct tightener *t, mount_list *mounts)
+static void add_shared_memory(struct tightener *t, oci_mount_list *mounts)
 {
 	uint64_t size = limit_tighter(DEFAULT_SHM_BYTES, t->ceilings.disk);
 
@@ -116,7 +113,7 @@ void add_missing_mounts(struct tightener *t)
 	const struct oci_mount *dev = last_mount_on(t, "/dev"), *shm = last_mount_on(t, "/dev/shm");
 	bool hardened = t->profile->hardened;
 	bool lacks_shm = hardened && (!shm || (dev && dev > shm));
-	mount_list mounts = {};
+	oci_mount_list mounts = {};
 
 	if (!hardened && t->facts->folders.count == 0)
 		return;

@@ -13,29 +13,19 @@
 /* The kernel's own file systems also take options that act on the host, such as release_agent. */
 #define PLAIN_FLAGS "ro nosuid nodev noexec relatime noatime strictatime private rprivate"
 
-static void restrict_fully(struct tightener *t, struct oci_mount *mount, const char *options)
-{
-	mount_keep_options(t->arena, mount, options);
-	mount_add_options(t->arena, mount, "nosuid noexec nodev");
-}
-
 static void tighten_proc(struct tightener *t, struct oci_mount *mount)
 {
-	restrict_fully(t, mount, PLAIN_FLAGS " hidepid= gid= subset=");
+	mount_keep_options(t->arena, mount, PLAIN_FLAGS " hidepid= gid= subset=");
+	mount_add_options(t->arena, mount, "nosuid noexec nodev");
 }
 
 static void tighten_read_only(struct tightener *t, struct oci_mount *mount)
 {
-	restrict_fully(t, mount, PLAIN_FLAGS);
-	mount_restrict(t->arena, mount, RESTRICT_WRITES);
-}
-
-/* In the host's cgroup namespace, a new cgroup2 shows every cgroup and resets their options. */
-static void tighten_cgroup2(struct tightener *t, struct oci_mount *mount)
-{
-	if (!config_namespace(t->config, NAMESPACE_CGROUP))
+	/* In the host's cgroup namespace, a cgroup2 shows every cgroup and resets their options. */
+	if (text_is(mount->type, "cgroup2") && !config_namespace(t->config, NAMESPACE_CGROUP))
 		mount->type = "cgroup";
-	tighten_read_only(t, mount);
+	mount_keep_options(t->arena, mount, PLAIN_FLAGS);
+	mount_add_options(t->arena, mount, "nosuid noexec nodev ro");
 }
 
 static void tighten_devpts(struct tightener *t, struct oci_mount *mount)
@@ -103,7 +93,7 @@ static const struct file_system {
 	{"proc", "/proc", tighten_proc},
 	{"sysfs", "/sys", tighten_read_only},
 	{"cgroup", "/sys/fs/cgroup", tighten_read_only},
-	{"cgroup2", "/sys/fs/cgroup", tighten_cgroup2},
+	{"cgroup2", "/sys/fs/cgroup", tighten_read_only},
 };
 
 static const char *spell_type(const struct oci_mount *mount)
@@ -251,14 +241,6 @@ static void add_paths(struct tightener *t, const char *field, string_list *list,
 		note_change(t, field, "not listed", spell_list(t->arena, &added), reason);
 }
 
-static bool etc_may_be_writable(const struct oci_config *config)
-{
-	for_each(mount, config->mounts)
-		if (text_is(mount->destination, "/etc"))
-			return true;
-	return !config->root.readonly;
-}
-
 void tighten_hidden_paths(struct tightener *t)
 {
 	struct oci_linux *os = &t->config->os;
@@ -267,7 +249,7 @@ void tighten_hidden_paths(struct tightener *t)
 		  "these tell of the host");
 	add_paths(t, "linux.readonlyPaths", &os->readonly_paths, USUAL_READONLY_PATHS,
 		  "these change the host");
-	if (etc_may_be_writable(t->config))
+	if (!t->config->root.readonly || last_mount_on(t, "/etc"))
 		add_paths(t, "linux.readonlyPaths", &os->readonly_paths, NAME_FILES,
 			  "the container's names are not the workload's to change");
 }

@@ -1,6 +1,8 @@
 /* What the rules of the tightening share. tighten.c says which rule holds which field. */
 #pragma once
 
+#include "spec/limit.h"
+#include "spec/mount_options.h"
 #include "spec/tighten.h"
 
 struct tightener {
@@ -19,6 +21,40 @@ struct tightener {
 	struct profile_limits ceilings;
 };
 
+enum field_class {
+	/* It arrives as the config has it. */
+	FIELD_KEPT,
+	/* It may be changed without a word, and some values may be refused. */
+	FIELD_TIGHTENED,
+	/* Some or all values are refused; the others are kept. */
+	FIELD_REFUSED,
+};
+
+/* What is being tightened. */
+enum occasion {
+	AT_CREATE = 1 << 0,
+	AT_EXEC = 1 << 1,
+	AT_UPDATE = 1 << 2,
+};
+
+struct field_row {
+	/* The JSON path of an object, without indexes or map keys, and some of its members. */
+	const char *object;
+	const char *members;
+	enum field_class class;
+	/* The rules run in the table's order. */
+	void (*rule)(struct tightener *t);
+	unsigned occasions;
+	/* Set where a rule also serves a profile that extends `oci`, and sees to that itself. */
+	enum {
+		IF_HARDENED,
+		ANY_PROFILE
+	} scope;
+};
+
+/* What a hardened profile does with every OCI field. Ended by a row with no object. */
+extern const struct field_row field_classes[];
+
 #define DEFAULT_SHM_BYTES (64 << 20)
 #define NOT_SET "not set"
 #define NAME_FILES "/etc/hostname /etc/hosts /etc/resolv.conf"
@@ -31,7 +67,6 @@ void note_refusal(struct tightener *t, const char *field, const char *asked, con
 		  const char *way_out);
 /* For a value that no profile would take; `problem` says why. */
 void note_bad_value(struct tightener *t, const char *field, const char *asked, const char *problem);
-int first_refusal(const struct tightener *t, struct error *err);
 
 /* For those notes. */
 const char *spell_list(struct arena *arena, const string_list *list);
@@ -84,6 +119,8 @@ bool is_service_account_token(const struct oci_mount *mount);
 
 /* tighten_folders.c */
 void add_missing_mounts(struct tightener *t);
+/* The config's last mount on this very path, or NULL. */
+const struct oci_mount *last_mount_on(const struct tightener *t, const char *path);
 
 /* Whether the profile or an annotation has a say in this member of struct profile_limits. */
 #define is_bounded(t, member) ((t)->profile->limits.member || (t)->ceilings.member)

@@ -5,9 +5,9 @@
 
 #include "base/path.h"
 #include "spec/example.h"
-#include "spec/field_classes.h"
 #include "spec/mount_options.h"
 #include "spec/tighten.h"
+#include "spec/tightener.h"
 
 #define ROUNDS 4000
 
