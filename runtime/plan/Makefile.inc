@@ -3,7 +3,6 @@ library_sources += \
 	%D%/mount.c \
 	%D%/names.c \
 	%D%/names.h \
-	%D%/parts.h \
 	%D%/plan.c \
 	%D%/plan.h \
 	%D%/process.c \

@@ -2,7 +2,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/path.h"
-#include "runtime/plan/parts.h"
+#include "runtime/plan/plan.h"
 
 #define ANY (-1)
 

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "runtime/plan/names.h"
-#include "runtime/plan/parts.h"
+#include "runtime/plan/plan.h"
 #include "spec/mount_options.h"
 
 /* Each also has a recursive form, with an "r" before it. */
@@ -32,22 +32,16 @@ static const struct attribute_option {
 };
 
 /* Flags of the super block, which fsconfig() takes by these names for every file system. */
-static const char *const superblock_options[] = {
-	"async", "dirsync", "lazytime", "mand", "nolazytime", "nomand", "sync",
-};
-
+#define SUPERBLOCK_OPTIONS "async dirsync lazytime mand nolazytime nomand sync"
 /* These change nothing in the descriptor-based mount calls. */
-static const char *const idle_options[] = {
-	"defaults", "iversion", "loud", "noiversion", "silent",
-};
-
-static const char *const step_options[] = {
-	"bind", "rbind", "idmap", "ridmap", "remount", "tmpcopyup",
-};
+#define IDLE_OPTIONS "defaults iversion loud noiversion silent"
+#define STEP_OPTIONS "bind rbind idmap ridmap remount tmpcopyup"
 
 string_list mount_option_names(struct arena *arena)
 {
 	string_list names = {};
+	string_list plain =
+		split_words(arena, SUPERBLOCK_OPTIONS " " IDLE_OPTIONS " " STEP_OPTIONS);
 
 	for_each_in_array(option, attribute_options) {
 		*array_push(arena, &names) = option->name;
@@ -55,11 +49,7 @@ string_list mount_option_names(struct arena *arena)
 	}
 	for (const struct named_value *mode = propagation_names; mode->name; mode++)
 		*array_push(arena, &names) = mode->name;
-	for_each_in_array(name, superblock_options)
-		*array_push(arena, &names) = *name;
-	for_each_in_array(name, idle_options)
-		*array_push(arena, &names) = *name;
-	for_each_in_array(name, step_options)
+	for_each(name, plain)
 		*array_push(arena, &names) = *name;
 	return names;
 }
@@ -76,9 +66,6 @@ static bool change_attributes(const char *name, struct mount_attributes *attribu
 	}
 	return false;
 }
-
-#define IS_LISTED(name, table) \
-	string_list_has(&(string_list){(const char **)(table), COUNT_OF(table)}, name)
 
 /* The quotes around an SELinux context only hid its commas from mount(2). */
 static const char *without_quotes(struct arena *arena, const char *option)
@@ -101,7 +88,7 @@ static void add_option(struct arena *arena, const char *option, struct mount_ste
 	else if (change_attributes(option, &step->attributes) ||
 		 change_attributes(text_after(option, "r"), &step->recursive_attributes))
 		return;
-	else if (*option && !IS_LISTED(option, idle_options) && !IS_LISTED(option, step_options))
+	else if (*option && !option_is_among(option, IDLE_OPTIONS " " STEP_OPTIONS))
 		*array_push(arena, &step->parameters) = without_quotes(arena, option);
 }
 
@@ -149,7 +136,7 @@ int plan_mount(struct arena *arena, const struct oci_mount *mount, struct mount_
 		return refuse(err, "a bind mount needs a source");
 	/* The kernel would ignore it, and a misspelt "ro" would leave the volume writable. */
 	for_each(parameter, step->parameters)
-		if (step->kind == MOUNT_BIND && !IS_LISTED(*parameter, superblock_options))
+		if (step->kind == MOUNT_BIND && !option_is_among(*parameter, SUPERBLOCK_OPTIONS))
 			return refuse(err, "a bind mount has no option \"%s\"", *parameter);
 	if (step->kind == MOUNT_FILE_SYSTEM && text_is_empty(step->type))
 		return refuse(err, "needs a type, or the option bind");

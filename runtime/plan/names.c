@@ -95,23 +95,27 @@ const struct named_value *named_value_find(const struct named_value *table, cons
 	return NULL;
 }
 
-int named_value_add(const struct named_value *table, const char *field, const char *name,
-		    uint64_t *value, struct error *err)
+int named_value_of(const struct named_value *table, const char *field, const char *name,
+		   struct error *err)
 {
 	const struct named_value *found = named_value_find(table, name);
 
 	if (!found)
 		return refuse(err, "%s: unknown value \"%s\"; one that is known is \"%s\"", field,
 			      name ?: "", table->name);
-	*value |= found->value;
-	return 0;
+	return found->value;
 }
 
-int named_value_add_all(const struct named_value *table, const char *field,
-			const string_list *names, uint64_t *value, struct error *err)
+int named_flags_of(const struct named_value *table, const char *field, const string_list *names,
+		   struct error *err)
 {
-	for_each(name, *names)
-		if (named_value_add(table, field, *name, value, err) < 0)
-			return -EINVAL;
-	return 0;
+	int flags = 0;
+
+	for_each(name, *names) {
+		int flag = named_value_of(table, field, *name, err);
+		if (flag < 0)
+			return flag;
+		flags |= flag;
+	}
+	return flags;
 }

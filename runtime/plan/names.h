@@ -1,13 +1,11 @@
 /* The names that a config may use for the kernel's constants. `features` lists them. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/arena.h"
 
 struct named_value {
 	const char *name;
-	uint64_t value;
+	int value;
 };
 
 /* Each is ended by an entry with no name. */
@@ -18,10 +16,10 @@ extern const struct named_value rlimit_names[], scheduler_policy_names[], schedu
 /* NULL if the table lacks the name. */
 const struct named_value *named_value_find(const struct named_value *table, const char *name);
 
-/* Sets the bits of each name in `*value`. `field` is for the message. */
-int named_value_add(const struct named_value *table, const char *field, const char *name,
-		    uint64_t *value, struct error *err);
-int named_value_add_all(const struct named_value *table, const char *field,
-			const string_list *names, uint64_t *value, struct error *err);
+/* The value of a name, or the bits of several, or a negative errno. `field` is for the message. */
+int named_value_of(const struct named_value *table, const char *field, const char *name,
+		   struct error *err);
+int named_flags_of(const struct named_value *table, const char *field, const string_list *names,
+		   struct error *err);
 
 string_list mount_option_names(struct arena *arena);

@@ -6,7 +6,6 @@
 
 #include "base/number.h"
 #include "runtime/plan/names.h"
-#include "runtime/plan/parts.h"
 #include "runtime/plan/tier.h"
 #include "spec/mount_options.h"
 
@@ -90,39 +89,19 @@ static unsigned forbidden_modes(const struct plan *plan)
 static int plan_memory_policy(const struct oci_memory_policy *asked, struct plan *plan,
 			      struct error *err)
 {
-	uint64_t policy = 0;
+	int mode = named_value_of(memory_policy_names, "linux.memoryPolicy.mode", asked->mode, err);
 
-	if (named_value_add(memory_policy_names, "linux.memoryPolicy.mode", asked->mode, &policy,
-			    err) < 0 ||
-	    named_value_add_all(memory_policy_flag_names, "linux.memoryPolicy.flags", &asked->flags,
-				&policy, err) < 0)
-		return -EINVAL;
-	plan->memory_policy = (int)policy;
+	if (mode < 0)
+		return mode;
+	int flags = named_flags_of(memory_policy_flag_names, "linux.memoryPolicy.flags",
+				   &asked->flags, err);
+	if (flags < 0)
+		return flags;
+	plan->memory_policy = mode | flags;
 	if (!text_is_empty(asked->nodes) &&
 	    parse_bit_list(asked->nodes, plan->memory_nodes, MAX_MEMORY_NODES) < 0)
 		return refuse(err, "linux.memoryPolicy.nodes: \"%s\" is not a list such as 0-3,7",
 			      asked->nodes);
-	return 0;
-}
-
-static int plan_personality(const struct oci_personality *asked, struct plan *plan,
-			    struct error *err)
-{
-	uint64_t domain = 0;
-	int result = named_value_add(personality_names, "linux.personality.domain", asked->domain,
-				     &domain, err);
-
-	plan->personality = domain;
-	return result;
-}
-
-static int check_user_is_mapped(const struct oci_linux *os, const struct oci_user *user,
-				struct error *err)
-{
-	if (plan_host_id(&os->uid_mappings, user->uid) < 0)
-		return refuse(err, "process.user.uid: %u is not in linux.uidMappings", user->uid);
-	if (plan_host_id(&os->gid_mappings, user->gid) < 0)
-		return refuse(err, "process.user.gid: %u is not in linux.gidMappings", user->gid);
 	return 0;
 }
 
@@ -142,13 +121,20 @@ int plan_exec(struct arena *arena, const struct oci_config *config, const struct
 		.keyring = options->no_new_keyring ? NULL
 						   : arena_printf(arena, "_ses.%s", options->id),
 	};
-	if ((os->personality && plan_personality(os->personality, plan, err) < 0) ||
+	if (os->personality)
+		plan->personality = named_value_of(personality_names, "linux.personality.domain",
+						   os->personality->domain, err);
+	if (plan->personality < 0 ||
 	    (os->memory_policy && plan_memory_policy(os->memory_policy, plan, err) < 0))
 		return -EINVAL;
 	if (!process)
 		return 0;
-	if (check_user_is_mapped(os, &process->user, err) < 0 ||
-	    plan_process(arena, process, options, &plan->process, err) < 0)
+	const struct oci_user *user = &process->user;
+	if (plan_host_id(&os->uid_mappings, user->uid) < 0)
+		return refuse(err, "process.user.uid: %u is not in linux.uidMappings", user->uid);
+	if (plan_host_id(&os->gid_mappings, user->gid) < 0)
+		return refuse(err, "process.user.gid: %u is not in linux.gidMappings", user->gid);
+	if (plan_process(arena, process, options, &plan->process, err) < 0)
 		return -EINVAL;
 	plan->forbidden_modes = forbidden_modes(plan);
 	return 0;
@@ -181,12 +167,14 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 		   const struct profile *profile, const struct plan_options *options,
 		   struct plan *plan, struct error *err)
 {
-	uint64_t propagation = 0;
+	const char *asked = config->os.rootfs_propagation;
+	int propagation = 0;
 
-	if (plan_exec(arena, config, profile, config->process, options, plan, err) < 0 ||
-	    (!text_is_empty(config->os.rootfs_propagation) &&
-	     named_value_add(propagation_names, "linux.rootfsPropagation",
-			     config->os.rootfs_propagation, &propagation, err) < 0))
+	if (!text_is_empty(asked))
+		propagation =
+			named_value_of(propagation_names, "linux.rootfsPropagation", asked, err);
+	if (propagation < 0 ||
+	    plan_exec(arena, config, profile, config->process, options, plan, err) < 0)
 		return -EINVAL;
 	for_each(entry, config->os.namespaces)
 		if (!entry->path)

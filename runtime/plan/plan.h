@@ -28,8 +28,8 @@ struct process_plan {
 	struct capability_sets capabilities;
 	ARRAY(struct rlimit_step) rlimits;
 	/* Each holds only if the process has the matching field. */
-	unsigned scheduler_policy;
-	uint64_t scheduler_flags;
+	int scheduler_policy;
+	int scheduler_flags;
 	int io_priority;
 	cpu_set_t initial_cpus;
 	cpu_set_t final_cpus;
@@ -61,8 +61,7 @@ struct mount_step {
 	struct mount_attributes recursive_attributes;
 	/* MS_PRIVATE and the like, perhaps with MS_REC, in the order asked. */
 	ARRAY(unsigned long) propagation;
-	/* False if options such as atime only take a flag back, which the kernel may have locked.
-	 */
+	/* False if options such as atime only take back a flag that the kernel may have locked. */
 	bool chooses_times;
 	bool recursive;
 	bool copy_up;
@@ -126,7 +125,7 @@ struct plan {
 	struct process_plan process;
 	/* S_ISUID and S_ISGID, where the process could leave such a file as the host's root. */
 	unsigned forbidden_modes;
-	unsigned long personality;
+	int personality;
 	/* What the tier has planned for itself. NULL for an `exec`. */
 	const void *for_tier;
 	int memory_policy;
@@ -140,9 +139,9 @@ struct plan_options {
 	bool no_new_keyring;
 	/* Every capability that the caller could hand on. */
 	uint64_t grantable_capabilities;
-	/* The profile's; NULL for a plan that is never launched. And where its program is, if
-	 * found. */
+	/* The profile's; NULL for a plan that is never launched. */
 	const struct tier *tier;
+	/* NULL if it was not found. */
 	const char *tier_program;
 };
 
@@ -159,3 +158,11 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 int plan_exec(struct arena *arena, const struct oci_config *config, const struct profile *profile,
 	      const struct oci_process *process, const struct plan_options *options,
 	      struct plan *plan, struct error *err);
+
+/* The parts of those, each made in the file of its name. */
+int plan_process(struct arena *arena, const struct oci_process *process,
+		 const struct plan_options *options, struct process_plan *plan, struct error *err);
+int plan_mount(struct arena *arena, const struct oci_mount *mount, struct mount_step *step,
+	       struct error *err);
+/* Fills in the device nodes, and the cgroup's rules for them. */
+void plan_devices(struct arena *arena, struct plan *plan);

@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 #include "runtime/plan/names.h"
-#include "runtime/plan/parts.h"
+#include "runtime/plan/plan.h"
 #include "spec/config.h"
 
 /* The specification wants a warning, not an error, for a capability that cannot be given. */
@@ -42,40 +42,29 @@ static void plan_capabilities(struct arena *arena, const struct oci_capabilities
 	sets->effective &= sets->permitted;
 }
 
-static int plan_rlimits(struct arena *arena, struct process_plan *plan, struct error *err)
+static int plan_priorities(const struct oci_process *process, struct process_plan *plan,
+			   struct error *err)
 {
-	for_each(asked, plan->oci->rlimits) {
-		uint64_t resource = 0;
-		if (named_value_add(rlimit_names, "process.rlimits", asked->type, &resource, err) <
-		    0)
-			return -EINVAL;
-		*array_push(arena, &plan->rlimits) = (struct rlimit_step){
-			asked->type, (int)resource, {asked->soft, asked->hard}};
+	const struct oci_scheduler *cpu = process->scheduler;
+	const struct oci_io_priority *io = process->io_priority;
+
+	if (cpu) {
+		plan->scheduler_policy = named_value_of(
+			scheduler_policy_names, "process.scheduler.policy", cpu->policy, err);
+		if (plan->scheduler_policy < 0)
+			return err->code;
+		plan->scheduler_flags = named_flags_of(scheduler_flag_names,
+						       "process.scheduler.flags", &cpu->flags, err);
+		if (plan->scheduler_flags < 0)
+			return err->code;
 	}
-	return 0;
-}
-
-static int plan_scheduler(const struct oci_scheduler *asked, struct process_plan *plan,
-			  struct error *err)
-{
-	uint64_t policy = 0;
-
-	if (named_value_add(scheduler_policy_names, "process.scheduler.policy", asked->policy,
-			    &policy, err) < 0)
-		return -EINVAL;
-	plan->scheduler_policy = policy;
-	return named_value_add_all(scheduler_flag_names, "process.scheduler.flags", &asked->flags,
-				   &plan->scheduler_flags, err);
-}
-
-static int plan_io_priority(const struct oci_io_priority *asked, int *value, struct error *err)
-{
-	uint64_t class = 0;
-
-	if (named_value_add(io_class_names, "process.ioPriority.class", asked->class, &class, err) <
-	    0)
-		return -EINVAL;
-	*value = (int)class << IOPRIO_CLASS_SHIFT | asked->priority;
+	if (io) {
+		int class =
+			named_value_of(io_class_names, "process.ioPriority.class", io->class, err);
+		if (class < 0)
+			return class;
+		plan->io_priority = class << IOPRIO_CLASS_SHIFT | io->priority;
+	}
 	return 0;
 }
 
@@ -130,10 +119,14 @@ int plan_process(struct arena *arena, const struct oci_process *process,
 	if (process->capabilities)
 		plan_capabilities(arena, process->capabilities, options->grantable_capabilities,
 				  &plan->capabilities);
-	if (plan_rlimits(arena, plan, err) < 0 ||
-	    (process->scheduler && plan_scheduler(process->scheduler, plan, err) < 0) ||
-	    (process->io_priority &&
-	     plan_io_priority(process->io_priority, &plan->io_priority, err) < 0) ||
+	for_each(asked, process->rlimits) {
+		int resource = named_value_of(rlimit_names, "process.rlimits", asked->type, err);
+		if (resource < 0)
+			return resource;
+		*array_push(arena, &plan->rlimits) =
+			(struct rlimit_step){asked->type, resource, {asked->soft, asked->hard}};
+	}
+	if (plan_priorities(process, plan, err) < 0 ||
 	    plan_cpus("initial", affinity->initial, &plan->initial_cpus, err) < 0 ||
 	    plan_cpus("final", affinity->final, &plan->final_cpus, err) < 0)
 		return -EINVAL;

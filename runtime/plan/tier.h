@@ -45,7 +45,7 @@ struct tier {
 	 * Only for an init with a door. NULL where the cgroup counts that.
 	 */
 	uint64_t (*count_refused_tasks)(pid_t init);
-	/* Whether its kernel has crashed, by what that left in the container's folder. May be NULL.
+	/* Whether its kernel has crashed, by what it left in the container's folder. May be NULL.
 	 */
 	bool (*explain_end)(int state_dir, char *message, size_t size);
 };
