@@ -124,35 +124,6 @@ int child_take_streams(struct child *child, int root, struct error *err)
 	return streams_replace_null(root, err);
 }
 
-static _Noreturn void exit_failing(struct child *child, const struct error *failure)
-{
-	struct fd_list unused = {};
-	struct error ignored;
-
-	/* The parent has to hear from the first stage before it hears from us. */
-	if (!child->greeted)
-		receive_greeting(child, &unused, &ignored);
-	channel_write_failure(child->channel >= 0 ? child->channel : child->gate.report, failure);
-	_exit(SET_UP_FAILED);
-}
-
-static int begin(struct child *child, struct error *err)
-{
-	umask(0);
-	child->new_namespaces = child->plan->new_namespaces;
-	return attributes_set_oom_score(child->proc, child->plan->process.oci, err);
-}
-
-void child_run_init(struct child *child)
-{
-	struct error err = {};
-
-	if (begin(child, &err) == 0 && child_conceal(child, &err) == 0 &&
-	    self_exe_disown(&err) == 0)
-		child_set_up_init(child, &err);
-	exit_failing(child, &err);
-}
-
 /* Only a namespace with runcage's mark is kept; the process leaves any other for a new one. */
 static void choose_network(struct child *child)
 {
@@ -161,13 +132,6 @@ static void choose_network(struct child *child)
 	if (setns(*offered, CLONE_NEWNET) < 0 || !network_is_marked())
 		child->new_namespaces |= CLONE_NEWNET;
 	close_fd(offered);
-}
-
-static int make_user_namespace(struct child *child, struct error *err)
-{
-	if (unshare(CLONE_NEWUSER) < 0)
-		return fail(err, -errno, "make a user namespace");
-	return channel_ask(child->channel, MESSAGE_MAP_IDS, 0, err) < 0 ? err->code : 0;
 }
 
 static int enter_for_init(struct child *child, struct error *err)
@@ -183,8 +147,12 @@ static int enter_for_init(struct child *child, struct error *err)
 		return err->code;
 	if (choosing)
 		choose_network(child);
-	if (child->new_namespaces & CLONE_NEWUSER && make_user_namespace(child, err) < 0)
-		return err->code;
+	if (child->new_namespaces & CLONE_NEWUSER) {
+		if (unshare(CLONE_NEWUSER) < 0)
+			return fail(err, -errno, "make a user namespace");
+		if (channel_ask(child->channel, MESSAGE_MAP_IDS, 0, err) < 0)
+			return err->code;
+	}
 	if (!(child->new_namespaces & CLONE_NEWTIME))
 		return 0;
 	/* Joining a user namespace may have made /proc/self the host root's. */
@@ -207,33 +175,49 @@ static int enter_for_exec(struct child *child, struct error *err)
 	return 0;
 }
 
+static int begin(struct child *child, struct error *err)
+{
+	umask(0);
+	child->new_namespaces = child->plan->new_namespaces;
+	if (attributes_set_oom_score(child->proc, child->plan->process.oci, err) < 0 ||
+	    (child->target ? enter_for_exec(child, err) : enter_for_init(child, err)) < 0 ||
+	    child_conceal(child, err) < 0)
+		return err->code;
+	return self_exe_disown(err);
+}
+
 static pid_t clone_process(struct child *child, struct error *err)
 {
 	int pidfd;
-
-	if (begin(child, err) < 0 ||
-	    (child->target ? enter_for_exec(child, err) : enter_for_init(child, err)) < 0 ||
-	    child_conceal(child, err) < 0 || self_exe_disown(err) < 0)
-		return err->code;
 	pid_t pid = process_clone(CLONE_PARENT | (child->new_namespaces & CLONE_NEWPID),
 				  child->cgroup, &pidfd);
+
 	if (pid == -EAGAIN)
 		return fail(err, pid, "start a process (is the container at its limit of tasks?)");
 	return pid < 0 ? fail(err, pid, "start a process in the container") : pid;
 }
 
-void child_run_first_stage(struct child *child)
+void child_run(struct child *child, bool staged)
 {
 	struct error err = {};
-	pid_t pid = clone_process(child, &err);
+	int result = begin(child, &err);
 
-	if (pid < 0)
-		channel_send_failure(child->channel, &err);
-	if (pid != 0)
-		_exit(pid < 0 || channel_send(child->channel, MESSAGE_CLONED, pid, NULL, &err) < 0);
-	if (child->target)
+	if (staged) {
+		pid_t pid = result < 0 ? result : clone_process(child, &err);
+		if (pid < 0)
+			channel_send_failure(child->channel, &err);
+		if (pid != 0)
+			_exit(pid < 0 ||
+			      channel_send(child->channel, MESSAGE_CLONED, pid, NULL, &err) < 0);
+	}
+	if (result == 0 && child->target)
 		child_set_up_exec(child, &err);
-	else
+	else if (result == 0)
 		child_set_up_init(child, &err);
-	exit_failing(child, &err);
+
+	/* The parent has to hear from the first stage before it hears from us. */
+	if (!child->greeted)
+		receive_greeting(child, &(struct fd_list){}, &(struct error){});
+	channel_write_failure(child->channel >= 0 ? child->channel : child->gate.report, &err);
+	_exit(SET_UP_FAILED);
 }

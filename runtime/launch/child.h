@@ -40,9 +40,7 @@ struct child {
 	bool greeted;
 };
 
-_Noreturn void child_run_first_stage(struct child *child);
-/* For an init that needs no first stage. */
-_Noreturn void child_run_init(struct child *child);
+_Noreturn void child_run(struct child *child, bool staged);
 
 /* The rest is shared between the files of the child, and with the tiers. */
 
@@ -63,5 +61,3 @@ int child_set_up_init(struct child *child, struct error *err);
 int child_set_up_exec(struct child *child, struct error *err);
 /* From inside the container's root: drops every privilege, waits if it is an init, executes. */
 int child_become_workload(struct child *child, struct error *err);
-
-bool init_waits_after_mounts(const struct oci_config *config);

@@ -11,44 +11,11 @@
 #include "runtime/linux/streams.h"
 #include "runtime/plan/tier.h"
 
-static void child_close(struct child *child)
-{
-	close_fd(&child->proc);
-	close_fd(&child->cgroup);
-	close_fd(&child->target_root);
-	namespaces_close(&child->joined);
-	gate_close(&child->gate);
-}
-
-static struct child new_child(const struct launch *launch)
-{
-	struct child child = {
-		.launch = launch,
-		.plan = launch->plan,
-		.arena = launch->arena,
-		.proc = -1,
-		.cgroup = -1,
-		.gate = {-1, -1},
-		.tier_fd = -1,
-		.target_root = -1,
-	};
-
-	for_each_in_array(fd, child.joined.of)
-		*fd = -1;
-	return child;
-}
-
 int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err)
 {
 	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
 					    &child->config_filter, err)
 		       : 0;
-}
-
-static int prepare_child(struct child *child, struct error *err)
-{
-	child->proc = procfs_open(err);
-	return child->proc < 0 ? child->proc : child->plan->tier->build_filters(child, err);
 }
 
 static int64_t host_uid(const struct plan *plan)
@@ -112,8 +79,7 @@ static int start_init(struct parent *parent, struct child *child, string_list *u
 	const struct launch *launch = parent->launch;
 	auto_fd_list struct fd_list tasks = {};
 
-	if (prepare_child(child, err) < 0 ||
-	    namespaces_open(child->plan->config, &child->joined, err) < 0 ||
+	if (namespaces_open(child->plan->config, &child->joined, err) < 0 ||
 	    gate_make(child->state_dir, &child->gate, err) < 0 ||
 	    cgroup_create_for_clone(launch->cgroup, &child->cgroup, err) < 0)
 		return err->code;
@@ -128,27 +94,6 @@ static int start_init(struct parent *parent, struct child *child, string_list *u
 	    gate_publish(child->state_dir, err) < 0)
 		return err->code;
 	return channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err);
-}
-
-static int conclude(struct parent *parent, struct child *child, int result, struct error *err)
-{
-	child_close(child);
-	last_id_map_forget(&parent->id_map);
-	if (result < 0)
-		return parent_abandon(parent, err);
-	close_fd(&parent->channel);
-	return 0;
-}
-
-int launch_init(const struct launch *launch, int state_dir, struct launched_process *init,
-		string_list *unenforced, struct error *err)
-{
-	struct parent parent = {launch, -1, init};
-	struct child child = new_child(launch);
-
-	*init = (struct launched_process)NO_PROCESS;
-	child.state_dir = state_dir;
-	return conclude(&parent, &child, start_init(&parent, &child, unenforced, err), err);
 }
 
 static int find_target(struct child *child, struct error *err)
@@ -171,7 +116,7 @@ static int start_beside_init(struct parent *parent, struct child *child, struct 
 	const struct launch_target *target = child->target;
 	auto_fd_list struct fd_list tasks = {};
 
-	if (prepare_child(child, err) < 0 || find_target(child, err) < 0 ||
+	if (find_target(child, err) < 0 ||
 	    cgroup_open_for_exec(parent->launch->cgroup, target->subgroups, target->pid,
 				 &child->cgroup, &tasks, err) < 0)
 		return err->code;
@@ -185,13 +130,44 @@ static int start_beside_init(struct parent *parent, struct child *child, struct 
 	return parent_await_exec(parent, err);
 }
 
+/* `child` comes with its `state_dir` or its `target`. */
+static int start(const struct launch *launch, struct child child, struct launched_process *process,
+		 string_list *unenforced, struct error *err)
+{
+	struct parent parent = {launch, -1, process};
+
+	*process = (struct launched_process)NO_PROCESS;
+	child.launch = launch;
+	child.plan = launch->plan;
+	child.arena = launch->arena;
+	child.cgroup = child.tier_fd = child.target_root = -1;
+	child.gate = (struct gate){-1, -1};
+	for_each_in_array(fd, child.joined.of)
+		*fd = -1;
+	child.proc = procfs_open(err);
+	int result = child.proc < 0 ? child.proc : launch->plan->tier->build_filters(&child, err);
+	if (result >= 0)
+		result = child.target ? start_beside_init(&parent, &child, err)
+				      : start_init(&parent, &child, unenforced, err);
+
+	close_fd(&child.proc);
+	close_fd(&child.cgroup);
+	close_fd(&child.target_root);
+	namespaces_close(&child.joined);
+	gate_close(&child.gate);
+	last_id_map_forget(&parent.id_map);
+	close_fd(&parent.channel);
+	return result < 0 ? parent_abandon(&parent, err) : 0;
+}
+
+int launch_init(const struct launch *launch, int state_dir, struct launched_process *init,
+		string_list *unenforced, struct error *err)
+{
+	return start(launch, (struct child){.state_dir = state_dir}, init, unenforced, err);
+}
+
 int launch_exec(const struct launch *launch, const struct launch_target *target,
 		struct launched_process *process, struct error *err)
 {
-	struct parent parent = {launch, -1, process};
-	struct child child = new_child(launch);
-
-	*process = (struct launched_process)NO_PROCESS;
-	child.target = target;
-	return conclude(&parent, &child, start_beside_init(&parent, &child, err), err);
+	return start(launch, (struct child){.target = target}, process, NULL, err);
 }

@@ -62,9 +62,7 @@ int parent_spawn(struct parent *parent, struct child *child, bool staged, struct
 	pid_t pid = process_clone(flags, staged ? -1 : child->cgroup, &pidfd);
 	if (pid == 0) {
 		close_fd(&parent->channel);
-		if (staged)
-			child_run_first_stage(child);
-		child_run_init(child);
+		child_run(child, staged);
 	}
 	close_fd(&child->channel);
 	if (pid < 0)
@@ -188,7 +186,6 @@ int parent_abandon(struct parent *parent, struct error *err)
 {
 	struct launched_process *process = parent->process;
 
-	close_fd(&parent->channel);
 	if (process->pidfd < 0)
 		return err->code;
 	/* The signal cannot change the status of a process that is already exiting. */

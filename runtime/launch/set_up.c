@@ -13,12 +13,6 @@
 #include "runtime/linux/procfs.h"
 #include "runtime/plan/tier.h"
 
-bool init_waits_after_mounts(const struct oci_config *config)
-{
-	return config->hooks.of[HOOK_PRESTART].count ||
-	       config->hooks.of[HOOK_CREATE_RUNTIME].count || config->os.net_devices.count;
-}
-
 static int enter_cgroup(void *child, struct error *err)
 {
 	return child_enter_cgroup(child, err);
@@ -35,16 +29,6 @@ static int ask_for_source(void *context, size_t index, struct error *err)
 	    channel_expect(child->channel, MESSAGE_GO_ON, &reply, &fds, err) < 0)
 		return err->code;
 	return fds.count == 1 ? take_fd(&fds.fds[0]) : fail(err, -EBADMSG, "receive its source");
-}
-
-static int make_namespaces(struct child *child, struct error *err)
-{
-	uint64_t flags = CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWNET;
-
-	/* Not in the clone: this way the parent makes the cgroup meanwhile. */
-	if (unshare((int)(child->new_namespaces & flags)) < 0)
-		return fail(err, -errno, "make the container's namespaces");
-	return 0;
 }
 
 /* Changing ids makes a process dumpable again where fs.suid_dumpable says so. */
@@ -78,22 +62,15 @@ static int configure_namespaces(struct child *child, struct error *err)
 	return 0;
 }
 
-/* After the hooks, which may add the interface that a sysctl names. */
-static int set_sysctls(struct child *child, struct error *err)
-{
-	for_each(sysctl, child->plan->config->os.sysctl)
-		if (procfs_set_sysctl(child->proc, sysctl->key, sysctl->value, err) < 0)
-			return err->code;
-	return 0;
-}
-
 static int run_create_hooks(struct child *child, int root, struct error *err)
 {
 	const struct oci_config *config = child->plan->config;
 	const struct launch_callbacks *callbacks = &child->launch->callbacks;
+	bool parent_has_work = config->hooks.of[HOOK_PRESTART].count ||
+			       config->hooks.of[HOOK_CREATE_RUNTIME].count ||
+			       config->os.net_devices.count;
 
-	if (init_waits_after_mounts(config) &&
-	    channel_ask(child->channel, MESSAGE_MOUNTED, 0, err) < 0)
+	if (parent_has_work && channel_ask(child->channel, MESSAGE_MOUNTED, 0, err) < 0)
 		return err->code;
 	if (config->hooks.of[HOOK_CREATE_CONTAINER].count == 0)
 		return 0;
@@ -107,12 +84,6 @@ static int run_create_hooks(struct child *child, int root, struct error *err)
 	return result;
 }
 
-/* A failure shows when the process changes into it. */
-static void make_working_directory(const struct oci_process *process, int root)
-{
-	auto_close int made = process ? make_in_root(root, process->cwd, S_IFDIR) : -1;
-}
-
 int child_set_up_init(struct child *child, struct error *err)
 {
 	const struct plan *plan = child->plan;
@@ -124,14 +95,24 @@ int child_set_up_init(struct child *child, struct error *err)
 		.in_user_namespace = child->in_user_namespace || plan->rootless,
 	};
 
-	if (make_namespaces(child, err) < 0 || rootfs_open(&rootfs, err) < 0 ||
-	    take_namespace_ids(child, err) < 0 || configure_namespaces(child, err) < 0 ||
-	    rootfs_populate(&rootfs, err) < 0 || child_enter_cgroup(child, err) < 0 ||
-	    attributes_set_cpus(NULL, err) < 0)
+	/* Not in the clone: this way the parent makes the cgroup meanwhile. */
+	if (unshare((int)(child->new_namespaces & (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWNET))) < 0)
+		return fail(err, -errno, "make the container's namespaces");
+	if (rootfs_open(&rootfs, err) < 0 || take_namespace_ids(child, err) < 0 ||
+	    configure_namespaces(child, err) < 0 || rootfs_populate(&rootfs, err) < 0 ||
+	    child_enter_cgroup(child, err) < 0 || attributes_set_cpus(NULL, err) < 0)
 		return err->code;
-	make_working_directory(plan->process.oci, rootfs.root);
-	if (run_create_hooks(child, rootfs.root, err) < 0 || set_sysctls(child, err) < 0 ||
-	    child_take_streams(child, rootfs.root, err) < 0 ||
+	/* A failure shows when the process changes into it. */
+	int cwd =
+		plan->process.oci ? make_in_root(rootfs.root, plan->process.oci->cwd, S_IFDIR) : -1;
+	close_fd(&cwd);
+	if (run_create_hooks(child, rootfs.root, err) < 0)
+		return err->code;
+	/* After the hooks, which may add the interface that a sysctl names. */
+	for_each(sysctl, plan->config->os.sysctl)
+		if (procfs_set_sysctl(child->proc, sysctl->key, sysctl->value, err) < 0)
+			return err->code;
+	if (child_take_streams(child, rootfs.root, err) < 0 ||
 	    rootfs_restrict(&rootfs, &plan->config->os, err) < 0)
 		return err->code;
 	return plan->tier->start(child, &rootfs, err);

@@ -26,20 +26,19 @@ static string_list make_environment(const struct child *child, int root)
 	const struct process_plan *process = &child->plan->process;
 	struct arena *arena = child->arena;
 	string_list env = process->environment;
-	int listen_fds = child->launch->io->listen_fds;
+	const struct launch_io *io = child->launch->io;
 
 	if (text_is_empty(environment_get(&env, "HOME"))) {
 		const char *home = passwd_home(arena, root, "/etc/passwd", process->oci->user.uid);
 		environment_set(arena, &env, arena_printf(arena, "HOME=%s", home));
 	}
-	if (listen_fds > 0) {
-		environment_set(arena, &env, arena_printf(arena, "LISTEN_FDS=%d", listen_fds));
+	if (io->listen_fds > 0) {
+		environment_set(arena, &env, arena_printf(arena, "LISTEN_FDS=%d", io->listen_fds));
 		environment_set(arena, &env, arena_printf(arena, "LISTEN_PID=%d", getpid()));
 	}
-	if (child->launch->io->listen_names)
-		environment_set(
-			arena, &env,
-			arena_printf(arena, "LISTEN_FDNAMES=%s", child->launch->io->listen_names));
+	if (io->listen_names)
+		environment_set(arena, &env,
+				arena_printf(arena, "LISTEN_FDNAMES=%s", io->listen_names));
 	return env;
 }
 
@@ -163,17 +162,6 @@ static int prepare(struct child *child, struct workload *workload, struct error 
 	return attributes_apply(plan, err);
 }
 
-/* New ids can make it dumpable, and from there on only its capabilities keep a tracer away. */
-static int take_credentials(struct child *child, struct error *err)
-{
-	const struct process_plan *process = &child->plan->process;
-
-	if (credentials_take_ids(process, child->plan->rootless, err) < 0 ||
-	    child_conceal(child, err) < 0)
-		return err->code;
-	return credentials_take_capabilities(process, err);
-}
-
 static int confine(struct child *child, struct workload *workload, struct error *err)
 {
 	const struct oci_process *process = child->plan->process.oci;
@@ -181,8 +169,12 @@ static int confine(struct child *child, struct workload *workload, struct error 
 	/* Without no-new-privileges, setting a filter takes CAP_SYS_ADMIN, so it comes first. */
 	if (process->no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail(err, -errno, "apply process.noNewPrivileges");
-	if ((!process->no_new_privileges && install_filters(child, err) < 0) ||
-	    take_credentials(child, err) < 0)
+	if (!process->no_new_privileges && install_filters(child, err) < 0)
+		return err->code;
+	/* New ids can make it dumpable, and then only its capabilities keep a tracer away. */
+	if (credentials_take_ids(&child->plan->process, child->plan->rootless, err) < 0 ||
+	    child_conceal(child, err) < 0 ||
+	    credentials_take_capabilities(&child->plan->process, err) < 0)
 		return err->code;
 
 	int result = workload->in_directory ? 0 : enter_directory(process->cwd);

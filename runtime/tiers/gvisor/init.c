@@ -20,6 +20,8 @@
 #define ERROR_LOG GVISOR_STAGE "/errors"
 #define PID_FILE GVISOR_STAGE "/pid"
 #define MAX_LOG_BYTES (1 << 20)
+/* The cgroup and the writable space are runcage's, so runsc is to make neither. */
+#define RUNSC "runsc --root=" GVISOR_STAGE "/state --ignore-cgroups --overlay2=none --oci-seccomp"
 
 #ifdef __x86_64__
 #define TASK_CALLS "clone,clone3,fork,vfork"
@@ -39,23 +41,6 @@ struct init {
 
 static char *const environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
 
-static void add_words(struct arena *arena, string_list *words, const char *text)
-{
-	for (char *rest = arena_string(arena, text); rest;)
-		*array_push(arena, words) = strsep(&rest, " ");
-}
-
-/* The cgroup and the writable space are runcage's, so runsc is to make neither. */
-static string_list runsc_command(const struct child *child)
-{
-	string_list words = {};
-
-	add_words(child->arena, &words,
-		  "runsc --root=" GVISOR_STAGE
-		  "/state --ignore-cgroups --overlay2=none --oci-seccomp");
-	return words;
-}
-
 /* Known only at the start, since an engine may add an interface after the create. */
 static bool has_network(const struct plan *plan)
 {
@@ -72,48 +57,42 @@ static bool has_network(const struct plan *plan)
 	return found;
 }
 
-/* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
-static void pass_standard_error(const struct child *child, string_list *words)
+static int execute_runsc(struct arena *arena, const char *command, struct error *err)
 {
-	int given = dup(STDERR_FILENO);
+	const string_list words = split_words(arena, command);
 
-	if (given >= 0 && dup2(child->tier_fd, STDERR_FILENO) >= 0)
-		add_words(child->arena, words, arena_printf(child->arena, "--pass-fd=%d:2", given));
-}
-
-static int execute_runsc(struct arena *arena, const string_list *words, struct error *err)
-{
 	process_reset_signals();
 	umask(0022);
-	execve(GVISOR_RUNSC, string_list_vector(arena, words), environment);
+	execve(GVISOR_RUNSC, string_list_vector(arena, &words), environment);
 	return fail(err, -errno, "execute runsc");
 }
 
 static _Noreturn void become_runsc(const struct child *child, struct error *err)
 {
 	const struct launch_io *io = child->launch->io;
-	struct arena *arena = child->arena;
-	string_list words = runsc_command(child);
+	struct buffer command = {};
 
-	add_words(arena, &words, has_network(child->plan) ? "--network=sandbox" : "--network=none");
+	buffer_printf(&command, RUNSC " --network=%s",
+		      has_network(child->plan) ? "sandbox" : "none");
 	if (io->door)
-		add_words(arena, &words,
-			  "--debug-log=" GVISOR_TRACE " --strace --strace-syscalls=" TASK_CALLS);
-	add_words(arena, &words, arena_printf(arena, "--panic-log=/proc/1/fd/%d", child->tier_fd));
-	add_words(arena, &words,
-		  "--log=" ERROR_LOG " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
+		buffer_add_text(&command, " --debug-log=" GVISOR_TRACE
+					  " --strace --strace-syscalls=" TASK_CALLS);
+	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG, child->tier_fd);
+	buffer_add_text(&command, " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
 	for (int fd = 3; fd < 3 + io->kept_fds; fd++)
-		add_words(arena, &words, arena_printf(arena, "--pass-fd=%d:%d", fd, fd));
+		buffer_printf(&command, " --pass-fd=%d:%d", fd, fd);
 	if (io->door) {
 		close(DOOR_KNOCKING_FD);
-		add_words(arena, &words, "--pass-fd=3:3");
+		buffer_add_text(&command, " --pass-fd=3:3");
 	}
-	if (!child->plan->process.oci->terminal)
-		pass_standard_error(child, &words);
-	add_words(arena, &words, GUEST_ID);
+	/* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
+	int given = child->plan->process.oci->terminal ? -1 : dup(STDERR_FILENO);
+	if (given >= 0 && dup2(child->tier_fd, STDERR_FILENO) >= 0)
+		buffer_printf(&command, " --pass-fd=%d:2", given);
+	buffer_add_text(&command, " " GUEST_ID);
 	/* Out of the terminal's foreground, whose signals are for the guest. */
 	setsid();
-	execute_runsc(arena, &words, err);
+	execute_runsc(child->arena, command.bytes, err);
 	channel_write_failure(child->gate.report, err);
 	_exit(1);
 }
@@ -290,7 +269,6 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 int gvisor_enter(struct child *child, struct error *err)
 {
 	struct arena *arena = child->arena;
-	string_list words = runsc_command(child);
 	const struct json *process =
 		schema_encode(arena, &oci_process_schema, gvisor_process(arena, child->plan));
 
@@ -301,9 +279,9 @@ int gvisor_enter(struct child *child, struct error *err)
 	result = file < 0 ? file : json_write_fd(process, JSON_COMPACT, file);
 	if (result < 0)
 		return fail(err, result, "write the process for runsc");
-	add_words(arena, &words,
-		  arena_printf(arena, "exec --process=/proc/self/fd/%d " GUEST_ID, file));
-	return channel_ask(child->channel, MESSAGE_READY, 0, err) < 0
-		       ? err->code
-		       : execute_runsc(arena, &words, err);
+	if (channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
+		return err->code;
+	const char *command =
+		arena_printf(arena, RUNSC " exec --process=/proc/self/fd/%d " GUEST_ID, file);
+	return execute_runsc(arena, command, err);
 }

@@ -77,14 +77,6 @@ static int add_mount(struct arena *arena, int stage, int root, const struct moun
 	return show(stage, source, mount.source);
 }
 
-/* Tells the init, which is process 1 to runsc, that the guest's program runs. */
-static struct oci_hook started_hook(void)
-{
-	static const char *words[] = {"sh", "-c", "kill -s USR1 1"};
-
-	return (struct oci_hook){"/bin/sh", {words, COUNT_OF(words)}};
-}
-
 int gvisor_stage(struct child *child, int root, struct error *err)
 {
 	const struct gvisor_plan *gvisor = child->plan->for_tier;
@@ -109,7 +101,10 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 	for_each(step, gvisor->mounts)
 		if ((result = add_mount(arena, stage, root, step, &guest)) < 0)
 			return fail(err, result, "give runsc the mount %s", step->destination);
-	*array_push(arena, &guest.hooks.of[HOOK_POSTSTART]) = started_hook();
+	/* Tells the init, which is process 1 to runsc, that the guest's program runs. */
+	const char *words[] = {"sh", "-c", "kill -s USR1 1"};
+	*array_push(arena, &guest.hooks.of[HOOK_POSTSTART]) =
+		(struct oci_hook){"/bin/sh", {words, COUNT_OF(words)}};
 	result = json_write_file(schema_encode(arena, &oci_config_schema, &guest), stage,
 				 "config.json");
 	return result < 0 ? fail(err, result, "write the config for runsc") : 0;
