@@ -42,17 +42,6 @@ int sandbox_add_approver(struct arena *arena, const struct sandbox_options *opti
 	return 0;
 }
 
-static bool is_text(const struct buffer *content)
-{
-	for (size_t at = 0, length; at < content->size; at += length) {
-		uint32_t code_point;
-		length = utf8_decode(content->bytes + at, content->size - at, &code_point);
-		if (!length || !code_point)
-			return false;
-	}
-	return true;
-}
-
 /* Returns why the text is left out, or NULL. */
 static const char *read_text(struct arena *arena, int workspace, const struct tree_entry *file,
 			     size_t *budget, const char **text)
@@ -64,7 +53,7 @@ static const char *read_text(struct arena *arena, int workspace, const struct tr
 	auto_close int fd = open_beneath(workspace, file->path, O_RDONLY | O_NONBLOCK);
 	if (fd < 0 || read_all(fd, *budget, &content) < 0)
 		return "unreadable";
-	if (!is_text(&content))
+	if (strlen(buffer_text(&content)) != content.size || !text_is_utf8(buffer_text(&content)))
 		return "binary";
 	*budget -= content.size;
 	*text = arena_string(arena, buffer_text(&content));

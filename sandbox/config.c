@@ -15,18 +15,6 @@ static const enum oci_namespace_type own_namespaces[] = {
 	NAMESPACE_UTS, NAMESPACE_NETWORK, NAMESPACE_CGROUP,
 };
 
-static const char *const base_environment[] = {
-	"HOME=" SANDBOX_HOME,
-	"USER=" SANDBOX_USER,
-	"LOGNAME=" SANDBOX_USER,
-	"LANG=C.UTF-8",
-};
-
-struct late_mounts {
-	struct sandbox_mounts mounts;
-	const struct sandbox_root *root;
-};
-
 static int make_process(struct arena *arena, const struct sandbox_request *request,
 			const struct sandbox_mounts *mounts, struct oci_process *process,
 			struct error *err)
@@ -44,8 +32,10 @@ static int make_process(struct arena *arena, const struct sandbox_request *reque
 
 	*array_push(arena, &process->env) =
 		arena_printf(arena, "PATH=%s", sandbox_search_path(arena, mounts));
-	for_each_in_array(entry, base_environment)
-		*array_push(arena, &process->env) = *entry;
+	*array_push(arena, &process->env) = "HOME=" SANDBOX_HOME;
+	*array_push(arena, &process->env) = "USER=" SANDBOX_USER;
+	*array_push(arena, &process->env) = "LOGNAME=" SANDBOX_USER;
+	*array_push(arena, &process->env) = "LANG=C.UTF-8";
 	if (request->options->tty)
 		*array_push(arena, &process->env) = "TERM=xterm-256color";
 	for_each(entry, request->options->env) {
@@ -67,11 +57,7 @@ static int add_user_namespace(struct arena *arena, const struct profile *profile
 	if (stat("/proc/sys/kernel", &kernels) == 0 && kernels.st_uid == geteuid())
 		return refuse(err, "this user namespace maps the caller to the host's root, "
 				   "which a sandbox never runs as");
-	*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
-	*array_push(arena, &config->os.uid_mappings) =
-		(struct oci_id_mapping){SANDBOX_UID, geteuid(), 1};
-	*array_push(arena, &config->os.gid_mappings) =
-		(struct oci_id_mapping){SANDBOX_UID, getegid(), 1};
+	config_map_user(arena, config, SANDBOX_UID, geteuid(), getegid());
 	/* It is counted for each user namespace, so it stops a fork storm even with no cgroup. */
 	if (profile->limits.pids && getrlimit(RLIMIT_NPROC, &present) == 0) {
 		uint64_t most = MIN(profile->limits.pids + SPARE_TASKS, present.rlim_max);
@@ -90,15 +76,13 @@ static int make_config(struct arena *arena, const struct sandbox_request *reques
 		.process = arena_new(arena, struct oci_process),
 		.root.readonly = true,
 		.hostname = SANDBOX_HOST_NAME,
+		.mounts = mounts->standard,
 	};
-	for_each(mount, mounts->standard)
-		*array_push(arena, &config->mounts) = *mount;
 	for_each_in_array(type, own_namespaces)
 		*array_push(arena, &config->os.namespaces) = (struct oci_namespace){*type};
-	int result = make_process(arena, request, mounts, config->process, err);
-	if (result == 0 && !caller_is_host_root())
-		result = add_user_namespace(arena, profile, config, err);
-	return result;
+	if (make_process(arena, request, mounts, config->process, err) < 0)
+		return err->code;
+	return caller_is_host_root() ? 0 : add_user_namespace(arena, profile, config, err);
 }
 
 static int open_root(struct arena *arena, const struct sandbox_request *request,
@@ -116,20 +100,10 @@ static int open_root(struct arena *arena, const struct sandbox_request *request,
 	return sandbox_root_open(arena, request->create.root, rootfs, &mounts->points, root, err);
 }
 
-static int add_late_mounts(struct arena *arena, struct oci_config *config, void *context,
-			   struct error *err)
-{
-	const struct late_mounts *late = context;
-
-	(void)err;
-	sandbox_mounts_add_own(arena, &late->mounts, late->root, config);
-	return 0;
-}
-
 int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 		    struct prepared_sandbox *sandbox, struct error *err)
 {
-	struct late_mounts *late = arena_new(arena, struct late_mounts);
+	struct sandbox_mounts *mounts = arena_new(arena, struct sandbox_mounts);
 	struct create_request create = request->create;
 
 	create.has_door = true;
@@ -137,22 +111,17 @@ int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 	create.own_approval = true;
 	create.config = arena_new(arena, struct oci_config);
 	create.profile = arena_new(arena, struct profile);
-	int result = sandbox_options_settle(arena, request->options, request->profile,
-					    create.profile, &sandbox->limits, err);
-	if (result == 0)
-		result = sandbox_mounts_list(arena, request->options, create.profile,
-					     sandbox->limits.disk, &late->mounts, err);
-	if (result == 0)
-		result = make_config(arena, request, create.profile, &late->mounts, create.config,
-				     err);
-	if (result == 0)
-		result = open_root(arena, request, &late->mounts, &sandbox->root, err);
-	if (result < 0)
-		return result;
+	if (sandbox_options_settle(arena, request->options, request->profile, create.profile,
+				   &sandbox->limits, err) < 0 ||
+	    sandbox_mounts_list(arena, request->options, create.profile, sandbox->limits.disk,
+				mounts, err) < 0 ||
+	    make_config(arena, request, create.profile, mounts, create.config, err) < 0 ||
+	    open_root(arena, request, mounts, &sandbox->root, err) < 0)
+		return err->code;
 
-	late->root = &sandbox->root;
+	mounts->binds = sandbox->root.binds;
 	create.bundle = create.config->root.path = sandbox->root.path;
-	create.adjust = add_late_mounts;
-	create.context = late;
+	create.adjust = sandbox_mounts_add_own;
+	create.context = mounts;
 	return container_prepare(arena, &create, &sandbox->container, err);
 }

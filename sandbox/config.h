@@ -29,7 +29,7 @@ struct prepared_sandbox {
 
 static inline void prepared_sandbox_close(struct prepared_sandbox *sandbox)
 {
-	sandbox_root_close(&sandbox->root);
+	close_fd(&sandbox->root.lock);
 }
 #define auto_prepared_sandbox __attribute__((cleanup(prepared_sandbox_close)))
 

@@ -5,6 +5,7 @@
 #include "runtime/monitor/audit/writable.h"
 #include "runtime/tiers/tiers.h"
 #include "sandbox/approval.h"
+#include "spec/limit.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
 /* The init and the command. */
@@ -64,16 +65,11 @@ static int add_egress_and_audit(struct arena *arena, const struct sandbox_option
 		options->output ? path_absolute(arena, here, options->output) : NULL, err);
 }
 
-static uint64_t under_ceiling(uint64_t limit, uint64_t ceiling)
-{
-	return ceiling && (!limit || limit > ceiling) ? ceiling : limit;
-}
-
 /* Not for the built-in size, which nobody asked for. */
 static void warn_of_disk(const struct sandbox_options *options, const struct profile *profile,
 			 uint64_t disk)
 {
-	uint64_t memory = under_ceiling(profile->limits.memory, profile->ceilings.memory);
+	uint64_t memory = limit_tighter(profile->limits.memory, profile->ceilings.memory);
 	bool asked = options->disk.set || disk != profile_built_in("untrusted")->limits.disk;
 
 	if (asked && memory && disk > memory)
@@ -84,9 +80,8 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 			   const char *choice, struct profile *profile, struct call_limits *limits,
 			   struct error *err)
 {
-	int result = profile_load(arena, choice, profile, err);
-	if (result < 0)
-		return result;
+	if (profile_load(arena, choice, profile, err) < 0)
+		return err->code;
 	if (!profile->hardened)
 		return refuse(err,
 			      "the profile %s restricts nothing, so it cannot make a sandbox; "
@@ -94,22 +89,22 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 			      profile->name);
 	if (options->tty && options->json)
 		return refuse(err, "--tty shows the command's output, so it cannot go with --json");
-	result = override_profile(options, profile, err)
-			 ?: add_egress_and_audit(arena, options, profile, err) ?: sandbox_add_approver(arena, options, profile, err);
-	if (result < 0)
-		return result;
+	if (override_profile(options, profile, err) < 0 ||
+	    add_egress_and_audit(arena, options, profile, err) < 0 ||
+	    sandbox_add_approver(arena, options, profile, err) < 0)
+		return err->code;
 
 	struct profile_limits *given = &profile->limits, *ceilings = &profile->ceilings;
 	given->timeout_ms = given->timeout_ms ?: options->tty ? 0 : DEFAULT_TIMEOUT_MS;
 	override_limit(options->timeout, &given->timeout_ms, &ceilings->timeout_ms);
 	*limits = (struct call_limits){
-		.timeout_ms = under_ceiling(given->timeout_ms, ceilings->timeout_ms),
+		.timeout_ms = limit_tighter(given->timeout_ms, ceilings->timeout_ms),
 		.cpu_time_ms = options->cpu_time.value,
 		.output = options->max_output.set ? options->max_output.value
 			  : options->json	  ? DEFAULT_JSON_OUTPUT
 						  : 0,
-		.disk = under_ceiling(given->disk, ceilings->disk),
-		.file_size = under_ceiling(given->file_size, ceilings->file_size),
+		.disk = limit_tighter(given->disk, ceilings->disk),
+		.file_size = limit_tighter(given->file_size, ceilings->file_size),
 	};
 	warn_of_disk(options, profile, limits->disk);
 	/* The caller keeps the time of each call, so the container needs no monitor for it. */

@@ -34,8 +34,7 @@ struct create_request {
 	/* Whether `config` is the stored one of a container under the same profile. */
 	bool is_tightened;
 	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
-	int (*adjust)(struct arena *arena, struct oci_config *config, void *context,
-		      struct error *err);
+	void (*adjust)(struct arena *arena, struct oci_config *config, void *context);
 	void *context;
 };
 

@@ -155,10 +155,10 @@ int container_prepare(struct arena *arena, const struct create_request *request,
 		return fail(err, -errno, "find the bundle %s", given);
 	if ((!request->config && config_from_bundle(arena, bundle, prepared->config, err) < 0) ||
 	    anchor_paths(arena, bundle, prepared->config, err) < 0 ||
-	    tighten(arena, prepared, err) < 0 ||
-	    (request->adjust &&
-	     request->adjust(arena, prepared->config, request->context, err) < 0))
+	    tighten(arena, prepared, err) < 0)
 		return err->code;
+	if (request->adjust)
+		request->adjust(arena, prepared->config, request->context);
 	if (request->notify)
 		add_notify_socket(arena, request, prepared->config);
 	if (container_has_egress(request->id, prepared->config, request->profile))

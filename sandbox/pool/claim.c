@@ -2,7 +2,6 @@
 #include "runtime/lifecycle/pause.h"
 #include "sandbox/pool/folders.h"
 #include "sandbox/pool/member.h"
-#include "sandbox/pool/refill.h"
 #include "sandbox/session/clone.h"
 
 /* The first that will do, so that a claim takes no longer in a large pool. */

@@ -15,14 +15,13 @@
 #define QUOTED_BYTES 300
 
 #define FIELD(...) SCHEMA_FIELD(struct pool_image, __VA_ARGS__)
-static const struct schema_field fields[] = {
+STRUCT_SCHEMA(image_schema, struct pool_image) = {
 	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
 	FIELD(generation, "generation", schema_string, SCHEMA_REQUIRED),
 	FIELD(stamp, "stamp", schema_string, SCHEMA_REQUIRED),
 	FIELD(blueprint, "blueprint", blueprint_schema, SCHEMA_REQUIRED),
 	{},
 };
-static const struct schema image_schema = SCHEMA_STRUCT(struct pool_image, fields);
 
 /* The container that is warmed up. While that lasts, it is an ordinary one of the state root. */
 struct warming {
@@ -54,7 +53,7 @@ static const char *present_stamp(struct arena *arena, const struct pool_definiti
 
 	read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
 	criu_locate(arena, definition->criu, &criu, &ignored);
-	companion_find(arena, "runcage-init", &init, &ignored);
+	companion_find(arena, INIT_NAME, &init, &ignored);
 	return arena_printf(arena, "boot %s, criu %s, init %s", boot, describe_program(arena, criu),
 			    describe_program(arena, init));
 }

@@ -1,19 +1,34 @@
 #include "sandbox/pool/member.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/process_status.h"
+#include "runtime/monitor/monitor.h"
 #include "sandbox/pool/folders.h"
 #include "sandbox/pool/image.h"
-#include "sandbox/pool/output.h"
 
 /* In a member's folder: how many processes it had when it was frozen. */
 #define CENSUS_FILE "processes"
 #define DOOMING_SIGNALS (1ULL << (SIGKILL - 1) | 1ULL << (SIGTERM - 1))
+
+/*
+ * A bundle's member is restored before anybody has said where its standard output and error go, so
+ * it writes to FIFOs, which its monitor empties after the claim. They are made beside its folder,
+ * which does not exist yet, and open for reading too, so that a write never raises SIGPIPE.
+ */
+static int make_fifo(const char *path, int *fd, struct error *err)
+{
+	/* For any user inside who opens /dev/stdout. The shelf is root's alone. */
+	if (mkfifo(path, 0600) < 0 || chmod(path, 0666) < 0 ||
+	    (*fd = open_at(AT_FDCWD, path, O_RDWR)) < 0)
+		return fail(err, -errno, "make %s", path);
+	return 0;
+}
 
 static int freeze(struct session *clone, struct error *err)
 {
@@ -35,21 +50,30 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 {
 	const char *shelf = pool_shelf(pool, POOL_WARMING_FOLDER),
 		   *id = sandbox_new_id(pool->arena, pool->name);
-	struct member_output output = NO_MEMBER_OUTPUT;
+	const char *const fifos[2] = MONITOR_FIFOS, *paths[2] = {};
+	int output[2] = {-1, -1};
 	struct session clone = NO_SESSION;
 	const struct clone_order order = {{shelf, id, definition->criu},
 					  pool_store_path(pool, POOL_IMAGE),
-					  image->blueprint.session ? NULL : output.fds,
+					  image->blueprint.session ? NULL : output,
 					  .is_spare = true};
 	int result = make_directories(shelf, 0700);
 
 	if (result < 0)
 		return fail(err, result, "make %s", shelf);
-	result = (order.output ? member_output_open(pool->arena, shelf, id, &output, err) : 0)
-			 ?: clone_restore(pool->arena, &image->blueprint, &order, &clone, err)
-			 ?: freeze(&clone, err)
-			 ?: (order.output ? member_output_keep(&output, &clone.container, err) : 0);
-	member_output_close(&output);
+	for (int i = 0; i < 2 && order.output && result == 0; i++) {
+		paths[i] = arena_printf(pool->arena, "%s/.%s.%s", shelf, id, fifos[i]);
+		result = make_fifo(paths[i], &output[i], err);
+	}
+	if (result == 0)
+		result = clone_restore(pool->arena, &image->blueprint, &order, &clone, err)
+				 ?: freeze(&clone, err);
+	for (int i = 0; i < 2 && paths[i]; i++) {
+		if (result == 0 && renameat(AT_FDCWD, paths[i], clone.container.dir, fifos[i]) < 0)
+			result = fail(err, -errno, "move %s", paths[i]);
+		close_fd(&output[i]);
+		unlink(paths[i]);
+	}
 	if (result < 0 && clone.container.dir >= 0)
 		container_abandon(&clone.container);
 	*member = clone.container;

@@ -1,4 +1,4 @@
-/* One member of a pool: a frozen container that nobody has used, on one of its shelves. */
+/* A pool's members: frozen containers that nobody has used, each on one of its shelves. */
 #pragma once
 
 #include "sandbox/pool/store.h"
@@ -24,3 +24,8 @@ uint32_t members_count(const struct pool *pool, const char *shelf, bool sweeps);
 
 /* Needs the pool's exclusive lock. */
 int members_destroy(const struct pool *pool, struct error *err);
+
+/* One member at a time, until the pool is full. */
+int pool_fill(const struct pool *pool, struct error *err);
+/* The same in the background. It cannot fail the caller: the next claim or status tries again. */
+void pool_start_refill(const struct pool *pool);

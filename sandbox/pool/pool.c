@@ -6,7 +6,6 @@
 #include "sandbox/pool/folders.h"
 #include "sandbox/pool/image.h"
 #include "sandbox/pool/member.h"
-#include "sandbox/pool/refill.h"
 
 /* Needs the exclusive lock. */
 static int remove_pool(const struct pool *pool, struct error *err)

@@ -1,4 +1,4 @@
-#include "sandbox/pool/refill.h"
+/* Brings a pool back to its size. */
 
 #include <sys/file.h>
 #include <sys/wait.h>
@@ -68,7 +68,7 @@ static int add_member(const struct pool *lasting, struct error *err)
 		return err->code;
 	sweep_warming(&pool);
 	uint32_t ready = members_count(&pool, pool_shelf(&pool, POOL_READY_FOLDER), true);
-	pool_report(&pool, "%u of %u members ready", ready, definition.size);
+	pool_report(&pool, arena_printf(&arena, "%u of %u members ready", ready, definition.size));
 	int result = ready >= definition.size ? 1
 					      : member_make(&pool, store, &member, err)
 							?: member_shelve(&pool, &member, err);

@@ -1,8 +1,6 @@
 #include "sandbox/pool/store.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -15,7 +13,7 @@
 #define DISK_STORES "/var/lib/runcage/pools"
 
 #define FIELD(...) SCHEMA_FIELD(struct pool_definition, __VA_ARGS__)
-static const struct schema_field fields[] = {
+STRUCT_SCHEMA(definition_schema, struct pool_definition) = {
 	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
 	FIELD(size, "size", schema_u32, SCHEMA_REQUIRED),
 	FIELD(words, "options", schema_string_list),
@@ -26,7 +24,6 @@ static const struct schema_field fields[] = {
 	FIELD(systemd_cgroup, "systemdCgroup", schema_bool),
 	{},
 };
-static const struct schema definition_schema = SCHEMA_STRUCT(struct pool_definition, fields);
 
 const char *pool_stores(struct arena *arena, const char *root)
 {
@@ -63,7 +60,7 @@ int pool_check_name(const struct pool *pool, struct error *err)
 	return 0;
 }
 
-int pool_fail_missing(const struct pool *pool, struct error *err)
+static int fail_missing(const struct pool *pool, struct error *err)
 {
 	return fail_saying(err, -ENOENT, "pool %s does not exist", pool->name);
 }
@@ -75,11 +72,11 @@ int pool_lock(const struct pool *pool, int operation, struct error *err)
 	struct stat about;
 
 	if (store == -ENOENT)
-		return pool_fail_missing(pool, err);
+		return fail_missing(pool, err);
 	if (store < 0 || (operation && TEMP_FAILURE_RETRY(flock(store, operation)) < 0) ||
 	    fstat(store, &about) < 0)
 		return fail(err, store < 0 ? store : -errno, "lock pool %s", pool->name);
-	return about.st_nlink ? take_fd(&store) : pool_fail_missing(pool, err);
+	return about.st_nlink ? take_fd(&store) : fail_missing(pool, err);
 }
 
 int pool_read_definition(const struct pool *pool, int store, struct pool_definition *definition,
@@ -89,7 +86,7 @@ int pool_read_definition(const struct pool *pool, int store, struct pool_definit
 	int result = schema_read_file(pool->arena, store, POOL_DEFINITION, &definition_schema,
 				      definition, err);
 	if (result < 0)
-		return result == -ENOENT ? pool_fail_missing(pool, err)
+		return result == -ENOENT ? fail_missing(pool, err)
 					 : fail_within(err, "pool %s", pool->name);
 	if (definition->version != POOL_VERSION)
 		return refuse(err, "pool %s is of another version of runcage; delete it",
@@ -113,15 +110,8 @@ int pool_write_definition(const struct pool *pool, int store,
 	return result < 0 ? fail(err, result, "store pool %s", pool->name) : 0;
 }
 
-void pool_report(const struct pool *pool, const char *format, ...)
+void pool_report(const struct pool *pool, const char *text)
 {
-	char text[80];
-	va_list arguments;
-
-	if (!pool->progress)
-		return;
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
-	pool->progress(text);
+	if (pool->progress)
+		pool->progress(text);
 }

@@ -1,6 +1,7 @@
 /* A pool's files that outlast a reboot, and its lock. */
 #pragma once
 
+#include "sandbox/pool/folders.h"
 #include "sandbox/pool/pool.h"
 
 #define POOL_VERSION 1
@@ -15,7 +16,6 @@ const char *pool_store_path(const struct pool *pool, const char *name);
 const char *pool_shelf(const struct pool *pool, const char *shelf);
 
 int pool_check_name(const struct pool *pool, struct error *err);
-int pool_fail_missing(const struct pool *pool, struct error *err);
 
 /* Returns the store's folder, locked with flock()'s `operation` unless that is 0. */
 int pool_lock(const struct pool *pool, int operation, struct error *err);
@@ -25,4 +25,4 @@ int pool_read_definition(const struct pool *pool, int store, struct pool_definit
 int pool_write_definition(const struct pool *pool, int store,
 			  const struct pool_definition *definition, struct error *err);
 
-PRINTF_LIKE(2) void pool_report(const struct pool *pool, const char *format, ...);
+void pool_report(const struct pool *pool, const char *text);

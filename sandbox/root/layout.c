@@ -31,43 +31,17 @@ static const struct string_pair own_files[] = {
 };
 
 /* All that a sandbox sees of the host. Nothing here is a place for credentials. */
-static const struct shared_folder {
-	const char *path;
-	const char *const *patterns;
-} host_folders[] = {
-	{"", (const char *const[]){"usr", "bin", "sbin", "lib", "lib32", "lib64", "etc", NULL}},
-	{"/etc", (const char *const[]){"ld.so.cache",
-				       "alternatives",
-				       "os-release",
-				       "localtime",
-				       "debian_version",
-				       "locale.alias",
-				       "mime.types",
-				       "protocols",
-				       "services",
-				       "terminfo",
-				       "fonts",
-				       "ssl",
-				       "pki",
-				       "ca-certificates",
-				       "crypto-policies",
-				       "java",
-				       "java-*",
-				       "python3.*",
-				       "matplotlibrc",
-				       "R",
-				       "texmf",
-				       "ImageMagick-*",
-				       "chromium.d",
-				       "groff",
-				       "maven",
-				       NULL}},
-	{"/etc/chromium.d",
-	 (const char *const[]){"README", "default-flags", "dev-shm", "extensions", NULL}},
-	{"/etc/maven", (const char *const[]){"m2.conf", "logging", NULL}},
-	{"/etc/ssl", (const char *const[]){"certs", "cert.pem", "openssl.cnf", NULL}},
-	{"/etc/pki", (const char *const[]){"ca-trust", "java", "tls", NULL}},
-	{"/etc/pki/tls", (const char *const[]){"certs", "cert.pem", "openssl.cnf", NULL}},
+static const struct string_pair host_folders[] = {
+	{"", "usr bin sbin lib lib32 lib64 etc"},
+	{"/etc", "ld.so.cache alternatives os-release localtime debian_version locale.alias "
+		 "mime.types protocols services terminfo fonts ssl pki ca-certificates "
+		 "crypto-policies java java-* python3.* matplotlibrc R texmf ImageMagick-* "
+		 "chromium.d groff maven"},
+	{"/etc/chromium.d", "README default-flags dev-shm extensions"},
+	{"/etc/maven", "m2.conf logging"},
+	{"/etc/ssl", "certs cert.pem openssl.cnf"},
+	{"/etc/pki", "ca-trust java tls"},
+	{"/etc/pki/tls", "certs cert.pem openssl.cnf"},
 };
 
 struct surveyor {
@@ -102,19 +76,18 @@ static void add_with_folders(struct surveyor *surveyor, struct root_entry entry)
 		add(surveyor, entry);
 }
 
-static const struct shared_folder *host_folder(const struct surveyor *surveyor, const char *path)
+/* What is shared of a folder, or NULL for all of it. */
+static const char *shared_patterns(const struct surveyor *surveyor, const char *path)
 {
 	for_each_in_array(folder, host_folders)
-		if (!*surveyor->source && text_is(folder->path, path))
-			return folder;
+		if (!*surveyor->source && text_is(folder->key, path))
+			return folder->value;
 	return NULL;
 }
 
-static bool is_shared(const struct shared_folder *folder, const char *name)
+static bool matches(const string_list *patterns, const char *name)
 {
-	if (!folder)
-		return true;
-	for (const char *const *pattern = folder->patterns; *pattern; pattern++)
+	for_each(pattern, *patterns)
 		if (**pattern == *name && fnmatch(*pattern, name, 0) == 0)
 			return true;
 	return false;
@@ -134,7 +107,7 @@ static bool is_replaced(const struct surveyor *surveyor, const char *path, bool 
 /* Whether the folder cannot be mounted whole, because something is to be left out or added. */
 static bool needs_own_folder(const struct surveyor *surveyor, const char *path)
 {
-	if (text_is(path, "/etc") || host_folder(surveyor, path))
+	if (text_is(path, "/etc") || shared_patterns(surveyor, path))
 		return true;
 	for_each(point, *surveyor->points) {
 		if (!path_is_within(point->path, path))
@@ -206,16 +179,16 @@ static int share(struct surveyor *surveyor, const char *path)
 static int share_folder(struct surveyor *surveyor, const char *path)
 {
 	const char *there = arena_printf(surveyor->arena, "%s%s/", surveyor->source, path);
-	const struct shared_folder *folder = host_folder(surveyor, path);
+	const string_list patterns =
+		split_words(surveyor->arena, shared_patterns(surveyor, path) ?: "");
 	auto_closedir DIR *listing = open_listing(AT_FDCWD, there);
 
 	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-		if (!is_shared(folder, entry->d_name))
+		if (patterns.count && !matches(&patterns, entry->d_name))
 			continue;
-		const char *inner = arena_printf(surveyor->arena, "%s/%s", path, entry->d_name);
-		int result = share(surveyor, inner);
-		if (result < 0)
-			return result;
+		if (share(surveyor, arena_printf(surveyor->arena, "%s/%s", path, entry->d_name)) <
+		    0)
+			return surveyor->err->code;
 	}
 	return !listing || errno ? fail(surveyor->err, -errno, "list %s", there) : 0;
 }

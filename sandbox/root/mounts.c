@@ -17,40 +17,35 @@ static const char *const writable_folders[] = {
 	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm",
 };
 
-static const struct kernel_mount {
-	const char *destination;
-	const char *type;
-	const char *options;
-} kernel_mounts[] = {
-	{"/proc", "proc", "nosuid,noexec,nodev"},
-	{"/dev", "tmpfs", "ro,nosuid,mode=755,size=64k"},
-	{"/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,max=64"},
-	/* Java and Node size their heaps by what they read here. */
-	{"/sys/fs/cgroup", "cgroup", "ro,nosuid,noexec,nodev"},
-};
-
 static struct oci_mount make_mount(struct arena *arena, const char *destination, const char *type,
 				   const char *source, const char *options)
 {
-	struct oci_mount mount = {.destination = destination, .type = type, .source = source};
-
-	for (char *rest = arena_string(arena, options); rest;)
-		*array_push(arena, &mount.options) = strsep(&rest, ",");
-	return mount;
+	return (struct oci_mount){destination, type, source, split_words(arena, options)};
 }
 
-static void add_point(struct arena *arena, struct sandbox_mounts *mounts, const char *path,
-		      bool is_file)
+static void add_own(struct arena *arena, struct sandbox_mounts *mounts, struct oci_mount mount,
+		    struct mount_point point)
 {
-	*array_push(arena, &mounts->points) = (struct mount_point){path, is_file};
+	point.path = mount.destination;
+	*array_push(arena, &mounts->own) = mount;
+	*array_push(arena, &mounts->points) = point;
+}
+
+/* Where a tier makes a file as root and then gives it away, root needs an id on the mount too. */
+static void map_id(struct arena *arena, const struct tier *tier, uint32_t owner, oci_id_map *map)
+{
+	*array_push(arena, map) = (struct oci_id_mapping){owner, SANDBOX_UID, 1};
+	if (tier->writes_as_root)
+		*array_push(arena, map) =
+			(struct oci_id_mapping){owner == NOBODY ? NOBODY - 1 : NOBODY, 0, 1};
 }
 
 /*
  * An ordinary user's sandbox acts as that user on the host. Root's acts as nobody there, so where
  * that would not be enough, it is shown the owner's files as its own.
  */
-static void map_owner(struct arena *arena, const struct stat *source, bool writable,
-		      struct oci_mount *mount)
+static void map_owner(struct arena *arena, const struct tier *tier, const struct stat *source,
+		      bool writable, struct oci_mount *mount)
 {
 	mode_t needed =
 		S_IROTH | (writable ? S_IWOTH : 0) | (S_ISDIR(source->st_mode) ? S_IXOTH : 0);
@@ -58,19 +53,8 @@ static void map_owner(struct arena *arena, const struct stat *source, bool writa
 	if ((source->st_mode & needed) == needed || !caller_is_host_root())
 		return;
 	*array_push(arena, &mount->options) = "idmap";
-	*array_push(arena, &mount->uid_mappings) =
-		(struct oci_id_mapping){source->st_uid, SANDBOX_UID, 1};
-	*array_push(arena, &mount->gid_mappings) =
-		(struct oci_id_mapping){source->st_gid, SANDBOX_UID, 1};
-}
-
-/* Where a tier makes a file as root and then gives it away, root needs an id on the mount too. */
-static void map_root(struct arena *arena, oci_id_map *map)
-{
-	if (map->count) {
-		uint32_t spare = map->items[0].container_id == NOBODY ? NOBODY - 1 : NOBODY;
-		*array_push(arena, map) = (struct oci_id_mapping){spare, 0, 1};
-	}
+	map_id(arena, tier, source->st_uid, &mount->uid_mappings);
+	map_id(arena, tier, source->st_gid, &mount->gid_mappings);
 }
 
 static bool is_reserved(const char *destination)
@@ -79,8 +63,9 @@ static bool is_reserved(const char *destination)
 	       path_is_within(destination, "/proc") || path_is_within(destination, SANDBOX_INIT);
 }
 
-static int add_operators_mount(struct arena *arena, const char *text, struct string_set *taken,
-			       struct sandbox_mounts *mounts, struct error *err)
+static int add_operators_mount(struct arena *arena, const struct tier *tier, const char *text,
+			       struct string_set *taken, struct sandbox_mounts *mounts,
+			       struct error *err)
 {
 	char *rest = arena_string(arena, text);
 	const char *given = strsep(&rest, ":"), *destination = strsep(&rest, ":");
@@ -102,43 +87,33 @@ static int add_operators_mount(struct arena *arena, const char *text, struct str
 		return fail(err, -errno, "--mount %s", given);
 
 	struct oci_mount mount = make_mount(arena, destination, "bind", source,
-					    writable ? "rbind,rprivate,rnosuid,rnodev"
-						     : "rbind,rprivate,rnosuid,rnodev,rro");
-	map_owner(arena, &about, writable, &mount);
-	*array_push(arena, &mounts->own) = mount;
-	*array_push(arena, &mounts->points) =
-		(struct mount_point){destination, !S_ISDIR(about.st_mode), .follows_links = true};
+					    writable ? "rbind rprivate rnosuid rnodev"
+						     : "rbind rprivate rnosuid rnodev rro");
+	map_owner(arena, tier, &about, writable, &mount);
+	add_own(arena, mounts, mount,
+		(struct mount_point){.is_file = !S_ISDIR(about.st_mode), .follows_links = true});
 	return 0;
 }
 
-static void add_kernels(struct arena *arena, const struct kernel_mount *kernel,
-			struct sandbox_mounts *mounts)
+static void add_kernels(struct arena *arena, struct sandbox_mounts *mounts, const char *path,
+			const char *type, const char *options)
 {
-	*array_push(arena, &mounts->standard) =
-		make_mount(arena, kernel->destination, kernel->type, kernel->type, kernel->options);
-	add_point(arena, mounts, kernel->destination, false);
+	*array_push(arena, &mounts->standard) = make_mount(arena, path, type, type, options);
+	*array_push(arena, &mounts->points) = (struct mount_point){path};
 }
 
-/* lscpu and numerical libraries read there what the processors are. The rest of /sys is the host's.
- */
-static void add_processors(struct arena *arena, const struct tier *tier,
-			   struct sandbox_mounts *mounts)
+/* lscpu and numerical libraries read there what the CPUs are. The rest of /sys is the host's. */
+static void add_processors(struct arena *arena, struct sandbox_mounts *mounts)
 {
-	if (tier->has_own_kernel) {
-		add_kernels(arena,
-			    &(struct kernel_mount){"/sys", "sysfs", "ro,nosuid,noexec,nodev"},
-			    mounts);
-		return;
-	}
 	for_each(point, mounts->points)
 		if (path_is_within(PROCESSORS, point->path) ||
 		    path_is_within(point->path, PROCESSORS))
 			return;
 	if (access(PROCESSORS, X_OK) < 0)
 		return;
-	*array_push(arena, &mounts->own) = make_mount(arena, PROCESSORS, "bind", PROCESSORS,
-						      "rbind,rprivate,rro,rnosuid,rnodev,rnoexec");
-	add_point(arena, mounts, PROCESSORS, false);
+	const char *options = "rbind rprivate rro rnosuid rnodev rnoexec";
+	add_own(arena, mounts, make_mount(arena, PROCESSORS, "bind", PROCESSORS, options),
+		(struct mount_point){});
 }
 
 static void add_writable(struct arena *arena, const char *path, uint64_t disk, bool copies_up,
@@ -148,48 +123,45 @@ static void add_writable(struct arena *arena, const char *path, uint64_t disk, b
 		if (text_is(point->path, path))
 			return;
 	const char *options =
-		arena_printf(arena, "nosuid,nodev,size=%" PRIu64 ",mode=%s,uid=%d,gid=%d%s", disk,
+		arena_printf(arena, "nosuid nodev size=%" PRIu64 " mode=%s uid=%d gid=%d%s", disk,
 			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID,
-			     copies_up ? ",tmpcopyup" : "");
+			     copies_up ? " tmpcopyup" : "");
 	*array_push(arena, &mounts->standard) =
-		make_mount(arena, path, "tmpfs", "tmpfs", "nosuid,nodev");
-	*array_push(arena, &mounts->own) =
-		make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options);
-	*array_push(arena, &mounts->points) = (struct mount_point){path, .copies_up = copies_up};
+		make_mount(arena, path, "tmpfs", "tmpfs", "nosuid nodev");
+	add_own(arena, mounts, make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options),
+		(struct mount_point){.copies_up = copies_up});
 }
 
 int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
 			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
 			struct error *err)
 {
+	const struct tier *tier = tiers[profile->isolation];
 	auto_string_set struct string_set taken = {};
 	const char *init;
 
 	if (companion_find(arena, INIT_NAME, &init, err) < 0)
 		return err->code;
-	*array_push(arena, &mounts->own) =
-		make_mount(arena, SANDBOX_INIT, "bind", init, "bind,ro,nosuid,nodev,exec");
-	add_point(arena, mounts, SANDBOX_INIT, true);
-	for_each(text, options->mounts) {
-		int result = add_operators_mount(arena, *text, &taken, mounts, err);
-		if (result < 0)
-			return result;
-	}
-	for_each(mount, mounts->own)
-		if (text_is(mount->destination, SANDBOX_WORKSPACE) &&
-		    (options->inputs.count || options->output))
-			return refuse(
-				err,
-				"--mount replaces /workspace, so it cannot go with --input or --output");
-	for_each(mount, mounts->own) {
-		if (tiers[profile->isolation]->writes_as_root) {
-			map_root(arena, &mount->uid_mappings);
-			map_root(arena, &mount->gid_mappings);
-		}
-	}
-	add_processors(arena, tiers[profile->isolation], mounts);
-	for_each_in_array(kernel, kernel_mounts)
-		add_kernels(arena, kernel, mounts);
+	add_own(arena, mounts,
+		make_mount(arena, SANDBOX_INIT, "bind", init, "bind ro nosuid nodev exec"),
+		(struct mount_point){.is_file = true});
+	for_each(text, options->mounts)
+		if (add_operators_mount(arena, tier, *text, &taken, mounts, err) < 0)
+			return err->code;
+	if (string_set_has(&taken, SANDBOX_WORKSPACE) && (options->inputs.count || options->output))
+		return refuse(
+			err,
+			"--mount replaces /workspace, so it cannot go with --input or --output");
+	if (tier->has_own_kernel)
+		add_kernels(arena, mounts, "/sys", "sysfs", "ro nosuid noexec nodev");
+	else
+		add_processors(arena, mounts);
+	add_kernels(arena, mounts, "/proc", "proc", "nosuid noexec nodev");
+	add_kernels(arena, mounts, "/dev", "tmpfs", "ro nosuid mode=755 size=64k");
+	add_kernels(arena, mounts, "/dev/pts", "devpts",
+		    "nosuid noexec newinstance ptmxmode=0666 mode=0620 max=64");
+	/* Java and Node size their heaps by what they read here. */
+	add_kernels(arena, mounts, "/sys/fs/cgroup", "cgroup", "ro nosuid noexec nodev");
 	for_each_in_array(folder, writable_folders)
 		add_writable(arena, *folder, disk, false, mounts);
 	for_each(path, profile->writable_paths)
@@ -234,17 +206,17 @@ static void insert_mount(struct arena *arena, struct oci_config *config, struct 
 	config->mounts.items[at] = mount;
 }
 
-void sandbox_mounts_add_own(struct arena *arena, const struct sandbox_mounts *mounts,
-			    const struct sandbox_root *root, struct oci_config *config)
+void sandbox_mounts_add_own(struct arena *arena, struct oci_config *config, void *context)
 {
+	const struct sandbox_mounts *mounts = context;
 	auto_string_set struct string_set places = {};
 
 	for_each(mount, config->mounts)
 		note_place(arena, &places, mount->destination);
-	for_each(bind, root->binds)
+	for_each(bind, mounts->binds)
 		insert_mount(arena, config, &places,
 			     make_mount(arena, bind->key, "bind", bind->value,
-					"rbind,rprivate,rro,rnosuid,rnodev"));
+					"rbind rprivate rro rnosuid rnodev"));
 	for_each(mount, mounts->own)
 		insert_mount(arena, config, &places, *mount);
 }

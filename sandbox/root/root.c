@@ -167,17 +167,14 @@ int sandbox_root_open(struct arena *arena, const char *state_root, const char *r
 		      const mount_point_list *points, struct sandbox_root *root, struct error *err)
 {
 	struct root_layout layout = {};
-	int result = root_layout_make(arena, rootfs, points, &layout, err);
 
-	if (result < 0)
-		return result;
+	if (root_layout_make(arena, rootfs, points, &layout, err) < 0)
+		return err->code;
 	root->binds = layout.binds;
 	root->path = arena_printf(arena, "%s/" CACHE_NAME "/%s", state_root,
 				  layout_name(arena, rootfs ?: "", &layout));
 	root->lock = lock_own_folder(root->path, LOCK_SH);
-	if (root->lock == -ENOENT)
-		result = add_to_cache(arena, state_root, &layout, root, err);
-	if (result < 0)
-		return result;
+	if (root->lock == -ENOENT && add_to_cache(arena, state_root, &layout, root, err) < 0)
+		return err->code;
 	return root->lock < 0 ? fail(err, root->lock, "open %s", root->path) : 0;
 }

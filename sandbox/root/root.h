@@ -35,11 +35,6 @@ struct sandbox_root {
 	int lock;
 };
 
-static inline void sandbox_root_close(struct sandbox_root *root)
-{
-	close_fd(&root->lock);
-}
-
 /* `rootfs` is NULL for the host's programs. */
 int sandbox_root_open(struct arena *arena, const char *state_root, const char *rootfs,
 		      const mount_point_list *points, struct sandbox_root *root, struct error *err);
