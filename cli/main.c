@@ -79,10 +79,9 @@ static int settle_options(struct arena *arena, const char *program, struct main_
 {
 	struct global_options *global = &options->global;
 	const char *rootless = options->rootless ?: "auto";
-	int result = log_open(options->log, options->log_format, global->debug, err);
 
-	if (result < 0)
-		return result;
+	if (log_open(options->log, options->log_format, global->debug, err) < 0)
+		return err->code;
 	if (!text_is(rootless, "true") && !text_is(rootless, "false") && !text_is(rootless, "auto"))
 		return refuse(err, "--rootless: \"%s\" is not true, false or auto", rootless);
 	global->rootless =

@@ -17,8 +17,8 @@ struct option_parser {
 	size_t next;
 };
 
-static const struct option_spec *find_in(const struct option_spec *specs, const char *name,
-					 size_t length)
+static const struct option_spec *find_option(const struct option_spec *specs, const char *name,
+					     size_t length)
 {
 	for (; specs && specs->name; specs++) {
 		if (length == 1 && specs->letter == name[0])
@@ -27,13 +27,6 @@ static const struct option_spec *find_in(const struct option_spec *specs, const 
 			return specs;
 	}
 	return NULL;
-}
-
-static const struct option_spec *find_option(const struct command *command, const char *name,
-					     size_t length)
-{
-	return find_in(command->options, name, length)
-		       ?: find_in(command->shared_options, name, length);
 }
 
 static int store_number(const struct option_spec *spec, const char *value, optional_u64 *number,
@@ -88,7 +81,9 @@ static int parse_option(struct option_parser *parser, const char *word, struct e
 {
 	const char *name = word + (word[1] == '-' ? 2 : 1);
 	size_t length = strcspn(name, "=");
-	const struct option_spec *spec = length ? find_option(parser->command, name, length) : NULL;
+	const struct option_spec *spec =
+		find_option(parser->command->options, name, length)
+			?: find_option(parser->command->shared_options, name, length);
 
 	if (spec)
 		return store(parser, spec, name[length] ? name + length + 1 : NULL, err);

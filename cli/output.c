@@ -49,14 +49,6 @@ static void log_as_json(int fd, const char *level, const char *message)
 	json_write_fd(entry, JSON_COMPACT, fd);
 }
 
-static void log_to_stderr(const char *level, const char *message)
-{
-	if (text_is(level, "error"))
-		dprintf(STDERR_FILENO, "runcage: %s\n", message);
-	else
-		dprintf(STDERR_FILENO, "runcage: %s: %s\n", level, message);
-}
-
 static void log_message(const char *level, const char *message, bool urgent)
 {
 	auto_close int file = log_settings.path ? open_log_file() : -1;
@@ -67,8 +59,12 @@ static void log_message(const char *level, const char *message, bool urgent)
 		dprintf(file, "%s %s: %s\n", timestamp_now().text, level, message);
 
 	/* An engine's standard error is the workload's: with a log, it gets only the urgent. */
-	if (file >= 0 ? urgent : !log_settings.json)
-		log_to_stderr(level, message);
+	if (file >= 0 ? !urgent : log_settings.json)
+		return;
+	if (text_is(level, "error"))
+		dprintf(STDERR_FILENO, "runcage: %s\n", message);
+	else
+		dprintf(STDERR_FILENO, "runcage: %s: %s\n", level, message);
 }
 
 void log_error(const char *message)

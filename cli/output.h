@@ -17,6 +17,5 @@ int print_json(const struct json *value, enum json_layout layout, struct error *
 /* Aligned columns. `cells` holds the rows one after another, and any text is safe in it. */
 int print_table(const string_list *cells, size_t columns, struct error *err);
 
-/* Adds a cgroup's statistics to `data`, as `runc events` has them. What was not measured is left
- * out. */
+/* Adds those of a cgroup's statistics that were measured to `data`, as `runc events` has them. */
 void stats_to_json(struct arena *arena, const struct cgroup_stats *stats, struct json *data);

@@ -13,6 +13,7 @@
 #include "cli/session.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/tiers/tiers.h"
+#include "spec/mount_options.h"
 
 #define CLEAR_LINE "\r\033[K"
 
@@ -103,9 +104,6 @@ static struct pool pool_named(const struct invocation *call, const char *name)
 static int check_options(const struct pool_options *options, const string_list *words,
 			 struct error *err)
 {
-	static const char *const for_bundles[] = {
-		"--size=", "--bundle=", "--ready=", "--timeout=", "--json="};
-
 	if (!options->size.value || options->size.value > POOL_MAX_MEMBERS)
 		return refuse(err, "a pool needs --size, from 1 to %d", POOL_MAX_MEMBERS);
 	if (!options->bundle != text_is_empty(options->ready))
@@ -113,16 +111,13 @@ static int check_options(const struct pool_options *options, const string_list *
 	if (options->session.sandbox.output)
 		return refuse(err,
 			      "--output: the members would share the folder; use `session get`");
-	for_each(word, *words) {
-		bool fits = !options->bundle;
-		for_each_in_array(start, for_bundles)
-			fits |= text_after(*word, *start) != NULL;
-		if (!fits)
+	for_each(word, *words)
+		if (options->bundle &&
+		    !option_is_among(*word, "--size= --bundle= --ready= --timeout= --json="))
 			return refuse(
 				err,
 				"%.*s is for sessions; with --bundle, config.json and the profile decide",
 				(int)strcspn(*word, "="), *word);
-	}
 	return 0;
 }
 
@@ -205,18 +200,16 @@ static int describe(const struct invocation *call, const char *name, struct json
 /* Both `status`, which is given a name, and `list`. */
 static int run_show(const struct invocation *call, struct error *err)
 {
-	static const char *const headings[] = {"NAME", "SIZE", "READY"};
 	const struct show_options *options = call->options;
 	struct json *list = json_add(call->arena, NULL, NULL, JSON_ARRAY);
-	string_list names = call->arguments, cells = {};
+	string_list names = call->arguments, cells = split_words(call->arena, "NAME SIZE READY");
+	const size_t columns = cells.count;
 	bool is_list = !names.count;
 
 	if (is_list && pool_list(call->arena, call->global->root, &names, err) < 0)
 		return err->code;
 	if (options->quiet)
 		return print_table(&names, 1, err);
-	for_each_in_array(heading, headings)
-		*array_push(call->arena, &cells) = *heading;
 	for_each(name, names) {
 		int result = describe(call, *name, list, &cells, err);
 		if (result < 0 && !is_list)
@@ -226,7 +219,7 @@ static int run_show(const struct invocation *call, struct error *err)
 			warning("%s", err->message);
 	}
 	return options->json ? print_json(is_list ? list : list->first, JSON_COMPACT, err)
-			     : print_table(&cells, COUNT_OF(headings), err);
+			     : print_table(&cells, columns, err);
 }
 
 static int run_delete(const struct invocation *call, struct error *err)

@@ -14,26 +14,10 @@ struct spec_options {
 	bool rootless;
 };
 
-static int write_new_file(const char *path, const struct buffer *text, struct error *err)
-{
-	auto_close int fd = or_errno(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-
-	if (fd == -EEXIST)
-		return fail_saying(err, fd, "%s exists; remove it first", path);
-	if (fd < 0)
-		return fail(err, fd, "create %s", path);
-	int result = write_all(fd, text->bytes, text->size);
-	if (result == 0)
-		return 0;
-	unlink(path);
-	return fail(err, result, "write %s", path);
-}
-
 static int run_spec(const struct invocation *call, struct error *err)
 {
 	const struct spec_options *options = call->options;
 	const char *bundle = text_is_empty(options->bundle) ? "." : options->bundle;
-	auto_buffer struct buffer text = {};
 	struct statfs cgroups;
 	const struct example_options wanted = {
 		.cgroup_namespace = statfs("/sys/fs/cgroup", &cgroups) == 0 &&
@@ -43,10 +27,19 @@ static int run_spec(const struct invocation *call, struct error *err)
 		.gid = getegid(),
 	};
 
-	json_write(schema_encode(call->arena, &oci_config_schema,
-				 config_example(call->arena, &wanted)),
-		   JSON_INDENTED, &text);
-	return write_new_file(arena_printf(call->arena, "%s/config.json", bundle), &text, err);
+	const char *path = arena_printf(call->arena, "%s/config.json", bundle);
+	auto_close int fd = or_errno(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+	if (fd == -EEXIST)
+		return fail_saying(err, fd, "%s exists; remove it first", path);
+	if (fd < 0)
+		return fail(err, fd, "create %s", path);
+	const struct oci_config *config = config_example(call->arena, &wanted);
+	int result = json_write_fd(schema_encode(call->arena, &oci_config_schema, config),
+				   JSON_INDENTED, fd);
+	if (result == 0)
+		return 0;
+	unlink(path);
+	return fail(err, result, "write %s", path);
 }
 
 static const struct option_spec options[] = {

@@ -9,15 +9,6 @@
 
 #define TIER_TIMEOUT_MS 60000
 
-static const char config_text[] =
-	"{\"ociVersion\": \"" OCI_VERSION "\", \"root\": {\"path\": \"rootfs\"},"
-	" \"process\": {\"args\": [\"true\"], \"env\": [\"PATH=/usr/bin:/bin\"],"
-	"               \"cwd\": \"/\", \"user\": {\"uid\": 0, \"gid\": 0}},"
-	" \"mounts\": [{\"destination\": \"/proc\", \"type\": \"proc\", \"source\": \"proc\"},"
-	"              {\"destination\": \"/dev\", \"type\": \"tmpfs\", \"source\": \"tmpfs\"}],"
-	" \"linux\": {\"namespaces\": [{\"type\": \"pid\"}, {\"type\": \"mount\"}, {\"type\": \"ipc\"},"
-	"                              {\"type\": \"uts\"}, {\"type\": \"network\"}]}}";
-
 void trial_close(struct trial *trial)
 {
 	if (trial->container.dir >= 0)
@@ -28,41 +19,29 @@ void trial_close(struct trial *trial)
 		remove_tree_at(AT_FDCWD, trial->folder);
 }
 
-static void add_host_programs(struct arena *arena, struct oci_config *config)
+static struct oci_config *make_config(struct arena *arena, string_list command)
 {
-	static const char *const folders[] = {"/usr", "/bin", "/lib", "/lib64"};
+	static const enum oci_namespace_type namespaces[] = {
+		NAMESPACE_PID, NAMESPACE_MOUNT, NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_NETWORK};
+	static const char *const programs[] = {"/usr", "/bin", "/lib", "/lib64"};
+	struct oci_config *config = arena_new(arena, struct oci_config);
 
-	for_each_in_array(folder, folders) {
-		if (access(*folder, F_OK) < 0)
-			continue;
-		struct oci_mount *mount = array_push(arena, &config->mounts);
-		*mount = (struct oci_mount){
-			.destination = *folder, .type = "bind", .source = *folder};
-		*array_push(arena, &mount->options) = "rbind";
-		*array_push(arena, &mount->options) = "ro";
-	}
-}
-
-static int make_config(struct arena *arena, string_list command, struct oci_config *config,
-		       struct error *err)
-{
-	struct json *root;
-	int result = json_parse(arena, "the trial's config", config_text, strlen(config_text),
-				&root, err);
-
-	result = result ?: config_from_json(arena, "the trial's config", root, config, err);
-	if (result < 0)
-		return result;
+	*config =
+		(struct oci_config){OCI_VERSION, arena_new(arena, struct oci_process), {"rootfs"}};
 	config->process->args = command;
-	add_host_programs(arena, config);
-	if (!caller_is_host_root()) {
-		*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
-		*array_push(arena, &config->os.uid_mappings) =
-			(struct oci_id_mapping){0, geteuid(), 1};
-		*array_push(arena, &config->os.gid_mappings) =
-			(struct oci_id_mapping){0, getegid(), 1};
-	}
-	return 0;
+	config->process->env = split_words(arena, "PATH=/usr/bin:/bin");
+	config->process->cwd = "/";
+	*array_push(arena, &config->mounts) = (struct oci_mount){"/proc", "proc", "proc"};
+	*array_push(arena, &config->mounts) = (struct oci_mount){"/dev", "tmpfs", "tmpfs"};
+	for_each_in_array(path, programs)
+		if (access(*path, F_OK) == 0)
+			*array_push(arena, &config->mounts) = (struct oci_mount){
+				*path, "bind", *path, split_words(arena, "rbind ro")};
+	for_each_in_array(type, namespaces)
+		array_push(arena, &config->os.namespaces)->type = *type;
+	if (!caller_is_host_root())
+		config_map_user(arena, config, 0, geteuid(), getegid());
+	return config;
 }
 
 static int start(const struct invocation *call, enum profile_isolation isolation,
@@ -79,21 +58,19 @@ static int start(const struct invocation *call, enum profile_isolation isolation
 		.root = arena_printf(arena, "%s/state", trial->folder),
 		.id = arena_printf(arena, "doctor-%d", getpid()),
 		.bundle = trial->folder,
-		.config = arena_new(arena, struct oci_config),
+		.config = make_config(arena, command),
 		.profile = arena_new(arena, struct profile),
 		.rootless = call->global->rootless,
 		.systemd_cgroup = call->global->systemd_cgroup,
 	};
 	const struct launch_io io = {.streams = {null, null, null}, .dies_with_parent = true};
-	int result = make_config(arena, command, request.config, err);
 	*request.profile = *profile_built_in("untrusted");
 	request.profile->isolation = isolation;
-	result = result ?: container_prepare(arena, &request, prepared, err);
-	result = result
-			 ?: container_create(arena, prepared, &io, &trial->container, &trial->init,
-					     err);
-	result = result ?: container_start(&trial->container, err);
-	return result ?: container_lock(&trial->container, LOCK_EXCLUSIVE, err);
+	if (container_prepare(arena, &request, prepared, err) < 0 ||
+	    container_create(arena, prepared, &io, &trial->container, &trial->init, err) < 0 ||
+	    container_start(&trial->container, err) < 0)
+		return err->code;
+	return container_lock(&trial->container, LOCK_EXCLUSIVE, err);
 }
 
 int trial_start(const struct invocation *call, struct trial *trial, struct error *err)
