@@ -1,7 +1,5 @@
 #include <dlfcn.h>
 #include <linux/seccomp.h>
-#include <sched.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
@@ -13,7 +11,6 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/lifecycle/pause.h"
 #include "runtime/linux/privilege.h"
-#include "spec/profile.h"
 
 struct doctor_options {
 	bool json;

@@ -1,14 +1,11 @@
 /* runcage: reads the global options, finds the command and turns its result into an exit status. */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/state/container.h"
 
 struct main_options {
 	struct global_options global;

@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "spec/mount_options.h"

@@ -1,13 +1,11 @@
 #include "cli/output.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #define COLUMN_GAP 3
 

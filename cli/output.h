@@ -1,7 +1,6 @@
 /* What commands print: results on standard output, messages on standard error and --log. */
 #pragma once
 
-#include "base/json.h"
 #include "runtime/linux/cgroup/stats.h"
 
 /* `path` may be NULL. `format` is "text", "json" or NULL. */

@@ -3,16 +3,12 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/program.h"
-#include "cli/command.h"
 #include "cli/output.h"
 #include "cli/session.h"
 #include "runtime/checkpoint/criu.h"
-#include "runtime/tiers/tiers.h"
 #include "spec/mount_options.h"
 
 #define CLEAR_LINE "\r\033[K"

@@ -2,7 +2,6 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"

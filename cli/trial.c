@@ -1,7 +1,5 @@
 #include "cli/trial.h"
 
-#include <sys/stat.h>
-
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/linux/privilege.h"

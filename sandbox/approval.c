@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/program.h"
 #include "sandbox/root/programs.h"
 #include "sandbox/workspace/workspace.h"

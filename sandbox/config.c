@@ -3,7 +3,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "runtime/linux/privilege.h"
 #include "sandbox/root/programs.h"
 

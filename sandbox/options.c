@@ -1,9 +1,7 @@
 #include "sandbox/options.h"
 
 #include "base/number.h"
-#include "base/path.h"
 #include "runtime/monitor/audit/writable.h"
-#include "runtime/tiers/tiers.h"
 #include "sandbox/approval.h"
 #include "spec/limit.h"
 

@@ -1,7 +1,6 @@
 /* The names of the capabilities. */
 
 #include <linux/capability.h>
-#include <stddef.h>
 #include <strings.h>
 
 #include "spec/config.h"

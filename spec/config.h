@@ -4,9 +4,6 @@
  */
 #pragma once
 
-#include <stdint.h>
-
-#include "base/schema.h"
 #include "base/text.h"
 #include "spec/resources.h"
 

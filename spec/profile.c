@@ -4,8 +4,6 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/path.h"
-#include "spec/config.h"
 #include "spec/egress_rules.h"
 #include "spec/host_facts.h"
 

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "spec/profile.h"
 
 string_list profile_folders(void)

@@ -1,7 +1,6 @@
 /* Annotations may come from the image, so they can lower a limit and do nothing else. */
 #include <inttypes.h>
 
-#include "spec/limit.h"
 #include "spec/tightener.h"
 
 static const char *annotation_field(struct tightener *t, const char *key)

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "base/path.h"
-#include "spec/limit.h"
-#include "spec/mount_options.h"
 #include "spec/tightener.h"
 
 /* Where Buildah, and so `podman build`, puts the root of a RUN step. Nothing else tells of one. */

@@ -2,9 +2,6 @@
 #include <inttypes.h>
 
 #include "base/number.h"
-#include "base/path.h"
-#include "spec/limit.h"
-#include "spec/mount_options.h"
 #include "spec/tightener.h"
 
 #define SHARED "shared rshared"

@@ -1,5 +1,4 @@
 /* The namespaces, and the fields that reach past them to the host. */
-#include "spec/config.h"
 #include "spec/tightener.h"
 
 static const char *namespace_field(struct tightener *t, enum oci_namespace_type type)

@@ -3,8 +3,6 @@
 #include <linux/capability.h>
 #include <sys/param.h>
 
-#include "spec/config.h"
-#include "spec/limit.h"
 #include "spec/tightener.h"
 
 #define BIT(capability) (1ULL << (capability))

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "spec/limit.h"
 #include "spec/tightener.h"
 
 #define DEFAULT_PERIOD 100000

@@ -1,6 +1,4 @@
 /* What comes from the host's own tree: the root file system and the bind mounts. */
-#include "base/path.h"
-#include "spec/mount_options.h"
 #include "spec/tightener.h"
 
 static void refuse_path(struct tightener *t, const char *field, const char *asked,

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "base/process.h"
-#include "runtime/launch/channel.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/network.h"
 #include "runtime/linux/self_exe.h"

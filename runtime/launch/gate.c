@@ -1,7 +1,6 @@
 #include "runtime/launch/gate.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"

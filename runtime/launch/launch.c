@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "runtime/launch/channel.h"
 #include "runtime/launch/parent.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/procfs.h"

@@ -2,11 +2,8 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
-#include "base/file.h"
 #include "base/process.h"
-#include "runtime/launch/channel.h"
 #include "runtime/linux/id_maps.h"
 #include "runtime/linux/network.h"
 

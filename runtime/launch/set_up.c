@@ -1,10 +1,8 @@
 /* The steps of an init and of an `exec`, in order, while they still have their privileges. */
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "hooks/run.h"
-#include "runtime/launch/channel.h"
 #include "runtime/launch/child.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"

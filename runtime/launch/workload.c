@@ -2,13 +2,11 @@
 #include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "hooks/run.h"
-#include "runtime/launch/channel.h"
 #include "runtime/launch/child.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"

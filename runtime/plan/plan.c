@@ -1,7 +1,6 @@
 #include "runtime/plan/plan.h"
 
 #include <linux/capability.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "base/number.h"

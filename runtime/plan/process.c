@@ -4,7 +4,6 @@
 #include "base/number.h"
 #include "runtime/plan/names.h"
 #include "runtime/plan/plan.h"
-#include "spec/config.h"
 
 /* The specification wants a warning, not an error, for a capability that cannot be given. */
 static uint64_t capability_mask(struct arena *arena, const string_list *names, uint64_t grantable,

@@ -1,7 +1,5 @@
 #include "runtime/tiers/tiers.h"
 
-#include "base/buffer.h"
-
 const struct tier *const tiers[] = {
 	[ISOLATION_NAMESPACES] = &namespaces_tier,
 	[ISOLATION_GVISOR] = &gvisor_tier,

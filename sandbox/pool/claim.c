@@ -1,6 +1,5 @@
 #include "base/file.h"
 #include "runtime/lifecycle/pause.h"
-#include "sandbox/pool/folders.h"
 #include "sandbox/pool/member.h"
 #include "sandbox/session/clone.h"
 

@@ -1,11 +1,9 @@
 #include "sandbox/pool/image.h"
 
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "base/program.h"
 #include "runtime/checkpoint/criu.h"
 

@@ -3,13 +3,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/monitor/monitor.h"
-#include "sandbox/pool/folders.h"
 #include "sandbox/pool/image.h"
 
 /* In a member's folder: how many processes it had when it was frozen. */

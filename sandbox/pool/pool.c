@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/linux/privilege.h"
-#include "sandbox/pool/folders.h"
 #include "sandbox/pool/image.h"
 #include "sandbox/pool/member.h"
 

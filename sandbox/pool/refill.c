@@ -5,7 +5,6 @@
 
 #include "base/detach.h"
 #include "base/file.h"
-#include "sandbox/pool/folders.h"
 #include "sandbox/pool/member.h"
 
 /* In the store: held by the one process that fills, and by the one that is next. */

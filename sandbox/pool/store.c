@@ -2,13 +2,10 @@
 
 #include <inttypes.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/linux/privilege.h"
-#include "sandbox/pool/folders.h"
 
 #define DISK_STORES "/var/lib/runcage/pools"
 

@@ -8,7 +8,6 @@
 #include "base/string_set.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/tiers/tiers.h"
-#include "sandbox/root/programs.h"
 
 #define NOBODY 65534
 #define PROCESSORS "/sys/devices/system/cpu"

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "base/path.h"
 
 static string_list callers_folders(struct arena *arena)

@@ -5,7 +5,6 @@
 #include <sys/file.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "runtime/state/container.h"
 #include "sandbox/pool/folders.h"
 #include "sandbox/root/layout.h"

@@ -6,13 +6,11 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/number.h"
 #include "base/process.h"
-#include "runtime/launch/channel.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/tiers/gvisor/gvisor.h"
 

@@ -1,6 +1,5 @@
 /* runsc is given only paths that runcage has mounted, so no link in the image can mislead it. */
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/file.h"

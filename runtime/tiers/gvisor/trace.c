@@ -1,11 +1,9 @@
 /* Learns from gVisor's trace how often its guest was refused a new task, which nothing counts. */
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/socket.h"
 #include "runtime/tiers/gvisor/gvisor.h"
 
 #define TRACE_SIZE (1 << 20)
