@@ -19,25 +19,17 @@ bin_PROGRAMS += containerd-shim-runcage-v2
 containerd_shim_runcage_v2_LDADD = libruncage.a $(library_libs)
 nodist_containerd_shim_runcage_v2_SOURCES = $(shim_generated)
 containerd_shim_runcage_v2_SOURCES = \
-	%D%/bootstrap.c \
-	%D%/commands.c \
-	%D%/commands.h \
 	%D%/copier.c \
 	%D%/copier.h \
 	%D%/daemon.c \
 	%D%/daemon.h \
 	%D%/events.c \
 	%D%/events.h \
-	%D%/heap.c \
-	%D%/heap.h \
 	%D%/idle.c \
 	%D%/idle.h \
-	%D%/layers.c \
-	%D%/layers.h \
 	%D%/link.c \
 	%D%/link.h \
 	%D%/logger.c \
-	%D%/logger.h \
 	%D%/main.c \
 	%D%/make.c \
 	%D%/message.c \
@@ -51,28 +43,21 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/methods/pause.c \
 	%D%/metrics.c \
 	%D%/oom.c \
-	%D%/oom.h \
-	%D%/options.c \
-	%D%/options.h \
 	%D%/process.c \
 	%D%/process.h \
 	%D%/rootfs.c \
-	%D%/rootfs.h \
 	%D%/server.c \
 	%D%/server.h \
 	%D%/service.c \
 	%D%/service.h \
 	%D%/sleeper.c \
-	%D%/sleeper.h \
 	%D%/store.c \
 	%D%/store.h \
 	%D%/streams.c \
 	%D%/streams.h \
 	%D%/task.c \
 	%D%/task.h \
-	%D%/termination.c \
-	%D%/worker.c \
-	%D%/worker.h
+	%D%/worker.c
 
 # BUILT_SOURCES alone does not cover a make of only this program.
 $(containerd_shim_runcage_v2_OBJECTS): | $(shim_generated)

@@ -1,5 +1,6 @@
 #include "shim/daemon.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -14,10 +15,13 @@
 #define FIRST_RPC_MS 60000
 /* At the end, how long it waits for a reader, or for containerd, that takes nothing. */
 #define LINGER_MS 10000
+#define TRIM_DELAY_MS 500
 /* The kernel's headers name it from 5.16 on. */
 #ifndef PR_SCHED_CORE_SCOPE_THREAD_GROUP
 #define PR_SCHED_CORE_SCOPE_THREAD_GROUP 1
 #endif
+
+struct shim shim;
 
 /* One write that cannot block: when containerd does not read its log, lines are dropped. */
 static void log_warning(const char *message)
@@ -40,14 +44,6 @@ static int detach(int listener, struct error *err)
 	return result < 0 ? fail(err, result, "detach from containerd") : 0;
 }
 
-/* Keeps other pods off the sibling threads of a core. The containers inherit the cookie. */
-static void claim_whole_cores(void)
-{
-	if (!text_is_empty(getenv("SCHED_CORE")) &&
-	    prctl(PR_SCHED_CORE, PR_SCHED_CORE_CREATE, 0, PR_SCHED_CORE_SCOPE_THREAD_GROUP, 0) < 0)
-		warning("core scheduling is not available: %s", strerror(errno));
-}
-
 static void reap_children(void *context)
 {
 	const struct watch *signals = context;
@@ -62,21 +58,6 @@ static void reap_children(void *context)
 	}
 }
 
-static int watch_children(struct watch *signals, struct error *err)
-{
-	sigset_t children;
-
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &children, NULL);
-	*signals = (struct watch){signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC),
-				  reap_children, signals};
-	if (signals->fd < 0)
-		return fail(err, -errno, "watch for the exits of children");
-	watch_for(signals, POLLIN);
-	return 0;
-}
-
 /* Also ends a shim that containerd has started and then forgotten, as when it crashed. */
 static void serve(void)
 {
@@ -84,9 +65,10 @@ static void serve(void)
 	struct timer first_rpc = {loop_raise_flag, &is_forgotten};
 
 	timer_set(&first_rpc, FIRST_RPC_MS);
-	while (tasks_exist() || !(service_is_shut_down() || server_is_deserted() || is_forgotten)) {
+	while (!LIST_EMPTY(&tasks) ||
+	       !(shim.is_shut_down || server_is_deserted() || is_forgotten)) {
 		loop_turn();
-		if (tasks_exist())
+		if (!LIST_EMPTY(&tasks))
 			timer_stop(&first_rpc);
 	}
 	timer_stop(&first_rpc);
@@ -107,19 +89,52 @@ static void linger(void)
 	timer_stop(&patience);
 }
 
-int daemon_run(const struct daemon_setup *setup, struct error *err)
+static void trim(void *unused)
 {
-	static struct watch signals;
+	(void)unused;
+	malloc_trim(0);
+}
 
-	if (detach(setup->listener, err) < 0 || watch_children(&signals, err) < 0)
+void heap_trim_soon(void)
+{
+	static struct timer timer = {trim};
+
+	if (!timer.is_set)
+		timer_set(&timer, TRIM_DELAY_MS);
+}
+
+void daemon_shut_down(void)
+{
+	/* Only once: by the second time, the path may be a new shim's. */
+	if (!shim.is_shut_down)
+		unlink(shim.socket_path);
+	shim.is_shut_down = true;
+	server_stop_listening();
+}
+
+int daemon_run(int listener, struct error *err)
+{
+	static struct watch signals = {-1, reap_children, &signals};
+	sigset_t children;
+
+	if (detach(listener, err) < 0)
 		return err->code;
-	claim_whole_cores();
+	sigemptyset(&children);
+	sigaddset(&children, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &children, NULL);
+	signals.fd = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (signals.fd < 0)
+		return fail(err, -errno, "watch for the exits of children");
+	watch_for(&signals, POLLIN);
+
+	/* Keeps other pods off the sibling threads of a core. The containers inherit the cookie. */
+	if (!text_is_empty(getenv("SCHED_CORE")) &&
+	    prctl(PR_SCHED_CORE, PR_SCHED_CORE_CREATE, 0, PR_SCHED_CORE_SCOPE_THREAD_GROUP, 0) < 0)
+		warning("core scheduling is not available: %s", strerror(errno));
 	workers_prepare();
-	events_start(setup->events_address, setup->namespace);
-	service_start(setup->namespace, setup->socket_path);
-	server_start(setup->listener, service_handle, tasks_drop_abandoned);
+	server_start(listener, service_handle, tasks_drop_abandoned);
 	serve();
-	service_shut_down();
+	daemon_shut_down();
 	linger();
 	return 0;
 }

@@ -6,28 +6,12 @@
 
 #include "base/socket.h"
 #include "base/text.h"
-#include "shim/heap.h"
+#include "shim/daemon.h"
 #include "shim/link.h"
 
 #define MAX_PENDING 4096
 #define FIRST_RETRY_MS 50
 #define LONGEST_RETRY_MS 2000
-
-static const struct {
-	const char *topic;
-	const char *type;
-} kinds[] = {
-	[EVENT_CREATE] = {"/tasks/create", "containerd.events.TaskCreate"},
-	[EVENT_START] = {"/tasks/start", "containerd.events.TaskStart"},
-	[EVENT_EXEC_ADDED] = {"/tasks/exec-added", "containerd.events.TaskExecAdded"},
-	[EVENT_EXEC_STARTED] = {"/tasks/exec-started", "containerd.events.TaskExecStarted"},
-	[EVENT_PAUSED] = {"/tasks/paused", "containerd.events.TaskPaused"},
-	[EVENT_RESUMED] = {"/tasks/resumed", "containerd.events.TaskResumed"},
-	[EVENT_CHECKPOINTED] = {"/tasks/checkpointed", "containerd.events.TaskCheckpointed"},
-	[EVENT_OOM] = {"/tasks/oom", "containerd.events.TaskOOM"},
-	[EVENT_EXIT] = {"/tasks/exit", "containerd.events.TaskExit"},
-	[EVENT_DELETE] = {"/tasks/delete", "containerd.events.TaskDelete"},
-};
 
 struct pending {
 	STAILQ_ENTRY(pending) entry;
@@ -35,9 +19,11 @@ struct pending {
 	uint8_t request[];
 };
 
+static void send_next(void *unused);
+static void acknowledge(void *context, const struct ttrpc_frame *frame);
+static void lose_containerd(void *unused);
+
 static struct {
-	const char *address;
-	const char *namespace;
 	STAILQ_HEAD(, pending) queue;
 	size_t count;
 	struct link link;
@@ -46,7 +32,12 @@ static struct {
 	bool awaits_reply;
 	struct timer retry;
 	int64_t retry_ms;
-} events;
+} events = {
+	.queue = STAILQ_HEAD_INITIALIZER(events.queue),
+	.link = {acknowledge, lose_containerd, .socket.fd = -1},
+	.stream = 1,
+	.retry = {send_next},
+};
 
 static void retry_later(void)
 {
@@ -62,7 +53,9 @@ static void send_next(void *unused)
 	if (!next || events.awaits_reply || events.retry.is_set)
 		return;
 	if (events.link.socket.fd < 0) {
-		int socket = unix_connect(events.address, SOCK_STREAM | SOCK_NONBLOCK);
+		const char *path =
+			text_after(shim.events_address, "unix://") ?: shim.events_address;
+		int socket = unix_connect(path, SOCK_STREAM | SOCK_NONBLOCK);
 		if (socket < 0) {
 			retry_later();
 			return;
@@ -105,47 +98,31 @@ static void lose_containerd(void *unused)
 		retry_later();
 }
 
-void events_start(const char *address, const char *namespace)
-{
-	events.address = text_after(address, "unix://") ?: address;
-	events.namespace = namespace;
-	STAILQ_INIT(&events.queue);
-	events.link = (struct link){acknowledge, lose_containerd, .socket.fd = -1};
-	events.stream = 1;
-	events.retry = (struct timer){send_next};
-}
-
-static ProtobufCBinaryData pack_request(struct arena *arena, enum event_kind kind,
-					const ProtobufCMessage *event)
+void events_publish(const char *topic, const char *type, const ProtobufCMessage *event)
 {
 	Wire__ForwardRequest forward = WIRE__FORWARD_REQUEST__INIT;
 	Wire__Envelope envelope = WIRE__ENVELOPE__INIT;
-	Wire__Request request = WIRE__REQUEST__INIT;
+	Wire__Request call = WIRE__REQUEST__INIT;
 	Wire__Timestamp now = wire_time_now();
-
-	envelope.time = &now;
-	envelope.space = wire_text(events.namespace);
-	envelope.topic = wire_text(kinds[kind].topic);
-	envelope.event = any_new(arena, kinds[kind].type, event);
-	forward.envelope = &envelope;
-	request.service = "containerd.services.events.ttrpc.v1.Events";
-	request.method = "Forward";
-	request.payload = message_pack(arena, &forward.base);
-	return message_pack(arena, &request.base);
-}
-
-void events_publish(enum event_kind kind, const ProtobufCMessage *event)
-{
 	auto_arena struct arena arena = {};
 
-	if (text_is_empty(events.address))
+	if (text_is_empty(shim.events_address))
 		return;
 	if (events.count >= MAX_PENDING) {
-		warning("dropped the event %s: containerd has not taken the last %d",
-			kinds[kind].topic, MAX_PENDING);
+		warning("dropped the event /tasks/%s: containerd has not taken the last %d", topic,
+			MAX_PENDING);
 		return;
 	}
-	ProtobufCBinaryData request = pack_request(&arena, kind, event);
+	envelope.time = &now;
+	envelope.space = wire_text(shim.namespace);
+	envelope.topic = arena_printf(&arena, "/tasks/%s", topic);
+	envelope.event = any_new(&arena, arena_printf(&arena, "containerd.events.%s", type), event);
+	forward.envelope = &envelope;
+	call.service = "containerd.services.events.ttrpc.v1.Events";
+	call.method = "Forward";
+	call.payload = message_pack(&arena, &forward.base);
+
+	ProtobufCBinaryData request = message_pack(&arena, &call.base);
 	struct pending *pending = malloc(sizeof(*pending) + request.len);
 	if (!pending)
 		abort();
@@ -156,12 +133,12 @@ void events_publish(enum event_kind kind, const ProtobufCMessage *event)
 	send_next(NULL);
 }
 
-void events_publish_about(enum event_kind kind, const char *id)
+void events_publish_about(const char *topic, const char *type, const char *id)
 {
 	Wire__TaskEvent event = WIRE__TASK_EVENT__INIT;
 
 	event.id = wire_text(id);
-	events_publish(kind, &event.base);
+	events_publish(topic, type, &event.base);
 }
 
 bool events_are_pending(void)

@@ -6,7 +6,6 @@
 #include "base/number.h"
 #include "runtime/lifecycle/pause.h"
 #include "shim/service.h"
-#include "shim/sleeper.h"
 
 /* Idle is under 1% of one CPU, over the whole period. */
 #define IDLE_NS_IN_A_MS 10000
@@ -72,21 +71,18 @@ void idle_note_awake(struct task *task)
 	idle_note_use(task);
 }
 
-static int doze(const struct order *order, struct arena *arena, struct outcome *outcome,
-		struct error *err)
+static int doze(struct work *work, struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
+	struct container *container = &work->container;
 
-	if (task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
-		return err->code;
-	if (container_status(&container) != STATUS_RUNNING)
+	if (container_status(container) != STATUS_RUNNING)
 		return 0;
-	int result = sleeper_must_stay_awake(arena, &container.record.cgroup, err);
+	int result = sleeper_must_stay_awake(work->arena, &container->record.cgroup, err);
 	if (result != 0)
 		return MIN(result, 0);
-	outcome->ignores_termination = sleeper_ignores(container.record.init.pid, SIGTERM);
-	outcome->has_hibernated = true;
-	return container_pause(&container, PAUSE_BY_HIBERNATING, NULL, err);
+	work->outcome.ignores_termination = sleeper_ignores(container->record.init.pid, SIGTERM);
+	work->outcome.has_hibernated = true;
+	return container_pause(container, PAUSE_BY_HIBERNATING, NULL, err);
 }
 
 static void dozed(const struct order *order, struct outcome *outcome)
@@ -124,7 +120,7 @@ static bool has_running_exec(const struct task *task)
 
 static void look(struct task *task)
 {
-	static const struct task_job job = {doze, dozed, .uses_criu = true};
+	static const struct task_job job = {doze, dozed, .locks = true, .uses_criu = true};
 	struct idle *idle = &task->idle;
 	optional_u64 cpu_ns = read_cpu_time(task);
 	uint64_t period_ms = idle->period_ms << idle->failures;
@@ -146,8 +142,8 @@ static void look(struct task *task)
 
 static void on_timer(void *context)
 {
-	static const struct task_job wake_job = {
-		.change = task_resume, .done = woken, .uses_criu = true};
+	static const struct task_job wake_job = {task_resume, woken, .locks = true,
+						 .uses_criu = true};
 	struct task *task = context;
 	struct idle *idle = &task->idle;
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "runtime/linux/cgroup/cgroup.h"
 #include "spec/profile.h"
 
 #define IDLE_ANNOTATION "org.runcage.idle-pause"
@@ -39,3 +40,13 @@ void idle_stay_awake(struct task *task);
 void idle_note_use(struct task *task);
 /* The container does not doze any more: it is awake, or has been paused on purpose. */
 void idle_note_awake(struct task *task);
+
+/*
+ * Nothing would wake it for these: work that only waits for a CPU or a disk, and a socket that
+ * others can send to, which is any of the network's or a Unix socket with a name. Returns 1 if it
+ * has one of them, 0 if not, or a negative errno.
+ */
+int sleeper_must_stay_awake(struct arena *arena, const struct cgroup *cgroup, struct error *err);
+
+/* Whether a signal would do nothing to this init of a PID namespace. In doubt, false. */
+bool sleeper_ignores(pid_t init, int signal);

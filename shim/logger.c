@@ -1,5 +1,4 @@
-#include "shim/logger.h"
-
+/* A logger is a program that reads a process's output. Both calls need a worker. */
 #include <signal.h>
 
 #include "base/cleanup.h"
@@ -8,6 +7,8 @@
 #include "base/process.h"
 #include "base/program.h"
 #include "base/socket.h"
+#include "shim/daemon.h"
+#include "shim/streams.h"
 
 #define READY_MS 30000
 #define FINISH_MS 2000
@@ -37,11 +38,11 @@ static int await_logger(const struct uri *uri, int ready, struct error *err)
 	return 0;
 }
 
-int logger_start(struct arena *arena, const struct uri *uri, const char *namespace, const char *id,
-		 int sinks[2], struct error *err)
+int logger_start(struct arena *arena, const struct uri *uri, const char *id,
+		 struct handles *handles, struct error *err)
 {
 	char *envp[] = {arena_printf(arena, "CONTAINER_ID=%s", id),
-			arena_printf(arena, "CONTAINER_NAMESPACE=%s", namespace), NULL};
+			arena_printf(arena, "CONTAINER_NAMESPACE=%s", shim.namespace), NULL};
 	auto_fd_list struct fd_list given = {}, kept = {};
 	string_list args = {};
 
@@ -66,9 +67,10 @@ int logger_start(struct arena *arena, const struct uri *uri, const char *namespa
 		process_signal(pidfd, SIGKILL);
 		return err->code;
 	}
-	sinks[0] = take_fd(&kept.fds[OUTPUT]);
-	sinks[1] = take_fd(&kept.fds[ERRORS]);
-	return take_fd(&pidfd);
+	handles->streams[STDOUT_FILENO].sink = take_fd(&kept.fds[OUTPUT]);
+	handles->streams[STDERR_FILENO].sink = take_fd(&kept.fds[ERRORS]);
+	handles->logger = take_fd(&pidfd);
+	return 0;
 }
 
 void logger_end(int pidfd)

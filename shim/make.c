@@ -3,17 +3,66 @@
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/state/notice.h"
-#include "shim/options.h"
 #include "shim/store.h"
 #include "shim/task.h"
 
+/*
+ * Of the fields that the message leaves out, containerd acts on CriuImagePath and the task API's
+ * itself. IoUid and IoGid are for the pipes, which go to the process's user in any case.
+ */
+static void warn_of_idle_options(const Wire__RuncOptions *runc)
+{
+	const struct {
+		const char *name;
+		const char *value;
+		const char *instead;
+	} idle[] = {
+		{"BinaryName", runc->binary_name,
+		 "the shim runs no other runtime, and only ConfigPath picks a profile"},
+		{"Root", runc->root, "the state is in " DEFAULT_STATE_ROOT},
+		{"ShimCgroup", runc->shim_cgroup, "the shim stays in containerd's cgroup"},
+		{"CriuPath", runc->criu_path, "criu is looked for in containerd's PATH"},
+	};
+
+	for_each_in_array(option, idle)
+		if (*option->value)
+			warning("the runtime's option %s (%.200s) has no effect: %s", option->name,
+				option->value, option->instead);
+}
+
+/*
+ * containerd sends either runc's options or a ConfigPath, which is a profile's name or file. Any
+ * other type is refused, since that might have named a profile.
+ */
+static int read_options(struct arena *arena, const Wire__Any *any, const char **profile,
+			const Wire__RuncOptions **runc, struct error *err)
+{
+	*profile = NULL;
+	*runc = message_new(arena, &wire__runc_options__descriptor);
+	if (!any || any->value.len == 0)
+		return 0;
+
+	const Wire__RuntimeOptions *generic = any_unpack(arena, any, "runtimeoptions.v1.Options",
+							 &wire__runtime_options__descriptor);
+	if (generic) {
+		*profile = text_or_null(generic->config_path);
+		if (!*profile && generic->config_body.len > 0)
+			warning("the runtime's options have no ConfigPath, and no other has an effect");
+		return 0;
+	}
+	*runc = any_unpack(arena, any, "containerd.runc.v1.Options",
+			   &wire__runc_options__descriptor);
+	if (!*runc)
+		return refuse(err, "the runtime's options, of type %s, cannot be read",
+			      any->type_url);
+	warn_of_idle_options(*runc);
+	return 0;
+}
+
 struct making {
-	struct arena *arena;
-	const struct task *task;
-	struct runtime_options options;
-	struct create_request request;
+	const char *profile;
+	const Wire__RuncOptions *options;
 	struct launch_io io;
-	struct container container;
 	struct launched_process init;
 };
 
@@ -25,90 +74,79 @@ static bool names_systemd_scope(const char *path)
 	return colon && !strchr(path, '/') && strchr(colon + 1, ':');
 }
 
-static int read_request(struct making *making, const char *name, struct outcome *outcome,
-			struct error *err)
+static int make_as(struct work *work, struct making *making, const char *name, struct error *err)
 {
-	struct arena *arena = making->arena;
-	const char *bundle = making->task->request->bundle;
+	struct arena *arena = work->arena;
+	const Wire__CreateRequest *wanted = work->task->request;
+	const Wire__RuncOptions *options = making->options;
 	struct oci_config *config = arena_new(arena, struct oci_config);
 	struct profile *profile = arena_new(arena, struct profile);
 
-	if (config_from_bundle(arena, bundle, config, err) < 0 ||
-	    profile_load(arena, making->options.profile, profile, err) < 0)
+	if (config_from_bundle(arena, wanted->bundle, config, err) < 0 ||
+	    profile_load(arena, making->profile, profile, err) < 0)
 		return err->code;
 	/* The pod's other containers reach its namespaces through the pid of this one. */
-	if (container_is_pod_holder(making->task->id, config))
+	if (container_is_pod_holder(wanted->id, config))
 		profile->pause = PAUSE_FREEZE;
-	else if (idle_read_period(config, profile, &outcome->idle_ms, err) < 0)
+	else if (idle_read_period(config, profile, &work->outcome.idle_ms, err) < 0)
 		return err->code;
-	outcome->shares_pids = !config_makes_namespace(config, NAMESPACE_PID);
-	making->request = (struct create_request){
+	work->outcome.shares_pids = !config_makes_namespace(config, NAMESPACE_PID);
+	if (store_note_name(arena, wanted->bundle, name, err) < 0)
+		return err->code;
+
+	const struct create_request create = {
 		.root = DEFAULT_STATE_ROOT,
 		.id = name,
-		.bundle = bundle,
+		.bundle = wanted->bundle,
 		.config = config,
 		.profile = profile,
 		.rootless = !caller_is_host_root(),
-		.systemd_cgroup = making->options.systemd_cgroup ||
-				  names_systemd_scope(config->os.cgroups_path),
-		.no_pivot = making->options.no_pivot,
-		.no_new_keyring = making->options.no_new_keyring,
+		.systemd_cgroup =
+			options->systemd_cgroup || names_systemd_scope(config->os.cgroups_path),
+		.no_pivot = options->no_pivot_root,
+		.no_new_keyring = options->no_new_keyring,
 	};
-	return 0;
-}
+	if (!*wanted->checkpoint) {
+		struct prepared_container *prepared = arena_new(arena, struct prepared_container);
 
-static int create(struct making *making, struct error *err)
-{
-	struct prepared_container *prepared = arena_new(making->arena, struct prepared_container);
+		return container_prepare(arena, &create, prepared, err)
+			       ?: container_create(arena, prepared, &making->io, &work->container,
+						   &making->init, err);
+	}
 
-	return container_prepare(making->arena, &making->request, prepared, err)
-		       ?: container_create(making->arena, prepared, &making->io, &making->container,
-					   &making->init, err);
-}
-
-static int restore(struct making *making, struct error *err)
-{
-	struct prepared_restore *prepared = arena_new(making->arena, struct prepared_restore);
-	const struct restore_request request = {
-		.criu.image_path = making->task->request->checkpoint,
-		.criu.work_path = making->options.criu_work_path,
+	struct prepared_restore *prepared = arena_new(arena, struct prepared_restore);
+	const struct restore_request restore = {
+		.criu.image_path = wanted->checkpoint,
+		.criu.work_path = text_or_null(options->criu_work_path),
 		/* Nothing says how the dump was made, and these only permit. */
 		.criu.tcp_established = true,
 		.criu.external_unix_sockets = true,
 		.criu.file_locks = true,
 	};
-
-	if (container_prepare_restore(making->arena, &making->request, &request, prepared, err) < 0)
+	if (container_prepare_restore(arena, &create, &restore, prepared, err) < 0)
 		return err->code;
-	return container_restore(making->arena, prepared, &making->io, &making->container,
-				 &making->init, err);
+	return container_restore(arena, prepared, &making->io, &work->container, &making->init,
+				 err);
 }
 
-static int make_as(struct making *making, const char *name, struct outcome *outcome,
-		   struct error *err)
+int task_make_container(struct work *work, struct error *err)
 {
-	if (read_request(making, name, outcome, err) < 0 ||
-	    store_note_name(making->arena, making->request.bundle, name, err) < 0)
-		return err->code;
-	return *making->task->request->checkpoint ? restore(making, err) : create(making, err);
-}
+	const struct task *task = work->task;
+	struct outcome *outcome = &work->outcome;
+	struct making making = {.init = NO_PROCESS};
 
-int task_make_container(const struct task *task, struct arena *arena, struct outcome *outcome,
-			struct error *err)
-{
-	struct making making = {arena, task, .container = NO_CONTAINER, .init = NO_PROCESS};
-
-	if (runtime_options_read(arena, task->request->options, &making.options, err) < 0 ||
-	    streams_open(arena, &task->init->names, task->namespace, task->id, &making.io,
-			 &outcome->handles, err) < 0)
+	if (read_options(work->arena, task->request->options, &making.profile, &making.options,
+			 err) < 0 ||
+	    streams_open(work->arena, &task->init->names, task->id, &making.io, &outcome->handles,
+			 err) < 0)
 		return err->code;
-	int result = make_as(&making, task->id, outcome, err);
+	int result = make_as(work, &making, task->id, err);
 	if (result == -EEXIST) {
 		outcome->has_second_name = true;
-		result = make_as(&making, store_second_name(arena, task->namespace, task->id),
-				 outcome, err);
+		result = make_as(work, &making, store_second_name(work->arena, task->id), err);
 	}
-	container_close(&making.container);
+	/* After a failure, the removal needs its lock. */
+	container_close(&work->container);
 	outcome->pid = making.init.pid;
 	return result < 0 ? result : streams_connect(&making.init, &outcome->handles, err);
 }

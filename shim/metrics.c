@@ -37,34 +37,6 @@ static Wire__V1Gauge *v1_gauge(struct arena *arena, const struct cgroup_gauge *g
 	return out;
 }
 
-static Wire__V1Memory *v1_memory(struct arena *arena, const struct cgroup_memory_stats *memory)
-{
-	Wire__V1Memory *out = fill_by_name(NEW(v1_memory), &memory->stat);
-
-	out->memory = v1_gauge(arena, &memory->memory);
-	out->with_swap = v1_gauge(arena, &memory->with_swap);
-	out->kernel = v1_gauge(arena, &memory->kernel);
-	out->kernel_tcp = v1_gauge(arena, &memory->kernel_tcp);
-	return out;
-}
-
-static Wire__V1Cpu *v1_cpu(struct arena *arena, const struct cgroup_cpu_stats *cpu)
-{
-	Wire__V1Cpu *out = NEW(v1_cpu);
-
-	out->usage = NEW(v1_cpu_usage);
-	out->usage->total_ns = cpu->usage_ns.value;
-	out->usage->system_ns = cpu->system_ns.value;
-	out->usage->user_ns = cpu->user_ns.value;
-	out->usage->per_cpu_ns = cpu->per_cpu_ns.items;
-	out->usage->n_per_cpu_ns = cpu->per_cpu_ns.count;
-	out->throttling = NEW(v1_throttling);
-	out->throttling->periods = cpu->periods.value;
-	out->throttling->throttled_periods = cpu->throttled_periods.value;
-	out->throttling->throttled_ns = cpu->throttled_ns.value;
-	return out;
-}
-
 static Wire__V1IoEntry *v1_io_entry(struct arena *arena, const struct cgroup_io_stats *device,
 				    const char *direction, uint64_t value)
 {
@@ -77,32 +49,44 @@ static Wire__V1IoEntry *v1_io_entry(struct arena *arena, const struct cgroup_io_
 	return out;
 }
 
-static Wire__V1Io *v1_io(struct arena *arena, const struct cgroup_stats *stats)
-{
-	Wire__V1Io *out = NEW(v1_io);
-	size_t count = 0;
-
-	out->bytes = arena_alloc(arena, 2 * stats->io.count, sizeof(void *));
-	out->operations = arena_alloc(arena, 2 * stats->io.count, sizeof(void *));
-	for_each(device, stats->io) {
-		out->bytes[count] = v1_io_entry(arena, device, "Read", device->read_bytes);
-		out->operations[count++] = v1_io_entry(arena, device, "Read", device->reads);
-		out->bytes[count] = v1_io_entry(arena, device, "Write", device->written_bytes);
-		out->operations[count++] = v1_io_entry(arena, device, "Write", device->writes);
-	}
-	out->n_bytes = out->n_operations = count;
-	return out;
-}
-
 static Wire__Any *v1_metrics(struct arena *arena, const struct cgroup_stats *stats)
 {
 	Wire__V1Metrics *out = NEW(v1_metrics);
 
 	out->pids = pids(arena, &stats->pids);
-	out->cpu = v1_cpu(arena, &stats->cpu);
-	out->memory = v1_memory(arena, &stats->memory);
+
+	Wire__V1Cpu *cpu = out->cpu = NEW(v1_cpu);
+	cpu->usage = NEW(v1_cpu_usage);
+	cpu->usage->total_ns = stats->cpu.usage_ns.value;
+	cpu->usage->system_ns = stats->cpu.system_ns.value;
+	cpu->usage->user_ns = stats->cpu.user_ns.value;
+	cpu->usage->per_cpu_ns = stats->cpu.per_cpu_ns.items;
+	cpu->usage->n_per_cpu_ns = stats->cpu.per_cpu_ns.count;
+	cpu->throttling = NEW(v1_throttling);
+	cpu->throttling->periods = stats->cpu.periods.value;
+	cpu->throttling->throttled_periods = stats->cpu.throttled_periods.value;
+	cpu->throttling->throttled_ns = stats->cpu.throttled_ns.value;
+
+	out->memory = fill_by_name(NEW(v1_memory), &stats->memory.stat);
+	out->memory->memory = v1_gauge(arena, &stats->memory.memory);
+	out->memory->with_swap = v1_gauge(arena, &stats->memory.with_swap);
+	out->memory->kernel = v1_gauge(arena, &stats->memory.kernel);
+	out->memory->kernel_tcp = v1_gauge(arena, &stats->memory.kernel_tcp);
 	out->oom_control = fill_by_name(NEW(v1_oom_control), &stats->memory.events);
-	out->io = v1_io(arena, stats);
+
+	Wire__V1Io *io = out->io = NEW(v1_io);
+	io->bytes = arena_alloc(arena, 2 * stats->io.count, sizeof(void *));
+	io->operations = arena_alloc(arena, 2 * stats->io.count, sizeof(void *));
+	for_each(device, stats->io) {
+		io->bytes[io->n_bytes++] = v1_io_entry(arena, device, "Read", device->read_bytes);
+		io->operations[io->n_operations++] =
+			v1_io_entry(arena, device, "Read", device->reads);
+		io->bytes[io->n_bytes++] =
+			v1_io_entry(arena, device, "Write", device->written_bytes);
+		io->operations[io->n_operations++] =
+			v1_io_entry(arena, device, "Write", device->writes);
+	}
+
 	out->huge_pages = arena_alloc(arena, stats->hugetlb.count, sizeof(void *));
 	for_each(size, stats->hugetlb) {
 		Wire__V1HugePages *pages = out->huge_pages[out->n_huge_pages++] =
@@ -135,42 +119,35 @@ static Wire__V2Pressure *v2_pressure(struct arena *arena, const struct cgroup_pr
 	return pressure->some.set ? out : NULL;
 }
 
-static Wire__V2Cpu *v2_cpu(struct arena *arena, const struct cgroup_stats *stats)
+static Wire__Any *v2_metrics(struct arena *arena, const struct cgroup_stats *stats)
 {
-	Wire__V2Cpu *out = NEW(v2_cpu);
+	Wire__V2Metrics *out = NEW(v2_metrics);
 
-	out->usage_us = stats->cpu.usage_ns.value / NS_IN_US;
-	out->user_us = stats->cpu.user_ns.value / NS_IN_US;
-	out->system_us = stats->cpu.system_ns.value / NS_IN_US;
-	out->periods = stats->cpu.periods.value;
-	out->throttled_periods = stats->cpu.throttled_periods.value;
-	out->throttled_us = stats->cpu.throttled_ns.value / NS_IN_US;
-	out->pressure = v2_pressure(arena, &stats->cpu_pressure);
-	return out;
-}
+	out->pids = pids(arena, &stats->pids);
 
-static Wire__V2Memory *v2_memory(struct arena *arena, const struct cgroup_stats *stats)
-{
-	const struct cgroup_memory_stats *memory = &stats->memory;
-	Wire__V2Memory *out = fill_by_name(NEW(v2_memory), &memory->stat);
+	Wire__V2Cpu *cpu = out->cpu = NEW(v2_cpu);
+	cpu->usage_us = stats->cpu.usage_ns.value / NS_IN_US;
+	cpu->user_us = stats->cpu.user_ns.value / NS_IN_US;
+	cpu->system_us = stats->cpu.system_ns.value / NS_IN_US;
+	cpu->periods = stats->cpu.periods.value;
+	cpu->throttled_periods = stats->cpu.throttled_periods.value;
+	cpu->throttled_us = stats->cpu.throttled_ns.value / NS_IN_US;
+	cpu->pressure = v2_pressure(arena, &stats->cpu_pressure);
 
-	out->usage = memory->memory.usage.value;
-	out->usage_limit = memory->memory.limit.value;
-	out->max_usage = memory->memory.peak.value;
-	out->swap_usage = memory->swap.usage.value;
-	out->swap_limit = memory->swap.limit.value;
-	out->swap_max_usage = memory->swap.peak.value;
-	out->pressure = v2_pressure(arena, &stats->memory_pressure);
-	return out;
-}
+	Wire__V2Memory *memory = out->memory = fill_by_name(NEW(v2_memory), &stats->memory.stat);
+	memory->usage = stats->memory.memory.usage.value;
+	memory->usage_limit = stats->memory.memory.limit.value;
+	memory->max_usage = stats->memory.memory.peak.value;
+	memory->swap_usage = stats->memory.swap.usage.value;
+	memory->swap_limit = stats->memory.swap.limit.value;
+	memory->swap_max_usage = stats->memory.swap.peak.value;
+	memory->pressure = v2_pressure(arena, &stats->memory_pressure);
+	out->memory_events = fill_by_name(NEW(v2_memory_events), &stats->memory.events);
 
-static Wire__V2Io *v2_io(struct arena *arena, const struct cgroup_stats *stats)
-{
-	Wire__V2Io *out = NEW(v2_io);
-
-	out->devices = arena_alloc(arena, stats->io.count, sizeof(void *));
+	Wire__V2Io *io = out->io = NEW(v2_io);
+	io->devices = arena_alloc(arena, stats->io.count, sizeof(void *));
 	for_each(device, stats->io) {
-		Wire__V2IoEntry *entry = out->devices[out->n_devices++] = NEW(v2_io_entry);
+		Wire__V2IoEntry *entry = io->devices[io->n_devices++] = NEW(v2_io_entry);
 		entry->major = device->major;
 		entry->minor = device->minor;
 		entry->read_bytes = device->read_bytes;
@@ -178,19 +155,8 @@ static Wire__V2Io *v2_io(struct arena *arena, const struct cgroup_stats *stats)
 		entry->reads = device->reads;
 		entry->writes = device->writes;
 	}
-	out->pressure = v2_pressure(arena, &stats->io_pressure);
-	return out;
-}
+	io->pressure = v2_pressure(arena, &stats->io_pressure);
 
-static Wire__Any *v2_metrics(struct arena *arena, const struct cgroup_stats *stats)
-{
-	Wire__V2Metrics *out = NEW(v2_metrics);
-
-	out->pids = pids(arena, &stats->pids);
-	out->cpu = v2_cpu(arena, stats);
-	out->memory = v2_memory(arena, stats);
-	out->memory_events = fill_by_name(NEW(v2_memory_events), &stats->memory.events);
-	out->io = v2_io(arena, stats);
 	out->huge_pages = arena_alloc(arena, stats->hugetlb.count, sizeof(void *));
 	for_each(size, stats->hugetlb) {
 		Wire__V2HugePages *pages = out->huge_pages[out->n_huge_pages++] =

@@ -1,8 +1,33 @@
-#include "shim/oom.h"
+/* Tells containerd, and the kubelet, why a task has ended: above all, for lack of memory. */
+#include <sys/stat.h>
 
+#include "base/cleanup.h"
+#include "base/file.h"
 #include "shim/events.h"
 #include "shim/task.h"
 #include "spec/tightener.h"
+
+/* The kubelet shows what a container leaves in this file as the message of its end. */
+#define TERMINATION_LOG "/dev/termination-log"
+
+/* Only into a file that the workload could have written itself, and has not. */
+void termination_message_leave(struct container *container, const char *message)
+{
+	if (container_read_config(container, &(struct error){}) < 0)
+		return;
+	for_each(mount, container->config->mounts) {
+		struct stat file;
+
+		if (!text_is(mount->destination, TERMINATION_LOG) || !mount->source ||
+		    string_list_has(&mount->options, "ro") || lstat(mount->source, &file) < 0 ||
+		    !S_ISREG(file.st_mode) || !(file.st_mode & S_IWOTH) || file.st_size > 0)
+			continue;
+		auto_close int fd = open_at(AT_FDCWD, mount->source,
+					    O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+		if (fd >= 0)
+			write_all(fd, message, strlen(message));
+	}
+}
 
 /* NULL if the limit is what the engine asked for, at the start or by an update. */
 static const struct change *find_change(struct container *container)
@@ -42,35 +67,30 @@ static void tell_reason(const struct task *task)
 	termination_message_leave(&container, message);
 }
 
-static void on_notice(void *task)
-{
-	oom_check(task);
-}
-
 void oom_start(struct task *task)
 {
-	struct oom_notifier *oom = &task->oom;
 	auto_arena struct arena arena = {};
 	auto_container struct container container = NO_CONTAINER;
 	struct error err;
 
 	if (task_open(task, &arena, UNLOCKED, &container, &err) < 0 ||
-	    cgroup_oom_watch_open(&container.record.cgroup, &oom->source, &err) < 0) {
+	    cgroup_oom_watch_open(&container.record.cgroup, &task->oom, &err) < 0) {
 		if (err.code != -ENOENT)
 			warning("task %s: %s", task->id, err.message);
 		return;
 	}
-	oom->watch = (struct watch){oom->source.fd, on_notice, task};
-	watch_for(&oom->watch, oom->source.events);
+	task->oom_watch = (struct watch){task->oom.fd, oom_check, task};
+	watch_for(&task->oom_watch, task->oom.events);
 }
 
-void oom_check(struct task *task)
+void oom_check(void *context)
 {
-	int result = task->oom.watch.fd < 0 ? 0 : cgroup_oom_watch_read(&task->oom.source);
+	struct task *task = context;
+	int result = task->oom.fd < 0 ? 0 : cgroup_oom_watch_read(&task->oom);
 
 	if (result > 0) {
 		tell_reason(task);
-		events_publish_about(EVENT_OOM, task->id);
+		events_publish_about("oom", "TaskOOM", task->id);
 	} else if (result < 0) {
 		oom_stop(task);
 	}
@@ -78,7 +98,6 @@ void oom_check(struct task *task)
 
 void oom_stop(struct task *task)
 {
-	watch_for(&task->oom.watch, 0);
-	cgroup_oom_watch_close(&task->oom.source);
-	task->oom.watch.fd = -1;
+	watch_for(&task->oom_watch, 0);
+	cgroup_oom_watch_close(&task->oom);
 }

@@ -3,8 +3,8 @@
 #include <sys/ioctl.h>
 
 #include "base/file.h"
+#include "shim/daemon.h"
 #include "shim/events.h"
-#include "shim/heap.h"
 #include "shim/task.h"
 
 struct process *process_new(struct arena *arena, struct task *task, const char *exec_id,
@@ -49,11 +49,9 @@ void process_free(struct process *process)
 	heap_trim_soon();
 }
 
-void process_adopt(struct process *process, struct outcome *outcome)
+void process_adopt(struct process *process, pid_t pid, struct handles *handles)
 {
-	struct handles *handles = &outcome->handles;
-
-	process->pid = outcome->pid;
+	process->pid = pid;
 	process->pidfd = take_fd(&handles->process);
 	process->terminal = take_fd(&handles->terminal);
 	process->logger = take_fd(&handles->logger);
@@ -97,31 +95,27 @@ static void announce_exit(struct process *process)
 	event.exit_status = process->exit_status;
 	event.exited_at = &process->exited_at;
 	if (process->pid > 0 || process_is_init(process))
-		events_publish(EVENT_EXIT, &event.base);
+		events_publish("exit", "TaskExit", &event.base);
 	for (struct rpc *rpc; (rpc = rpc_unpark(&process->waiters));)
 		process_wait(process, rpc);
 }
 
-static void announce_start(struct process *process)
+void process_end_start(struct process *process, bool has_started)
 {
 	Wire__StartEvent start = WIRE__START_EVENT__INIT;
 	Wire__ExecEvent exec = WIRE__EXEC_EVENT__INIT;
 
-	process->phase = WIRE__PHASE__RUNNING;
-	start.id = exec.id = wire_text(process->task->id);
-	start.pid = exec.pid = process->pid;
-	exec.exec_id = wire_text(process->exec_id);
-	if (process_is_init(process))
-		events_publish(EVENT_START, &start.base);
-	else
-		events_publish(EVENT_EXEC_STARTED, &exec.base);
-}
-
-void process_end_start(struct process *process, bool has_started)
-{
 	process->is_starting = false;
-	if (has_started)
-		announce_start(process);
+	if (has_started) {
+		process->phase = WIRE__PHASE__RUNNING;
+		start.id = exec.id = wire_text(process->task->id);
+		start.pid = exec.pid = process->pid;
+		exec.exec_id = wire_text(process->exec_id);
+		if (process_is_init(process))
+			events_publish("start", "TaskStart", &start.base);
+		else
+			events_publish("exec-started", "TaskExecStarted", &exec.base);
+	}
 	if (process->has_exited)
 		announce_exit(process);
 }

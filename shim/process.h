@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "shim/server.h"
+#include "shim/streams.h"
 #include "shim/wire/task.pb-c.h"
-#include "shim/worker.h"
 
 #define KILLED_STATUS (128 + SIGKILL)
 
@@ -51,7 +51,7 @@ static inline bool process_is_init(const struct process *process)
 }
 
 /* Takes what a launch has handed back, and starts copying the streams. */
-void process_adopt(struct process *process, struct outcome *outcome);
+void process_adopt(struct process *process, pid_t pid, struct handles *handles);
 
 void process_end_start(struct process *process, bool has_started);
 void process_exited(struct process *process, int exit_status);

@@ -1,15 +1,19 @@
-#include "shim/rootfs.h"
-
+/* The root file system, which containerd describes and leaves to the shim to mount. */
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/number.h"
 #include "base/path.h"
+#include "runtime/linux/id_maps.h"
 #include "runtime/linux/mount/calls.h"
-#include "shim/layers.h"
+#include "shim/store.h"
 
 /* mount() cuts its options off at a page without a word, and the smallest page is this. */
 #define MAX_OPTION_BYTES 4095
+/* Leaves half a page for the options besides the layers. */
+#define MAX_ABSOLUTE_BYTES 2048
 
 static const struct flag {
 	const char *name;
@@ -42,20 +46,141 @@ static const struct flag {
 /* For mount(), since fsconfig() takes no list of layers over 256 bytes before Linux 6.8. */
 struct root_mount {
 	unsigned long flags;
-	struct layers layers;
+	/* The values of three options, each NULL if absent. The maps come with a user namespace. */
+	const char *layers;
+	const char *uid_map;
+	const char *gid_map;
+	/* The id-mapped layers' mounts, in the working directory. */
+	string_list mapped;
 	string_list parameters;
 };
 
 static void read_option(struct arena *arena, const char *option, struct root_mount *root)
 {
+	const char *value = strchrnul(option, '=');
+
 	for_each_in_array(flag, flags) {
 		if (text_is(flag->name, option)) {
 			root->flags = (root->flags & ~flag->clear) | flag->set;
 			return;
 		}
 	}
-	if (!layers_take_option(&root->layers, option))
+	if (text_after(option, "lowerdir="))
+		root->layers = value + 1;
+	else if (text_after(option, "uidmap="))
+		root->uid_map = value + 1;
+	else if (text_after(option, "gidmap="))
+		root->gid_map = value + 1;
+	else
 		*array_push(arena, &root->parameters) = option;
+}
+
+/* The length of the folder, with its last slash, that all paths of a list with colons are in. */
+static size_t common_folder(const char *paths)
+{
+	size_t length = strcspn(paths, ":");
+
+	for (const char *other = paths; (other = strchr(other, ':')) && *++other;)
+		while (length > 0 && *other != ':' && strncmp(paths, other, length) != 0)
+			length--;
+	while (length > 0 && paths[length - 1] != '/')
+		length--;
+	return length;
+}
+
+/* INSIDE:OUTSIDE:SIZE, with commas between several. */
+static int read_map(struct arena *arena, const char *text, oci_id_map *map, struct error *err)
+{
+	for (char *rest = arena_string(arena, text ?: ""); rest;) {
+		char *range = strsep(&rest, ",");
+		uint64_t numbers[3];
+		for (int i = 0; i < 3; i++)
+			if (!range || parse_unsigned(i < 2 ? strsep(&range, ":") : range,
+						     UINT32_MAX, &numbers[i]) < 0)
+				return refuse(err, "the root's id map \"%s\" is invalid",
+					      text ?: "");
+		*array_push(arena, map) =
+			(struct oci_id_mapping){numbers[0], numbers[1], numbers[2]};
+	}
+	return 0;
+}
+
+static int attach_mapped(const char *layer, int users, const char *name)
+{
+	struct mount_attr attributes = {MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
+					.propagation = MS_PRIVATE, .userns_fd = users};
+	auto_close int source = open_at(AT_FDCWD, layer, O_PATH | O_DIRECTORY);
+	auto_close int tree = source < 0 ? source : mount_clone(source, false);
+
+	if (tree < 0)
+		return tree;
+	if (mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0 ||
+	    mkdir(name, 0700) < 0)
+		return or_errno(-1);
+	auto_close int target = open_at(AT_FDCWD, name, O_PATH | O_DIRECTORY);
+	return target < 0 ? target : mount_attach(tree, target);
+}
+
+/* One by one, since each may be a mount of its own, as those of the erofs snapshotter are. */
+static int map_layers(struct arena *arena, struct root_mount *root, const char *rootfs,
+		      struct buffer *option, struct error *err)
+{
+	oci_id_map uids = {}, gids = {};
+
+	if (read_map(arena, root->uid_map, &uids, err) < 0 ||
+	    read_map(arena, root->gid_map, &gids, err) < 0)
+		return err->code;
+	auto_close int users = id_maps_make_namespace(&uids, &gids, err);
+	if (users < 0)
+		return err->code;
+	/* For the overlay to cover, so that it goes with the root. */
+	if (mount("tmpfs", rootfs, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0 ||
+	    chdir(rootfs) < 0)
+		return fail(err, -errno, "make room for the image's layers in %s", rootfs);
+
+	for (char *rest = arena_string(arena, root->layers); rest;) {
+		const char *layer = strsep(&rest, ":");
+		/* An empty one is the "::" before the layers that hold only data. */
+		const char *name = *layer ? arena_printf(arena, "%zu", root->mapped.count) : "";
+
+		buffer_printf(option, "%s%s", name, rest ? ":" : "");
+		if (!*layer)
+			continue;
+		int result = attach_mapped(layer, users, name);
+		if (result < 0)
+			return fail(err, result, "map the ids of the layer %s", layer);
+		*array_push(arena, &root->mapped) = name;
+	}
+	return 0;
+}
+
+/* Writes the option `lowerdir`, which may be relative to a new working directory. */
+static int prepare_layers(struct arena *arena, struct root_mount *root, const char *rootfs,
+			  struct buffer *option, struct error *err)
+{
+	bool is_mapped = root->uid_map || root->gid_map;
+
+	if (!root->layers)
+		return is_mapped ? refuse(err, "only the ids of an overlay's layers can be mapped")
+				 : 0;
+	buffer_add_text(option, "lowerdir=");
+	if (is_mapped)
+		return map_layers(arena, root, rootfs, option, err);
+	if (strlen(root->layers) <= MAX_ABSOLUTE_BYTES) {
+		buffer_add_text(option, root->layers);
+		return 0;
+	}
+
+	const char *common = arena_copy(arena, root->layers, common_folder(root->layers));
+	auto_close int folder = open_at(AT_FDCWD, common, O_PATH | O_DIRECTORY);
+	if (folder < 0 || fchdir(folder) < 0)
+		return fail(err, folder < 0 ? folder : -errno, "enter the layers' folder %s",
+			    common);
+	for (char *rest = arena_string(arena, root->layers); rest;) {
+		const char *path = strsep(&rest, ":");
+		buffer_printf(option, "%s%s", text_after(path, common) ?: path, rest ? ":" : "");
+	}
+	return 0;
 }
 
 static int open_target(const char *rootfs, const char *inside)
@@ -87,7 +212,7 @@ static int mount_one(struct arena *arena, const char *rootfs, const Wire__Mount 
 		read_option(arena, wanted->options[i], &root);
 	if (string_list_has(&root.parameters, "loop"))
 		return refuse(err, "a root file system on a loop device is not supported");
-	if (layers_prepare(arena, &root.layers, rootfs, &data, err) < 0)
+	if (prepare_layers(arena, &root, rootfs, &data, err) < 0)
 		return err->code;
 	for_each(parameter, root.parameters)
 		buffer_printf(&data, "%s%s", data.size > 0 ? "," : "", *parameter);
@@ -99,7 +224,9 @@ static int mount_one(struct arena *arena, const char *rootfs, const Wire__Mount 
 	int result = target < 0 ? target
 				: or_errno(mount(wanted->source, path, wanted->type, root.flags,
 						 data.bytes));
-	layers_release(&root.layers);
+	/* An overlay keeps copies of its own. */
+	for_each(name, root.mapped)
+		umount2(*name, MNT_DETACH);
 	if (result >= 0 && (root.flags & MS_BIND))
 		result = restrict_bind(rootfs, inside, root.flags);
 	if (result < 0)

@@ -1,11 +1,5 @@
 #include "shim/service.h"
 
-static struct {
-	const char *namespace;
-	const char *socket_path;
-	bool is_shut_down;
-} service;
-
 enum need {
 	NEEDS_NOTHING,
 	NEEDS_TASK,
@@ -16,8 +10,8 @@ enum need {
 static void serve_shutdown(const struct order *order)
 {
 	/* It comes after the deletion of each container of a pod. */
-	if (!tasks_exist())
-		service_shut_down();
+	if (LIST_EMPTY(&tasks))
+		daemon_shut_down();
 	rpc_reply(order->rpc, NULL);
 }
 
@@ -46,31 +40,6 @@ static const struct method {
 	{"Update", &wire__update_request__descriptor, NEEDS_TURN, serve_update},
 };
 
-void service_start(const char *namespace, const char *socket_path)
-{
-	service.namespace = namespace;
-	service.socket_path = socket_path;
-}
-
-void service_shut_down(void)
-{
-	/* Only once: by the second time, the path may be a new shim's. */
-	if (!service.is_shut_down)
-		unlink(service.socket_path);
-	service.is_shut_down = true;
-	server_stop_listening();
-}
-
-const char *service_namespace(void)
-{
-	return service.namespace;
-}
-
-bool service_is_shut_down(void)
-{
-	return service.is_shut_down;
-}
-
 static const struct method *find_method(const Wire__Request *request)
 {
 	/* The two versions differ in their names only. */
@@ -90,8 +59,23 @@ static const char *text_field(ProtobufCMessage *message, const char *name)
 	return field ? *field : "";
 }
 
-static void dispatch(const struct method *method, struct rpc *rpc, ProtobufCMessage *request)
+void service_handle(struct rpc *rpc)
 {
+	const Wire__Request *envelope = rpc->request;
+	const struct method *method = find_method(envelope);
+
+	if (!method) {
+		rpc_fail(rpc, WIRE__CODE__UNIMPLEMENTED, "there is no method %s/%s",
+			 envelope->service, envelope->method);
+		return;
+	}
+	ProtobufCMessage *request = message_unpack(&rpc->arena, method->request, envelope->payload);
+	if (!request) {
+		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "the request of %s is malformed",
+			 method->name);
+		return;
+	}
+
 	const char *id = text_field(request, "id"), *exec_id = text_field(request, "exec_id");
 	struct order order = {.rpc = rpc, .request = request, .task = task_find(id)};
 
@@ -104,24 +88,6 @@ static void dispatch(const struct method *method, struct rpc *rpc, ProtobufCMess
 		rpc_park(rpc, &order.task->turns);
 	else
 		method->serve(&order);
-}
-
-void service_handle(struct rpc *rpc)
-{
-	const Wire__Request *envelope = rpc->request;
-	const struct method *method = find_method(envelope);
-
-	if (!method) {
-		rpc_fail(rpc, WIRE__CODE__UNIMPLEMENTED, "there is no method %s/%s",
-			 envelope->service, envelope->method);
-		return;
-	}
-	ProtobufCMessage *request = message_unpack(&rpc->arena, method->request, envelope->payload);
-	if (request)
-		dispatch(method, rpc, request);
-	else
-		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "the request of %s is malformed",
-			 method->name);
 }
 
 bool order_needs_phase(const struct order *order, Wire__Phase phase)

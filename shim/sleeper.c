@@ -1,5 +1,4 @@
-#include "shim/sleeper.h"
-
+/* What /proc says of an idle container: whether anything would miss it if it hibernated. */
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -8,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "runtime/checkpoint/process_status.h"
+#include "shim/idle.h"
 
 #define MAX_TABLE_BYTES (16 << 20)
 

@@ -6,9 +6,9 @@
 
 #include <sys/types.h>
 
-#include "base/arena.h"
+#include "shim/message.h"
 
-const char *store_second_name(struct arena *arena, const char *namespace, const char *id);
+const char *store_second_name(struct arena *arena, const char *id);
 
 /* Notes in the bundle the name that is about to be tried, for store_remove(). */
 int store_note_name(struct arena *arena, const char *bundle, const char *name, struct error *err);
@@ -16,8 +16,15 @@ int store_note_name(struct arena *arena, const char *bundle, const char *name, s
 /* False once store_remove() has done its work. */
 bool store_has_name(struct arena *arena, const char *bundle);
 
-/* The pid that the container of this bundle has or had last, or 0. */
-pid_t store_init_pid(struct arena *arena, const char *bundle);
+/*
+ * Removes all there is of the task with this bundle: the container, and its root's mounts. Returns
+ * the pid that the container had last, or 0.
+ */
+pid_t store_remove(struct arena *arena, const char *bundle, struct error *err);
 
-/* Removes all there is of the task with this bundle: the container, and its root's mounts. */
-int store_remove(struct arena *arena, const char *bundle, struct error *err);
+/* Mounts onto the bundle's `rootfs`. Changes the working directory, so it needs a worker. */
+int rootfs_mount(struct arena *arena, const char *bundle, Wire__Mount *const *mounts, size_t count,
+		 struct error *err);
+
+/* Fine if nothing is mounted. */
+int rootfs_unmount(struct arena *arena, const char *bundle, struct error *err);

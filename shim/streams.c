@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "shim/logger.h"
 
 #define READER_PATIENCE_MS 2000
 
@@ -48,21 +47,13 @@ static int open_file(struct arena *arena, const char *path, struct copier_ends *
 	return result < 0 ? fail(err, result, "open the log %s", path) : 0;
 }
 
-static int open_outputs(struct arena *arena, const struct uri uris[STREAM_COUNT],
-			const char *namespace, const char *id, struct handles *handles,
-			struct error *err)
+static int open_outputs(struct arena *arena, const struct uri uris[STREAM_COUNT], const char *id,
+			struct handles *handles, struct error *err)
 {
-	int result = 0, sinks[2];
+	int result = 0;
 
-	if (uris[STDOUT_FILENO].scheme == URI_BINARY) {
-		result = logger_start(arena, &uris[STDOUT_FILENO], namespace, id, sinks, err);
-		if (result < 0)
-			return result;
-		handles->logger = result;
-		handles->streams[STDOUT_FILENO].sink = sinks[0];
-		handles->streams[STDERR_FILENO].sink = sinks[1];
-		return 0;
-	}
+	if (uris[STDOUT_FILENO].scheme == URI_BINARY)
+		return logger_start(arena, &uris[STDOUT_FILENO], id, handles, err);
 	for (int i = STDOUT_FILENO; i < STREAM_COUNT && result >= 0; i++) {
 		if (uris[i].scheme == URI_FIFO)
 			result = open_fifo(uris[i].path, &handles->streams[i], err);
@@ -88,8 +79,8 @@ static int open_inner_end(int stream, struct copier_ends *ends)
 	return pipe_ends[!is_input];
 }
 
-int streams_open(struct arena *arena, const struct stream_names *names, const char *namespace,
-		 const char *id, struct launch_io *io, struct handles *handles, struct error *err)
+int streams_open(struct arena *arena, const struct stream_names *names, const char *id,
+		 struct launch_io *io, struct handles *handles, struct error *err)
 {
 	struct uri uris[STREAM_COUNT];
 	int result = 0;
@@ -106,7 +97,7 @@ int streams_open(struct arena *arena, const struct stream_names *names, const ch
 	if (uris[STDIN_FILENO].scheme != URI_NONE)
 		result = open_input(&uris[STDIN_FILENO], &handles->streams[STDIN_FILENO], err);
 	if (result >= 0)
-		result = open_outputs(arena, uris, namespace, id, handles, err);
+		result = open_outputs(arena, uris, id, handles, err);
 
 	struct copier_ends nowhere = {-1, -1, -1};
 	for (int i = 0; i < STREAM_COUNT && result >= 0; i++) {

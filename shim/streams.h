@@ -6,6 +6,7 @@
 
 #include "runtime/launch/launch.h"
 #include "shim/copier.h"
+#include "shim/uri.h"
 
 #define STREAM_COUNT 3
 
@@ -23,8 +24,14 @@ struct handles {
 };
 
 /* Fills `io->streams` for the process, and the rest of the streams in `handles`. */
-int streams_open(struct arena *arena, const struct stream_names *names, const char *namespace,
-		 const char *id, struct launch_io *io, struct handles *handles, struct error *err);
+int streams_open(struct arena *arena, const struct stream_names *names, const char *id,
+		 struct launch_io *io, struct handles *handles, struct error *err);
 
 /* After the launch: takes the process's descriptors, and ties the streams to its terminal. */
 int streams_connect(struct launched_process *process, struct handles *handles, struct error *err);
+
+/* Starts a logger, and returns once it is ready. `handles` gets its pidfd and the two sinks. */
+int logger_start(struct arena *arena, const struct uri *uri, const char *id,
+		 struct handles *handles, struct error *err);
+/* Lets it finish what it has been sent, then asks it to end, then ends it. Takes -1. */
+void logger_end(int pidfd);

@@ -10,10 +10,9 @@
 #include "shim/service.h"
 #include "shim/store.h"
 
-static LIST_HEAD(, task) tasks;
+struct task_list tasks;
 
-struct task *task_new(struct arena *arena, const char *namespace,
-		      const Wire__CreateRequest *request)
+struct task *task_new(struct arena *arena, const Wire__CreateRequest *request)
 {
 	const struct stream_names names = {{request->input, request->output, request->errors},
 					   request->terminal};
@@ -22,11 +21,10 @@ struct task *task_new(struct arena *arena, const char *namespace,
 	*task = (struct task){
 		.arena = *arena,
 		.id = request->id,
-		.namespace = namespace,
 		.request = request,
 		.follower = NO_FOLLOWER,
 		.following.fd = -1,
-		.oom = NO_OOM_NOTIFIER,
+		.oom = NO_OOM_WATCH,
 	};
 	*arena = (struct arena){};
 	rpc_queue_init(&task->turns);
@@ -76,11 +74,6 @@ struct process *task_find_process(const struct task *task, const char *exec_id)
 	return NULL;
 }
 
-bool tasks_exist(void)
-{
-	return !LIST_EMPTY(&tasks);
-}
-
 int task_open(const struct task *task, struct arena *arena, enum container_lock lock,
 	      struct container *container, struct error *err)
 {
@@ -99,8 +92,8 @@ static bool drop_if_abandoned(struct task *task)
 	    task_open(task, &arena, UNLOCKED, &container, &ignored) != -ENOENT)
 		return false;
 	task_free(task);
-	if (!tasks_exist())
-		service_shut_down();
+	if (LIST_EMPTY(&tasks))
+		daemon_shut_down();
 	return true;
 }
 
@@ -140,7 +133,8 @@ void task_refresh(struct task *task)
 	}
 	bool is_paused = status == STATUS_PAUSED && !task->idle.is_dozing;
 	if (is_paused != task->is_paused)
-		events_publish_about(is_paused ? EVENT_PAUSED : EVENT_RESUMED, task->id);
+		events_publish_about(is_paused ? "paused" : "resumed",
+				     is_paused ? "TaskPaused" : "TaskResumed", task->id);
 	task->is_paused = is_paused;
 }
 
@@ -152,17 +146,6 @@ void order_answer(const struct order *order, const struct outcome *outcome,
 		rpc_fail(order->rpc, WIRE__CODE__UNKNOWN, "%s", outcome->error.message);
 	else if (order->rpc)
 		rpc_reply(order->rpc, response);
-}
-
-static int work(void *context, struct arena *arena, struct outcome *outcome, struct error *err)
-{
-	auto_container struct container container = NO_CONTAINER;
-	struct task *task = context;
-
-	if (task->job->work)
-		return task->job->work(&task->order, arena, outcome, err);
-	return task_open(task, arena, LOCK_EXCLUSIVE, &container, err)
-		       ?: task->job->change(&task->order, &container, err);
 }
 
 /* It would stay "running" for ever. Once it has exited, the engine can start it again. */
@@ -182,9 +165,8 @@ static void give_up_waking(const struct task *task, struct error reason)
 		warning("task %s: %s", task->id, err.message);
 }
 
-static void finish(void *context, struct outcome *outcome)
+void task_end_job(struct task *task, struct outcome *outcome)
 {
-	struct task *task = context;
 	const struct task_job *job = task->job;
 
 	task->job = NULL;
@@ -204,17 +186,6 @@ static void finish(void *context, struct outcome *outcome)
 		task_refresh(task);
 	for (struct rpc *rpc; !task->job && (rpc = rpc_unpark(&task->turns));)
 		service_handle(rpc);
-}
-
-void task_run(const struct order *order, const struct task_job *job)
-{
-	struct task *task = order->task;
-
-	task->job = job;
-	task->order = *order;
-	task->worker = (struct task_worker){work, finish, task, .kept = order->process->logger,
-					    .launches = job->launches};
-	task_worker_start(&task->worker);
 }
 
 static void init_ended(struct task *task, int exit_status)

@@ -1,9 +1,9 @@
 /* A task: one container of this shim, its processes, and the one job that it has at a time. */
 #pragma once
 
+#include "runtime/linux/cgroup/stats.h"
 #include "runtime/state/follow.h"
 #include "shim/idle.h"
-#include "shim/oom.h"
 #include "shim/process.h"
 
 /* What is asked, and of whom. */
@@ -15,25 +15,50 @@ struct order {
 	struct process *process;
 };
 
+/* All that a worker hands back. Its children become the shim's when it exits. */
+struct outcome {
+	/* Its code is 0 after a success. */
+	struct error error;
+	/* Of a launch. Whoever gets the outcome takes what it needs; the rest is closed. */
+	pid_t pid;
+	struct handles handles;
+	/* Of a container's launch. */
+	bool has_second_name;
+	bool shares_pids;
+	uint64_t idle_ms;
+	/* Of an idle pause. */
+	bool has_hibernated;
+	bool ignores_termination;
+};
+
+/* What a job has at hand in its worker, which has a copy of the shim's memory. */
+struct work {
+	const void *request;
+	const struct task *task;
+	const struct process *process;
+	struct arena *arena;
+	/* Closed when the job returns. */
+	struct container container;
+	struct outcome outcome;
+};
+
 struct task_job {
-	/* In a worker, on its copy of the shim's memory. */
-	int (*work)(const struct order *order, struct arena *arena, struct outcome *outcome,
-		    struct error *err);
+	/* In a worker, which has no descriptor of the shim's but that of the process's logger. */
+	int (*work)(struct work *work, struct error *err);
 	/* In the shim. It answers the call; with none here, the answer is empty. */
 	void (*done)(const struct order *order, struct outcome *outcome);
+	/* Whether `work` finds the container open, with its exclusive lock. */
+	bool locks;
 	/* Whether CRIU may have the container in hand meanwhile. */
 	bool uses_criu;
 	/* Whether it adds a process, and with that descriptors, to the shim. */
 	bool launches;
-	/* In place of `work`, for a job that only needs the container, with its exclusive lock. */
-	int (*change)(const struct order *order, struct container *container, struct error *err);
 };
 
 struct task {
 	struct arena arena;
 	LIST_ENTRY(task) entry;
 	const char *id;
-	const char *namespace;
 	/* Its id in the state root (see store.h), or NULL while it is not there. */
 	const char *name;
 	const Wire__CreateRequest *request;
@@ -47,25 +72,39 @@ struct task {
 	/* NULL when there is none. */
 	const struct task_job *job;
 	struct order order;
-	struct task_worker worker;
+	pid_t worker;
+	struct watch report;
 	struct rpc_queue turns;
 
 	/* Once the first init has gone into hibernation. `following` owns a copy of its fd. */
 	struct follower follower;
 	struct watch following;
-	struct oom_notifier oom;
+	/* `oom_watch` borrows the descriptor of `oom`. */
+	struct cgroup_oom_watch oom;
+	struct watch oom_watch;
 	struct idle idle;
 };
 
+extern LIST_HEAD(task_list, task) tasks;
+
 /* Takes over the arena, which holds `request`. */
-struct task *task_new(struct arena *arena, const char *namespace,
-		      const Wire__CreateRequest *request);
+struct task *task_new(struct arena *arena, const Wire__CreateRequest *request);
 struct task *task_find(const char *id);
 struct process *task_find_process(const struct task *task, const char *exec_id);
-bool tasks_exist(void);
 
 /* The task has no job. The calls that wait for their turn go on after this one. */
 void task_run(const struct order *order, const struct task_job *job);
+/* For the worker's report, or at once if no worker can be forked. It may free the task. */
+void task_end_job(struct task *task, struct outcome *outcome);
+
+/* Lifts the shim's limit on descriptors. Workers, and so containers, get the old one. */
+void workers_prepare(void);
+
+/*
+ * To call for every reaped child before anything else. A worker reports before it exits, so after
+ * this the shim knows of any process that it has inherited.
+ */
+void workers_catch_up(pid_t reaped);
 
 /* Answers the order's call, if it has one: with the outcome's error, or else with `response`. */
 void order_answer(const struct order *order, const struct outcome *outcome,
@@ -89,9 +128,14 @@ void tasks_drop_abandoned(void);
 /* For every child that the shim has reaped. */
 void tasks_note_exit(pid_t pid, int exit_status);
 
-/* Makes its container, afresh or from a checkpoint. Runs in a worker. */
-int task_make_container(const struct task *task, struct arena *arena, struct outcome *outcome,
-			struct error *err);
+/* Makes its container, afresh or from a checkpoint. */
+int task_make_container(struct work *work, struct error *err);
+
+/* These tell containerd when a task runs out of memory. Kubernetes makes `OOMKilled` of that. */
+void oom_start(struct task *task);
+/* Also to call before an exit is announced, so that its cause comes first. */
+void oom_check(void *context);
+void oom_stop(struct task *task);
 
 /* For the kubelet, which shows it as the reason for the container's end. */
 void termination_message_leave(struct container *container, const char *message);

@@ -2,19 +2,19 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "shim/service.h"
 
-static int update(const struct order *order, struct container *container, struct error *err)
+static int update(struct work *work, struct error *err)
 {
 	static const char name[] = "the resources of Update";
-	const Wire__UpdateRequest *request = order->request;
+	const Wire__UpdateRequest *request = work->request;
 	struct oci_resources resources = {};
 	struct json *root;
 
-	return any_parse_json(container->arena, name, request->resources, &root, err) ?: schema_decode(container->arena, name, &oci_resources_schema, root, &resources, err) ?: container_update(container, &resources, err);
+	return any_parse_json(work->arena, name, request->resources, &root, err) ?: schema_decode(work->arena, name, &oci_resources_schema, root, &resources, err) ?: container_update(&work->container, &resources, err);
 }
 
 void serve_update(const struct order *order)
 {
-	static const struct task_job job = {.change = update};
+	static const struct task_job job = {update, .locks = true};
 	const Wire__UpdateRequest *request = order->request;
 
 	/* A request may hold nothing but annotations, which no running container can take. */

@@ -1,42 +1,40 @@
 /* Create and Start. A restore runs its processes at once, so it is put off until Start. */
 #include "runtime/lifecycle/lifecycle.h"
 #include "shim/events.h"
-#include "shim/rootfs.h"
 #include "shim/service.h"
 #include "shim/store.h"
-#include "shim/task.h"
+
+#define START_FAILED_STATUS 128
 
 static void adopt_container(struct task *task, struct outcome *outcome)
 {
-	task->name = outcome->has_second_name
-			     ? store_second_name(&task->arena, task->namespace, task->id)
-			     : task->id;
+	task->name =
+		outcome->has_second_name ? store_second_name(&task->arena, task->id) : task->id;
 	task->shares_pids = outcome->shares_pids;
 	task->idle.period_ms = outcome->idle_ms;
-	process_adopt(task->init, outcome);
+	process_adopt(task->init, outcome->pid, &outcome->handles);
 	oom_start(task);
 }
 
-static void answer_with_pid(const struct order *order, const struct outcome *outcome, pid_t pid)
+static void answer_with_pid(const struct order *order, const struct outcome *outcome)
 {
 	Wire__PidResponse response = WIRE__PID_RESPONSE__INIT;
 
-	response.pid = pid;
+	response.pid = order->process->pid;
 	order_answer(order, outcome, &response.base);
 }
 
-static int create(const struct order *order, struct arena *arena, struct outcome *outcome,
-		  struct error *err)
+static int create(struct work *work, struct error *err)
 {
-	const struct task *task = order->task;
-	const Wire__CreateRequest *request = task->request;
+	const Wire__CreateRequest *request = work->request;
 	struct error ignored;
-	int result = rootfs_mount(arena, request->bundle, request->rootfs, request->n_rootfs, err);
+	int result =
+		rootfs_mount(work->arena, request->bundle, request->rootfs, request->n_rootfs, err);
 
 	if (result >= 0 && !*request->checkpoint)
-		result = task_make_container(task, arena, outcome, err);
+		result = task_make_container(work, err);
 	if (result < 0)
-		store_remove(arena, request->bundle, &ignored);
+		store_remove(work->arena, request->bundle, &ignored);
 	return result;
 }
 
@@ -57,7 +55,7 @@ static void announce_creation(const struct task *task)
 	event.streams = &streams;
 	event.checkpoint = request->checkpoint;
 	event.pid = task->init->pid;
-	events_publish(EVENT_CREATE, &event.base);
+	events_publish("create", "TaskCreate", &event.base);
 }
 
 static void created(const struct order *order, struct outcome *outcome)
@@ -71,7 +69,7 @@ static void created(const struct order *order, struct outcome *outcome)
 		task->init->phase = WIRE__PHASE__CREATED;
 		announce_creation(task);
 	}
-	answer_with_pid(order, outcome, outcome->pid);
+	answer_with_pid(order, outcome);
 }
 
 void serve_create(const struct order *order)
@@ -90,49 +88,56 @@ void serve_create(const struct order *order)
 		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "%s", err.message);
 	} else if (request->bundle[0] != '/') {
 		rpc_fail(rpc, WIRE__CODE__INVALID_ARGUMENT, "the bundle's path is not absolute");
-	} else if (service_is_shut_down()) {
+	} else if (shim.is_shut_down) {
 		rpc_fail(rpc, WIRE__CODE__FAILED_PRECONDITION, "the shim is shutting down");
 	} else {
-		struct task *task = task_new(&arena, service_namespace(), request);
+		struct task *task = task_new(&arena, request);
 		task_run(&(struct order){rpc, request, task, task->init}, &job);
 	}
 }
 
-static int start(const struct order *order, struct arena *arena, struct outcome *outcome,
-		 struct error *err)
+static int start_init(struct work *work, struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
-
-	if (!order->task->name)
-		return task_make_container(order->task, arena, outcome, err);
-	if (task_open(order->task, arena, LOCK_EXCLUSIVE, &container, err) < 0)
-		return err->code;
-	return container_start(&container, err);
+	return container_start(&work->container, err);
 }
 
-static void started(const struct order *order, struct outcome *outcome)
+static void init_started(const struct order *order, struct outcome *outcome)
 {
 	struct task *task = order->task;
-	bool has_started = outcome->error.code == 0;
 
 	if (outcome->pid > 0)
 		adopt_container(task, outcome);
-	answer_with_pid(order, outcome, task->init->pid);
-	process_end_start(task->init, has_started);
+	answer_with_pid(order, outcome);
+	process_end_start(task->init, outcome->error.code == 0);
 	if (task->init->phase == WIRE__PHASE__RUNNING)
 		idle_start(task);
 }
 
+static void exec_started(const struct order *order, struct outcome *outcome)
+{
+	idle_note_use(order->task);
+	if (outcome->error.code == 0)
+		process_adopt(order->process, outcome->pid, &outcome->handles);
+	else
+		process_exited(order->process, START_FAILED_STATUS);
+	answer_with_pid(order, outcome);
+	process_end_start(order->process, outcome->error.code == 0);
+}
+
 void serve_start(const struct order *order)
 {
-	static const struct task_job job = {start, started},
-				     restoring = {start, started, .launches = true};
+	static const struct task_job start = {start_init, init_started, .locks = true};
+	static const struct task_job restore = {task_make_container, init_started,
+						.launches = true};
+	static const struct task_job exec = {task_start_exec, exec_started, .launches = true};
+	static const struct task_job waking_exec = {task_start_exec, exec_started,
+						    .uses_criu = true, .launches = true};
 
 	if (!order_needs_phase(order, WIRE__PHASE__CREATED))
 		return;
 	order->process->is_starting = true;
 	if (process_is_init(order->process))
-		task_run(order, order->task->name ? &job : &restoring);
+		task_run(order, order->task->name ? &start : &restore);
 	else
-		start_exec(order);
+		task_run(order, order->task->idle.is_dozing ? &waking_exec : &exec);
 }

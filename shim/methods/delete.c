@@ -1,7 +1,6 @@
 /* Delete, of a task or of a process that Exec has added. */
 #include "runtime/state/notice.h"
 #include "shim/events.h"
-#include "shim/logger.h"
 #include "shim/service.h"
 #include "shim/store.h"
 
@@ -16,24 +15,17 @@ static void answer_with_exit(const struct order *order, const struct outcome *ou
 	order_answer(order, outcome, &response.base);
 }
 
-static void tell_monitor(const struct task *task, struct arena *arena)
+static int remove_task(struct work *work, struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
+	const struct task *task = work->task;
 	struct error ignored;
 
-	if (task->init->has_exited && task_open(task, arena, UNLOCKED, &container, &ignored) >= 0)
-		container_notify(&container, NOTICE_EXITED, task->init->exit_status, NULL,
+	/* For its monitor. */
+	if (task->init->has_exited &&
+	    task_open(task, work->arena, UNLOCKED, &work->container, &ignored) >= 0)
+		container_notify(&work->container, NOTICE_EXITED, task->init->exit_status, NULL,
 				 &ignored);
-}
-
-static int remove_task(const struct order *order, struct arena *arena, struct outcome *outcome,
-		       struct error *err)
-{
-	const struct task *task = order->task;
-
-	(void)outcome;
-	tell_monitor(task, arena);
-	int result = store_remove(arena, task->request->bundle, err);
+	int result = store_remove(work->arena, task->request->bundle, err);
 	logger_end(task->init->logger);
 	return result;
 }
@@ -53,19 +45,16 @@ static void task_removed(const struct order *order, struct outcome *outcome)
 		event.pid = task->init->pid;
 		event.exit_status = task->init->exit_status;
 		event.exited_at = &task->init->exited_at;
-		events_publish(EVENT_DELETE, &event.base);
+		events_publish("delete", "TaskDelete", &event.base);
 		task->is_deleted = true;
 	}
 	answer_with_exit(order, outcome);
 }
 
-static int end_logger(const struct order *order, struct arena *arena, struct outcome *outcome,
-		      struct error *err)
+static int end_logger(struct work *work, struct error *err)
 {
-	(void)arena;
-	(void)outcome;
 	(void)err;
-	logger_end(order->process->logger);
+	logger_end(work->process->logger);
 	return 0;
 }
 

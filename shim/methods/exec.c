@@ -4,8 +4,6 @@
 #include "shim/events.h"
 #include "shim/service.h"
 
-#define START_FAILED_STATUS 128
-
 static void add_process(struct task *task, ProtobufCBinaryData payload)
 {
 	struct arena arena = {};
@@ -21,7 +19,7 @@ static void add_process(struct task *task, ProtobufCBinaryData payload)
 	process->phase = WIRE__PHASE__CREATED;
 	event.id = request->id;
 	event.exec_id = request->new_exec_id;
-	events_publish(EVENT_EXEC_ADDED, &event.base);
+	events_publish("exec-added", "TaskExecAdded", &event.base);
 }
 
 void serve_exec(const struct order *order)
@@ -58,56 +56,27 @@ static int read_process(struct arena *arena, const struct process *process, stru
 	return 0;
 }
 
-static int open_awake(const struct task *task, struct arena *arena, struct container *container,
-		      struct error *err)
+int task_start_exec(struct work *work, struct error *err)
 {
-	bool wakes = task->idle.is_dozing;
-
-	if (task_open(task, arena, wakes ? LOCK_EXCLUSIVE : LOCK_SHARED, container, err) < 0)
-		return err->code;
-	return wakes && container_is_hibernated(container) ? container_resume(container, NULL, err)
-							   : 0;
-}
-
-static int start(const struct order *order, struct arena *arena, struct outcome *outcome,
-		 struct error *err)
-{
-	auto_container struct container container = NO_CONTAINER;
-	struct exec_request request = {.process = arena_new(arena, struct oci_process)};
+	struct exec_request request = {.process = arena_new(work->arena, struct oci_process)};
+	struct container *container = &work->container;
+	struct handles *handles = &work->outcome.handles;
 	struct launched_process launched = NO_PROCESS;
-	const struct task *task = order->task;
+	bool wakes = work->task->idle.is_dozing;
 	struct launch_io io = {};
 
 	/* The streams come first: a client waits for them to open, even after a failure. */
-	if (streams_open(arena, &order->process->names, task->namespace, task->id, &io,
-			 &outcome->handles, err) < 0 ||
-	    read_process(arena, order->process, request.process, err) < 0 ||
-	    open_awake(task, arena, &container, err) < 0 ||
-	    container_exec(&container, &request, &io, &launched, err) < 0)
+	if (streams_open(work->arena, &work->process->names, work->task->id, &io, handles, err) <
+		    0 ||
+	    read_process(work->arena, work->process, request.process, err) < 0 ||
+	    task_open(work->task, work->arena, wakes ? LOCK_EXCLUSIVE : LOCK_SHARED, container,
+		      err) < 0)
 		return err->code;
-	outcome->pid = launched.pid;
-	return streams_connect(&launched, &outcome->handles, err);
-}
-
-static void started(const struct order *order, struct outcome *outcome)
-{
-	Wire__PidResponse response = WIRE__PID_RESPONSE__INIT;
-	bool has_started = outcome->error.code == 0;
-
-	idle_note_use(order->task);
-	if (has_started)
-		process_adopt(order->process, outcome);
-	else
-		process_exited(order->process, START_FAILED_STATUS);
-	response.pid = outcome->pid;
-	order_answer(order, outcome, &response.base);
-	process_end_start(order->process, has_started);
-}
-
-void start_exec(const struct order *order)
-{
-	static const struct task_job plain = {start, started, .launches = true},
-				     waking = {start, started, .uses_criu = true, .launches = true};
-
-	task_run(order, order->task->idle.is_dozing ? &waking : &plain);
+	if (wakes && container_is_hibernated(container) &&
+	    container_resume(container, NULL, err) < 0)
+		return err->code;
+	if (container_exec(container, &request, &io, &launched, err) < 0)
+		return err->code;
+	work->outcome.pid = launched.pid;
+	return streams_connect(&launched, handles, err);
 }

@@ -12,21 +12,17 @@ static void answer(struct rpc *rpc, int result, const struct error *err)
 		rpc_fail(rpc, WIRE__CODE__UNKNOWN, "%s", err->message);
 }
 
-static int wake_and_signal(const struct order *order, struct arena *arena, struct outcome *outcome,
-			   struct error *err)
+static int wake_and_signal(struct work *work, struct error *err)
 {
-	const Wire__KillRequest *request = order->request;
+	const Wire__KillRequest *request = work->request;
+	int result = task_signal(work->task, (int)request->signal, request->all, err);
 
-	(void)arena;
-	(void)outcome;
-	int result = task_signal(order->task, (int)request->signal, request->all, err);
 	if (result >= 0 || result == -ESRCH || request->signal != SIGTERM ||
-	    !order->task->idle.is_dozing)
+	    !work->task->idle.is_dozing)
 		return result;
 	/* It is reported as running, so it has to be possible to end it as usual. */
-	warning("task %s cannot wake for SIGTERM, and is killed: %s", order->task->id,
-		err->message);
-	return task_signal(order->task, SIGKILL, false, err);
+	warning("task %s cannot wake for SIGTERM, and is killed: %s", work->task->id, err->message);
+	return task_signal(work->task, SIGKILL, false, err);
 }
 
 static void signalled(const struct order *order, struct outcome *outcome)

@@ -6,16 +6,14 @@
 #include "shim/events.h"
 #include "shim/service.h"
 
-static int pause_container(const struct order *order, struct container *container,
-			   struct error *err)
+static int pause_container(struct work *work, struct error *err)
 {
-	(void)order;
-	return container_pause(container, PAUSE_AS_FITS, NULL, err);
+	return container_pause(&work->container, PAUSE_AS_FITS, NULL, err);
 }
 
 void serve_pause(const struct order *order)
 {
-	static const struct task_job job = {.change = pause_container, .uses_criu = true};
+	static const struct task_job job = {pause_container, .locks = true, .uses_criu = true};
 	struct task *task = order->task;
 
 	if (!order_needs_phase(order, WIRE__PHASE__RUNNING))
@@ -30,15 +28,14 @@ void serve_pause(const struct order *order)
 	rpc_reply(order->rpc, NULL);
 }
 
-int task_resume(const struct order *order, struct container *container, struct error *err)
+int task_resume(struct work *work, struct error *err)
 {
-	(void)order;
-	return container_resume(container, NULL, err);
+	return container_resume(&work->container, NULL, err);
 }
 
 void serve_resume(const struct order *order)
 {
-	static const struct task_job job = {.change = task_resume, .uses_criu = true};
+	static const struct task_job job = {task_resume, .locks = true, .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);
@@ -58,10 +55,10 @@ static const char *default_work_path(struct arena *arena, const struct task *tas
 	return path_resolve(arena, arena_printf(arena, "%s/ctrd-checkpoint", of_cri)) ?: path_resolve(arena, of_cri) ?: path_resolve(arena, work);
 }
 
-static int read_options(struct arena *arena, const struct order *order, struct criu_options *criu,
-			struct error *err)
+static int checkpoint(struct work *work, struct error *err)
 {
-	const Wire__CheckpointRequest *request = order->request;
+	struct arena *arena = work->arena;
+	const Wire__CheckpointRequest *request = work->request;
 	const ProtobufCMessageDescriptor *type = &wire__checkpoint_options__descriptor;
 	const Wire__CheckpointOptions *options =
 		request->options && request->options->value.len > 0
@@ -70,10 +67,10 @@ static int read_options(struct arena *arena, const struct order *order, struct c
 
 	if (!options)
 		return refuse(err, "the checkpoint's options cannot be read");
-	*criu = (struct criu_options){
+	struct criu_options criu = {
 		.image_path = request->path,
 		.work_path =
-			text_or_null(options->work_path) ?: default_work_path(arena, order->task),
+			text_or_null(options->work_path) ?: default_work_path(arena, work->task),
 		.empty_namespaces = {(const char **)options->empty_namespaces,
 				     options->n_empty_namespaces},
 		.tcp_established = options->open_tcp,
@@ -85,15 +82,8 @@ static int read_options(struct arena *arena, const struct order *order, struct c
 	};
 	if (request->path[0] != '/')
 		return refuse(err, "the checkpoint's path is not absolute");
-	return cgroup_mode_from_name(options->cgroups_mode, &criu->cgroup_mode, err);
-}
-
-static int checkpoint(const struct order *order, struct container *container, struct error *err)
-{
-	struct criu_options criu;
-
-	return read_options(container->arena, order, &criu, err)
-		       ?: container_checkpoint(container, &criu, err);
+	return cgroup_mode_from_name(options->cgroups_mode, &criu.cgroup_mode, err)
+		       ?: container_checkpoint(&work->container, &criu, err);
 }
 
 static void checkpointed(const struct order *order, struct outcome *outcome)
@@ -104,14 +94,14 @@ static void checkpointed(const struct order *order, struct outcome *outcome)
 	event.id = request->id;
 	event.checkpoint = request->path;
 	if (!outcome->error.code)
-		events_publish(EVENT_CHECKPOINTED, &event.base);
+		events_publish("checkpointed", "TaskCheckpointed", &event.base);
 	order_answer(order, outcome, NULL);
 }
 
 void serve_checkpoint(const struct order *order)
 {
-	static const struct task_job job = {
-		.change = checkpoint, .done = checkpointed, .uses_criu = true};
+	static const struct task_job job = {checkpoint, checkpointed, .locks = true,
+					    .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);
