@@ -9,8 +9,6 @@ runcage_SOURCES = \
 	%D%/commands.c \
 	%D%/create.c \
 	%D%/creation.h \
-	%D%/criu_flags.c \
-	%D%/criu_flags.h \
 	%D%/doctor.c \
 	%D%/events.c \
 	%D%/exec.c \
@@ -18,17 +16,14 @@ runcage_SOURCES = \
 	%D%/foreground.c \
 	%D%/foreground.h \
 	%D%/interrupts.c \
-	%D%/interrupts.h \
 	%D%/kill.c \
 	%D%/main.c \
 	%D%/notify.c \
-	%D%/notify.h \
 	%D%/options.c \
 	%D%/output.c \
 	%D%/output.h \
 	%D%/pause.c \
 	%D%/ps.c \
-	%D%/restore.c \
 	%D%/pool.c \
 	%D%/session.c \
 	%D%/session.h \

@@ -108,33 +108,15 @@ bool caller_terminal_size(struct winsize *size)
 	return false;
 }
 
-static int hold_signals(struct attachment *attachment, struct error *err)
-{
-	sigset_t all;
-
-	sigfillset(&all);
-	attachment->signals = sigprocmask(SIG_BLOCK, &all, NULL) ?: signalfd(-1, &all, SFD_CLOEXEC);
-	return attachment->signals < 0 ? fail(err, -errno, "catch signals") : 0;
-}
-
-/* It is replaced by a rename, which would take away a /dev/null or /dev/stdout. */
-static int check_pid_file(const char *path, struct error *err)
-{
-	struct stat status;
-
-	if (!text_is_empty(path) && lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-		return refuse(err, "--pid-file: %s is not a regular file", path);
-	return 0;
-}
-
 int attachment_open(const struct attach_options *options, bool terminal,
 		    struct attachment *attachment, struct error *err)
 {
 	bool has_socket = !text_is_empty(options->console_socket);
 	struct winsize size;
+	struct stat status;
+	sigset_t all;
 
 	attachment->options = options;
-	attachment->terminal = terminal;
 	if (terminal && options->detach && !has_socket)
 		return refuse(
 			err,
@@ -142,7 +124,11 @@ int attachment_open(const struct attach_options *options, bool terminal,
 	if (has_socket && !(terminal && options->detach))
 		return refuse(err,
 			      "--console-socket is only for a detached process with a terminal");
-	if (check_pid_file(options->pid_file, err) < 0 || keep_descriptors(attachment, err) < 0)
+	/* It is replaced by a rename, which would take away a /dev/null or /dev/stdout. */
+	if (!text_is_empty(options->pid_file) && lstat(options->pid_file, &status) == 0 &&
+	    !S_ISREG(status.st_mode))
+		return refuse(err, "--pid-file: %s is not a regular file", options->pid_file);
+	if (keep_descriptors(attachment, err) < 0)
 		return err->code;
 	if (options->detach)
 		return 0;
@@ -150,7 +136,11 @@ int attachment_open(const struct attach_options *options, bool terminal,
 	if (terminal && caller_terminal_size(&size))
 		attachment->io.terminal_size = (struct oci_console_size){size.ws_row, size.ws_col};
 	attachment->io.plain_newlines = terminal && !isatty(STDOUT_FILENO);
-	return hold_signals(attachment, err) ?: terminal ? 0 : make_pipes(attachment, err);
+	sigfillset(&all);
+	attachment->signals = sigprocmask(SIG_BLOCK, &all, NULL) ?: signalfd(-1, &all, SFD_CLOEXEC);
+	if (attachment->signals < 0)
+		return fail(err, -errno, "catch signals");
+	return terminal ? 0 : make_pipes(attachment, err);
 }
 
 static int send_descriptor(const char *path, const char *name, int fd, const char *what,

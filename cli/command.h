@@ -83,6 +83,14 @@ int options_print_help(const struct command *command, const char *path, struct e
 /* In the order of --help, and ended by NULL. */
 extern const struct command *const all_commands[];
 
+/*
+ * Holds SIGINT and SIGTERM back while dying would leave something behind. A wait for a hook then
+ * fails at one of them, and the command cleans up.
+ */
+void interrupts_hold(void);
+/* Lets those through again that interrupts_hold() blocked. One that is pending ends the program. */
+void interrupts_release(void);
+
 /* The one that a command's first argument names. */
 static inline int open_named_container(const struct invocation *call, enum container_lock lock,
 				       struct container *container, struct error *err)

@@ -1,8 +1,8 @@
 /* `create`, `start` and `run`. */
 #include <signal.h>
 
+#include "base/cleanup.h"
 #include "cli/creation.h"
-#include "cli/interrupts.h"
 #include "cli/output.h"
 #include "hooks/run.h"
 #include "runtime/state/notice.h"
@@ -12,7 +12,7 @@
 
 void creation_close(struct creation *creation)
 {
-	notify_relay_close(&creation->notify);
+	close_fd(&creation->notify.socket);
 	launched_process_close(&creation->init);
 	container_close(&creation->container);
 	attachment_close(&creation->attachment);
@@ -38,20 +38,6 @@ int creation_request(const struct invocation *call, struct create_request *reque
 		.notify = notify_is_wanted(),
 	};
 	return profile_load(call->arena, call->global->profile, request->profile, err);
-}
-
-static int prepare(const struct invocation *call, struct prepared_container *prepared,
-		   struct error *err)
-{
-	struct create_request request;
-
-	if (creation_request(call, &request, err) < 0 ||
-	    container_prepare(call->arena, &request, prepared, err) < 0)
-		return err->code;
-	for_each(change, prepared->changes)
-		log_debug("%s: %s instead of %s: %s", change->field, change->given, change->asked,
-			  change->reason);
-	return 0;
 }
 
 /* Somebody else may have deleted it meanwhile. */
@@ -88,9 +74,15 @@ static int create(const struct invocation *call, struct creation *creation, stru
 {
 	const struct create_options *options = call->options;
 	struct prepared_container *prepared = arena_new(call->arena, struct prepared_container);
+	struct create_request request;
 
-	if (prepare(call, prepared, err) < 0 ||
-	    creation_attach(options, prepared->config, creation, err) < 0 ||
+	if (creation_request(call, &request, err) < 0 ||
+	    container_prepare(call->arena, &request, prepared, err) < 0)
+		return err->code;
+	for_each(change, prepared->changes)
+		log_debug("%s: %s instead of %s: %s", change->field, change->given, change->asked,
+			  change->reason);
+	if (creation_attach(options, prepared->config, creation, err) < 0 ||
 	    container_create(call->arena, prepared, &creation->attachment.io, &creation->container,
 			     &creation->init, err) < 0)
 		return err->code;
@@ -110,19 +102,20 @@ static int run_create(const struct invocation *call, struct error *err)
 
 static int run_start(const struct invocation *call, struct error *err)
 {
-	auto_container struct container container = NO_CONTAINER;
-	auto_notify_relay struct notify_relay notify = {.socket = -1};
+	auto_creation struct creation creation = NO_CREATION;
+	struct container *container = &creation.container;
 
-	if (open_named_container(call, LOCK_EXCLUSIVE, &container, err) < 0)
+	if (open_named_container(call, LOCK_EXCLUSIVE, container, err) < 0)
 		return err->code;
-	if (container.record.has_hooks)
+	if (container->record.has_hooks)
 		interrupts_hold();
-	if (notify_relay_open(&container, &notify, err) < 0 || container_start(&container, err) < 0)
+	if (notify_relay_open(container, &creation.notify, err) < 0 ||
+	    container_start(container, err) < 0)
 		return err->code;
 	interrupts_release();
 	/* Podman shows its user what `start` says, and only logs what `create` does. */
-	container_warn_of_limits(&container);
-	notify_relay_wait(&notify, &container.record.init);
+	container_warn_of_limits(container);
+	notify_relay_wait(&creation.notify, &container->record.init);
 	return 0;
 }
 

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/program.h"
-#include "cli/interrupts.h"
 #include "cli/output.h"
 #include "cli/trial.h"
 #include "runtime/checkpoint/criu.h"

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/state/container.h"
 
 #define DEFAULT_INTERVAL_MS 5000
+#define auto_oom_watch __attribute__((cleanup(cgroup_oom_watch_close)))
 
 struct events_options {
 	bool stats;
@@ -41,53 +41,46 @@ static int print_stats(const struct container *container, struct error *err)
 	return print_json(event, JSON_COMPACT, err);
 }
 
-struct listener {
-	const struct container *container;
-	struct cgroup_oom_watch oom;
-	int64_t interval, next_stats;
-};
-
-static int report_oom(struct listener *listener, struct error *err)
+static int report_oom(struct cgroup_oom_watch *oom, const char *id, struct error *err)
 {
 	auto_arena struct arena arena = {};
-	int ran_out = listener->oom.fd < 0 ? 0 : cgroup_oom_watch_read(&listener->oom);
+	int ran_out = oom->fd < 0 ? 0 : cgroup_oom_watch_read(oom);
 
 	if (ran_out < 0)
-		cgroup_oom_watch_close(&listener->oom);
-	if (ran_out <= 0)
-		return 0;
-	return print_json(new_event(&arena, "oom", listener->container->id), JSON_COMPACT, err);
+		cgroup_oom_watch_close(oom);
+	return ran_out > 0 ? print_json(new_event(&arena, "oom", id), JSON_COMPACT, err) : 0;
 }
 
-/*
- * Waits for one thing to happen. Returns 1 while the container lives. The record is read anew,
- * because a container that hibernates comes back with another init.
- */
-static int listen_once(struct listener *listener, struct error *err)
+/* The record is read anew each time: a container that hibernates comes back with another init. */
+static int print_events(const struct container *first, int64_t interval, struct error *err)
 {
-	auto_arena struct arena arena = {};
-	auto_container struct container now = NO_CONTAINER;
-	const struct container *first = listener->container;
+	auto_oom_watch struct cgroup_oom_watch oom = NO_OOM_WATCH;
 
-	int result = container_open(&arena, first->root, first->id, UNLOCKED, &now, err);
-	if (result < 0 && result != -ENOENT)
-		return result;
-	auto_close int init = result < 0 ? -1 : process_open(&now.record.init);
-	if (result < 0 || container_status(&now) == STATUS_STOPPED)
-		return report_oom(listener, err);
-	if (listener->oom.fd < 0)
-		cgroup_oom_watch_open(&now.record.cgroup, &listener->oom, &(struct error){});
-	if (clock_timeout(listener->next_stats) == 0) {
-		listener->next_stats = clock_now_ms() + listener->interval;
-		if (print_stats(&now, err) < 0)
+	for (int64_t next_stats = clock_now_ms() + interval;;) {
+		auto_arena struct arena arena = {};
+		auto_container struct container now = NO_CONTAINER;
+
+		int result = container_open(&arena, first->root, first->id, UNLOCKED, &now, err);
+		if (result < 0 && result != -ENOENT)
+			return result;
+		auto_close int init = result < 0 ? -1 : process_open(&now.record.init);
+		if (result < 0 || container_status(&now) == STATUS_STOPPED)
+			return report_oom(&oom, first->id, err);
+		if (oom.fd < 0)
+			cgroup_oom_watch_open(&now.record.cgroup, &oom, &(struct error){});
+		if (clock_timeout(next_stats) == 0) {
+			next_stats = clock_now_ms() + interval;
+			if (print_stats(&now, err) < 0)
+				return err->code;
+		}
+
+		struct pollfd sources[] = {{init, POLLIN}, {oom.fd, oom.events}};
+		if (poll(sources, COUNT_OF(sources), clock_timeout(next_stats)) < 0 &&
+		    errno != EINTR)
+			return fail(err, -errno, "wait for events");
+		if (report_oom(&oom, first->id, err) < 0)
 			return err->code;
 	}
-
-	struct pollfd sources[] = {{init, POLLIN}, {listener->oom.fd, listener->oom.events}};
-	if (poll(sources, COUNT_OF(sources), clock_timeout(listener->next_stats)) < 0 &&
-	    errno != EINTR)
-		return fail(err, -errno, "wait for events");
-	return report_oom(listener, err) < 0 ? err->code : 1;
 }
 
 static int run_events(const struct invocation *call, struct error *err)
@@ -104,16 +97,8 @@ static int run_events(const struct invocation *call, struct error *err)
 		return fail_saying(err, -ESRCH, "container not running");
 	if (container.record.cgroup.directories.count == 0)
 		return refuse(err, "container %s has no cgroup to measure", container.id);
-	if (given->stats)
-		return print_stats(&container, err);
-
-	struct listener listener = {&container, NO_OOM_WATCH, (int64_t)interval,
-				    clock_now_ms() + (int64_t)interval};
-	int result;
-	while ((result = listen_once(&listener, err)) > 0)
-		continue;
-	cgroup_oom_watch_close(&listener.oom);
-	return result;
+	return given->stats ? print_stats(&container, err)
+			    : print_events(&container, (int64_t)interval, err);
 }
 
 const struct command events_command = {

@@ -69,14 +69,21 @@ static void add_capabilities(struct arena *arena, const string_list *names,
 	}
 }
 
-static int process_from_options(const struct invocation *call, const struct oci_config *config,
-				struct oci_process *process, struct error *err)
+static int choose_process(const struct invocation *call, struct container *container,
+			  struct oci_process *process, struct error *err)
 {
 	const struct exec_options *options = call->options;
+	const char *file = options->process_file;
+	struct json *root;
 
+	if (!text_is_empty(file))
+		return json_read_file(call->arena, AT_FDCWD, file, &root, err)
+			       ?: process_from_json(call->arena, file, root, process, err);
+	if (container_read_config(container, err) < 0)
+		return err->code;
 	if (call->arguments.count < 2)
 		return refuse(err, "exec needs a command, or --process");
-	*process = config->process ? *config->process : (struct oci_process){.cwd = "/"};
+	*process = *(container->config->process ?: &(struct oci_process){.cwd = "/"});
 	process->args = (string_list){call->arguments.items + 1, call->arguments.count - 1};
 	process->terminal = options->terminal;
 	process->no_new_privileges |= options->no_new_privileges;
@@ -89,19 +96,6 @@ static int process_from_options(const struct invocation *call, const struct oci_
 	add_capabilities(call->arena, &options->capabilities, process);
 	return apply_user(call->arena, options, &process->user, err)
 		       ?: process_check("", process, err);
-}
-
-static int choose_process(const struct invocation *call, struct container *container,
-			  struct oci_process *process, struct error *err)
-{
-	const char *file = ((const struct exec_options *)call->options)->process_file;
-	struct json *root;
-
-	if (text_is_empty(file))
-		return container_read_config(container, err)
-			       ?: process_from_options(call, container->config, process, err);
-	return json_read_file(call->arena, AT_FDCWD, file, &root, err)
-		       ?: process_from_json(call->arena, file, root, process, err);
 }
 
 /* Any other state is for container_exec() to judge. */

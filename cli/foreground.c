@@ -27,18 +27,6 @@ struct foreground {
 	struct termios saved;
 };
 
-/* Every key goes to the container's terminal, which does the editing and makes the signals. */
-static void enter_raw_mode(struct foreground *foreground)
-{
-	if (tcgetattr(STDIN_FILENO, &foreground->saved) < 0)
-		return;
-	struct termios raw = foreground->saved;
-	cfmakeraw(&raw);
-	if (foreground->attachment->io.plain_newlines)
-		raw.c_oflag = foreground->saved.c_oflag;
-	foreground->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
-}
-
 /* A terminal whose output nobody takes is hung up, or its writers would block for ever. */
 static void hang_up_if_unread(void *context)
 {
@@ -80,7 +68,14 @@ static void connect_streams(struct foreground *foreground)
 	if (terminal < 0)
 		return;
 	fcntl(terminal, F_SETFL, O_NONBLOCK);
-	enter_raw_mode(foreground);
+	/* Every key goes to the container's terminal, which edits and makes the signals. */
+	if (tcgetattr(STDIN_FILENO, &foreground->saved) == 0) {
+		struct termios raw = foreground->saved;
+		cfmakeraw(&raw);
+		if (foreground->attachment->io.plain_newlines)
+			raw.c_oflag = foreground->saved.c_oflag;
+		foreground->raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+	}
 	start_pump(foreground, STDIN_FILENO, terminal);
 	start_pump(foreground, STDOUT_FILENO, terminal);
 }

@@ -6,7 +6,6 @@
 #include "base/loop.h"
 #include "cli/command.h"
 #include "runtime/launch/launch.h"
-#include "runtime/state/container.h"
 
 /* The options that `create`, `run`, `exec` and `restore` share. First in their own structs. */
 struct attach_options {
@@ -21,7 +20,6 @@ extern const struct option_spec attach_option_specs[];
 
 struct attachment {
 	const struct attach_options *options;
-	bool terminal;
 	/* For the launch. */
 	struct launch_io io;
 	/* Our ends of the pipes that stand in for the caller's streams, or -1. */

@@ -1,8 +1,6 @@
-#include "cli/interrupts.h"
-
 #include <signal.h>
 
-#include "base/arena.h"
+#include "cli/command.h"
 
 static sigset_t held;
 

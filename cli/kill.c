@@ -1,5 +1,4 @@
 /* `kill` and `delete`. */
-#include <signal.h>
 
 #include "cli/command.h"
 #include "runtime/lifecycle/lifecycle.h"

@@ -1,5 +1,4 @@
-#include "cli/notify.h"
-
+/* Tells the caller's service manager when the workload is ready. */
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -8,14 +7,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "runtime/lifecycle/lifecycle.h"
+#include "cli/creation.h"
 
 #define BARRIER_TIMEOUT_MS 5000
-
-void notify_relay_close(struct notify_relay *relay)
-{
-	close_fd(&relay->socket);
-}
 
 bool notify_is_wanted(void)
 {
@@ -54,20 +48,6 @@ static int connect_to_manager(const char *name)
 	return take_fd(&fd);
 }
 
-/* systemd finds the unit by the sender's pid, so we must live until it has read the message. */
-static void wait_until_read(int manager)
-{
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return;
-	auto_close int closed_when_read = ends[0];
-	int result = send_with_fds(manager, "BARRIER=1", strlen("BARRIER=1"), &ends[1], 1);
-	close(ends[1]);
-	if (result == 0)
-		wait_readable(closed_when_read, clock_now_ms() + BARRIER_TIMEOUT_MS);
-}
-
 static void tell_manager(const struct notify_relay *relay)
 {
 	auto_close int manager = connect_to_manager(getenv("NOTIFY_SOCKET") ?: "");
@@ -77,8 +57,18 @@ static void tell_manager(const struct notify_relay *relay)
 
 	if (result < 0)
 		warning("pass readiness on to NOTIFY_SOCKET: %s", strerror(-result));
-	else if (relay->main_pid != getpid())
-		wait_until_read(manager);
+	if (result < 0 || relay->main_pid == getpid())
+		return;
+
+	/* systemd finds the unit by the sender's pid, so we must live until it has read that. */
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return;
+	auto_close int closed_when_read = ends[0];
+	result = send_with_fds(manager, "BARRIER=1", strlen("BARRIER=1"), &ends[1], 1);
+	close(ends[1]);
+	if (result == 0)
+		wait_readable(closed_when_read, clock_now_ms() + BARRIER_TIMEOUT_MS);
 }
 
 void notify_relay_forward(void *context)

@@ -6,10 +6,8 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/program.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/state/container.h"
 
 #define MAX_OUTPUT_BYTES (256 << 20)
 
@@ -22,15 +20,6 @@ static const struct option_spec options[] = {
 	       "what ps(1) says of them, or an array of their pids"),
 	{},
 };
-
-static int print_pids(struct arena *arena, const pid_list *pids, struct error *err)
-{
-	struct json *list = json_add(arena, NULL, NULL, JSON_ARRAY);
-
-	for_each(pid, *pids)
-		json_add_signed(arena, list, NULL, *pid);
-	return print_json(list, JSON_COMPACT, err);
-}
 
 static int capture(char *const *argv, struct buffer *output, struct error *err)
 {
@@ -119,8 +108,13 @@ static int run_ps(const struct invocation *call, struct error *err)
 			      container.id);
 	if (cgroup_processes(call->arena, &container.record.cgroup, &pids, err) < 0)
 		return err->code;
-	return text_is(format, "json") ? print_pids(call->arena, &pids, err)
-				       : print_ps_table(call, &pids, err);
+	if (text_is(format, "table"))
+		return print_ps_table(call, &pids, err);
+
+	struct json *list = json_add(call->arena, NULL, NULL, JSON_ARRAY);
+	for_each(pid, pids)
+		json_add_signed(call->arena, list, NULL, *pid);
+	return print_json(list, JSON_COMPACT, err);
 }
 
 const struct command ps_command = {

@@ -4,7 +4,6 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/state/container.h"
 
 struct list_options {
 	const char *format;

@@ -81,12 +81,6 @@ static void add_members(struct arena *arena, struct json *parent, const char *ke
 	add_row(arena, parent, key, &members);
 }
 
-static void add_cpuset(struct arena *arena, struct json *parent, const struct cgroup_stats *stats)
-{
-	add_members(arena, parent, "cpus", stats->cpus);
-	add_members(arena, parent, "mems", stats->mems);
-}
-
 static void add_gauge(struct arena *arena, struct json *parent, const char *key,
 		      const struct cgroup_gauge *gauge)
 {
@@ -112,13 +106,6 @@ static void add_memory(struct arena *arena, struct json *parent, const struct cg
 	for_each(counter, memory->stat)
 		json_add_unsigned(arena, raw, counter->key, counter->value);
 	add_pressure(arena, parent, &stats->memory_pressure);
-}
-
-static void add_pids(struct arena *arena, struct json *parent, const struct cgroup_stats *stats)
-{
-	add_measured(arena, parent, "current", stats->pids.usage);
-	if (stats->pids.limit.value != UINT64_MAX)
-		add_measured(arena, parent, "limit", stats->pids.limit);
 }
 
 static void add_transfer(struct arena *arena, struct json *list,
@@ -147,22 +134,24 @@ static void add_io(struct arena *arena, struct json *parent, const struct cgroup
 	add_pressure(arena, parent, &stats->io_pressure);
 }
 
-static void add_hugetlb(struct arena *arena, struct json *parent, const struct cgroup_stats *stats)
-{
-	for_each(pages, stats->hugetlb)
-		add_gauge(arena, parent, pages->page_size, &pages->bytes);
-}
-
 void stats_to_json(struct arena *arena, const struct cgroup_stats *stats, struct json *data)
 {
-	static const struct {
-		const char *key;
-		void (*add)(struct arena *, struct json *, const struct cgroup_stats *);
-	} sections[] = {
-		{"cpu", add_cpu},   {"cpuset", add_cpuset}, {"memory", add_memory},
-		{"pids", add_pids}, {"blkio", add_io},	    {"hugetlb", add_hugetlb},
-	};
+	add_cpu(arena, add_object(arena, data, "cpu"), stats);
 
-	for_each_in_array(section, sections)
-		section->add(arena, add_object(arena, data, section->key), stats);
+	struct json *cpuset = add_object(arena, data, "cpuset");
+	add_members(arena, cpuset, "cpus", stats->cpus);
+	add_members(arena, cpuset, "mems", stats->mems);
+
+	add_memory(arena, add_object(arena, data, "memory"), stats);
+
+	struct json *pids = add_object(arena, data, "pids");
+	add_measured(arena, pids, "current", stats->pids.usage);
+	if (stats->pids.limit.value != UINT64_MAX)
+		add_measured(arena, pids, "limit", stats->pids.limit);
+
+	add_io(arena, add_object(arena, data, "blkio"), stats);
+
+	struct json *hugetlb = add_object(arena, data, "hugetlb");
+	for_each(pages, stats->hugetlb)
+		add_gauge(arena, hugetlb, pages->page_size, &pages->bytes);
 }

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "runtime/lifecycle/lifecycle.h"
 

@@ -1,6 +1,5 @@
 library_sources += \
 	%D%/request.c \
-	%D%/request.h \
 	%D%/run.c \
 	%D%/run.h
 

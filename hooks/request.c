@@ -1,19 +1,8 @@
-#include "hooks/request.h"
-
+/* What an approver is told about the thing that is to run. */
+#include "hooks/run.h"
 #include "spec/mount_options.h"
 
-static void add_mounts(struct arena *arena, struct json *request, const struct oci_config *config)
-{
-	struct json *mounts = json_add(arena, request, "mounts", JSON_ARRAY);
-
-	for_each(mount, config->mounts) {
-		struct json *entry = json_add(arena, mounts, NULL, JSON_OBJECT);
-		json_add_text(arena, entry, "destination", mount->destination);
-		json_add_text(arena, entry, "type", mount_is_bind(mount) ? "bind" : mount->type);
-		json_add_text(arena, entry, "source", mount->source);
-		json_add_bool(arena, entry, "writable", !mount_is_read_only(mount, false));
-	}
-}
+#define REQUEST_VERSION 1
 
 static const char *network_of(const struct oci_config *config, const struct profile *profile)
 {
@@ -37,7 +26,14 @@ struct json *request_describe(struct arena *arena, const char *id, const char *a
 	json_add_text(arena, request, "cwd", process->cwd);
 	json_add_unsigned(arena, request, "uid", process->user.uid);
 	json_add_text(arena, request, "rootfs", config->root.path);
-	add_mounts(arena, request, config);
+	struct json *mounts = json_add(arena, request, "mounts", JSON_ARRAY);
+	for_each(mount, config->mounts) {
+		struct json *entry = json_add(arena, mounts, NULL, JSON_OBJECT);
+		json_add_text(arena, entry, "destination", mount->destination);
+		json_add_text(arena, entry, "type", mount_is_bind(mount) ? "bind" : mount->type);
+		json_add_text(arena, entry, "source", mount->source);
+		json_add_bool(arena, entry, "writable", !mount_is_read_only(mount, false));
+	}
 	json_add_text(arena, request, "network", network_of(config, profile));
 	json_add_list(arena, request, "allowed_hosts", &profile->allow_hosts);
 	json_add_list(arena, request, "allowed_private", &profile->allow_private);

@@ -1,7 +1,7 @@
 /* Runs OCI hooks, in the namespaces of whoever calls. */
 #pragma once
 
-#include "spec/config.h"
+#include "spec/profile.h"
 
 struct hook_call {
 	enum oci_hook_kind kind;
@@ -22,3 +22,8 @@ int hook_run(const struct oci_hook *hook, const struct hook_call *call, struct e
 int hooks_run(const struct oci_hooks *hooks, const struct hook_call *call, struct error *err);
 
 bool hooks_exist(const struct oci_hooks *hooks);
+
+/* What an approver is told about the thing that is to run: an object, to which a caller may add. */
+struct json *request_describe(struct arena *arena, const char *id, const char *action,
+			      const struct oci_config *config, const struct oci_process *process,
+			      const struct profile *profile);

@@ -9,33 +9,10 @@
 #include "base/number.h"
 #include "base/program.h"
 #include "hooks/approve/show.h"
-#include "hooks/request.h"
+#include "hooks/run.h"
 
 #define DEFAULT_TIMEOUT_MS 60000
 #define LONGEST_TIMEOUT_MS (24ULL * 3600 * 1000)
-
-struct question {
-	uint64_t timeout_ms;
-	string_list command;
-};
-
-static int parse_arguments(char **words, size_t count, struct question *question, struct error *err)
-{
-	size_t at = 1;
-
-	if (at + 1 < count && text_is(words[at], "--timeout")) {
-		if (parse_duration(words[at + 1], &question->timeout_ms) < 0 ||
-		    !question->timeout_ms || question->timeout_ms > LONGEST_TIMEOUT_MS)
-			return refuse(err, "the time to answer, %s, is not from 1ms to 24h",
-				      words[at + 1]);
-		at += 2;
-	}
-	if (at + 1 < count && text_is(words[at], "--"))
-		question->command = (string_list){(const char **)words + at + 1, count - at - 1};
-	else if (at < count)
-		return refuse(err, "usage: approve [--timeout DURATION] [-- COMMAND [ARG...]]");
-	return 0;
-}
 
 /* As a hook in a config.json, under any runtime, it gets only the OCI state. */
 static int describe_bundle(struct arena *arena, const struct json *state, struct json **request,
@@ -74,9 +51,24 @@ static int ask_through(struct arena *arena, const string_list *command, struct j
 	return result < 0 ? fail_within(err, "%s", program.path) : 0;
 }
 
-static int ask(struct arena *arena, const struct question *question, struct error *err)
+static int ask(struct arena *arena, char **words, size_t count, struct error *err)
 {
+	uint64_t timeout_ms = DEFAULT_TIMEOUT_MS;
+	string_list command = {};
 	struct json *state;
+	size_t at = 1;
+
+	if (at + 1 < count && text_is(words[at], "--timeout")) {
+		if (parse_duration(words[at + 1], &timeout_ms) < 0 || !timeout_ms ||
+		    timeout_ms > LONGEST_TIMEOUT_MS)
+			return refuse(err, "the time to answer, %s, is not from 1ms to 24h",
+				      words[at + 1]);
+		at += 2;
+	}
+	if (at + 1 < count && text_is(words[at], "--"))
+		command = (string_list){(const char **)words + at + 1, count - at - 1};
+	else if (at < count)
+		return refuse(err, "usage: approve [--timeout DURATION] [-- COMMAND [ARG...]]");
 
 	if (json_read_fd(arena, "standard input", STDIN_FILENO, &state, err) < 0)
 		return err->code;
@@ -84,20 +76,18 @@ static int ask(struct arena *arena, const struct question *question, struct erro
 	if (!request && describe_bundle(arena, state, &request, err) < 0)
 		return err->code;
 
-	int64_t deadline = clock_now_ms() + (int64_t)question->timeout_ms;
-	return question->command.count
-		       ? ask_through(arena, &question->command, request, deadline, err)
-		       : ask_on_terminal(request, deadline, err);
+	int64_t deadline = clock_now_ms() + (int64_t)timeout_ms;
+	return command.count ? ask_through(arena, &command, request, deadline, err)
+			     : ask_on_terminal(request, deadline, err);
 }
 
 int main(int argc, char **argv)
 {
 	auto_arena struct arena arena = {};
-	struct question question = {DEFAULT_TIMEOUT_MS};
 	struct error err = {};
 
 	signal(SIGCHLD, SIG_DFL);
-	if (parse_arguments(argv, argc, &question, &err) == 0 && ask(&arena, &question, &err) == 0)
+	if (ask(&arena, argv, argc, &err) == 0)
 		return 0;
 	dprintf(STDERR_FILENO, "%s\n", err.message);
 	return 1;

@@ -35,12 +35,6 @@ static size_t add_character(const char **text, struct buffer *out)
 	return out->size - before;
 }
 
-static void add_text(const char *text, struct buffer *out)
-{
-	while (text && *text)
-		add_character(&text, out);
-}
-
 /* Quoted where it takes that to see where a word ends. */
 static void add_word(const char *word, struct buffer *out)
 {
@@ -98,7 +92,8 @@ static bool add_files(const struct json *request, size_t max_lines, struct buffe
 			continue;
 		}
 		buffer_add_text(out, ": NOT SHOWN (");
-		add_text(json_get_text(file, "omitted"), out);
+		for (const char *reason = json_get_text(file, "omitted"); reason && *reason;)
+			add_character(&reason, out);
 		buffer_add_text(out, ")\n");
 	}
 	return cut;

@@ -1,6 +1,5 @@
 #include "runtime/lifecycle/approval.h"
 
-#include "hooks/request.h"
 #include "hooks/run.h"
 
 static const enum oci_hook_kind approving_kinds[] = {HOOK_PRESTART, HOOK_CREATE_RUNTIME};
