@@ -45,23 +45,16 @@ void attachment_close(struct attachment *attachment)
 	close_fd(&attachment->signals);
 }
 
-/* Socket activation: the descriptors are ours to pass on only if they were meant for us. */
-static int activated_fds(void)
-{
-	const char *count = getenv("LISTEN_FDS"), *pid = getenv("LISTEN_PID");
-	uint64_t number, meant_for;
-
-	if (!count || !pid || parse_unsigned(count, SHRT_MAX, &number) < 0 ||
-	    parse_unsigned(pid, INT_MAX, &meant_for) < 0 || (pid_t)meant_for != getpid())
-		return 0;
-	return (int)number;
-}
-
 static int keep_descriptors(struct attachment *attachment, struct error *err)
 {
 	struct launch_io *io = &attachment->io;
+	const char *count = getenv("LISTEN_FDS"), *pid = getenv("LISTEN_PID");
+	uint64_t number, meant_for;
 
-	io->listen_fds = activated_fds();
+	/* Socket activation: the descriptors are ours to pass on only if they were meant for us. */
+	if (count && pid && parse_unsigned(count, SHRT_MAX, &number) >= 0 &&
+	    parse_unsigned(pid, INT_MAX, &meant_for) >= 0 && (pid_t)meant_for == getpid())
+		io->listen_fds = (int)number;
 	io->listen_names = io->listen_fds ? getenv("LISTEN_FDNAMES") : NULL;
 	for (uint64_t i = 0; i < io->listen_fds + attachment->options->preserve_fds.value; i++) {
 		/* All of our own are close-on-exec, and none that the caller passed can be. */

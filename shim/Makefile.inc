@@ -20,7 +20,6 @@ containerd_shim_runcage_v2_LDADD = libruncage.a $(library_libs)
 nodist_containerd_shim_runcage_v2_SOURCES = $(shim_generated)
 containerd_shim_runcage_v2_SOURCES = \
 	%D%/copier.c \
-	%D%/copier.h \
 	%D%/daemon.c \
 	%D%/daemon.h \
 	%D%/events.c \

@@ -1,10 +1,10 @@
-#include "shim/copier.h"
-
+/* Pumps one stream of a process, to or from a client that may come and go. */
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/cleanup.h"
 #include "base/pump.h"
+#include "shim/streams.h"
 
 #define LOOK_FOR_READER_MS 500
 

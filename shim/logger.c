@@ -22,22 +22,6 @@ enum {
 	PIPE_COUNT
 };
 
-static int await_logger(const struct uri *uri, int ready, struct error *err)
-{
-	int result = wait_readable(ready, clock_now_ms() + READY_MS);
-	char byte;
-
-	if (result < 0)
-		return fail(err, result, "wait for the logger %s to %s descriptor 5", uri->path,
-			    uri->confirms ? "write to" : "close");
-	if (uri->confirms && read(ready, &byte, 1) != 1)
-		return fail_saying(
-			err, -EPIPE,
-			"the logger %s ended, or closed descriptor 5, before it was ready",
-			uri->path);
-	return 0;
-}
-
 int logger_start(struct arena *arena, const struct uri *uri, const char *id,
 		 struct handles *handles, struct error *err)
 {
@@ -63,7 +47,17 @@ int logger_start(struct arena *arena, const struct uri *uri, const char *id,
 	auto_close int pidfd = pid < 0 ? pid : process_open_pid(pid);
 	if (pidfd < 0)
 		return fail(err, pidfd, "start the logger %s", uri->path);
-	if (await_logger(uri, kept.fds[READY], err) < 0) {
+
+	int result = wait_readable(kept.fds[READY], clock_now_ms() + READY_MS);
+	if (result < 0)
+		result = fail(err, result, "wait for the logger %s to %s descriptor 5", uri->path,
+			      uri->confirms ? "write to" : "close");
+	else if (uri->confirms && read(kept.fds[READY], &(char){0}, 1) != 1)
+		result = fail_saying(
+			err, -EPIPE,
+			"the logger %s ended, or closed descriptor 5, before it was ready",
+			uri->path);
+	if (result < 0) {
 		process_signal(pidfd, SIGKILL);
 		return err->code;
 	}

@@ -64,18 +64,11 @@ static void read_bootstrap(struct arena *arena, struct arguments *arguments)
 	shim.events_address = text_or_null(params->events_address) ?: shim.events_address;
 }
 
-static int print(const void *bytes, size_t size, struct error *err)
+static int print(ProtobufCBinaryData answer, struct error *err)
 {
-	int result = write_all(STDOUT_FILENO, bytes, size);
+	int result = write_all(STDOUT_FILENO, answer.data, answer.len);
 
 	return result < 0 ? fail(err, result, "write the answer") : 0;
-}
-
-static int print_message(struct arena *arena, const ProtobufCMessage *message, struct error *err)
-{
-	ProtobufCBinaryData packed = message_pack(arena, message);
-
-	return print(packed.data, packed.len, err);
 }
 
 /* The containers of a pod get the same path. A bad config is left for Create to explain. */
@@ -144,11 +137,11 @@ static int start(struct arena *arena, const struct arguments *arguments, struct 
 	}
 	close_fd(&lock);
 	if (!arguments->is_bootstrapped)
-		return print(address, strlen(address), err);
+		return print((ProtobufCBinaryData){strlen(address), (uint8_t *)address}, err);
 	answer.version = TASK_SERVICE_VERSION;
 	answer.address = address;
 	answer.protocol = "ttrpc";
-	return print_message(arena, &answer.base, err);
+	return print(message_pack(arena, &answer.base), err);
 }
 
 static void print_warning(const char *message)
@@ -174,7 +167,7 @@ static int clean_up(struct arena *arena, const struct arguments *arguments, stru
 	response.pid = init;
 	response.exit_status = KILLED_STATUS;
 	response.exited_at = &now;
-	return print_message(arena, &response.base, err);
+	return print(message_pack(arena, &response.base), err);
 }
 
 static int print_info(struct arena *arena, struct error *err)
@@ -197,7 +190,7 @@ static int print_info(struct arena *arena, struct error *err)
 	version.version = PACKAGE_VERSION;
 	info.name = "io.containerd.runcage.v2";
 	info.version = &version;
-	return print_message(arena, &info.base, err);
+	return print(message_pack(arena, &info.base), err);
 }
 
 /* containerd passes them in the style of Go. */

@@ -29,42 +29,35 @@ void termination_message_leave(struct container *container, const char *message)
 	}
 }
 
-/* NULL if the limit is what the engine asked for, at the start or by an update. */
-static const struct change *find_change(struct container *container)
-{
-	change_list changes = {};
-	struct error ignored;
-
-	if (container_read_config(container, &ignored) < 0 ||
-	    container_read_changes(container, &changes, &ignored) < 0)
-		return NULL;
-	const char *limit = spell_size(container->arena,
-				       stated_limit(container->config->os.resources.memory.limit));
-	for_each(change, changes)
-		if (text_is(change->field, "linux.resources.memory.limit") &&
-		    text_is(change->given, limit))
-			return change;
-	return NULL;
-}
-
 /* An engine says that a task ran out of memory, but not that the limit was the profile's. */
 static void tell_reason(const struct task *task)
 {
 	auto_arena struct arena arena = {};
 	auto_container struct container container = NO_CONTAINER;
+	change_list changes = {};
 	struct error ignored;
 
-	if (task_open(task, &arena, UNLOCKED, &container, &ignored) < 0)
+	if (task_open(task, &arena, UNLOCKED, &container, &ignored) < 0 ||
+	    container_read_config(&container, &ignored) < 0 ||
+	    container_read_changes(&container, &changes, &ignored) < 0)
 		return;
-	const struct change *change = find_change(&container);
-	if (!change)
+	const char *limit =
+		spell_size(&arena, stated_limit(container.config->os.resources.memory.limit));
+	/* None fits if the limit is what the engine asked for, at the start or by an update. */
+	for_each(change, changes) {
+		if (!text_is(change->field, "linux.resources.memory.limit") ||
+		    !text_is(change->given, limit))
+			continue;
+		const char *message = arena_printf(
+			&arena,
+			"out of memory at %s, which runcage set under the profile %s (%s)%s",
+			change->given, container.profile->name, change->reason,
+			text_is(change->asked, NOT_SET) ? "; the container states no memory limit"
+							: "");
+		warning("task %s: %s", task->id, message);
+		termination_message_leave(&container, message);
 		return;
-	const char *message = arena_printf(
-		&arena, "out of memory at %s, which runcage set under the profile %s (%s)%s",
-		change->given, container.profile->name, change->reason,
-		text_is(change->asked, NOT_SET) ? "; the container states no memory limit" : "");
-	warning("task %s: %s", task->id, message);
-	termination_message_leave(&container, message);
+	}
 }
 
 void oom_start(struct task *task)

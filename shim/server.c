@@ -116,14 +116,6 @@ struct rpc *rpc_unpark(struct rpc_queue *queue)
 	return rpc;
 }
 
-static int64_t deadline_of(const Wire__Request *request)
-{
-	if (!request || request->timeout_ns == 0)
-		return NO_DEADLINE;
-	/* Rounded up, as is the clock, so that it never comes before the client's own. */
-	return clock_now_ms() + MAX(request->timeout_ns, 0) / NS_IN_MS + 2;
-}
-
 static void receive(void *context, const struct ttrpc_frame *frame)
 {
 	const ProtobufCBinaryData payload = {frame->size, (uint8_t *)frame->payload};
@@ -137,7 +129,10 @@ static void receive(void *context, const struct ttrpc_frame *frame)
 	*rpc = (struct rpc){.arena = arena, .client = client, .stream = frame->stream};
 	LIST_INSERT_HEAD(&client->rpcs, rpc, of_client);
 	rpc->request = message_unpack(&rpc->arena, &wire__request__descriptor, payload);
-	rpc->deadline = deadline_of(rpc->request);
+	rpc->deadline = NO_DEADLINE;
+	/* Rounded up, as is the clock, so that it never comes before the client's own. */
+	if (rpc->request && rpc->request->timeout_ns != 0)
+		rpc->deadline = clock_now_ms() + MAX(rpc->request->timeout_ns, 0) / NS_IN_MS + 2;
 	client->has_called = server.has_had_rpcs = true;
 
 	if (frame->oversized)

@@ -47,24 +47,6 @@ static int open_file(struct arena *arena, const char *path, struct copier_ends *
 	return result < 0 ? fail(err, result, "open the log %s", path) : 0;
 }
 
-static int open_outputs(struct arena *arena, const struct uri uris[STREAM_COUNT], const char *id,
-			struct handles *handles, struct error *err)
-{
-	int result = 0;
-
-	if (uris[STDOUT_FILENO].scheme == URI_BINARY)
-		return logger_start(arena, &uris[STDOUT_FILENO], id, handles, err);
-	for (int i = STDOUT_FILENO; i < STREAM_COUNT && result >= 0; i++) {
-		if (uris[i].scheme == URI_FIFO)
-			result = open_fifo(uris[i].path, &handles->streams[i], err);
-		else if (uris[i].scheme == URI_FILE)
-			result = open_file(arena, uris[i].path, &handles->streams[i], err);
-		else if (uris[i].scheme == URI_BINARY)
-			result = refuse(err, "a logger for the errors must take the output too");
-	}
-	return result;
-}
-
 /* Returns the process's side: of a pipe, or /dev/null if the stream leads nowhere. */
 static int open_inner_end(int stream, struct copier_ends *ends)
 {
@@ -96,8 +78,17 @@ int streams_open(struct arena *arena, const struct stream_names *names, const ch
 		uris[STDERR_FILENO].scheme = URI_NONE;
 	if (uris[STDIN_FILENO].scheme != URI_NONE)
 		result = open_input(&uris[STDIN_FILENO], &handles->streams[STDIN_FILENO], err);
-	if (result >= 0)
-		result = open_outputs(arena, uris, id, handles, err);
+	bool has_logger = uris[STDOUT_FILENO].scheme == URI_BINARY;
+	if (result >= 0 && has_logger)
+		result = logger_start(arena, &uris[STDOUT_FILENO], id, handles, err);
+	for (int i = STDOUT_FILENO; i < STREAM_COUNT && result >= 0 && !has_logger; i++) {
+		if (uris[i].scheme == URI_FIFO)
+			result = open_fifo(uris[i].path, &handles->streams[i], err);
+		else if (uris[i].scheme == URI_FILE)
+			result = open_file(arena, uris[i].path, &handles->streams[i], err);
+		else if (uris[i].scheme == URI_BINARY)
+			result = refuse(err, "a logger for the errors must take the output too");
+	}
 
 	struct copier_ends nowhere = {-1, -1, -1};
 	for (int i = 0; i < STREAM_COUNT && result >= 0; i++) {

@@ -1,14 +1,45 @@
 /*
- * Opens a process's streams, in a worker. The process only ever gets pipes or a terminal: never a
- * descriptor of a file on the host, and nothing that CRIU could not hand back to it.
+ * A process's streams: a worker opens them, and the shim copies them. The process only ever gets
+ * pipes or a terminal: never a descriptor of a host's file, and nothing that CRIU cannot hand back.
  */
 #pragma once
 
 #include "runtime/launch/launch.h"
-#include "shim/copier.h"
 #include "shim/uri.h"
 
 #define STREAM_COUNT 3
+
+/*
+ * A copier pumps one stream of a process, to or from a client that may come and go, and may outlast
+ * both. It takes these descriptors, which do not block.
+ */
+struct copier_ends {
+	int source;
+	int sink;
+	/* Unless -1, the client's side of a FIFO, held so that the client may come and go. */
+	int stand_in;
+};
+
+/* `*owner` is the copier for as long as it lasts, then NULL. The rest take that NULL. */
+struct copier;
+void copier_start(struct copier **owner, struct copier_ends ends);
+
+/* Has `notice` called whenever something was copied. */
+void copier_observe(struct copier *copier, void (*notice)(void *context), void *context);
+
+/* From now on the stream ends when the client closes its side. */
+void copier_drop_stand_in(struct copier *copier);
+
+/* Copies what can be copied right now. */
+void copier_flush(struct copier *copier);
+
+/* Leaves its owner, and ends once what the source holds now has reached a sink that is read. */
+void copier_finish(struct copier *copier);
+void copier_stop(struct copier *copier);
+
+bool copiers_are_busy(void);
+/* Grows whenever any copier copies anything. */
+uint64_t copiers_progress(void);
 
 struct stream_names {
 	const char *of[STREAM_COUNT];

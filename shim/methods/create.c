@@ -38,12 +38,21 @@ static int create(struct work *work, struct error *err)
 	return result;
 }
 
-static void announce_creation(const struct task *task)
+static void created(const struct order *order, struct outcome *outcome)
 {
-	const Wire__CreateRequest *request = task->request;
+	const Wire__CreateRequest *request = order->request;
 	Wire__CreateEvent event = WIRE__CREATE_EVENT__INIT;
 	Wire__Streams streams = WIRE__STREAMS__INIT;
+	struct task *task = order->task;
 
+	if (outcome->error.code) {
+		task->is_deleted = true;
+		order_answer(order, outcome, NULL);
+		return;
+	}
+	if (outcome->pid > 0)
+		adopt_container(task, outcome);
+	task->init->phase = WIRE__PHASE__CREATED;
 	streams.input = request->input;
 	streams.output = request->output;
 	streams.errors = request->errors;
@@ -56,19 +65,6 @@ static void announce_creation(const struct task *task)
 	event.checkpoint = request->checkpoint;
 	event.pid = task->init->pid;
 	events_publish("create", "TaskCreate", &event.base);
-}
-
-static void created(const struct order *order, struct outcome *outcome)
-{
-	struct task *task = order->task;
-
-	task->is_deleted = outcome->error.code != 0;
-	if (outcome->pid > 0)
-		adopt_container(task, outcome);
-	if (!task->is_deleted) {
-		task->init->phase = WIRE__PHASE__CREATED;
-		announce_creation(task);
-	}
 	answer_with_pid(order, outcome);
 }
 

@@ -39,38 +39,30 @@ void serve_exec(const struct order *order)
 	}
 }
 
-static int read_process(struct arena *arena, const struct process *process, struct oci_process *out,
-			struct error *err)
-{
-	static const char name[] = "the process of Exec";
-	struct json *root;
-
-	if (any_parse_json(arena, name, process->description, &root, err) < 0 ||
-	    process_from_json(arena, name, root, out, err) < 0)
-		return err->code;
-	out->terminal = process->names.terminal;
-	if (out->terminal && process->terminal_size.width) {
-		out->console_size = arena_new(arena, struct oci_console_size);
-		*out->console_size = process->terminal_size;
-	}
-	return 0;
-}
-
 int task_start_exec(struct work *work, struct error *err)
 {
-	struct exec_request request = {.process = arena_new(work->arena, struct oci_process)};
+	static const char name[] = "the process of Exec";
+	const struct process *process = work->process;
+	struct oci_console_size size = process->terminal_size;
+	struct arena *arena = work->arena;
+	struct exec_request request = {.process = arena_new(arena, struct oci_process)};
 	struct container *container = &work->container;
 	struct handles *handles = &work->outcome.handles;
 	struct launched_process launched = NO_PROCESS;
 	bool wakes = work->task->idle.is_dozing;
 	struct launch_io io = {};
+	struct json *root;
 
 	/* The streams come first: a client waits for them to open, even after a failure. */
-	if (streams_open(work->arena, &work->process->names, work->task->id, &io, handles, err) <
-		    0 ||
-	    read_process(work->arena, work->process, request.process, err) < 0 ||
-	    task_open(work->task, work->arena, wakes ? LOCK_EXCLUSIVE : LOCK_SHARED, container,
-		      err) < 0)
+	if (streams_open(arena, &process->names, work->task->id, &io, handles, err) < 0 ||
+	    any_parse_json(arena, name, process->description, &root, err) < 0 ||
+	    process_from_json(arena, name, root, request.process, err) < 0)
+		return err->code;
+	request.process->terminal = process->names.terminal;
+	if (process->names.terminal && size.width)
+		request.process->console_size = &size;
+
+	if (task_open(work->task, arena, wakes ? LOCK_EXCLUSIVE : LOCK_SHARED, container, err) < 0)
 		return err->code;
 	if (wakes && container_is_hibernated(container) &&
 	    container_resume(container, NULL, err) < 0)

@@ -63,13 +63,6 @@ static void kill_container(const struct order *order, int signal, bool all)
 		task_run(order, &job);
 }
 
-static int kill_exec(const struct process *process, int signal, struct error *err)
-{
-	int result = process_signal(process->pidfd, signal);
-
-	return result < 0 ? fail(err, result, "signal process %s", process->exec_id) : 0;
-}
-
 void serve_kill(const struct order *order)
 {
 	const Wire__KillRequest *request = order->request;
@@ -85,7 +78,10 @@ void serve_kill(const struct order *order)
 	} else if (process_is_init(process) && order->task->name) {
 		kill_container(order, signal, request->all);
 	} else if (process->pidfd >= 0) {
-		answer(order->rpc, kill_exec(process, signal, &err), &err);
+		int result = process_signal(process->pidfd, signal);
+		if (result < 0)
+			(void)fail(&err, result, "signal process %s", process->exec_id);
+		answer(order->rpc, result, &err);
 	} else if (process->is_starting || process->phase == WIRE__PHASE__CREATING) {
 		rpc_park(order->rpc, &order->task->turns);
 	} else {

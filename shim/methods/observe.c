@@ -48,37 +48,29 @@ static Wire__ProcessInfo *describe(struct arena *arena, const struct task *task,
 	return info;
 }
 
-static int list_pids(struct arena *arena, const struct task *task, pid_list *pids,
-		     struct error *err)
+void serve_pids(const struct order *order)
 {
+	Wire__PidsResponse response = WIRE__PIDS_RESPONSE__INIT;
 	auto_container struct container container = NO_CONTAINER;
+	struct arena *arena = &order->rpc->arena;
+	const struct task *task = order->task;
+	pid_list pids = {};
+	struct error err;
 
-	if (task->name && (task_open(task, arena, UNLOCKED, &container, err) < 0 ||
-			   cgroup_processes(arena, &container.record.cgroup, pids, err) < 0))
-		return err->code;
+	if (task->name && (task_open(task, arena, UNLOCKED, &container, &err) < 0 ||
+			   cgroup_processes(arena, &container.record.cgroup, &pids, &err) < 0)) {
+		rpc_fail(order->rpc, WIRE__CODE__UNKNOWN, "%s", err.message);
+		return;
+	}
 	/*
 	 * At its start, containerd 2 deletes a task that lists nothing. That would be the end of
 	 * one that hibernates, and lose the exit status of one that has ended meanwhile.
 	 */
-	if (pids->count == 0 && task->init->pid > 0)
-		*array_push(arena, pids) = task->init->pid;
-	return 0;
-}
-
-void serve_pids(const struct order *order)
-{
-	Wire__PidsResponse response = WIRE__PIDS_RESPONSE__INIT;
-	struct arena *arena = &order->rpc->arena;
-	pid_list pids = {};
-	struct error err;
-
-	if (list_pids(arena, order->task, &pids, &err) < 0) {
-		rpc_fail(order->rpc, WIRE__CODE__UNKNOWN, "%s", err.message);
-		return;
-	}
+	if (pids.count == 0 && task->init->pid > 0)
+		*array_push(arena, &pids) = task->init->pid;
 	response.processes = arena_alloc(arena, pids.count, sizeof(Wire__ProcessInfo *));
 	for_each(pid, pids)
-		response.processes[response.n_processes++] = describe(arena, order->task, *pid);
+		response.processes[response.n_processes++] = describe(arena, task, *pid);
 	rpc_reply(order->rpc, &response.base);
 }
 
