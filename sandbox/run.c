@@ -72,7 +72,7 @@ static int start(struct run *run, struct error *err)
 		result = guest_trace_denials(guest, plan, err);
 	/* The guest takes note of the inputs on its own time, and not on the command's. */
 	if (result == 0 && run->inputs.count && download_flags(guest, run->call->is_detailed, true))
-		result = guest_get_changes(guest, 0, NULL, err);
+		result = guest_get_changes(guest, NULL, err);
 	return result;
 }
 

@@ -15,7 +15,7 @@
 #define DENIALS_AT_END 1024
 /* After a cancel, how long until the whole sandbox is killed from outside. */
 #define LAST_PATIENCE_MS 1000
-#define SESSION_PATIENCE_MS (PURGE_AFTER_MS + 25000)
+#define SESSION_PATIENCE_MS GUEST_PATIENCE_MS
 #define DEATH_WITHIN_MS 10000
 #define RETRY_US 50000
 // clang-format off
@@ -176,6 +176,7 @@ static int take_answer(struct attendance *attendance, struct download *download,
 	while (exchange_receive(&attendance->guest->exchange, &message, err) == 0) {
 		if (frame->type == FRAME_DONE) {
 			attendance->broken = frame->done.error;
+			download->moment = frame->done.moment;
 			return 0;
 		}
 		if (frame->type == FRAME_OUTCOME)
@@ -202,7 +203,7 @@ static void see_off(struct attendance *attendance)
 	bool has_ended = attendance->broken == -EPIPE;
 
 	if (has_ended && container_tier(container)->has_own_kernel && !guest->is_absent &&
-	    guest_get_changes(guest, 0, NULL, &(struct error){}) == 0) {
+	    guest_accept(guest, NULL, &(struct error){}) == 0) {
 		attendance->verdict->message =
 			"the session's kernel was killed, with all of its processes; the files are kept";
 		return;
@@ -267,7 +268,7 @@ static int attend(struct attendance *attendance, struct error *err)
 		download_into(guest, guest->output, &verdict->files);
 	const struct reading reading = {call->streams, guest->limits.output, order->field_limit};
 	struct request request = {order->kind, order->flags & IS_LAST, call->terminal,
-				  guest->limits.disk};
+				  guest->limits.disk, guest->reported};
 	struct timespec started;
 
 	if (order->flags & TRACKS_CHANGES)
@@ -275,7 +276,7 @@ static int attend(struct attendance *attendance, struct error *err)
 	request.flags |= call->has_terminal ? WITH_TERMINAL : 0;
 	verdict->denials_seen = guest->denials.fd >= 0;
 	clock_gettime(CLOCK_REALTIME_COARSE, &started);
-	meter_start(&guest->meter, order->flags & IS_LAST);
+	meter_start(&guest->meter, order->flags & IS_LAST && !guest->reported);
 	int result = exchange_open(&guest->exchange, guest, request, order->text, err)
 			     ?: exchange_listen(&guest->exchange, &reading, err)
 			     ?: await_end(attendance, err);
@@ -293,10 +294,11 @@ static int attend(struct attendance *attendance, struct error *err)
 	judge(attendance);
 	note_limits(guest, verdict);
 	if (!attendance->broken || !(request.flags & SENDS_ENTRIES))
-		return download_conclude(&download, err);
+		return download_conclude(&download, guest, err);
 	download_close(&download);
 	verdict->files = (struct file_report){};
-	return guest_get_changes(guest, nanoseconds(started), &verdict->files, err);
+	guest->reported = guest->reported ?: nanoseconds(started);
+	return guest_get_changes(guest, &verdict->files, err);
 }
 
 int guest_run(struct guest *guest, const struct call *call, const struct order *order,

@@ -47,6 +47,8 @@ struct guest {
 	struct call_limits limits;
 	/* Where the changed files are copied to, or -1. */
 	int output;
+	/* For `since` in a request. It moves on only when the changes have been stored. */
+	int64_t reported;
 	struct meter meter;
 	struct denial_watch denials;
 	/* The last call's, whose output may still be on its way. */

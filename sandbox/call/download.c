@@ -102,10 +102,12 @@ void download_take(struct download *download, const struct message_buffer *messa
 		give_up_file(download, result);
 }
 
-int download_conclude(struct download *download, struct error *err)
+int download_conclude(struct download *download, struct guest *guest, struct error *err)
 {
 	if (download->failure.code)
 		*err = download->failure;
+	else if (download->moment)
+		guest->reported = download->moment;
 	return download->failure.code;
 }
 
@@ -131,18 +133,16 @@ unsigned download_flags(const struct guest *guest, bool lists, bool is_last)
 }
 
 static int receive_first(struct exchange *exchange, const struct guest *guest,
-			 struct request request, const char *name, struct message_buffer *message,
-			 struct error *err)
+			 struct request request, const struct buffer *text,
+			 struct message_buffer *message, struct error *err)
 {
-	const struct buffer text = {(char *)name, strlen(name)};
-
 	request.budget = guest->limits.disk;
-	return exchange_open(exchange, guest, request, &text, err)
+	return exchange_open(exchange, guest, request, text, err)
 		       ?: exchange_listen(exchange, NULL, err)
 		       ?: exchange_receive(exchange, message, err);
 }
 
-static int receive_rest(struct exchange *exchange, struct download *download,
+static int receive_rest(struct exchange *exchange, struct guest *guest, struct download *download,
 			struct message_buffer *message, struct error *err)
 {
 	while (message->frame.type != FRAME_DONE) {
@@ -150,24 +150,36 @@ static int receive_rest(struct exchange *exchange, struct download *download,
 		if (exchange_receive(exchange, message, err) < 0)
 			return err->code;
 	}
-	int error = message->frame.done.error;
-	return error ? fail(err, error, "read the sandbox's files")
-		     : download_conclude(download, err);
+	if (message->frame.done.error)
+		return fail(err, message->frame.done.error, "read the sandbox's files");
+	download->moment = message->frame.done.moment;
+	return download_conclude(download, guest, err);
 }
 
-int guest_get_changes(struct guest *guest, int64_t since, struct file_report *report,
-		      struct error *err)
+static int ask_for_changes(struct guest *guest, unsigned flags, const struct buffer *paths,
+			   struct file_report *report, struct error *err)
 {
-	auto_download struct download download =
-		download_into(guest, guest->output, report ?: &(struct file_report){});
+	const struct request request = {REQUEST_CHANGES, flags, .since = guest->reported};
+	auto_download struct download download = download_into(guest, guest->output, report);
 	auto_exchange struct exchange exchange = NO_EXCHANGE;
-	struct request request = {REQUEST_CHANGES, download_flags(guest, true, false),
-				  .since = since};
 	struct message_buffer message;
 
-	request.flags &= !report ? TRACKS_CHANGES : since ? ~TRACKS_CHANGES : ~0;
-	return receive_first(&exchange, guest, request, "", &message, err)
-		       ?: receive_rest(&exchange, &download, &message, err);
+	return receive_first(&exchange, guest, request, paths, &message, err)
+		       ?: receive_rest(&exchange, guest, &download, &message, err);
+}
+
+int guest_get_changes(struct guest *guest, struct file_report *report, struct error *err)
+{
+	unsigned flags = download_flags(guest, true, false);
+
+	return report ? ask_for_changes(guest, flags, NULL, report, err)
+		      : ask_for_changes(guest, flags & TRACKS_CHANGES, NULL,
+					&(struct file_report){}, err);
+}
+
+int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err)
+{
+	return ask_for_changes(guest, 0, paths, &(struct file_report){}, err);
 }
 
 /* Into `path` if that is a folder. It replaces nothing but a regular file. */
@@ -212,7 +224,8 @@ int guest_get(struct guest *guest, const char *name, const char *path, struct fi
 	struct message_buffer message;
 	const struct frame *first = &message.frame;
 
-	if (receive_first(&exchange, guest, request, name, &message, err) < 0)
+	if (receive_first(&exchange, guest, request, &(struct buffer){(char *)name, strlen(name)},
+			  &message, err) < 0)
 		return err->code;
 	bool is_itself = first->type == FRAME_ENTRY && text_is(message.bytes, name);
 	unsigned kind = is_itself ? first->entry.kind % ENTRY_KINDS : ENTRY_FOLDER;
@@ -226,5 +239,5 @@ int guest_get(struct guest *guest, const char *name, const char *path, struct fi
 	download.name = name;
 	auto_close int folder = download.folder =
 		(kind == ENTRY_FILE ? aim_at_file : aim_at_folder)(&download, path, err);
-	return folder < 0 ? folder : receive_rest(&exchange, &download, &message, err);
+	return folder < 0 ? folder : receive_rest(&exchange, guest, &download, &message, err);
 }

@@ -9,10 +9,6 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "sandbox/call/call.h"
 
-/* With nothing taken or said. A guest may be comparing a large workspace on a small share of CPU.
- */
-#define PATIENCE_MS 120000
-
 void exchange_close(struct exchange *exchange)
 {
 	close_fd(&exchange->stream);
@@ -31,7 +27,7 @@ static int send_bytes(int stream, const char *bytes, size_t size)
 			size -= sent;
 		} else if (sent != -EAGAIN && sent != -EINTR) {
 			return -EPIPE;
-		} else if (poll(&ready, 1, PATIENCE_MS) == 0 || ready.revents & POLLIN) {
+		} else if (poll(&ready, 1, GUEST_PATIENCE_MS) == 0 || ready.revents & POLLIN) {
 			return ready.revents ? -EPIPE : -ETIMEDOUT;
 		}
 	}
@@ -109,7 +105,7 @@ int exchange_receive(struct exchange *exchange, struct message_buffer *message, 
 	const size_t header = sizeof(message->frame);
 	int socket = exchange->reader.socket;
 	int size =
-		wait_readable(socket, clock_now_ms() + PATIENCE_MS)
+		wait_readable(socket, clock_now_ms() + GUEST_PATIENCE_MS)
 			?: or_errno(recv(socket, message, header + FRAME_MAX_BYTES, MSG_DONTWAIT));
 
 	if (size == -ETIMEDOUT)

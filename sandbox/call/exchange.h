@@ -8,6 +8,9 @@
 #include "base/worker.h"
 #include "sandbox/stream/frame.h"
 
+/* With nothing taken or said. It may be comparing a large workspace on a small share of CPU. */
+#define GUEST_PATIENCE_MS 120000
+
 struct guest;
 
 struct exchange {

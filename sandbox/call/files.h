@@ -17,6 +17,8 @@ struct download {
 	const char *draft_path;
 	/* The first that was the host's fault. */
 	struct error failure;
+	/* As in the FRAME_DONE. */
+	int64_t moment;
 };
 
 struct download download_into(const struct guest *guest, int folder, struct file_report *report);
@@ -26,7 +28,7 @@ void download_close(struct download *download);
 /* For an entry or its content. A file that cannot be copied is moved to the skipped ones. */
 void download_take(struct download *download, const struct message_buffer *message);
 /* Fails, now that all have been tried, if one could not be written. */
-int download_conclude(struct download *download, struct error *err);
+int download_conclude(struct download *download, struct guest *guest, struct error *err);
 
 /* Has the changed files copied to this folder of the host, unless it is NULL. It is made. */
 int guest_choose_output(struct guest *guest, const char *path, struct error *err);
@@ -34,11 +36,12 @@ int guest_choose_output(struct guest *guest, const char *path, struct error *err
 unsigned download_flags(const struct guest *guest, bool lists, bool is_last);
 
 /*
- * Copies the changes that no call has reported to the guest's output folder, if there is one.
- * `since` is as in struct request. With no `report`, they are only forgotten.
+ * Copies the changes that have not been reported to the guest's output folder, if there is one.
+ * With no `report`, they only count as reported.
  */
-int guest_get_changes(struct guest *guest, int64_t since, struct file_report *report,
-		      struct error *err);
+int guest_get_changes(struct guest *guest, struct file_report *report, struct error *err);
+/* Tells the guest of what a stand-in has put there: see REQUEST_CHANGES. `paths` may be NULL. */
+int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err);
 /* Copies a file or a folder of the workspace to the host's `path`, as cp would. */
 int guest_get(struct guest *guest, const char *name, const char *path, struct file_report *report,
 	      struct error *err);

@@ -1,12 +1,14 @@
 #include "sandbox/call/files.h"
 
 #include <limits.h>
+#include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
 
 #define MAX_INPUT_DEPTH 128
+#define MAX_SMALL_BYTES (1 << 20)
 
 struct upload {
 	struct arena *arena;
@@ -14,6 +16,8 @@ struct upload {
 	/* The host's path of each entry so far, and of what is being read. */
 	string_list paths;
 	const char *reached;
+	/* As REQUEST_CHANGES takes them. */
+	struct buffer names;
 };
 
 int input_parse(struct arena *arena, const char *text, struct input *input, struct error *err)
@@ -58,6 +62,9 @@ static int send_entry(struct upload *upload, struct entry_header header, const c
 	if (bytes.size > FRAME_MAX_BYTES)
 		return -ENAMETOOLONG;
 	*array_push(upload->arena, &upload->paths) = upload->reached;
+	if (upload->names.size < MAX_TEXT_BYTES - 2 * FRAME_MAX_BYTES)
+		buffer_printf(&upload->names, "%s%s%c", name,
+			      header.kind == ENTRY_FOLDER ? "/" : "", '\0');
 	return exchange_send(
 		&upload->exchange,
 		(struct frame){.type = FRAME_ENTRY, .size = bytes.size, .entry = header},
@@ -151,24 +158,34 @@ static int send_inputs(struct upload *upload, const input_list *inputs, struct e
 	return result < 0 ? explain_failure(upload->reached, result, err) : 0;
 }
 
-static int put_once(const struct guest *guest, const input_list *inputs, struct error *err)
+/*
+ * What the guest writes counts against --memory and --file-size, which are limits on the workload
+ * and not on the operator. So anything but one small file is written by a stand-in.
+ */
+static bool is_for_guest(const struct guest *guest, const input_list *inputs)
 {
-	auto_arena struct arena arena = {};
-	struct upload upload = {&arena, NO_EXCHANGE, .reached = inputs->items[0].path};
-	int result =
-		exchange_open(&upload.exchange, guest, (struct request){REQUEST_PUT}, NULL, err)
-			?: send_inputs(&upload, inputs, err);
+	uint64_t limit = MIN(guest->limits.file_size ?: UINT64_MAX, MAX_SMALL_BYTES);
+	struct stat about;
 
-	exchange_close(&upload.exchange);
-	return result;
+	return inputs->count == 1 && stat(inputs->items[0].path, &about) == 0 &&
+	       S_ISREG(about.st_mode) && (uint64_t)about.st_size <= limit;
 }
 
 int guest_put(struct guest *guest, const input_list *inputs, struct error *err)
 {
-	int result = inputs->count ? put_once(guest, inputs, err) : 0;
-	struct guest outside = *guest;
+	auto_arena struct arena arena = {};
+	struct guest writer = *guest;
 
-	/* --file-size binds the guest too, but is no limit on the operator. */
-	outside.is_absent = true;
-	return result == -EFBIG ? put_once(&outside, inputs, err) : result;
+	if (!inputs->count)
+		return 0;
+	struct upload upload = {&arena, NO_EXCHANGE, .reached = inputs->items[0].path};
+	writer.is_absent |= !is_for_guest(guest, inputs);
+	int result =
+		exchange_open(&upload.exchange, &writer, (struct request){REQUEST_PUT}, NULL, err)
+			?: send_inputs(&upload, inputs, err);
+	if (result == 0 && writer.is_absent != guest->is_absent)
+		result = guest_accept(guest, &upload.names, err);
+	exchange_close(&upload.exchange);
+	buffer_release(&upload.names);
+	return result;
 }

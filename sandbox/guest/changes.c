@@ -5,36 +5,43 @@
  */
 #include "sandbox/guest/changes.h"
 
+#include <limits.h>
 #include <search.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/param.h>
+#include <time.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/string_set.h"
 #include "base/text.h"
 #include "sandbox/root/root.h"
 
 #define MAX_SMALL_ENTRIES 64
 #define MAX_SMALL_BYTES (1 << 20)
+#define MAX_ADDED_WATCHES 4096
 #define EVENTS (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE)
 
 struct known {
 	struct tree_entry entry;
 	uint64_t hash;
-	uint64_t changed_at;
+	int64_t changed_at;
 	char path[];
 };
 
 static int workspace = -1;
 static bool reads_contents, is_last_look;
 static void *known_entries;
-static uint64_t now, last_change;
+static int64_t now, last_change;
 
 static int notifier = -1;
 /* By watch descriptor. */
 static string_list watched_folders;
 static struct arena watch_arena;
+/* Their paths are freed only by a look at everything. */
+static size_t watch_limit;
 
 void changes_rest(void)
 {
@@ -96,7 +103,7 @@ static struct known *take_known(void **tree, const char *path)
 }
 
 /* Moves the entry from `earlier` into the index. Returns whether it has changed. */
-static bool compare_entry(void **earlier, const struct tree_entry *entry, uint64_t moment)
+static bool compare_entry(void **earlier, const struct tree_entry *entry, int64_t moment)
 {
 	struct known *known = take_known(earlier, entry->path);
 	bool is_same = known && known->entry.kind == entry->kind &&
@@ -112,8 +119,8 @@ static bool compare_entry(void **earlier, const struct tree_entry *entry, uint64
 	known->entry.path = memcpy(known->path, entry->path, strlen(entry->path) + 1);
 	/* A folder that could not be listed whole may hide a change at any time. */
 	if (entry->kind >= ENTRY_TOO_DEEP)
-		known->changed_at = UINT64_MAX;
-	last_change = known->changed_at > last_change ? known->changed_at : last_change;
+		known->changed_at = INT64_MAX;
+	last_change = MAX(last_change, known->changed_at);
 	free(take_known(&known_entries, known->path));
 	tsearch(known, &known_entries, compare);
 	return !is_same;
@@ -128,7 +135,7 @@ static bool is_large(const struct listing *listing)
 	return listing->seen > MAX_SMALL_ENTRIES || bytes > MAX_SMALL_BYTES;
 }
 
-static void look_everywhere(void)
+static void look_everywhere(bool is_first)
 {
 	auto_arena struct arena arena = {};
 	struct listing listing = {&arena};
@@ -142,23 +149,26 @@ static void look_everywhere(void)
 		listing = (struct listing){&arena, watch_folder};
 		workspace_list(workspace, ".", &listing);
 	}
+	watch_limit = watched_folders.count + MAX_ADDED_WATCHES;
 	known_entries = NULL;
 	last_change = 0;
 	for_each(entry, listing.entries)
-		compare_entry(&earlier, entry, now);
+		compare_entry(&earlier, entry, is_first ? MIN(entry->touched + 2, now) : now);
 	tdestroy(earlier, free);
 }
 
 /* False if a change may show under another name too. */
-static bool look_at(const char *path, uint64_t moment)
+static bool look_at(const char *path, int64_t moment)
 {
 	auto_arena struct arena arena = {};
 	struct listing listing = {&arena, notifier >= 0 ? watch_folder : NULL};
 	bool is_complete = true;
 
 	workspace_list(workspace, path, &listing);
-	if (!listing.entries.count || !text_is(listing.entries.items[0].path, path))
-		free(take_known(&known_entries, path));
+	if (!listing.entries.count || !text_is(listing.entries.items[0].path, path)) {
+		auto_free struct known *gone = take_known(&known_entries, path);
+		is_complete = !gone || !gone->entry.has_other_names;
+	}
 	for_each(entry, listing.entries)
 		if (compare_entry(&known_entries, entry, moment) && entry->has_other_names)
 			is_complete = false;
@@ -189,23 +199,33 @@ static bool add_events(struct arena *arena, string_list *paths)
 	return true;
 }
 
-/* inotify hears of a write through a mapping only when that is gone. */
-static void add_mapped_files(struct arena *arena, string_list *paths)
+static void add_if_inside(struct arena *arena, const char *absolute, string_list *paths)
 {
-	auto_closedir DIR *processes = open_listing(AT_FDCWD, "/proc");
+	const char *path = text_after(absolute, SANDBOX_WORKSPACE "/");
 
-	for (struct dirent *process; processes && (process = next_entry(processes));) {
-		auto_buffer struct buffer maps = {};
-		if (process->d_name[0] < '0' || process->d_name[0] > '9')
-			continue;
-		read_file_at(dirfd(processes), arena_printf(arena, "%s/maps", process->d_name),
-			     SIZE_MAX / 2, &maps);
-		for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
-			const char *modes = strchr(line, ' ');
-			const char *path = text_after(strchr(line, '/'), SANDBOX_WORKSPACE "/");
-			if (path && modes && modes[4] == 's')
-				*array_push(arena, paths) = arena_string(arena, path);
-		}
+	if (path)
+		*array_push(arena, paths) = arena_string(arena, path);
+}
+
+/* inotify hears of a write through a mapping only when that is gone, and the file is closed. */
+static void add_files_in_use(struct arena *arena, const char *process, string_list *paths)
+{
+	auto_closedir DIR *fds =
+		open_listing(AT_FDCWD, arena_printf(arena, "/proc/%s/fd", process));
+	auto_buffer struct buffer maps = {};
+	struct stat link;
+
+	read_file_at(AT_FDCWD, arena_printf(arena, "/proc/%s/maps", process), SIZE_MAX / 2, &maps);
+	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));)
+		if (strchr(line, '/') && strchr(line, ' ')[4] == 's')
+			add_if_inside(arena, strchr(line, '/'), paths);
+	for (struct dirent *fd; fds && (fd = next_entry(fds));) {
+		char target[PATH_MAX] = "";
+		/* The link's mode says how it was opened. */
+		if (fstatat(dirfd(fds), fd->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    (link.st_mode & 0600) == 0600 &&
+		    readlinkat(dirfd(fds), fd->d_name, target, sizeof(target) - 1) > 0)
+			add_if_inside(arena, target, paths);
 	}
 }
 
@@ -213,44 +233,63 @@ static bool look_where_told(void)
 {
 	auto_arena struct arena arena = {};
 	auto_string_set struct string_set seen = {};
+	auto_closedir DIR *processes = open_listing(AT_FDCWD, "/proc");
 	string_list paths = {};
 
-	add_mapped_files(&arena, &paths);
+	for (struct dirent *process; processes && (process = next_entry(processes));)
+		if (strtol(process->d_name, NULL, 10) > 1)
+			add_files_in_use(&arena, process->d_name, &paths);
 	if (!add_events(&arena, &paths))
 		return false;
 	for_each(path, paths)
 		if (string_set_add(&seen, *path) && !look_at(*path, now))
 			return false;
-	return notifier >= 0;
+	return notifier >= 0 && watched_folders.count < watch_limit;
 }
 
-void changes_look(bool last)
+static void advance_clock(void)
 {
-	now++;
+	struct timespec time;
+
+	/* The clock that files get their times from. */
+	clock_gettime(CLOCK_REALTIME_COARSE, &time);
+	now = MAX(now + 1, nanoseconds(time) + 1);
+}
+
+int64_t changes_look(bool last)
+{
+	advance_clock();
 	is_last_look = last;
 	if (notifier < 0 || !look_where_told())
-		look_everywhere();
+		look_everywhere(false);
+	return now;
 }
 
-uint64_t changes_begin(int top, bool is_inside)
+int64_t changes_begin(int top, bool is_inside)
 {
 	if (workspace < 0) {
 		workspace = top;
 		reads_contents = is_inside;
-		changes_look(false);
+		advance_clock();
+		look_everywhere(true);
 	}
 	return now;
 }
 
 void changes_accept(const char *path)
 {
-	if (workspace >= 0)
+	/* gVisor's inotify hears nothing of the folders that the host makes. */
+	for (const char *slash = path; notifier >= 0 && (slash = strchr(slash, '/')); slash++) {
+		auto_free char *folder = strndup(path, slash - path);
+		watch_folder(folder);
+	}
+	if (workspace >= 0 && *path_last(path))
 		look_at(path, 0);
 }
 
 struct gathering {
 	struct arena *arena;
-	uint64_t moment;
+	int64_t moment;
 	entry_list entries;
 };
 
@@ -260,7 +299,7 @@ static void gather(const void *node, VISIT order, void *context)
 	struct gathering *gathering = context;
 
 	if ((order != postorder && order != leaf) || known->changed_at <= gathering->moment ||
-	    gathering->entries.count > MAX_ENTRIES + MAX_DEPTH)
+	    gathering->entries.count > MAX_ENTRIES + MAX_DEPTH || is_draft(known->path))
 		return;
 	struct tree_entry *entry = array_push(gathering->arena, &gathering->entries);
 	*entry = known->entry;
@@ -269,7 +308,7 @@ static void gather(const void *node, VISIT order, void *context)
 		*entry = (struct tree_entry){".", ENTRY_TOO_MANY};
 }
 
-entry_list changes_since(struct arena *arena, uint64_t moment)
+entry_list changes_since(struct arena *arena, int64_t moment)
 {
 	struct gathering gathering = {arena, moment};
 

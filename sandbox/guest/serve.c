@@ -1,6 +1,7 @@
 #include "sandbox/guest/serve.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -20,7 +21,6 @@ struct task {
 		SENDING,
 		RECEIVING
 	} stage;
-	uint64_t moment;
 	struct watch outcome;
 	struct timer purge;
 	struct transfer transfer;
@@ -50,32 +50,18 @@ static void free_task(struct task *task)
 	task_count--;
 }
 
-/* For a guest that has died, whose index has gone with it. */
-static entry_list list_touched(struct arena *arena, int64_t since)
-{
-	struct listing listing = {arena};
-	entry_list touched = {};
-
-	workspace_list(workspace, ".", &listing);
-	for_each(entry, listing.entries)
-		if (entry->touched >= since)
-			*array_push(arena, &touched) = *entry;
-	return touched;
-}
-
 static void send_changes(struct task *task)
 {
 	const struct request *request = &task->request;
-	struct arena *arena = &task->transfer.arena;
+	struct transfer *transfer = &task->transfer;
 	entry_list changes = {};
 
 	if (request->flags & TRACKS_CHANGES)
-		changes_look(request->flags & IS_LAST);
+		transfer->moment = changes_look(request->flags & IS_LAST);
 	if (request->flags & SENDS_ENTRIES)
-		changes = request->since ? list_touched(arena, request->since)
-					 : changes_since(arena, task->moment);
+		changes = changes_since(&transfer->arena, request->since);
 	task->stage = SENDING;
-	transfer_send(&task->transfer, request, changes);
+	transfer_send(transfer, request, changes);
 }
 
 /* Takes what each pipe holds now. A server in the background should not die of its next line. */
@@ -215,9 +201,15 @@ static void send_tree(struct task *task)
 
 static void begin(struct task *task, const struct request *request)
 {
+	const struct buffer *text = &task->text;
+
 	task->request = *request;
-	if (request->flags & TRACKS_CHANGES)
-		task->moment = changes_begin(workspace, runner->is_inside);
+	int64_t last_look =
+		request->flags & TRACKS_CHANGES ? changes_begin(workspace, runner->is_inside) : 0;
+	task->request.since = request->since ?: last_look;
+	for (size_t at = 0; request->kind == REQUEST_CHANGES && at < text->size;
+	     at += strlen(text->bytes + at) + 1)
+		changes_accept(text->bytes + at);
 	if (request->kind <= REQUEST_CELL)
 		run(task);
 	else if (request->kind == REQUEST_GET)

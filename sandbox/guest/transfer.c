@@ -29,7 +29,9 @@ void transfer_end(struct transfer *transfer, int error)
 	draft_discard(&transfer->draft);
 	transfer->is_done = true;
 	stream_send(transfer->stream,
-		    (struct frame){.type = FRAME_DONE, .done = {error, transfer->count}}, NULL);
+		    (struct frame){.type = FRAME_DONE,
+				   .done = {error, transfer->count, transfer->moment}},
+		    NULL);
 }
 
 /* The files that take as much space as they say come first. */
@@ -131,10 +133,7 @@ static int receive_entry(struct transfer *transfer, const struct frame *frame, c
 				  &transfer->draft);
 	if (frame->entry.kind == ENTRY_FOLDER)
 		return make_folder_beneath(transfer->workspace, path);
-	int result =
-		make_link(transfer->workspace, path, path + MIN(strlen(path) + 1, frame->size));
-	changes_accept(path);
-	return result;
+	return make_link(transfer->workspace, path, path + MIN(strlen(path) + 1, frame->size));
 }
 
 static int complete_file(struct transfer *transfer)

@@ -12,6 +12,7 @@ struct transfer {
 	size_t count;
 	/* Whether the FRAME_DONE is on its way. */
 	bool is_done;
+	int64_t moment;
 
 	entry_list entries;
 	bool sends_contents;

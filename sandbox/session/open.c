@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/privilege.h"
+#include "runtime/state/ending.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/session.h"
@@ -50,7 +51,9 @@ static int bring_up(struct session *session, struct guest *guest,
 		return err->code;
 	/* What is there now is no call's work. */
 	guest->is_absent = false;
-	return guest_get_changes(guest, 0, NULL, err);
+	int result = guest_get_changes(guest, NULL, err);
+	session_store_reported(guest);
+	return result;
 }
 
 int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
@@ -131,5 +134,6 @@ int session_close(struct arena *arena, const struct session_address *address,
 	    may_owe_files(&container))
 		return fail_within(err, "session %s stays open (`runcage delete --force` ends it)",
 				   address->id);
+	container_note_ending(&container, NULL, "the session was closed");
 	return container_delete(address->root, address->id, true, err);
 }

@@ -63,6 +63,9 @@ int session_approve_call(struct session *session, const struct session_address *
 /* For a hibernated session that CRIU cannot restore: a new container with its id and its files. */
 int session_salvage(struct session *session, const char *criu, struct error *err);
 
+/* Keeps `reported` for later calls. */
+void session_store_reported(const struct guest *guest);
+
 /* Each of these enters the session and leaves it again. */
 int session_call(struct arena *arena, const struct session_address *address,
 		 const struct call *call, struct verdict *verdict, struct error *err);

@@ -1,9 +1,37 @@
 /* What a caller does in a session: calls, and files in and out. Each enters it, and leaves. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/restoring.h"
 #include "runtime/linux/privilege.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/session.h"
+
+#define REPORTED_FILE "reported"
+
+/* A copy of a session starts with none. */
+static int64_t read_reported(const struct container *container)
+{
+	char text[24];
+
+	return read_value_at(container->dir, REPORTED_FILE, text, sizeof(text)) < 0
+		       ? 0
+		       : strtoll(text, NULL, 10);
+}
+
+/* In place and at one width, which costs a call least. */
+void session_store_reported(const struct guest *guest)
+{
+	const struct container *container = guest->container;
+
+	if (!container || !container->record.has_door ||
+	    guest->reported <= read_reported(container))
+		return;
+	auto_close int file = open_at(container->dir, REPORTED_FILE, O_WRONLY | O_CREAT);
+	dprintf(file, "%19" PRId64, guest->reported);
+}
 
 static struct call_limits limits_for(const struct session_settings *settings,
 				     const struct call *call)
@@ -41,6 +69,7 @@ static int call_entered(struct session *session, struct guest *guest, const stru
 	if (guest_open(guest, &session->container, limits_for(settings, call), err) < 0 ||
 	    guest_choose_output(guest, settings->output, err) < 0)
 		return err->code;
+	guest->reported = read_reported(&session->container);
 	if (!call->command.count)
 		return session_run_cell(session, guest, call, verdict, err);
 	if (call->is_detailed)
@@ -67,6 +96,7 @@ int session_call(struct arena *arena, const struct session_address *address,
 	else if (result < 0 || call_entered(&session, &guest, call, verdict, err) < 0)
 		return err->code;
 	verdict->is_of_cell = !call->command.count;
+	session_store_reported(&guest);
 	guest_leave(&guest);
 	session_leave(&session);
 	return guest_deliver(&guest, call, verdict, err);
@@ -92,6 +122,7 @@ static int enter_workspace(struct arena *arena, const struct session_address *ad
 		if (text_is(mount->destination, SANDBOX_WORKSPACE) && mount_is_bind(mount))
 			return refuse(err, "the workspace of session %s is the host's own %s",
 				      address->id, mount->source);
+	guest->reported = read_reported(&session->container);
 	return guest_open(guest, &session->container, session->settings.limits, err);
 }
 
@@ -132,5 +163,5 @@ int session_copy_changes(struct arena *arena, const struct session_address *addr
 
 	return enter_workspace(arena, address, &session, &guest, err)
 		       ?: guest_choose_output(&guest, session.settings.output, err)
-		       ?: guest_get_changes(&guest, 0, report, err);
+		       ?: guest_get_changes(&guest, report, err);
 }

@@ -62,7 +62,7 @@ enum request_kind {
 	/* The text names a file or a folder of the workspace. */
 	REQUEST_GET,
 	REQUEST_PUT,
-	/* Runs nothing, for the sake of the flags about changes. */
+	/* Runs nothing. The text has paths, each ended by a NUL, that a stand-in has put there. */
 	REQUEST_CHANGES,
 };
 
@@ -70,7 +70,7 @@ enum request_flag {
 	WITH_TERMINAL = 1 << 0,
 	/* The sandbox is for this command alone, and every process ends with it. */
 	IS_LAST = 1 << 1,
-	/* At the end, look for changes in the workspace, so that no later request reports them. */
+	/* At the end, look for changes in the workspace. */
 	TRACKS_CHANGES = 1 << 2,
 	SENDS_ENTRIES = 1 << 3,
 	SENDS_CONTENTS = 1 << 4,
@@ -85,7 +85,7 @@ struct request {
 	struct terminal_size terminal;
 	/* What the files that are sent may add up to, or 0. */
 	uint64_t budget;
-	/* Unless 0: changed is what was touched since then, in nanoseconds since 1970. */
+	/* The `moment` of the last changes that have arrived, or 0 for those of the last look. */
 	int64_t since;
 };
 
@@ -133,6 +133,8 @@ struct frame {
 		struct {
 			int32_t error;
 			uint32_t entry;
+			/* When changes were looked for, in nanoseconds since 1970. */
+			int64_t moment;
 		} done;
 	};
 };

@@ -5,7 +5,15 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "sandbox/workspace/workspace.h"
+
+#define PREFIX ".runcage-"
+
+bool is_draft(const char *path)
+{
+	return strlen(text_after(path_last(path), PREFIX) ?: "") == 16;
+}
 
 /* Always a new file, so that a link, a FIFO or a file with other names is never written through. */
 int draft_open(int top, const char *path, bool is_executable, struct draft *draft)
@@ -21,7 +29,7 @@ int draft_open(int top, const char *path, bool is_executable, struct draft *draf
 		return S_ISDIR(present.st_mode) ? -EISDIR : -EEXIST;
 	if (getrandom(&number, sizeof(number), 0) < 0)
 		return or_errno(-1);
-	snprintf(draft->name, sizeof(draft->name), ".runcage-%016" PRIx64, number);
+	snprintf(draft->name, sizeof(draft->name), PREFIX "%016" PRIx64, number);
 	draft->file = openat(folder, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 			     is_executable ? 0755 : 0644);
 	if (draft->file < 0)

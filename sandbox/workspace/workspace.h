@@ -83,5 +83,6 @@ int draft_open(int top, const char *path, bool is_executable, struct draft *draf
 /* Gives it the last part of `path` as its name, and closes it. */
 int draft_commit(struct draft *draft, const char *path);
 void draft_discard(struct draft *draft);
+bool is_draft(const char *path);
 
 int make_folder_beneath(int top, const char *path);

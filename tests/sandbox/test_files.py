@@ -52,6 +52,13 @@ def test_a_change_through_a_mapping_is_seen(sandbox, folder):
     assert tree(folder / "out") == {"data": "bbc"}, verdict
 
 
+def test_noting_the_inputs_is_not_on_the_commands_time(sandbox, folder):
+    with open(folder / "large", "w") as file:
+        file.truncate(200 << 20)
+    verdict = sandbox.verdict("--input", folder / "large", "--cpu-time", "20ms", "sleep", "0.1")
+    assert (verdict["status"], verdict["files"]) == ("exited", [])
+
+
 def test_files_come_out_after_a_timeout(sandbox, folder):
     child = sandbox.started("echo half >file; echo; sleep 60", "--timeout", "2s",
                             "--output", folder)

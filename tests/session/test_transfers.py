@@ -5,6 +5,7 @@ import json
 import os
 import random
 import stat
+import time
 
 import pytest
 
@@ -121,7 +122,9 @@ def test_a_write_through_a_mapping_is_reported(open_session, tier, crowd):
         ("view[0]", []),
         (None, []),
         ("view[0] += 1", ["data"]),
-        ("view[1] += 1; view.close(); file.close()", ["data"]),
+        ("view[1] += 1; view.close()", ["data"]),
+        ("with mmap.mmap(file.fileno(), 0) as view: view[0] += 1", ["data"]),
+        ("with mmap.mmap(file.fileno(), 0) as view: view[0] += 1\nfile.close()", ["data"]),
     ]:
         if code is None:
             session.rest(tier)
@@ -170,10 +173,53 @@ def test_a_call_reports_its_own_file_though_another_ends_first(open_session):
     assert paths(json.loads(slow.communicate()[0])) == ["mine"]
 
 
-def test_a_close_that_cannot_copy_keeps_the_session(open_session, tmp_path):
-    session = open_session("--output", tmp_path / "out")
-    (tmp_path / "out").rmdir()
-    (tmp_path / "out").touch()
-    assert "stays open" in session.fails("close")
-    (tmp_path / "out").unlink()
+def test_a_copy_that_fails_is_made_up_for(open_session, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    execute("mount", "-t", "tmpfs", "-o", "size=1M", "tmpfs", out)
+    try:
+        session = open_session("--output", out)
+        assert "No space" in session.fails("exec", "--", "sh", "-c", "head -c 2M /dev/zero >big")
+        assert "stays open" in session.fails("close")
+        execute("mount", "-o", "remount,size=4M", out)
+        session.call("close")
+        assert {path.name: path.stat().st_size for path in out.iterdir()} == {"big": 2 << 20}
+    finally:
+        execute("umount", out)
+
+
+def test_running_out_of_memory_hides_no_change(open_session):
+    session = open_session("--memory", "64M")
+    session.sh("touch old")
+    time.sleep(0.05)
+    session.sh("true")
+    session("exec", "touch", "between")
+    verdict = session.verdict("exec", "--", "sh", "-c", "touch during; exec tail /dev/zero")
+    assert (verdict["status"], paths(verdict)) == ("oom", ["between", "during"])
+    assert paths(session.verdict("exec", "--", "true")) == []
+
+
+@sizes
+def test_a_put_is_not_the_workloads_doing(open_session, tmp_path, crowd):
+    session = open_session("--preload", CROWD.format(crowd), "--memory", "96M")
+    (tmp_path / "tree/empty").mkdir(parents=True)
+    with open(tmp_path / "tree/big", "w") as file:
+        file.truncate(100 << 20)
+    session.call("put", tmp_path / "tree", "new/tree")
+    verdict = session.eval("open('new/tree/empty/made', 'w').close()")
+    assert (paths(verdict), verdict["state_lost"]) == (["new/tree/empty/made"], False)
+
+
+@sizes
+def test_a_change_under_a_name_that_is_gone(open_session, crowd):
+    session = open_session("--preload", CROWD.format(crowd))
+    session.sh("echo 1 >one; ln one two")
+    assert paths(session.verdict("exec", "--", "sh", "-c", "echo 2 >>one; rm one")) == ["two"]
+
+
+def test_a_call_that_a_close_ends_says_so(open_session):
+    session = open_session()
+    caller = session.spawn("exec", "--", "sh", "-c", "echo; sleep 1000")
+    assert caller.stdout.readline() == "\n"
     session.call("close")
+    assert caller.communicate()[1] == "runcage: the sandbox was ended: the session was closed\n"
