@@ -3,20 +3,24 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/time.h>
 #include <termios.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Covers what a terminal or a socket holds. A pipe may be larger, and says so. */
 #define MAX_LEFT_OVER (1 << 20)
-#define MAX_BLOCKED_US 5000
+#define MAX_BLOCKED_NS 5000000
+/* One that queues, so that a signal which is sent cannot merge with the timer's. */
+#define ALARM SIGRTMAX
 
+static timer_t timer;
+static pid_t timer_owner;
 static volatile sig_atomic_t alarm_was_sent;
 
 static void note_alarm(int signal, siginfo_t *info, void *context)
 {
 	(void)signal, (void)context;
-	alarm_was_sent |= info->si_code != SI_KERNEL;
+	alarm_was_sent |= info->si_code != SI_TIMER;
 }
 
 /*
@@ -25,20 +29,20 @@ static void note_alarm(int signal, siginfo_t *info, void *context)
  */
 static ssize_t transfer_briefly(int fd, char *bytes, size_t size, bool writes)
 {
-	const struct timeval limit = {.tv_usec = MAX_BLOCKED_US};
+	const struct timespec limit = {.tv_nsec = MAX_BLOCKED_NS};
 	sigset_t alarm, mask;
 
 	sigemptyset(&alarm);
-	sigaddset(&alarm, SIGALRM);
+	sigaddset(&alarm, ALARM);
 	alarm_was_sent = false;
 	sigprocmask(SIG_UNBLOCK, &alarm, &mask);
-	setitimer(ITIMER_REAL, &(struct itimerval){limit, limit}, NULL);
+	timer_settime(timer, 0, &(struct itimerspec){limit, limit}, NULL);
 	ssize_t count = writes ? write(fd, bytes, size) : read(fd, bytes, size);
-	setitimer(ITIMER_REAL, &(struct itimerval){}, NULL);
+	timer_settime(timer, 0, &(struct itimerspec){}, NULL);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	/* A process that blocks the signal, to pass it on, still gets one that was sent to it. */
 	if (alarm_was_sent)
-		raise(SIGALRM);
+		raise(ALARM);
 	return count;
 }
 
@@ -170,8 +174,10 @@ void pump_start(struct pump *pump, int source, int sink)
 {
 	const struct sigaction interrupt = {.sa_sigaction = note_alarm, .sa_flags = SA_SIGINFO};
 
-	if (pump->is_shared)
-		sigaction(SIGALRM, &interrupt, NULL);
+	/* A fork inherits no timer. */
+	if (pump->is_shared && timer_owner != getpid() && sigaction(ALARM, &interrupt, NULL) == 0 &&
+	    timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = ALARM}, &timer) == 0)
+		timer_owner = getpid();
 	pump->source = (struct watch){source, on_ready, pump};
 	pump->sink = (struct watch){sink, on_ready, pump};
 	pump->is_running = true;

@@ -20,7 +20,7 @@ struct pump {
 	void *context;
 	/* Whether the sink is a terminal's master side, which has no end but a key for one. */
 	bool to_terminal;
-	/* Whether an end may block, being shared with other programs. SIGALRM cuts that short. */
+	/* Whether an end may block, being shared with other programs. SIGRTMAX cuts that short. */
 	bool is_shared;
 	/* Whether that end is left open, whatever is said below. */
 	bool borrows_source, borrows_sink;

@@ -20,7 +20,7 @@
 #define MAX_MESSAGE_BYTES 4096
 
 static const struct permission permissions[] = {
-	{SYS_write}, {SYS_mremap}, {SYS_setitimer}, {SYS_rt_sigprocmask}, {SYS_rt_sigreturn}};
+	{SYS_write}, {SYS_mremap}, {SYS_timer_settime}, {SYS_rt_sigprocmask}, {SYS_rt_sigreturn}};
 
 struct reader {
 	const struct reading *reading;

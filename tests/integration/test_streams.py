@@ -145,12 +145,12 @@ def test_signals_are_forwarded_while_nobody_reads_the_output(oci, bundle, termin
         return struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0]
 
     bundle.process["terminal"] = terminal
-    bundle.sh("trap 'exit 9' ALRM; yes & wait")
+    bundle.sh("trap 'exit 9' 64; yes & wait")
     reader, writer = socket.socketpair()
     with reader, writer:
         writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
         run = oci.spawn("run", "-b", bundle.save(), "a", stdout=writer)
         wait_until(waiting, "the first output")
-        run.send_signal(signal.SIGALRM)
+        run.send_signal(signal.SIGRTMAX)  # which also ends the waits of runcage's own writes
         wait_until(lambda: json.loads(oci("state", "a").stdout)["status"] == "stopped", "its end")
     assert run.wait(TIMEOUT) == 9

@@ -274,15 +274,15 @@ TEST(pump_is_not_blocked_by_a_shared_sink_and_keeps_an_alarm_that_was_sent)
 	sigset_t alarm, before;
 
 	sigemptyset(&alarm);
-	sigaddset(&alarm, SIGALRM);
+	sigaddset(&alarm, SIGRTMAX);
 	sigprocmask(SIG_BLOCK, &alarm, &before);
 	pump_start(&pump, open_at(AT_FDCWD, "/dev/zero", O_RDONLY), out.write);
 	pump_flush(&pump);
 	assert_true(pump.unwritten.size > 0);
 	assert_int_equal(sigtimedwait(&alarm, NULL, &(struct timespec){}), -1);
-	kill(getpid(), SIGALRM);
+	kill(getpid(), SIGRTMAX);
 	pump_flush(&pump);
-	assert_int_equal(sigtimedwait(&alarm, NULL, &(struct timespec){}), SIGALRM);
+	assert_int_equal(sigtimedwait(&alarm, NULL, &(struct timespec){}), SIGRTMAX);
 	pump_stop(&pump);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(out.read);
