@@ -8,7 +8,7 @@
 #include "cli/output.h"
 #include "cli/trial.h"
 #include "runtime/checkpoint/criu.h"
-#include "runtime/lifecycle/pause.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/privilege.h"
 
 struct doctor_options {

@@ -2,7 +2,7 @@
 #include "base/number.h"
 #include "cli/foreground.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/monitor/idle.h"
+#include "runtime/monitor/monitor.h"
 
 /* The freezer of cgroup v1 tells nobody of a change. */
 #define THAW_POLL_US 50000

@@ -1,5 +1,5 @@
 /* `pause` and `resume`. */
-#include "runtime/lifecycle/pause.h"
+#include "runtime/lifecycle/lifecycle.h"
 
 #include "cli/command.h"
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/linux/privilege.h"
-#include "runtime/state/ending.h"
+#include "runtime/state/container.h"
 
 #define TIER_TIMEOUT_MS 60000
 

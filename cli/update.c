@@ -1,5 +1,4 @@
 /* runcage update: changes the limits of a container. */
-#include "runtime/lifecycle/update.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
-#include "runtime/lifecycle/pause.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "shim/service.h"
 
 /* Idle is under 1% of one CPU, over the whole period. */

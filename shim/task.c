@@ -5,7 +5,6 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/pause.h"
 #include "shim/events.h"
 #include "shim/service.h"
 #include "shim/store.h"

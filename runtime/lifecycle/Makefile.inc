@@ -15,13 +15,10 @@ library_sources += \
 	%D%/lifecycle.h \
 	%D%/monitoring.c \
 	%D%/pause.c \
-	%D%/pause.h \
 	%D%/prepare.c \
 	%D%/restore.c \
 	%D%/restoring.c \
-	%D%/restoring.h \
 	%D%/shared.h \
 	%D%/start.c \
 	%D%/update.c \
-	%D%/update.h \
 	%D%/update_merge.c

@@ -4,10 +4,8 @@
 #include "base/detach.h"
 #include "base/file.h"
 #include "hooks/run.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
-#include "runtime/state/notice.h"
 
 #define FILTER_CACHE ".filters"
 
@@ -34,7 +32,7 @@ int container_run_hooks(struct container *container, enum oci_hook_kind kind, st
 	return hooks_run(&container->config->hooks, &call, err);
 }
 
-static int run_create_hooks(void *container, struct error *err)
+int container_run_create_hooks(void *container, struct error *err)
 {
 	return container_run_hooks(container, HOOK_PRESTART, err)
 		       ?: container_run_hooks(container, HOOK_CREATE_RUNTIME, err);
@@ -117,7 +115,7 @@ struct launch container_launch(struct container *container, const struct plan *p
 		.io = io,
 		.filter_cache = arena_printf(container->arena, "%s/" FILTER_CACHE, container->root),
 		.callbacks = {.context = container,
-			      .before_pivot = run_create_hooks,
+			      .before_pivot = container_run_create_hooks,
 			      .listener = plan->reports_activity ? send_to_monitor : send_listener,
 			      .chmod_listener = send_chmod_listener,
 			      .state = state_seen_inside},

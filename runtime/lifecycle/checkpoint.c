@@ -4,8 +4,7 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/keeper.h"
-#include "runtime/lifecycle/pause.h"
-#include "runtime/lifecycle/restoring.h"
+#include "runtime/lifecycle/shared.h"
 
 /* Engines look for these beside a checkpoint. */
 static void copy_reports(const struct container *container, const char *folder)

@@ -5,23 +5,9 @@
 #include "base/file.h"
 #include "hooks/run.h"
 #include "runtime/lifecycle/approval.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/resctrl.h"
-#include "runtime/state/notice.h"
-
-static int make_folder(struct arena *arena, const char *root, const char *id, struct error *err)
-{
-	const char *path = arena_printf(arena, "%s/%s", root, id);
-	int result = or_errno(mkdir(path, 0700));
-
-	if (result == -ENOENT)
-		result = make_directories(root, 0700) ?: or_errno(mkdir(path, 0700));
-	if (result == -EEXIST)
-		return container_fail_taken(id, err);
-	return result < 0 ? fail(err, result, "make %s", path) : 0;
-}
 
 static int fill_record(struct container *container, const struct prepared_container *prepared,
 		       struct error *err)
@@ -83,9 +69,17 @@ static int store(struct container *container, const struct prepared_container *p
 static int take_folder(struct arena *arena, const char *root, const char *id,
 		       struct container *container, struct error *err)
 {
-	if (make_folder(arena, root, id, err) < 0)
-		return err->code;
-	int result = container_open_folder(arena, root, id, container, err);
+	const char *path = arena_printf(arena, "%s/%s", root, id);
+	int result = or_errno(mkdir(path, 0700));
+
+	if (result == -ENOENT)
+		result = make_directories(root, 0700) ?: or_errno(mkdir(path, 0700));
+	if (result == -EEXIST)
+		return container_fail_taken(id, err);
+	if (result < 0)
+		return fail(err, result, "make %s", path);
+
+	result = container_open_folder(arena, root, id, container, err);
 	if (result == 0 && TEMP_FAILURE_RETRY(flock(container->dir, LOCK_EX)) < 0)
 		result = fail(err, -errno, "lock container %s", id);
 	if (result == 0 && !record_is_missing(container->dir))
@@ -93,13 +87,12 @@ static int take_folder(struct arena *arena, const char *root, const char *id,
 	if (result == 0)
 		return 0;
 	container_close(container);
-	rmdir(arena_printf(arena, "%s/%s", root, id));
+	rmdir(path);
 	return result;
 }
 
-/* Before anything is made, so a refusal has nothing to undo and a slow answer holds no lock. */
-static int approve_start(struct arena *arena, const struct prepared_container *prepared,
-			 struct error *err)
+int container_register(struct arena *arena, const struct prepared_container *prepared,
+		       const struct launch_io *io, struct container *container, struct error *err)
 {
 	const struct create_request *request = &prepared->request;
 	const struct container planned = {
@@ -111,22 +104,18 @@ static int approve_start(struct arena *arena, const struct prepared_container *p
 		.profile = request->profile,
 	};
 
-	return request->own_approval
-		       ? 0
-		       : container_approve(&planned, &(struct approval){"start"}, err);
-}
-
-int container_register(struct arena *arena, const struct prepared_container *prepared,
-		       struct container *container, struct error *err)
-{
-	const struct create_request *request = &prepared->request;
-
 	*container = (struct container)NO_CONTAINER;
-	if (approve_start(arena, prepared, err) < 0 ||
-	    take_folder(arena, request->root, request->id, container, err) < 0)
+	/* First, so that a refusal has nothing to undo and a slow answer holds no lock. */
+	if (!request->own_approval &&
+	    container_approve(&planned, &(struct approval){"start"}, err) < 0)
 		return err->code;
-	if (store(container, prepared, err) == 0)
+	if (take_folder(arena, request->root, request->id, container, err) < 0)
+		return err->code;
+	if (store(container, prepared, err) == 0) {
+		if (io->dies_with_parent)
+			container->record.tied_to = container->record.creator;
 		return 0;
+	}
 	/* If a `delete` came first, the name may be another container's by now. */
 	if (!container_is_deleted(container))
 		remove_tree_at(AT_FDCWD, arena_printf(arena, "%s/%s", request->root, request->id));
@@ -165,41 +154,37 @@ void container_warn_of_limits(const struct container *container)
 			names.bytes);
 }
 
-void container_warn_of_unenforced(const struct container *container)
+int container_settle(struct container *container, struct launched_process *init, int result)
 {
-	if (string_list_has(&container->record.unenforced, "low ports"))
-		warning("ports below 1024 may be refused: opening them in a network that runcage did not make takes root and cgroup v2");
-	container_warn_of_limits(container);
+	struct error cleanup;
+
+	if (result == 0) {
+		if (string_list_has(&container->record.unenforced, "low ports"))
+			warning("ports below 1024 may be refused: opening them in a network that runcage did not make takes root and cgroup v2");
+		container_warn_of_limits(container);
+		return 0;
+	}
+	if (container_destroy(container, &cleanup) < 0)
+		warning("%s", cleanup.message);
+	else if (init->pidfd >= 0)
+		process_reap(init->pidfd);
+	launched_process_close(init);
+	container_close(container);
+	return result;
 }
 
 int container_create(struct arena *arena, const struct prepared_container *prepared,
 		     const struct launch_io *io, struct container *container,
 		     struct launched_process *init, struct error *err)
 {
-	struct error cleanup;
-
-	if (container_register(arena, prepared, container, err) < 0)
+	if (container_register(arena, prepared, io, container, err) < 0)
 		return err->code;
 	for (int number = 0, fd; (fd = launch_io_descriptor(io, number)) >= 0; number++)
 		inherited_add(arena, &container->record.inherited, fd);
-	if (io->dies_with_parent)
-		container->record.tied_to = container->record.creator;
 	struct launch launch = container_launch(container, &prepared->plan, io);
 	launch.callbacks.cloned = record_init;
 	int result = launch_init(&launch, container->dir, init, &container->record.unenforced, err);
-	bool is_launched = result == 0;
-	if (is_launched && !prepared->request.own_approval)
+	if (result == 0 && !prepared->request.own_approval)
 		result = container_ensure_monitor(container, err);
-	if (result == 0) {
-		container_warn_of_unenforced(container);
-		return 0;
-	}
-	if (container_destroy(container, &cleanup) < 0)
-		warning("%s", cleanup.message);
-	else if (is_launched)
-		process_reap(init->pidfd);
-	if (is_launched)
-		launched_process_close(init);
-	container_close(container);
-	return err->code;
+	return container_settle(container, init, result);
 }

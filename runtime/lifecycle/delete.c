@@ -7,12 +7,10 @@
 #include "runtime/checkpoint/dump.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
-#include "runtime/state/notice.h"
 
 #define DEATH_TIMEOUT_MS 30000
 #define LOOK_AGAIN_MS 10

@@ -4,17 +4,10 @@
 
 #include "base/clock.h"
 #include "base/socket.h"
-#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/lifecycle/shared.h"
 
 #define SEND_TIMEOUT_MS 10000
 #define KNOCK_TIMEOUT_MS 2000
-
-static int open_door(const struct container *container)
-{
-	auto_close int init = process_open(&container->record.init);
-
-	return init < 0 ? init : process_take_fd(init, DOOR_KNOCKING_FD);
-}
 
 /* The init shares the door's flags, so it could make any other send block. */
 static int send_stream(int door, int stream)
@@ -32,15 +25,17 @@ static int send_stream(int door, int stream)
 
 int container_connect(const struct container *container, int door, struct error *err)
 {
-	auto_close int taken = door < 0 ? open_door(container) : -1;
+	auto_close int init = -1, taken = -1;
 	int ends[2];
 
-	if (door < 0 && taken < 0)
-		return fail(err, taken, "reach container %s", container->id);
+	if (door < 0) {
+		init = process_open(&container->record.init);
+		door = taken = init < 0 ? init : process_take_fd(init, DOOR_KNOCKING_FD);
+	}
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "make a stream to container %s", container->id);
 	auto_close int ours = ends[0], theirs = ends[1];
-	int result = send_stream(door < 0 ? taken : door, theirs);
+	int result = door < 0 ? door : send_stream(door, theirs);
 	return result < 0 ? fail(err, result, "reach container %s", container->id) : take_fd(&ours);
 }
 

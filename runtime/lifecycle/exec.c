@@ -1,11 +1,9 @@
 #include "runtime/lifecycle/approval.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/host_survey.h"
 #include "runtime/linux/labels.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
-#include "runtime/state/notice.h"
 
 /* A process that says nothing of these must not slip out of what confines the init. */
 static void inherit_confinement(const struct oci_process *init, struct oci_process *process)

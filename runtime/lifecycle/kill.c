@@ -2,7 +2,6 @@
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/pause.h"
 
 static int signal_processes(const struct container *container, int signal, bool all,
 			    struct error *err)

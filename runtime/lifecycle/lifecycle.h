@@ -52,10 +52,6 @@ struct prepared_container {
 int container_prepare(struct arena *arena, const struct create_request *request,
 		      struct prepared_container *prepared, struct error *err);
 
-/* Has it approved, takes the id and stores what is to be made. The container comes back locked. */
-int container_register(struct arena *arena, const struct prepared_container *prepared,
-		       struct container *container, struct error *err);
-
 /*
  * Registers the container and launches its init, a child of the caller, up to where it waits for
  * container_start(). The container comes back locked. A failure leaves nothing behind. Its monitor,
@@ -64,9 +60,6 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 int container_create(struct arena *arena, const struct prepared_container *prepared,
 		     const struct launch_io *io, struct container *container,
 		     struct launched_process *init, struct error *err);
-
-/* Runs the hooks of one kind that belong in the runtime's namespaces. */
-int container_run_hooks(struct container *container, enum oci_hook_kind kind, struct error *err);
 
 /* Needs the exclusive lock, and lets go of it. Returns once the program has been executed. */
 int container_start(struct container *container, struct error *err);
@@ -78,11 +71,6 @@ int container_start(struct container *container, struct error *err);
  * never as POLLHUP or POLLRDHUP, and has no descriptor 4.
  */
 int container_connect(const struct container *container, int door, struct error *err);
-/*
- * Before a pause or a dump: sends a running init with a door a stream with nothing in it, and
- * waits a moment for it to be closed. The init lets go of whatever CRIU could not save.
- */
-void container_knock(const struct container *container);
 
 struct exec_request {
 	/* Tightened in place. */
@@ -103,6 +91,25 @@ int container_exec(struct container *container, const struct exec_request *reque
  */
 int container_kill(struct container *container, int signal, bool all, struct error *err);
 
+/* A pause is by the freezer, or by hibernation, which moves the memory to disk. */
+enum pause_way {
+	/* As the profile says; freezes, with a warning, what cannot hibernate. */
+	PAUSE_AS_FITS,
+	PAUSE_BY_HIBERNATING,
+	PAUSE_BY_FREEZING,
+};
+
+/*
+ * Both need the exclusive lock, and update `container->record`. With CRIU they take a while, and
+ * leave an orphan behind, the keeper, which a subreaper has to reap one day. `criu` may be NULL.
+ */
+int container_pause(struct container *container, enum pause_way way, const char *criu,
+		    struct error *err);
+int container_resume(struct container *container, const char *criu, struct error *err);
+
+/* container_status() says STATUS_PAUSED for both ways; this tells them apart. */
+bool container_is_hibernated(const struct container *container);
+
 /* Needs the exclusive lock. Ends whatever still runs, and removes all that the record lists. */
 int container_destroy(struct container *container, struct error *err);
 
@@ -112,6 +119,16 @@ int container_delete(const char *root, const char *id, bool force, struct error 
 /* Needs the exclusive lock. `resources` holds only what is to change, and is tightened first. */
 int container_update(struct container *container, struct oci_resources *resources,
 		     struct error *err);
+/* Needs the exclusive lock. Either schema may be NULL. */
+int container_update_intel_rdt(struct container *container, const char *l3_cache_schema,
+			       const char *mem_bw_schema, struct error *err);
+
+/* Pure. Fills in what `update` leaves out of the values that the kernel takes only together. */
+void resources_complete(struct oci_resources *update, const struct oci_resources *present);
+
+/* Pure. Puts what is set in `update` into `present`, except for the device rules. */
+void resources_merge(struct arena *arena, struct oci_resources *present,
+		     const struct oci_resources *update);
 
 /* Needs a lock, and a container that runs. Has its monitor keep these from now on. */
 int container_set_timers(struct container *container, struct timers timers, struct error *err);
@@ -128,6 +145,9 @@ int container_release(struct container *container, bool gets_timers, struct erro
  */
 int container_adopt(struct container *container, const char *root, const char *id,
 		    struct timers timers, struct error *err);
+
+/* The plan of a container that exists, from what is stored of it. */
+int container_replan(struct container *container, struct plan *plan, struct error *err);
 
 /* Names the limits that the host could not apply, as container_create() has done once. */
 void container_warn_of_limits(const struct container *container);

@@ -1,11 +1,8 @@
 /* When a container gets its monitor, and what that may do to it. */
 #include <sys/param.h>
 
-#include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/pause.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/monitor/monitor.h"
-#include "runtime/state/notice.h"
 
 #define SHORTEST_IDLE_MS 20
 
@@ -14,18 +11,13 @@ static int pause_idle(struct container *container, struct error *err)
 	return container_pause(container, PAUSE_AS_FITS, container->record.timers.criu, err);
 }
 
-/* One that has died has left its socket, so that it is not replaced and every notice fails. */
-static bool has_had_monitor(const struct container *container)
-{
-	return faccessat(container->dir, MONITOR_SOCKET, F_OK, 0) == 0;
-}
-
 int container_ensure_monitor(struct container *container, struct error *err)
 {
 	static const struct monitor_actions actions = {container_kill, pause_idle,
 						       container_destroy};
 
-	if (!container->record.monitored || has_had_monitor(container))
+	/* One that has died has left its socket, so it is not replaced and every notice fails. */
+	if (!container->record.monitored || faccessat(container->dir, MONITOR_SOCKET, F_OK, 0) == 0)
 		return 0;
 	return monitor_start(container, &actions, err);
 }

@@ -1,11 +1,7 @@
-#include "runtime/lifecycle/pause.h"
-
 #include <unistd.h>
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
-#include "runtime/state/notice.h"
 
 bool container_is_hibernated(const struct container *container)
 {
@@ -29,18 +25,15 @@ static int pause_running(struct container *container, enum pause_way way, const 
 	if (way == PAUSE_BY_HIBERNATING)
 		return tier_require(tier, TIER_HIBERNATION, err)
 			       ?: hibernation_enter(container, criu, err);
-	if (tier->lacks & TIER_HIBERNATION)
-		return freeze(container, err);
-	/* Such a monitor would take the dump for an exit. */
-	if (way == PAUSE_BY_FREEZING || container->record.foreign_monitor)
-		return freeze(container, err);
-	if (container_read_config(container, err) < 0)
-		return err->code;
-	if (container->profile->pause == PAUSE_FREEZE)
+	/* A foreign monitor would take the dump for an exit. */
+	if (way == PAUSE_BY_FREEZING || tier->lacks & TIER_HIBERNATION ||
+	    container->record.foreign_monitor)
 		return freeze(container, err);
 	/* First, so that one that cannot be dumped is not interrupted a second time. */
-	if (freeze(container, err) < 0)
+	if (container_read_config(container, err) < 0 || freeze(container, err) < 0)
 		return err->code;
+	if (container->profile->pause == PAUSE_FREEZE)
+		return 0;
 	if (hibernation_enter(container, criu, &reason) == 0 || container_is_hibernated(container))
 		return 0;
 	/* What SIGKILL has reached may take a moment more to end. */

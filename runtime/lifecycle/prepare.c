@@ -3,12 +3,10 @@
 
 #include "base/path.h"
 #include "base/program.h"
-#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/host_survey.h"
 #include "runtime/linux/labels.h"
-#include "runtime/state/notice.h"
 
 #define NOTIFY_MOUNT "/run/notify"
 

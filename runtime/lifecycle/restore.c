@@ -3,11 +3,9 @@
 #include "base/file.h"
 #include "runtime/checkpoint/confinement.h"
 #include "runtime/lifecycle/checkpoint.h"
-#include "runtime/lifecycle/restoring.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/streams.h"
-#include "runtime/state/notice.h"
 
 #define LARGEST_LOG (256 << 20)
 
@@ -59,8 +57,7 @@ static int run_create_hooks(void *context, pid_t init, struct error *err)
 	if (result < 0)
 		return fail(err, result, "identify the restored process");
 	container->record.restoring = true;
-	return container_write_record(container, err) ?: container_run_hooks(container, HOOK_PRESTART, err)
-		       ?: container_run_hooks(container, HOOK_CREATE_RUNTIME, err);
+	return container_write_record(container, err) ?: container_run_create_hooks(container, err);
 }
 
 static int commit(void *context, pid_t init, struct error *err)
@@ -168,23 +165,11 @@ int container_restore(struct arena *arena, const struct prepared_restore *prepar
 {
 	auto_surroundings struct surroundings surroundings = NO_SURROUNDINGS;
 	struct restoring restoring = {prepared, container, io, &surroundings};
-	struct error later;
 
 	*init = (struct launched_process)NO_PROCESS;
-	if (container_register(arena, &prepared->container, container, err) < 0)
+	if (container_register(arena, &prepared->container, io, container, err) < 0)
 		return err->code;
-	if (io->dies_with_parent)
-		container->record.tied_to = container->record.creator;
-	int result = bring_in(&restoring, init, err);
-	if (result == 0) {
-		container_warn_of_unenforced(container);
-		return 0;
-	}
-	if (container_destroy(container, &later) < 0)
-		warning("%s", later.message);
-	if (init->pidfd >= 0)
-		process_reap(init->pidfd);
-	launched_process_close(init);
-	container_close(container);
-	return fail_within(err, "restore %s", prepared->container.request.id);
+	if (container_settle(container, init, bring_in(&restoring, init, err)) < 0)
+		return fail_within(err, "restore %s", prepared->container.request.id);
+	return 0;
 }

@@ -1,13 +1,10 @@
-#include "runtime/lifecycle/restoring.h"
-
+/* What a restore and a resume, and a checkpoint and a hibernation, have in common. */
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
-#include "runtime/state/name_files.h"
-#include "runtime/state/notice.h"
 
 int container_replan(struct container *container, struct plan *plan, struct error *err)
 {

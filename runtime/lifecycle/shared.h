@@ -1,15 +1,30 @@
 /* What several of the lifecycle's files need, and no layer above it. */
 #pragma once
 
-#include "runtime/launch/launch.h"
-#include "runtime/state/container.h"
+#include "runtime/checkpoint/dump.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/state/notice.h"
 
 /* The name of the cgroup of a config that gives no path. */
 const char *container_cgroup_name(struct arena *arena, const char *root, const char *id);
 
 uint64_t container_grantable_capabilities(const struct oci_config *config);
 
-void container_warn_of_unenforced(const struct container *container);
+/* Has it approved, takes the id and stores what is to be made. The container comes back locked. */
+int container_register(struct arena *arena, const struct prepared_container *prepared,
+		       const struct launch_io *io, struct container *container, struct error *err);
+/* Returns the `result` of making it, and after a failure leaves nothing of it or of its init. */
+int container_settle(struct container *container, struct launched_process *init, int result);
+
+/* Runs the hooks of one kind that belong in the runtime's namespaces. */
+int container_run_hooks(struct container *container, enum oci_hook_kind kind, struct error *err);
+int container_run_create_hooks(void *container, struct error *err);
+
+/*
+ * Before a pause or a dump: sends a running init with a door a stream with nothing in it, and
+ * waits a moment for it to be closed. The init lets go of whatever CRIU could not save.
+ */
+void container_knock(const struct container *container);
 
 /*
  * Needs a lock, and an init. Starts its monitor if the record asks for one that it has not had yet.
@@ -20,3 +35,26 @@ int container_ensure_monitor(struct container *container, struct error *err);
 /* A launch in this container, whose callbacks get the container as their context. */
 struct launch container_launch(struct container *container, const struct plan *plan,
 			       const struct launch_io *io);
+
+/* Fills in all of a dump of this container but its options and what is to be kept. */
+int container_describe_dump(struct container *container, struct dump *dump, struct error *err);
+
+/*
+ * Makes the cgroup, with its limits, before there is a process for it. Since a systemd scope lasts
+ * only while it has one, `stand_in` may then be a child, to be ended with stand_in_end().
+ */
+struct stand_in {
+	pid_t pid;
+	int pidfd;
+};
+int container_make_empty_cgroup(struct container *container, const struct plan *plan,
+				struct stand_in *stand_in, struct error *err);
+void stand_in_end(struct stand_in *stand_in);
+#define auto_stand_in __attribute__((cleanup(stand_in_end)))
+
+/* Whether the stored record has another init than `container`, and one that may run. */
+bool container_was_restored(const struct container *container);
+
+/* Notes in the record what its processes were handed. */
+void container_note_surroundings(struct container *container,
+				 const struct surroundings *surroundings);

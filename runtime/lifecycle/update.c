@@ -1,5 +1,3 @@
-#include "runtime/lifecycle/update.h"
-
 #include <unistd.h>
 
 #include "base/text.h"
@@ -15,7 +13,7 @@ static int prepare(struct container *container, struct error *err)
 
 	if (status == STATUS_STOPPED || status == STATUS_CREATING)
 		return fail_saying(err, -ESRCH, "container not running");
-	return container->config ? 0 : container_read_config(container, err);
+	return container_read_config(container, err);
 }
 
 /* `unified` has the last word, so a restore would undo the update with an older entry. */

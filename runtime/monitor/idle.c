@@ -1,5 +1,4 @@
-#include "runtime/monitor/idle.h"
-
+/* What the idle pause (see `timers` in the record) takes for use. Free for a container without. */
 #include <sys/file.h>
 
 #include "base/cleanup.h"

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "runtime/monitor/state.h"
-#include "runtime/state/ending.h"
 #include "runtime/state/notice.h"
 
 /* A kill can fall between a dump and its record, and so is repeated. */

@@ -10,12 +10,13 @@
 #include "base/guard.h"
 #include "base/path.h"
 #include "runtime/monitor/state.h"
-#include "runtime/state/ending.h"
 #include "runtime/state/notice.h"
 
 /* Generous, as an audit first walks the writable folders. */
 #define READY_WITHIN_MS 600000
 #define LOOK_EVERY_MS 1000
+
+const char *const monitor_fifos[] = {"stdout", "stderr"};
 
 /* The kernel cannot tie a container to a process that is not its parent, so a guard does. */
 static void fail_closed(void *context)
@@ -66,11 +67,9 @@ static void drop_output(void *context)
 
 static int copy_output(struct monitor *monitor, const int sinks[2], struct error *err)
 {
-	static const char *const names[] = MONITOR_FIFOS;
-
 	for (int i = 0; i < 2 && sinks[i] >= 0; i++) {
 		struct output *output = &monitor->outputs[i];
-		int fifo = open_at(monitor->container.dir, names[i], O_RDONLY | O_NONBLOCK);
+		int fifo = open_at(monitor->container.dir, monitor_fifos[i], O_RDONLY | O_NONBLOCK);
 		if (fifo < 0)
 			return fail(err, fifo, "pass on the output of %s", monitor->container.id);
 		*output = (struct output){{.ended = drop_output,

@@ -2,7 +2,6 @@ library_sources += \
 	%D%/container.c \
 	%D%/container.h \
 	%D%/ending.c \
-	%D%/ending.h \
 	%D%/follow.c \
 	%D%/follow.h \
 	%D%/name_files.c \

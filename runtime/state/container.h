@@ -19,7 +19,7 @@ struct container {
 	struct profile *profile;
 	/* If above 0, the init's seccomp listener, which waits here for the monitor. */
 	int listener;
-	/* Unless NULL, the two descriptors to which that is to copy MONITOR_FIFOS. */
+	/* Unless NULL, the two descriptors to which that is to copy monitor_fifos. */
 	const int *output;
 };
 
@@ -96,3 +96,20 @@ const char *container_status_name(enum container_status status);
 
 /* The OCI state, for `state` and for hooks. It has annotations if the config was read. */
 struct json *container_state(const struct container *container, enum container_status status);
+
+/*
+ * Why a container was ended by something other than its own program, or has lost a process that
+ * served it. It is noted before the kill, so a call that holds a lock can still read it afterwards.
+ */
+struct ending {
+	/* As a verdict names it, such as "timeout". Empty if no limit is the cause. */
+	char limit[32];
+	char message[224];
+};
+
+/* Needs no lock. `limit` may be NULL. It replaces an earlier note, unless that names a limit. */
+void container_note_ending(const struct container *container, const char *limit,
+			   const char *message);
+
+/* False, with `ending` empty, if nothing was noted and the tier's kernel has not crashed. */
+bool container_read_ending(const struct container *container, struct ending *ending);

@@ -1,8 +1,7 @@
-#include "runtime/state/ending.h"
-
 #include <stdio.h>
 
 #include "base/file.h"
+#include "runtime/state/container.h"
 
 /* Two lines: the limit, and the message. */
 #define ENDING_FILE "ending"

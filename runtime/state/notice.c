@@ -39,20 +39,6 @@ bool container_needs_monitor(const char *id, const struct oci_config *config,
 	       container_has_egress(id, config, profile);
 }
 
-static int exchange(const char *path, const struct notice *notice, int fd, struct error *answer)
-{
-	auto_close int monitor = unix_connect(path, SOCK_SEQPACKET);
-	if (monitor < 0)
-		return monitor;
-
-	int result = send_with_fds(monitor, notice, sizeof(*notice), &fd, fd >= 0);
-	if (result == 0)
-		result = wait_readable(monitor, clock_now_ms() + ANSWER_WITHIN_MS);
-	if (result == 0)
-		result = or_errno(TEMP_FAILURE_RETRY(read(monitor, answer, sizeof(*answer))));
-	return result < 0 ? result : result == sizeof(*answer) ? 0 : -ECONNRESET;
-}
-
 static int notify(const struct container *container, struct notice notice, int fd,
 		  struct error *err)
 {
@@ -61,9 +47,16 @@ static int notify(const struct container *container, struct notice notice, int f
 
 	notice.version = NOTICE_VERSION;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d/" MONITOR_SOCKET, container->dir);
-	int result = exchange(path, &notice, fd, &answer);
-	if (result < 0)
-		return fail(err, result, "reach the monitor of container %s", container->id);
+	auto_close int monitor = unix_connect(path, SOCK_SEQPACKET);
+	int result = monitor < 0 ? monitor
+				 : send_with_fds(monitor, &notice, sizeof(notice), &fd, fd >= 0);
+	if (result == 0)
+		result = wait_readable(monitor, clock_now_ms() + ANSWER_WITHIN_MS);
+	if (result == 0)
+		result = or_errno(TEMP_FAILURE_RETRY(read(monitor, &answer, sizeof(answer))));
+	if (result != sizeof(answer))
+		return fail(err, result < 0 ? result : -ECONNRESET,
+			    "reach the monitor of container %s", container->id);
 	return answer.code < 0 ? fail_saying(err, answer.code, "%s", answer.message) : 0;
 }
 

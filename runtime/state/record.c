@@ -6,21 +6,19 @@
 #define RECORD_FILE "state.json"
 #define FIRST_RECORD_FILE "first-state.json"
 
-static const struct schema_field identity_fields[] = {
+STRUCT_SCHEMA(identity_schema, struct process_identity) = {
 	SCHEMA_FIELD(struct process_identity, pid, "pid", schema_int, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct process_identity, start_time, "startTime", schema_u64, SCHEMA_REQUIRED),
 	{},
 };
-const struct schema process_identity_schema =
-	SCHEMA_STRUCT(struct process_identity, identity_fields);
 
 static const struct schema int_list_schema = SCHEMA_ARRAY(schema_int);
-static const struct schema_field hibernation_fields[] = {
+STRUCT_SCHEMA(hibernation_schema, struct hibernation) = {
 	SCHEMA_FIELD(struct hibernation, asleep, "asleep", schema_bool),
 	SCHEMA_FIELD(struct hibernation, image, "image", schema_string),
 	SCHEMA_FIELD(struct hibernation, criu, "criu", schema_string),
-	SCHEMA_FIELD(struct hibernation, holder, "holder", process_identity_schema),
-	SCHEMA_FIELD(struct hibernation, parent, "parent", process_identity_schema),
+	SCHEMA_FIELD(struct hibernation, holder, "holder", identity_schema),
+	SCHEMA_FIELD(struct hibernation, parent, "parent", identity_schema),
 	SCHEMA_FIELD(struct hibernation, namespaces, "namespaces", int_list_schema),
 	SCHEMA_FIELD(struct hibernation, inherited, "handed", int_list_schema),
 	SCHEMA_FIELD(struct hibernation, files, "files", int_list_schema),
@@ -28,17 +26,15 @@ static const struct schema_field hibernation_fields[] = {
 	SCHEMA_FIELD(struct hibernation, doubted_since, "doubtedSince", schema_i64),
 	{},
 };
-static const struct schema hibernation_schema =
-	SCHEMA_STRUCT(struct hibernation, hibernation_fields);
 
 #define FIELD(...) SCHEMA_FIELD(struct record, __VA_ARGS__)
-static const struct schema_field record_fields[] = {
+STRUCT_SCHEMA(record_schema, struct record) = {
 	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
 	FIELD(bundle, "bundle", schema_string, SCHEMA_REQUIRED),
 	FIELD(rootfs, "rootfs", schema_string, SCHEMA_REQUIRED),
 	FIELD(created, "created", schema_string, SCHEMA_REQUIRED),
-	FIELD(creator, "creator", process_identity_schema),
-	FIELD(init, "init", process_identity_schema),
+	FIELD(creator, "creator", identity_schema),
+	FIELD(init, "init", identity_schema),
 	FIELD(cgroup, "cgroup", cgroup_schema),
 	FIELD(unenforced, "unenforced", schema_string_list),
 	FIELD(resctrl_made, "resctrlMade", schema_string_list),
@@ -62,11 +58,10 @@ static const struct schema_field record_fields[] = {
 	FIELD(timers.criu, "idleCriu", schema_string),
 	FIELD(restoring, "restoring", schema_bool),
 	FIELD(inherited, "handed", inherited_list_schema),
-	FIELD(tied_to, "tiedTo", process_identity_schema),
+	FIELD(tied_to, "tiedTo", identity_schema),
 	FIELD(hibernation, "hibernation", hibernation_schema),
 	{},
 };
-static const struct schema record_schema = SCHEMA_STRUCT(struct record, record_fields);
 
 int record_read(struct arena *arena, int dir, struct record *record, struct error *err)
 {

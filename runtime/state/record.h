@@ -33,7 +33,7 @@ struct hibernation {
 
 /* What the monitor does to a container that has been forgotten. */
 struct timers {
-	/* Unless 0, it is paused after this long without use: see runtime/monitor/idle.h. */
+	/* Unless 0, it is paused after this long without use: see runtime/monitor/idle.c. */
 	uint64_t idle_pause_ms;
 	/* The deadline at which it is killed and deleted. */
 	optional_i64 ends_at;
@@ -85,8 +85,6 @@ struct record {
 	struct process_identity tied_to;
 	struct hibernation hibernation;
 };
-
-extern const struct schema process_identity_schema;
 
 int record_read(struct arena *arena, int dir, struct record *record, struct error *err);
 int record_write(int dir, const struct record *record, struct error *err);

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/state/ending.h"
+#include "runtime/state/container.h"
 #include "runtime/state/notice.h"
 #include "sandbox/call/files.h"
 #include "sandbox/root/programs.h"

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "runtime/lifecycle/pause.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "sandbox/pool/member.h"
 #include "sandbox/session/clone.h"
 

@@ -48,7 +48,7 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 {
 	const char *shelf = pool_shelf(pool, POOL_WARMING_FOLDER),
 		   *id = sandbox_new_id(pool->arena, pool->name);
-	const char *const fifos[2] = MONITOR_FIFOS, *paths[2] = {};
+	const char *paths[2] = {};
 	int output[2] = {-1, -1};
 	struct session clone = NO_SESSION;
 	const struct clone_order order = {{shelf, id, definition->criu},
@@ -60,14 +60,15 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 	if (result < 0)
 		return fail(err, result, "make %s", shelf);
 	for (int i = 0; i < 2 && order.output && result == 0; i++) {
-		paths[i] = arena_printf(pool->arena, "%s/.%s.%s", shelf, id, fifos[i]);
+		paths[i] = arena_printf(pool->arena, "%s/.%s.%s", shelf, id, monitor_fifos[i]);
 		result = make_fifo(paths[i], &output[i], err);
 	}
 	if (result == 0)
 		result = clone_restore(pool->arena, &image->blueprint, &order, &clone, err)
 				 ?: freeze(&clone, err);
 	for (int i = 0; i < 2 && paths[i]; i++) {
-		if (result == 0 && renameat(AT_FDCWD, paths[i], clone.container.dir, fifos[i]) < 0)
+		if (result == 0 &&
+		    renameat(AT_FDCWD, paths[i], clone.container.dir, monitor_fifos[i]) < 0)
 			result = fail(err, -errno, "move %s", paths[i]);
 		close_fd(&output[i]);
 		unlink(paths[i]);

@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/checkpoint/criu_log.h"
-#include "runtime/lifecycle/pause.h"
-#include "runtime/monitor/idle.h"
-#include "runtime/state/ending.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "runtime/monitor/monitor.h"
+#include "runtime/state/container.h"
 #include "sandbox/session/clone.h"
 
 /* An idle pause, or a salvage, may come between a wake and the lock that follows it. */

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/lifecycle/restoring.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/privilege.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/session.h"

@@ -1,6 +1,5 @@
 /* Exec, which only adds a process, and the Start of such a process. */
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/pause.h"
 #include "shim/events.h"
 #include "shim/service.h"
 

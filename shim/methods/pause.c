@@ -1,5 +1,5 @@
 /* Pause, Resume and Checkpoint. */
-#include "runtime/lifecycle/pause.h"
+#include "runtime/lifecycle/lifecycle.h"
 
 #include "base/path.h"
 #include "runtime/lifecycle/checkpoint.h"

@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/lifecycle/pause.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
 

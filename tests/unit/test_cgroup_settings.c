@@ -1,7 +1,7 @@
 /* From linux.resources to the files of a cgroup and the properties of a scope; and updates. */
 #include <inttypes.h>
 
-#include "runtime/lifecycle/update.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/cgroup/properties.h"
 #include "tests/unit/unit.h"
 

@@ -7,7 +7,7 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/keeper.h"
-#include "runtime/lifecycle/restoring.h"
+#include "runtime/lifecycle/shared.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 
 struct hibernating {

@@ -12,8 +12,7 @@
 #include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/keeper.h"
-#include "runtime/lifecycle/restoring.h"
-#include "runtime/state/notice.h"
+#include "runtime/lifecycle/shared.h"
 
 /* A cause that is not known to pass or to last is taken to last after this many, and this long. */
 #define DOUBTS_TO_GIVE_UP 3

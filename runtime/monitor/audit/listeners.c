@@ -5,7 +5,6 @@
  */
 #include <limits.h>
 #include <linux/seccomp.h>
-#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>

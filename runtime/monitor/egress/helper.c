@@ -190,8 +190,8 @@ int egress_helper_await(struct egress_helper *helper, const struct container *co
 		if (report.kind != REPORT_READY)
 			return fail_saying(err, -EIO, "set up egress: %s", report.reason);
 	}
-	helper->block = report.address;
-	return name_files_set_resolver(container, helper->block + EGRESS_RESOLVER, err);
+	/* The last report was the relay's, with its block. */
+	return name_files_set_resolver(container, report.address + EGRESS_RESOLVER, err);
 }
 
 const char *egress_helper_name(const struct egress_helper *helper, uint32_t address)

@@ -20,7 +20,6 @@ struct egress_helper {
 	int reports[EGRESS_PROCESSES];
 	/* The process group of both, or 0 without egress. */
 	pid_t group;
-	uint32_t block;
 	/* The addresses that the relay gave out last. */
 	struct given_address {
 		uint32_t address;

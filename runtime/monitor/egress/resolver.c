@@ -1,7 +1,6 @@
 /* Finds the addresses of an allowed name: in the hosts file, or else in DNS, through c-ares. */
 #include <ares.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/file.h"
 #include "base/loop.h"
