@@ -22,7 +22,6 @@ struct task *task_new(struct arena *arena, const Wire__CreateRequest *request)
 		.id = request->id,
 		.request = request,
 		.follower = NO_FOLLOWER,
-		.following.fd = -1,
 		.oom = NO_OOM_WATCH,
 	};
 	*arena = (struct arena){};
@@ -36,7 +35,7 @@ static void stop_watching(struct task *task)
 {
 	idle_stop(task);
 	oom_stop(task);
-	watch_close(&task->following);
+	watch_for(&task->following, 0);
 	follower_close(&task->follower);
 }
 
@@ -207,6 +206,8 @@ static void follow(struct task *task, int result, const struct error *err)
 	} else if (task->follower.state == FOLLOWED_ENDED) {
 		init_ended(task, task->follower.exit_status);
 	} else {
+		task->following.fd = task->follower.fd;
+		watch_for(&task->following, POLLIN);
 		task_refresh(task);
 	}
 }
@@ -226,13 +227,7 @@ static void first_init_gone(struct task *task, int exit_status)
 	int result =
 		follower_begin(&task->follower, DEFAULT_STATE_ROOT, task->name, exit_status, &err);
 
-	if (result >= 0 && task->follower.state != FOLLOWED_ENDED) {
-		int copy = fcntl(task->follower.fd, F_DUPFD_CLOEXEC, 0);
-		task->following = (struct watch){copy, follow_on, task};
-		watch_for(&task->following, POLLIN);
-		if (copy < 0)
-			result = fail(&err, -errno, "follow the hibernated container");
-	}
+	task->following = (struct watch){-1, follow_on, task};
 	follow(task, result, &err);
 }
 

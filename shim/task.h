@@ -76,7 +76,7 @@ struct task {
 	struct watch report;
 	struct rpc_queue turns;
 
-	/* Once the first init has gone into hibernation. `following` owns a copy of its fd. */
+	/* Once the first init has gone into hibernation. `following` borrows its descriptor. */
 	struct follower follower;
 	struct watch following;
 	/* `oom_watch` borrows the descriptor of `oom`. */

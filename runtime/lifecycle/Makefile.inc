@@ -10,7 +10,6 @@ library_sources += \
 	%D%/exec.c \
 	%D%/features.c \
 	%D%/keeper.c \
-	%D%/keeper.h \
 	%D%/kill.c \
 	%D%/lifecycle.h \
 	%D%/monitoring.c \

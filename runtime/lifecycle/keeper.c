@@ -1,5 +1,4 @@
-#include "runtime/lifecycle/keeper.h"
-
+/* The keeper's own process. */
 #include <link.h>
 #include <malloc.h>
 #include <signal.h>
@@ -9,6 +8,7 @@
 
 #include "base/detach.h"
 #include "base/file.h"
+#include "runtime/lifecycle/shared.h"
 
 /* Where no other runcage runs, the code that the job has used would count as the keeper's own. */
 static int drop_clean_pages(struct dl_phdr_info *object, size_t size, void *context)

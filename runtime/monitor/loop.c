@@ -120,7 +120,7 @@ static void see_init_go(void *context)
 
 	watch_close(&monitor->init);
 	audit_conclude(&monitor->audit);
-	if (follower->fd >= 0) {
+	if (follower->dir >= 0) {
 		follow(monitor);
 	} else if (follower_begin(follower, container->root, container->id,
 				  status < 0 ? 128 + SIGKILL : status, &ignored) < 0 ||

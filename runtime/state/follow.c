@@ -1,13 +1,11 @@
 #include "runtime/state/follow.h"
 
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/inotify.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
-#include "runtime/state/record.h"
 
 #define KILLED (128 + SIGKILL)
 /* For an init whose parent was killed before it could tell. */
@@ -17,7 +15,6 @@ void follower_close(struct follower *follower)
 {
 	close_fd(&follower->fd);
 	close_fd(&follower->dir);
-	close_fd(&follower->watched);
 }
 
 static int last_status(const struct follower *follower, const struct record *record)
@@ -84,21 +81,13 @@ int follower_advance(struct follower *follower, struct error *err)
 
 	if (next < 0 && next != -ESRCH && next != -ENOENT)
 		return next;
-	/* A worker of the monitor may have a copy, and then closing it would not be enough. */
-	if (follower->watched >= 0)
-		epoll_ctl(follower->fd, EPOLL_CTL_DEL, follower->watched, NULL);
-	close_fd(&follower->watched);
+	close_fd(&follower->fd);
 	if (next < 0) {
 		follower->state = FOLLOWED_ENDED;
 		follower->exit_status = next == -ENOENT ? KILLED : last_status(follower, &record);
 		return 0;
 	}
-	if (follower->fd < 0)
-		follower->fd = epoll_create1(EPOLL_CLOEXEC);
-	if (follower->fd < 0 || epoll_ctl(follower->fd, EPOLL_CTL_ADD, next,
-					  &(struct epoll_event){.events = EPOLLIN}) < 0)
-		return fail(err, -errno, "follow the container");
-	follower->watched = take_fd(&next);
+	follower->fd = take_fd(&next);
 	follower->state = record.hibernation.asleep ? FOLLOWED_HIBERNATED : FOLLOWED_RUNNING;
 	follower->init = record.init;
 	return 0;

@@ -21,18 +21,16 @@ struct follower {
 	struct process_identity init;
 	/* Once it has ended, as a shell would give it. */
 	int exit_status;
-	/* To poll. It stays the same until follower_close(), and is -1 if it ended at once. */
+	/* To poll. Each advance replaces it, and it is -1 once the container has ended. */
 	int fd;
 	int dir;
-	int watched;
 };
 
 // clang-format off
-#define NO_FOLLOWER {.fd = -1, .dir = -1, .watched = -1}
+#define NO_FOLLOWER {.fd = -1, .dir = -1}
 // clang-format on
 
 void follower_close(struct follower *follower);
-#define auto_follower __attribute__((cleanup(follower_close)))
 
 /* Makes no system call unless `exit_status` is that of SIGKILL, as it is after a dump. */
 int follower_begin(struct follower *follower, const char *root, const char *id, int exit_status,

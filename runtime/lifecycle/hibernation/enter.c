@@ -6,7 +6,6 @@
 #include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
-#include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 

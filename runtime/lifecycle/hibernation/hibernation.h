@@ -1,5 +1,5 @@
 /*
- * A container that is, or once was, on disk. A keeper (see keeper.h) stands in for it: while it
+ * A container that is, or once was, on disk. A keeper (see keeper.c) stands in for it: while it
  * hibernates, the holder has its surroundings; after a resume, the parent waits for its init.
  */
 #pragma once

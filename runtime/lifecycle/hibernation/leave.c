@@ -11,7 +11,6 @@
 #include "runtime/checkpoint/restore.h"
 #include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/lifecycle/keeper.h"
 #include "runtime/lifecycle/shared.h"
 
 /* A cause that is not known to pass or to last is taken to last after this many, and this long. */

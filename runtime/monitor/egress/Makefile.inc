@@ -4,7 +4,6 @@ library_sources += \
 	%D%/dns_message.c \
 	%D%/dns_message.h \
 	%D%/egress.h \
-	%D%/head.h \
 	%D%/helper.c \
 	%D%/helper.h \
 	%D%/http_head.c \

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "runtime/monitor/egress/head.h"
+#include "runtime/monitor/egress/inspection.h"
 
 /* Of a method that goes on and on, this much is held back: more than any that matters here. */
 #define METHOD_TAIL 32

@@ -4,7 +4,52 @@
  */
 #pragma once
 
-#include "runtime/monitor/egress/head.h"
+#include "spec/egress_rules.h"
+
+/* No head may be longer. */
+#define HEAD_MAX_BYTES 32768
+
+enum head_result {
+	HEAD_COMPLETE,
+	/* It is this protocol, and more has to come. */
+	HEAD_INCOMPLETE,
+	/* It may still turn out to be this protocol. */
+	HEAD_UNDECIDED,
+	HEAD_OTHER_PROTOCOL,
+	/* A server might read it otherwise than it is read here. */
+	HEAD_MALFORMED,
+};
+
+/* As the client spelt it, without a port. Empty if it named none. */
+struct named_server {
+	char text[HOST_NAME_SIZE + 1];
+};
+
+/* Reads a ClientHello, which may span records (RFC 8446, RFC 6066). */
+enum head_result tls_read_head(const char *bytes, size_t size, struct named_server *server);
+
+struct http_head {
+	/* While it is undecided: how many bytes can make no difference any more. */
+	size_t size;
+	/* From the Host field, and from a target that is not a path. */
+	struct named_server host;
+	struct named_server target;
+	uint64_t body_size;
+	bool chunked;
+	/* Whether another protocol may follow this request. */
+	bool upgrades;
+};
+
+/* Reads a request's line and fields (RFC 9112). */
+enum head_result http_read_head(const char *bytes, size_t size, struct http_head *head);
+
+/* Reads the line before a chunk. */
+enum head_result http_read_chunk_size(const char *bytes, size_t size, size_t *line_size,
+				      uint64_t *chunk_size);
+
+/* Reads a line after the last chunk. */
+enum head_result http_read_trailer(const char *bytes, size_t size, size_t *line_size,
+				   bool *is_last);
 
 enum inspection_stage {
 	EXPECT_ANYTHING,

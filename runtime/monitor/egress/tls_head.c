@@ -1,6 +1,7 @@
+/* What starts a TLS connection, and the server that it names. */
 #include <string.h>
 
-#include "runtime/monitor/egress/head.h"
+#include "runtime/monitor/egress/inspection.h"
 #include "runtime/monitor/egress/reader.h"
 
 #define RECORD_ALERT 21
