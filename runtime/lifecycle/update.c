@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/settings.h"
 #include "runtime/linux/resctrl.h"
 

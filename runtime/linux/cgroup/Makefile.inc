@@ -1,7 +1,6 @@
 library_sources += \
 	%D%/apply.c \
 	%D%/bpf.c \
-	%D%/bpf.h \
 	%D%/cgroup.h \
 	%D%/create.c \
 	%D%/device_rules.c \
@@ -15,9 +14,7 @@ library_sources += \
 	%D%/hierarchy.h \
 	%D%/locate.c \
 	%D%/manager.c \
-	%D%/manager.h \
 	%D%/mark.c \
-	%D%/mark.h \
 	%D%/oom.c \
 	%D%/outside.c \
 	%D%/processes.c \
@@ -31,5 +28,4 @@ library_sources += \
 	%D%/stats.c \
 	%D%/stats.h \
 	%D%/variant.c \
-	%D%/variant.h \
 	%D%/weight.c

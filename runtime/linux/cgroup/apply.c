@@ -3,22 +3,13 @@
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
-#include "runtime/linux/cgroup/settings.h"
 
 void cgroup_note_unenforced(struct arena *arena, string_list *unenforced, const char *limit)
 {
 	if (!string_list_has(unenforced, limit))
 		*array_push(arena, unenforced) = limit;
-}
-
-static bool host_has_swap(void)
-{
-	struct sysinfo host;
-
-	return sysinfo(&host) < 0 || host.totalswap > 0;
 }
 
 static bool is_not_offered(int code)
@@ -38,7 +29,9 @@ static int write_setting(const struct cgroup_setting *setting)
 		return result;
 	if (setting->flags & SETTING_OPTIONAL)
 		return 0;
-	return setting->flags & SETTING_SWAP && !host_has_swap() ? 0 : result;
+	struct sysinfo host;
+	return setting->flags & SETTING_SWAP && sysinfo(&host) == 0 && host.totalswap == 0 ? 0
+											   : result;
 }
 
 static int explain_failure(const struct cgroup_setting *setting, int code, struct error *err)
@@ -139,9 +132,8 @@ static int apply_everywhere(struct arena *arena, const struct cgroup *cgroup,
 		warning("this host cannot enforce the limit on %s", *limit);
 	if (!cgroup->unit)
 		return 0;
-	if (scope_update(cgroup, settings, err) < 0)
-		return err->code;
-	return cgroup_apply(arena, settings, false, &unenforced, err);
+	return scope_update(cgroup, settings, err)
+		       ?: cgroup_apply(arena, settings, false, &unenforced, err);
 }
 
 int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resources,

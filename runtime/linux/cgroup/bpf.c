@@ -1,9 +1,7 @@
-#include "runtime/linux/cgroup/bpf.h"
-
+/* Attaches eBPF programs to a v2 cgroup. */
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/text.h"
-#include "runtime/linux/bpf_call.h"
+#include "runtime/linux/cgroup/devices.h"
 
 /* The kernel's BPF_CGROUP_MAX_PROGS. */
 #define MAX_PROGRAMS 64
@@ -74,8 +72,7 @@ int cgroup_allow_low_ports(const char *path)
 	struct bpf_insn instructions[] = {INSN_SET(BPF_REG_0, 3), INSN_EXIT};
 	const bpf_program program = {instructions, COUNT_OF(instructions)};
 	enum bpf_prog_type type = BPF_PROG_TYPE_CGROUP_SOCK_ADDR;
-	int result = cgroup_attach_program(path, type, BPF_CGROUP_INET4_BIND, &program);
 
-	return result < 0 ? result
-			  : cgroup_attach_program(path, type, BPF_CGROUP_INET6_BIND, &program);
+	return cgroup_attach_program(path, type, BPF_CGROUP_INET4_BIND, &program)
+		       ?: cgroup_attach_program(path, type, BPF_CGROUP_INET6_BIND, &program);
 }

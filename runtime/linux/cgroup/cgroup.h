@@ -48,6 +48,8 @@ extern const struct schema cgroup_schema;
 const struct cgroup_directory *cgroup_find(const struct cgroup *cgroup, const char *controller);
 /* The v2 directory, or NULL. */
 const struct cgroup_directory *cgroup_find_v2(const struct cgroup *cgroup);
+/* The directory that bears the mark and stands for the others; NULL if there is none at all. */
+const struct cgroup_directory *cgroup_main_directory(const struct cgroup *cgroup);
 
 static inline bool cgroup_is_v2(const struct cgroup_directory *directory)
 {

@@ -2,12 +2,8 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "runtime/linux/cgroup/bpf.h"
-#include "runtime/linux/cgroup/devices.h"
 #include "runtime/linux/cgroup/files.h"
-#include "runtime/linux/cgroup/mark.h"
 #include "runtime/linux/cgroup/scope.h"
-#include "runtime/linux/cgroup/settings.h"
 
 #define LIST_SIZE 256
 
@@ -47,17 +43,6 @@ static void hand_down(struct arena *arena, const struct cgroup_directory *direct
 		cgroup_write(path, "cgroup.subtree_control", *change);
 }
 
-/* All of them, as statistics and `update` need controllers that no limit has asked for yet. */
-static void enable_controllers(struct arena *arena, const struct cgroup_directory *directory)
-{
-	char offered[LIST_SIZE];
-
-	if (cgroup_read(directory->mount, "cgroup.controllers", offered, sizeof(offered)) == 0 &&
-	    *offered)
-		hand_down(arena, directory, cgroup_above(arena, directory, directory->path),
-			  offered);
-}
-
 /* A v1 cpuset starts empty, and takes no task until it has what its parent has. */
 static int inherit_cpuset(struct arena *arena, const struct cgroup_directory *directory,
 			  const char *path, const char *file, const char **value)
@@ -76,23 +61,20 @@ static int inherit_cpuset(struct arena *arena, const struct cgroup_directory *di
 static int make_folder(struct arena *arena, const struct cgroup_directory *directory,
 		       struct error *err)
 {
-	static const char *const cpuset_files[] = {"cpuset.cpus", "cpuset.mems"};
-	int result = make_directories(directory->path, 0755);
+	const char *path = directory->path, *value;
+	int result = make_directories(path, 0755);
 
 	if (result == 0 && cgroup_list_has(directory->controllers, "cpuset"))
-		for_each_in_array(file, cpuset_files) {
-			const char *value;
-			if (result == 0)
-				result = inherit_cpuset(arena, directory, directory->path, *file,
-							&value);
-		}
-	return result < 0 ? fail(err, result, "create cgroup %s", directory->path) : 0;
+		result = inherit_cpuset(arena, directory, path, "cpuset.cpus", &value)
+				 ?: inherit_cpuset(arena, directory, path, "cpuset.mems", &value);
+	return result < 0 ? fail(err, result, "create cgroup %s", path) : 0;
 }
 
 int cgroup_create_for_clone(const struct cgroup *cgroup, int *clone_fd, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	const struct cgroup_directory *directory = cgroup_find_v2(cgroup);
+	char offered[LIST_SIZE];
 
 	*clone_fd = -1;
 	if (!directory || cgroup->unit)
@@ -100,22 +82,15 @@ int cgroup_create_for_clone(const struct cgroup *cgroup, int *clone_fd, struct e
 	if (make_folder(&arena, directory, err) < 0)
 		return err->code;
 	cgroup_set_mark(cgroup);
-	enable_controllers(&arena, directory);
+	/* All of them, as statistics and `update` need controllers that no limit has asked for. */
+	if (cgroup_read(directory->mount, "cgroup.controllers", offered, sizeof(offered)) == 0 &&
+	    *offered)
+		hand_down(&arena, directory, cgroup_above(&arena, directory, directory->path),
+			  offered);
 	int fd = open_at(AT_FDCWD, directory->path, O_PATH | O_DIRECTORY);
 	if (fd < 0)
 		return fail(err, fd, "open cgroup %s", directory->path);
 	*clone_fd = fd;
-	return 0;
-}
-
-static int make_v1_folders(struct arena *arena, const struct cgroup *cgroup, struct fd_list *tasks,
-			   struct error *err)
-{
-	for_each(directory, cgroup->directories)
-		if (!cgroup_is_v2(directory) &&
-		    (make_folder(arena, directory, err) < 0 ||
-		     cgroup_open_tasks(directory->path, tasks, err) < 0))
-			return err->code;
 	return 0;
 }
 
@@ -146,8 +121,11 @@ int cgroup_create(struct arena *arena, const struct cgroup *cgroup,
 		return err->code;
 	if (cgroup->unit && scope_start(cgroup, setup, &settings, &devices, err) < 0)
 		return err->code;
-	if (make_v1_folders(arena, cgroup, tasks, err) < 0)
-		return err->code;
+	for_each(directory, cgroup->directories)
+		if (!cgroup_is_v2(directory) &&
+		    (make_folder(arena, directory, err) < 0 ||
+		     cgroup_open_tasks(directory->path, tasks, err) < 0))
+			return err->code;
 	if (!v2 || cgroup->unit)
 		cgroup_set_mark(cgroup);
 	if (cgroup_apply(arena, &settings, cgroup->rootless, unenforced, err) < 0 ||

@@ -1,5 +1,4 @@
 /* From the config's device rules to a policy. */
-#include "base/text.h"
 #include "runtime/linux/cgroup/devices.h"
 
 #define ALL_ACCESS (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE | BPF_DEVCG_ACC_MKNOD)

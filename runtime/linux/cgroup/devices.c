@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/cleanup.h"
-#include "runtime/linux/bpf_call.h"
 #include "runtime/linux/cgroup/files.h"
 
 /* What the program keeps in which register. */
@@ -58,17 +57,6 @@ static void emit_exception(struct arena *arena, bpf_program *program,
 			program->items[i].off = (int16_t)(program->count - i - 1);
 }
 
-bpf_program device_policy_compile(struct arena *arena, const struct device_policy *policy)
-{
-	bpf_program program = {};
-
-	for_each(range, policy->exceptions)
-		if (range->access)
-			emit_exception(arena, &program, range, !policy->allows_by_default);
-	emit_return(arena, &program, policy->allows_by_default);
-	return program;
-}
-
 static const char *number_text(struct arena *arena, int64_t number)
 {
 	return number == ANY_DEVICE ? "*" : arena_printf(arena, "%" PRId64, number);
@@ -110,7 +98,11 @@ int device_policy_apply(const struct cgroup *cgroup, const struct device_policy 
 	if (!directory)
 		return 0;
 	if (cgroup_is_v2(directory)) {
-		bpf_program program = device_policy_compile(&arena, policy);
+		bpf_program program = {};
+		for_each(range, policy->exceptions)
+			if (range->access)
+				emit_exception(&arena, &program, range, !policy->allows_by_default);
+		emit_return(&arena, &program, policy->allows_by_default);
 		result = cgroup_attach_program(directory->path, BPF_PROG_TYPE_CGROUP_DEVICE,
 					       BPF_CGROUP_DEVICE, &program);
 	} else {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/linux/cgroup/bpf.h"
+#include "runtime/linux/bpf_call.h"
 #include "runtime/linux/cgroup/cgroup.h"
 
 #define ANY_DEVICE (-1)
@@ -26,11 +26,18 @@ struct device_policy {
 int device_policy_from_rules(struct arena *arena, const struct oci_resources *resources,
 			     struct device_policy *policy, struct error *err);
 
-/* Pure. */
-bpf_program device_policy_compile(struct arena *arena, const struct device_policy *policy);
-
 int device_policy_apply(const struct cgroup *cgroup, const struct device_policy *policy,
 			struct error *err);
 
 /* As in "rwm". */
 const char *device_access_text(unsigned access);
+
+/* The eBPF programs that a v2 cgroup can hold. Failures are negative errnos. */
+typedef ARRAY(struct bpf_insn) bpf_program;
+
+/* Takes the place of one that runcage attached there before. Those of others stay in force. */
+int cgroup_attach_program(const char *path, enum bpf_prog_type type, enum bpf_attach_type hook,
+			  const bpf_program *program);
+
+/* Lets the cgroup's processes bind any port without CAP_NET_BIND_SERVICE. */
+int cgroup_allow_low_ports(const char *path);

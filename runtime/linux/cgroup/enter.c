@@ -26,27 +26,6 @@ int cgroup_enter(const struct fd_list *tasks, struct error *err)
 	return 0;
 }
 
-static bool names_directory(const char *controllers, const struct cgroup_directory *directory,
-			    struct arena *arena)
-{
-	for (char *rest = arena_string(arena, controllers), *name; (name = strsep(&rest, ","));)
-		if (cgroup_list_has(directory->controllers, name))
-			return true;
-	return false;
-}
-
-static int check_controllers(struct arena *arena, const struct cgroup *cgroup, const char *entry,
-			     const char *controllers, struct error *err)
-{
-	for (char *rest = arena_string(arena, controllers), *name; (name = strsep(&rest, ","));) {
-		const struct cgroup_directory *directory = cgroup_find(cgroup, name);
-		if (!directory || cgroup_is_v2(directory))
-			return refuse(err, "--cgroup %s: the container has no v1 controller \"%s\"",
-				      entry, name);
-	}
-	return 0;
-}
-
 /* Leaves `*path` alone unless an entry is about this directory. The last such entry counts. */
 static int choose_subgroup(struct arena *arena, const struct cgroup *cgroup,
 			   const struct cgroup_directory *directory, const string_list *subgroups,
@@ -54,16 +33,23 @@ static int choose_subgroup(struct arena *arena, const struct cgroup *cgroup,
 {
 	for_each(entry, *subgroups) {
 		const char *colon = strchr(*entry, ':');
-		if (colon) {
-			const char *controllers = arena_copy(arena, *entry, colon - *entry);
-			if (check_controllers(arena, cgroup, *entry, controllers, err) < 0)
-				return err->code;
-			if (!names_directory(controllers, directory, arena))
-				continue;
-		} else if (subgroups->count > 1) {
+		char *controllers = colon ? arena_copy(arena, *entry, colon - *entry) : NULL;
+		bool is_meant = !colon;
+
+		if (!colon && subgroups->count > 1)
 			return refuse(
 				err, "--cgroup %s: each of several needs its CONTROLLERS:", *entry);
+		for (const char *name; (name = strsep(&controllers, ","));) {
+			const struct cgroup_directory *named = cgroup_find(cgroup, name);
+			if (!named || cgroup_is_v2(named))
+				return refuse(
+					err,
+					"--cgroup %s: the container has no v1 controller \"%s\"",
+					*entry, name);
+			is_meant |= named == directory;
 		}
+		if (!is_meant)
+			continue;
 		*path = path_clean(arena, arena_printf(arena, "%s/%s", directory->path,
 						       colon ? colon + 1 : *entry));
 		if (!path_is_within(*path, directory->path))

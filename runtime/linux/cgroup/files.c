@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "base/text.h"
 
 bool cgroup_list_has(const char *list, const char *word)
 {
@@ -22,42 +21,39 @@ bool cgroup_list_has(const char *list, const char *word)
 	return false;
 }
 
-static int join(char joined[PATH_MAX], const char *path, const char *file)
+/* One that is cut short is still too long for the kernel, which then says so. */
+struct file_path {
+	char text[PATH_MAX + 1];
+};
+
+static struct file_path join(const char *path, const char *file)
 {
-	return snprintf(joined, PATH_MAX, "%s/%s", path, file) < PATH_MAX ? 0 : -ENAMETOOLONG;
+	struct file_path joined;
+
+	snprintf(joined.text, sizeof(joined.text), "%s/%s", path, file);
+	return joined;
 }
 
 int cgroup_open(const char *path, const char *file, int flags)
 {
-	char joined[PATH_MAX];
-	int result = join(joined, path, file);
-
-	return result < 0 ? result : open_at(AT_FDCWD, joined, flags);
+	return open_at(AT_FDCWD, join(path, file).text, flags);
 }
 
 int cgroup_read(const char *path, const char *file, char *value, size_t size)
 {
-	char joined[PATH_MAX];
-	int result = join(joined, path, file);
-
-	value[0] = '\0';
-	return result < 0 ? result : read_value_at(AT_FDCWD, joined, value, size);
+	return read_value_at(AT_FDCWD, join(path, file).text, value, size);
 }
 
 int cgroup_write(const char *path, const char *file, const char *value)
 {
-	char joined[PATH_MAX];
-	int result = join(joined, path, file);
-
-	return result < 0 ? result : write_value_at(AT_FDCWD, joined, value);
+	return write_value_at(AT_FDCWD, join(path, file).text, value);
 }
 
 char *cgroup_read_text(struct arena *arena, const char *path, const char *file)
 {
 	auto_buffer struct buffer text = {};
-	auto_close int fd = cgroup_open(path, file, O_RDONLY);
 
-	if (fd < 0 || read_all(fd, CGROUP_MAX_BYTES, &text) < 0)
+	if (read_file_at(AT_FDCWD, join(path, file).text, CGROUP_MAX_BYTES, &text) < 0)
 		return NULL;
 	bool has_newline = text.size > 0 && text.bytes[text.size - 1] == '\n';
 	return arena_copy(arena, text.bytes, text.size - has_newline);
@@ -117,63 +113,12 @@ int cgroup_read_counter(int fd, const char *key, uint64_t *value)
 	return counter.set ? 0 : -ENODATA;
 }
 
-bool cgroup_is_gone(int code)
-{
-	return code == -ENOENT || code == -ENODEV || code == -ENOTDIR || code == -ENAMETOOLONG;
-}
-
 const char *cgroup_above(struct arena *arena, const struct cgroup_directory *directory,
 			 const char *path)
 {
 	if (strlen(path) <= strlen(directory->mount))
 		return NULL;
 	return arena_copy(arena, path, path_last(path) - 1 - path);
-}
-
-static int walk_at(int parent, const char *name, cgroup_visitor *visit, void *context)
-{
-	auto_closedir DIR *listing = open_listing(parent, name);
-	int result = listing ? 0 : or_errno(-1);
-
-	for (struct dirent *entry; result == 0 && (entry = next_entry(listing));)
-		if (entry->d_type == DT_DIR)
-			result = walk_at(dirfd(listing), entry->d_name, visit, context);
-	if (result == 0)
-		result = visit(parent, name, dirfd(listing), context);
-	return cgroup_is_gone(result) ? 0 : result;
-}
-
-int cgroup_walk(const char *path, cgroup_visitor *visit, void *context)
-{
-	return walk_at(AT_FDCWD, path, visit, context);
-}
-
-struct census {
-	struct arena *arena;
-	pid_list *pids;
-};
-
-static int add_processes(int parent, const char *name, int cgroup, void *context)
-{
-	auto_buffer struct buffer text = {};
-	const struct census *census = context;
-	int result = read_file_at(cgroup, "cgroup.procs", CGROUP_MAX_BYTES, &text);
-
-	(void)parent, (void)name;
-	/* The processes of a threaded cgroup are listed in the domain above it. */
-	if (result < 0)
-		return result == -EOPNOTSUPP ? 0 : result;
-	for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));) {
-		uint64_t pid;
-		if (parse_unsigned(line, INT_MAX, &pid) == 0 && pid > 0)
-			*array_push(census->arena, census->pids) = (pid_t)pid;
-	}
-	return 0;
-}
-
-int cgroup_list_processes(struct arena *arena, const char *path, pid_list *pids)
-{
-	return cgroup_walk(path, add_processes, &(struct census){arena, pids});
 }
 
 int cgroup_await_event(const char *path, const char *key, uint64_t value, int64_t deadline)

@@ -24,20 +24,9 @@ cgroup_counters cgroup_read_counters(struct arena *arena, const char *path, cons
 /* One counter of an open file. Reading it also clears a pending POLLPRI. */
 int cgroup_read_counter(int fd, const char *key, uint64_t *value);
 
-/* Whether an error says that a cgroup is not there, or not any more. */
-bool cgroup_is_gone(int code);
-
 /* The folder above `path`, or NULL at the top of the hierarchy. */
 const char *cgroup_above(struct arena *arena, const struct cgroup_directory *directory,
 			 const char *path);
-
-/* `cgroup` is open, and is `name` in `parent`. */
-typedef int cgroup_visitor(int parent, const char *name, int cgroup, void *context);
-/* Visits the cgroups beneath `path`, deepest first, and then that one. Skips any that is gone. */
-int cgroup_walk(const char *path, cgroup_visitor *visit, void *context);
-
-/* Adds the processes in and beneath `path` that the caller's PID namespace can see. */
-int cgroup_list_processes(struct arena *arena, const char *path, pid_list *pids);
 
 /* Waits until cgroup.events of a v2 cgroup has `value` for `key`. */
 int cgroup_await_event(const char *path, const char *key, uint64_t value, int64_t deadline);
@@ -47,3 +36,7 @@ void cgroup_back_off(unsigned attempt);
 
 /* Adds the descriptor through which cgroup_enter() joins the v1 cgroup at `path`. */
 int cgroup_open_tasks(const char *path, struct fd_list *tasks, struct error *err);
+
+void cgroup_set_mark(const struct cgroup *cgroup);
+/* False only if another container has marked it. */
+bool cgroup_is_ours(const struct cgroup *cgroup);

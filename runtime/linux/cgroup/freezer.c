@@ -1,6 +1,5 @@
 /* Stops all the processes of a cgroup, and lets them go on. */
 #include "base/clock.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 
 #define FREEZE_TIMEOUT_MS 10000
@@ -23,13 +22,6 @@ static int freeze_v1(const char *path, int64_t deadline)
 		cgroup_back_off(attempt % 32);
 	}
 	return -ETIMEDOUT;
-}
-
-static int freeze_v2(const char *path, int64_t deadline)
-{
-	int result = cgroup_write(path, "cgroup.freeze", "1");
-
-	return result < 0 ? result : cgroup_await_event(path, "frozen", 1, deadline);
 }
 
 static int thaw(const struct cgroup_directory *directory, struct error *err)
@@ -57,7 +49,10 @@ static int freeze(const struct cgroup_directory *directory, struct error *err)
 
 	if (!directory)
 		return fail_saying(err, -ENOTSUP, "freeze the container: it has no freezer cgroup");
-	int result = (cgroup_is_v2(directory) ? freeze_v2 : freeze_v1)(directory->path, deadline);
+	int result = cgroup_is_v2(directory) ? cgroup_write(directory->path, "cgroup.freeze", "1")
+					     : freeze_v1(directory->path, deadline);
+	if (result == 0 && cgroup_is_v2(directory))
+		result = cgroup_await_event(directory->path, "frozen", 1, deadline);
 	if (result == 0)
 		return 0;
 	thaw(directory, err);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/mount/table.h"
 
@@ -65,13 +64,11 @@ static bool is_mounted(const char *path, long type)
 static const char *find_mount(struct arena *arena, const char *controllers)
 {
 	const char *name = text_after(controllers, "name=") ?: controllers;
-	const char *mount = NULL, *root;
+	const char *unified = CGROUP_ROOT "/unified", *mount = NULL, *root;
 
 	/* The kernel lists v2 once anybody has mounted it, so its absence is nothing unusual. */
 	if (!*controllers)
-		return is_mounted(CGROUP_ROOT "/unified", CGROUP2_SUPER_MAGIC) ? CGROUP_ROOT
-			       "/unified"
-									       : NULL;
+		return is_mounted(unified, CGROUP2_SUPER_MAGIC) ? unified : NULL;
 	const char *usual = arena_printf(arena, CGROUP_ROOT "/%s", name);
 	if (is_mounted(usual, CGROUP_SUPER_MAGIC))
 		return usual;

@@ -1,9 +1,8 @@
-/* Where a container's cgroup goes, and what is there already. */
+/* Where a container's cgroup goes, and the limits above it. */
 #include <unistd.h>
 
 #include "base/number.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 #include "spec/limit.h"
@@ -131,30 +130,6 @@ int cgroup_locate(struct arena *arena, const struct cgroup_request *request, str
 	return 0;
 }
 
-int cgroup_check_unused(const struct cgroup *cgroup, struct error *err)
-{
-	auto_arena struct arena arena = {};
-	const char *existing = NULL;
-
-	for_each(directory, cgroup->directories) {
-		pid_list pids = {};
-		if (access(directory->path, F_OK) < 0)
-			continue;
-		existing = directory->path;
-		int result = cgroup_list_processes(&arena, existing, &pids);
-		if (result < 0)
-			return fail(err, result, "list the processes of cgroup %s", existing);
-		/* Unlike the list, this covers the processes of other PID namespaces. */
-		cgroup_counters events = cgroup_read_counters(&arena, existing, "cgroup.events");
-		if (pids.count > 0 || cgroup_counter(&events, "populated").value)
-			return fail_saying(err, -EBUSY, "cgroup %s is in use: it has processes",
-					   existing);
-	}
-	if (existing && cgroup_is_frozen(cgroup))
-		return fail_saying(err, -EBUSY, "cgroup %s is frozen", existing);
-	return 0;
-}
-
 static uint64_t millicpus_at(const struct cgroup_directory *directory, const char *path)
 {
 	optional_u64 quota = {}, period = {};
@@ -171,30 +146,22 @@ static uint64_t millicpus_at(const struct cgroup_directory *directory, const cha
 	return quota.set && period.value ? quota.value * 1000 / period.value : 0;
 }
 
-static uint64_t memory_at(const struct cgroup_directory *directory, const char *path)
-{
-	const char *file = cgroup_is_v2(directory) ? "memory.max" : "memory.limit_in_bytes";
-	uint64_t limit = cgroup_read_number(path, file).value;
-
-	/* v1 has no word for "none", only a huge number. */
-	return limit < UINT64_C(1) << 62 ? limit : 0;
-}
-
-static uint64_t tightest_above(const struct cgroup_directory *directory,
-			       uint64_t (*limit_at)(const struct cgroup_directory *, const char *))
-{
-	auto_arena struct arena arena = {};
-	uint64_t tightest = 0;
-
-	if (!directory)
-		return 0;
-	for (const char *path = directory->path; (path = cgroup_above(&arena, directory, path));)
-		tightest = limit_tighter(tightest, limit_at(directory, path));
-	return tightest;
-}
-
 void cgroup_parent_limits(const struct cgroup *cgroup, uint64_t *millicpus, uint64_t *memory)
 {
-	*millicpus = tightest_above(cgroup_find(cgroup, "cpu"), millicpus_at);
-	*memory = tightest_above(cgroup_find(cgroup, "memory"), memory_at);
+	auto_arena struct arena arena = {};
+	const struct cgroup_directory *at = cgroup_find(cgroup, "cpu");
+
+	*millicpus = *memory = 0;
+	for (const char *path = at ? at->path : NULL;
+	     path && (path = cgroup_above(&arena, at, path));)
+		*millicpus = limit_tighter(*millicpus, millicpus_at(at, path));
+	at = cgroup_find(cgroup, "memory");
+	for (const char *path = at ? at->path : NULL;
+	     path && (path = cgroup_above(&arena, at, path));) {
+		const char *file = cgroup_is_v2(at) ? "memory.max" : "memory.limit_in_bytes";
+		uint64_t limit = cgroup_read_number(path, file).value;
+		/* v1 has no word for "none", only a huge number. */
+		if (limit < UINT64_C(1) << 62)
+			*memory = limit_tighter(*memory, limit);
+	}
 }

@@ -1,5 +1,4 @@
-#include "runtime/linux/cgroup/manager.h"
-
+/* Calls to a systemd manager over D-Bus. */
 #include <stdio.h>
 #include <sys/socket.h>
 #include <systemd/sd-bus.h>
@@ -8,8 +7,7 @@
 #include "base/clock.h"
 #include "base/library.h"
 #include "base/path.h"
-#include "base/socket.h"
-#include "base/text.h"
+#include "runtime/linux/cgroup/scope.h"
 
 #define SERVICE "org.freedesktop.systemd1"
 #define OBJECT "/org/freedesktop/systemd1"
@@ -19,7 +17,7 @@
 // clang-format off
 #define FUNCTIONS(X) \
 	X(sd_bus_call) X(sd_bus_close_unref) X(sd_bus_error_free) X(sd_bus_get_property_string) \
-	X(sd_bus_match_signal) X(sd_bus_message_append) X(sd_bus_message_append_basic) \
+	X(sd_bus_match_signal) X(sd_bus_message_append_basic) \
 	X(sd_bus_message_close_container) X(sd_bus_message_new_method_call) \
 	X(sd_bus_message_open_container) X(sd_bus_message_read) X(sd_bus_message_unref) \
 	X(sd_bus_new) X(sd_bus_process) X(sd_bus_set_bus_client) X(sd_bus_set_fd) \
@@ -30,6 +28,9 @@
 static struct { FUNCTIONS(MEMBER) } lib;
 static const struct library_symbol symbols[] = {FUNCTIONS(SYMBOL)};
 // clang-format on
+
+/* The mode of a job. */
+static const struct variant replace = {"s", .text = "replace"};
 
 /* One call of a method, and the job that it may start. */
 struct bus_call {
@@ -56,22 +57,16 @@ void manager_close(struct manager *manager)
 		manager->bus = lib.sd_bus_close_unref(manager->bus);
 }
 
-/* A manager in an outer PID namespace would take a pid of ours for somebody else's. */
-static bool shares_our_pids(int socket)
-{
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0;
-}
-
 int manager_connect(const char *socket, struct manager *manager, struct error *err)
 {
 	auto_close int fd = unix_connect(socket, SOCK_STREAM);
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
 
 	if (fd < 0)
 		return fail(err, fd, "connect to systemd at %s", socket);
-	if (!shares_our_pids(fd))
+	/* A manager in an outer PID namespace would take a pid of ours for somebody else's. */
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.pid <= 0)
 		return fail_saying(err, -EXDEV, "systemd at %s is in another PID namespace",
 				   socket);
 	if (library_load("libsystemd.so.0", symbols, COUNT_OF(symbols), err) < 0)
@@ -120,57 +115,46 @@ static int append_value(sd_bus_message *message, const struct variant *value)
 	char kind = value->type[0];
 
 	/* Both architectures are little-endian, so a narrower integer starts at the same place. */
-	if (kind != 'a' && kind != '(')
+	if (kind != 'a' && kind != '(' && kind != 'v')
 		return lib.sd_bus_message_append_basic(message, kind,
 						       kind == 's'   ? (const void *)value->text
 						       : kind == 'd' ? (const void *)&value->real
 								     : &value->number);
-	const char *contents =
-		arena_copy(&arena, value->type + 1, strlen(value->type) - (kind == '(' ? 2 : 1));
-	int result = lib.sd_bus_message_open_container(message, kind == '(' ? 'r' : 'a', contents);
+	const char *contents = kind == 'v' ? value->items.items->type : value->type + 1;
+	if (kind == '(')
+		contents = arena_copy(&arena, contents, strlen(contents) - 1);
+	int result = lib.sd_bus_message_open_container(message, kind == '(' ? 'r' : kind, contents);
 	for_each(item, value->items)
 		if (result >= 0)
 			result = append_value(message, item);
 	return result < 0 ? result : lib.sd_bus_message_close_container(message);
 }
 
-static int append_property(sd_bus_message *message, const struct unit_property *property)
+static struct variant as_argument(struct arena *arena, const unit_properties *properties)
 {
-	int result = lib.sd_bus_message_open_container(message, 'r', "sv");
+	struct variant list = {"a(sv)"};
 
-	if (result >= 0)
-		result = lib.sd_bus_message_append(message, "s", property->name);
-	if (result >= 0)
-		result = lib.sd_bus_message_open_container(message, 'v', property->value.type);
-	if (result >= 0)
-		result = append_value(message, &property->value);
-	if (result >= 0)
-		result = lib.sd_bus_message_close_container(message);
-	return result < 0 ? result : lib.sd_bus_message_close_container(message);
+	for_each(property, *properties) {
+		struct variant entry = {"(sv)"};
+		*array_push(arena, &entry.items) = (struct variant){"s", .text = property->name};
+		*array_push(arena, &entry.items) =
+			(struct variant){"v", .items = {&property->value, 1}};
+		*array_push(arena, &list.items) = entry;
+	}
+	return list;
 }
 
-static int append_properties(sd_bus_message *message, const unit_properties *properties)
-{
-	int result = lib.sd_bus_message_open_container(message, 'a', "(sv)");
-
-	for_each(property, *properties)
-		if (result >= 0)
-			result = append_property(message, property);
-	return result < 0 ? result : lib.sd_bus_message_close_container(message);
-}
-
-static int begin_call(struct bus_call *call, const char *method, const char *unit)
+/* The last of `arguments` has no type. */
+static int send_call(struct bus_call *call, const char *method, const struct variant *arguments)
 {
 	int result = lib.sd_bus_message_new_method_call(call->bus, &call->request, SERVICE, OBJECT,
 							INTERFACE, method);
 
-	return result < 0 ? result : lib.sd_bus_message_append(call->request, "s", unit);
-}
-
-static int send_call(struct bus_call *call)
-{
-	return lib.sd_bus_call(call->bus, call->request, TIMEOUT_MS * UINT64_C(1000), &call->error,
-			       &call->reply);
+	for (; result >= 0 && arguments->type; arguments++)
+		result = append_value(call->request, arguments);
+	return result < 0 ? result
+			  : lib.sd_bus_call(call->bus, call->request, TIMEOUT_MS * UINT64_C(1000),
+					    &call->error, &call->reply);
 }
 
 static int on_job_removed(sd_bus_message *signal, void *context, sd_bus_error *error)
@@ -187,14 +171,14 @@ static int on_job_removed(sd_bus_message *signal, void *context, sd_bus_error *e
 }
 
 /* Signals wait in a queue until sd_bus_process(), so the job's name is known by then. */
-static int send_job(struct bus_call *call)
+static int send_job(struct bus_call *call, const char *method, const struct variant *arguments)
 {
 	int64_t deadline = clock_now_ms() + TIMEOUT_MS;
 	int result = lib.sd_bus_match_signal(call->bus, &call->subscription, NULL, OBJECT,
 					     INTERFACE, "JobRemoved", on_job_removed, call);
 
 	if (result >= 0)
-		result = send_call(call);
+		result = send_call(call, method, arguments);
 	if (result >= 0)
 		result = lib.sd_bus_message_read(call->reply, "o", &call->job);
 	while ((result >= 0 || result == -EINTR) && !call->job_result[0]) {
@@ -209,33 +193,25 @@ static int send_job(struct bus_call *call)
 int manager_start_unit(struct manager *manager, const char *unit, const unit_properties *properties,
 		       struct error *err)
 {
+	auto_arena struct arena arena = {};
 	auto_call struct bus_call call = {manager->bus};
-	int result = begin_call(&call, "StartTransientUnit", unit);
+	const struct variant name = {"s", .text = unit}, list = as_argument(&arena, properties);
+	int result = send_job(&call, "StartTransientUnit",
+			      (struct variant[]){name, replace, list, {"a(sa(sv))"}, {}});
 
-	if (result >= 0)
-		result = lib.sd_bus_message_append(call.request, "s", "replace");
-	if (result >= 0)
-		result = append_properties(call.request, properties);
-	if (result >= 0)
-		result = lib.sd_bus_message_append(call.request, "a(sa(sv))", 0);
-	if (result >= 0)
-		result = send_job(&call);
 	return result < 0 ? call_failed(&call, result, "start", unit, err) : 0;
 }
 
 int manager_change_unit(struct manager *manager, const char *unit,
 			const unit_properties *properties, struct error *err)
 {
+	auto_arena struct arena arena = {};
 	auto_call struct bus_call call = {manager->bus};
-	int result = begin_call(&call, "SetUnitProperties", unit);
+	const struct variant name = {"s", .text = unit}, list = as_argument(&arena, properties);
+	const struct variant until_reboot = {"b", true};
+	int result = send_call(&call, "SetUnitProperties",
+			       (struct variant[]){name, until_reboot, list, {}});
 
-	/* Until the next boot only. */
-	if (result >= 0)
-		result = lib.sd_bus_message_append(call.request, "b", 1);
-	if (result >= 0)
-		result = append_properties(call.request, properties);
-	if (result >= 0)
-		result = send_call(&call);
 	return result < 0 ? call_failed(&call, result, "change", unit, err) : 0;
 }
 
@@ -243,18 +219,14 @@ int manager_remove_unit(struct manager *manager, const char *unit, struct error 
 {
 	auto_call struct bus_call stop = {manager->bus};
 	auto_call struct bus_call reset = {manager->bus};
-	int result = begin_call(&stop, "StopUnit", unit);
+	const struct variant name = {"s", .text = unit};
+	int result = send_job(&stop, "StopUnit", (struct variant[]){name, replace, {}});
 
-	if (result >= 0)
-		result = lib.sd_bus_message_append(stop.request, "s", "replace");
-	if (result >= 0)
-		result = send_job(&stop);
 	if (text_is(stop.error.name, SERVICE ".NoSuchUnit"))
 		return 0;
 	if (result < 0)
 		return call_failed(&stop, result, "stop", unit, err);
 	/* A unit that has failed keeps its name. For any other, this call has nothing to do. */
-	if (begin_call(&reset, "ResetFailedUnit", unit) >= 0)
-		send_call(&reset);
+	send_call(&reset, "ResetFailedUnit", (struct variant[]){name, {}});
 	return 0;
 }

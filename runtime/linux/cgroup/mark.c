@@ -1,9 +1,11 @@
-#include "runtime/linux/cgroup/mark.h"
-
+/*
+ * Whose a cgroup is. A stopped container keeps its path, and another may be given the same one:
+ * the mark, an extended attribute, keeps `kill` and `delete` of the first away from the second.
+ */
 #include <limits.h>
 #include <sys/xattr.h>
 
-#include "base/text.h"
+#include "runtime/linux/cgroup/files.h"
 
 /* No container can change a trusted attribute, but only the host's root can set one. */
 static const char *attribute(const struct cgroup *cgroup)
@@ -13,8 +15,7 @@ static const char *attribute(const struct cgroup *cgroup)
 
 const struct cgroup_directory *cgroup_main_directory(const struct cgroup *cgroup)
 {
-	const struct cgroup_directory *best =
-		cgroup_find_v2(cgroup) ?: cgroup_find(cgroup, "freezer");
+	const struct cgroup_directory *best = cgroup_tracers_freezer(cgroup);
 
 	return best || cgroup->directories.count == 0 ? best : cgroup->directories.items;
 }
@@ -31,13 +32,10 @@ void cgroup_set_mark(const struct cgroup *cgroup)
 bool cgroup_is_ours(const struct cgroup *cgroup)
 {
 	const struct cgroup_directory *directory = cgroup_main_directory(cgroup);
-	char mark[PATH_MAX];
+	char mark[PATH_MAX] = "";
 
 	if (!cgroup->mark || !directory)
 		return true;
-	ssize_t size = getxattr(directory->path, attribute(cgroup), mark, sizeof(mark) - 1);
-	if (size < 0)
-		return true;
-	mark[size] = '\0';
-	return text_is(mark, cgroup->mark);
+	return getxattr(directory->path, attribute(cgroup), mark, sizeof(mark) - 1) < 0 ||
+	       text_is(mark, cgroup->mark);
 }

@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "base/number.h"
-#include "base/text.h"
 
 #define SECOND_US 1000000
 #define MAX_CPUS 8192

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "runtime/linux/cgroup/files.h"
-#include "runtime/linux/cgroup/manager.h"
 
 #define SYSTEM_MANAGER "/run/systemd/private"
 #define SYSTEM_BUS "/run/dbus/system_bus_socket"
@@ -86,21 +85,18 @@ int scope_locate(struct arena *arena, const struct cgroup_request *request,
 static unit_properties basic_properties(struct arena *arena, const struct cgroup *cgroup, pid_t pid,
 					const char *description)
 {
-	unit_properties properties = {};
+	unit_properties basics = {};
 	struct variant pids = {"au"};
 
 	*array_push(arena, &pids.items) = (struct variant){"u", pid};
-	const struct unit_property basics[] = {
-		{"Description", {"s", .text = description}},
-		{"Slice", {"s", .text = cgroup->slice}},
-		{"PIDs", pids},
-		{"CollectMode", {"s", .text = "inactive-or-failed"}},
-		/* At shutdown it is for the engine to stop its containers. */
-		{"DefaultDependencies", {"b", false}},
-	};
-	for_each_in_array(property, basics)
-		*array_push(arena, &properties) = *property;
-	return properties;
+	properties_add(arena, &basics, "Description", (struct variant){"s", .text = description});
+	properties_add(arena, &basics, "Slice", (struct variant){"s", .text = cgroup->slice});
+	properties_add(arena, &basics, "PIDs", pids);
+	properties_add(arena, &basics, "CollectMode",
+		       (struct variant){"s", .text = "inactive-or-failed"});
+	/* At shutdown it is for the engine to stop its containers. */
+	properties_add(arena, &basics, "DefaultDependencies", (struct variant){"b", false});
+	return basics;
 }
 
 /* Returns whether there were any. The cgroup gets their values all the same, until a reload. */

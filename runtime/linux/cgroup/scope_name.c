@@ -1,6 +1,4 @@
 /* The names of a container's slice and scope, and the cgroup that systemd derives from them. */
-#include "base/buffer.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/scope.h"
 
 #define MAX_UNIT_NAME 255

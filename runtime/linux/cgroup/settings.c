@@ -2,17 +2,26 @@
 
 #include <inttypes.h>
 
-#include "base/text.h"
-
 /* The settings so far, and the controller whose turn it is. */
 struct translation {
 	struct arena *arena;
+	const struct cgroup *cgroup;
 	const struct oci_resources *resources;
 	cgroup_settings *settings;
 	const struct cgroup_directory *directory;
 	const char *limit;
 	bool v2;
 };
+
+/* `controller` is its name on v1, and `limit` what `unenforced` calls its limits. */
+static struct translation *turn_to(struct translation *to, const char *controller,
+				   const char *limit)
+{
+	to->directory = cgroup_find(to->cgroup, controller);
+	to->v2 = to->directory ? cgroup_is_v2(to->directory) : to->cgroup->layout == CGROUP_UNIFIED;
+	to->limit = limit;
+	return to;
+}
 
 static struct cgroup_setting *add(struct translation *to, const char *file, const char *value)
 {
@@ -96,25 +105,11 @@ static int translate_memory(struct translation *to, struct error *err)
 	return translate_swap(to, err);
 }
 
-static void translate_bandwidth(struct translation *to, int64_t quota, uint64_t period)
-{
-	if (to->v2 && (quota || period)) {
-		const char *most = quota > 0 ? arena_printf(to->arena, "%" PRId64, quota) : "max";
-		const char *value =
-			arena_printf(to->arena, "%s %" PRIu64, most, period ?: DEFAULT_CPU_PERIOD);
-		add(to, "cpu.max", value)->flags = quota > 0 ? 0 : SETTING_OPTIONAL;
-		return;
-	}
-	if (period)
-		add_number(to, "cpu.cfs_period_us", period)->flags = SETTING_OPTIONAL;
-	if (quota)
-		add_limit(to, "cpu.cfs_quota_us", quota);
-}
-
 static int translate_cpu(struct translation *to, struct error *err)
 {
 	const struct oci_cpu *cpu = &to->resources->cpu;
-	uint64_t shares = cpu->shares.value;
+	uint64_t shares = cpu->shares.value, period = cpu->period.value;
+	int64_t quota = cpu->quota.value;
 
 	/* The kernel would take the nearest without a word. */
 	if (!to->v2 && (shares == 1 || shares > 262144))
@@ -122,7 +117,16 @@ static int translate_cpu(struct translation *to, struct error *err)
 	if (shares)
 		add_number(to, to->v2 ? "cpu.weight" : "cpu.shares",
 			   to->v2 ? cgroup_weight_from_shares(shares) : shares);
-	translate_bandwidth(to, cpu->quota.value, cpu->period.value);
+	if (to->v2 && (quota || period)) {
+		const char *most = quota > 0 ? arena_printf(to->arena, "%" PRId64, quota) : "max";
+		const char *value =
+			arena_printf(to->arena, "%s %" PRIu64, most, period ?: DEFAULT_CPU_PERIOD);
+		add(to, "cpu.max", value)->flags = quota > 0 ? 0 : SETTING_OPTIONAL;
+	}
+	if (!to->v2 && period)
+		add_number(to, "cpu.cfs_period_us", period)->flags = SETTING_OPTIONAL;
+	if (!to->v2 && quota)
+		add_limit(to, "cpu.cfs_quota_us", quota);
 	if (cpu->burst.set)
 		add_number(to, to->v2 ? "cpu.max.burst" : "cpu.cfs_burst_us", cpu->burst.value)
 			->flags = cpu->burst.value ? 0 : SETTING_OPTIONAL;
@@ -134,24 +138,6 @@ static int translate_cpu(struct translation *to, struct error *err)
 		add(to, "cpu.idle", arena_printf(to->arena, "%" PRId64, cpu->idle.value))->flags =
 			cpu->idle.value ? 0 : SETTING_OPTIONAL;
 	return 0;
-}
-
-static void translate_cpuset(struct translation *to)
-{
-	if (!text_is_empty(to->resources->cpu.cpus))
-		add(to, "cpuset.cpus", to->resources->cpu.cpus);
-	if (!text_is_empty(to->resources->cpu.mems))
-		add(to, "cpuset.mems", to->resources->cpu.mems);
-}
-
-static void translate_pids(struct translation *to)
-{
-	int64_t limit = to->resources->pids.limit.value;
-
-	if (limit > 0)
-		add_number(to, "pids.max", limit);
-	else if (limit < 0)
-		add(to, "pids.max", "max")->flags = SETTING_OPTIONAL;
 }
 
 /* `device` is "MAJOR:MINOR ", or "" for all. Which file exists depends on the I/O scheduler. */
@@ -233,19 +219,6 @@ static int translate_hugetlb(struct translation *to, struct error *err)
 	return 0;
 }
 
-static void translate_class(struct translation *to)
-{
-	if (to->resources->network.class_id.value)
-		add_number(to, "net_cls.classid", to->resources->network.class_id.value);
-}
-
-static void translate_priorities(struct translation *to)
-{
-	for_each(interface, to->resources->network.priorities)
-		add(to, "net_prio.ifpriomap",
-		    arena_printf(to->arena, "%s %u", interface->name ?: "", interface->priority));
-}
-
 static void translate_rdma(struct translation *to)
 {
 	for_each(device, to->resources->rdma) {
@@ -261,25 +234,6 @@ static void translate_rdma(struct translation *to)
 	}
 }
 
-static const struct controller {
-	const char *v1_name, *v2_name;
-	/* What `unenforced` calls its limits. */
-	const char *limit;
-	/* One of the two. */
-	void (*translate)(struct translation *to);
-	int (*check_and_translate)(struct translation *to, struct error *err);
-} controllers[] = {
-	{"pids", "pids", "pids", translate_pids},
-	{"memory", "memory", "memory", NULL, translate_memory},
-	{"cpu", "cpu", "cpus", NULL, translate_cpu},
-	{"cpuset", "cpuset", "cpuset", translate_cpuset},
-	{"blkio", "io", "io", translate_io},
-	{"hugetlb", "hugetlb", "hugetlb", NULL, translate_hugetlb},
-	{"net_cls", NULL, "network", translate_class},
-	{"net_prio", NULL, "network", translate_priorities},
-	{"rdma", "rdma", "rdma", translate_rdma},
-};
-
 static int translate_unified(struct translation *to, const struct string_pair *entry,
 			     struct error *err)
 {
@@ -294,9 +248,8 @@ static int translate_unified(struct translation *to, const struct string_pair *e
 		if (text_is(key, *action))
 			return refuse(err, "linux.resources.unified: %s is no setting", key);
 	to->limit = arena_copy(to->arena, key, dot - key);
-	for_each_in_array(controller, controllers)
-		if (text_is(controller->v2_name, to->limit))
-			to->limit = controller->limit;
+	if (text_is(to->limit, "cpu"))
+		to->limit = "cpus";
 	/* The kernel takes one line a write. An empty one clears a cpuset. */
 	char *rest = arena_string(to->arena, entry->value ?: "");
 	do {
@@ -311,18 +264,36 @@ int cgroup_translate(struct arena *arena, const struct cgroup *cgroup,
 		     const struct oci_resources *resources, cgroup_settings *settings,
 		     struct error *err)
 {
-	struct translation to = {arena, resources, settings};
+	struct translation to = {arena, cgroup, resources, settings};
+	int64_t pids = resources->pids.limit.value;
 
-	for_each_in_array(controller, controllers) {
-		to.directory = cgroup_find(cgroup, controller->v1_name);
-		to.v2 = to.directory ? cgroup_is_v2(to.directory)
-				     : cgroup->layout == CGROUP_UNIFIED;
-		to.limit = controller->limit;
-		if (controller->translate)
-			controller->translate(&to);
-		else if (controller->check_and_translate(&to, err) < 0)
-			return err->code;
-	}
+	turn_to(&to, "pids", "pids");
+	if (pids > 0)
+		add_number(&to, "pids.max", pids);
+	else if (pids < 0)
+		add(&to, "pids.max", "max")->flags = SETTING_OPTIONAL;
+	if (translate_memory(turn_to(&to, "memory", "memory"), err) < 0 ||
+	    translate_cpu(turn_to(&to, "cpu", "cpus"), err) < 0)
+		return err->code;
+
+	turn_to(&to, "cpuset", "cpuset");
+	if (!text_is_empty(resources->cpu.cpus))
+		add(&to, "cpuset.cpus", resources->cpu.cpus);
+	if (!text_is_empty(resources->cpu.mems))
+		add(&to, "cpuset.mems", resources->cpu.mems);
+	translate_io(turn_to(&to, "blkio", "io"));
+	if (translate_hugetlb(turn_to(&to, "hugetlb", "hugetlb"), err) < 0)
+		return err->code;
+
+	turn_to(&to, "net_cls", "network");
+	if (resources->network.class_id.value)
+		add_number(&to, "net_cls.classid", resources->network.class_id.value);
+	turn_to(&to, "net_prio", "network");
+	for_each(interface, resources->network.priorities)
+		add(&to, "net_prio.ifpriomap",
+		    arena_printf(arena, "%s %u", interface->name ?: "", interface->priority));
+	translate_rdma(turn_to(&to, "rdma", "rdma"));
+
 	if (resources->unified.count > 0 && cgroup->layout != CGROUP_UNIFIED)
 		return refuse(err, "linux.resources.unified needs cgroup v2, and this host has v1");
 	to.directory = cgroup_find_v2(cgroup);

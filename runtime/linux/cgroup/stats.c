@@ -2,15 +2,25 @@
 
 #include "base/cleanup.h"
 #include "base/number.h"
-#include "base/text.h"
 #include "runtime/linux/cgroup/files.h"
 
 /* One controller's folder. */
 struct source {
 	struct arena *arena;
+	const struct cgroup *cgroup;
 	const char *path;
 	bool v2;
 };
+
+/* `controller` is its name on v1; one that v1 does not have leads to v2. False if there is none. */
+static bool turn_to(struct source *from, const char *controller)
+{
+	const struct cgroup_directory *directory = cgroup_find(from->cgroup, controller);
+
+	from->path = directory ? directory->path : NULL;
+	from->v2 = directory && cgroup_is_v2(directory);
+	return directory;
+}
 
 static optional_u64 scaled(optional_u64 number, uint64_t factor)
 {
@@ -23,6 +33,18 @@ static optional_u64 read_number(const struct source *from, const char *prefix, c
 	return cgroup_read_number(from->path, arena_printf(from->arena, "%s.%s", prefix, name));
 }
 
+static cgroup_counters read_counters(const struct source *from, const char *file)
+{
+	return cgroup_read_counters(from->arena, from->path, file);
+}
+
+static optional_u64 read_counter(const struct source *from, const char *file, const char *key)
+{
+	cgroup_counters counters = read_counters(from, file);
+
+	return cgroup_counter(&counters, key);
+}
+
 static struct cgroup_gauge read_gauge(const struct source *from, const char *prefix)
 {
 	if (!from->v2)
@@ -30,41 +52,30 @@ static struct cgroup_gauge read_gauge(const struct source *from, const char *pre
 					     read_number(from, prefix, "max_usage_in_bytes"),
 					     read_number(from, prefix, "limit_in_bytes"),
 					     read_number(from, prefix, "failcnt")};
-	cgroup_counters events = cgroup_read_counters(
-		from->arena, from->path, arena_printf(from->arena, "%s.events", prefix));
+	const char *events = arena_printf(from->arena, "%s.events", prefix);
 	return (struct cgroup_gauge){
 		read_number(from, prefix, "current"), read_number(from, prefix, "peak"),
-		read_number(from, prefix, "max"), cgroup_counter(&events, "max")};
+		read_number(from, prefix, "max"), read_counter(from, events, "max")};
 }
 
-static void read_cpu_usage(const struct source *from, struct cgroup_stats *stats)
+static void read_cpu(struct source *from, struct cgroup_cpu_stats *cpu)
 {
-	struct cgroup_cpu_stats *cpu = &stats->cpu;
-	cgroup_counters stat = cgroup_read_counters(from->arena, from->path,
-						    from->v2 ? "cpu.stat" : "cpuacct.stat");
-
-	if (from->v2) {
-		cpu->usage_ns = scaled(cgroup_counter(&stat, "usage_usec"), 1000);
-		cpu->user_ns = scaled(cgroup_counter(&stat, "user_usec"), 1000);
-		cpu->system_ns = scaled(cgroup_counter(&stat, "system_usec"), 1000);
-		return;
+	if (turn_to(from, "cpuacct")) {
+		bool v2 = from->v2;
+		cgroup_counters stat = read_counters(from, v2 ? "cpu.stat" : "cpuacct.stat");
+		uint64_t unit = v2 ? 1000 : 1000000000 / sysconf(_SC_CLK_TCK);
+		cpu->usage_ns = v2 ? scaled(cgroup_counter(&stat, "usage_usec"), unit)
+				   : read_number(from, "cpuacct", "usage");
+		cpu->user_ns = scaled(cgroup_counter(&stat, v2 ? "user_usec" : "user"), unit);
+		cpu->system_ns = scaled(cgroup_counter(&stat, v2 ? "system_usec" : "system"), unit);
 	}
-	uint64_t tick_ns = 1000000000 / sysconf(_SC_CLK_TCK);
-	cpu->usage_ns = cgroup_read_number(from->path, "cpuacct.usage");
-	cpu->user_ns = scaled(cgroup_counter(&stat, "user"), tick_ns);
-	cpu->system_ns = scaled(cgroup_counter(&stat, "system"), tick_ns);
-}
-
-static void read_throttling(const struct source *from, struct cgroup_stats *stats)
-{
-	struct cgroup_cpu_stats *cpu = &stats->cpu;
-	cgroup_counters stat = cgroup_read_counters(from->arena, from->path, "cpu.stat");
-	uint64_t unit = from->v2 ? 1000 : 1;
-
-	cpu->periods = cgroup_counter(&stat, "nr_periods");
-	cpu->throttled_periods = cgroup_counter(&stat, "nr_throttled");
-	cpu->throttled_ns =
-		scaled(cgroup_counter(&stat, from->v2 ? "throttled_usec" : "throttled_time"), unit);
+	if (turn_to(from, "cpu")) {
+		cgroup_counters stat = read_counters(from, "cpu.stat");
+		cpu->periods = cgroup_counter(&stat, "nr_periods");
+		cpu->throttled_periods = cgroup_counter(&stat, "nr_throttled");
+		cpu->throttled_ns = from->v2 ? scaled(cgroup_counter(&stat, "throttled_usec"), 1000)
+					     : cgroup_counter(&stat, "throttled_time");
+	}
 }
 
 static cgroup_per_cpu read_row(const struct source *from, const char *file)
@@ -77,15 +88,6 @@ static cgroup_per_cpu read_row(const struct source *from, const char *file)
 		if (parse_unsigned(word, UINT64_MAX, &number) == 0)
 			*array_push(from->arena, &row) = number;
 	return row;
-}
-
-static void read_per_cpu(const struct source *from, struct cgroup_stats *stats)
-{
-	if (from->v2)
-		return;
-	stats->cpu.per_cpu_ns = read_row(from, "cpuacct.usage_percpu");
-	stats->cpu.per_cpu_user_ns = read_row(from, "cpuacct.usage_percpu_user");
-	stats->cpu.per_cpu_system_ns = read_row(from, "cpuacct.usage_percpu_sys");
 }
 
 static optional_u64 sum(optional_u64 one, optional_u64 other)
@@ -105,14 +107,11 @@ static optional_u64 difference(optional_u64 whole, optional_u64 part)
 	return (optional_u64){true, whole.value > part.value ? whole.value - part.value : 0};
 }
 
-static void read_memory(const struct source *from, struct cgroup_stats *stats)
+static void read_memory(const struct source *from, struct cgroup_memory_stats *use)
 {
-	struct cgroup_memory_stats *use = &stats->memory;
-
 	use->v2 = from->v2;
 	use->memory = read_gauge(from, "memory");
-	use->events = cgroup_read_counters(from->arena, from->path,
-					   from->v2 ? "memory.events" : "memory.oom_control");
+	use->events = read_counters(from, from->v2 ? "memory.events" : "memory.oom_control");
 	use->oom_kills = cgroup_counter(&use->events, "oom_kill");
 	if (from->v2) {
 		use->swap = read_gauge(from, "memory.swap");
@@ -124,20 +123,21 @@ static void read_memory(const struct source *from, struct cgroup_stats *stats)
 	}
 }
 
-static void read_memory_details(const struct source *from, struct cgroup_stats *stats)
+static void read_details(struct source *from, struct cgroup_stats *stats)
 {
+	if (turn_to(from, "cpuacct") && !from->v2) {
+		stats->cpu.per_cpu_ns = read_row(from, "cpuacct.usage_percpu");
+		stats->cpu.per_cpu_user_ns = read_row(from, "cpuacct.usage_percpu_user");
+		stats->cpu.per_cpu_system_ns = read_row(from, "cpuacct.usage_percpu_sys");
+	}
+	if (!turn_to(from, "memory"))
+		return;
 	stats->memory.v2 = from->v2;
-	stats->memory.stat = cgroup_read_counters(from->arena, from->path, "memory.stat");
+	stats->memory.stat = read_counters(from, "memory.stat");
 	if (from->v2)
 		return;
 	stats->memory.kernel = read_gauge(from, "memory.kmem");
 	stats->memory.kernel_tcp = read_gauge(from, "memory.kmem.tcp");
-}
-
-/* This controller has had v2's file names from the start. */
-static void read_pids(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->pids = read_gauge(&(struct source){from->arena, from->path, true}, "pids");
 }
 
 /* For "MAJOR:MINOR"; NULL for anything else, such as v1's "Total". */
@@ -205,14 +205,6 @@ static void read_hugetlb(const struct source *from, struct cgroup_stats *stats)
 	}
 }
 
-static void read_cpuset(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->cpus = cgroup_read_text(from->arena, from->path,
-				       from->v2 ? "cpuset.cpus.effective" : "cpuset.cpus");
-	stats->mems = cgroup_read_text(from->arena, from->path,
-				       from->v2 ? "cpuset.mems.effective" : "cpuset.mems");
-}
-
 /* For "some avg10=0.00 avg60=0.00 avg300=0.00 total=0". */
 static struct cgroup_stall parse_stall(char *line)
 {
@@ -227,7 +219,7 @@ static struct cgroup_stall parse_stall(char *line)
 				     (double)values[2] / 100, values[3]};
 }
 
-static struct cgroup_pressure read_pressure_file(const struct source *from, const char *file)
+static struct cgroup_pressure read_pressure(const struct source *from, const char *file)
 {
 	char *rest = cgroup_read_text(from->arena, from->path, file);
 	struct cgroup_pressure pressure = {.some = parse_stall(strsep(&rest, "\n"))};
@@ -236,80 +228,53 @@ static struct cgroup_pressure read_pressure_file(const struct source *from, cons
 	return pressure;
 }
 
-static void read_pressure(const struct source *from, struct cgroup_stats *stats)
+static void read_quick_parts(struct source *from, unsigned parts, struct cgroup_stats *stats)
 {
-	stats->cpu_pressure = read_pressure_file(from, "cpu.pressure");
-	stats->memory_pressure = read_pressure_file(from, "memory.pressure");
-	stats->io_pressure = read_pressure_file(from, "io.pressure");
+	if (parts & CGROUP_STATS_CPU_TIME && turn_to(from, "cpuacct"))
+		stats->cpu.usage_ns =
+			from->v2 ? scaled(read_counter(from, "cpu.stat", "usage_usec"), 1000)
+				 : read_number(from, "cpuacct", "usage");
+	if (parts & CGROUP_STATS_LIMIT_HITS && turn_to(from, "memory"))
+		stats->memory.oom_kills = read_counter(
+			from, from->v2 ? "memory.events" : "memory.oom_control", "oom_kill");
+	if (parts & CGROUP_STATS_LIMIT_HITS && turn_to(from, "pids"))
+		stats->pids.limit_hits = read_counter(from, "pids.events", "max");
+	if (parts & CGROUP_STATS_PEAKS && turn_to(from, "memory"))
+		stats->memory.memory.peak =
+			read_number(from, "memory", from->v2 ? "peak" : "max_usage_in_bytes");
+	if (parts & CGROUP_STATS_PEAKS && turn_to(from, "pids"))
+		stats->pids.peak = read_number(from, "pids", "peak");
 }
-
-static optional_u64 read_counter(const struct source *from, const char *file, const char *key)
-{
-	cgroup_counters counters = cgroup_read_counters(from->arena, from->path, file);
-
-	return cgroup_counter(&counters, key);
-}
-
-static void read_cpu_time(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->cpu.usage_ns = from->v2 ? scaled(read_counter(from, "cpu.stat", "usage_usec"), 1000)
-				       : read_number(from, "cpuacct", "usage");
-}
-
-static void read_oom_kills(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->memory.oom_kills =
-		read_counter(from, from->v2 ? "memory.events" : "memory.oom_control", "oom_kill");
-}
-
-static void read_refused_forks(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->pids.limit_hits = read_counter(from, "pids.events", "max");
-}
-
-static void read_memory_peak(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->memory.memory.peak =
-		read_number(from, "memory", from->v2 ? "peak" : "max_usage_in_bytes");
-}
-
-static void read_pids_peak(const struct source *from, struct cgroup_stats *stats)
-{
-	stats->pids.peak = read_number(from, "pids", "peak");
-}
-
-static const struct {
-	enum cgroup_stats_part part;
-	/* Its name on v1; one that v1 does not have leads to v2. */
-	const char *controller;
-	void (*read)(const struct source *from, struct cgroup_stats *stats);
-} readers[] = {
-	{CGROUP_STATS_CPU, "cpuacct", read_cpu_usage},
-	{CGROUP_STATS_CPU, "cpu", read_throttling},
-	{CGROUP_STATS_MEMORY, "memory", read_memory},
-	{CGROUP_STATS_DETAILS, "memory", read_memory_details},
-	{CGROUP_STATS_DETAILS, "cpuacct", read_per_cpu},
-	{CGROUP_STATS_PIDS, "pids", read_pids},
-	{CGROUP_STATS_IO, "blkio", read_io},
-	{CGROUP_STATS_HUGETLB, "hugetlb", read_hugetlb},
-	{CGROUP_STATS_CPUSET, "cpuset", read_cpuset},
-	{CGROUP_STATS_PRESSURE, "pressure", read_pressure},
-	{CGROUP_STATS_CPU_TIME, "cpuacct", read_cpu_time},
-	{CGROUP_STATS_LIMIT_HITS, "memory", read_oom_kills},
-	{CGROUP_STATS_LIMIT_HITS, "pids", read_refused_forks},
-	{CGROUP_STATS_PEAKS, "memory", read_memory_peak},
-	{CGROUP_STATS_PEAKS, "pids", read_pids_peak},
-};
 
 void cgroup_read_stats(struct arena *arena, const struct cgroup *cgroup, unsigned parts,
 		       struct cgroup_stats *stats)
 {
+	struct source from = {arena, cgroup};
+
 	*stats = (struct cgroup_stats){};
-	for_each_in_array(reader, readers) {
-		const struct cgroup_directory *directory = cgroup_find(cgroup, reader->controller);
-		if (parts & reader->part && directory)
-			reader->read(
-				&(struct source){arena, directory->path, cgroup_is_v2(directory)},
-				stats);
+	if (parts & CGROUP_STATS_CPU)
+		read_cpu(&from, &stats->cpu);
+	if (parts & CGROUP_STATS_MEMORY && turn_to(&from, "memory"))
+		read_memory(&from, &stats->memory);
+	if (parts & CGROUP_STATS_DETAILS)
+		read_details(&from, stats);
+	/* This controller has had v2's file names from the start. */
+	if (parts & CGROUP_STATS_PIDS && turn_to(&from, "pids"))
+		stats->pids = read_gauge(&(struct source){arena, cgroup, from.path, true}, "pids");
+	if (parts & CGROUP_STATS_IO && turn_to(&from, "blkio"))
+		read_io(&from, stats);
+	if (parts & CGROUP_STATS_HUGETLB && turn_to(&from, "hugetlb"))
+		read_hugetlb(&from, stats);
+	if (parts & CGROUP_STATS_CPUSET && turn_to(&from, "cpuset")) {
+		stats->cpus = cgroup_read_text(arena, from.path,
+					       from.v2 ? "cpuset.cpus.effective" : "cpuset.cpus");
+		stats->mems = cgroup_read_text(arena, from.path,
+					       from.v2 ? "cpuset.mems.effective" : "cpuset.mems");
 	}
+	if (parts & CGROUP_STATS_PRESSURE && turn_to(&from, "pressure")) {
+		stats->cpu_pressure = read_pressure(&from, "cpu.pressure");
+		stats->memory_pressure = read_pressure(&from, "memory.pressure");
+		stats->io_pressure = read_pressure(&from, "io.pressure");
+	}
+	read_quick_parts(&from, parts, stats);
 }

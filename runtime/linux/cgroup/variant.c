@@ -1,9 +1,8 @@
-#include "runtime/linux/cgroup/variant.h"
-
+/* Reads a D-Bus value from GVariant's text. */
 #include <stdlib.h>
 
 #include "base/number.h"
-#include "base/text.h"
+#include "runtime/linux/cgroup/properties.h"
 
 #define MAX_DEPTH 8
 
@@ -34,14 +33,12 @@ static bool take(struct parser *parser, const char *word)
 	return after;
 }
 
-static const char *take_word(struct parser *parser)
+static const char *take_until(struct parser *parser, const char *ends)
 {
-	parser->rest += strspn(parser->rest, " ");
-	size_t length = strcspn(parser->rest, " ,])");
-	const char *word = arena_copy(parser->arena, parser->rest, length);
+	const char *start = parser->rest;
 
-	parser->rest += length;
-	return word;
+	parser->rest += strcspn(start, ends);
+	return arena_copy(parser->arena, start, parser->rest - start);
 }
 
 static bool parse_string(struct parser *parser, struct variant *value)
@@ -64,7 +61,8 @@ static bool parse_string(struct parser *parser, struct variant *value)
 
 static bool parse_number(struct parser *parser, const char *type, struct variant *value)
 {
-	const char *word = take_word(parser);
+	parser->rest += strspn(parser->rest, " ");
+	const char *word = take_until(parser, " ,])");
 	char *end;
 
 	value->type = type ?: strchr(word, '.') ? "d" : "i";
@@ -147,13 +145,8 @@ static bool parse_bare_value(struct parser *parser, const char *type, struct var
 /* `type` is what the value must have, or NULL. */
 static bool parse_value(struct parser *parser, const char *type, struct variant *value)
 {
-	const char *stated = type;
+	const char *stated = take(parser, "@") ? take_until(parser, " ") : type;
 
-	if (take(parser, "@")) {
-		size_t length = strcspn(parser->rest, " ");
-		stated = arena_copy(parser->arena, parser->rest, length);
-		parser->rest += length;
-	}
 	return parse_bare_value(parser, stated, value) &&
 	       (!stated || text_is(stated, value->type)) && (!type || text_is(type, value->type));
 }
