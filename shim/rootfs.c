@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "runtime/linux/id_maps.h"
 #include "runtime/linux/mount/calls.h"
+#include "runtime/linux/namespaces.h"
 #include "shim/store.h"
 
 /* mount() cuts its options off at a page without a word, and the smallest page is this. */

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/mount/bind.h"
+#include "runtime/linux/mount/rootfs.h"
 
 static int map_to_namespace_root(const char *folder, const struct oci_linux *os, struct error *err)
 {

@@ -133,7 +133,7 @@ static int on_namespaces(struct restoring *restoring, pid_t init, struct error *
 		    0)
 		return err->code;
 	if ((sets_up && config->os.net_devices.count &&
-	     network_restore_devices(config, init, err) < 0) ||
+	     network_move_devices(config, init, true, err) < 0) ||
 	    (restore->in_namespaces && restore->in_namespaces(restore->context, init, err) < 0))
 		return err->code;
 	if (!sets_up || config->os.sysctl.count == 0)

@@ -36,7 +36,7 @@ const char *stage_add(struct arena *arena, struct stage *stage, int tree)
 int stage_new_folder(struct arena *arena, struct stage *stage, const char *path, struct error *err)
 {
 	const string_list parameters = {(const char *[]){"mode=755"}, 1};
-	int tree = mount_new(&(struct file_system){"tmpfs", "tmpfs", &parameters}, err);
+	int tree = mount_new(&(struct file_system){"tmpfs", "tmpfs", parameters}, err);
 
 	stage_put(arena, stage, tree, path);
 	return tree;

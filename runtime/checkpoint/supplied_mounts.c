@@ -7,8 +7,8 @@
 #include "runtime/checkpoint/criu_log.h"
 #include "runtime/checkpoint/held_files.h"
 #include "runtime/checkpoint/outside_mounts.h"
-#include "runtime/linux/mount/bind.h"
 #include "runtime/linux/mount/calls.h"
+#include "runtime/linux/mount/rootfs.h"
 
 struct supply {
 	struct arena *arena;

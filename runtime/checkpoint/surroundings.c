@@ -88,8 +88,7 @@ static int make_pts(struct arena *arena, const struct manifest *manifest, const 
 		    text_after(option, "ptmxmode="))
 			*array_push(arena, &parameters) = option;
 	return mount_new(
-		&(struct file_system){"devpts", "devpts", &parameters, plan->filesystem.label},
-		err);
+		&(struct file_system){"devpts", "devpts", parameters, plan->filesystem.label}, err);
 }
 
 int surroundings_make_terminal(struct arena *arena, const struct manifest *manifest,

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "base/process.h"
-#include "runtime/linux/id_maps.h"
+#include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
 
 /* The channel does not end with the stage once that has cloned a process, which waits for us. */
@@ -99,7 +99,8 @@ static int after_mounts(struct parent *parent, struct error *err)
 {
 	const struct launch_callbacks *callbacks = &parent->launch->callbacks;
 
-	if (network_move_devices(parent->launch->plan->config, parent->process->pid, err) < 0)
+	if (network_move_devices(parent->launch->plan->config, parent->process->pid, false, err) <
+	    0)
 		return err->code;
 	return callbacks->before_pivot ? callbacks->before_pivot(callbacks->context, err) : 0;
 }

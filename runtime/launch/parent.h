@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/launch/child.h"
-#include "runtime/linux/mount/bind.h"
+#include "runtime/linux/mount/rootfs.h"
 
 struct parent {
 	const struct launch *launch;

@@ -11,7 +11,6 @@
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/labels.h"
-#include "runtime/linux/passwd.h"
 
 struct workload {
 	string_list env;

@@ -1,8 +1,6 @@
 library_sources += \
 	%D%/attributes.c \
 	%D%/attributes.h \
-	%D%/bpf_ring.c \
-	%D%/bpf_ring.h \
 	%D%/credentials.c \
 	%D%/credentials.h \
 	%D%/bpf_call.c \
@@ -14,7 +12,6 @@ library_sources += \
 	%D%/host_survey.c \
 	%D%/host_survey.h \
 	%D%/id_maps.c \
-	%D%/id_maps.h \
 	%D%/keyring.c \
 	%D%/labels.c \
 	%D%/labels.h \
@@ -26,7 +23,6 @@ library_sources += \
 	%D%/network.c \
 	%D%/network.h \
 	%D%/passwd.c \
-	%D%/passwd.h \
 	%D%/privilege.c \
 	%D%/privilege.h \
 	%D%/procfs.c \

@@ -69,21 +69,6 @@ int attributes_set_cpus(const cpu_set_t *cpus, struct error *err)
 	return 0;
 }
 
-static int set_scheduler(const struct process_plan *process, struct error *err)
-{
-	const struct oci_scheduler *asked = process->oci->scheduler;
-	struct scheduler_attributes attributes = {
-		sizeof(attributes),	  process->scheduler_policy,
-		process->scheduler_flags, asked->nice,
-		asked->priority,	  asked->runtime,
-		asked->deadline,	  asked->period,
-	};
-
-	if (syscall(SYS_sched_setattr, 0, &attributes, 0) < 0)
-		return fail(err, -errno, "apply process.scheduler (%s)", asked->policy);
-	return 0;
-}
-
 int attributes_set_policies(const struct plan *plan, struct error *err)
 {
 	const struct process_plan *process = &plan->process;
@@ -102,14 +87,24 @@ int attributes_set_policies(const struct plan *plan, struct error *err)
 int attributes_apply(const struct plan *plan, struct error *err)
 {
 	const struct process_plan *process = &plan->process;
-	const struct oci_linux *os = &plan->config->os;
+	const struct oci_scheduler *asked = process->oci->scheduler;
 
 	for_each(step, process->rlimits)
 		if (setrlimit(step->resource, &step->limit) < 0)
 			return fail_rlimit(step, err);
 	if (attributes_set_policies(plan, err) < 0)
 		return err->code;
-	if (os->personality && personality(plan->personality) < 0)
+	if (plan->config->os.personality && personality(plan->personality) < 0)
 		return fail(err, -errno, "apply linux.personality");
-	return process->oci->scheduler ? set_scheduler(process, err) : 0;
+	if (!asked)
+		return 0;
+	struct scheduler_attributes attributes = {
+		sizeof(attributes),	  process->scheduler_policy,
+		process->scheduler_flags, asked->nice,
+		asked->priority,	  asked->runtime,
+		asked->deadline,	  asked->period,
+	};
+	if (syscall(SYS_sched_setattr, 0, &attributes, 0) < 0)
+		return fail(err, -errno, "apply process.scheduler (%s)", asked->policy);
+	return 0;
 }

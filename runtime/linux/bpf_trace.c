@@ -1,14 +1,13 @@
 #include "runtime/linux/bpf_trace.h"
 
+#include <sys/mman.h>
+#include <sys/param.h>
+
 #include "base/arena.h"
 #include "base/cleanup.h"
+#include "base/file.h"
 
 static const uint32_t first_key;
-
-static int make_single_map(enum bpf_map_type type, uint32_t value_size)
-{
-	return bpf_make_map(type, sizeof(first_key), value_size, 1);
-}
 
 static int access_entry(enum bpf_cmd command, int map, void *value)
 {
@@ -20,12 +19,37 @@ static int access_entry(enum bpf_cmd command, int map, void *value)
 	return bpf_call(command, &request);
 }
 
+/* The kernel maps the data twice in a row, so that no record wraps around. */
+static size_t produced_length(const struct bpf_ring *ring)
+{
+	return getpagesize() + 2 * ring->size;
+}
+
+static int open_ring(struct bpf_ring *ring)
+{
+	ring->fd = bpf_make_map(BPF_MAP_TYPE_RINGBUF, 0, 0, ring->size);
+	if (ring->fd < 0)
+		return ring->fd;
+	void *mapped = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+	if (mapped == MAP_FAILED)
+		return or_errno(-1);
+	ring->consumed = mapped;
+	mapped = mmap(NULL, produced_length(ring), PROT_READ, MAP_SHARED, ring->fd, getpagesize());
+	if (mapped == MAP_FAILED)
+		return or_errno(-1);
+	ring->produced = mapped;
+	return 0;
+}
+
 int bpf_trace_open(size_t ring_size, struct bpf_trace *trace)
 {
-	*trace = (struct bpf_trace)NO_BPF_TRACE;
-	int result = bpf_ring_open(ring_size, &trace->ring);
+	*trace = (struct bpf_trace){.ring.size = ring_size, .lost = -1};
+	int result = open_ring(&trace->ring);
 	if (result == 0)
-		result = trace->lost = make_single_map(BPF_MAP_TYPE_ARRAY, sizeof(uint64_t));
+		result = trace->lost =
+			bpf_make_map(BPF_MAP_TYPE_ARRAY, sizeof(first_key), sizeof(uint64_t), 1);
+	if (result < 0)
+		bpf_trace_close(trace);
 	return result < 0 ? result : 0;
 }
 
@@ -34,7 +58,12 @@ void bpf_trace_close(struct bpf_trace *trace)
 	while (trace->link_count > 0)
 		close_fd(&trace->links[--trace->link_count]);
 	close_fd(&trace->lost);
-	bpf_ring_close(&trace->ring);
+	if (trace->ring.consumed)
+		munmap(trace->ring.consumed, getpagesize());
+	if (trace->ring.produced)
+		munmap((void *)trace->ring.produced, produced_length(&trace->ring));
+	close_fd(&trace->ring.fd);
+	*trace = (struct bpf_trace)NO_BPF_TRACE;
 }
 
 static int add_link(struct bpf_trace *trace, enum bpf_cmd command, union bpf_attr *request)
@@ -70,6 +99,28 @@ int bpf_trace_addresses(struct bpf_trace *trace, int cgroup, enum bpf_attach_typ
 	return loaded < 0 ? loaded : add_link(trace, BPF_LINK_CREATE, &request);
 }
 
+size_t bpf_ring_take(struct bpf_ring *ring, void *record, size_t size)
+{
+	while (ring->produced &&
+	       *ring->consumed != __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE)) {
+		unsigned long at = *ring->consumed;
+		const char *start =
+			(const char *)ring->produced + getpagesize() + (at & (ring->size - 1));
+		uint32_t header = __atomic_load_n((const uint32_t *)start, __ATOMIC_ACQUIRE);
+		if (header & BPF_RINGBUF_BUSY_BIT)
+			break;
+
+		size_t length = header & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT;
+		size_t copied = header & BPF_RINGBUF_DISCARD_BIT ? 0 : MIN(length, size);
+		memcpy(record, start + BPF_RINGBUF_HDR_SZ, copied);
+		__atomic_store_n(ring->consumed, at + BPF_RINGBUF_HDR_SZ + roundup(length, 8),
+				 __ATOMIC_RELEASE);
+		if (copied)
+			return copied;
+	}
+	return 0;
+}
+
 uint64_t bpf_trace_lost(const struct bpf_trace *trace)
 {
 	uint64_t count = 0;
@@ -81,7 +132,8 @@ uint64_t bpf_trace_lost(const struct bpf_trace *trace)
 
 int bpf_cgroup_map(int cgroup)
 {
-	auto_close int map = make_single_map(BPF_MAP_TYPE_CGROUP_ARRAY, sizeof(cgroup));
+	auto_close int map =
+		bpf_make_map(BPF_MAP_TYPE_CGROUP_ARRAY, sizeof(first_key), sizeof(cgroup), 1);
 	int result = map < 0 ? map : access_entry(BPF_MAP_UPDATE_ELEM, map, &cgroup);
 
 	return result < 0 ? result : take_fd(&map);

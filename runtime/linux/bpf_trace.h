@@ -2,7 +2,6 @@
 #pragma once
 
 #include "runtime/linux/bpf_call.h"
-#include "runtime/linux/bpf_ring.h"
 
 // clang-format off
 /* Each of these is several instructions. */
@@ -33,6 +32,14 @@
 #define NO_BPF_TRACE {.ring.fd = -1, .lost = -1}
 // clang-format on
 
+struct bpf_ring {
+	/* The map. Readable while it holds a record; -1 when closed. */
+	int fd;
+	size_t size;
+	unsigned long *consumed;
+	const unsigned long *produced;
+};
+
 struct bpf_trace {
 	struct bpf_ring ring;
 	/* A map that counts the records for which the ring had no room. */
@@ -41,6 +48,7 @@ struct bpf_trace {
 	size_t link_count;
 };
 
+/* `ring_size` is a power of two, and at least a page. */
 int bpf_trace_open(size_t ring_size, struct bpf_trace *trace);
 void bpf_trace_close(struct bpf_trace *trace);
 
@@ -50,6 +58,8 @@ int bpf_trace_tracepoint(struct bpf_trace *trace, const char *name, const struct
 int bpf_trace_addresses(struct bpf_trace *trace, int cgroup, enum bpf_attach_type hook,
 			const struct bpf_insn *program, size_t count);
 
+/* Takes the next record, cut to `size`, and returns how much it has copied; 0 if there is none. */
+size_t bpf_ring_take(struct bpf_ring *ring, void *record, size_t size);
 uint64_t bpf_trace_lost(const struct bpf_trace *trace);
 
 /* A map whose entry 0 is the v2 cgroup, for the helper current_task_under_cgroup. */

@@ -43,8 +43,20 @@ int credentials_become_namespace_root(const struct oci_user *user, struct error 
 	return 0;
 }
 
-static int set_ids(const struct oci_user *user, bool rootless, struct error *err)
+/* libcap counts too few if a call of its own probe fails, and the rest would stay in the set. */
+static bool is_known(cap_value_t capability)
 {
+	return capability < cap_max_bits() || (capability < 64 && cap_get_bound(capability) >= 0);
+}
+
+int credentials_take_ids(const struct process_plan *process, bool rootless, struct error *err)
+{
+	const struct oci_user *user = &process->oci->user;
+
+	for (cap_value_t capability = 0; is_known(capability); capability++)
+		if (!has(process->capabilities.bounding, capability) &&
+		    cap_drop_bound(capability) < 0)
+			return fail(err, -errno, "drop the bounding capabilities");
 	/* A user namespace that an ordinary user mapped alone keeps that user's groups. */
 	if (setgroups(user->additional_gids.count, user->additional_gids.items) < 0 &&
 	    !(rootless && errno == EPERM))
@@ -56,8 +68,9 @@ static int set_ids(const struct oci_user *user, bool rootless, struct error *err
 	return 0;
 }
 
-static int set_capabilities(const struct capability_sets *sets)
+int credentials_take_capabilities(const struct process_plan *process, struct error *err)
 {
+	const struct capability_sets *sets = &process->capabilities;
 	const uint64_t masks[] = {
 		[CAP_EFFECTIVE] = sets->effective,
 		[CAP_PERMITTED] = sets->permitted,
@@ -66,7 +79,7 @@ static int set_capabilities(const struct capability_sets *sets)
 	cap_t wanted = cap_init();
 
 	if (!wanted)
-		return -ENOMEM;
+		return fail(err, -ENOMEM, "set process.capabilities");
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 		for (cap_flag_t flag = 0; flag < COUNT_OF(masks); flag++)
 			if (has(masks[flag], capability))
@@ -80,27 +93,5 @@ static int set_capabilities(const struct capability_sets *sets)
 	for (cap_value_t capability = 0; result == 0 && capability < cap_max_bits(); capability++)
 		if (has(sets->ambient, capability))
 			result = or_errno(cap_set_ambient(capability, CAP_SET));
-	return result;
-}
-
-/* libcap counts too few if a call of its own probe fails, and the rest would stay in the set. */
-static bool is_known(cap_value_t capability)
-{
-	return capability < cap_max_bits() || (capability < 64 && cap_get_bound(capability) >= 0);
-}
-
-int credentials_take_ids(const struct process_plan *process, bool rootless, struct error *err)
-{
-	for (cap_value_t capability = 0; is_known(capability); capability++)
-		if (!has(process->capabilities.bounding, capability) &&
-		    cap_drop_bound(capability) < 0)
-			return fail(err, -errno, "drop the bounding capabilities");
-	return set_ids(&process->oci->user, rootless, err);
-}
-
-int credentials_take_capabilities(const struct process_plan *process, struct error *err)
-{
-	int result = set_capabilities(&process->capabilities);
-
 	return result < 0 ? fail(err, result, "set process.capabilities") : 0;
 }

@@ -20,3 +20,6 @@ int credentials_take_capabilities(const struct process_plan *process, struct err
 
 /* Joins the keyring `name`, making it if need be, with the SELinux `label` unless that is NULL. */
 int keyring_join(int proc, const char *name, const char *label, struct error *err);
+
+/* The home folder of `uid` in the passwd file at `path` inside `root`; "/" if there is none. */
+const char *passwd_home(struct arena *arena, int root, const char *path, uint32_t uid);

@@ -116,16 +116,6 @@ static const string_list *state_roots(struct path_survey *survey)
 	return &survey->state_roots;
 }
 
-static enum host_path_kind judge_in_dev(const struct path_survey *survey, const char *path)
-{
-	if (text_after(path, "/dev/shm/"))
-		return HOST_PATH_ORDINARY;
-	for_each(pattern, survey->profile->devices)
-		if (!text_is(path, "/dev") && fnmatch(*pattern, path, FNM_PATHNAME) == 0)
-			return HOST_PATH_DEVICE_FOLDER;
-	return HOST_PATH_DEV;
-}
-
 /* All that the path and its own file show. */
 static enum host_path_kind judge_file(struct path_survey *survey, int fd, const struct stat *status,
 				      struct host_path *path)
@@ -151,8 +141,12 @@ static enum host_path_kind judge_file(struct path_survey *survey, int fd, const 
 	if (holds_any(resolved, usual_sockets, COUNT_OF(usual_sockets)) ||
 	    holds_any(resolved, usual_control_paths, COUNT_OF(usual_control_paths)))
 		return HOST_PATH_ENGINE_SOCKET;
-	return path_is_within(resolved, "/dev") ? judge_in_dev(survey, resolved)
-						: HOST_PATH_ORDINARY;
+	if (!path_is_within(resolved, "/dev") || text_after(resolved, "/dev/shm/"))
+		return HOST_PATH_ORDINARY;
+	for_each(pattern, survey->profile->devices)
+		if (!text_is(resolved, "/dev") && fnmatch(*pattern, resolved, FNM_PATHNAME) == 0)
+			return HOST_PATH_DEVICE_FOLDER;
+	return HOST_PATH_DEV;
 }
 
 static int open_and_judge(struct path_survey *survey, const char *asked, struct stat *status,

@@ -10,8 +10,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/host_paths.h"
-#include "runtime/linux/passwd.h"
 
 /* An empty file is not free to copy either: this allows 4096 of them. */
 #define MIN_ENTRY_BYTES 256
@@ -70,22 +70,6 @@ void host_survey_inheritance(const struct oci_process *process, struct host_fact
 		facts->inherited_oom_score = (int)score;
 }
 
-static void add_matching_nodes(struct arena *arena, const char *pattern, struct host_facts *facts)
-{
-	glob_t found = {};
-
-	if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0) {
-		for (size_t i = 0; i < found.gl_pathc; i++) {
-			struct device_number number;
-			struct stat status;
-			if (stat(found.gl_pathv[i], &status) == 0 &&
-			    device_number_of(&status, &number))
-				*array_push(arena, &facts->permitted_devices) = number;
-		}
-	}
-	globfree(&found);
-}
-
 /* The name that the kernel gives a device, for a host whose /dev has no node of it; or NULL. */
 static const char *kernels_name(struct arena *arena, struct device_number number)
 {
@@ -106,7 +90,16 @@ static void survey_devices(struct arena *arena, const struct survey_request *req
 			   struct host_facts *facts)
 {
 	for_each(pattern, request->profile->devices) {
-		add_matching_nodes(arena, *pattern, facts);
+		glob_t found = {};
+		size_t count = glob(*pattern, GLOB_NOSORT, NULL, &found) == 0 ? found.gl_pathc : 0;
+		for (size_t i = 0; i < count; i++) {
+			struct device_number number;
+			struct stat status;
+			if (stat(found.gl_pathv[i], &status) == 0 &&
+			    device_number_of(&status, &number))
+				*array_push(arena, &facts->permitted_devices) = number;
+		}
+		globfree(&found);
 		for_each(device, request->config->os.devices) {
 			struct device_number number = {device->type[0] == 'b' ? 'b' : 'c',
 						       device->major, device->minor};
@@ -224,18 +217,6 @@ static void survey_folders(const struct image *image, const struct survey_reques
 	}
 }
 
-static int survey_sources(struct path_survey *paths, const struct oci_config *config,
-			  struct host_facts *facts, struct error *err)
-{
-	for_each(mount, config->mounts) {
-		struct host_path *source = array_push(paths->arena, &facts->sources);
-		if (mount_is_bind(mount) && mount->source &&
-		    survey_bind_source(paths, mount, source, err) < 0)
-			return err->code;
-	}
-	return 0;
-}
-
 int host_survey(struct arena *arena, const struct survey_request *request, struct host_facts *facts,
 		struct error *err)
 {
@@ -259,5 +240,11 @@ int host_survey(struct arena *arena, const struct survey_request *request, struc
 		return 0;
 	host_survey_inheritance(config->process, facts);
 	survey_devices(arena, request, facts);
-	return survey_sources(&paths, config, facts, err);
+	for_each(mount, config->mounts) {
+		struct host_path *source = array_push(arena, &facts->sources);
+		if (mount_is_bind(mount) && mount->source &&
+		    survey_bind_source(&paths, mount, source, err) < 0)
+			return err->code;
+	}
+	return 0;
 }

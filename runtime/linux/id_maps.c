@@ -1,5 +1,4 @@
-#include "runtime/linux/id_maps.h"
-
+/* The id mappings of a user namespace. */
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>

@@ -30,61 +30,40 @@ static int check_selinux_label(const char *field, const char *label, struct erro
 	return 0;
 }
 
-static bool apparmor_is_enabled(void)
+int labels_check(const struct oci_process *process, const char *mount_label, struct error *err)
 {
 	char enabled[4];
 
-	return read_value_at(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", enabled,
-			     sizeof(enabled)) == 0 &&
-	       enabled[0] == 'Y';
-}
-
-int labels_check(const struct oci_process *process, const char *mount_label, struct error *err)
-{
 	if (check_selinux_label("linux.mountLabel", mount_label, err) < 0)
 		return err->code;
 	if (!process)
 		return 0;
 	if (!text_is_empty(process->apparmor_profile) &&
-	    !text_is(process->apparmor_profile, "unconfined") && !apparmor_is_enabled())
+	    !text_is(process->apparmor_profile, "unconfined") &&
+	    (read_value_at(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", enabled,
+			   sizeof(enabled)) < 0 ||
+	     enabled[0] != 'Y'))
 		return refuse(err, "process.apparmorProfile: AppArmor is not enabled on this host");
 	return check_selinux_label("process.selinuxLabel", process->selinux_label, err);
 }
 
-static int apply_apparmor(int proc, const char *profile, struct error *err)
+/* Not libselinux's setexeccon(), which would trust whatever is at the container's /proc. */
+int labels_apply(int proc, const struct oci_process *process, struct error *err)
 {
 	auto_arena struct arena arena = {};
-	int result = procfs_write(proc, "thread-self/attr/apparmor/exec",
-				  arena_printf(&arena, "exec %s", profile));
+	const char *label = process->selinux_label, *profile = process->apparmor_profile;
+	int result = text_is_empty(label) ? 0 : procfs_write(proc, "thread-self/attr/exec", label);
 
+	if (result < 0)
+		return fail(err, result, "apply the SELinux label %s", label);
+	if (text_is_empty(profile))
+		return 0;
+	result = procfs_write(proc, "thread-self/attr/apparmor/exec",
+			      arena_printf(&arena, "exec %s", profile));
 	/* Where AppArmor is off, everything is unconfined. */
 	if ((result == -ENOENT || result == -EINVAL) && text_is(profile, "unconfined"))
 		return 0;
 	if (result == -ENOENT)
 		return refuse(err, "process.apparmorProfile: no profile %s is loaded", profile);
 	return result < 0 ? fail(err, result, "apply the AppArmor profile %s", profile) : 0;
-}
-
-/* Not libselinux's setexeccon(), which would trust whatever is at the container's /proc. */
-int labels_apply(int proc, const struct oci_process *process, struct error *err)
-{
-	if (!text_is_empty(process->selinux_label)) {
-		int result = procfs_write(proc, "thread-self/attr/exec", process->selinux_label);
-		if (result < 0)
-			return fail(err, result, "apply the SELinux label %s",
-				    process->selinux_label);
-	}
-	return text_is_empty(process->apparmor_profile)
-		       ? 0
-		       : apply_apparmor(proc, process->apparmor_profile, err);
-}
-
-int labels_set_for_keys(int proc, const char *label, struct error *err)
-{
-	int result = procfs_write(proc, "thread-self/attr/keycreate", label);
-
-	/* Not every policy lets a runtime choose; the keyring then has the runtime's own label. */
-	if (result < 0 && result != -EACCES)
-		return fail(err, result, "set the SELinux label of the keyring");
-	return 0;
 }

@@ -8,6 +8,3 @@ int labels_check(const struct oci_process *process, const char *mount_label, str
 
 /* Sets what the next program that this process executes runs as. `proc` is from procfs_open(). */
 int labels_apply(int proc, const struct oci_process *process, struct error *err);
-
-/* Sets the label of the keyrings that this process makes; "" goes back to the default. */
-int labels_set_for_keys(int proc, const char *label, struct error *err);

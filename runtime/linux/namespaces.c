@@ -23,34 +23,25 @@ static const char *const file_names[NAMESPACE_TYPES] = {
 	[NAMESPACE_CGROUP] = "cgroup", [NAMESPACE_TIME] = "time",
 };
 
-struct namespace_path {
-	char text[48];
-};
-
-static struct namespace_path path_of(pid_t pid, enum oci_namespace_type type)
-{
-	struct namespace_path path;
-
-	snprintf(path.text, sizeof(path.text), "/proc/%d/ns/%s", pid, file_names[type]);
-	return path;
-}
+#define NAMESPACE_PATH_SIZE 48
 
 int namespace_open(pid_t pid, enum oci_namespace_type type, struct error *err)
 {
-	struct namespace_path path = path_of(pid, type);
-	int fd = open_at(AT_FDCWD, path.text, O_RDONLY);
+	char path[NAMESPACE_PATH_SIZE];
 
-	return fd < 0 ? fail(err, fd, "open %s", path.text) : fd;
+	snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, file_names[type]);
+	int fd = open_at(AT_FDCWD, path, O_RDONLY);
+	return fd < 0 ? fail(err, fd, "open %s", path) : fd;
 }
 
 /* Also true for a type that this kernel lacks. */
 static bool is_callers(const struct stat *namespace, enum oci_namespace_type type)
 {
-	struct namespace_path path;
+	char path[NAMESPACE_PATH_SIZE];
 	struct stat own;
 
-	snprintf(path.text, sizeof(path.text), "/proc/thread-self/ns/%s", file_names[type]);
-	if (stat(path.text, &own) < 0)
+	snprintf(path, sizeof(path), "/proc/thread-self/ns/%s", file_names[type]);
+	if (stat(path, &own) < 0)
 		return errno == ENOENT;
 	return namespace && is_same_file(&own, namespace);
 }
@@ -59,9 +50,11 @@ int namespaces_differing(pid_t pid, uint64_t *flags, struct error *err)
 {
 	*flags = 0;
 	for (enum oci_namespace_type type = 0; type < NAMESPACE_TYPES; type++) {
+		char path[NAMESPACE_PATH_SIZE];
 		struct stat status;
-		int result = or_errno(stat(path_of(pid, type).text, &status));
 
+		snprintf(path, sizeof(path), "/proc/%d/ns/%s", pid, file_names[type]);
+		int result = or_errno(stat(path, &status));
 		if (is_callers(result < 0 ? NULL : &status, type))
 			continue;
 		if (result < 0)
@@ -72,29 +65,24 @@ int namespaces_differing(pid_t pid, uint64_t *flags, struct error *err)
 	return 0;
 }
 
-static int open_by_path(const struct oci_namespace *entry, int *fd, struct error *err)
-{
-	auto_close int found = open_at(AT_FDCWD, entry->path, O_RDONLY | O_NONBLOCK);
-	struct stat status;
-
-	if (found < 0)
-		return fail(err, found, "open the namespace %s", entry->path);
-	if (!is_on_file_system(found, NSFS_MAGIC) || fstat(found, &status) < 0 ||
-	    (uint64_t)ioctl(found, NS_GET_NSTYPE) != namespace_flag(entry->type))
-		return refuse(err, "linux.namespaces: %s is not a %s namespace", entry->path,
-			      file_names[entry->type]);
-	if (entry->type != NAMESPACE_USER || !is_callers(&status, entry->type))
-		*fd = take_fd(&found);
-	return 0;
-}
-
 int namespaces_open(const struct oci_config *config, struct namespace_set *set, struct error *err)
 {
 	for_each_in_array(fd, set->of)
 		*fd = -1;
-	for_each(entry, config->os.namespaces)
-		if (entry->path && open_by_path(entry, &set->of[entry->type], err) < 0)
-			return err->code;
+	for_each(entry, config->os.namespaces) {
+		if (!entry->path)
+			continue;
+		auto_close int found = open_at(AT_FDCWD, entry->path, O_RDONLY | O_NONBLOCK);
+		struct stat status;
+		if (found < 0)
+			return fail(err, found, "open the namespace %s", entry->path);
+		if (!is_on_file_system(found, NSFS_MAGIC) || fstat(found, &status) < 0 ||
+		    (uint64_t)ioctl(found, NS_GET_NSTYPE) != namespace_flag(entry->type))
+			return refuse(err, "linux.namespaces: %s is not a %s namespace",
+				      entry->path, file_names[entry->type]);
+		if (entry->type != NAMESPACE_USER || !is_callers(&status, entry->type))
+			set->of[entry->type] = take_fd(&found);
+	}
 	return 0;
 }
 

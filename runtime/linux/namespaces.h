@@ -26,6 +26,12 @@ int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err
 /* Makes a time namespace with the config's offsets for its children. `proc` is procfs_open()'s. */
 int namespace_make_time(int proc, const struct oci_config *config, struct error *err);
 
+/* Writes the id mappings of `pid`, through newuidmap and newgidmap where the caller may not. */
+int id_maps_write(pid_t pid, const oci_id_map *uids, const oci_id_map *gids, struct error *err);
+
+/* Returns a user namespace with these mappings and no process. */
+int id_maps_make_namespace(const oci_id_map *uids, const oci_id_map *gids, struct error *err);
+
 /*
  * Calls a function in a child, and returns what that did. `target` and `flags` are as for setns(),
  * or with NEW_NAMESPACE as for unshare(). The second is for a function that returns a descriptor.

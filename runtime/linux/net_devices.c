@@ -13,6 +13,11 @@ struct move {
 	int container_namespace;
 };
 
+static int index_of(const struct nlmsghdr *link)
+{
+	return ((const struct ifinfomsg *)NLMSG_DATA(link))->ifi_index;
+}
+
 static int find_link(int socket, const char *name)
 {
 	auto_buffer struct buffer request = {}, replies = {};
@@ -21,9 +26,7 @@ static int find_link(int socket, const char *name)
 	netlink_add(&request, IFLA_IFNAME, name, strlen(name) + 1);
 	int result = netlink_call(socket, &request, &replies);
 	const struct nlmsghdr *link = netlink_next(&replies, NULL);
-	if (result < 0 || !link)
-		return result < 0 ? result : -ENODEV;
-	return ((const struct ifinfomsg *)NLMSG_DATA(link))->ifi_index;
+	return result < 0 ? result : link ? index_of(link) : -ENODEV;
 }
 
 /* The index may change on the way, and a name with %d is the kernel's to complete. */
@@ -34,13 +37,11 @@ static int find_moved_link(int socket, const struct buffer *before)
 
 	for (const struct nlmsghdr *link = NULL;
 	     result == 0 && (link = netlink_next(&after, link));) {
-		int index = ((const struct ifinfomsg *)NLMSG_DATA(link))->ifi_index;
-		const struct nlmsghdr *old = NULL;
-		while ((old = netlink_next(before, old)) &&
-		       ((const struct ifinfomsg *)NLMSG_DATA(old))->ifi_index != index)
-			continue;
+		const struct nlmsghdr *old = netlink_next(before, NULL);
+		while (old && index_of(old) != index_of(link))
+			old = netlink_next(before, old);
 		if (!old)
-			return index;
+			return index_of(link);
 	}
 	return result < 0 ? result : -ENODEV;
 }
@@ -63,21 +64,9 @@ static int copy_address(int socket, const struct nlmsghdr *address, int index)
 	return netlink_call(socket, &request, NULL);
 }
 
-static int send_link(const struct move *move, int index, const char *name)
-{
-	const struct ifinfomsg link = {
-		.ifi_index = index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
-	auto_buffer struct buffer request = {};
-
-	netlink_begin(&request, RTM_SETLINK, 0, &link, sizeof(link));
-	netlink_add(&request, IFLA_NET_NS_FD, &move->container_namespace, sizeof(int));
-	netlink_add(&request, IFLA_IFNAME, name, strlen(name) + 1);
-	return netlink_call(move->host_socket, &request, NULL);
-}
-
 static int move_device(const struct move *move, const char *host_name, const char *name)
 {
-	auto_buffer struct buffer addresses = {}, before = {};
+	auto_buffer struct buffer addresses = {}, before = {}, request = {};
 	int old_index =
 		strlen(host_name) < IFNAMSIZ ? find_link(move->host_socket, host_name) : -ENODEV;
 
@@ -87,9 +76,14 @@ static int move_device(const struct move *move, const char *host_name, const cha
 		return -ENAMETOOLONG;
 	if (find_link(move->container_socket, name) > 0)
 		return -EEXIST;
+	const struct ifinfomsg link = {
+		.ifi_index = old_index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+	netlink_begin(&request, RTM_SETLINK, 0, &link, sizeof(link));
+	netlink_add(&request, IFLA_NET_NS_FD, &move->container_namespace, sizeof(int));
+	netlink_add(&request, IFLA_IFNAME, name, strlen(name) + 1);
 	int result = netlink_list(move->host_socket, RTM_GETADDR, &addresses)
 			     ?: netlink_list(move->container_socket, RTM_GETLINK, &before)
-				?: send_link(move, old_index, name);
+				?: netlink_call(move->host_socket, &request, NULL);
 	int index = result < 0 ? result : find_moved_link(move->container_socket, &before);
 	if (index < 0)
 		return index;
@@ -113,8 +107,8 @@ static bool is_there(int socket, const char *name)
 	return false;
 }
 
-static int move_devices(const struct oci_config *config, pid_t pid, bool may_be_there,
-			struct error *err)
+int network_move_devices(const struct oci_config *config, pid_t pid, bool may_be_there,
+			 struct error *err)
 {
 	if (config->os.net_devices.count == 0)
 		return 0;
@@ -139,14 +133,4 @@ static int move_devices(const struct oci_config *config, pid_t pid, bool may_be_
 				    device->key, name);
 	}
 	return 0;
-}
-
-int network_move_devices(const struct oci_config *config, pid_t pid, struct error *err)
-{
-	return move_devices(config, pid, false, err);
-}
-
-int network_restore_devices(const struct oci_config *config, pid_t pid, struct error *err)
-{
-	return move_devices(config, pid, true, err);
 }

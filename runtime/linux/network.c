@@ -12,6 +12,7 @@
 #include "runtime/linux/procfs.h"
 
 #define LOOPBACK_INDEX 1
+#define OWN_NAMESPACE "/proc/thread-self/ns/net"
 #define MARK "runcage: loopback only"
 #define MAX_LISTING_BYTES (1 << 20)
 
@@ -67,15 +68,10 @@ static void return_to(int namespace)
 		abort();
 }
 
-static int open_own_namespace(void)
-{
-	return open_at(AT_FDCWD, "/proc/thread-self/ns/net", O_RDONLY);
-}
-
 int network_make_namespace(struct network_setup setup, struct error *err)
 {
 	auto_close int proc = procfs_open(err);
-	auto_close int home = open_own_namespace();
+	auto_close int home = open_at(AT_FDCWD, OWN_NAMESPACE, O_RDONLY);
 
 	if (proc < 0)
 		return proc;
@@ -89,7 +85,7 @@ int network_make_namespace(struct network_setup setup, struct error *err)
 
 int network_open_netlink_in(int namespace)
 {
-	auto_close int home = open_own_namespace();
+	auto_close int home = open_at(AT_FDCWD, OWN_NAMESPACE, O_RDONLY);
 
 	if (home < 0 || setns(home, CLONE_NEWNET) < 0 || setns(namespace, CLONE_NEWNET) < 0)
 		return or_errno(-1);

@@ -26,11 +26,12 @@ bool network_is_marked(void);
 /* Deletes every interface that somebody added to the marked namespace of a process. */
 int network_keep_loopback_only(pid_t pid, int pidfd, struct error *err);
 
-/* Moves the host's interfaces of linux.netDevices, with their addresses, to that of `pid`. */
-int network_move_devices(const struct oci_config *config, pid_t pid, struct error *err);
-
-/* The same, but passes over one that an earlier container has left in that namespace. */
-int network_restore_devices(const struct oci_config *config, pid_t pid, struct error *err);
+/*
+ * Moves the host's interfaces of linux.netDevices, with their addresses, to that of `pid`. If
+ * `may_be_there`, it passes over one that an earlier container has left in that namespace.
+ */
+int network_move_devices(const struct oci_config *config, pid_t pid, bool may_be_there,
+			 struct error *err);
 
 /* A netlink socket of another namespace. Needs the host's root. */
 int network_open_netlink_in(int namespace);

@@ -1,11 +1,11 @@
-#include "runtime/linux/passwd.h"
-
+/* Looks up users in a container's passwd file, never through the host's name services. */
 #include <linux/magic.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/calls.h"
 
 #define MAX_PASSWD_BYTES (16 << 20)

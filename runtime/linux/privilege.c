@@ -11,16 +11,12 @@
 #define FIRST_USER_NAMESPACE 0xeffffffdU
 #define NOBODY 65534
 
-static bool caller_is_in_user_namespace(void)
+bool caller_is_host_root(void)
 {
 	struct stat status;
 
-	return stat("/proc/self/ns/user", &status) == 0 && status.st_ino != FIRST_USER_NAMESPACE;
-}
-
-bool caller_is_host_root(void)
-{
-	return geteuid() == 0 && !caller_is_in_user_namespace();
+	return geteuid() == 0 &&
+	       (stat("/proc/self/ns/user", &status) < 0 || status.st_ino == FIRST_USER_NAMESPACE);
 }
 
 /* In a user namespace that maps no such id, root is an ordinary user of the host already. */

@@ -92,20 +92,6 @@ static int claim(struct arena *arena, const char *folder, string_list *made, str
 	return 0;
 }
 
-static int check_named_class(struct arena *arena, const char *class,
-			     const struct oci_intel_rdt *rdt, struct error *err)
-{
-	string_list lines = schemata_lines(arena, rdt);
-
-	if (access(class, F_OK) == 0)
-		return check_schemata(arena, class, &lines, err);
-	if (lines.count == 0)
-		return refuse(err,
-			      "linux.intelRdt.closID: there is no class %s, and no schema for it",
-			      class);
-	return 0;
-}
-
 int resctrl_locate(struct arena *arena, const char *root, const struct oci_intel_rdt *rdt,
 		   const char *id, const char **group, string_list *made, struct error *err)
 {
@@ -115,11 +101,18 @@ int resctrl_locate(struct arena *arena, const char *root, const struct oci_intel
 			"linux.intelRdt: resctrl is not mounted at %s; it needs a processor with RDT",
 			root);
 	*group = path_clean(arena, arena_printf(arena, "%s/%s", root, rdt->clos_id ?: id));
-	if ((rdt->clos_id ? check_named_class(arena, *group, rdt, err)
-			  : claim(arena, *group, made, err)) < 0)
-		return err->code;
-	if (!rdt->enable_monitoring)
-		return 0;
+	string_list lines = schemata_lines(arena, rdt);
+	int result = 0;
+	if (!rdt->clos_id)
+		result = claim(arena, *group, made, err);
+	else if (access(*group, F_OK) == 0)
+		result = check_schemata(arena, *group, &lines, err);
+	else if (lines.count == 0)
+		result = refuse(err,
+				"linux.intelRdt.closID: there is no class %s, and no schema for it",
+				*group);
+	if (result < 0 || !rdt->enable_monitoring)
+		return result;
 	if (!exists(arena, root, "mon_groups"))
 		return fail_saying(
 			err, -ENOTSUP,

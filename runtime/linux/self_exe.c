@@ -22,18 +22,6 @@ static int protection_of(ElfW(Word) flags)
 	       (flags & PF_X ? PROT_EXEC : 0);
 }
 
-/* Under systemd's MemoryDenyWriteExecute=, only what is mapped from a file may be executed. */
-static int map_from_copy(char *start, size_t size, int protection)
-{
-	auto_close int file = or_errno(memfd_create(NAME, MFD_CLOEXEC));
-	int result = file < 0 ? file : write_all(file, start, size);
-
-	if (result == 0 &&
-	    mmap(start, size, protection, MAP_PRIVATE | MAP_FIXED, file, 0) == MAP_FAILED)
-		return or_errno(-1);
-	return result;
-}
-
 /* The same bytes at the same address, so this code runs on while it is being replaced. */
 static int make_private(char *start, size_t size, int protection)
 {
@@ -44,13 +32,18 @@ static int make_private(char *start, size_t size, int protection)
 		return or_errno(-1);
 	memcpy(copy, start, size);
 	__builtin___clear_cache(copy, copy + size);
-	if (mprotect(copy, size, protection) < 0) {
-		munmap(copy, size);
-		return map_from_copy(start, size, protection);
+	if (mprotect(copy, size, protection) == 0) {
+		copy = mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+		return copy == MAP_FAILED ? or_errno(-1) : 0;
 	}
-	if (mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
+	/* Under systemd's MemoryDenyWriteExecute=, only what a file holds may be executed. */
+	munmap(copy, size);
+	auto_close int file = or_errno(memfd_create(NAME, MFD_CLOEXEC));
+	int result = file < 0 ? file : write_all(file, start, size);
+	if (result == 0 &&
+	    mmap(start, size, protection, MAP_PRIVATE | MAP_FIXED, file, 0) == MAP_FAILED)
 		return or_errno(-1);
-	return 0;
+	return result;
 }
 
 static char *page_of(uintptr_t address)
@@ -84,19 +77,6 @@ static int replace_segments(void)
 	return result;
 }
 
-/* For a host whose vm.memfd_noexec forbids an executable memfd. */
-static int make_empty_tmpfs_file(struct error *err)
-{
-	auto_close int tree = mount_new(&(struct file_system){"tmpfs"}, err);
-
-	if (tree < 0)
-		return tree;
-	if (mknodat(tree, NAME, S_IFREG | 0555, 0) < 0)
-		return fail(err, -errno, "make an empty file");
-	int file = open_at(tree, NAME, O_RDONLY);
-	return file < 0 ? fail(err, file, "open an empty file") : file;
-}
-
 static int make_empty_program(struct error *err)
 {
 	const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
@@ -104,8 +84,16 @@ static int make_empty_program(struct error *err)
 
 	if (file < 0 && errno == EINVAL)
 		file = memfd_create(NAME, flags);
-	if (file < 0 && errno == EACCES)
-		return make_empty_tmpfs_file(err);
+	/* The host's vm.memfd_noexec may forbid an executable memfd. */
+	if (file < 0 && errno == EACCES) {
+		auto_close int tree = mount_new(&(struct file_system){"tmpfs"}, err);
+		if (tree < 0)
+			return tree;
+		if (mknodat(tree, NAME, S_IFREG | 0555, 0) < 0)
+			return fail(err, -errno, "make an empty file");
+		file = open_at(tree, NAME, O_RDONLY);
+		return file < 0 ? fail(err, file, "open an empty file") : take_fd(&file);
+	}
 	if (file < 0 || fcntl(file, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_GROW | F_SEAL_WRITE) < 0)
 		return fail(err, -errno, "make an empty file");
 	return take_fd(&file);

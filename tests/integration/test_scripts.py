@@ -13,10 +13,10 @@ pytestmark = pytest.mark.not_in_vm
 
 @pytest.mark.parametrize("source, include, complaint", [
     ("cli/run.c", '"base/error.h"', None),
-    ("runtime/linux/cgroup/v1.c", '"runtime/linux/passwd.h"', None),
+    ("runtime/linux/cgroup/v1.c", '"runtime/linux/procfs.h"', None),
     ("base/file.c", "<sys/stat.h>", None),
     ("base/file.c", '"spec/config.h"', "base may not include spec/config.h"),
-    ("runtime/plan/plan.c", "<runtime/linux/passwd.h>", "runtime/plan may not include"),
+    ("runtime/plan/plan.c", "<runtime/linux/procfs.h>", "runtime/plan may not include"),
     ("base/file.c", '"../spec/config.h"', "from the top of the checkout"),
     ("elsewhere/file.c", '"base/error.h"', "is in no layer"),
 ])

@@ -4,8 +4,8 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "runtime/linux/seccomp/cache.h"
 #include "runtime/linux/seccomp/calls.h"
+#include "runtime/linux/seccomp/rules.h"
 #include "tests/unit/bpf.h"
 
 #define ALLOW_BUT(rules) "'defaultAction': 'SCMP_ACT_ALLOW', 'syscalls': [" rules "]"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "runtime/linux/seccomp/calls.h"
-#include "runtime/linux/seccomp/libseccomp.h"
 #include "runtime/linux/seccomp/rules.h"
 #include "tests/unit/bpf.h"
 

@@ -1,6 +1,5 @@
 library_sources += \
 	%D%/bind.c \
-	%D%/bind.h \
 	%D%/calls.c \
 	%D%/calls.h \
 	%D%/cgroup_mount.c \

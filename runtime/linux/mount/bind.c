@@ -1,13 +1,10 @@
-#include "runtime/linux/mount/bind.h"
-
+/* Bind mounts. */
 #include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "runtime/linux/id_maps.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 #include "runtime/linux/namespaces.h"
 
@@ -37,16 +34,6 @@ static bool leads_into(const char *path, const char *folder)
 static int clone_here(const void *step, struct error *err)
 {
 	return clone_source(step, false, err);
-}
-
-/* Only the container's own namespace shows what it has mounted in its root so far. */
-static int clone_inner_source(const struct mount_step *step, pid_t init, struct error *err)
-{
-	auto_close int mount_namespace = namespace_open(init, NAMESPACE_MOUNT, err);
-
-	if (mount_namespace < 0)
-		return mount_namespace;
-	return open_in_namespaces(mount_namespace, CLONE_NEWNS, clone_here, step, err);
 }
 
 static bool is_same_map(const oci_id_map *one, const oci_id_map *other)
@@ -79,29 +66,30 @@ void last_id_map_forget(struct last_id_map *last)
 	last->step = NULL;
 }
 
-static int map_ids(int tree, const struct mount_step *step, pid_t init, struct last_id_map *last,
-		   struct error *err)
-{
-	int user_namespace = namespace_for(step, init, last, err);
-	if (user_namespace < 0)
-		return user_namespace;
-
-	struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = user_namespace};
-	unsigned flags = AT_EMPTY_PATH | (step->idmapped_recursively ? AT_RECURSIVE : 0);
-	if (mount_setattr(tree, "", flags, &change, sizeof(change)) < 0)
-		return fail(err, -errno, "map its ids, which not every file system can");
-	return 0;
-}
-
 int mount_open_in_series(const struct filesystem_plan *plan, const struct mount_step *step,
 			 pid_t init, struct last_id_map *last, struct error *err)
 {
+	/* Only the container's own namespace shows what it has mounted in its root so far. */
 	bool is_inner = init > 0 && !plan->hardened && leads_into(step->source, plan->root);
-	auto_close int tree = is_inner ? clone_inner_source(step, init, err)
-				       : clone_source(step, plan->hardened, err);
+	auto_close int inner = is_inner ? namespace_open(init, NAMESPACE_MOUNT, err) : -1;
 
-	if (tree < 0 || (step->idmapped && map_ids(tree, step, init, last, err) < 0))
-		return err->code;
+	if (is_inner && inner < 0)
+		return inner;
+	auto_close int tree =
+		is_inner ? open_in_namespaces(inner, CLONE_NEWNS, clone_here, step, err)
+			 : clone_source(step, plan->hardened, err);
+	if (tree < 0)
+		return tree;
+	if (step->idmapped) {
+		int user_namespace = namespace_for(step, init, last, err);
+		if (user_namespace < 0)
+			return user_namespace;
+		struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP,
+					    .userns_fd = user_namespace};
+		unsigned flags = AT_EMPTY_PATH | (step->idmapped_recursively ? AT_RECURSIVE : 0);
+		if (mount_setattr(tree, "", flags, &change, sizeof(change)) < 0)
+			return fail(err, -errno, "map its ids, which not every file system can");
+	}
 	/* Unlike the child's own, this tree starts as a peer of the host's mount. */
 	int result =
 		plan->propagation & MS_SHARED ? 0 : mount_set_propagation(tree, MS_SLAVE | MS_REC);

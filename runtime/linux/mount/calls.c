@@ -41,8 +41,7 @@ static int set_parameter(int context, const char *parameter, struct error *err)
 	if (!value) {
 		result = or_errno(fsconfig(context, FSCONFIG_SET_FLAG, key, NULL, 0));
 	} else if (strlen(value) > LONGEST_VALUE && text_is(key, "lowerdir")) {
-		/* Too long for mount(2) as well. From Linux 6.8 on, layers can come one at a time.
-		 */
+		/* Too long for mount(2) as well. Linux 6.8 takes one layer at a time. */
 		for (char *layer; result == 0 && (layer = strsep(&value, ":"));)
 			result = set_string(context, "lowerdir+", layer);
 	} else {
@@ -56,57 +55,45 @@ static int set_parameter(int context, const char *parameter, struct error *err)
 
 static int set_parameters(int context, const string_list *parameters, struct error *err)
 {
-	for (size_t i = 0; parameters && i < parameters->count; i++) {
-		int result = set_parameter(context, parameters->items[i], err);
-		if (result < 0)
-			return result;
-	}
+	for_each(parameter, *parameters)
+		if (set_parameter(context, *parameter, err) < 0)
+			return err->code;
 	return 0;
-}
-
-static bool sets_context(const string_list *parameters)
-{
-	return parameters && environment_get(parameters, "context");
 }
 
 static void join_options(const struct file_system *file_system, struct buffer *options)
 {
-	if (file_system->label && !sets_context(file_system->parameters))
+	if (file_system->label && !environment_get(&file_system->parameters, "context"))
 		buffer_printf(options, "context=\"%s\"", file_system->label);
-	for (size_t i = 0; file_system->parameters && i < file_system->parameters->count; i++) {
-		const char *parameter = file_system->parameters->items[i];
-		const char *value = strchr(parameter, '=');
+	for_each(parameter, file_system->parameters) {
+		const char *value = strchr(*parameter, '=');
 		buffer_add_text(options, options->size ? "," : "");
 		if (value && strchr(value, ','))
-			buffer_printf(options, "%.*s=\"%s\"", (int)(value - parameter), parameter,
+			buffer_printf(options, "%.*s=\"%s\"", (int)(value - *parameter), *parameter,
 				      value + 1);
 		else
-			buffer_add_text(options, parameter);
+			buffer_add_text(options, *parameter);
 	}
 }
 
 static bool has_long_value(const struct file_system *file_system)
 {
-	for (size_t i = 0; file_system->parameters && i < file_system->parameters->count; i++)
-		if (strlen(strchrnul(file_system->parameters->items[i], '=')) > 1 + LONGEST_VALUE)
+	for_each(parameter, file_system->parameters)
+		if (strlen(strchrnul(*parameter, '=')) > 1 + LONGEST_VALUE)
 			return true;
 	return file_system->source && strlen(file_system->source) > LONGEST_VALUE;
 }
 
-struct classic_mount {
-	const struct file_system *file_system;
-	const char *options;
-};
-
 /* mount(2) needs a place to mount on: /proc, in a namespace that ends with this helper. */
 static int mount_classically(const void *context, struct error *err)
 {
-	const struct classic_mount *asked = context;
-	const struct file_system *file_system = asked->file_system;
+	const struct file_system *file_system = context;
+	auto_buffer struct buffer options = {};
 
+	join_options(file_system, &options);
 	if (mount(NULL, "/proc", NULL, MS_PRIVATE, NULL) < 0 ||
 	    mount(file_system->source, "/proc", file_system->type,
-		  file_system->readonly ? MS_RDONLY : 0, asked->options) < 0)
+		  file_system->readonly ? MS_RDONLY : 0, buffer_text(&options)) < 0)
 		return fail(err, -errno, "%s", file_system->type);
 	auto_close int mounted = open_at(AT_FDCWD, "/proc", O_PATH);
 	auto_close int tree = mounted < 0 ? mounted : mount_clone(mounted, false);
@@ -126,13 +113,13 @@ static int mount_by_context(const struct file_system *file_system, struct error 
 		result = set_string(context, "source", file_system->source);
 	if (result == 0 && file_system->readonly)
 		result = or_errno(fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0));
-	if (result == 0 && file_system->label && !sets_context(file_system->parameters))
+	if (result == 0 && file_system->label &&
+	    !environment_get(&file_system->parameters, "context"))
 		result = set_string(context, "context", file_system->label);
 	if (result < 0)
 		return fail_in_context(context, result, file_system->type, err);
-	result = set_parameters(context, file_system->parameters, err);
-	if (result < 0)
-		return result;
+	if (set_parameters(context, &file_system->parameters, err) < 0)
+		return err->code;
 
 	int tree = fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0);
 	if (tree == 0)
@@ -149,8 +136,7 @@ int mount_new(const struct file_system *file_system, struct error *err)
 	join_options(file_system, &options);
 	if (options.size > LONGEST_OPTIONS)
 		return mount_by_context(file_system, err);
-	return open_in_namespaces(NEW_NAMESPACE, CLONE_NEWNS, mount_classically,
-				  &(struct classic_mount){file_system, buffer_text(&options)}, err);
+	return open_in_namespaces(NEW_NAMESPACE, CLONE_NEWNS, mount_classically, file_system, err);
 }
 
 int mount_reconfigure(int tree, const string_list *parameters, struct error *err)

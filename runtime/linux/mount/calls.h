@@ -7,7 +7,7 @@ struct file_system {
 	const char *type;
 	const char *source;
 	/* "key=value" or "flag". */
-	const string_list *parameters;
+	string_list parameters;
 	/* The SELinux context of its files, or NULL. */
 	const char *label;
 	bool readonly;

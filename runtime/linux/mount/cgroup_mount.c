@@ -5,23 +5,11 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 
 static int clone_directory(const char *path)
 {
 	return or_errno(open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC));
-}
-
-/* "cpu,cpuacct" is also found as "cpu" and as "cpuacct". */
-static int link_controllers(struct arena *arena, int tree, const char *name)
-{
-	char *rest = strchr(name, ',') ? arena_string(arena, name) : NULL;
-
-	for (const char *controller; (controller = strsep(&rest, ","));)
-		if (symlinkat(name, tree, controller) < 0 && errno != EEXIST)
-			return or_errno(-1);
-	return 0;
 }
 
 static int bind_hierarchy(struct arena *arena, int tree, const struct cgroup_directory *directory)
@@ -34,14 +22,19 @@ static int bind_hierarchy(struct arena *arena, int tree, const struct cgroup_dir
 	if (mkdirat(tree, name, 0755) < 0 ||
 	    move_mount(hierarchy, "", tree, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return or_errno(-1);
-	return link_controllers(arena, tree, name);
+	/* "cpu,cpuacct" is also found as "cpu" and as "cpuacct". */
+	char *rest = strchr(name, ',') ? arena_string(arena, name) : NULL;
+	for (const char *controller; (controller = strsep(&rest, ","));)
+		if (symlinkat(name, tree, controller) < 0 && errno != EEXIST)
+			return or_errno(-1);
+	return 0;
 }
 
 static int mount_hierarchies(struct rootfs *rootfs, const struct mount_step *step, int target,
 			     struct error *err)
 {
 	const string_list parameters = {(const char *[]){"mode=755"}, 1};
-	const struct file_system holder = {"tmpfs", "tmpfs", &parameters, rootfs->plan->label};
+	const struct file_system holder = {"tmpfs", "tmpfs", parameters, rootfs->plan->label};
 	auto_close int tree = mount_new(&holder, err);
 	if (tree < 0)
 		return tree;

@@ -29,16 +29,6 @@ static int copy_link(int from, int to, const char *name)
 	return or_errno(symlinkat(target, to, name));
 }
 
-static int copy_subfolder(int from, int to, const char *name, int depth, struct error *err)
-{
-	auto_close int source = open_at(from, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
-	if (source < 0 || mkdirat(to, name, 0700) < 0)
-		return fail(err, source < 0 ? source : -errno, "copy %s", name);
-	auto_close int copy = open_at(to, name, O_PATH | O_DIRECTORY);
-	return copy < 0 ? fail(err, copy, "copy %s", name)
-			: copy_folder(source, copy, depth + 1, err);
-}
-
 /* By name is safe here: nobody else can reach the new tmpfs yet. */
 static int copy_metadata(int to, const char *name, const struct stat *status)
 {
@@ -62,9 +52,13 @@ static int copy_entry(int from, int to, const char *name, int depth, struct erro
 	if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return fail(err, -errno, "copy %s", name);
 	if (S_ISDIR(status.st_mode)) {
-		result = copy_subfolder(from, to, name, depth, err);
-		if (result < 0)
-			return result;
+		auto_close int source = open_at(from, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+		result = source < 0 ? source : or_errno(mkdirat(to, name, 0700));
+		auto_close int copy = result < 0 ? result : open_at(to, name, O_PATH | O_DIRECTORY);
+		if (copy < 0)
+			return fail(err, copy, "copy %s", name);
+		if (copy_folder(source, copy, depth + 1, err) < 0)
+			return err->code;
 	} else if (S_ISREG(status.st_mode)) {
 		result = copy_file(from, to, name);
 	} else if (S_ISLNK(status.st_mode)) {
@@ -89,11 +83,9 @@ static int copy_folder(int from, int to, int depth, struct error *err)
 		return errno == EACCES ? 0 : fail(err, -errno, "list what it covers");
 	if (depth > MAX_DEPTH)
 		return refuse(err, "what it covers is nested deeper than %d folders", MAX_DEPTH);
-	for (struct dirent *entry; (entry = next_entry(listing));) {
-		int result = copy_entry(from, to, entry->d_name, depth, err);
-		if (result < 0)
-			return result;
-	}
+	for (struct dirent *entry; (entry = next_entry(listing));)
+		if (copy_entry(from, to, entry->d_name, depth, err) < 0)
+			return err->code;
 	return errno ? fail(err, -errno, "list what it covers") : 0;
 }
 

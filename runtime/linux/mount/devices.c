@@ -4,7 +4,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 
 static const struct {
@@ -69,39 +68,12 @@ static int make_node(const struct rootfs *rootfs, int folder, const struct devic
 		return step->uid || step->gid ? set_owner(folder, name, step) : 0;
 	if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return result == -EPERM ? bind_node(folder, name, step) : result;
-	/* A mount takes the device's place, as a bind of /dev/urandom on /dev/random is meant to.
-	 */
+	/* A mount takes the device's place, as one of /dev/urandom on /dev/random is meant to. */
 	if (is_device(&status, step) || is_mount_point(folder, name))
 		return 0;
 	/* An empty file is the mount point of an earlier run. */
 	return S_ISREG(status.st_mode) && status.st_size == 0 ? bind_node(folder, name, step)
 							      : -EEXIST;
-}
-
-static int make_device(const struct rootfs *rootfs, int dev, const struct device_step *step,
-		       struct error *err)
-{
-	char *parent = arena_copy(rootfs->arena, step->path, path_last(step->path) - step->path);
-	bool in_dev = dev >= 0 && text_is(parent, "/dev/");
-	auto_close int other = in_dev ? -1 : make_in_root(rootfs->root, parent, S_IFDIR);
-	int folder = in_dev ? dev : other;
-	int result = folder < 0 ? folder : make_node(rootfs, folder, step);
-
-	if (result == -EEXIST)
-		return refuse(err, "make the device %s: another file is in its place", step->path);
-	return result < 0 ? fail(err, result, "make the device %s", step->path) : 0;
-}
-
-static int make_links(int root, int dev, struct error *err)
-{
-	auto_close int kcore = open_in_root(root, "/proc/kcore", O_PATH);
-
-	for_each_in_array(link, standard_links)
-		if (symlinkat(link->target, dev, link->name) < 0 && errno != EEXIST)
-			return fail(err, -errno, "make the link /dev/%s", link->name);
-	if (kcore >= 0 && symlinkat("/proc/kcore", dev, "core") < 0 && errno != EEXIST)
-		return fail(err, -errno, "make the link /dev/core");
-	return 0;
 }
 
 int devices_make(struct rootfs *rootfs, struct error *err)
@@ -116,8 +88,27 @@ int devices_make(struct rootfs *rootfs, struct error *err)
 		if (dev < 0)
 			return fail(err, dev, "open /dev");
 	}
-	for_each(step, rootfs->plan->devices)
-		if (make_device(rootfs, dev, step, err) < 0)
-			return err->code;
-	return dev < 0 ? 0 : make_links(rootfs->root, dev, err);
+	for_each(step, rootfs->plan->devices) {
+		char *parent =
+			arena_copy(rootfs->arena, step->path, path_last(step->path) - step->path);
+		bool in_dev = dev >= 0 && text_is(parent, "/dev/");
+		auto_close int other = in_dev ? -1 : make_in_root(rootfs->root, parent, S_IFDIR);
+		int folder = in_dev ? dev : other;
+		int result = folder < 0 ? folder : make_node(rootfs, folder, step);
+
+		if (result == -EEXIST)
+			return refuse(err, "make the device %s: another file is in its place",
+				      step->path);
+		if (result < 0)
+			return fail(err, result, "make the device %s", step->path);
+	}
+	if (dev < 0)
+		return 0;
+	auto_close int kcore = open_in_root(rootfs->root, "/proc/kcore", O_PATH);
+	for_each_in_array(link, standard_links)
+		if (symlinkat(link->target, dev, link->name) < 0 && errno != EEXIST)
+			return fail(err, -errno, "make the link /dev/%s", link->name);
+	if (kcore >= 0 && symlinkat("/proc/kcore", dev, "core") < 0 && errno != EEXIST)
+		return fail(err, -errno, "make the link /dev/core");
+	return 0;
 }

@@ -4,7 +4,6 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 #include "runtime/linux/streams.h"
 
@@ -36,66 +35,46 @@ int paths_make_readonly(struct rootfs *rootfs, const string_list *paths, struct 
 	return 0;
 }
 
-/* What covers files and what covers folders, each opened when first needed. */
-struct covers {
-	int null;
-	int empty;
-};
-
-static int cover_with(int source, int target, struct error *err)
-{
-	auto_close int tree = mount_bind(source, target, false);
-
-	return tree < 0 ? fail(err, tree, "cover it") : 0;
-}
-
-static int cover_file(const struct rootfs *rootfs, struct covers *covers, int target,
-		      struct error *err)
-{
-	if (covers->null < 0)
-		covers->null = open_real_null(rootfs->root, O_PATH, err);
-	return covers->null < 0 ? covers->null : cover_with(covers->null, target, err);
-}
-
-/* One tmpfs serves them all: each further one costs a start, and a restore far more. */
-static int cover_folder(const struct rootfs *rootfs, struct covers *covers, int target,
-			struct error *err)
+/* Returns the read-only tmpfs that covers it. */
+static int cover_with_new(const struct rootfs *rootfs, int target, struct error *err)
 {
 	const struct file_system empty = {"tmpfs", "tmpfs", .label = rootfs->plan->label,
 					  .readonly = true, .attributes = MOUNT_ATTR_RDONLY};
+	auto_close int tree = mount_new(&empty, err);
 
-	if (covers->empty >= 0)
-		return cover_with(covers->empty, target, err);
-	covers->empty = mount_new(&empty, err);
-	if (covers->empty < 0)
-		return covers->empty;
-	int result = mount_attach(covers->empty, target);
-	return result < 0 ? fail(err, result, "cover it") : 0;
-}
-
-static int mask(const struct rootfs *rootfs, struct covers *covers, const char *path,
-		struct error *err)
-{
-	auto_close int target = open_in_root(rootfs->root, path, O_PATH);
-	struct stat status;
-
-	if (is_absent(target))
-		return 0;
-	if (target < 0 || fstat(target, &status) < 0)
-		return fail(err, target < 0 ? target : -errno, "find it");
-	return S_ISDIR(status.st_mode) ? cover_folder(rootfs, covers, target, err)
-				       : cover_file(rootfs, covers, target, err);
+	if (tree < 0)
+		return tree;
+	int result = mount_attach(tree, target);
+	return result < 0 ? fail(err, result, "cover it") : take_fd(&tree);
 }
 
 int paths_mask(struct rootfs *rootfs, const string_list *paths, struct error *err)
 {
-	struct covers covers = {-1, -1};
-	int result = 0;
+	/* One tmpfs serves all folders: each further one costs a start, and a restore far more. */
+	auto_close int null = -1, empty = -1;
 
-	for_each(path, *paths)
-		if (result == 0 && mask(rootfs, &covers, *path, err) < 0)
-			result = fail_within(err, "mask %s", *path);
-	close_fd(&covers.null);
-	close_fd(&covers.empty);
-	return result;
+	for_each(path, *paths) {
+		auto_close int target = open_in_root(rootfs->root, *path, O_PATH);
+		struct stat status;
+
+		if (is_absent(target))
+			continue;
+		if (target < 0 || fstat(target, &status) < 0)
+			return fail(err, target < 0 ? target : -errno, "mask %s: find it", *path);
+		bool is_folder = S_ISDIR(status.st_mode);
+		if (is_folder && empty < 0) {
+			empty = cover_with_new(rootfs, target, err);
+			if (empty < 0)
+				return fail_within(err, "mask %s", *path);
+			continue;
+		}
+		if (!is_folder && null < 0)
+			null = open_real_null(rootfs->root, O_PATH, err);
+		if (!is_folder && null < 0)
+			return fail_within(err, "mask %s", *path);
+		auto_close int tree = mount_bind(is_folder ? empty : null, target, false);
+		if (tree < 0)
+			return fail(err, tree, "mask %s: cover it", *path);
+	}
+	return 0;
 }

@@ -7,7 +7,6 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 
 /* What lxcfs and the like may cover. Covering more could fool whoever writes to /proc later. */
@@ -49,22 +48,6 @@ static bool may_cover_proc(const struct mount_step *step)
 	return text_is(step->type, "proc") && text_is(step->destination, "/proc");
 }
 
-static bool needs_plain_path(const struct mount_step *step)
-{
-	return text_is(step->type, "proc") || text_is(step->type, "sysfs") ||
-	       text_is(step->destination, "/dev");
-}
-
-/* Through a link, an image could have the device nodes made in a volume of the host. */
-static bool covers_dev(const struct rootfs *rootfs, const struct mount_step *step,
-		       struct place target)
-{
-	struct place dev;
-
-	return rootfs->plan->hardened && step->kind == MOUNT_BIND &&
-	       place_of(rootfs->root, "dev", &dev) == 0 && is_same_place(target, dev);
-}
-
 static int make_without_links(int root, const char *path, mode_t type)
 {
 	const unsigned long long no_links = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
@@ -79,10 +62,11 @@ static int make_without_links(int root, const char *path, mode_t type)
 int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step, mode_t type,
 		      struct error *err)
 {
-	bool plain = needs_plain_path(step);
+	bool plain = text_is(step->type, "proc") || text_is(step->type, "sysfs") ||
+		     text_is(step->destination, "/dev");
 	auto_close int target =
 		(plain ? make_without_links : make_in_root)(rootfs->root, step->destination, type);
-	struct place place;
+	struct place place, dev;
 
 	if (plain && target == -ELOOP)
 		return refuse(err, "its mount point is behind a symbolic link");
@@ -91,31 +75,26 @@ int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step
 		return fail(err, result, "make its mount point");
 	if (is_same_place(place, rootfs->top))
 		return refuse(err, "its mount point is the root itself");
-	if (covers_dev(rootfs, step, place))
+	/* Through a link, an image could have the device nodes made in a volume of the host. */
+	if (rootfs->plan->hardened && step->kind == MOUNT_BIND &&
+	    place_of(rootfs->root, "dev", &dev) == 0 && is_same_place(place, dev))
 		return refuse(err, "its mount point is a link to /dev");
 	if (is_on_file_system(target, PROC_SUPER_MAGIC) && !may_cover_proc(step))
 		return refuse(err, "its mount point is inside /proc");
 	return take_fd(&target);
 }
 
-/* A user namespace cannot change how a mount that it inherited keeps access times. */
-static int set_own_attributes(const struct mount_step *step, int tree)
-{
-	struct mount_attributes wanted = step->attributes;
-	int result = mount_set_attributes(tree, wanted, false);
-
-	if (result != -EPERM || step->chooses_times)
-		return result;
-	wanted.clear &= ~(uint64_t)(MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME);
-	return mount_set_attributes(tree, wanted, false);
-}
-
 static int apply_options(const struct mount_step *step, int tree, struct error *err)
 {
+	struct mount_attributes own = step->attributes;
 	/* A new file system got its own attributes when it was made. */
-	bool made = step->kind == MOUNT_FILE_SYSTEM;
-	int result = made ? 0 : set_own_attributes(step, tree);
+	int result = step->kind == MOUNT_FILE_SYSTEM ? 0 : mount_set_attributes(tree, own, false);
 
+	/* A user namespace cannot change how a mount that it inherited keeps access times. */
+	if (result == -EPERM && !step->chooses_times) {
+		own.clear &= ~(uint64_t)(MOUNT_ATTR__ATIME | MOUNT_ATTR_NODIRATIME);
+		result = mount_set_attributes(tree, own, false);
+	}
 	result = result ?: mount_set_attributes(tree, step->recursive_attributes, true);
 	for_each(propagation, step->propagation)
 		result = result ?: mount_set_propagation(tree, *propagation);
@@ -198,11 +177,10 @@ static int mount_file_system(struct rootfs *rootfs, const struct mount_step *ste
 {
 	bool tmpfs = text_is(step->type, "tmpfs");
 	bool readonly = step->attributes.set & MOUNT_ATTR_RDONLY;
-	const string_list parameters = tmpfs ? tmpfs_parameters(rootfs, step) : step->parameters;
 	const struct file_system file_system = {
 		.type = step->type,
 		.source = step->source,
-		.parameters = &parameters,
+		.parameters = tmpfs ? tmpfs_parameters(rootfs, step) : step->parameters,
 		.label = takes_label(step->type) ? rootfs->plan->label : NULL,
 		.readonly = readonly && !tmpfs,
 		.attributes = step->attributes.set & ~(tmpfs ? MOUNT_ATTR_RDONLY : 0),

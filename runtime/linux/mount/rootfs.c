@@ -8,30 +8,21 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 
 /* A quarter of the usual limit on descriptors. */
 #define MANY_MOUNTS 256
 
-/* Opens the root of the mount that `fd` is on. */
-static int open_mount_root(int fd)
+/* Volumes may share with the host, but pivot_root() refuses a root whose parent does. */
+static int share_all_but_root(int folder)
 {
-	int at = open_at(fd, ".", O_PATH);
+	auto_close int at = open_at(folder, ".", O_PATH);
 
 	for (int depth = 0; at >= 0 && depth < PATH_MAX && !is_mount_point(at, ""); depth++) {
 		auto_close int below = at;
 		at = open_at(below, "..", O_PATH);
 	}
-	return at;
-}
-
-/* Volumes may share with the host, but pivot_root() refuses a root whose parent does. */
-static int share_all_but_root(int folder)
-{
-	auto_close int parent = open_mount_root(folder);
-
-	return parent < 0 ? parent : mount_set_propagation(parent, MS_SLAVE);
+	return at < 0 ? at : mount_set_propagation(at, MS_SLAVE);
 }
 
 int rootfs_open(struct rootfs *rootfs, struct error *err)

@@ -7,30 +7,19 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/steps.h"
 
 /* An empty file takes none of the size, so the number of files needs a bound of its own. */
 #define BYTES_PER_FILE 2048
 #define MIN_FILES 4096
 
-static void add_size(struct arena *arena, const char *size, string_list *parameters)
-{
-	uint64_t bytes;
-
-	*array_push(arena, parameters) = arena_printf(arena, "size=%s", size);
-	if (parse_size(size, &bytes) == 0 && bytes > 0)
-		*array_push(arena, parameters) = arena_printf(
-			arena, "nr_inodes=%ju", (uintmax_t)(bytes / BYTES_PER_FILE + MIN_FILES));
-}
-
 int scratch_make(struct rootfs *rootfs, struct error *err)
 {
-	string_list parameters = {};
-	const struct file_system tmpfs = {"tmpfs", SCRATCH_SOURCE, &parameters,
-					  rootfs->plan->label};
+	struct arena *arena = rootfs->arena;
+	struct file_system tmpfs = {"tmpfs", SCRATCH_SOURCE, .label = rootfs->plan->label};
 	const char *size = NULL;
 	bool needed = false;
+	uint64_t bytes;
 
 	for_each(step, rootfs->plan->mounts) {
 		if (step->kind == MOUNT_SCRATCH) {
@@ -40,9 +29,12 @@ int scratch_make(struct rootfs *rootfs, struct error *err)
 	}
 	if (!needed)
 		return 0;
-	*array_push(rootfs->arena, &parameters) = "mode=711";
+	*array_push(arena, &tmpfs.parameters) = "mode=711";
 	if (size)
-		add_size(rootfs->arena, size, &parameters);
+		*array_push(arena, &tmpfs.parameters) = arena_printf(arena, "size=%s", size);
+	if (size && parse_size(size, &bytes) == 0 && bytes > 0)
+		*array_push(arena, &tmpfs.parameters) = arena_printf(
+			arena, "nr_inodes=%ju", (uintmax_t)(bytes / BYTES_PER_FILE + MIN_FILES));
 	rootfs->scratch = mount_new(&tmpfs, err);
 	return rootfs->scratch < 0 ? fail_within(err, "make the writable folders") : 0;
 }

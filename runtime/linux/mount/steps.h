@@ -1,6 +1,7 @@
 /* The steps that rootfs.c takes, each in a file of its own. */
 #pragma once
 
+#include "runtime/linux/mount/calls.h"
 #include "runtime/linux/mount/rootfs.h"
 
 /* Makes the plan's mount `index`. */

@@ -1,7 +1,6 @@
 library_sources += \
 	%D%/allowlist.c \
 	%D%/cache.c \
-	%D%/cache.h \
 	%D%/calls.c \
 	%D%/calls.def \
 	%D%/calls.h \
@@ -15,8 +14,6 @@ library_sources += \
 	%D%/filter.c \
 	%D%/filter.h \
 	%D%/libseccomp.c \
-	%D%/libseccomp.h \
 	%D%/reader.c \
-	%D%/reader.h \
 	%D%/rules.c \
 	%D%/rules.h

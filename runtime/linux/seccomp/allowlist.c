@@ -224,13 +224,6 @@ static void forbid_modes(struct allowlist *list, unsigned modes, struct decision
 		set_call(list, *call, list->deny);
 }
 
-/* Once our listener is closed, the workload could add its own, and wave denied calls through. */
-static void forbid_listeners(struct allowlist *list)
-{
-	set_call(list, CALL_seccomp,
-		 if_any_bit(list, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER, list->deny, list->allow));
-}
-
 static struct decision *decide_all(struct allowlist *list)
 {
 	struct decisions *graph = &list->graph;
@@ -274,8 +267,11 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 	if (options->forbidden_modes)
 		forbid_modes(&list, options->forbidden_modes,
 			     options->asks_chmod_helper ? notify : list.deny);
+	/* Once ours is closed, the workload could add a listener, and wave denied calls through. */
 	if (has_listener)
-		forbid_listeners(&list);
+		set_call(&list, CALL_seccomp,
+			 if_any_bit(&list, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER, list.deny,
+				    list.allow));
 	if (options->reports_activity)
 		for_each_in_array(call, audited_calls)
 			set_call(&list, *call, list.deny);

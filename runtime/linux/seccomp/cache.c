@@ -1,5 +1,4 @@
-#include "runtime/linux/seccomp/cache.h"
-
+/* Keeps compiled filters on disk. Nothing here fails: at worst a filter is compiled again. */
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -7,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "runtime/linux/seccomp/calls.h"
+#include "runtime/linux/seccomp/rules.h"
 
 /* Raise the number when the file's layout, or the program made from the same rules, changes. */
 #define CACHE_FORMAT "runcage " PACKAGE_VERSION " filter 1"
@@ -90,15 +90,6 @@ static struct entry_header *read_own_entry(struct arena *arena, const char *path
 	return read(fd, entry, *size) == status.st_size ? entry : NULL;
 }
 
-static bool library_is_unchanged(const struct entry_header *entry)
-{
-	struct file_identity now;
-
-	return memchr(entry->library, '\0', sizeof(entry->library)) &&
-	       identify(entry->library, &now) &&
-	       memcmp(&now, &entry->library_identity, sizeof(now)) == 0;
-}
-
 bool filter_cache_get(struct arena *arena, const char *folder, const struct buffer *key,
 		      struct syscall_filter *filter)
 {
@@ -112,8 +103,12 @@ bool filter_cache_get(struct arena *arena, const char *folder, const struct buff
 	size_t count = entry->instruction_count;
 	if (count == 0 || count > BPF_MAXINSNS ||
 	    size != sizeof(*entry) + count * sizeof(*instructions) + key->size ||
-	    memcmp(instructions + count, key->bytes, key->size) != 0 ||
-	    !library_is_unchanged(entry))
+	    memcmp(instructions + count, key->bytes, key->size) != 0)
+		return false;
+	struct file_identity library;
+	if (!memchr(entry->library, '\0', sizeof(entry->library)) ||
+	    !identify(entry->library, &library) ||
+	    memcmp(&library, &entry->library_identity, sizeof(library)) != 0)
 		return false;
 	filter->instructions = instructions;
 	filter->count = count;

@@ -89,20 +89,13 @@ static string_list status_words(struct arena *arena, const char *status, const c
 	return split_words(arena, arena_copy(arena, line, strcspn(line, "\n")));
 }
 
-static bool is_in_our_user_namespace(int caller)
-{
-	struct stat its, ours;
-
-	return fstatat(caller, "ns/user", &its, 0) == 0 && stat("/proc/self/ns/user", &ours) == 0 &&
-	       its.st_ino == ours.st_ino;
-}
-
 static int become_caller(struct arena *arena, int caller)
 {
 	auto_buffer struct buffer status = {};
 	auto_close int root = open_at(caller, "root", O_PATH | O_DIRECTORY);
 	struct oci_process process = {};
 	struct process_plan plan = {&process};
+	struct stat its, ours;
 	struct error err;
 
 	if (root < 0 || read_file_at(caller, "status", LARGEST_STATUS, &status) < 0)
@@ -114,13 +107,14 @@ static int become_caller(struct arena *arena, int caller)
 	if (uids.count != 4 || gids.count != 4 || effective.count != 1)
 		return -EPERM;
 
-	/* The fourth id is the one for files. Capabilities of another user namespace are none here.
-	 */
+	/* The fourth id is the one for files. */
 	process.user.uid = strtoul(uids.items[3], NULL, 10);
 	process.user.gid = strtoul(gids.items[3], NULL, 10);
 	for_each(group, groups)
 		*array_push(arena, &process.user.additional_gids) = strtoul(*group, NULL, 10);
-	if (is_in_our_user_namespace(caller))
+	/* Capabilities of another user namespace are none here. */
+	if (fstatat(caller, "ns/user", &its, 0) == 0 && stat("/proc/self/ns/user", &ours) == 0 &&
+	    its.st_ino == ours.st_ino)
 		plan.capabilities.permitted = plan.capabilities.effective =
 			strtoull(effective.items[0], NULL, 16) & FILE_CAPABILITIES;
 	if (fchdir(root) < 0 || chroot(".") < 0 || credentials_take_ids(&plan, false, &err) < 0 ||

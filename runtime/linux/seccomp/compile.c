@@ -4,8 +4,7 @@
  */
 
 #include "runtime/linux/seccomp/calls.h"
-#include "runtime/linux/seccomp/libseccomp.h"
-#include "runtime/linux/seccomp/reader.h"
+#include "runtime/linux/seccomp/decision.h"
 #include "runtime/linux/seccomp/rules.h"
 
 /* Takes the place of a call that libseccomp has no name for. Every ABI has it. */
@@ -17,7 +16,6 @@ struct compilation {
 	struct bpf_reader *named;
 	/* By native number: a program with that call's rules alone, given to STAND_IN. */
 	struct bpf_reader *unnamed[CALL_NUMBER_LIMIT];
-	bool warned;
 };
 
 static int compile_and_read(struct decisions *graph, const struct rule_set *set,
@@ -55,24 +53,6 @@ static bool is_stricter(uint32_t action, uint32_t other)
 {
 	return (int32_t)(action & SECCOMP_RET_ACTION_FULL) <
 	       (int32_t)(other & SECCOMP_RET_ACTION_FULL);
-}
-
-/* Profiles list the calls of every architecture and kernel, so an unknown name is no error. */
-static int compile_unnamed_of(struct compilation *job, const struct rule *rule, struct error *err)
-{
-	for_each(name, *rule->names) {
-		if (libseccomp_knows(*name))
-			continue;
-		const struct known_call *call = syscall_find(*name);
-		if (call && compile_unnamed(job, call, err) < 0)
-			return err->code;
-		if (!call && is_stricter(rule->action, job->set->default_action)) {
-			warning("linux.seccomp: the rule for \"%s\" has no effect: no system call of that name is known",
-				*name);
-			job->warned = true;
-		}
-	}
-	return 0;
 }
 
 /* `offset` counts from the ABI's first number. */
@@ -154,9 +134,21 @@ int rules_compile(struct arena *arena, const struct rule_set *set, struct syscal
 
 	if (libseccomp_load(err) < 0 || compile_and_read(&job.graph, set, &job.named, err) < 0)
 		return err->code;
-	for_each(rule, set->rules)
-		if (compile_unnamed_of(&job, rule, err) < 0)
-			return err->code;
-	*warned = job.warned;
+	*warned = false;
+	/* Profiles list the calls of every architecture and kernel: an unknown name is no error. */
+	for_each(rule, set->rules) {
+		for_each(name, *rule->names) {
+			if (libseccomp_knows(*name))
+				continue;
+			const struct known_call *call = syscall_find(*name);
+			if (call && compile_unnamed(&job, call, err) < 0)
+				return err->code;
+			if (!call && is_stricter(rule->action, set->default_action)) {
+				warning("linux.seccomp: the rule for \"%s\" has no effect: no system call of that name is known",
+					*name);
+				*warned = true;
+			}
+		}
+	}
 	return decisions_assemble(&job.graph, decide_all(&job), filter, err);
 }

@@ -4,8 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/linux/seccomp/cache.h"
-#include "runtime/linux/seccomp/libseccomp.h"
 #include "runtime/linux/seccomp/rules.h"
 
 int filter_from_config(struct arena *arena, const struct oci_seccomp *seccomp, const char *cache,

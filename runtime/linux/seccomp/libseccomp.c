@@ -1,11 +1,11 @@
-#include "runtime/linux/seccomp/libseccomp.h"
-
+/* What is asked of libseccomp. */
 #include <dlfcn.h>
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/library.h"
+#include "runtime/linux/seccomp/rules.h"
 
 #define LARGEST_PROGRAM (UINT16_MAX * sizeof(struct sock_filter))
 

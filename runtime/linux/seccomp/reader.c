@@ -1,4 +1,5 @@
-#include "runtime/linux/seccomp/reader.h"
+/* Reads libseccomp's BPF back into decisions. */
+#include "runtime/linux/seccomp/decision.h"
 
 #define LOAD (BPF_LD | BPF_W | BPF_ABS)
 #define MASK (BPF_ALU | BPF_AND | BPF_K)

@@ -92,21 +92,6 @@ static int read_action(const char *name, optional_u32 errno_ret, uint32_t *actio
 	return 0;
 }
 
-static int read_condition(const struct oci_syscall_argument *argument,
-			  struct scmp_arg_cmp *condition, struct error *err)
-{
-	uint32_t op;
-
-	if (argument->index >= MAX_CONDITIONS)
-		return refuse(err, "the argument index %u is above %d", argument->index,
-			      MAX_CONDITIONS - 1);
-	if (look_up(filter_operators, "operator", argument->op, &op, err) < 0)
-		return err->code;
-	*condition = (struct scmp_arg_cmp){argument->index, op, argument->value,
-					   op == SCMP_CMP_MASKED_EQ ? argument->value_two : 0};
-	return 0;
-}
-
 static bool repeats_an_argument(const struct oci_syscall_rule *given)
 {
 	unsigned seen = 0;
@@ -137,8 +122,15 @@ static int read_rule(struct arena *arena, const struct oci_syscall_rule *given,
 		set->flags |= SECCOMP_FILTER_FLAG_NEW_LISTENER;
 	}
 	for_each(argument, given->args) {
-		if (read_condition(argument, &rule.conditions[rule.condition_count++], err) < 0)
+		uint32_t op;
+		if (argument->index >= MAX_CONDITIONS)
+			return refuse(err, "the argument index %u is above %d", argument->index,
+				      MAX_CONDITIONS - 1);
+		if (look_up(filter_operators, "operator", argument->op, &op, err) < 0)
 			return err->code;
+		rule.conditions[rule.condition_count++] =
+			(struct scmp_arg_cmp){argument->index, op, argument->value,
+					      op == SCMP_CMP_MASKED_EQ ? argument->value_two : 0};
 		if (alternatives) {
 			*array_push(arena, &set->rules) = rule;
 			rule.condition_count = 0;
@@ -146,19 +138,6 @@ static int read_rule(struct arena *arena, const struct oci_syscall_rule *given,
 	}
 	if (!alternatives)
 		*array_push(arena, &set->rules) = rule;
-	return 0;
-}
-
-static int read_architectures(const string_list *names, struct rule_set *set, struct error *err)
-{
-	uint32_t unused;
-
-	for_each(name, *names)
-		if (look_up(filter_architectures, "architecture", *name, &unused, err) < 0)
-			return err->code;
-	for (size_t i = 0; i < host_abi_count; i++)
-		if (i == 0 || string_list_has(names, host_abis[i].name))
-			set->abis |= 1U << i;
 	return 0;
 }
 
@@ -189,8 +168,12 @@ int rules_from_config(struct arena *arena, const struct oci_seccomp *seccomp, st
 	if (set->default_action == SECCOMP_RET_USER_NOTIF)
 		return refuse(err,
 			      "linux.seccomp.defaultAction: SCMP_ACT_NOTIFY cannot be the default");
-	if (read_architectures(&seccomp->architectures, set, err) < 0)
-		return fail_within(err, "linux.seccomp.architectures");
+	for_each(name, seccomp->architectures)
+		if (look_up(filter_architectures, "architecture", *name, &(uint32_t){0}, err) < 0)
+			return fail_within(err, "linux.seccomp.architectures");
+	for (size_t i = 0; i < host_abi_count; i++)
+		if (i == 0 || string_list_has(&seccomp->architectures, host_abis[i].name))
+			set->abis |= 1U << i;
 	for (size_t i = 0; i < seccomp->syscalls.count; i++)
 		if (read_rule(arena, &seccomp->syscalls.items[i], set, err) < 0)
 			return fail_within(err, "linux.seccomp.syscalls[%zu]", i);

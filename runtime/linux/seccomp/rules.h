@@ -1,8 +1,9 @@
-/* A config's linux.seccomp, checked and in the kernel's numbers. Needs no library. */
+/* A config's linux.seccomp, checked and in the kernel's numbers. */
 #pragma once
 
 #include <seccomp.h>
 
+#include "base/buffer.h"
 #include "runtime/linux/seccomp/filter.h"
 
 #define MAX_CONDITIONS 6
@@ -52,3 +53,30 @@ static inline bool rules_cover_abi(const struct rule_set *set, const struct abi 
 /* `*warned` says whether a rule that restricts was left out, with a warning, for its name. */
 int rules_compile(struct arena *arena, const struct rule_set *set, struct syscall_filter *filter,
 		  bool *warned, struct error *err);
+
+/* The cache's key: all that a program depends on, but for the library's own file. */
+void filter_cache_key(const struct rule_set *set, struct buffer *key);
+
+/* Fills the filter's instructions, if `folder` has them for exactly this key. */
+bool filter_cache_get(struct arena *arena, const char *folder, const struct buffer *key,
+		      struct syscall_filter *filter);
+
+/* The entry holds for as long as the file `library` is unchanged. */
+void filter_cache_put(struct arena *arena, const char *folder, const struct buffer *key,
+		      const char *library, const struct syscall_filter *filter);
+
+/* Only when a filter is not in the cache, and before the calls below. */
+int libseccomp_load(struct error *err);
+
+/* The file that was loaded, or NULL. */
+const char *libseccomp_path(void);
+
+/* Whether it has the name for any architecture. */
+bool libseccomp_knows(const char *name);
+
+/* Negative if the ABI has no such call. */
+int libseccomp_number(const struct abi *abi, const char *name);
+
+/* Its own program for the rules. The names that it does not know are left out. */
+int libseccomp_compile(struct arena *arena, const struct rule_set *set,
+		       struct syscall_filter *program, struct error *err);

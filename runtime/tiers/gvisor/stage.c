@@ -12,7 +12,7 @@
 static int mount_at(const char *type, const char *parameter, const char *path, struct error *err)
 {
 	const string_list parameters = {&parameter, parameter != NULL};
-	const struct file_system system = {type, type, &parameters,
+	const struct file_system system = {type, type, parameters,
 					   .attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
 	auto_close int tree = mount_new(&system, err);
 
