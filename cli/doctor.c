@@ -9,7 +9,7 @@
 #include "cli/trial.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 
 struct doctor_options {
 	bool json;

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 
 struct main_options {
 	struct global_options global;

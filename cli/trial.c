@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/state/container.h"
 
 #define TIER_TIMEOUT_MS 60000

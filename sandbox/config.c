@@ -3,7 +3,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "sandbox/root/programs.h"
 
 /* So that the cgroup's limit, which is reported, is reached before the rlimit. */

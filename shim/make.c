@@ -1,7 +1,7 @@
 /* Makes a task's container, afresh or from a checkpoint. Runs in a worker. */
 
 #include "runtime/lifecycle/checkpoint.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/state/notice.h"
 #include "shim/store.h"
 #include "shim/task.h"

@@ -5,7 +5,7 @@
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
-#include "runtime/linux/terminal.h"
+#include "runtime/linux/streams.h"
 
 void surroundings_close(struct surroundings *surroundings)
 {

@@ -11,7 +11,6 @@
 #include "runtime/linux/network.h"
 #include "runtime/linux/self_exe.h"
 #include "runtime/linux/streams.h"
-#include "runtime/linux/terminal.h"
 
 #define SET_UP_FAILED 255
 

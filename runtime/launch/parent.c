@@ -98,9 +98,9 @@ static int send_source(struct parent *parent, int index, struct error *err)
 static int after_mounts(struct parent *parent, struct error *err)
 {
 	const struct launch_callbacks *callbacks = &parent->launch->callbacks;
+	const struct oci_config *config = parent->launch->plan->config;
 
-	if (network_move_devices(parent->launch->plan->config, parent->process->pid, false, err) <
-	    0)
+	if (network_move_devices(config, parent->process->pid, false, err) < 0)
 		return err->code;
 	return callbacks->before_pivot ? callbacks->before_pivot(callbacks->context, err) : 0;
 }

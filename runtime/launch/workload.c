@@ -10,7 +10,6 @@
 #include "runtime/launch/child.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
-#include "runtime/linux/labels.h"
 
 struct workload {
 	string_list env;
@@ -159,7 +158,7 @@ static int prepare(struct child *child, struct workload *workload, struct error 
 	return attributes_apply(plan, err);
 }
 
-static int confine(struct child *child, struct workload *workload, struct error *err)
+static int lock_down(struct child *child, struct workload *workload, struct error *err)
 {
 	const struct oci_process *process = child->plan->process.oci;
 
@@ -222,7 +221,7 @@ int child_become_workload(struct child *child, struct error *err)
 	char **args = string_list_vector(child->arena, &child->plan->process.oci->args);
 	char **env = string_list_vector(child->arena, &workload.env);
 
-	if (confine(child, &workload, err) < 0 ||
+	if (lock_down(child, &workload, err) < 0 ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0 ||
 	    (!child->target && wait_for_start(child, &workload.env, err) < 0))
 		return err->code;

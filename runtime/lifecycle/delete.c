@@ -8,8 +8,8 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"
-#include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
 
 #define DEATH_TIMEOUT_MS 30000

@@ -1,8 +1,7 @@
 #include "runtime/lifecycle/approval.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/host_survey.h"
-#include "runtime/linux/labels.h"
-#include "runtime/linux/privilege.h"
 #include "runtime/linux/resctrl.h"
 
 /* A process that says nothing of these must not slip out of what confines the init. */

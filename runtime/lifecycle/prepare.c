@@ -6,7 +6,6 @@
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/host_survey.h"
-#include "runtime/linux/labels.h"
 
 #define NOTIFY_MOUNT "/run/notify"
 

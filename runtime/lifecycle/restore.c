@@ -4,7 +4,7 @@
 #include "runtime/checkpoint/confinement.h"
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/lifecycle/shared.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/streams.h"
 
 #define LARGEST_LOG (256 << 20)

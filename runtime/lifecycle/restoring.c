@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 
 #include "runtime/lifecycle/shared.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/resctrl.h"
 
 int container_replan(struct container *container, struct plan *plan, struct error *err)

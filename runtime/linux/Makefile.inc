@@ -8,13 +8,11 @@ library_sources += \
 	%D%/bpf_trace.c \
 	%D%/bpf_trace.h \
 	%D%/host_paths.c \
-	%D%/host_paths.h \
 	%D%/host_survey.c \
 	%D%/host_survey.h \
 	%D%/id_maps.c \
 	%D%/keyring.c \
 	%D%/labels.c \
-	%D%/labels.h \
 	%D%/namespaces.c \
 	%D%/namespaces.h \
 	%D%/net_devices.c \
@@ -24,7 +22,6 @@ library_sources += \
 	%D%/network.h \
 	%D%/passwd.c \
 	%D%/privilege.c \
-	%D%/privilege.h \
 	%D%/procfs.c \
 	%D%/procfs.h \
 	%D%/resctrl.c \
@@ -33,5 +30,4 @@ library_sources += \
 	%D%/self_exe.h \
 	%D%/streams.c \
 	%D%/streams.h \
-	%D%/terminal.c \
-	%D%/terminal.h
+	%D%/terminal.c

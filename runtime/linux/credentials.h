@@ -1,7 +1,13 @@
-/* Users, groups and capabilities. */
+/* Who a process is and what it may do: users, groups, capabilities, labels and keys. */
 #pragma once
 
 #include "runtime/plan/plan.h"
+
+/* False for an ordinary user, and for the root of a user namespace. */
+bool caller_is_host_root(void);
+
+/* For good, before reading a workload's bytes: root becomes nobody, and no capability is left. */
+int privileges_drop(struct error *err);
 
 /* Every capability of this kernel. */
 uint64_t credentials_all(void);
@@ -17,6 +23,12 @@ int credentials_take_ids(const struct process_plan *process, bool rootless, stru
 
 /* Then takes its other sets, for good too. */
 int credentials_take_capabilities(const struct process_plan *process, struct error *err);
+
+/* Refuses labels that this host could not enforce. `process` and `mount_label` may be NULL. */
+int labels_check(const struct oci_process *process, const char *mount_label, struct error *err);
+
+/* Sets what the next program that this process executes runs as. `proc` is from procfs_open(). */
+int labels_apply(int proc, const struct oci_process *process, struct error *err);
 
 /* Joins the keyring `name`, making it if need be, with the SELinux `label` unless that is NULL. */
 int keyring_join(int proc, const char *name, const char *label, struct error *err);

@@ -1,5 +1,4 @@
-#include "runtime/linux/host_paths.h"
-
+/* Tells what a path on the host is or holds, for a root file system or the source of a bind. */
 #include <fnmatch.h>
 #include <linux/magic.h>
 #include <mntent.h>
@@ -9,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "runtime/linux/host_survey.h"
 
 #define MAX_TABLE_BYTES (64 << 20)
 #define USUAL_STATE_ROOT "/run/runcage"

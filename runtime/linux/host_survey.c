@@ -11,7 +11,6 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/linux/credentials.h"
-#include "runtime/linux/host_paths.h"
 
 /* An empty file is not free to copy either: this allows 4096 of them. */
 #define MIN_ENTRY_BYTES 256

@@ -1,9 +1,9 @@
-#include "runtime/linux/labels.h"
-
+/* SELinux labels and AppArmor profiles. */
 #include <selinux/selinux.h>
 
 #include "base/file.h"
 #include "base/library.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/procfs.h"
 
 static struct {

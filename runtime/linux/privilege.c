@@ -1,11 +1,12 @@
-#include "runtime/linux/privilege.h"
-
+/* What the caller is on this host, and giving that up. */
 #include <grp.h>
 #include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "runtime/linux/credentials.h"
 
 /* The kernel's PROC_USER_INIT_INO. */
 #define FIRST_USER_NAMESPACE 0xeffffffdU

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/path.h"
-#include "base/text.h"
 
 #define MONITORS "/mon_groups/"
 #define MAX_SCHEMATA_BYTES (1 << 20)

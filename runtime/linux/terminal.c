@@ -1,5 +1,4 @@
-#include "runtime/linux/terminal.h"
-
+/* A workload's own terminal. */
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "runtime/linux/mount/calls.h"
+#include "runtime/linux/streams.h"
 
 int terminal_open(int root, uid_t uid, struct terminal *terminal, struct error *err)
 {

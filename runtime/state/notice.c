@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 
 /* Generous: after a restore, the answer waits for a walk of the writable folders. */
 #define ANSWER_WITHIN_MS 60000

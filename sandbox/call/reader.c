@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/linux/seccomp/confine.h"
+#include "runtime/linux/seccomp/filter.h"
 #include "sandbox/call/capture.h"
 #include "sandbox/call/exchange.h"
 #include "sandbox/call/reply.h"

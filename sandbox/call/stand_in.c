@@ -8,7 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/loop.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "sandbox/call/call.h"
 #include "sandbox/call/old_init.h"
 #include "sandbox/root/root.h"

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "sandbox/pool/image.h"
 #include "sandbox/pool/member.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/image_store.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 
 #define DISK_STORES "/var/lib/runcage/pools"
 

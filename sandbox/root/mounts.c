@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/string_set.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/tiers/tiers.h"
 
 #define NOBODY 65534

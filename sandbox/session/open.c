@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/session.h"

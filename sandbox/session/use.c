@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/lifecycle/lifecycle.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/session.h"
 

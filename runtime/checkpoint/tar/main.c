@@ -13,8 +13,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "runtime/checkpoint/tar/tar.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/calls.h"
-#include "runtime/linux/privilege.h"
 
 #define TO_PACK (1ULL << CAP_DAC_READ_SEARCH)
 #define TO_UNPACK                                                                                 \

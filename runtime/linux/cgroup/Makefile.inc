@@ -11,12 +11,10 @@ library_sources += \
 	%D%/files.h \
 	%D%/freezer.c \
 	%D%/hierarchy.c \
-	%D%/hierarchy.h \
 	%D%/locate.c \
 	%D%/manager.c \
 	%D%/mark.c \
 	%D%/oom.c \
-	%D%/outside.c \
 	%D%/processes.c \
 	%D%/properties.c \
 	%D%/properties.h \

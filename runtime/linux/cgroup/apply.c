@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 
-#include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 
 void cgroup_note_unenforced(struct arena *arena, string_list *unenforced, const char *limit)
@@ -84,24 +83,6 @@ int cgroup_apply(struct arena *arena, const cgroup_settings *settings, bool root
 	return 0;
 }
 
-/* v2 would meet a limit below the usage by killing. */
-static int check_usage(struct arena *arena, const struct cgroup *cgroup,
-		       const struct oci_memory *memory, struct error *err)
-{
-	struct cgroup_stats stats;
-
-	if (!memory->check_before_update.value || memory->limit.value <= 0)
-		return 0;
-	cgroup_read_stats(arena, cgroup, CGROUP_STATS_MEMORY, &stats);
-	uint64_t usage = stats.memory.memory.usage.value;
-	if (usage >= (uint64_t)memory->limit.value)
-		return fail_saying(err, -EBUSY,
-				   "set the memory limit to %" PRId64
-				   ": the container uses more than that, %" PRIu64,
-				   memory->limit.value, usage);
-	return 0;
-}
-
 /* What would put back the present values, of the files that hold just one. */
 static cgroup_settings present_values(struct arena *arena, const cgroup_settings *settings)
 {
@@ -141,10 +122,21 @@ int cgroup_update(const struct cgroup *cgroup, const struct oci_resources *resou
 {
 	auto_arena struct arena arena = {};
 	cgroup_settings settings = {};
+	int64_t limit = resources->memory.limit.value;
 
-	if (cgroup_translate(&arena, cgroup, resources, &settings, err) < 0 ||
-	    check_usage(&arena, cgroup, &resources->memory, err) < 0)
+	if (cgroup_translate(&arena, cgroup, resources, &settings, err) < 0)
 		return err->code;
+	/* v2 would meet a limit below the usage by killing. */
+	if (resources->memory.check_before_update.value && limit > 0) {
+		struct cgroup_stats stats;
+		cgroup_read_stats(&arena, cgroup, CGROUP_STATS_MEMORY, &stats);
+		uint64_t usage = stats.memory.memory.usage.value;
+		if (usage >= (uint64_t)limit)
+			return fail_saying(err, -EBUSY,
+					   "set the memory limit to %" PRId64
+					   ": the container uses more than that, %" PRIu64,
+					   limit, usage);
+	}
 	cgroup_settings before = present_values(&arena, &settings);
 	int result = apply_everywhere(&arena, cgroup, &settings, err);
 	if (result < 0)

@@ -6,29 +6,10 @@
 /* The kernel's BPF_CGROUP_MAX_PROGS. */
 #define MAX_PROGRAMS 64
 
-static int open_if_ours(uint32_t id)
-{
-	struct bpf_prog_info info = {};
-	bpf_request(lookup);
-	bpf_request(query);
-
-	lookup.prog_id = id;
-	auto_close int fd = bpf_call(BPF_PROG_GET_FD_BY_ID, &lookup);
-	if (fd < 0)
-		return -1;
-	query.info.bpf_fd = fd;
-	query.info.info = (uintptr_t)&info;
-	query.info.info_len = sizeof(info);
-	bool ours = bpf_call(BPF_OBJ_GET_INFO_BY_FD, &query) == 0 &&
-		    text_is(info.name, BPF_PROGRAM_NAME);
-	return ours ? take_fd(&fd) : -1;
-}
-
 static int open_earlier_program(int cgroup, enum bpf_attach_type hook)
 {
 	uint32_t ids[MAX_PROGRAMS] = {};
 	bpf_request(request);
-	int fd = -1;
 
 	request.query.target_fd = cgroup;
 	request.query.attach_type = hook;
@@ -36,9 +17,21 @@ static int open_earlier_program(int cgroup, enum bpf_attach_type hook)
 	request.query.prog_cnt = MAX_PROGRAMS;
 	if (bpf_call(BPF_PROG_QUERY, &request) < 0)
 		return -1;
-	for (size_t i = 0; i < request.query.prog_cnt && fd < 0; i++)
-		fd = open_if_ours(ids[i]);
-	return fd;
+	for (size_t i = 0; i < request.query.prog_cnt; i++) {
+		struct bpf_prog_info info = {};
+		bpf_request(lookup);
+		bpf_request(query);
+
+		lookup.prog_id = ids[i];
+		auto_close int fd = bpf_call(BPF_PROG_GET_FD_BY_ID, &lookup);
+		query.info.bpf_fd = fd;
+		query.info.info = (uintptr_t)&info;
+		query.info.info_len = sizeof(info);
+		if (fd >= 0 && bpf_call(BPF_OBJ_GET_INFO_BY_FD, &query) == 0 &&
+		    text_is(info.name, BPF_PROGRAM_NAME))
+			return take_fd(&fd);
+	}
+	return -1;
 }
 
 int cgroup_attach_program(const char *path, enum bpf_prog_type type, enum bpf_attach_type hook,

@@ -2,7 +2,6 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
-#include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 
 #define LIST_SIZE 256

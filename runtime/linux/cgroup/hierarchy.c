@@ -1,5 +1,4 @@
-#include "runtime/linux/cgroup/hierarchy.h"
-
+/* Finds the cgroup hierarchies. */
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>

@@ -3,7 +3,6 @@
 
 #include "base/number.h"
 #include "base/path.h"
-#include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 #include "spec/limit.h"
 
@@ -47,16 +46,6 @@ const struct cgroup_directory *cgroup_find(const struct cgroup *cgroup, const ch
 	return cgroup_find_v2(cgroup);
 }
 
-/* What a relative path starts from: on v2 a cgroup with processes hands down no controller. */
-static const char *base_folder(struct arena *arena, enum cgroup_layout layout,
-			       const struct cgroup_hierarchy *hierarchy)
-{
-	const struct cgroup_directory directory = {.mount = hierarchy->mount};
-	const char *own = cgroup_folder_of(arena, hierarchy);
-
-	return layout == CGROUP_UNIFIED ? cgroup_above(arena, &directory, own) ?: own : own;
-}
-
 static bool caller_can_make(struct arena *arena, const struct cgroup_directory *directory)
 {
 	const char *path = directory->path;
@@ -78,10 +67,13 @@ static int locate_folders(struct arena *arena, const cgroup_hierarchies *hierarc
 		return refuse(err, "linux.cgroupsPath: \"%s\" cannot be a container's own cgroup",
 			      wanted);
 	for_each(hierarchy, *hierarchies) {
-		const char *base = wanted[0] == '/' ? hierarchy->mount
-						    : base_folder(arena, cgroup->layout, hierarchy);
-		struct cgroup_directory directory = {hierarchy->controllers, hierarchy->mount,
-						     arena_printf(arena, "%s%s", base, path)};
+		struct cgroup_directory directory = {hierarchy->controllers, hierarchy->mount};
+		const char *base =
+			wanted[0] == '/' ? hierarchy->mount : cgroup_folder_of(arena, hierarchy);
+		/* On v2 the caller's own cgroup has processes, so it hands down no controller. */
+		if (cgroup->layout == CGROUP_UNIFIED)
+			base = cgroup_above(arena, &directory, base) ?: base;
+		directory.path = arena_printf(arena, "%s%s", base, path);
 		if (!cgroup->rootless || caller_can_make(arena, &directory))
 			*array_push(arena, &cgroup->directories) = directory;
 	}

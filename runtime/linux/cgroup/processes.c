@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/number.h"
-#include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/scope.h"
 
 /* A process that has many gigabytes to give back takes its time to die. */

@@ -149,20 +149,6 @@ void properties_from_settings(struct arena *arena, const cgroup_settings *settin
 	}
 }
 
-/* systemd knows a major number only by the name of its driver. */
-static const char *driver_name(struct arena *arena, const char *drivers,
-			       const struct device_range *range)
-{
-	const char *block = strstr(drivers, "Block devices:");
-	const char *key = arena_printf(arena, "\n%3" PRId64 " ", range->major);
-	const char *line = block ? strstr(range->type == 'b' ? block : drivers, key) : NULL;
-
-	if (!line || (range->type == 'c' && line > block))
-		return NULL;
-	line += strlen(key);
-	return arena_copy(arena, line, strcspn(line, "\n"));
-}
-
 /* NULL for what systemd cannot name, which a reload then denies. */
 static const char *device_name(struct arena *arena, const char *drivers,
 			       const struct device_range *range)
@@ -174,8 +160,14 @@ static const char *device_name(struct arena *arena, const char *drivers,
 	if (range->minor != ANY_DEVICE)
 		return arena_printf(arena, "/dev/%s/%" PRId64 ":%" PRId64, type, range->major,
 				    range->minor);
-	const char *driver = driver_name(arena, drivers, range);
-	return driver ? arena_printf(arena, "%s-%s", type, driver) : NULL;
+	/* systemd knows a major number only by the name of its driver. */
+	const char *block = strstr(drivers, "Block devices:");
+	const char *key = arena_printf(arena, "\n%3" PRId64 " ", range->major);
+	const char *line = block ? strstr(range->type == 'b' ? block : drivers, key) : NULL;
+	if (!line || (range->type == 'c' && line > block))
+		return NULL;
+	line += strlen(key);
+	return arena_printf(arena, "%s-%.*s", type, (int)strcspn(line, "\n"), line);
 }
 
 void properties_from_devices(struct arena *arena, const struct device_policy *policy,

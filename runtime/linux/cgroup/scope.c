@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "runtime/linux/cgroup/files.h"
 
 #define SYSTEM_MANAGER "/run/systemd/private"
 #define SYSTEM_BUS "/run/dbus/system_bus_socket"
@@ -111,30 +110,12 @@ static bool drop_recent(unit_properties *properties)
 	return kept < before;
 }
 
-static int start_unit(const struct cgroup *cgroup, unit_properties *properties, struct error *err)
-{
-	auto_manager struct manager manager = {};
-
-	if (manager_connect(cgroup->manager, &manager, err) < 0)
-		return err->code;
-	int result = manager_start_unit(&manager, cgroup->unit, properties, err);
-	/* systemd has not noticed yet that an earlier scope of this name is empty. */
-	if (result == -EEXIST) {
-		if (cgroup_check_unused(cgroup, err) < 0 ||
-		    manager_remove_unit(&manager, cgroup->unit, err) < 0)
-			return err->code;
-		result = manager_start_unit(&manager, cgroup->unit, properties, err);
-	}
-	if (result < 0 && drop_recent(properties))
-		result = manager_start_unit(&manager, cgroup->unit, properties, err);
-	return result;
-}
-
 int scope_start(const struct cgroup *cgroup, const struct cgroup_setup *setup,
 		const cgroup_settings *settings, const struct device_policy *devices,
 		struct error *err)
 {
 	auto_arena struct arena arena = {};
+	auto_manager struct manager manager = {};
 	const struct cgroup_directory *devices_at = cgroup_find(cgroup, "devices");
 	const struct cgroup_directory *v2 = cgroup_find_v2(cgroup);
 
@@ -151,8 +132,21 @@ int scope_start(const struct cgroup *cgroup, const struct cgroup_setup *setup,
 					&properties);
 	if ((setup->annotations &&
 	     properties_from_annotations(&arena, setup->annotations, &properties, err) < 0) ||
-	    start_unit(cgroup, &properties, err) < 0)
+	    manager_connect(cgroup->manager, &manager, err) < 0)
 		return err->code;
+
+	int result = manager_start_unit(&manager, cgroup->unit, &properties, err);
+	/* systemd has not noticed yet that an earlier scope of this name is empty. */
+	if (result == -EEXIST) {
+		if (cgroup_check_unused(cgroup, err) < 0 ||
+		    manager_remove_unit(&manager, cgroup->unit, err) < 0)
+			return err->code;
+		result = manager_start_unit(&manager, cgroup->unit, &properties, err);
+	}
+	if (result < 0 && drop_recent(&properties))
+		result = manager_start_unit(&manager, cgroup->unit, &properties, err);
+	if (result < 0)
+		return result;
 	if (v2 && access(v2->path, F_OK) < 0)
 		return fail(err, -errno, "find the cgroup of %s at %s", cgroup->unit, v2->path);
 	return 0;

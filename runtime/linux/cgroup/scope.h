@@ -1,7 +1,7 @@
 /* The systemd cgroup driver: a container's cgroup is a transient scope that is delegated to it. */
 #pragma once
 
-#include "runtime/linux/cgroup/hierarchy.h"
+#include "runtime/linux/cgroup/files.h"
 #include "runtime/linux/cgroup/properties.h"
 
 struct scope_name {

@@ -151,13 +151,6 @@ static string_list tmpfs_parameters(const struct rootfs *rootfs, const struct mo
 	return parameters;
 }
 
-/* The kernel's own file systems are labelled by the policy, and refuse a context. */
-static bool takes_label(const char *type)
-{
-	return !text_is(type, "proc") && !text_is(type, "sysfs") && !text_is(type, "mqueue") &&
-	       !text_is(type, "cgroup2");
-}
-
 /* The queues' file system exists before it is mounted, so its root is labelled like a file. */
 static int label_queues(const struct filesystem_plan *plan, int tree, struct error *err)
 {
@@ -177,11 +170,14 @@ static int mount_file_system(struct rootfs *rootfs, const struct mount_step *ste
 {
 	bool tmpfs = text_is(step->type, "tmpfs");
 	bool readonly = step->attributes.set & MOUNT_ATTR_RDONLY;
+	/* The kernel's own file systems are labelled by the policy, and refuse a context. */
+	bool takes_label = !text_is(step->type, "proc") && !text_is(step->type, "sysfs") &&
+			   !text_is(step->type, "mqueue") && !text_is(step->type, "cgroup2");
 	const struct file_system file_system = {
 		.type = step->type,
 		.source = step->source,
 		.parameters = tmpfs ? tmpfs_parameters(rootfs, step) : step->parameters,
-		.label = takes_label(step->type) ? rootfs->plan->label : NULL,
+		.label = takes_label ? rootfs->plan->label : NULL,
 		.readonly = readonly && !tmpfs,
 		.attributes = step->attributes.set & ~(tmpfs ? MOUNT_ATTR_RDONLY : 0),
 	};

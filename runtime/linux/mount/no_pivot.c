@@ -25,7 +25,7 @@ static int open_privately(const char *point)
 	return result < 0 ? result : take_fd(&tree);
 }
 
-/* From the folder /proc/self/fd. What fails here is found by check_old_root(). */
+/* From the folder /proc/self/fd. What fails here is found by the caller. */
 static void clear_old_root(const struct rootfs *rootfs, const mount_table *mounts)
 {
 	string_list points = {};
@@ -69,24 +69,6 @@ static bool lies_within(const mount_table *mounts, uint64_t id, uint64_t top)
 	return false;
 }
 
-static int check_old_root(const struct rootfs *rootfs, int mountinfo, struct error *err)
-{
-	mount_table mounts = {};
-	int result = mount_table_read_fd(rootfs->arena, mountinfo, &mounts);
-
-	if (result < 0)
-		return fail(err, result, "list the host's mounts");
-	for_each(entry, mounts)
-		if (is_guarded_type(entry->type) && text_is(entry->root, "/") &&
-		    !is_covered(&mounts, entry) &&
-		    !lies_within(&mounts, entry->id, rootfs->top.mount))
-			return refuse(
-				err,
-				"--no-pivot: the host's procfs or sysfs on %s can be neither unmounted nor covered",
-				entry->point);
-	return 0;
-}
-
 int move_over_old_root(const struct rootfs *rootfs, struct error *err)
 {
 	mount_table mounts = {};
@@ -101,7 +83,19 @@ int move_over_old_root(const struct rootfs *rootfs, struct error *err)
 	    mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chdir("/proc/self/fd") < 0)
 		return fail(err, -errno, "move it over the host's");
 	clear_old_root(rootfs, &mounts);
-	if (check_old_root(rootfs, mountinfo, err) < 0)
-		return err->code;
+
+	/* Fails closed: what is left in the old root has to be harmless. */
+	mounts = (mount_table){};
+	result = mount_table_read_fd(rootfs->arena, mountinfo, &mounts);
+	if (result < 0)
+		return fail(err, result, "list the host's mounts");
+	for_each(entry, mounts)
+		if (is_guarded_type(entry->type) && text_is(entry->root, "/") &&
+		    !is_covered(&mounts, entry) &&
+		    !lies_within(&mounts, entry->id, rootfs->top.mount))
+			return refuse(
+				err,
+				"--no-pivot: the host's procfs or sysfs on %s can be neither unmounted nor covered",
+				entry->point);
 	return fchdir(rootfs->root) < 0 || chroot(".") < 0 ? fail(err, -errno, "enter it") : 0;
 }

@@ -89,39 +89,29 @@ static int mount_root(struct rootfs *rootfs, struct error *err)
 	return result < 0 ? fail(err, result, "mount the root file system %s", plan->root) : 0;
 }
 
-/* Through such a link, an image could choose what is taken for the kernel's own files. */
-static int refuse_linked_system_folders(int root, struct error *err)
-{
-	static const char *const names[] = {"proc", "sys", "dev"};
-	struct stat status;
-
-	for_each_in_array(name, names)
-		if (fstatat(root, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-		    S_ISLNK(status.st_mode))
-			return refuse(err, "/%s in the root file system is a symbolic link", *name);
-	return 0;
-}
-
-/* Each mount may hold a descriptor until the tree is complete. */
-static int make_room_for_trees(struct rootfs *rootfs, struct error *err)
-{
-	struct rlimit *usual = &rootfs->usual_limit;
-
-	if (rootfs->plan->mounts.count < MANY_MOUNTS)
-		return 0;
-	/* From then on, the parent changes our limits no more. */
-	if (rootfs->services.enter_cgroup(rootfs->services.context, err) < 0)
-		return err->code;
-	if (getrlimit(RLIMIT_NOFILE, usual) < 0 ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){usual->rlim_max, usual->rlim_max}) < 0)
-		return fail(err, -errno, "lift the limit on descriptors");
-	return 0;
-}
-
 int rootfs_populate(struct rootfs *rootfs, struct error *err)
 {
-	int result = refuse_linked_system_folders(rootfs->folder, err) ?: make_room_for_trees(rootfs, err) ?: bind_clone_sources(rootfs, err) ?: mount_root(rootfs, err);
+	static const char *const system_folders[] = {"proc", "sys", "dev"};
+	struct rlimit *usual = &rootfs->usual_limit;
+	struct stat status;
 
+	/* Through such a link, an image could choose what is taken for the kernel's own files. */
+	for_each_in_array(name, system_folders)
+		if (fstatat(rootfs->folder, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISLNK(status.st_mode))
+			return refuse(err, "/%s in the root file system is a symbolic link", *name);
+	/* Each mount may hold a descriptor until the tree is complete. */
+	if (rootfs->plan->mounts.count >= MANY_MOUNTS) {
+		/* From then on, the parent changes our limits no more. */
+		if (rootfs->services.enter_cgroup(rootfs->services.context, err) < 0)
+			return err->code;
+		if (getrlimit(RLIMIT_NOFILE, usual) < 0 ||
+		    setrlimit(RLIMIT_NOFILE, &(struct rlimit){usual->rlim_max, usual->rlim_max}) <
+			    0)
+			return fail(err, -errno, "lift the limit on descriptors");
+	}
+
+	int result = bind_clone_sources(rootfs, err) ?: mount_root(rootfs, err);
 	for (size_t i = 0; result == 0 && i < rootfs->plan->mounts.count; i++)
 		result = mount_apply(rootfs, i, err);
 	return result ?: devices_make(rootfs, err) ?: scratch_show_holder(rootfs, err);

@@ -8,7 +8,6 @@ library_sources += \
 	%D%/chmod_helper.h \
 	%D%/compile.c \
 	%D%/confine.c \
-	%D%/confine.h \
 	%D%/decision.c \
 	%D%/decision.h \
 	%D%/filter.c \

@@ -6,7 +6,6 @@
 #include <sys/personality.h>
 #include <sys/socket.h>
 
-#include "base/text.h"
 #include "runtime/linux/seccomp/calls.h"
 #include "runtime/linux/seccomp/decision.h"
 
@@ -192,17 +191,6 @@ static int refuse_unknown_call(const char *name, struct error *err)
 		      nearest->name);
 }
 
-static int allow_by_name(struct allowlist *list, const string_list *names, struct error *err)
-{
-	for_each(name, *names) {
-		const struct known_call *call = syscall_find(*name);
-		if (!call)
-			return refuse_unknown_call(*name, err);
-		set_call(list, call->number, list->allow);
-	}
-	return 0;
-}
-
 /* `on_change` is the verdict on a call that can be meant for a folder. */
 static void forbid_modes(struct allowlist *list, unsigned modes, struct decision *on_change)
 {
@@ -260,8 +248,13 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 	for_each_in_array(call, allowed_calls)
 		set_call(&list, *call, list.allow);
 	allow_by_argument(&list);
-	if (options->also_allowed && allow_by_name(&list, options->also_allowed, err) < 0)
-		return err->code;
+	for (size_t i = 0; options->also_allowed && i < options->also_allowed->count; i++) {
+		const char *name = options->also_allowed->items[i];
+		const struct known_call *call = syscall_find(name);
+		if (!call)
+			return refuse_unknown_call(name, err);
+		set_call(&list, call->number, list.allow);
+	}
 
 	/* These come last, so that no profile undoes them. */
 	if (options->forbidden_modes)

@@ -4,7 +4,6 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "runtime/linux/seccomp/calls.h"
 #include "runtime/linux/seccomp/rules.h"
 

@@ -1,10 +1,9 @@
-#include "runtime/linux/seccomp/confine.h"
-
+/* For a process of runcage's that parses a workload's bytes: takes all that it does not need. */
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/seccomp/calls.h"
 #include "runtime/linux/seccomp/decision.h"
 

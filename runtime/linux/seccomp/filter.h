@@ -45,6 +45,18 @@ int filter_from_allowlist(struct arena *arena, const struct allowlist_options *o
 /* Makes one system call. `*listener` is the notification descriptor, or -1. */
 int filter_install(const struct syscall_filter *filter, int *listener, struct error *err);
 
+/* Allows a call if `arguments[argument] & mask` is `value`. */
+struct permission {
+	uint32_t call;
+	uint32_t argument, mask, value;
+};
+
+/*
+ * Leaves no capability, no root, and no system calls but these and those of an event loop on the
+ * descriptors that are open already.
+ */
+int confine(const struct permission *permissions, size_t count, struct error *err);
+
 /* The words that linux.seccomp may use, as `features` lists them. A NULL name ends each list. */
 struct filter_word {
 	const char *name;

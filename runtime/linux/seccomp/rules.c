@@ -2,7 +2,6 @@
 
 #include <linux/seccomp.h>
 
-#include "base/text.h"
 #include "runtime/linux/seccomp/calls.h"
 
 /* Since Linux 5.1, a new call gets one number on every architecture. */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "runtime/linux/cgroup/stats.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/plan/plan.h"
 
 #define CHECK_LIMITS_EVERY_MS 1000

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "runtime/linux/privilege.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/monitor/audit/writable.h"
 
 /* As in the kernel, which then fails to open the log. */

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "base/arena.h"
-#include "runtime/linux/seccomp/confine.h"
+#include "runtime/linux/seccomp/filter.h"
 #include "runtime/monitor/egress/egress.h"
 
 // clang-format off
