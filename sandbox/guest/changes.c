@@ -161,9 +161,11 @@ static void look_everywhere(bool is_first)
 static bool look_at(const char *path, int64_t moment)
 {
 	auto_arena struct arena arena = {};
-	struct listing listing = {&arena, notifier >= 0 ? watch_folder : NULL};
+	struct listing listing = {&arena, notifier >= 0 ? watch_folder : NULL, 1};
 	bool is_complete = true;
 
+	for (const char *at = path; *at; at++)
+		listing.depth += *at == '/';
 	workspace_list(workspace, path, &listing);
 	if (!listing.entries.count || !text_is(listing.entries.items[0].path, path)) {
 		auto_free struct known *gone = take_known(&known_entries, path);

@@ -1,3 +1,5 @@
+#include <limits.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -86,13 +88,13 @@ int workspace_list(int top, const char *path, struct listing *listing)
 	auto_close int folder = open_parent(top, path, false);
 	entry_list *entries = &listing->entries;
 	struct stat about;
-	int depth = !text_is(path, ".");
 
 	if (folder < 0 || fstat(folder, &about) < 0)
 		return folder < 0 ? folder : or_errno(-1);
-	for (const char *at = path; *at; at++)
-		depth += *at == '/';
-	int result = list_entry(listing, (struct place){folder, about.st_dev, depth}, path);
+	if (strlen(path) > MAX_PATH_BYTES + 1 + NAME_MAX || listing->depth > MAX_DEPTH + 1)
+		return -ENAMETOOLONG;
+	int result =
+		list_entry(listing, (struct place){folder, about.st_dev, listing->depth}, path);
 	if (entries->count)
 		qsort(entries->items, entries->count, sizeof(*entries->items), compare_paths);
 	return result;

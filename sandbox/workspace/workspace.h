@@ -60,13 +60,15 @@ struct listing {
 	struct arena *arena;
 	/* Unless NULL, told of each folder before that is read. */
 	void (*entering)(const char *path);
+	/* How much of MAX_DEPTH the way to the first path has used up. */
+	int depth;
 	/* Sorted by path. A folder is there only if it is empty. */
 	entry_list entries;
 	/* With all the folders. */
 	size_t seen;
 };
 
-/* Adds `path` ("." for everything) and what is beneath it. Fails only if `path` cannot be found. */
+/* Adds `path` ("." for everything) and what is beneath it. Fails only for `path` itself. */
 int workspace_list(int top, const char *path, struct listing *listing);
 
 /* Writes a file under a draft's name, so that a failure leaves what had the name before. */

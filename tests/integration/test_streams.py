@@ -12,7 +12,7 @@ import termios
 
 import pytest
 
-from harness import TIMEOUT, Terminal, execute, wait_until
+from harness import TIMEOUT, Terminal, execute, is_alive, wait_until
 
 pytestmark = pytest.mark.not_in_vm
 
@@ -151,6 +151,7 @@ def test_signals_are_forwarded_while_nobody_reads_the_output(oci, bundle, termin
         writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
         run = oci.spawn("run", "-b", bundle.save(), "a", stdout=writer)
         wait_until(waiting, "the first output")
+        init = json.loads(oci("state", "a").stdout)["pid"]
         run.send_signal(signal.SIGRTMAX)  # which also ends the waits of runcage's own writes
-        wait_until(lambda: json.loads(oci("state", "a").stdout)["status"] == "stopped", "its end")
+        wait_until(lambda: not is_alive(init), "its end")
     assert run.wait(TIMEOUT) == 9

@@ -217,6 +217,16 @@ def test_a_change_under_a_name_that_is_gone(open_session, crowd):
     assert paths(session.verdict("exec", "--", "sh", "-c", "echo 2 >>one; rm one")) == ["two"]
 
 
+@sizes
+def test_a_file_that_is_open_too_deep_down(open_session, crowd):
+    session = open_session("--preload", CROWD.format(crowd))
+    session.value("for _ in range(20): os.mkdir('d' * 100); os.chdir('d' * 100)\n"
+                  "file = open('deep', 'w+')")
+    verdict = session.eval("file.write('x'); file.flush()")
+    assert (verdict["exit_code"], verdict["files"]) == (0, [])
+    assert verdict["skipped_files"] == [{"path": "/".join(["d" * 100] * 11), "reason": "too_deep"}]
+
+
 def test_a_call_that_a_close_ends_says_so(open_session):
     session = open_session()
     caller = session.spawn("exec", "--", "sh", "-c", "echo; sleep 1000")
