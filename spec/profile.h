@@ -44,7 +44,7 @@ struct profile {
 	struct profile_limits limits;
 	struct profile_limits ceilings;
 	enum profile_pause pause;
-	/* NULL and 0 for the defaults: see runtime/lifecycle/hibernation/image_store.h. */
+	/* NULL and 0 for the defaults: see runtime/lifecycle/hibernation/image_store.c. */
 	const char *hibernation_directory;
 	uint64_t hibernation_limit;
 	/* Whether every checkpoint may hold open TCP connections. */

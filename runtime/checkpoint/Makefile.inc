@@ -4,32 +4,19 @@ library_sources += \
 	%D%/criu.c \
 	%D%/criu.h \
 	%D%/criu_log.c \
-	%D%/criu_log.h \
 	%D%/descriptors.c \
-	%D%/descriptors.h \
 	%D%/dump.c \
 	%D%/dump.h \
-	%D%/file_list.c \
-	%D%/file_list.h \
-	%D%/inherited.c \
-	%D%/inherited.h \
 	%D%/headroom.c \
-	%D%/headroom.h \
 	%D%/held_files.c \
-	%D%/held_files.h \
-	%D%/image_entries.c \
-	%D%/image_entries.h \
+	%D%/image_review.c \
 	%D%/image_view.c \
-	%D%/image_view.h \
 	%D%/inode_numbers.c \
-	%D%/inode_numbers.h \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/manifest_schema.c \
 	%D%/obstacles/descriptors.c \
 	%D%/obstacles/family.c \
-	%D%/obstacles/internet.c \
-	%D%/obstacles/internet.h \
 	%D%/obstacles/ipc.c \
 	%D%/obstacles/mounts.c \
 	%D%/obstacles/names.c \
@@ -42,9 +29,7 @@ library_sources += \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/outside_mounts.c \
-	%D%/outside_mounts.h \
 	%D%/patience.c \
-	%D%/patience.h \
 	%D%/process_status.c \
 	%D%/process_status.h \
 	%D%/request.c \
@@ -52,20 +37,16 @@ library_sources += \
 	%D%/restore.c \
 	%D%/restore.h \
 	%D%/size.c \
-	%D%/size.h \
 	%D%/stage.c \
 	%D%/stage.h \
 	%D%/standstill.c \
-	%D%/standstill.h \
-	%D%/subject.c \
 	%D%/subject.h \
 	%D%/supplied_mounts.c \
+	%D%/supply.h \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
 	%D%/tar/supply.c \
-	%D%/tar/tar.h \
-	%D%/waits.c \
-	%D%/waits.h
+	%D%/tar/tar.h
 
 library_generated += \
 	%D%/images.pb-c.c \

@@ -2,15 +2,12 @@
 
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
-#include "runtime/checkpoint/criu_log.h"
 #include "runtime/checkpoint/tar/tar.h"
 
 #define LARGEST_RESPONSE 8192
@@ -110,13 +107,6 @@ static int spawn_criu(struct criu_call *call, int channel, struct error *err)
 	return fail_within(err, "start CRIU");
 }
 
-static int send_request(struct arena *arena, int channel, const Criu__Request *request)
-{
-	uint8_t *bytes = arena_alloc(arena, criu__request__get_packed_size(request), 1);
-
-	return send_with_fds(channel, bytes, criu__request__pack(request, bytes), NULL, 0);
-}
-
 static void *allocate(void *arena, size_t size)
 {
 	return arena_alloc(arena, 1, size);
@@ -132,67 +122,56 @@ ProtobufCAllocator criu_allocator(struct arena *arena)
 	return (ProtobufCAllocator){allocate, leave_to_arena, arena};
 }
 
-static const Criu__Response *receive_response(struct arena *arena, int channel)
-{
-	ProtobufCAllocator allocator = criu_allocator(arena);
-	auto_fd_list struct fd_list unasked = {};
-	uint8_t bytes[LARGEST_RESPONSE];
-	int size = receive_with_fds(channel, bytes, sizeof(bytes), &unasked);
-
-	return size > 0 ? criu__response__unpack(&allocator, size, bytes) : NULL;
-}
-
 /* `*response` is NULL if CRIU went without one. */
-static int ask(const struct criu_call *call, const struct criu_link *link,
-	       const Criu__Request *request, const Criu__Response **response, struct error *err)
+static int ask(const struct criu_call *call, const Criu__Request *request,
+	       const Criu__Response **response, struct error *err)
 {
-	*response = NULL;
-	if (send_request(call->arena, link->channel, request) < 0)
-		return 0;
-	int answered = criu_await(link, call->check, call->context, err);
-	if (answered > 0)
-		*response = receive_response(call->arena, link->channel);
-	return answered < 0 ? answered : 0;
-}
+	uint8_t *packed = arena_alloc(call->arena, criu__request__get_packed_size(request), 1);
+	ProtobufCAllocator allocator = criu_allocator(call->arena);
+	auto_fd_list struct fd_list unasked = {};
+	uint8_t answer[LARGEST_RESPONSE];
 
-/* An older one dumps what it cannot restore. */
-static int check_version(struct criu_call *call, const Criu__Version *version, struct error *err)
-{
-	call->major_version = version->major;
-	call->minor_version = version->minor;
-	if (version->major > OLDEST_MAJOR ||
-	    (version->major == OLDEST_MAJOR && version->minor >= OLDEST_MINOR))
+	*response = NULL;
+	if (send_with_fds(call->channel, packed, criu__request__pack(request, packed), NULL, 0) < 0)
 		return 0;
-	return fail_saying(err, -ENOTSUP, "%s is CRIU %d.%d, and runcage needs %d.%d or later",
-			   call->program, version->major, version->minor, OLDEST_MAJOR,
-			   OLDEST_MINOR);
+	int answered = criu_await(call, err);
+	if (answered <= 0)
+		return answered;
+	int size = receive_with_fds(call->channel, answer, sizeof(answer), &unasked);
+	if (size > 0)
+		*response = criu__response__unpack(&allocator, size, answer);
+	return 0;
 }
 
 /* Fails if CRIU or a notification was refused, or if CRIU has to be stopped. */
-static int converse(struct criu_call *call, const struct criu_link *link,
-		    const Criu__Response **last, struct error *err)
+static int converse(struct criu_call *call, const Criu__Response **last, struct error *err)
 {
 	Criu__Request greeting = CRIU__REQUEST__INIT, reply = CRIU__REQUEST__INIT;
 	struct error refusal = {};
 
 	greeting.kind = CRIU__KIND__VERSION;
 	greeting.has_more_follows = greeting.more_follows = true;
-	int result = ask(call, link, &greeting, last, err);
+	int result = ask(call, &greeting, last, err);
 	if (result < 0 || !*last || !(*last)->version)
 		return result;
-	if (check_version(call, (*last)->version, err) < 0)
-		return err->code;
+	int major = call->major_version = (*last)->version->major;
+	int minor = call->minor_version = (*last)->version->minor;
+	/* An older one dumps what it cannot restore. */
+	if (major < OLDEST_MAJOR || (major == OLDEST_MAJOR && minor < OLDEST_MINOR))
+		return fail_saying(err, -ENOTSUP,
+				   "%s is CRIU %d.%d, and runcage needs %d.%d or later",
+				   call->program, major, minor, OLDEST_MAJOR, OLDEST_MINOR);
 
 	reply.kind = CRIU__KIND__NOTIFY;
 	reply.has_go_on = true;
-	result = ask(call, link, &call->request, last, err);
+	result = ask(call, &call->request, last, err);
 	while (result == 0 && *last && (*last)->kind == CRIU__KIND__NOTIFY && (*last)->event) {
 		const Criu__Event *event = (*last)->event;
 		if (refusal.code == 0 && call->notified)
 			refusal.code =
 				call->notified(call->context, event->name, event->pid, &refusal);
 		reply.go_on = refusal.code == 0;
-		result = ask(call, link, &reply, last, err);
+		result = ask(call, &reply, last, err);
 	}
 	if (refusal.code < 0)
 		*err = refusal;
@@ -234,22 +213,18 @@ void criu_forget_log(struct error *err)
 		*last = '\0';
 }
 
-struct guarded_call {
-	const struct criu_call *call;
-	struct criu_link link;
-};
-
 /*
  * CRIU would go on alone. The guard has all of the caller's descriptors, and so keeps its locks
  * until CRIU has ended, and keeps CRIU from learning of the death too early.
  */
 static void see_criu_out(void *context)
 {
-	struct guarded_call *guarded = context;
+	struct criu_call *call = context;
 
-	if (guarded->call->take_over)
-		guarded->call->take_over(guarded->call->context, &guarded->link);
-	criu_link_let_go(&guarded->link);
+	if (call->take_over)
+		call->take_over(call->context);
+	close_fd(&call->channel);
+	criu_await_end(call);
 }
 
 int criu_run(struct criu_call *call, struct error *err)
@@ -265,16 +240,16 @@ int criu_run(struct criu_call *call, struct error *err)
 	if (pidfd < 0)
 		return pidfd;
 
-	struct criu_link link = {channel, pidfd, call->pid, call->cgroup, call->awaits_peer};
-	auto_dismiss int guard =
-		guard_start(see_criu_out, &(struct guarded_call){call, link}, NULL, err);
-	int result = guard < 0 ? guard : converse(call, &link, &last, err);
+	call->channel = channel;
+	call->pidfd = pidfd;
+	auto_dismiss int guard = guard_start(see_criu_out, call, NULL, err);
+	int result = guard < 0 ? guard : converse(call, &last, err);
 	/* Closing it would not do, as the guard has a copy. */
 	shutdown(channel, SHUT_RDWR);
 	if (result < 0 && !last)
-		criu_stop(&link);
+		criu_stop(call);
 	else
-		criu_await_end(&link);
+		criu_await_end(call);
 	/* What waits for a dead disk outlasts even SIGKILL. */
 	int status = process_has_ended(pidfd) ? process_reap(pidfd) : 0;
 	if (result == CRIU_IS_STUCK)

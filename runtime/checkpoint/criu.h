@@ -1,7 +1,6 @@
 /* Runs CRIU for one request, and answers its notifications. */
 #pragma once
 
-#include "runtime/checkpoint/patience.h"
 #include "runtime/checkpoint/rpc.pb-c.h"
 #include "runtime/checkpoint/stage.h"
 #include "runtime/linux/cgroup/cgroup.h"
@@ -33,7 +32,11 @@ struct criu_call {
 	/* Unless NULL, called now and then while CRIU is silent. A failure stops CRIU. */
 	int (*check)(void *context, struct error *err);
 	/* Unless NULL, called in a guard (see base/guard.h) if the caller is killed. */
-	void (*take_over)(void *context, struct criu_link *link);
+	void (*take_over)(void *context);
+
+	/* While it runs. It leads a process group. */
+	int channel;
+	int pidfd;
 
 	/* Results. */
 	pid_t pid;
@@ -41,6 +44,10 @@ struct criu_call {
 	int minor_version;
 };
 
+/* What is wrong lies in the image or in a file that it needs, so no later restore will succeed. */
+#define RESTORE_HOPELESS (-ENOTRECOVERABLE)
+/* CRIU named a cause, of which it is not known whether it passes. */
+#define RESTORE_DOUBTFUL (-EPROTO)
 /* For `check`: CRIU has failed and hangs, so that the cause is in its log. */
 #define CRIU_IS_STUCK (-EDEADLK)
 
@@ -52,3 +59,19 @@ int criu_run(struct criu_call *call, struct error *err);
 
 /* For whoever has removed the log since: takes its path off the end of such a failure. */
 void criu_forget_log(struct error *err);
+
+/*
+ * Why it failed, in one line, or NULL if the log does not say. `code` gets one of the above, or
+ * -EIO for a cause that passes, such as a lack of memory.
+ */
+const char *criu_log_cause(struct arena *arena, const char *log, int *code);
+
+/*
+ * Returns 1 once there is a message, and 0 if CRIU has ended without one. After a failure of
+ * `check` or -ETIMEDOUT, CRIU is still there to be stopped.
+ */
+int criu_await(const struct criu_call *call, struct error *err);
+/* Waits for its end, and stops it if that does not come. */
+void criu_await_end(const struct criu_call *call);
+/* Gives it a moment to take its code out of the workload, and then kills it and its helpers. */
+void criu_stop(const struct criu_call *call);

@@ -1,8 +1,7 @@
-#include "runtime/checkpoint/criu_log.h"
-
+/* Finds in CRIU's log why it failed. */
 #include <limits.h>
 
-#include "base/text.h"
+#include "runtime/checkpoint/criu.h"
 
 #define LONGEST_CAUSE 400
 
@@ -68,15 +67,6 @@ static const char *error_message(const char *line)
 	return message + strlen("): ");
 }
 
-static const struct cause *find_cause(const char *message)
-{
-	const struct cause *cause = causes;
-
-	while (!strstr(message, cause->sign))
-		cause++;
-	return cause;
-}
-
 /* The first error is the cause, and the rest follow from it. */
 const char *criu_log_cause(struct arena *arena, const char *log, int *code)
 {
@@ -93,7 +83,9 @@ const char *criu_log_cause(struct arena *arena, const char *log, int *code)
 		const char *message = from_tool ? line : error_message(line);
 		if (!message)
 			continue;
-		const struct cause *cause = find_cause(message);
+		const struct cause *cause = causes;
+		while (!strstr(message, cause->sign))
+			cause++;
 		const char *meaning = cause->meaning;
 		*code = cause->code;
 		return arena_printf(arena, "%s%s%.*s", meaning ?: "", meaning ? ": " : "",

@@ -1,12 +1,11 @@
-#include "runtime/checkpoint/descriptors.h"
-
+/* Takes the handed descriptors out of a dump, and puts others in their place at a restore. */
 #include <linux/major.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
-#include "runtime/checkpoint/open_files.h"
+#include "runtime/checkpoint/subject.h"
+#include "runtime/checkpoint/supply.h"
 
 static bool is_file(const struct open_file *file, const struct file_identity *identity)
 {
@@ -25,11 +24,9 @@ static unsigned long long number_of(const struct statx *status)
 }
 
 struct sorting {
-	const struct descriptor_search *search;
+	struct subject *subject;
 	struct stat console;
-	struct request *request;
-	struct manifest *manifest;
-	struct surroundings *kept;
+	bool has_console;
 	/* Whether some /dev/tty is the console, and whether some is another terminal. */
 	bool has_alias[2];
 };
@@ -50,7 +47,7 @@ static bool is_alias_of_console(struct sorting *sorting, const struct open_file 
 /* CRIU cannot tell apart two streams that are one file; it then becomes the standard output. */
 static int inherited_number(const struct sorting *sorting, const struct open_file *file)
 {
-	const inherited_list *inherited = sorting->search->inherited;
+	const inherited_list *inherited = sorting->subject->dump->inherited;
 	int found = -1;
 
 	if (S_ISCHR(sorting->console.st_mode) && S_ISCHR(file->status.stx_mode) &&
@@ -86,8 +83,10 @@ static struct outside_file describe(struct arena *arena, const struct open_file 
 static int sort_file(void *context, const struct open_file *file, struct error *err)
 {
 	struct sorting *sorting = context;
-	struct arena *arena = sorting->request->call.arena;
-	bool is_alias = sorting->search->console >= 0 && is_alias_of_console(sorting, file);
+	struct subject *subject = sorting->subject;
+	struct arena *arena = subject->arena;
+	struct surroundings *kept = subject->dump->kept;
+	bool is_alias = sorting->has_console && is_alias_of_console(sorting, file);
 	int number = is_alias ? STDOUT_FILENO : inherited_number(sorting, file);
 
 	if (sorting->has_alias[false] && sorting->has_alias[true])
@@ -97,32 +96,31 @@ static int sort_file(void *context, const struct open_file *file, struct error *
 	if (number < 0)
 		return 0;
 	struct outside_file outside = describe(arena, file);
-	for_each(known, sorting->manifest->descriptors)
+	for_each(known, subject->manifest->descriptors)
 		if (text_is(known->key, outside.key))
 			return 0;
 	outside.owner = sorting->console.st_uid;
 	outside.number = number;
-	*array_push(arena, &sorting->manifest->descriptors) = outside;
+	*array_push(arena, &subject->manifest->descriptors) = outside;
 	if (outside.kind != OUTSIDE_PIPE)
-		*array_push(arena, &sorting->request->externals) =
+		*array_push(arena, &subject->request->externals) =
 			outside.kind == OUTSIDE_SOCKET
 				? arena_printf(arena, "unix[%llu]", file->status.stx_ino)
 				: outside.key;
-	if (!sorting->kept || *surroundings_slot(arena, sorting->kept, number) >= 0)
+	if (!kept || *surroundings_slot(arena, kept, number) >= 0)
 		return 0;
 	int copy = open_file_copy(file);
-	*surroundings_slot(arena, sorting->kept, number) = copy;
+	*surroundings_slot(arena, kept, number) = copy;
 	return copy < 0 ? fail(err, copy, "keep the container's descriptor %d", number) : 0;
 }
 
-int descriptors_leave_out(const struct descriptor_search *search, struct request *request,
-			  struct manifest *manifest, struct surroundings *kept, struct error *err)
+int descriptors_leave_out(struct subject *subject, int console, struct error *err)
 {
-	struct sorting sorting = {search, .request = request, manifest, kept};
+	struct sorting sorting = {subject, .has_console = console >= 0};
 
-	if (search->console >= 0 && fstat(search->console, &sorting.console) < 0)
+	if (console >= 0 && fstat(console, &sorting.console) < 0)
 		return fail(err, -errno, "look at the container's terminal");
-	return open_files_visit(request->call.arena, search->processes, sort_file, &sorting, err);
+	return open_files_visit(subject->arena, &subject->processes, sort_file, &sorting, err);
 }
 
 static int replacement_for(const struct outside_file *file, const struct surroundings *surroundings)
@@ -137,13 +135,14 @@ static int replacement_for(const struct outside_file *file, const struct surroun
 	return fd;
 }
 
-int descriptors_supply(const struct manifest *manifest, const struct surroundings *surroundings,
-		       struct request *request, struct error *err)
+int descriptors_supply(const struct restoring *restoring, struct error *err)
 {
+	struct request *request = restoring->request;
 	int null = request_own(request, open_at(AT_FDCWD, "/dev/null", O_RDWR));
 
-	for_each(file, manifest->descriptors) {
-		int given = replacement_for(file, surroundings), fd = given >= 0 ? given : null;
+	for_each(file, restoring->manifest->descriptors) {
+		int given = replacement_for(file, restoring->restore->surroundings),
+		    fd = given >= 0 ? given : null;
 		if (file->kind == OUTSIDE_TERMINAL && !isatty(fd))
 			return refuse(err,
 				      "descriptor %u was a terminal at the dump, and has to be one",
@@ -174,18 +173,18 @@ static int make_append(void *context, const struct open_file *file, struct error
 	return 0;
 }
 
-void descriptors_settle(struct arena *arena, const struct manifest *manifest,
-			const struct surroundings *surroundings, const pid_list *processes)
+void descriptors_settle(const struct restoring *restoring, const pid_list *processes)
 {
 	inherited_list files = {};
 	struct stat status;
 
-	for_each(file, manifest->descriptors) {
-		int fd = replacement_for(file, surroundings);
+	for_each(file, restoring->manifest->descriptors) {
+		int fd = replacement_for(file, restoring->restore->surroundings);
 		if (file->kind == OUTSIDE_PIPE && fstat(fd, &status) == 0 &&
 		    S_ISREG(status.st_mode))
-			inherited_add(arena, &files, fd);
+			inherited_add(restoring->arena, &files, fd);
 	}
 	if (files.count > 0)
-		open_files_visit(arena, processes, make_append, &files, &(struct error){});
+		open_files_visit(restoring->arena, processes, make_append, &files,
+				 &(struct error){});
 }

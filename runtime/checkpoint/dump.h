@@ -1,11 +1,8 @@
 /* Has CRIU write a container's processes to an image. */
 #pragma once
 
-#include "runtime/checkpoint/inherited.h"
-#include "runtime/checkpoint/options.h"
+#include "runtime/checkpoint/open_files.h"
 #include "runtime/checkpoint/surroundings.h"
-#include "runtime/linux/cgroup/cgroup.h"
-#include "runtime/plan/plan.h"
 
 #define DUMP_LOG_NAME "dump.log"
 #define DUMP_STATISTICS_NAME "stats-dump"
@@ -21,8 +18,7 @@ struct dump {
 	string_list looked_up;
 	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */
 	struct surroundings *kept;
-	/* Unless NULL, asked for room before the dump, and again whenever the image outgrows that.
-	 */
+	/* Unless NULL, asked for room before the dump, and whenever the image outgrows that. */
 	int (*claim_room)(void *context, uint64_t bytes, struct error *err);
 	/* Unless NULL, called when the image is on disk and the processes are about to be ended. */
 	int (*commit)(void *context, struct error *err);

@@ -1,11 +1,13 @@
-#include "runtime/checkpoint/held_files.h"
-
-#include <sys/stat.h>
-
+/*
+ * The files of the root and of volumes can change while a container hibernates, as they can while
+ * it runs. So the keeper holds each one that is open or mapped. A resume opens it by its path if
+ * that still leads to it, whatever it holds by then, and otherwise takes the keeper's.
+ */
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "runtime/checkpoint/criu_log.h"
+#include "runtime/checkpoint/subject.h"
+#include "runtime/checkpoint/supply.h"
 
 static bool has_mounts_in_it(const struct subject *subject, const struct subject_mount *mount)
 {
@@ -74,23 +76,12 @@ int held_files_lost_source(const struct restore *restore, int index)
 	return -ENOENT;
 }
 
-void held_files_mark(Criu__NamedFile *file)
-{
-	file->has_may_be_inherited = file->may_be_inherited = true;
-	/* What is handed is opened through its link in /proc. */
-	file->flags &= ~O_NOFOLLOW;
-	file->has_mode = false;
-	/* A running program cannot be written to, and would crash if it had been. */
-	if (file->n_build_id == 0)
-		file->has_size = false;
-}
-
 /* Whether its path still leads to it, or a negative errno if that cannot be told. */
-static int is_in_place(const struct held_file *file, const struct supplied_mounts *mounts)
+static int is_in_place(const struct held_file *file, const struct restoring *restoring)
 {
-	if (file->mount >= (int)mounts->trees.count || file->beneath > strlen(file->path))
+	if (file->mount >= (int)restoring->trees.count || file->beneath > strlen(file->path))
 		return -EBADMSG;
-	int tree = file->mount < 0 ? mounts->root : mounts->trees.items[file->mount];
+	int tree = file->mount < 0 ? restoring->root : restoring->trees.items[file->mount];
 	if (tree < 0)
 		return false;
 	const char *beneath = file->path + file->beneath;
@@ -106,15 +97,15 @@ static int is_in_place(const struct held_file *file, const struct supplied_mount
 	return status.st_dev == file->device && status.st_ino == file->inode;
 }
 
-int held_files_supply(const struct restore *restore, const struct supplied_mounts *mounts,
-		      struct request *request, struct error *err)
+int held_files_supply(const struct restoring *restoring, struct error *err)
 {
+	const struct restore *restore = restoring->restore;
 	const struct manifest *manifest = restore->manifest;
 
 	if (!restore->is_resume)
 		return 0;
 	for_each(file, manifest->held_files) {
-		int in_place = file->is_source ? true : is_in_place(file, mounts);
+		int in_place = file->is_source ? true : is_in_place(file, restoring);
 		if (in_place > 0)
 			continue;
 		auto_close int held =
@@ -128,7 +119,7 @@ int held_files_supply(const struct restore *restore, const struct supplied_mount
 				file->path);
 		if (held < 0)
 			return fail(err, held, "find %s again", file->path);
-		if (request_inherit(request, file->path, held, err) < 0)
+		if (request_inherit(restoring->request, file->path, held, err) < 0)
 			return err->code;
 	}
 	return 0;

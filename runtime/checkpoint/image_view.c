@@ -1,10 +1,12 @@
-#include "runtime/checkpoint/image_view.h"
-
+/*
+ * In a user namespace, CRIU reads the image as that namespace's root. It gets a view on the stage
+ * in which the files are that user's, so that on the host they can stay their owner's alone.
+ */
 #include <fnmatch.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/checkpoint/supply.h"
 #include "runtime/linux/mount/rootfs.h"
 
 static int map_to_namespace_root(const char *folder, const struct oci_linux *os, struct error *err)
@@ -35,16 +37,20 @@ static int add_file(struct arena *arena, const char *image, const char *mapped, 
 	return copy_content(source, copy);
 }
 
-int image_view_make(struct arena *arena, const char *image, const struct manifest *manifest,
-		    const struct oci_linux *os, struct stage *stage, struct error *err)
+int image_view_make(const struct restoring *restoring, struct error *err)
 {
+	struct arena *arena = restoring->arena;
+	const struct manifest *manifest = restoring->manifest;
+	struct stage *stage = &restoring->request->call.stage;
+	const char *image = restoring->restore->options->image_path;
 	const char *path = path_resolve(arena, image);
 
 	if (!path)
 		return fail(err, -errno, "find %s", image);
 	/* Earlier dumps lie beside it. */
-	int tree = map_to_namespace_root(
-		manifest->has_parent ? arena_printf(arena, "%s/..", path) : path, os, err);
+	int tree = map_to_namespace_root(manifest->has_parent ? arena_printf(arena, "%s/..", path)
+							      : path,
+					 &restoring->plan->config->os, err);
 	if (tree < 0)
 		return fail_within(err, "show %s to the user namespace", path);
 	const char *mapped =

@@ -1,10 +1,13 @@
-#include "runtime/checkpoint/inode_numbers.h"
-
-#include <sys/stat.h>
+/*
+ * A tmpfs that is unpacked numbers its files anew. SQLite then takes its open database for a moved
+ * one, and refuses to write. So runcage-tar first makes each open file with its old number.
+ */
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/checkpoint/subject.h"
+#include "runtime/checkpoint/supply.h"
 #include "runtime/checkpoint/tar/tar.h"
 
 /* The only way to a number is to make and remove that many files, a few microseconds each. */
@@ -59,19 +62,22 @@ static int add_to_list(struct arena *arena, int image_dir, int folder,
 	return write_all(list, entry, strlen(entry) + 1);
 }
 
-int inode_numbers_supply(struct arena *arena, const struct manifest *manifest, int image_dir,
-			 struct stage *stage, struct error *err)
+int inode_numbers_supply(const struct restoring *restoring, struct error *err)
 {
+	const struct manifest *manifest = restoring->manifest;
+	struct request *request = restoring->request;
 	int result = 0;
 
 	if (manifest->numbered_files.count == 0)
 		return 0;
-	int lists = stage_new_folder(arena, stage, TAR_LISTS, err);
+	int lists = stage_new_folder(restoring->arena, &request->call.stage, TAR_LISTS, err);
 	if (lists < 0)
 		return lists;
 	qsort(manifest->numbered_files.items, manifest->numbered_files.count,
 	      sizeof(struct numbered_file), compare_numbers);
 	for_each(file, manifest->numbered_files)
-		result = result ?: add_to_list(arena, image_dir, lists, file);
+		result = result
+				 ?: add_to_list(restoring->arena, request->options.image_dir, lists,
+						file);
 	return result < 0 ? fail(err, result, "list the open files for tar") : 0;
 }

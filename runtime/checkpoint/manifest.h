@@ -28,6 +28,7 @@ struct outside_mount {
 	/* The MOUNT_ATTR_ bits of a bind mount. */
 	optional_u32 attributes;
 };
+#define OUTSIDE_MOUNT_KEY "outside%zu"
 
 enum outside_file_kind {
 	OUTSIDE_PIPE,
@@ -50,7 +51,7 @@ struct outside_file {
 	uint32_t owner;
 };
 
-/* An open or mapped file of the root or of a volume: see held_files.h. */
+/* An open or mapped file of the root or of a volume: see held_files.c. */
 struct held_file {
 	/* In the container. */
 	const char *path;
@@ -63,7 +64,7 @@ struct held_file {
 	bool is_source;
 };
 
-/* An open file of a tmpfs: see inode_numbers.h. */
+/* An open file of a tmpfs: see inode_numbers.c. */
 struct numbered_file {
 	/* The image's file that holds the tmpfs, and the path in that. */
 	const char *archive;

@@ -1,37 +1,25 @@
-#include "runtime/checkpoint/outside_mounts.h"
-
-#include <sys/stat.h>
-
-#include "base/cleanup.h"
+/* Takes out of a dump the mounts that come from the host. */
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/checkpoint/held_files.h"
-
-/* Where each of the plan's mounts landed. A link in the image can make that another place. */
-struct survey {
-	struct arena *arena;
-	const struct plan *plan;
-	const struct cgroup *cgroup;
-	bool terminal;
-	int root;
-};
+#include "runtime/checkpoint/subject.h"
 
 /* A path of the config, as the container's mount table has it. */
-static const char *as_mounted(const struct survey *survey, const char *path)
+static const char *as_mounted(const struct subject *subject, const char *path)
 {
-	auto_close int fd = open_in_root(survey->root, path, O_PATH);
+	auto_close int fd = open_in_root(subject->root, path, O_PATH);
 	char target[4096];
 	ssize_t size = fd < 0 ? -1
-			      : readlink(arena_printf(survey->arena, "/proc/self/fd/%d", fd),
+			      : readlink(arena_printf(subject->arena, "/proc/self/fd/%d", fd),
 					 target, sizeof(target));
 	struct stat status;
 
 	/* The link of a deleted file ends in a remark. */
 	if (size <= 0 || fstat(fd, &status) < 0 || status.st_nlink == 0)
 		return path;
-	return arena_copy(survey->arena, target, size);
+	return arena_copy(subject->arena, target, size);
 }
 
+/* Where each of the plan's mounts landed. A link in the image can make that another place. */
 struct landing {
 	const char *planned;
 	const char *point;
@@ -40,18 +28,18 @@ struct landing {
 typedef ARRAY(struct landing) landing_list;
 
 /* The masks come last, as they cover whatever else is there. They have no step. */
-static landing_list find_landings(const struct survey *survey)
+static landing_list find_landings(const struct subject *subject)
 {
-	const struct plan *plan = survey->plan;
+	const struct plan *plan = subject->dump->plan;
 	landing_list landings = {};
 
 	for_each(step, plan->filesystem.mounts)
 		if (step->kind != MOUNT_REMOUNT)
-			*array_push(survey->arena, &landings) = (struct landing){
-				step->destination, as_mounted(survey, step->destination), step};
+			*array_push(subject->arena, &landings) = (struct landing){
+				step->destination, as_mounted(subject, step->destination), step};
 	for_each(path, plan->config->os.masked_paths)
-		*array_push(survey->arena, &landings) =
-			(struct landing){*path, as_mounted(survey, *path), NULL};
+		*array_push(subject->arena, &landings) =
+			(struct landing){*path, as_mounted(subject, *path), NULL};
 	return landings;
 }
 
@@ -81,24 +69,16 @@ static const char *controllers_of(const struct cgroup *cgroup, const struct moun
 }
 
 /* Whether a mount inside a bind mount came along from the host, or was made in the container. */
-static bool came_along(const struct survey *survey, const struct mount_entry *entry,
+static bool came_along(const struct subject *subject, const struct mount_entry *entry,
 		       const char *source)
 {
-	auto_close int inside = open_in_root(survey->root, entry->point, O_PATH);
+	auto_close int inside = open_in_root(subject->root, entry->point, O_PATH);
 
 	return is_open_on(inside, source);
 }
 
-bool mounts_plan_device(const struct plan *plan, const char *path)
-{
-	for_each(device, plan->filesystem.devices)
-		if (text_is(device->path, path))
-			return true;
-	return false;
-}
-
 /* The destination is NULL for a mount that CRIU saves itself. */
-static struct outside_mount classify(const struct survey *survey, const struct landing *above,
+static struct outside_mount classify(const struct subject *subject, const struct landing *above,
 				     const struct mount_entry *entry)
 {
 	const char *point = entry->point, *beneath = above ? point + strlen(above->point) : point;
@@ -110,50 +90,46 @@ static struct outside_mount classify(const struct survey *survey, const struct l
 		return (struct outside_mount){OUTSIDE_MASK, point, ""};
 	if (above && !step && !*beneath && is_on_device("/dev/null", entry->device))
 		return (struct outside_mount){OUTSIDE_DEVICE, "/dev/null", ""};
-	if (survey->terminal && text_is(entry->type, "devpts") && text_is(point, "/dev/console"))
+	if (subject->manifest->terminal && text_is(entry->type, "devpts") &&
+	    text_is(point, "/dev/console"))
 		return (struct outside_mount){OUTSIDE_CONSOLE, point, path_last(entry->root)};
 	if (step && step->kind == MOUNT_BIND &&
-	    (!*beneath ||
-	     came_along(survey, entry, arena_printf(survey->arena, "%s%s", step->source, beneath))))
+	    (!*beneath || came_along(subject, entry,
+				     arena_printf(subject->arena, "%s%s", step->source, beneath))))
 		return (struct outside_mount){OUTSIDE_BIND, above->planned, beneath};
-	if (survey->terminal && text_is(entry->type, "devpts") && text_is(point, "/dev/pts"))
+	if (subject->manifest->terminal && text_is(entry->type, "devpts") &&
+	    text_is(point, "/dev/pts"))
 		return (struct outside_mount){OUTSIDE_PTS, point, entry->file_system_options};
 	if (step && step->kind == MOUNT_CGROUP &&
-	    (controllers = controllers_of(survey->cgroup, entry)))
+	    (controllers = controllers_of(subject->dump->cgroup, entry)))
 		return (struct outside_mount){OUTSIDE_CGROUP, point, controllers};
 	/* In a user namespace, a device is a bind mount of the host's. */
-	if (mounts_plan_device(survey->plan, point))
+	if (mounts_plan_device(subject->dump->plan, point))
 		return (struct outside_mount){OUTSIDE_DEVICE, point, ""};
 	return (struct outside_mount){};
 }
 
-const char *mounts_key(struct arena *arena, size_t index)
-{
-	return arena_printf(arena, "outside%zu", index);
-}
-
 /* A resume and a fork mount whatever the source's path leads to by then. */
-static int secure_source(struct subject *subject, const struct survey *survey,
-			 const struct landing *above, const struct subject_mount *mount,
-			 struct error *err)
+static int secure_source(struct subject *subject, const struct landing *above,
+			 const struct subject_mount *mount, struct error *err)
 {
 	const struct mount_entry *entry = &mount->entry;
-	const char *source = arena_printf(survey->arena, "%s%s", above->step->source,
+	const char *source = arena_printf(subject->arena, "%s%s", above->step->source,
 					  entry->point + strlen(above->point));
-	auto_close int top = open_in_root(survey->root, entry->point, O_PATH);
+	auto_close int top = open_in_root(subject->root, entry->point, O_PATH);
 	struct statx status;
 	bool is_on_top = statx(top, "", AT_EMPTY_PATH, STATX_MNT_ID, &status) == 0 &&
 			 status.stx_mnt_id == entry->id;
 
 	if (strstr(entry->root, "//deleted") ||
-	    (subject->dump->options->lossless && is_on_top && !came_along(survey, entry, source)))
+	    (subject->dump->options->lossless && is_on_top && !came_along(subject, entry, source)))
 		return refuse(err, "%s has been replaced or removed since it was mounted on %s",
 			      source, entry->point);
 	return is_on_top ? held_files_take_source(subject, mount->outside, source, err) : 0;
 }
 
 static int leave_out(struct subject *subject, struct outside_mount outside,
-		     const struct mount_entry *entry, struct request *request)
+		     const struct mount_entry *entry)
 {
 	struct manifest *manifest = subject->manifest;
 
@@ -163,32 +139,29 @@ static int leave_out(struct subject *subject, struct outside_mount outside,
 			return earlier->outside;
 	if (outside.kind == OUTSIDE_BIND)
 		set_optional(outside.attributes, entry->attributes);
-	request_add_pair(request, &request->outside_mounts, entry->point,
-			 mounts_key(subject->arena, manifest->mounts.count));
+	request_add_pair(subject->request, &subject->request->outside_mounts, entry->point,
+			 arena_printf(subject->arena, OUTSIDE_MOUNT_KEY, manifest->mounts.count));
 	*array_push(subject->arena, &manifest->mounts) = outside;
 	return (int)manifest->mounts.count - 1;
 }
 
-int mounts_leave_out(struct subject *subject, struct request *request, struct error *err)
+int mounts_leave_out(struct subject *subject, struct error *err)
 {
-	const struct dump *dump = subject->dump;
-	const struct survey survey = {subject->arena, dump->plan, dump->cgroup,
-				      subject->manifest->terminal, subject->root};
-	const landing_list landings = find_landings(&survey);
+	const landing_list landings = find_landings(subject);
 	mount_table table = {};
 	struct stat root;
 
-	if (mount_table_read(subject->arena, dump->init, &table, err) < 0)
+	if (mount_table_read(subject->arena, subject->dump->init, &table, err) < 0)
 		return err->code;
 	if (fstat(subject->root, &root) < 0)
 		return fail(err, -errno, "look at the container's root");
 	for_each(entry, table) {
 		const struct landing *above = landing_above(&landings, entry->point);
-		const struct outside_mount outside = classify(&survey, above, entry);
+		const struct outside_mount outside = classify(subject, above, entry);
 		struct subject_mount mount = {*entry, ORIGIN_KERNEL, -1};
 
 		if (outside.destination) {
-			mount.outside = leave_out(subject, outside, entry, request);
+			mount.outside = leave_out(subject, outside, entry);
 			mount.origin = outside.kind == OUTSIDE_BIND ? ORIGIN_VOLUME : ORIGIN_KERNEL;
 		} else if (text_is(entry->point, "/")) {
 			mount.origin = ORIGIN_ROOT;
@@ -197,7 +170,7 @@ int mounts_leave_out(struct subject *subject, struct request *request, struct er
 			mount.origin = ORIGIN_TMPFS;
 		}
 		if (mount.origin == ORIGIN_VOLUME && above && above->step &&
-		    secure_source(subject, &survey, above, &mount, err) < 0)
+		    secure_source(subject, above, &mount, err) < 0)
 			return err->code;
 		*array_push(subject->arena, &subject->mounts) = mount;
 	}

@@ -1,13 +1,11 @@
-#include "runtime/checkpoint/patience.h"
-
+/* Waits for CRIU as long as it gets somewhere: as long as it or a helper reads or writes. */
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/process.h"
+#include "runtime/checkpoint/criu.h"
 #include "runtime/checkpoint/process_status.h"
 
 #define CHECK_EVERY_MS 100
@@ -50,16 +48,16 @@ static uint64_t bytes_moved(struct arena *arena, pid_t pid)
 
 /* Replaces `last`. Starting one process after another, as a loop that waits does, is no progress.
  */
-static bool has_progressed(const struct criu_link *link, struct sample *last)
+static bool has_progressed(const struct criu_call *call, struct sample *last)
 {
 	struct sample now = {};
 	pid_list pids = {};
 	bool progressed = false;
 
-	if (link->cgroup)
-		cgroup_processes(&now.arena, link->cgroup, &pids, &(struct error){});
+	if (call->cgroup)
+		cgroup_processes(&now.arena, call->cgroup, &pids, &(struct error){});
 	else
-		process_list_tree(&now.arena, link->pid, &pids);
+		process_list_tree(&now.arena, call->pid, &pids);
 	for_each(pid, pids) {
 		const struct worker worker = {*pid, bytes_moved(&now.arena, *pid)};
 		*array_push(&now.arena, &now.workers) = worker;
@@ -72,23 +70,22 @@ static bool has_progressed(const struct criu_link *link, struct sample *last)
 }
 
 /* Seconds are counted, not read from a clock, so that a host that stood still is forgiven. */
-int criu_await(const struct criu_link *link, int (*check)(void *context, struct error *err),
-	       void *context, struct error *err)
+int criu_await(const struct criu_call *call, struct error *err)
 {
 	/* The end of the socket is no sign that CRIU has ended: what it restores has a copy. */
-	struct pollfd watched[] = {{link->channel, POLLIN}, {link->pidfd, POLLIN}};
+	struct pollfd watched[] = {{call->channel, POLLIN}, {call->pidfd, POLLIN}};
 	__attribute__((cleanup(sample_release))) struct sample last = {};
-	int patience = link->awaits_peer ? IDLE_SECONDS_FOR_A_PEER : IDLE_SECONDS, idle = 0;
+	int patience = call->awaits_peer ? IDLE_SECONDS_FOR_A_PEER : IDLE_SECONDS, idle = 0;
 
 	for (int second = 0; second < LONGEST_SECONDS; second++) {
 		for (int i = 0; i < CHECKS_IN_A_SECOND; i++) {
 			if (poll(watched, COUNT_OF(watched), CHECK_EVERY_MS) > 0)
 				return watched[0].revents != 0;
-			int result = check ? check(context, err) : 0;
+			int result = call->check ? call->check(call->context, err) : 0;
 			if (result < 0)
 				return result;
 		}
-		idle = has_progressed(link, &last) ? 0 : idle + 1;
+		idle = has_progressed(call, &last) ? 0 : idle + 1;
 		if (idle == patience)
 			return fail_saying(err, -ETIMEDOUT, "CRIU made no progress for %d s",
 					   patience);
@@ -96,26 +93,21 @@ int criu_await(const struct criu_link *link, int (*check)(void *context, struct 
 	return fail_saying(err, -ETIMEDOUT, "CRIU had not finished after %d s", LONGEST_SECONDS);
 }
 
-void criu_await_end(const struct criu_link *link)
+void criu_await_end(const struct criu_call *call)
 {
-	struct criu_link silent = *link;
+	struct criu_call silent = *call;
 
 	silent.channel = -1;
-	if (criu_await(&silent, NULL, NULL, &(struct error){}) < 0)
-		criu_stop(link);
+	silent.check = NULL;
+	if (criu_await(&silent, &(struct error){}) < 0)
+		criu_stop(call);
 }
 
 /* An alarm ends the helpers, and makes a dump give up the call that it waits in. */
-void criu_stop(const struct criu_link *link)
+void criu_stop(const struct criu_call *call)
 {
-	kill(-link->pid, SIGALRM);
-	wait_readable(link->pidfd, clock_now_ms() + CLEAN_UP_MS);
-	kill(-link->pid, SIGKILL);
-	wait_readable(link->pidfd, clock_now_ms() + DEATH_MS);
-}
-
-void criu_link_let_go(struct criu_link *link)
-{
-	close_fd(&link->channel);
-	criu_await_end(link);
+	kill(-call->pid, SIGALRM);
+	wait_readable(call->pidfd, clock_now_ms() + CLEAN_UP_MS);
+	kill(-call->pid, SIGKILL);
+	wait_readable(call->pidfd, clock_now_ms() + DEATH_MS);
 }

@@ -2,7 +2,6 @@
 
 #include <linux/capability.h>
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/program.h"
 #include "runtime/checkpoint/tar/tar.h"

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "runtime/checkpoint/criu.h"
-#include "runtime/checkpoint/options.h"
-#include "runtime/plan/plan.h"
 
 /* What the image calls the namespaces that it leaves outside. Other runtimes use the same. */
 #define OUTSIDE_NETWORK_KEY "extRootNetNS"

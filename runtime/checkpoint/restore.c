@@ -7,13 +7,8 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "runtime/checkpoint/confinement.h"
-#include "runtime/checkpoint/descriptors.h"
-#include "runtime/checkpoint/headroom.h"
-#include "runtime/checkpoint/held_files.h"
-#include "runtime/checkpoint/image_view.h"
-#include "runtime/checkpoint/inode_numbers.h"
-#include "runtime/checkpoint/outside_mounts.h"
 #include "runtime/checkpoint/process_status.h"
+#include "runtime/checkpoint/supply.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/calls.h"
@@ -24,42 +19,18 @@
 
 #define CHECKS_FOR_A_DEATH 10
 
-struct restoring {
-	const struct restore *restore;
-	struct request *request;
-	/* Whether the network namespace is the one from before the dump. */
-	bool has_old_network;
-	struct headroom headroom;
-	int proc;
-	pid_t init;
-	int pidfd;
-	int checks_while_dying;
-};
-
-static int enter_cgroup_namespace(const struct restore *restore, struct error *err)
-{
-	int joined = restore->surroundings->namespaces[NAMESPACE_CGROUP];
-	bool makes = restore->plan->new_namespaces & CLONE_NEWCGROUP &&
-		     restore->options->cgroup_mode <= CGROUP_MODE_IGNORE;
-
-	if ((joined >= 0 && setns(joined, CLONE_NEWCGROUP) < 0) ||
-	    (makes && unshare(CLONE_NEWCGROUP) < 0))
-		return fail(err, -errno, "enter the cgroup namespace");
-	return 0;
-}
-
 /*
  * CRIU makes folders in /tmp, which stay if it is killed, so it gets a /tmp of its own. Not so if
  * that would hide what it opens by path; the link to an earlier dump can lead anywhere.
  */
 static int cover_tmp(const struct restoring *restoring, struct error *err)
 {
-	struct arena *arena = restoring->restore->arena;
+	struct arena *arena = restoring->arena;
 	const struct request *request = restoring->request;
 	const char *const needed[] = {request->call.program, request->options.config_file};
 	const char *tmp = path_resolve(arena, "/tmp");
 
-	if (!tmp || restoring->restore->manifest->has_parent)
+	if (!tmp || restoring->manifest->has_parent)
 		return 0;
 	for_each_in_array(path, needed)
 		if (*path && (path_is_within(*path, tmp) ||
@@ -77,6 +48,9 @@ static int prepare_criu(void *context, struct error *err)
 	const struct restore *restore = restoring->restore;
 	const struct plan *plan = restore->plan;
 	const char *group = restore->resctrl_group;
+	int joined = restore->surroundings->namespaces[NAMESPACE_CGROUP];
+	bool makes = plan->new_namespaces & CLONE_NEWCGROUP &&
+		     restore->options->cgroup_mode <= CGROUP_MODE_IGNORE;
 
 	if (group && (resctrl_create(group, plan->config->os.intel_rdt, err) < 0 ||
 		      resctrl_join(group, getpid(), err) < 0))
@@ -84,8 +58,10 @@ static int prepare_criu(void *context, struct error *err)
 	if (plan->keyring &&
 	    keyring_join(restoring->proc, plan->keyring, plan->process.oci->selinux_label, err) < 0)
 		return err->code;
-	return enter_cgroup_namespace(restore, err)
-		?: attributes_set_cpus(NULL, err)
+	if ((joined >= 0 && setns(joined, CLONE_NEWCGROUP) < 0) ||
+	    (makes && unshare(CLONE_NEWCGROUP) < 0))
+		return fail(err, -errno, "enter the cgroup namespace");
+	return attributes_set_cpus(NULL, err)
 		?: attributes_set_policies(plan, err)
 		?: cover_tmp(restoring, err);
 }
@@ -93,7 +69,7 @@ static int prepare_criu(void *context, struct error *err)
 static int bring_up_loopback(const void *context, struct error *err)
 {
 	const struct restoring *restoring = context;
-	const struct plan *plan = restoring->restore->plan;
+	const struct plan *plan = restoring->plan;
 
 	return network_set_up(restoring->proc,
 			      (struct network_setup){plan->loopback_only, plan->profile->hardened},
@@ -105,7 +81,7 @@ static int set_network_sysctls(const void *context, struct error *err)
 {
 	const struct restoring *restoring = context;
 
-	for_each(sysctl, restoring->restore->plan->config->os.sysctl)
+	for_each(sysctl, restoring->plan->config->os.sysctl)
 		if (text_after(sysctl->key, "net") &&
 		    procfs_set_sysctl(restoring->proc, sysctl->key, sysctl->value, err) < 0)
 			return err->code;
@@ -161,7 +137,7 @@ static int before_resume(struct restoring *restoring, struct error *err)
 	const char *hostname = plan->config->hostname;
 	pid_list processes = {};
 
-	if (headroom_take_tasks(&restoring->headroom, err) < 0 ||
+	if (headroom_take(restoring, false, err) < 0 ||
 	    list_restored(restoring, &processes, err) < 0 ||
 	    confinement_verify(restore->arena, plan, restoring->init, &processes, err) < 0 ||
 	    (plan->loopback_only &&
@@ -171,7 +147,7 @@ static int before_resume(struct restoring *restoring, struct error *err)
 	    !text_is(hostname, restore->manifest->hostname) &&
 	    run_in_namespaces(restoring->pidfd, CLONE_NEWUTS, set_hostname, hostname, err) < 0)
 		return err->code;
-	descriptors_settle(restore->arena, restore->manifest, restore->surroundings, &processes);
+	descriptors_settle(restoring, &processes);
 	return restore->commit(restore->context, restoring->init, err);
 }
 
@@ -187,21 +163,23 @@ static void kill_restored(const struct restoring *restoring)
 }
 
 /* CRIU takes a last notification that nobody answers for a yes, and the processes would run. */
-static void take_over(void *context, struct criu_link *link)
+static void take_over(void *context)
 {
 	struct restoring *restoring = context;
 	const struct restore *restore = restoring->restore;
+	struct criu_call *call = &restoring->request->call;
 	bool may_run = restore->has_committed(restore->context);
 
 	if (!may_run) {
 		kill_restored(restoring);
-		process_signal(link->pidfd, SIGKILL);
+		process_signal(call->pidfd, SIGKILL);
 	}
-	criu_link_let_go(link);
+	close_fd(&call->channel);
+	criu_await_end(call);
 	/* CRIU may have made the init just before its end. */
 	if (!may_run)
 		kill_restored(restoring);
-	headroom_take_all(&restoring->headroom, &(struct error){});
+	headroom_take(restoring, true, &(struct error){});
 }
 
 /* After a late failure CRIU kills the init and waits for it, which waits for what CRIU traces. */
@@ -255,78 +233,24 @@ static int supply_namespaces(const struct restore *restore, struct request *requ
 		       : 0;
 }
 
-/* CRIU mounts things in its work folder, which it can do only in its own namespace. */
-static int stage_work_folder(struct request *request, struct error *err)
+static int stage_image(const struct restoring *restoring, struct error *err)
 {
-	int tree = mount_clone(request->options.work_dir, false);
+	struct request *request = restoring->request;
 
+	if (inode_numbers_supply(restoring, err) < 0)
+		return err->code;
+	if (restoring->plan->new_namespaces & CLONE_NEWUSER)
+		request->options.image_dir = image_view_make(restoring, err);
+	if (request->options.image_dir < 0)
+		return request->options.image_dir;
+
+	/* CRIU mounts things in its work folder, which it can do only in its own namespace. */
+	int tree = mount_clone(request->options.work_dir, false);
 	if (tree >= 0)
-		stage_add(request->call.arena, &request->call.stage, tree);
+		stage_add(restoring->arena, &request->call.stage, tree);
 	int result = tree < 0 ? tree : mount_set_propagation(tree, MS_PRIVATE);
 	request->options.work_dir = tree;
 	return result < 0 ? fail(err, result, "show CRIU its work folder") : 0;
-}
-
-static void describe_restore(const struct restore *restore, struct request *request)
-{
-	set_option(request, as_sibling, true);
-	set_option(request, evasive_devices, true);
-	/* Not among the options, as it needs no lock on the network. */
-	if (restore->manifest->tcp_inside)
-		set_option(request, tcp_established, true);
-	/* The newer one wants one source for all slaves of a host's mount; each has its own. */
-	set_option(request, older_mount_engine, true);
-	request->options.lsm_profile = (char *)restore->options->lsm_profile;
-	request->options.lsm_mount_context = (char *)restore->options->lsm_mount_context;
-	if (restore->options->cgroup_mode <= CGROUP_MODE_IGNORE)
-		return;
-	for_each(directory, restore->cgroup->directories)
-		request_add_pair(request, &request->cgroup_roots, directory->controllers,
-				 directory->path + strlen(directory->mount));
-}
-
-/* What the dump needed, the restore needs too. */
-static struct criu_options complete_options(const struct restore *restore)
-{
-	const struct manifest *manifest = restore->manifest;
-	struct criu_options options = *restore->options;
-
-	options.tcp_close |= manifest->tcp_close;
-	options.tcp_established |= manifest->tcp_established;
-	options.external_unix_sockets |= manifest->external_unix_sockets;
-	options.file_locks |= manifest->file_locks;
-	if (options.cgroup_mode <= CGROUP_MODE_IGNORE ||
-	    manifest->cgroup_mode <= CGROUP_MODE_IGNORE)
-		options.cgroup_mode = manifest->cgroup_mode;
-	return options;
-}
-
-static int stage_image(const struct restore *restore, struct request *request, struct error *err)
-{
-	struct stage *stage = &request->call.stage;
-
-	if (inode_numbers_supply(restore->arena, restore->manifest, request->options.image_dir,
-				 stage, err) < 0)
-		return err->code;
-	if (restore->plan->new_namespaces & CLONE_NEWUSER)
-		request->options.image_dir =
-			image_view_make(restore->arena, restore->options->image_path,
-					restore->manifest, &restore->plan->config->os, stage, err);
-	if (request->options.image_dir < 0)
-		return request->options.image_dir;
-	return stage_work_folder(request, err);
-}
-
-static int supply_surroundings(const struct restore *restore, struct request *request,
-			       struct error *err)
-{
-	struct supplied_mounts mounts = {};
-
-	return surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings, err)
-		       ?: supply_namespaces(restore, request, err)
-		       ?: descriptors_supply(restore->manifest, restore->surroundings, request, err)
-		       ?: mounts_supply(restore, request, &mounts, err)
-		       ?: held_files_supply(restore, &mounts, request, err);
 }
 
 static int run_restore(struct restoring *restoring, struct error *err)
@@ -345,26 +269,59 @@ static int run_restore(struct restoring *restoring, struct error *err)
 	request->call.take_over = take_over;
 	request->call.log_path = restore->log_path ?: request->call.log_path;
 	restoring->proc = request_own(request, procfs_open(err));
-	describe_restore(restore, request);
 	if (restoring->proc < 0)
 		return restoring->proc;
-	return stage_image(restore, request, err)
-		       ?: supply_surroundings(restore, request, err)
-		       ?: headroom_give(restore, &restoring->headroom, err)
+
+	set_option(request, as_sibling, true);
+	set_option(request, evasive_devices, true);
+	/* Not among the options, as it needs no lock on the network. */
+	if (restore->manifest->tcp_inside)
+		set_option(request, tcp_established, true);
+	/* The newer one wants one source for all slaves of a host's mount; each has its own. */
+	set_option(request, older_mount_engine, true);
+	request->options.lsm_profile = (char *)restore->options->lsm_profile;
+	request->options.lsm_mount_context = (char *)restore->options->lsm_mount_context;
+	for_each(directory, restore->cgroup->directories)
+		if (restore->options->cgroup_mode > CGROUP_MODE_IGNORE)
+			request_add_pair(request, &request->cgroup_roots, directory->controllers,
+					 directory->path + strlen(directory->mount));
+
+	return stage_image(restoring, err)
+		       ?: surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings, err)
+		       ?: supply_namespaces(restore, request, err)
+		       ?: descriptors_supply(restoring, err)
+		       ?: mounts_supply(restoring, err)
+		       ?: held_files_supply(restoring, err)
+		       ?: headroom_give(restoring, err)
 		       ?: request_run(request, CRIU__KIND__RESTORE, err);
 }
 
 int restore_processes(const struct restore *asked, pid_t *init, struct error *err)
 {
-	const struct criu_options options = complete_options(asked);
+	const struct manifest *manifest = asked->manifest;
+	struct criu_options options = *asked->options;
 	struct restore restore = *asked;
 	auto_request struct request request = {};
 	struct restoring restoring = {
-		&restore, &request, .pidfd = -1,
+		asked->arena,
+		&restore,
+		asked->plan,
+		manifest,
+		&request,
+		.pidfd = -1,
 		.has_old_network = asked->surroundings->namespaces[NAMESPACE_NETWORK] >= 0};
 
+	/* What the dump needed, the restore needs too. */
+	options.tcp_close |= manifest->tcp_close;
+	options.tcp_established |= manifest->tcp_established;
+	options.external_unix_sockets |= manifest->external_unix_sockets;
+	options.file_locks |= manifest->file_locks;
+	if (options.cgroup_mode <= CGROUP_MODE_IGNORE ||
+	    manifest->cgroup_mode <= CGROUP_MODE_IGNORE)
+		options.cgroup_mode = manifest->cgroup_mode;
 	restore.options = &options;
-	int result = run_restore(&restoring, err) ?: headroom_take_all(&restoring.headroom, err);
+
+	int result = run_restore(&restoring, err) ?: headroom_take(&restoring, true, err);
 	auto_close int pidfd = restoring.pidfd;
 	*init = restoring.init;
 	if (result == 0)
@@ -374,6 +331,6 @@ int restore_processes(const struct restore *asked, pid_t *init, struct error *er
 		process_signal(pidfd, SIGKILL);
 		process_reap(pidfd);
 	}
-	headroom_take_all(&restoring.headroom, &(struct error){});
+	headroom_take(&restoring, true, &(struct error){});
 	return result;
 }

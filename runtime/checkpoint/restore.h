@@ -1,10 +1,8 @@
 /* Has CRIU bring back the processes of an image. */
 #pragma once
 
-#include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/surroundings.h"
 #include "runtime/linux/cgroup/cgroup.h"
-#include "runtime/plan/plan.h"
 
 #define RESTORE_LOG_NAME "restore.log"
 
@@ -39,7 +37,6 @@ struct restore {
 
 /*
  * Returns a pidfd of the init, which is the caller's child. After a failure, the init has been
- * reaped, and the caller empties the cgroup. See criu_log.h for the codes that tell of the next
- * try.
+ * reaped, and the caller empties the cgroup. See criu.h for the codes that tell of the next try.
  */
 int restore_processes(const struct restore *asked, pid_t *init, struct error *err);

@@ -1,9 +1,11 @@
-#include "runtime/checkpoint/size.h"
-
+/*
+ * How large an image may be. Processes that share memory since a fork each have it saved, and may
+ * each get their own at a restore, so a small container can make an image of any size.
+ */
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "runtime/checkpoint/process_status.h"
+#include "runtime/checkpoint/subject.h"
 #include "runtime/linux/cgroup/stats.h"
 
 /* An image is at most this many times the container's memory limit. */
@@ -39,20 +41,20 @@ static uint64_t memory_limit(const struct cgroup *cgroup, const struct cgroup_me
 	return limit + stats->swap.usage.value;
 }
 
-static int claim(struct size_bound *bound, uint64_t size, struct error *err)
+static int claim(struct subject *subject, uint64_t size, struct error *err)
 {
-	const struct dump *dump = bound->dump;
+	const struct dump *dump = subject->dump;
 
-	if (size > bound->largest)
+	if (size > subject->largest)
 		return fail_saying(err, -EFBIG,
 				   "its image would be over %" PRIu64
 				   " MiB, %d times its memory limit",
-				   MIB(bound->largest), LIMITS_IN_AN_IMAGE);
-	bound->claimed = size;
+				   MIB(subject->largest), LIMITS_IN_AN_IMAGE);
+	subject->claimed = size;
 	return dump->claim_room ? dump->claim_room(dump->context, size, err) : 0;
 }
 
-int size_foresee(struct subject *subject, struct size_bound *bound, struct error *err)
+int size_foresee(struct subject *subject, struct error *err)
 {
 	const struct dump *dump = subject->dump;
 	struct manifest *manifest = subject->manifest;
@@ -69,7 +71,7 @@ int size_foresee(struct subject *subject, struct size_bound *bound, struct error
 		manifest->needed_memory += private_memory(*pid);
 
 	uint64_t limit = memory_limit(dump->cgroup, &stats.memory);
-	*bound = (struct size_bound){dump, LIMITS_IN_AN_IMAGE * limit};
+	subject->largest = LIMITS_IN_AN_IMAGE * limit;
 	if (manifest->needed_memory > limit &&
 	    would_lose(subject, err,
 		       "with no memory shared between its processes it needs %" PRIu64
@@ -77,12 +79,12 @@ int size_foresee(struct subject *subject, struct size_bound *bound, struct error
 		       " MiB",
 		       MIB(manifest->needed_memory), MIB(limit)) < 0)
 		return err->code;
-	return dump->options->page_server ? 0 : claim(bound, manifest->needed_memory, err);
+	return dump->options->page_server ? 0 : claim(subject, manifest->needed_memory, err);
 }
 
-int size_check(struct size_bound *bound, int image_dir, bool is_complete, struct error *err)
+int size_check(struct subject *subject, bool is_complete, struct error *err)
 {
-	uint64_t size = image_size(image_dir);
+	uint64_t size = image_size(subject->request->options.image_dir);
 
-	return is_complete || size > bound->claimed ? claim(bound, size, err) : 0;
+	return is_complete || size > subject->claimed ? claim(subject, size, err) : 0;
 }

@@ -1,17 +1,128 @@
-#include "runtime/checkpoint/standstill.h"
-
-#include <stdlib.h>
+/* Freezes a container where CRIU can take it, and from where it goes on unharmed. */
+#include <limits.h>
+#include <linux/futex.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "runtime/checkpoint/process_status.h"
-#include "runtime/checkpoint/waits.h"
+#include "runtime/checkpoint/subject.h"
 #include "runtime/linux/cgroup/files.h"
 
 #define REACH_WITHIN_MS 10000
+
+/*
+ * A dump takes each thread out of the system call that it waits in. CRIU starts most calls again,
+ * but makes a few fail with EINTR, and a program that handles no signal does not expect that.
+ */
+struct system_call {
+	long number;
+	unsigned long arguments[6];
+};
+
+#ifdef __x86_64__
+
+/* The kernel's own results: start again unless a handler runs; go on from a saved deadline. */
+#define ERESTARTNOHAND 514
+#define ERESTART_RESTARTBLOCK 516
+#define CODE_SEGMENT_OF_64_BITS 0x33
+#define LOWEST_ADDRESS 65536
+
+static int futex_operation(const struct system_call *call)
+{
+	return (int)call->arguments[1] & FUTEX_CMD_MASK;
+}
+
+/*
+ * A wait that was interrupted before goes on as restart_syscall, and has lost its number. It was
+ * poll, nanosleep, clock_nanosleep or futex, and mostly its arguments fit only one of them.
+ */
+static long original_number(const struct system_call *call)
+{
+	const unsigned long *argument = call->arguments;
+	int operation = futex_operation(call);
+
+	if (call->number != SYS_restart_syscall)
+		return call->number;
+	if (argument[0] < LOWEST_ADDRESS)
+		return (int)argument[1] == 0 && (argument[0] > 0 || argument[2] > INT_MAX)
+			       ? SYS_clock_nanosleep
+			       : -1;
+	if (argument[1] == argument[0])
+		return SYS_nanosleep;
+	if (argument[1] < LOWEST_ADDRESS && operation != FUTEX_WAIT &&
+	    operation != FUTEX_WAIT_BITSET)
+		return SYS_poll;
+	return -1;
+}
+
+/* Whether this is such a call, and can be started again. */
+static bool wait_would_fail(const struct system_call *call)
+{
+	const unsigned long *argument = call->arguments;
+
+	switch (original_number(call)) {
+	case SYS_poll:
+	case SYS_nanosleep:
+	case SYS_clock_nanosleep:
+	case SYS_semop:
+		return true;
+	/* Its timeout is a moment. Whoever uses the plain FUTEX_WAIT expects to be woken early. */
+	case SYS_futex:
+		return futex_operation(call) == FUTEX_WAIT_BITSET && argument[3] != 0;
+	/* Any stop interrupts the rest. With a timeout, the program knows best how much is left. */
+	case SYS_epoll_wait:
+	case SYS_epoll_pwait:
+		return (int)argument[3] < 0;
+	case SYS_epoll_pwait2:
+	case SYS_semtimedop:
+		return argument[3] == 0;
+	case SYS_rt_sigtimedwait:
+		return argument[2] == 0;
+	default:
+		return false;
+	}
+}
+
+/* For a thread that is traced and stopped: if it is in such a call, it starts again. */
+static void wait_make_restart(pid_t thread)
+{
+	struct user_regs_struct regs;
+
+	if (ptrace(PTRACE_GETREGS, thread, NULL, &regs) < 0 || regs.cs != CODE_SEGMENT_OF_64_BITS)
+		return;
+	const struct system_call call = {
+		(long)regs.orig_rax, {regs.rdi, regs.rsi, regs.rdx, regs.r10, regs.r8, regs.r9}};
+	long number = original_number(&call), result = (long)regs.rax;
+	if ((result != -ERESTART_RESTARTBLOCK && result != -EINTR) || !wait_would_fail(&call))
+		return;
+	/* The kernel has written there how much of the sleep is left. */
+	if (number == SYS_nanosleep && regs.rsi && result != -EINTR)
+		regs.rdi = regs.rsi;
+	if (number == SYS_clock_nanosleep && regs.r10 && result != -EINTR)
+		regs.rdx = regs.r10;
+	regs.orig_rax = number;
+	regs.rax = -ERESTARTNOHAND;
+	ptrace(PTRACE_SETREGS, thread, NULL, &regs);
+}
+
+#else
+
+/* On arm64, the kernel has wound the call back by the time that CRIU sees the thread. */
+static bool wait_would_fail(const struct system_call *call)
+{
+	(void)call;
+	return false;
+}
+
+static void wait_make_restart(pid_t thread)
+{
+	(void)thread;
+}
+
+#endif
 
 /* A thread that is stopped by ptrace, and so stays out of its wait while others run. */
 struct held_thread {
@@ -108,15 +219,6 @@ static int hold(struct standstill *standstill, pid_t thread, struct error *err)
 	return 0;
 }
 
-static void release_all(const struct standstill *standstill)
-{
-	for_each(held, standstill->held)
-		syscall(SYS_ptrace, PTRACE_DETACH, held->id, NULL, (long)held->signal);
-	/* One that is stopped has to be back in its stop before CRIU comes. */
-	for_each(held, standstill->held)
-		read_call(standstill, held->id);
-}
-
 /* Whenever it has to run for a moment more, it may start new waits, and so is looked at again. */
 static int freeze_and_hold(struct standstill *standstill, struct error *err)
 {
@@ -150,6 +252,10 @@ int standstill_reach(struct arena *arena, const struct cgroup *cgroup, struct er
 	struct standstill standstill = {arena, cgroup, clock_now_ms() + REACH_WITHIN_MS};
 	int result = freeze_and_hold(&standstill, err);
 
-	release_all(&standstill);
+	for_each(held, standstill.held)
+		syscall(SYS_ptrace, PTRACE_DETACH, held->id, NULL, (long)held->signal);
+	/* One that is stopped has to be back in its stop before CRIU comes. */
+	for_each(held, standstill.held)
+		read_call(&standstill, held->id);
 	return result;
 }

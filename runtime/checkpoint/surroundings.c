@@ -1,7 +1,5 @@
 #include "runtime/checkpoint/surroundings.h"
 
-#include <sys/mount.h>
-
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
@@ -23,6 +21,14 @@ int *surroundings_slot(struct arena *arena, struct surroundings *surroundings, s
 	while (surroundings->inherited.count <= number)
 		*array_push(arena, &surroundings->inherited) = -1;
 	return &surroundings->inherited.items[number];
+}
+
+bool mounts_plan_device(const struct plan *plan, const char *path)
+{
+	for_each(device, plan->filesystem.devices)
+		if (text_is(device->path, path))
+			return true;
+	return false;
 }
 
 static int check_mark(const void *context, struct error *err)

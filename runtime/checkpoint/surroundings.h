@@ -29,6 +29,9 @@ void surroundings_close(struct surroundings *surroundings);
 /* Where the descriptor handed as `number` goes. */
 int *surroundings_slot(struct arena *arena, struct surroundings *surroundings, size_t number);
 
+/* Whether the plan has a device at `path`. */
+bool mounts_plan_device(const struct plan *plan, const char *path);
+
 /* Makes, or opens as the config says, each namespace that the image needs and they lack. */
 int surroundings_find_namespaces(const struct manifest *manifest, const struct plan *plan,
 				 struct surroundings *surroundings, struct error *err);

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/shared.h"
 
 /* Engines look for these beside a checkpoint. */

@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "runtime/checkpoint/dump.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/process.h"
-#include "runtime/checkpoint/inherited.h"
+#include "runtime/checkpoint/open_files.h"
 #include "runtime/linux/cgroup/cgroup.h"
 #include "spec/profile.h"
 

@@ -4,7 +4,7 @@
 #include <sys/file.h>
 
 #include "base/file.h"
-#include "runtime/lifecycle/hibernation/image_store.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/linux/credentials.h"
 
 #define DISK_STORES "/var/lib/runcage/pools"

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
-#include "runtime/checkpoint/criu_log.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/monitor/monitor.h"
 #include "runtime/state/container.h"

@@ -1,5 +1,5 @@
 #include "runtime/checkpoint/confinement.h"
-#include "runtime/checkpoint/criu_log.h"
+#include "runtime/checkpoint/criu.h"
 #include "runtime/linux/mount/table.h"
 #include "tests/unit/unit.h"
 

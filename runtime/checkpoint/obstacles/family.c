@@ -1,6 +1,4 @@
-/* CRIU makes sessions and process groups again by forking in order, which cannot reach every shape.
- */
-
+/* CRIU makes sessions and process groups again by forking in order, which misses some shapes. */
 #include "runtime/checkpoint/obstacles/obstacles.h"
 
 struct member {
@@ -19,8 +17,7 @@ static const struct member *find_member(const family *members, pid_t pid)
 		       compare_members);
 }
 
-/* By birth, perhaps from ancestors that have since begun sessions, or as an orphan of the init's.
- */
+/* By birth, perhaps from ancestors that have since begun sessions, or as the init's orphan. */
 static bool can_join_session(const family *members, const struct member *member, pid_t init)
 {
 	if (member->pid == init || member->session == member->pid || member->parent == init)

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "runtime/checkpoint/image_entries.h"
-#include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/subject.h"
 
 /* Before the dump. */

@@ -1,7 +1,6 @@
 /* The processes that a dump would harm. */
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/number.h"

@@ -9,7 +9,6 @@
 #include <sys/sysmacros.h>
 #include <termios.h>
 
-#include "base/cleanup.h"
 #include "base/path.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 

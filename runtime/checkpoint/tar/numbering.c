@@ -1,6 +1,5 @@
-/* See inode_numbers.h. A list has "NUMBER PATH" and a NUL for each file, in rising order. */
+/* See inode_numbers.c. A list has "NUMBER PATH" and a NUL for each file, in rising order. */
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"

@@ -3,12 +3,12 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
+#include "runtime/checkpoint/subject.h"
 #include "runtime/checkpoint/tar/tar.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
@@ -104,7 +104,7 @@ static int clone_tmpfs(const void *context, struct error *err)
  * The descriptor that CRIU gives tar will not do: its ".." may lead to the container's volumes, and
  * its devices open. A process can have a mount namespace, and in it a tmpfs, of its own.
  */
-int tar_supply_trees(const struct subject *subject, struct stage *stage, struct error *err)
+int tar_supply_trees(const struct subject *subject, struct error *err)
 {
 	struct arena *arena = subject->arena;
 	int flags = CLONE_NEWNS | (int)(subject->dump->plan->new_namespaces & CLONE_NEWUSER);
@@ -131,7 +131,7 @@ int tar_supply_trees(const struct subject *subject, struct stage *stage, struct 
 			int tree = open_in_namespaces(process, flags, clone_tmpfs, entry, err);
 			if (tree < 0)
 				return tree;
-			stage_put(arena, stage, tree,
+			stage_put(arena, &subject->request->call.stage, tree,
 				  arena_printf(arena, TAR_TREES "/%ju", (uintmax_t)entry->device));
 		}
 	}

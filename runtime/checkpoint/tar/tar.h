@@ -6,14 +6,13 @@
 #pragma once
 
 #include "runtime/checkpoint/stage.h"
-#include "runtime/checkpoint/subject.h"
 
 /* Has runcage-tar as `tar`, and is the first folder of CRIU's PATH. */
 #define TAR_FOLDER STAGE_PATH "/tar"
 #define TAR_ROOT TAR_FOLDER "/root"
 /* For a dump, each tmpfs, named by its device number. */
 #define TAR_TREES TAR_FOLDER "/trees"
-/* For a restore, the lists of inode_numbers.h. */
+/* For a restore, the lists of inode_numbers.c. */
 #define TAR_LISTS TAR_FOLDER "/lists"
 /* In the jail. */
 #define TAR_TREE "/tree"
@@ -22,9 +21,6 @@
 
 /* Stages runcage-tar and the jail. */
 int tar_supply(struct arena *arena, struct stage *stage, struct error *err);
-
-/* Stages each tmpfs that a dump will pack. */
-int tar_supply_trees(const struct subject *subject, struct stage *stage, struct error *err);
 
 /* The rest is runcage-tar's own. */
 

@@ -3,5 +3,4 @@ library_sources += \
 	%D%/enter.c \
 	%D%/hibernation.h \
 	%D%/image_store.c \
-	%D%/image_store.h \
 	%D%/leave.c

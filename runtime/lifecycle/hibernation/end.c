@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "runtime/checkpoint/surroundings.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 
 #define END_WITHIN_MS 30000

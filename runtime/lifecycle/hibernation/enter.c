@@ -2,10 +2,7 @@
 #include <signal.h>
 
 #include "base/file.h"
-#include "runtime/checkpoint/criu.h"
-#include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
-#include "runtime/lifecycle/hibernation/image_store.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 

@@ -4,11 +4,10 @@
  */
 #pragma once
 
-#include "runtime/checkpoint/criu_log.h"
+#include "runtime/checkpoint/criu.h"
 #include "runtime/state/container.h"
 
-/* These two need the exclusive lock. A resume that can never succeed fails with RESTORE_HOPELESS.
- */
+/* These two need the exclusive lock. RESTORE_HOPELESS is a resume that can never succeed. */
 int hibernation_enter(struct container *container, const char *criu, struct error *err);
 int hibernation_leave(struct container *container, const char *criu, struct error *err);
 
@@ -44,3 +43,12 @@ int hibernation_release(const struct hibernation *hibernation, struct error *err
 
 /* Ends what an interrupted dump or restore has left in the cgroup, and thaws that. */
 int hibernation_clear_cgroup(const struct container *container, struct error *err);
+
+/* Chooses the folder for a container's image, which it does not make. Needs the profile. */
+int image_store_locate(const struct container *container, const char **path, struct error *err);
+
+/* Has the record's image count as this large until it is removed, or fails if there is no room. */
+int image_store_claim(const struct container *container, uint64_t bytes, struct error *err);
+
+/* Also when that cannot be told. */
+bool folder_is_in_memory(int fd);

@@ -1,17 +1,18 @@
-#include "runtime/lifecycle/hibernation/image_store.h"
-
+/*
+ * Where the images of hibernations and forks lie: always on a disk, or their memory would only have
+ * moved. That is the profile's directory, or else the state root, or else /var/lib/runcage. All the
+ * images in one such store together are held to the profile's limit, or a quarter of the disk.
+ */
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "runtime/checkpoint/manifest.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
 
 #define DEFAULT_DIRECTORY "/var/lib/runcage/hibernated"
 #define STORE_IN_ROOT ".hibernated"

@@ -3,13 +3,11 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/restore.h"
-#include "runtime/checkpoint/stage.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
 

@@ -1,0 +1,206 @@
+/* Checks and mends the files that CRIU has written. */
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/checkpoint/obstacles/obstacles.h"
+
+#define LARGEST_FILE (64 << 20)
+
+/* One of the files that are a list of messages. */
+struct image_entries {
+	const char *name;
+	uint32_t magic[2];
+	ARRAY(void *) messages;
+};
+
+/* A file starts with two magic numbers, and each entry with its size. */
+static int parse(struct arena *arena, const struct buffer *file,
+		 const ProtobufCMessageDescriptor *type, struct image_entries *entries)
+{
+	ProtobufCAllocator allocator = criu_allocator(arena);
+	uint32_t size;
+
+	if (file->size < sizeof(entries->magic))
+		return -EBADMSG;
+	memcpy(entries->magic, file->bytes, sizeof(entries->magic));
+	for (size_t at = sizeof(entries->magic); at < file->size; at += size) {
+		if (file->size - at < sizeof(size))
+			return -EBADMSG;
+		memcpy(&size, file->bytes + at, sizeof(size));
+		at += sizeof(size);
+		void *message = size > file->size - at
+					? NULL
+					: protobuf_c_message_unpack(type, &allocator, size,
+								    (uint8_t *)file->bytes + at);
+		if (!message)
+			return -EBADMSG;
+		*array_push(arena, &entries->messages) = message;
+	}
+	return 0;
+}
+
+/* CRIU leaves out a file that would have no entry. */
+static int read_entries(struct arena *arena, int dir, const char *name,
+			const ProtobufCMessageDescriptor *type, struct image_entries *entries,
+			struct error *err)
+{
+	auto_buffer struct buffer file = {};
+
+	*entries = (struct image_entries){name};
+	int result = read_file_at(dir, name, LARGEST_FILE, &file);
+	if (result == 0)
+		result = parse(arena, &file, type, entries);
+	return result < 0 && result != -ENOENT ? fail(err, result, "read the image's %s", name) : 0;
+}
+
+static int write_entries(int dir, const struct image_entries *entries, struct error *err)
+{
+	auto_buffer struct buffer file = {};
+
+	buffer_add(&file, entries->magic, sizeof(entries->magic));
+	for_each(message, entries->messages) {
+		uint32_t size = protobuf_c_message_get_packed_size(*message);
+		buffer_add(&file, &size, sizeof(size));
+		protobuf_c_message_pack(*message, (uint8_t *)buffer_reserve(&file, size));
+		buffer_commit(&file, size);
+	}
+	int result = replace_file_at(dir, entries->name, file.bytes, file.size, 0600);
+	return result < 0 ? fail(err, result, "write the image's %s", entries->name) : 0;
+}
+
+int image_untie_init(struct arena *arena, int dir, struct error *err)
+{
+	struct image_entries tree, cores = {};
+
+	if (read_entries(arena, dir, "pstree.img", &criu__process__descriptor, &tree, err) < 0)
+		return err->code;
+	const Criu__Process *init = tree.messages.count ? tree.messages.items[0] : NULL;
+	if (init && read_entries(arena, dir, arena_printf(arena, "core-%u.img", init->pid),
+				 &criu__core__descriptor, &cores, err) < 0)
+		return err->code;
+	if (cores.messages.count == 0)
+		return fail(err, -EBADMSG, "find the init in the image");
+	Criu__Core *core = cores.messages.items[0];
+	if (!core->thread || !core->thread->has_parent_death_signal)
+		return 0;
+	core->thread->has_parent_death_signal = false;
+	return write_entries(dir, &cores, err);
+}
+
+typedef ARRAY(Criu__NamedFile *) named_files;
+
+static int compare_ids(const void *one, const void *other)
+{
+	uint32_t first = (*(Criu__Nameless *const *)one)->id;
+	uint32_t second = (*(Criu__Nameless *const *)other)->id;
+
+	return (first > second) - (first < second);
+}
+
+static const Criu__Nameless *find_nameless(const struct image_entries *sorted, uint32_t id)
+{
+	const Criu__Nameless *wanted = &(Criu__Nameless){.id = id};
+	Criu__Nameless **found =
+		sorted->messages.count == 0
+			? NULL
+			: bsearch(&wanted, sorted->messages.items, sorted->messages.count,
+				  sizeof(void *), compare_ids);
+
+	return found ? *found : NULL;
+}
+
+/* A timer that repeats shows no time left until its ticks are read, and would come back stopped. */
+static bool mend_timer(Criu__Timer *timer)
+{
+	if (timer->ticks == 0 || timer->seconds_left > 0 || timer->nanoseconds_left > 0)
+		return false;
+	timer->seconds_left = timer->period_seconds;
+	timer->nanoseconds_left = timer->period_nanoseconds;
+	return true;
+}
+
+/* CRIU would make it under its old name and remove it again, even if that is now another's. */
+static bool mend_deleted_folder(struct arena *arena, Criu__File *file)
+{
+	char **path = &file->named->path;
+
+	if (!S_ISDIR(file->named->mode))
+		return false;
+	*path = arena_printf(arena, "%.*s.runcage-deleted-%u", (int)(path_last(*path) - *path),
+			     *path, file->id);
+	return true;
+}
+
+static int compare_paths(const void *one, const void *other)
+{
+	return strcmp((*(Criu__NamedFile *const *)one)->path,
+		      (*(Criu__NamedFile *const *)other)->path);
+}
+
+/* CRIU lists a file once for each time that it was opened, so they are sorted first. */
+static int note_named(struct subject *subject, named_files *files, struct error *err)
+{
+	const char *last = NULL;
+	int is_held = false;
+
+	if (files->count > 0)
+		qsort(files->items, files->count, sizeof(void *), compare_paths);
+	for_each(item, *files) {
+		Criu__NamedFile *file = *item;
+		const struct subject_mount *mount = subject_mount(subject, file->mount);
+		bool is_new = !text_is(file->path, last);
+
+		if (!mount)
+			continue;
+		last = file->path;
+		if (is_new && mount->origin == ORIGIN_TMPFS &&
+		    inode_numbers_note(subject, mount, file, err) < 0)
+			return err->code;
+		if (is_new && (is_held = held_files_take(subject, mount, file, err)) < 0)
+			return is_held;
+		if (!is_held)
+			continue;
+		/* CRIU is not to insist that it is as it was. */
+		file->has_may_be_inherited = file->may_be_inherited = true;
+		/* What is handed is opened through its link in /proc. */
+		file->flags &= ~O_NOFOLLOW;
+		file->has_mode = false;
+		/* A running program cannot be written to, and would crash if it had been. */
+		if (file->n_build_id == 0)
+			file->has_size = false;
+	}
+	return 0;
+}
+
+int image_review_files(struct subject *subject, struct error *err)
+{
+	struct arena *arena = subject->arena;
+	int image_dir = subject->request->options.image_dir;
+	struct image_entries files, nameless;
+	named_files named = {};
+	bool has_changed = false;
+
+	if (read_entries(arena, image_dir, "files.img", &criu__file__descriptor, &files, err) < 0 ||
+	    read_entries(arena, image_dir, "remap-fpath.img", &criu__nameless__descriptor,
+			 &nameless, err) < 0)
+		return err->code;
+	if (nameless.messages.count > 0)
+		qsort(nameless.messages.items, nameless.messages.count, sizeof(void *),
+		      compare_ids);
+	for_each(message, files.messages) {
+		Criu__File *file = *message;
+		const Criu__Nameless *lost_name = find_nameless(&nameless, file->id);
+
+		if (obstacles_in_file(subject, file, lost_name, err) < 0)
+			return err->code;
+		if (file->timer)
+			has_changed |= mend_timer(file->timer);
+		if (file->named && lost_name && lost_name->kind == CRIU__NAMELESS__KIND__DELETED)
+			has_changed |= mend_deleted_folder(arena, file);
+		if (file->named && file->named->has_mount && !lost_name)
+			*array_push(arena, &named) = file->named;
+	}
+	if (note_named(subject, &named, err) < 0)
+		return err->code;
+	has_changed |= subject->manifest->held_files.count > 0;
+	return has_changed ? write_entries(image_dir, &files, err) : 0;
+}
