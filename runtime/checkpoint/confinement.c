@@ -2,7 +2,6 @@
 
 #include <linux/seccomp.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include "base/cleanup.h"
@@ -140,46 +139,12 @@ static int verify_mount(int root, const char *path, uint64_t attributes, struct 
 	return 0;
 }
 
-static bool is_covered_later(const struct plan *plan, const struct mount_step *step,
-			     const string_list *masks)
+static bool is_covered_later(const struct plan *plan, const struct mount_step *step)
 {
 	for_each(later, plan->filesystem.mounts)
 		if (later > step && path_is_within(step->destination, later->destination))
 			return true;
-	return string_list_has(masks, step->destination);
-}
-
-static int verify_mounts(struct arena *arena, const struct plan *plan, pid_t init,
-			 struct error *err)
-{
-	auto_close int root = open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/root", init), O_PATH);
-
-	if (root < 0)
-		return fail(err, root, "open the restored root");
-	int result =
-		verify_mount(root, "/", plan->filesystem.readonly ? MOUNT_ATTR_RDONLY : 0, err);
-	for_each(step, plan->filesystem.mounts)
-		if (result == 0 && step->kind == MOUNT_BIND &&
-		    !is_covered_later(plan, step, &plan->config->os.masked_paths))
-			result = verify_mount(root, step->destination,
-					      step->attributes.set | step->recursive_attributes.set,
-					      err);
-	return result;
-}
-
-static int verify_namespaces(const struct plan *plan, pid_t init, struct error *err)
-{
-	uint64_t own;
-
-	if (namespaces_differing(init, &own, err) < 0)
-		return err->code;
-	for_each(namespace, plan->config->os.namespaces)
-		if (plan->new_namespaces & ~own & namespace_flag(namespace->type))
-			return refuse(
-				err,
-				"the config has a %s namespace of its own, and the checkpoint does not",
-				oci_namespace_names[namespace->type]);
-	return 0;
+	return string_list_has(&plan->config->os.masked_paths, step->destination);
 }
 
 int confinement_verify(struct arena *arena, const struct plan *plan, pid_t init,
@@ -199,5 +164,26 @@ int confinement_verify(struct arena *arena, const struct plan *plan, pid_t init,
 				"a process of the checkpoint has %s, which the profile %s does not allow",
 				excess, plan->profile->name);
 	}
-	return verify_namespaces(plan, init, err) ?: verify_mounts(arena, plan, init, err);
+
+	uint64_t own;
+	if (namespaces_differing(init, &own, err) < 0)
+		return err->code;
+	for_each(namespace, plan->config->os.namespaces)
+		if (plan->new_namespaces & ~own & namespace_flag(namespace->type))
+			return refuse(
+				err,
+				"the config has a %s namespace of its own, and the checkpoint does not",
+				oci_namespace_names[namespace->type]);
+
+	auto_close int root = open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/root", init), O_PATH);
+	if (root < 0)
+		return fail(err, root, "open the restored root");
+	int result =
+		verify_mount(root, "/", plan->filesystem.readonly ? MOUNT_ATTR_RDONLY : 0, err);
+	for_each(step, plan->filesystem.mounts)
+		if (result == 0 && step->kind == MOUNT_BIND && !is_covered_later(plan, step))
+			result = verify_mount(root, step->destination,
+					      step->attributes.set | step->recursive_attributes.set,
+					      err);
+	return result;
 }

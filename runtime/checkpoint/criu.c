@@ -29,22 +29,6 @@ int criu_locate(struct arena *arena, const char *choice, const char **program, s
 	return 0;
 }
 
-static int keep_only_inherited(const struct criu_call *call, int channel, struct error *err)
-{
-	const Criu__Options *options = call->request.options;
-	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
-	int log = call->log >= 0 ? call->log : null;
-	int result = null < 0 ? null : process_set_streams((const int[]){null, log, log});
-
-	if (result == 0)
-		result = or_errno(close_range(3, ~0U, CLOSE_RANGE_CLOEXEC));
-	if (result == 0)
-		result = or_errno(fcntl(channel, F_SETFD, 0));
-	for (size_t i = 0; result == 0 && options && i < options->n_inherited; i++)
-		result = or_errno(fcntl(options->inherited[i]->fd, F_SETFD, 0));
-	return result < 0 ? fail(err, result, "hand descriptors to CRIU") : 0;
-}
-
 static int become_criu(const struct criu_call *call, const struct fd_list *tasks, int channel,
 		       struct error *err)
 {
@@ -68,10 +52,19 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 		result = stage_enter(&call->stage, err);
 	if (result == 0 && call->prepare)
 		result = call->prepare(call->context, err);
-	if (result == 0)
-		result = keep_only_inherited(call, channel, err);
 	if (result < 0)
 		return result;
+
+	const Criu__Options *options = call->request.options;
+	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
+	int log = call->log >= 0 ? call->log : null;
+	result = null < 0 ? null : process_set_streams((const int[]){null, log, log});
+	result = result ?: or_errno(close_range(3, ~0U, CLOSE_RANGE_CLOEXEC));
+	result = result ?: or_errno(fcntl(channel, F_SETFD, 0));
+	for (size_t i = 0; options && i < options->n_inherited; i++)
+		result = result ?: or_errno(fcntl(options->inherited[i]->fd, F_SETFD, 0));
+	if (result < 0)
+		return fail(err, result, "hand descriptors to CRIU");
 	execve(call->program, arguments, environment);
 	return fail(err, -errno, "run %s", call->program);
 }

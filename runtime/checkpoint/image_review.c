@@ -118,18 +118,6 @@ static bool mend_timer(Criu__Timer *timer)
 	return true;
 }
 
-/* CRIU would make it under its old name and remove it again, even if that is now another's. */
-static bool mend_deleted_folder(struct arena *arena, Criu__File *file)
-{
-	char **path = &file->named->path;
-
-	if (!S_ISDIR(file->named->mode))
-		return false;
-	*path = arena_printf(arena, "%.*s.runcage-deleted-%u", (int)(path_last(*path) - *path),
-			     *path, file->id);
-	return true;
-}
-
 static int compare_paths(const void *one, const void *other)
 {
 	return strcmp((*(Criu__NamedFile *const *)one)->path,
@@ -194,8 +182,15 @@ int image_review_files(struct subject *subject, struct error *err)
 			return err->code;
 		if (file->timer)
 			has_changed |= mend_timer(file->timer);
-		if (file->named && lost_name && lost_name->kind == CRIU__NAMELESS__KIND__DELETED)
-			has_changed |= mend_deleted_folder(arena, file);
+		/* CRIU would make and remove it under its old name, even if that is another's. */
+		if (file->named && S_ISDIR(file->named->mode) && lost_name &&
+		    lost_name->kind == CRIU__NAMELESS__KIND__DELETED) {
+			const char *path = file->named->path;
+			file->named->path =
+				arena_printf(arena, "%.*s.runcage-deleted-%u",
+					     (int)(path_last(path) - path), path, file->id);
+			has_changed = true;
+		}
 		if (file->named && file->named->has_mount && !lost_name)
 			*array_push(arena, &named) = file->named;
 	}

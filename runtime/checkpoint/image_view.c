@@ -9,20 +9,6 @@
 #include "runtime/checkpoint/supply.h"
 #include "runtime/linux/mount/rootfs.h"
 
-static int map_to_namespace_root(const char *folder, const struct oci_linux *os, struct error *err)
-{
-	struct oci_id_mapping user = {geteuid(), plan_host_id(&os->uid_mappings, 0), 1};
-	struct oci_id_mapping group = {getegid(), plan_host_id(&os->gid_mappings, 0), 1};
-	const struct mount_step step = {
-		.source = folder,
-		.idmapped = true,
-		.uid_mappings = &(oci_id_map){&user, 1},
-		.gid_mappings = &(oci_id_map){&group, 1},
-	};
-
-	return mount_open_for_child(&(struct filesystem_plan){}, &step, 0, err);
-}
-
 static int add_file(struct arena *arena, const char *image, const char *mapped, int view,
 		    const char *name)
 {
@@ -41,16 +27,23 @@ int image_view_make(const struct restoring *restoring, struct error *err)
 {
 	struct arena *arena = restoring->arena;
 	const struct manifest *manifest = restoring->manifest;
+	const struct oci_linux *os = &restoring->plan->config->os;
 	struct stage *stage = &restoring->request->call.stage;
 	const char *image = restoring->restore->options->image_path;
 	const char *path = path_resolve(arena, image);
 
 	if (!path)
 		return fail(err, -errno, "find %s", image);
-	/* Earlier dumps lie beside it. */
-	int tree = map_to_namespace_root(manifest->has_parent ? arena_printf(arena, "%s/..", path)
-							      : path,
-					 &restoring->plan->config->os, err);
+	struct oci_id_mapping user = {geteuid(), plan_host_id(&os->uid_mappings, 0), 1};
+	struct oci_id_mapping group = {getegid(), plan_host_id(&os->gid_mappings, 0), 1};
+	const struct mount_step step = {
+		/* Earlier dumps lie beside it. */
+		.source = manifest->has_parent ? arena_printf(arena, "%s/..", path) : path,
+		.idmapped = true,
+		.uid_mappings = &(oci_id_map){&user, 1},
+		.gid_mappings = &(oci_id_map){&group, 1},
+	};
+	int tree = mount_open_for_child(&(struct filesystem_plan){}, &step, 0, err);
 	if (tree < 0)
 		return fail_within(err, "show %s to the user namespace", path);
 	const char *mapped =

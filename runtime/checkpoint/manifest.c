@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -92,8 +91,7 @@ int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct e
 	int result = list_files(arena, dir, manifest, err);
 
 	for_each(file, manifest->files)
-		if (result == 0)
-			result = sync_at(dir, file->name, err);
+		result = result ?: sync_at(dir, file->name, err);
 	if (result < 0)
 		return result;
 	manifest->version = MANIFEST_VERSION;
@@ -143,8 +141,7 @@ static int read_one(struct arena *arena, int dir, struct manifest *manifest, str
 				   manifest->version, MANIFEST_VERSION);
 	result = schema_decode(arena, MANIFEST_NAME, &manifest_schema, root, manifest, err);
 	for_each(file, manifest->files)
-		if (result == 0)
-			result = check_file(dir, file, err);
+		result = result ?: check_file(dir, file, err);
 	return result;
 }
 
@@ -168,15 +165,6 @@ int image_read(struct arena *arena, const char *path, struct manifest *manifest,
 	return 0;
 }
 
-static int copy_file(int from, int to, const char *name, struct error *err)
-{
-	auto_close int source = open_at(from, name, O_RDONLY);
-	auto_close int copy = open_at(to, name, O_WRONLY | O_CREAT | O_EXCL);
-	int result = source < 0 ? source : copy < 0 ? copy : copy_content(source, copy);
-
-	return result < 0 ? fail(err, result, "copy the image's %s", name) : 0;
-}
-
 int image_copy(struct arena *arena, const char *from, const char *to, struct error *err)
 {
 	struct manifest manifest;
@@ -189,9 +177,14 @@ int image_copy(struct arena *arena, const char *from, const char *to, struct err
 	auto_close int target = result < 0 ? result : open_at(AT_FDCWD, to, O_PATH | O_DIRECTORY);
 	if (target < 0)
 		return fail(err, target, "open the folder %s", to);
-	result = image_clear(target, err);
-	for_each(file, manifest.files)
-		if (result == 0)
-			result = copy_file(source, target, file->name, err);
-	return result ?: image_seal(arena, target, &manifest, err);
+	if (image_clear(target, err) < 0)
+		return err->code;
+	for_each(file, manifest.files) {
+		auto_close int old = open_at(source, file->name, O_RDONLY);
+		auto_close int copy = open_at(target, file->name, O_WRONLY | O_CREAT | O_EXCL);
+		result = old < 0 ? old : copy < 0 ? copy : copy_content(old, copy);
+		if (result < 0)
+			return fail(err, result, "copy the image's %s", file->name);
+	}
+	return image_seal(arena, target, &manifest, err);
 }

@@ -14,7 +14,6 @@ STRUCT_SCHEMA(mount_schema, struct outside_mount) = {
 	SCHEMA_FIELD(struct outside_mount, attributes, "attributes", schema_optional_u32),
 	{},
 };
-static const struct schema mount_list = SCHEMA_ARRAY(mount_schema);
 
 static const char *const descriptor_kinds[] = {"pipe", "socket", "file", "terminal", "sink", NULL};
 static const struct schema descriptor_kind = SCHEMA_ENUM(descriptor_kinds);
@@ -26,7 +25,6 @@ STRUCT_SCHEMA(descriptor_schema, struct outside_file) = {
 	SCHEMA_FIELD(struct outside_file, owner, "owner", schema_u32),
 	{},
 };
-static const struct schema descriptor_list = SCHEMA_ARRAY(descriptor_schema);
 
 /* A file's name need not be UTF-8, as JSON's text has to be. */
 static int decode_path(struct arena *arena, const struct json *value, void *out, struct error *err)
@@ -68,7 +66,6 @@ STRUCT_SCHEMA(held_schema, struct held_file) = {
 	SCHEMA_FIELD(struct held_file, is_source, "source", schema_bool),
 	{},
 };
-static const struct schema held_list = SCHEMA_ARRAY(held_schema);
 
 STRUCT_SCHEMA(numbered_schema, struct numbered_file) = {
 	SCHEMA_FIELD(struct numbered_file, archive, "archive", schema_string, SCHEMA_REQUIRED),
@@ -76,14 +73,12 @@ STRUCT_SCHEMA(numbered_schema, struct numbered_file) = {
 	SCHEMA_FIELD(struct numbered_file, inode, "inode", schema_u64),
 	{},
 };
-static const struct schema numbered_list = SCHEMA_ARRAY(numbered_schema);
 
 STRUCT_SCHEMA(file_schema, struct image_file) = {
 	SCHEMA_FIELD(struct image_file, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct image_file, size, "size", schema_u64, SCHEMA_REQUIRED),
 	{},
 };
-static const struct schema file_list = SCHEMA_ARRAY(file_schema);
 
 static const struct schema cgroup_mode = SCHEMA_ENUM(cgroup_mode_names);
 
@@ -110,11 +105,11 @@ static const struct schema_field manifest_fields[] = {
 	FIELD(needed_memory, "neededMemory", schema_u64),
 	FIELD(looked_up, "lookedUp", schema_string_list),
 	FIELD(root_attributes, "rootAttributes", schema_optional_u32),
-	FIELD(mounts, "mounts", mount_list),
-	FIELD(held_files, "heldFiles", held_list),
-	FIELD(numbered_files, "numberedFiles", numbered_list),
-	FIELD(descriptors, "descriptors", descriptor_list),
-	FIELD(files, "files", file_list, SCHEMA_REQUIRED),
+	FIELD(mounts, "mounts", SCHEMA_ARRAY(mount_schema)),
+	FIELD(held_files, "heldFiles", SCHEMA_ARRAY(held_schema)),
+	FIELD(numbered_files, "numberedFiles", SCHEMA_ARRAY(numbered_schema)),
+	FIELD(descriptors, "descriptors", SCHEMA_ARRAY(descriptor_schema)),
+	FIELD(files, "files", SCHEMA_ARRAY(file_schema), SCHEMA_REQUIRED),
 	{},
 };
 const struct schema manifest_schema = SCHEMA_STRUCT(struct manifest, manifest_fields);

@@ -25,33 +25,6 @@ struct landing {
 	const char *point;
 	const struct mount_step *step;
 };
-typedef ARRAY(struct landing) landing_list;
-
-/* The masks come last, as they cover whatever else is there. They have no step. */
-static landing_list find_landings(const struct subject *subject)
-{
-	const struct plan *plan = subject->dump->plan;
-	landing_list landings = {};
-
-	for_each(step, plan->filesystem.mounts)
-		if (step->kind != MOUNT_REMOUNT)
-			*array_push(subject->arena, &landings) = (struct landing){
-				step->destination, as_mounted(subject, step->destination), step};
-	for_each(path, plan->config->os.masked_paths)
-		*array_push(subject->arena, &landings) =
-			(struct landing){*path, as_mounted(subject, *path), NULL};
-	return landings;
-}
-
-static const struct landing *landing_above(const landing_list *landings, const char *point)
-{
-	const struct landing *found = NULL;
-
-	for_each(landing, *landings)
-		if (path_is_within(point, landing->point))
-			found = landing;
-	return found;
-}
 
 static bool is_on_device(const char *path, dev_t device)
 {
@@ -147,16 +120,29 @@ static int leave_out(struct subject *subject, struct outside_mount outside,
 
 int mounts_leave_out(struct subject *subject, struct error *err)
 {
-	const landing_list landings = find_landings(subject);
+	const struct plan *plan = subject->dump->plan;
+	ARRAY(struct landing) landings = {};
 	mount_table table = {};
 	struct stat root;
+
+	for_each(step, plan->filesystem.mounts)
+		if (step->kind != MOUNT_REMOUNT)
+			*array_push(subject->arena, &landings) = (struct landing){
+				step->destination, as_mounted(subject, step->destination), step};
+	/* The masks come last, as they cover whatever else is there. They have no step. */
+	for_each(path, plan->config->os.masked_paths)
+		*array_push(subject->arena, &landings) =
+			(struct landing){*path, as_mounted(subject, *path), NULL};
 
 	if (mount_table_read(subject->arena, subject->dump->init, &table, err) < 0)
 		return err->code;
 	if (fstat(subject->root, &root) < 0)
 		return fail(err, -errno, "look at the container's root");
 	for_each(entry, table) {
-		const struct landing *above = landing_above(&landings, entry->point);
+		const struct landing *above = NULL;
+		for_each(landing, landings)
+			if (path_is_within(entry->point, landing->point))
+				above = landing;
 		const struct outside_mount outside = classify(subject, above, entry);
 		struct subject_mount mount = {*entry, ORIGIN_KERNEL, -1};
 

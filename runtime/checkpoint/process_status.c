@@ -1,8 +1,6 @@
 #include "runtime/checkpoint/process_status.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -42,29 +40,27 @@ void process_list_threads(struct arena *arena, pid_t pid, pid_list *threads)
 		*array_push(arena, threads) = (pid_t)strtol(entry->d_name, NULL, 10);
 }
 
-static void list_children(struct arena *arena, pid_t pid, pid_list *children)
-{
-	pid_list threads = {};
-
-	process_list_threads(arena, pid, &threads);
-	for_each(thread, threads) {
-		auto_buffer struct buffer list = {};
-		if (process_file_read(pid, arena_printf(arena, "task/%d/children", *thread),
-				      &list) < 0)
-			continue;
-		char *rest = list.bytes;
-		for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
-			*array_push(arena, children) = child;
-	}
-}
-
 void process_list_tree(struct arena *arena, pid_t pid, pid_list *tree)
 {
 	size_t next = tree->count;
 
 	*array_push(arena, tree) = pid;
-	for (; next < tree->count; next++)
-		list_children(arena, tree->items[next], tree);
+	for (; next < tree->count; next++) {
+		pid_t parent = tree->items[next];
+		pid_list threads = {};
+
+		process_list_threads(arena, parent, &threads);
+		for_each(thread, threads) {
+			auto_buffer struct buffer list = {};
+			if (process_file_read(parent,
+					      arena_printf(arena, "task/%d/children", *thread),
+					      &list) < 0)
+				continue;
+			char *rest = list.bytes;
+			for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+				*array_push(arena, tree) = child;
+		}
+	}
 }
 
 const char *process_describe(struct arena *arena, pid_t pid)

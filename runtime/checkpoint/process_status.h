@@ -1,9 +1,6 @@
 /* What /proc says of a process: the fields of its status, its threads and its descendants. */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
-
 #include "base/buffer.h"
 #include "runtime/linux/cgroup/cgroup.h"
 

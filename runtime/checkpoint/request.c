@@ -22,21 +22,18 @@ int request_own(struct request *request, int fd)
 	return fd;
 }
 
-/* A lock keeps a peer's packets from resetting a saved connection, but takes tens of ms. */
-static Criu__Lock network_lock(struct arena *arena, const struct criu_options *options)
-{
-	if (!options->tcp_established)
-		return CRIU__LOCK__SKIP;
-	return program_find(arena, "iptables-restore") ? CRIU__LOCK__IPTABLES
-						       : CRIU__LOCK__NFTABLES;
-}
-
 static void copy_options(struct request *request, const struct criu_options *options)
 {
 	set_option(request, notify, true);
 	set_option(request, log_level, options->verbose ? LOG_EVERYTHING : LOG_WARNINGS);
 	set_option(request, empty_namespaces, CLONE_NEWNET);
-	set_option(request, network_lock, network_lock(request->call.arena, options));
+	/* A lock keeps a peer's packets from resetting a saved connection, but takes tens of ms. */
+	set_option(request, network_lock, CRIU__LOCK__SKIP);
+	if (options->tcp_established)
+		request->options.network_lock =
+			program_find(request->call.arena, "iptables-restore")
+				? CRIU__LOCK__IPTABLES
+				: CRIU__LOCK__NFTABLES;
 	/* CRIU's other modes would put the image's limits on the container's own cgroup. */
 	set_option(request, cgroups,
 		   options->cgroup_mode <= CGROUP_MODE_IGNORE ? CRIU__CGROUPS__IGNORE

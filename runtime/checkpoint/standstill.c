@@ -30,11 +30,6 @@ struct system_call {
 #define CODE_SEGMENT_OF_64_BITS 0x33
 #define LOWEST_ADDRESS 65536
 
-static int futex_operation(const struct system_call *call)
-{
-	return (int)call->arguments[1] & FUTEX_CMD_MASK;
-}
-
 /*
  * A wait that was interrupted before goes on as restart_syscall, and has lost its number. It was
  * poll, nanosleep, clock_nanosleep or futex, and mostly its arguments fit only one of them.
@@ -42,7 +37,7 @@ static int futex_operation(const struct system_call *call)
 static long original_number(const struct system_call *call)
 {
 	const unsigned long *argument = call->arguments;
-	int operation = futex_operation(call);
+	int operation = (int)argument[1] & FUTEX_CMD_MASK;
 
 	if (call->number != SYS_restart_syscall)
 		return call->number;
@@ -71,7 +66,7 @@ static bool wait_would_fail(const struct system_call *call)
 		return true;
 	/* Its timeout is a moment. Whoever uses the plain FUTEX_WAIT expects to be woken early. */
 	case SYS_futex:
-		return futex_operation(call) == FUTEX_WAIT_BITSET && argument[3] != 0;
+		return ((int)argument[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET && argument[3] != 0;
 	/* Any stop interrupts the rest. With a timeout, the program knows best how much is left. */
 	case SYS_epoll_wait:
 	case SYS_epoll_pwait:

@@ -33,6 +33,8 @@ struct subject {
 	ARRAY(struct subject_mount) mounts;
 	/* Descriptors of terminals that are in blocking mode. Only `pid` and `fd` stay valid. */
 	ARRAY(struct open_file) blocking_terminals;
+	/* The holes in deleted files that a restore would fill. */
+	uint64_t filled_holes;
 	/* The size that the image may reach, and the size for which it has claimed room. */
 	uint64_t largest, claimed;
 	bool has_warned, is_sealed;

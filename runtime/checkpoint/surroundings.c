@@ -37,26 +37,6 @@ static int check_mark(const void *context, struct error *err)
 	return network_is_marked();
 }
 
-static int choose_network(const struct manifest *manifest, const struct plan *plan, int *network,
-			  struct error *err)
-{
-	if (*network >= 0 && plan->loopback_only &&
-	    run_in_namespaces(*network, CLONE_NEWNET, check_mark, NULL, err) != true)
-		close_fd(network);
-	if (!manifest->outside_network)
-		return *network < 0
-			       ? 0
-			       : refuse(err,
-					"CRIU cannot restore this checkpoint into an existing network namespace");
-	if (*network < 0 && !config_namespace(plan->config, NAMESPACE_NETWORK))
-		return refuse(err,
-			      "the checkpoint has a network namespace, and the config has none");
-	if (*network < 0)
-		*network = network_make_namespace(
-			(struct network_setup){plan->loopback_only, plan->profile->hardened}, err);
-	return *network < 0 ? *network : 0;
-}
-
 int surroundings_find_namespaces(const struct manifest *manifest, const struct plan *plan,
 				 struct surroundings *surroundings, struct error *err)
 {
@@ -77,14 +57,35 @@ int surroundings_find_namespaces(const struct manifest *manifest, const struct p
 	if (manifest->outside_pid != (found[NAMESPACE_PID] >= 0))
 		return refuse(err,
 			      "of the checkpoint and the config, only one joins a PID namespace");
-	return has_network ? 0 : choose_network(manifest, plan, &found[NAMESPACE_NETWORK], err);
+	if (has_network)
+		return 0;
+
+	int *network = &found[NAMESPACE_NETWORK];
+	if (*network >= 0 && plan->loopback_only &&
+	    run_in_namespaces(*network, CLONE_NEWNET, check_mark, NULL, err) != true)
+		close_fd(network);
+	if (!manifest->outside_network)
+		return *network < 0
+			       ? 0
+			       : refuse(err,
+					"CRIU cannot restore this checkpoint into an existing network namespace");
+	if (*network < 0 && !config_namespace(plan->config, NAMESPACE_NETWORK))
+		return refuse(err,
+			      "the checkpoint has a network namespace, and the config has none");
+	if (*network < 0)
+		*network = network_make_namespace(
+			(struct network_setup){plan->loopback_only, plan->profile->hardened}, err);
+	return *network < 0 ? *network : 0;
 }
 
-static int make_pts(struct arena *arena, const struct manifest *manifest, const struct plan *plan,
-		    struct error *err)
+int surroundings_make_terminal(struct arena *arena, const struct manifest *manifest,
+			       const struct plan *plan, struct surroundings *surroundings,
+			       struct error *err)
 {
+	struct terminal terminal;
 	string_list parameters = {};
 	char *options = NULL;
+	uid_t owner = 0;
 
 	for_each(mount, manifest->mounts)
 		if (mount->kind == OUTSIDE_PTS)
@@ -93,22 +94,12 @@ static int make_pts(struct arena *arena, const struct manifest *manifest, const 
 		if (text_after(option, "gid=") || text_after(option, "mode=") ||
 		    text_after(option, "ptmxmode="))
 			*array_push(arena, &parameters) = option;
-	return mount_new(
-		&(struct file_system){"devpts", "devpts", parameters, plan->filesystem.label}, err);
-}
-
-int surroundings_make_terminal(struct arena *arena, const struct manifest *manifest,
-			       const struct plan *plan, struct surroundings *surroundings,
-			       struct error *err)
-{
-	struct terminal terminal;
-	uid_t owner = 0;
-
 	for_each(file, manifest->descriptors)
 		if (file->kind == OUTSIDE_TERMINAL && file->number == STDOUT_FILENO)
 			owner = file->owner;
 	close_fd(&surroundings->pts);
-	surroundings->pts = make_pts(arena, manifest, plan, err);
+	surroundings->pts = mount_new(
+		&(struct file_system){"devpts", "devpts", parameters, plan->filesystem.label}, err);
 	if (surroundings->pts < 0 || terminal_open_in(surroundings->pts, owner, &terminal, err) < 0)
 		return fail_within(err, "make a terminal");
 	int *slot = surroundings_slot(arena, surroundings, STDOUT_FILENO);

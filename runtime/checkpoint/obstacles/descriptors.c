@@ -10,11 +10,6 @@
 /* It brings a deleted file back under two names. */
 #define SPARE_INODES 4
 
-struct search {
-	struct subject *subject;
-	uint64_t filled_holes;
-};
-
 static int check_inotify(struct subject *subject, const struct open_file *file, struct error *err)
 {
 	int unread = 0;
@@ -47,7 +42,7 @@ static int check_listing(struct subject *subject, const struct open_file *file, 
 		process_describe(subject->arena, file->pid), open_file_name(subject->arena, file));
 }
 
-static int check_room(struct search *search, const struct open_file *file, struct error *err)
+static int check_room(struct subject *subject, const struct open_file *file, struct error *err)
 {
 	const struct statx *status = &file->status;
 	auto_close int copy = open_file_copy(file);
@@ -55,13 +50,13 @@ static int check_room(struct search *search, const struct open_file *file, struc
 	struct statvfs room;
 
 	if (status->stx_size < SMALLEST_SPARSE_COPY && status->stx_size > allocated)
-		search->filled_holes += status->stx_size - allocated;
+		subject->filled_holes += status->stx_size - allocated;
 	if (fstatvfs(copy, &room) < 0 || room.f_blocks == 0 ||
-	    (search->filled_holes <= room.f_bfree * room.f_frsize &&
+	    (subject->filled_holes <= room.f_bfree * room.f_frsize &&
 	     (room.f_files == 0 || room.f_ffree >= SPARE_INODES)))
 		return 0;
 	return refuse(err, "there would be no room to bring back the deleted file %s",
-		      open_file_name(search->subject->arena, file));
+		      open_file_name(subject->arena, file));
 }
 
 /* Whoever shares the volume would find the lock free, and count on that. */
@@ -81,8 +76,7 @@ static int check_lock(struct subject *subject, const struct open_file *file, str
 
 static int check_descriptor(void *context, const struct open_file *file, struct error *err)
 {
-	struct search *search = context;
-	struct subject *subject = search->subject;
+	struct subject *subject = context;
 	const struct subject_mount *mount = subject_mount(subject, file->status.stx_mnt_id);
 	mode_t mode = file->status.stx_mode;
 
@@ -93,7 +87,7 @@ static int check_descriptor(void *context, const struct open_file *file, struct 
 	if (mount->origin == ORIGIN_VOLUME && subject->dump->kept)
 		return check_lock(subject, file, err);
 	if (mount->origin == ORIGIN_TMPFS && file->status.stx_nlink == 0)
-		return check_room(search, file, err);
+		return check_room(subject, file, err);
 	if (mount->origin == ORIGIN_TMPFS && S_ISDIR(mode))
 		return check_listing(subject, file, err);
 	return 0;
@@ -101,6 +95,6 @@ static int check_descriptor(void *context, const struct open_file *file, struct 
 
 int obstacles_in_descriptors(struct subject *subject, struct error *err)
 {
-	return open_files_visit(subject->arena, &subject->processes, check_descriptor,
-				&(struct search){subject}, err);
+	return open_files_visit(subject->arena, &subject->processes, check_descriptor, subject,
+				err);
 }

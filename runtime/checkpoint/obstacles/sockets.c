@@ -178,15 +178,6 @@ static int check_connections(struct subject *subject, const struct sockets *sock
 	return 0;
 }
 
-static bool is_in_volume(const struct subject *subject, int file)
-{
-	struct statx status = {};
-
-	statx(file, "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
-	const struct subject_mount *mount = subject_mount(subject, status.stx_mnt_id);
-	return mount && mount->origin == ORIGIN_VOLUME;
-}
-
 /* CRIU binds it again to the name that it was bound to, wherever its file has gone since. */
 static int check_unix_name(struct subject *subject, int socket, struct error *err)
 {
@@ -203,7 +194,10 @@ static int check_unix_name(struct subject *subject, int socket, struct error *er
 	auto_close int file = ioctl(socket, SIOCUNIXFILE);
 	if (file < 0 || fstat(file, &own) < 0)
 		return fail(err, -errno, "find the file of the socket %s", name);
-	if (subject->dump->kept && is_in_volume(subject, file))
+	struct statx status = {};
+	statx(file, "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
+	const struct subject_mount *mount = subject_mount(subject, status.stx_mnt_id);
+	if (subject->dump->kept && mount && mount->origin == ORIGIN_VOLUME)
 		return refuse(
 			err,
 			"the socket %s is in a volume, where others could call it or take its name meanwhile",

@@ -6,23 +6,6 @@
 #include "base/number.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 
-static int refuse_in_cgroup(const pid_list *processes, pid_t init, struct error *err)
-{
-	for_each(pid, *processes) {
-		auto_buffer struct buffer status = {};
-		int result = *pid == init ? -ESRCH : process_status_read(*pid, &status);
-		if (result < 0 && result != -ESRCH)
-			return fail(err, result, "look at process %d", *pid);
-		pid_t parent = (pid_t)process_status_field(&status, "PPid", 10);
-		if (result == 0 && !array_has(*processes, parent))
-			return fail_saying(
-				err, -EBUSY,
-				"process %d, from `exec` or another way in, still runs, and a dump would lose it",
-				*pid);
-	}
-	return 0;
-}
-
 /* 0 for a process that has ended. A zombie still has its PID namespace, but no other. */
 static ino_t namespace_of(int proc, uint64_t pid, const char *name)
 {
@@ -60,12 +43,22 @@ int obstacles_in_strays(const struct subject *subject, struct error *err)
 	const pid_list *processes = &subject->processes;
 	uint64_t own = dump->plan->new_namespaces;
 
+	for_each(pid, *processes) {
+		auto_buffer struct buffer status = {};
+		int result = *pid == dump->init ? -ESRCH : process_status_read(*pid, &status);
+		if (result < 0 && result != -ESRCH)
+			return fail(err, result, "look at process %d", *pid);
+		pid_t parent = (pid_t)process_status_field(&status, "PPid", 10);
+		if (result == 0 && !array_has(*processes, parent))
+			return fail_saying(
+				err, -EBUSY,
+				"process %d, from `exec` or another way in, still runs, and a dump would lose it",
+				*pid);
+	}
 	/* The end of an init kills all in its PID namespace, and a resume makes a new IPC one. */
 	bool ends_pid = !dump->options->leave_running && own & CLONE_NEWPID;
 	bool splits_ipc = dump->kept && own & CLONE_NEWIPC;
-	if (refuse_in_cgroup(processes, dump->init, err) < 0 ||
-	    (ends_pid && refuse_in_namespace(processes, dump->init, "pid", err) < 0) ||
-	    (splits_ipc && refuse_in_namespace(processes, dump->init, "ipc", err) < 0))
+	if (ends_pid && refuse_in_namespace(processes, dump->init, "pid", err) < 0)
 		return err->code;
-	return 0;
+	return splits_ipc ? refuse_in_namespace(processes, dump->init, "ipc", err) : 0;
 }

@@ -23,12 +23,9 @@ static int stage_read_only(struct arena *arena, struct stage *stage, const char 
 	int tree = source < 0 ? source : mount_clone(source, false);
 
 	stage_put(arena, stage, tree, place);
-	if (tree < 0)
-		return fail(err, tree, "show %s to tar", path);
 	/* Private, or a mount in it would show on the host. */
-	int result =
-		mount_set_propagation(tree, MS_PRIVATE)
-			?: mount_set_attributes(tree, (struct mount_attributes){READ_ONLY}, false);
+	int result = tree < 0 ? tree : mount_set_propagation(tree, MS_PRIVATE);
+	result = result ?: mount_set_attributes(tree, (struct mount_attributes){READ_ONLY}, false);
 	return result < 0 ? fail(err, result, "show %s to tar", path) : 0;
 }
 

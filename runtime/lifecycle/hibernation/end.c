@@ -97,27 +97,22 @@ int hibernation_kill(struct container *container, struct error *err)
 	return is_marked || !hibernation->asleep ? 0 : mark_as_killed(container, err);
 }
 
-/* A reader that has stopped reading does not hold this up. */
-static void tell_workloads_reader(const struct hibernation *hibernation, const char *line)
-{
-	auto_close int holder = process_open(&hibernation->holder);
-
-	for (size_t stream = STDERR_FILENO; stream >= STDOUT_FILENO; stream--) {
-		if (stream >= hibernation->inherited.count ||
-		    hibernation->inherited.items[stream] < 0)
-			continue;
-		auto_close int copy = process_take_fd(holder, hibernation->inherited.items[stream]);
-		if (poll(&(struct pollfd){copy, POLLOUT}, 1, 0) > 0)
-			write_all(copy, line, strlen(line));
-		return;
-	}
-}
-
 int hibernation_give_up(struct container *container, const char *reason, struct error *err)
 {
-	tell_workloads_reader(&container->record.hibernation,
-			      arena_printf(container->arena,
-					   "runcage: it cannot wake, and is ended: %s\n", reason));
+	const int_list *inherited = &container->record.hibernation.inherited;
+	const char *line = arena_printf(container->arena,
+					"runcage: it cannot wake, and is ended: %s\n", reason);
+
+	for (size_t stream = STDERR_FILENO; stream >= STDOUT_FILENO; stream--) {
+		if (stream >= inherited->count || inherited->items[stream] < 0)
+			continue;
+		auto_close int holder = process_open(&container->record.hibernation.holder);
+		auto_close int copy = process_take_fd(holder, inherited->items[stream]);
+		/* A reader that has stopped reading does not hold this up. */
+		if (poll(&(struct pollfd){copy, POLLOUT}, 1, 0) > 0)
+			write_all(copy, line, strlen(line));
+		break;
+	}
 	return hibernation_kill(container, err);
 }
 

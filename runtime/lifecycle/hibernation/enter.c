@@ -38,19 +38,6 @@ static int refuse_losses(const struct plan *plan, struct error *err)
 	return 0;
 }
 
-/* systemd removes a scope that has no process. */
-static void occupy_scope(const struct container *container)
-{
-	const struct cgroup *cgroup = &container->record.cgroup;
-
-	for_each(directory, cgroup->directories)
-		if (cgroup->unit)
-			write_value_at(
-				AT_FDCWD,
-				arena_printf(container->arena, "%s/cgroup.procs", directory->path),
-				"0");
-}
-
 static int claim_room(void *context, uint64_t bytes, struct error *err)
 {
 	return image_store_claim(((struct hibernating *)context)->container, bytes, err);
@@ -77,19 +64,14 @@ static int commit(void *context, struct error *err)
 		hibernation->asleep = false;
 		return err->code;
 	}
-	occupy_scope(container);
+	/* systemd removes a scope that has no process. */
+	for_each(directory, container->record.cgroup.directories)
+		if (container->record.cgroup.unit)
+			write_value_at(
+				AT_FDCWD,
+				arena_printf(container->arena, "%s/cgroup.procs", directory->path),
+				"0");
 	return 0;
-}
-
-/* A detached mount can be attached only once, and a resume may take several tries. */
-static void hold_terminal(struct hibernating *hibernating)
-{
-	auto_stage struct stage stage = {};
-	struct error err;
-
-	stage_add(hibernating->container->arena, &stage, take_fd(&hibernating->kept.pts));
-	if (stage_enter(&stage, &err) < 0)
-		warning("the container's terminal is lost: %s", err.message);
 }
 
 static int dump_and_hold(void *context, fd_array *kept, struct error *err)
@@ -105,8 +87,13 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 	/* The image is whole, even if CRIU has failed to end the processes. */
 	if (hibernation_clear_cgroup(container, err) < 0)
 		warning("%s", err->message);
-	if (hibernating->kept.pts >= 0)
-		hold_terminal(hibernating);
+	/* A detached mount can be attached only once, and a resume may take several tries. */
+	if (hibernating->kept.pts >= 0) {
+		auto_stage struct stage stage = {};
+		stage_add(container->arena, &stage, take_fd(&hibernating->kept.pts));
+		if (stage_enter(&stage, err) < 0)
+			warning("the container's terminal is lost: %s", err->message);
+	}
 	*kept = hibernating->kept.inherited;
 	for_each_in_array(fd, hibernating->kept.namespaces)
 		*array_push(container->arena, kept) = *fd;

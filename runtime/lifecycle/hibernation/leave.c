@@ -235,12 +235,24 @@ static void wait_for_init(void *context)
 	dprintf(waking->exit_status, "%d\n", process_reap(waking->init));
 }
 
-static int count_doubt(struct container *container, struct error *err)
+int hibernation_leave(struct container *container, const char *criu, struct error *err)
 {
+	struct waking waking = {container, criu, NO_SURROUNDINGS, -1, -1, -1, -1, -1};
 	struct hibernation *hibernation = &container->record.hibernation;
+	uint64_t oom_kills = cgroup_oom_kills(&container->record.cgroup);
+	int result =
+		keeper_run(&(struct keeper){container->arena, &waking, wake, wait_for_init}, err);
 
-	if (!hibernation->asleep)
-		return err->code;
+	result = hibernation_reread(container, result, err);
+	/* The keeper was killed when it had almost done. */
+	if (result < 0 && !hibernation->asleep)
+		hibernation_release(hibernation, &(struct error){});
+	/* Its own limit is not a want of memory that passes. */
+	bool is_doubtful = result == RESTORE_DOUBTFUL ||
+			   (result < 0 && cgroup_oom_kills(&container->record.cgroup) > oom_kills);
+	if (!is_doubtful || !hibernation->asleep)
+		return result;
+
 	if (hibernation->doubts++ == 0)
 		hibernation->doubted_since = clock_now_ms();
 	container_write_record(container, &(struct error){});
@@ -249,24 +261,6 @@ static int count_doubt(struct container *container, struct error *err)
 	    llabs(clock_now_ms() - hibernation->doubted_since) >= DOUBT_FOR_MS)
 		err->code = RESTORE_HOPELESS;
 	return err->code;
-}
-
-int hibernation_leave(struct container *container, const char *criu, struct error *err)
-{
-	struct waking waking = {container, criu, NO_SURROUNDINGS, -1, -1, -1, -1, -1};
-	uint64_t oom_kills = cgroup_oom_kills(&container->record.cgroup);
-	int result =
-		keeper_run(&(struct keeper){container->arena, &waking, wake, wait_for_init}, err);
-
-	result = hibernation_reread(container, result, err);
-	/* The keeper was killed when it had almost done. */
-	if (result < 0 && !container->record.hibernation.asleep)
-		hibernation_release(&container->record.hibernation, &(struct error){});
-	/* Its own limit is not a want of memory that passes. */
-	if (result == RESTORE_DOUBTFUL ||
-	    (result < 0 && cgroup_oom_kills(&container->record.cgroup) > oom_kills))
-		return count_doubt(container, err);
-	return result;
 }
 
 int hibernation_check_update(const struct container *container,
