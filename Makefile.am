@@ -12,7 +12,7 @@ ARFLAGS = cr
 library_sources =
 # What protoc-c writes for the library.
 library_generated =
-library_libs = $(YAJL_LIBS) $(CAP_LIBS) $(PROTOBUF_C_LIBS)
+library_libs = $(YAJL_LIBS) $(PROTOBUF_C_LIBS)
 
 noinst_LIBRARIES = libruncage.a
 libruncage_a_SOURCES = $(library_sources)

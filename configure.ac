@@ -22,7 +22,6 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
 ]])], [], [OLD_GLIBC_CPPFLAGS='-isystem $(top_srcdir)/base/old_glibc'])
 AC_SUBST([OLD_GLIBC_CPPFLAGS])
 PKG_CHECK_MODULES([YAJL], [yajl >= 2.1])
-PKG_CHECK_MODULES([CAP], [libcap])
 dnl These are loaded when first used, so only their headers are needed here.
 PKG_CHECK_MODULES([LOADED], [libseccomp >= 2.5 libselinux libsystemd])
 dnl Only runcage-egress links this one.

@@ -57,5 +57,5 @@ library_generated += \
 EXTRA_DIST += %D%/images.proto %D%/rpc.proto
 
 pkglibexec_PROGRAMS += runcage-tar
-runcage_tar_LDADD = libruncage.a $(CAP_LIBS)
+runcage_tar_LDADD = libruncage.a
 runcage_tar_SOURCES = %D%/tar/jail.c %D%/tar/main.c %D%/tar/numbering.c

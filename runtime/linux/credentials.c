@@ -1,34 +1,47 @@
 #include "runtime/linux/credentials.h"
 
 #include <grp.h>
-#include <sys/capability.h>
+#include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 
-static bool has(uint64_t set, cap_value_t capability)
+/* The kernel's calls themselves: loading libcap would cost every command a tenth of a millisecond.
+ */
+static struct __user_cap_header_struct own_header(void)
 {
-	return set & 1ULL << capability;
+	return (struct __user_cap_header_struct){.version = _LINUX_CAPABILITY_VERSION_3};
 }
 
 uint64_t credentials_all(void)
 {
-	return UINT64_MAX >> (64 - cap_max_bits());
+	int last = 63;
+
+	while (last > CAP_CHECKPOINT_RESTORE && prctl(PR_CAPBSET_READ, last) < 0 && errno == EINVAL)
+		last--;
+	return UINT64_MAX >> (63 - last);
 }
 
 uint64_t credentials_grantable(void)
 {
-	cap_t held = cap_get_proc();
-	uint64_t grantable = 0;
+	struct __user_cap_header_struct header = own_header();
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {};
 
-	for (cap_value_t capability = 0; held && capability < cap_max_bits(); capability++) {
-		cap_flag_value_t permitted = CAP_CLEAR;
-		cap_get_flag(held, capability, CAP_PERMITTED, &permitted);
-		grantable |= (uint64_t)(permitted == CAP_SET) << capability;
-	}
-	cap_free(held);
-	return grantable;
+	syscall(SYS_capget, &header, held);
+	return (uint64_t)held[1].permitted << 32 | held[0].permitted;
+}
+
+int credentials_set_capabilities(const struct capability_sets *sets)
+{
+	struct __user_cap_header_struct header = own_header();
+	const struct __user_cap_data_struct halves[] = {
+		{sets->effective, sets->permitted, sets->inheritable},
+		{sets->effective >> 32, sets->permitted >> 32, sets->inheritable >> 32},
+	};
+
+	return or_errno(syscall(SYS_capset, &header, halves));
 }
 
 int credentials_become_namespace_root(const struct oci_user *user, struct error *err)
@@ -43,20 +56,19 @@ int credentials_become_namespace_root(const struct oci_user *user, struct error 
 	return 0;
 }
 
-/* libcap counts too few if a call of its own probe fails, and the rest would stay in the set. */
-static bool is_known(cap_value_t capability)
-{
-	return capability < cap_max_bits() || (capability < 64 && cap_get_bound(capability) >= 0);
-}
-
 int credentials_take_ids(const struct process_plan *process, bool rootless, struct error *err)
 {
 	const struct oci_user *user = &process->oci->user;
 
-	for (cap_value_t capability = 0; is_known(capability); capability++)
-		if (!has(process->capabilities.bounding, capability) &&
-		    cap_drop_bound(capability) < 0)
-			return fail(err, -errno, "drop the bounding capabilities");
+	for (int capability = 0; capability < 64; capability++) {
+		if (process->capabilities.bounding & 1ULL << capability ||
+		    prctl(PR_CAPBSET_DROP, capability) == 0)
+			continue;
+		/* Past the last one that the kernel knows. Linux 5.15 knows all that are named. */
+		if (errno == EINVAL && capability > CAP_CHECKPOINT_RESTORE)
+			break;
+		return fail(err, -errno, "drop the bounding capabilities");
+	}
 	/* A user namespace that an ordinary user mapped alone keeps that user's groups. */
 	if (setgroups(user->additional_gids.count, user->additional_gids.items) < 0 &&
 	    !(rootless && errno == EPERM))
@@ -71,27 +83,12 @@ int credentials_take_ids(const struct process_plan *process, bool rootless, stru
 int credentials_take_capabilities(const struct process_plan *process, struct error *err)
 {
 	const struct capability_sets *sets = &process->capabilities;
-	const uint64_t masks[] = {
-		[CAP_EFFECTIVE] = sets->effective,
-		[CAP_PERMITTED] = sets->permitted,
-		[CAP_INHERITABLE] = sets->inheritable,
-	};
-	cap_t wanted = cap_init();
+	int result = credentials_set_capabilities(sets)
+			     ?: or_errno(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0));
 
-	if (!wanted)
-		return fail(err, -ENOMEM, "set process.capabilities");
-	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
-		for (cap_flag_t flag = 0; flag < COUNT_OF(masks); flag++)
-			if (has(masks[flag], capability))
-				cap_set_flag(wanted, flag, 1, &capability, CAP_SET);
-	int result = or_errno(cap_set_proc(wanted));
-	cap_free(wanted);
-
-	/* libcap would first ask about each capability in turn. */
-	if (result == 0)
-		result = or_errno(prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0));
-	for (cap_value_t capability = 0; result == 0 && capability < cap_max_bits(); capability++)
-		if (has(sets->ambient, capability))
-			result = or_errno(cap_set_ambient(capability, CAP_SET));
+	for (int capability = 0; result == 0 && capability < 64; capability++)
+		if (sets->ambient & 1ULL << capability)
+			result = or_errno(
+				prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0));
 	return result < 0 ? fail(err, result, "set process.capabilities") : 0;
 }

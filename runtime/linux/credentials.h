@@ -14,6 +14,8 @@ uint64_t credentials_all(void);
 
 /* The capabilities that a child of this process can hold outside a new user namespace. */
 uint64_t credentials_grantable(void);
+/* The effective, permitted and inheritable ones of this thread. Returns 0 or a negative errno. */
+int credentials_set_capabilities(const struct capability_sets *sets);
 
 /* Inside a user namespace, takes ids that can own new files: its root's, or else `user`'s. */
 int credentials_become_namespace_root(const struct oci_user *user, struct error *err);

@@ -1,9 +1,7 @@
 /* What the caller is on this host, and giving that up. */
 #include <grp.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "runtime/linux/credentials.h"
@@ -32,10 +30,8 @@ static int become_nobody(void)
 
 int privileges_drop(struct error *err)
 {
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
-
-	if ((geteuid() == 0 && become_nobody() < 0) || syscall(SYS_capset, &header, none) < 0 ||
+	if ((geteuid() == 0 && become_nobody() < 0) ||
+	    credentials_set_capabilities(&(struct capability_sets){}) < 0 ||
 	    prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail(err, -errno, "drop privileges");
 	return 0;

@@ -156,6 +156,9 @@ static int open_pipes(struct task *task, struct work *work)
 		fcntl(ends[goes_in], F_SETFL, O_NONBLOCK);
 		(goes_in ? channel_receive_into : channel_send_from)(&channels[number],
 								     ends[goes_in]);
+		/* The caller has no use for the end of the others, and is not woken for it. */
+		if (number != CHANNEL_INPUT)
+			channels[number].pump.ended = NULL;
 	}
 	pump_feed(&channels[CHANNEL_TEXT].pump, task->text.bytes, task->text.size);
 	pump_finish(&channels[CHANNEL_TEXT].pump);

@@ -188,8 +188,10 @@ class Driver:
 
     def flush(self) -> None:
         for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
-            with contextlib.suppress(Exception):
+            try:
                 stream.flush()
+            except Exception:
+                pass
         self.flush_c(None)
 
     def answer(self, streams: List[int], text: int, reply: int) -> None:

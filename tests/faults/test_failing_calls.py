@@ -42,7 +42,7 @@ def test_no_failure_loosens_a_container_or_leaves_anything(runtime, bundle, tmp_
 
     steps = [step for step, _ in injector.trace() if step.call != "close"]
     injector.each(steps, 300, attempt)
-    # These are libcap's count of the capabilities, which the sample must not miss.
+    # These ask which capabilities there are, which the sample must not miss.
     for step in [step for step in steps if step[:2] == ("1", "prctl")]:
         attempt(step)
     assert statuses.count(0) < len(statuses) / 2

@@ -28,7 +28,7 @@ def fuzzer(session_path):
             cwd=folder, timeout=600)
     execute("make", f"-j{os.cpu_count()}", "library", cwd=folder, timeout=1200)
     execute(program("clang"), *SANITIZERS, "-fsanitize=fuzzer", "-std=gnu11", "-D_GNU_SOURCE",
-            f"-I{TOP}", TOP / "tests/fuzz/targets.c", "libruncage.a", "-lyajl", "-lcap",
+            f"-I{TOP}", TOP / "tests/fuzz/targets.c", "libruncage.a", "-lyajl",
             "-lprotobuf-c", "-o", "fuzzer", cwd=folder, timeout=600)
     return folder / "fuzzer"
 
