@@ -49,7 +49,9 @@ static int is_writable(const char *path)
 
 int main(int argc, char **argv)
 {
-	const struct sockaddr_in server = {AF_INET, htons(PORT), {htonl(INADDR_LOOPBACK)}};
+	const struct sockaddr_in server = {.sin_family = AF_INET,
+					   .sin_port = htons(PORT),
+					   .sin_addr = {htonl(INADDR_LOOPBACK)}};
 	const char *folder = "/tree";
 	struct stat node;
 	int status = 0;
