@@ -201,7 +201,7 @@ void pump_hold(struct pump *pump, bool held)
 		choose_wait(pump);
 }
 
-static size_t most_left_over(const struct pump *pump)
+static size_t max_left_over(const struct pump *pump)
 {
 	int pipe_size = fcntl(pump->source.fd, F_GETPIPE_SZ);
 
@@ -212,7 +212,7 @@ void pump_flush(struct pump *pump)
 {
 	if (!pump->is_running)
 		return;
-	size_t most = most_left_over(pump);
+	size_t most = max_left_over(pump);
 	write_once(pump);
 	for (size_t total = 0, size = 1; size && !pump->unwritten.size && total < most;)
 		total += size = read_once(pump);
@@ -223,7 +223,7 @@ void pump_finish(struct pump *pump)
 {
 	if (!pump->is_running)
 		return;
-	size_t most = most_left_over(pump);
+	size_t most = max_left_over(pump);
 	for (size_t total = 0, size = 1; size && total < most;)
 		total += size = read_once(pump);
 	pump->is_dry = true;

@@ -121,14 +121,15 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 	const struct prepared_restore *prepared = restoring->prepared;
 	struct container *container = restoring->container;
 	struct criu_options options = prepared->request.criu;
-	auto_stand_in struct stand_in stand_in = {};
+	auto_placeholder struct placeholder placeholder = {};
 
 	const string_list *names = &prepared->manifest->looked_up;
 	int result = names->count ? name_files_write_looked_up(container->dir, names) : 0;
 	if (result < 0)
 		return fail(err, result, "store the names that it has looked up");
 	if (take_streams(restoring, init, err) < 0 ||
-	    container_make_empty_cgroup(container, &prepared->container.plan, &stand_in, err) < 0)
+	    container_make_empty_cgroup(container, &prepared->container.plan, &placeholder, err) <
+		    0)
 		return err->code;
 	struct restore restore = {
 		container->arena,
@@ -138,7 +139,7 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 		&container->record.cgroup,
 		restoring->surroundings,
 		.resctrl_group = container->record.resctrl_group,
-		.bystander = stand_in.pid,
+		.bystander = placeholder.pid,
 		.context = restoring,
 		.in_namespaces = run_create_hooks,
 		.commit = commit,

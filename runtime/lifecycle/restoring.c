@@ -46,15 +46,15 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 	return 0;
 }
 
-void stand_in_end(struct stand_in *stand_in)
+void placeholder_end(struct placeholder *placeholder)
 {
-	if (stand_in->pid > 0)
-		process_dismiss(&stand_in->pidfd);
-	stand_in->pid = 0;
+	if (placeholder->pid > 0)
+		process_dismiss(&placeholder->pidfd);
+	placeholder->pid = 0;
 }
 
 int container_make_empty_cgroup(struct container *container, const struct plan *plan,
-				struct stand_in *stand_in, struct error *err)
+				struct placeholder *placeholder, struct error *err)
 {
 	struct record *record = &container->record;
 	auto_fd_list struct fd_list tasks = {};
@@ -65,15 +65,16 @@ int container_make_empty_cgroup(struct container *container, const struct plan *
 		return err->code;
 	if (cgroup_create_for_clone(&record->cgroup, &unused, err) < 0)
 		return err->code;
-	if (record->cgroup.unit && (stand_in->pid = process_clone(0, -1, &stand_in->pidfd)) == 0) {
+	if (record->cgroup.unit &&
+	    (placeholder->pid = process_clone(0, -1, &placeholder->pidfd)) == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		process_close_others(0, NULL, 0);
 		for (;;)
 			pause();
 	}
-	if (stand_in->pid < 0)
-		return fail(err, stand_in->pid, "start a process for the systemd scope");
-	const struct cgroup_setup setup = launch_cgroup_setup(plan, stand_in->pid);
+	if (placeholder->pid < 0)
+		return fail(err, placeholder->pid, "start a process for the systemd scope");
+	const struct cgroup_setup setup = launch_cgroup_setup(plan, placeholder->pid);
 	return cgroup_create(container->arena, &record->cgroup, &setup, &tasks, &record->unenforced,
 			     err);
 }

@@ -41,16 +41,16 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 
 /*
  * Makes the cgroup, with its limits, before there is a process for it. Since a systemd scope lasts
- * only while it has one, `stand_in` may then be a child, to be ended with stand_in_end().
+ * only while it has one, `placeholder` may then be a child, to be ended with placeholder_end().
  */
-struct stand_in {
+struct placeholder {
 	pid_t pid;
 	int pidfd;
 };
 int container_make_empty_cgroup(struct container *container, const struct plan *plan,
-				struct stand_in *stand_in, struct error *err);
-void stand_in_end(struct stand_in *stand_in);
-#define auto_stand_in __attribute__((cleanup(stand_in_end)))
+				struct placeholder *placeholder, struct error *err);
+void placeholder_end(struct placeholder *placeholder);
+#define auto_placeholder __attribute__((cleanup(placeholder_end)))
 
 /* Whether the stored record has another init than `container`, and one that may run. */
 bool container_was_restored(const struct container *container);

@@ -19,7 +19,7 @@ struct scheduler_attributes {
 	uint64_t deadline;
 	uint64_t period;
 	uint32_t least_utilization;
-	uint32_t most_utilization;
+	uint32_t max_utilization;
 };
 
 int attributes_set_oom_score(int proc, const struct oci_process *process, struct error *err)

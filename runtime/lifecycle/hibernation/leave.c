@@ -131,7 +131,7 @@ static bool has_committed(void *context)
 
 /* systemd removes a scope whose holder was killed, and others may tidy away an empty cgroup. */
 static int ready_cgroup(struct container *container, const struct plan *plan, bool has_holder,
-			struct stand_in *stand_in, struct error *err)
+			struct placeholder *placeholder, struct error *err)
 {
 	const struct cgroup *cgroup = &container->record.cgroup;
 	bool is_whole = !cgroup->unit || has_holder;
@@ -140,7 +140,7 @@ static int ready_cgroup(struct container *container, const struct plan *plan, bo
 		is_whole &= access(directory->path, F_OK) == 0;
 	if (hibernation_clear_cgroup(container, err) < 0 && is_whole)
 		return err->code;
-	return is_whole ? 0 : container_make_empty_cgroup(container, plan, stand_in, err);
+	return is_whole ? 0 : container_make_empty_cgroup(container, plan, placeholder, err);
 }
 
 /* Nothing will ever mend an image that is missing or damaged. */
@@ -166,7 +166,7 @@ static int bring_back(struct waking *waking, struct error *err)
 			arena_printf(container->arena, "%s/%s", container->root, container->id),
 	};
 	auto_close int holder = waking->holder = process_open(&hibernation->holder);
-	auto_stand_in struct stand_in stand_in = {};
+	auto_placeholder struct placeholder placeholder = {};
 	struct manifest manifest;
 	struct plan plan;
 	pid_t init;
@@ -176,7 +176,7 @@ static int bring_back(struct waking *waking, struct error *err)
 		return fail(err, holder, "find the keeper");
 	if (read_image(container, &manifest, err) < 0 ||
 	    container_replan(container, &plan, err) < 0 ||
-	    ready_cgroup(container, &plan, holder >= 0, &stand_in, err) < 0 ||
+	    ready_cgroup(container, &plan, holder >= 0, &placeholder, err) < 0 ||
 	    (holder >= 0 ? take_from_holder(waking, manifest.terminal, err)
 			 : do_without_holder(waking, &manifest, &plan, err)) < 0)
 		return err->code;
@@ -188,7 +188,7 @@ static int bring_back(struct waking *waking, struct error *err)
 		&container->record.cgroup,
 		&waking->surroundings,
 		.resctrl_group = container->record.resctrl_group,
-		.bystander = holder >= 0 ? hibernation->holder.pid : stand_in.pid,
+		.bystander = holder >= 0 ? hibernation->holder.pid : placeholder.pid,
 		.context = waking,
 		.is_resume = true,
 		.take_held_file = take_held_file,
