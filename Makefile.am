@@ -91,12 +91,16 @@ include runtime/monitor/egress/Makefile.inc
 include runtime/lifecycle/Makefile.inc
 include runtime/lifecycle/hibernation/Makefile.inc
 include sandbox/Makefile.inc
+include sandbox/storage/Makefile.inc
+include sandbox/image/Makefile.inc
 include sandbox/root/Makefile.inc
 include sandbox/workspace/Makefile.inc
 include sandbox/stream/Makefile.inc
 include sandbox/guest/Makefile.inc
 include sandbox/call/Makefile.inc
 include sandbox/session/Makefile.inc
+include sandbox/port/Makefile.inc
+include sandbox/snapshot/Makefile.inc
 include sandbox/pool/Makefile.inc
 include cli/Makefile.inc
 include shim/Makefile.inc

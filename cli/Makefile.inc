@@ -15,6 +15,7 @@ runcage_SOURCES = \
 	%D%/explain.c \
 	%D%/foreground.c \
 	%D%/foreground.h \
+	%D%/image.c \
 	%D%/interrupts.c \
 	%D%/kill.c \
 	%D%/main.c \
@@ -27,9 +28,14 @@ runcage_SOURCES = \
 	%D%/pool.c \
 	%D%/session.c \
 	%D%/session.h \
+	%D%/session_fork.c \
+	%D%/session_forward.c \
+	%D%/session_jobs.c \
+	%D%/session_list.c \
 	%D%/sandbox.c \
 	%D%/sandbox.h \
 	%D%/sandbox_options.c \
+	%D%/snapshot.c \
 	%D%/spec.c \
 	%D%/state.c \
 	%D%/stats_json.c \

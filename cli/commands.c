@@ -6,6 +6,8 @@
 	X(sandbox) \
 	X(session) \
 	X(pool) \
+	X(image) \
+	X(snapshot) \
 	X(run) \
 	X(create) \
 	X(start) \

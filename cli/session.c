@@ -6,12 +6,6 @@
 
 #define MAX_CODE_BYTES (16 << 20)
 
-static struct session_address address_of(const struct invocation *call)
-{
-	return (struct session_address){call->global->root, call->arguments.items[0],
-					call->global->criu};
-}
-
 static int run_open(const struct invocation *call, struct error *err)
 {
 	struct sandbox_request request = sandbox_request_for(call);
@@ -89,13 +83,6 @@ static int run_get(const struct invocation *call, struct error *err)
 	return result;
 }
 
-static int run_fork(const struct invocation *call, struct error *err)
-{
-	const struct session_address address = address_of(call);
-
-	return session_fork(call->arena, &address, call->arguments.items[1], err);
-}
-
 static int run_close(const struct invocation *call, struct error *err)
 {
 	const struct session_address address = address_of(call);
@@ -136,8 +123,10 @@ static const struct command *const subcommands[] = {
 	&(const struct command){"get", "ID NAME HOST_PATH",
 				"Copy a file or folder out of /workspace", TAKING(3, 3),
 				.run = run_get},
-	&(const struct command){"fork", "ID NEW_ID", "Copy a session, with its memory and files",
-				TAKING(2, 2), .run = run_fork},
+	&session_forward_command,
+	&session_fork_command,
+	&session_snapshot_command,
+	&session_list_command,
 	&(const struct command){"close", "ID", "End a session and delete it", TAKING(1, 1),
 				.run = run_close},
 	NULL,

@@ -20,3 +20,13 @@
 /* In a struct command: how many arguments it takes. */
 #define TAKING(fewest, most) \
 	.min_arguments = (fewest), .max_arguments = (most), .failure_status = EXIT_OWN_FAILURE
+
+/* The session that a command's first argument names. */
+static inline struct session_address address_of(const struct invocation *call)
+{
+	return (struct session_address){call->global->root, call->arguments.items[0],
+					call->global->criu};
+}
+
+extern const struct command session_fork_command, session_snapshot_command, session_forward_command,
+	session_list_command;

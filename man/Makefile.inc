@@ -8,6 +8,7 @@ man_sources = \
 	%D%/runcage-exec.1.md \
 	%D%/runcage-explain.1.md \
 	%D%/runcage-features.1.md \
+	%D%/runcage-image.1.md \
 	%D%/runcage-kill.1.md \
 	%D%/runcage-list.1.md \
 	%D%/runcage-pause.1.md \
@@ -19,6 +20,7 @@ man_sources = \
 	%D%/runcage-run.1.md \
 	%D%/runcage-sandbox.1.md \
 	%D%/runcage-session.1.md \
+	%D%/runcage-snapshot.1.md \
 	%D%/runcage-spec.1.md \
 	%D%/runcage-start.1.md \
 	%D%/runcage-state.1.md \

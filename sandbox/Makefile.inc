@@ -4,7 +4,11 @@ library_sources += \
 	%D%/config.c \
 	%D%/config.h \
 	%D%/create.c \
+	%D%/ids.c \
+	%D%/ids.h \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/run.c \
-	%D%/run.h
+	%D%/run.h \
+	%D%/user.c \
+	%D%/user.h

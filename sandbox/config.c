@@ -3,7 +3,9 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "runtime/linux/credentials.h"
+#include "sandbox/ids.h"
 #include "sandbox/root/programs.h"
 
 /* So that the cgroup's limit, which is reported, is reached before the rlimit. */
@@ -15,8 +17,7 @@ static const enum oci_namespace_type own_namespaces[] = {
 };
 
 static int make_process(struct arena *arena, const struct sandbox_request *request,
-			const struct sandbox_mounts *mounts, struct oci_process *process,
-			struct error *err)
+			struct oci_process *process, struct error *err)
 {
 	*process = (struct oci_process){
 		.user = {.uid = SANDBOX_UID, .gid = SANDBOX_UID},
@@ -29,8 +30,7 @@ static int make_process(struct arena *arena, const struct sandbox_request *reque
 		*array_push(arena, &process->args) = *word;
 	*array_push(arena, &process->rlimits) = (struct oci_rlimit){"RLIMIT_CORE", 0, 0};
 
-	*array_push(arena, &process->env) =
-		arena_printf(arena, "PATH=%s", sandbox_search_path(arena, mounts));
+	*array_push(arena, &process->env) = "PATH=" SYSTEM_PATH;
 	*array_push(arena, &process->env) = "HOME=" SANDBOX_HOME;
 	*array_push(arena, &process->env) = "USER=" SANDBOX_USER;
 	*array_push(arena, &process->env) = "LOGNAME=" SANDBOX_USER;
@@ -67,21 +67,22 @@ static int add_user_namespace(struct arena *arena, const struct profile *profile
 }
 
 static int make_config(struct arena *arena, const struct sandbox_request *request,
-		       const struct profile *profile, const struct sandbox_mounts *mounts,
-		       struct oci_config *config, struct error *err)
+		       struct create_request *create, struct error *err)
 {
+	struct oci_config *config = create->config;
+
 	*config = (struct oci_config){
 		.oci_version = OCI_VERSION,
 		.process = arena_new(arena, struct oci_process),
 		.root.readonly = true,
 		.hostname = SANDBOX_HOST_NAME,
-		.mounts = mounts->standard,
 	};
 	for_each_in_array(type, own_namespaces)
 		*array_push(arena, &config->os.namespaces) = (struct oci_namespace){*type};
-	if (make_process(arena, request, mounts, config->process, err) < 0)
+	if (make_process(arena, request, config->process, err) < 0)
 		return err->code;
-	return caller_is_host_root() ? 0 : add_user_namespace(arena, profile, config, err);
+	return caller_is_host_root() ? sandbox_ids_lease(arena, create, SANDBOX_UID, 1, err)
+				     : add_user_namespace(arena, create->profile, config, err);
 }
 
 static int open_root(struct arena *arena, const struct sandbox_request *request,
@@ -99,10 +100,32 @@ static int open_root(struct arena *arena, const struct sandbox_request *request,
 	return sandbox_root_open(arena, request->create.root, rootfs, &mounts->points, root, err);
 }
 
+static int prepare(struct arena *arena, const struct sandbox_request *request,
+		   struct create_request *create, struct prepared_sandbox *sandbox,
+		   struct error *err)
+{
+	struct sandbox_mounts *mounts = arena_new(arena, struct sandbox_mounts);
+
+	if (sandbox_options_settle(arena, request->options, request->profile, create->profile,
+				   &sandbox->limits, err) < 0 ||
+	    make_config(arena, request, create, err) < 0 ||
+	    sandbox_mounts_list(arena, request->options, create, sandbox->limits.disk, mounts,
+				err) < 0 ||
+	    open_root(arena, request, mounts, &sandbox->root, err) < 0)
+		return err->code;
+	create->config->process->env.items[0] =
+		arena_printf(arena, "PATH=%s", sandbox_search_path(arena, mounts));
+	create->config->mounts = mounts->standard;
+	mounts->binds = sandbox->root.binds;
+	create->bundle = create->config->root.path = sandbox->root.path;
+	create->adjust = sandbox_mounts_add_own;
+	create->context = mounts;
+	return container_prepare(arena, create, &sandbox->container, err);
+}
+
 int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 		    struct prepared_sandbox *sandbox, struct error *err)
 {
-	struct sandbox_mounts *mounts = arena_new(arena, struct sandbox_mounts);
 	struct create_request create = request->create;
 
 	create.has_door = true;
@@ -110,17 +133,8 @@ int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 	create.own_approval = true;
 	create.config = arena_new(arena, struct oci_config);
 	create.profile = arena_new(arena, struct profile);
-	if (sandbox_options_settle(arena, request->options, request->profile, create.profile,
-				   &sandbox->limits, err) < 0 ||
-	    sandbox_mounts_list(arena, request->options, create.profile, sandbox->limits.disk,
-				mounts, err) < 0 ||
-	    make_config(arena, request, create.profile, mounts, create.config, err) < 0 ||
-	    open_root(arena, request, mounts, &sandbox->root, err) < 0)
-		return err->code;
-
-	mounts->binds = sandbox->root.binds;
-	create.bundle = create.config->root.path = sandbox->root.path;
-	create.adjust = sandbox_mounts_add_own;
-	create.context = mounts;
-	return container_prepare(arena, &create, &sandbox->container, err);
+	int result = prepare(arena, request, &create, sandbox, err);
+	if (result < 0)
+		leases_return(&create.leases, &(struct error){});
+	return result;
 }

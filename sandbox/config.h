@@ -33,7 +33,8 @@ static inline void prepared_sandbox_close(struct prepared_sandbox *sandbox)
 }
 #define auto_prepared_sandbox __attribute__((cleanup(prepared_sandbox_close)))
 
-/* Makes nothing but the cached root. */
+/* Makes the cached root and the leases, which the caller returns unless it creates the container.
+ */
 int sandbox_prepare(struct arena *arena, const struct sandbox_request *request,
 		    struct prepared_sandbox *sandbox, struct error *err);
 

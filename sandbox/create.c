@@ -36,8 +36,10 @@ int sandbox_create(struct arena *arena, const struct prepared_container *prepare
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
 	auto_process struct launched_process unused = NO_PROCESS;
 
-	if (null < 0)
+	if (null < 0) {
+		leases_return(&prepared->request.leases, err);
 		return fail(err, null, "open /dev/null");
+	}
 	io.streams[0] = io.streams[1] = io.streams[2] = null;
 	io.door = prepared->request.has_door;
 	return container_create(arena, prepared, &io, container, init ?: &unused, err);

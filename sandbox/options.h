@@ -7,6 +7,9 @@
 
 struct sandbox_options {
 	const char *rootfs;
+	const char *image;
+	const char *user;
+	const char *storage;
 	optional_u64 timeout;
 	optional_u64 cpu_time;
 	optional_u64 memory;

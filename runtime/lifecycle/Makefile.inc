@@ -11,6 +11,7 @@ library_sources += \
 	%D%/features.c \
 	%D%/keeper.c \
 	%D%/kill.c \
+	%D%/leases.c \
 	%D%/lifecycle.h \
 	%D%/monitoring.c \
 	%D%/pause.c \

@@ -21,6 +21,7 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.rootfs = prepared->config->root.path,
 		.created = arena_string(container->arena, timestamp_now().text),
 		.cgroup = prepared->cgroup,
+		.leases = request->leases,
 		.foreign_monitor = request->foreign_monitor,
 		.systemd_cgroup = request->systemd_cgroup,
 		.no_pivot = request->no_pivot,
@@ -91,8 +92,8 @@ static int take_folder(struct arena *arena, const char *root, const char *id,
 	return result;
 }
 
-int container_register(struct arena *arena, const struct prepared_container *prepared,
-		       const struct launch_io *io, struct container *container, struct error *err)
+static int take_id(struct arena *arena, const struct prepared_container *prepared,
+		   const struct launch_io *io, struct container *container, struct error *err)
 {
 	const struct create_request *request = &prepared->request;
 	const struct container planned = {
@@ -121,6 +122,17 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 		remove_tree_at(AT_FDCWD, arena_printf(arena, "%s/%s", request->root, request->id));
 	container_close(container);
 	return err->code;
+}
+
+int container_register(struct arena *arena, const struct prepared_container *prepared,
+		       const struct launch_io *io, struct container *container, struct error *err)
+{
+	int result = take_id(arena, prepared, io, container, err);
+	struct error later;
+
+	if (result < 0 && leases_return(&prepared->request.leases, &later) < 0)
+		warning("%s", later.message);
+	return result;
 }
 
 static int record_init(void *context, pid_t pid, struct error *err)

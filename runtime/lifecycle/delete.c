@@ -59,6 +59,8 @@ int container_destroy(struct container *container, struct error *err)
 	    rootfs_uncover(record->rootfs, record->covered_mount, err) < 0)
 		return err->code;
 
+	if (leases_return(&record->leases, err) < 0)
+		return err->code;
 	bool hooks_are_lost = record->has_hooks && container_read_config(container, &failure) < 0;
 	if (hooks_are_lost)
 		warning("no poststop hook is run: %s", failure.message);

@@ -33,6 +33,11 @@ struct create_request {
 	bool own_approval;
 	/* Whether `config` is the stored one of a container under the same profile. */
 	bool is_tightened;
+	/*
+	 * Paths that the caller has made for this container alone. From container_create() or
+	 * container_restore() on they are the container's, even if that fails, and go when it does.
+	 */
+	string_list leases;
 	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
 	void (*adjust)(struct arena *arena, struct oci_config *config, void *context);
 	void *context;
@@ -112,6 +117,9 @@ bool container_is_hibernated(const struct container *container);
 
 /* Needs the exclusive lock. Ends whatever still runs, and removes all that the record lists. */
 int container_destroy(struct container *container, struct error *err);
+
+/* Unmounts and removes each, the last first. For those of a container that is never made. */
+int leases_return(const string_list *leases, struct error *err);
 
 /* `delete`. With `force` it also takes a container that runs, is damaged or does not exist. */
 int container_delete(const char *root, const char *id, bool force, struct error *err);

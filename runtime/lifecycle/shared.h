@@ -16,6 +16,9 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 /* Returns the `result` of making it, and after a failure leaves nothing of it or of its init. */
 int container_settle(struct container *container, struct launched_process *init, int result);
 
+/* Has all that was written to a leased root reach the disk. */
+int container_sync_root(const struct container *container, struct error *err);
+
 /* Runs the hooks of one kind that belong in the runtime's namespaces. */
 int container_run_hooks(struct container *container, enum oci_hook_kind kind, struct error *err);
 int container_run_create_hooks(void *container, struct error *err);

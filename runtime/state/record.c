@@ -37,6 +37,7 @@ STRUCT_SCHEMA(record_schema, struct record) = {
 	FIELD(init, "init", identity_schema),
 	FIELD(cgroup, "cgroup", cgroup_schema),
 	FIELD(unenforced, "unenforced", schema_string_list),
+	FIELD(leases, "leases", schema_string_list),
 	FIELD(resctrl_made, "resctrlMade", schema_string_list),
 	FIELD(resctrl_group, "resctrlGroup", schema_string),
 	FIELD(foreign_monitor, "foreignMonitor", schema_bool),

@@ -52,6 +52,8 @@ struct record {
 	struct cgroup cgroup;
 	/* The limits that this host could not apply. */
 	string_list unenforced;
+	/* As in struct create_request. */
+	string_list leases;
 	/* The resctrl folders to remove, and the one that `exec` joins. */
 	string_list resctrl_made;
 	const char *resctrl_group;

@@ -3,6 +3,8 @@ library_sources += \
 	%D%/layout.h \
 	%D%/mounts.c \
 	%D%/mounts.h \
+	%D%/owners.c \
+	%D%/owners.h \
 	%D%/programs.c \
 	%D%/programs.h \
 	%D%/root.c \

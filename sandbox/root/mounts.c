@@ -6,10 +6,9 @@
 #include "base/path.h"
 #include "base/program.h"
 #include "base/string_set.h"
-#include "runtime/linux/credentials.h"
 #include "runtime/tiers/tiers.h"
+#include "sandbox/root/owners.h"
 
-#define NOBODY 65534
 #define PROCESSORS "/sys/devices/system/cpu"
 
 static const char *const writable_folders[] = {
@@ -30,41 +29,15 @@ static void add_own(struct arena *arena, struct sandbox_mounts *mounts, struct o
 	*array_push(arena, &mounts->points) = point;
 }
 
-/* Where a tier makes a file as root and then gives it away, root needs an id on the mount too. */
-static void map_id(struct arena *arena, const struct tier *tier, uint32_t owner, oci_id_map *map)
-{
-	*array_push(arena, map) = (struct oci_id_mapping){owner, SANDBOX_UID, 1};
-	if (tier->writes_as_root)
-		*array_push(arena, map) =
-			(struct oci_id_mapping){owner == NOBODY ? NOBODY - 1 : NOBODY, 0, 1};
-}
-
-/*
- * An ordinary user's sandbox acts as that user on the host. Root's acts as nobody there, so where
- * that would not be enough, it is shown the owner's files as its own.
- */
-static void map_owner(struct arena *arena, const struct tier *tier, const struct stat *source,
-		      bool writable, struct oci_mount *mount)
-{
-	mode_t needed =
-		S_IROTH | (writable ? S_IWOTH : 0) | (S_ISDIR(source->st_mode) ? S_IXOTH : 0);
-
-	if ((source->st_mode & needed) == needed || !caller_is_host_root())
-		return;
-	*array_push(arena, &mount->options) = "idmap";
-	map_id(arena, tier, source->st_uid, &mount->uid_mappings);
-	map_id(arena, tier, source->st_gid, &mount->gid_mappings);
-}
-
 static bool is_reserved(const char *destination)
 {
 	return text_is(destination, "/") || text_is(destination, "/dev") ||
 	       path_is_within(destination, "/proc") || path_is_within(destination, SANDBOX_INIT);
 }
 
-static int add_operators_mount(struct arena *arena, const struct tier *tier, const char *text,
-			       struct string_set *taken, struct sandbox_mounts *mounts,
-			       struct error *err)
+static int add_operators_mount(struct arena *arena, const struct create_request *create,
+			       const char *text, struct string_set *taken,
+			       struct sandbox_mounts *mounts, struct error *err)
 {
 	char *rest = arena_string(arena, text);
 	const char *given = strsep(&rest, ":"), *destination = strsep(&rest, ":");
@@ -88,7 +61,7 @@ static int add_operators_mount(struct arena *arena, const struct tier *tier, con
 	struct oci_mount mount = make_mount(arena, destination, "bind", source,
 					    writable ? "rbind rprivate rnosuid rnodev"
 						     : "rbind rprivate rnosuid rnodev rro");
-	map_owner(arena, tier, &about, writable, &mount);
+	mount_map_owner(arena, create, &about, writable, &mount);
 	add_own(arena, mounts, mount,
 		(struct mount_point){.is_file = !S_ISDIR(about.st_mode), .follows_links = true});
 	return 0;
@@ -132,9 +105,10 @@ static void add_writable(struct arena *arena, const char *path, uint64_t disk, b
 }
 
 int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
-			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
-			struct error *err)
+			const struct create_request *create, uint64_t disk,
+			struct sandbox_mounts *mounts, struct error *err)
 {
+	const struct profile *profile = create->profile;
 	const struct tier *tier = tiers[profile->isolation];
 	auto_string_set struct string_set taken = {};
 	const char *init;
@@ -145,7 +119,7 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 		make_mount(arena, SANDBOX_INIT, "bind", init, "bind ro nosuid nodev exec"),
 		(struct mount_point){.is_file = true});
 	for_each(text, options->mounts)
-		if (add_operators_mount(arena, tier, *text, &taken, mounts, err) < 0)
+		if (add_operators_mount(arena, create, *text, &taken, mounts, err) < 0)
 			return err->code;
 	if (string_set_has(&taken, SANDBOX_WORKSPACE) && (options->inputs.count || options->output))
 		return refuse(

@@ -1,6 +1,7 @@
 /* All that is mounted in a sandbox. */
 #pragma once
 
+#include "runtime/lifecycle/lifecycle.h"
 #include "sandbox/options.h"
 #include "sandbox/root/root.h"
 
@@ -15,8 +16,8 @@ struct sandbox_mounts {
 };
 
 int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
-			const struct profile *profile, uint64_t disk, struct sandbox_mounts *mounts,
-			struct error *err);
+			const struct create_request *create, uint64_t disk,
+			struct sandbox_mounts *mounts, struct error *err);
 
 /* A create_request's `adjust`: puts `binds` and `own` in a config, each after what it lies in. */
 void sandbox_mounts_add_own(struct arena *arena, struct oci_config *config, void *context);

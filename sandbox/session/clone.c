@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "runtime/state/name_files.h"
+#include "sandbox/ids.h"
 #include "sandbox/session/session.h"
 
 static const struct schema config_pointer = SCHEMA_POINTER(oci_config_schema);
@@ -124,8 +125,7 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err)
 {
 	const struct session_address *address = &order->address;
-	const struct create_request create =
-		clone_request(arena, blueprint, address->root, address->id);
+	struct create_request create = clone_request(arena, blueprint, address->root, address->id);
 	const struct restore_request request = {
 		.criu = {.program = address->criu, .image_path = order->image},
 		.is_spare = order->is_spare,
@@ -137,8 +137,11 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 	struct prepared_restore prepared;
 
 	create.config->hostname = arena_printf(arena, "%.*s", HOST_NAME_MAX, address->id);
-	if (container_prepare_restore(arena, &create, &request, &prepared, err) < 0)
+	if (sandbox_ids_renew(arena, &create, err) < 0 ||
+	    container_prepare_restore(arena, &create, &request, &prepared, err) < 0) {
+		leases_return(&create.leases, &(struct error){});
 		return err->code;
+	}
 	prepared.container.changes = blueprint->changes;
 	if (container_restore(arena, &prepared, &io, &clone->container, &init, err) < 0)
 		return err->code;

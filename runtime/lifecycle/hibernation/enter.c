@@ -52,6 +52,8 @@ static int commit(void *context, struct error *err)
 
 	if (result < 0)
 		return fail(err, result, "identify the keeper");
+	if (container_sync_root(container, err) < 0)
+		return err->code;
 	hibernation->asleep = true;
 	hibernation->parent = (struct process_identity){};
 	hibernation->namespaces = (int_list){hibernating->kept.namespaces, NAMESPACE_TYPES};

@@ -1,0 +1,3 @@
+library_sources += \
+	%D%/image.c \
+	%D%/image.h

@@ -1,0 +1,1 @@
+#include "sandbox/image/image.h"

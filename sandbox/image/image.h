@@ -1,0 +1,53 @@
+/* OCI images in the store: pulled by skopeo, and unpacked once into layers that sandboxes share. */
+#pragma once
+
+#include "spec/config.h"
+
+struct image {
+	/* Names this content for as long as it is leased, whatever becomes of its name. */
+	const char *id;
+	/* What it was opened by, for messages. */
+	const char *name;
+	/* The one folder that holds the layers of all images. */
+	const char *layer_folder;
+	/* In there, lowest first: lower folders for an overlay that has `userxattr`. */
+	string_list layers;
+	/* Empty for root, whose files have the image's own ids. Otherwise, the ids that they have.
+	 */
+	oci_id_map uids;
+	oci_id_map gids;
+	/* From its config. The last two are NULL where it has none. */
+	string_list env;
+	const char *working_folder;
+	const char *user;
+	/* Keeps it from being deleted until it is closed. */
+	int lock;
+};
+// clang-format off
+#define NO_IMAGE {.lock = -1}
+// clang-format on
+
+void image_close(struct image *image);
+#define auto_image __attribute__((cleanup(image_close)))
+
+/* Pulls it if it is missing. `progress` is a terminal to show that on, or -1. */
+int image_open(struct arena *arena, const char *name, int progress, struct image *image,
+	       struct error *err);
+int image_open_by_id(struct arena *arena, const char *id, struct image *image, struct error *err);
+
+/* Keeps the image for as long as `folder`, an absolute path, exists. `who` is for the refusal. */
+int image_lease(struct arena *arena, const struct image *image, const char *folder, const char *who,
+		struct error *err);
+
+struct account {
+	uint32_t uid;
+	uint32_t gid;
+	/* NULL for a number that has no entry. */
+	const char *name;
+	const char *home;
+};
+
+/* `given` is NAME or UID, perhaps with :GROUP or :GID, by the image's /etc/passwd and /etc/group.
+ */
+int image_find_user(struct arena *arena, const struct image *image, const char *given,
+		    struct account *account, struct error *err);

@@ -1,0 +1,37 @@
+/*
+ * A sandbox's own writable root. A disk is a folder, which has to keep its path, and which holds
+ * the files with the ids that they have inside. So it can be attached for any ids of the host.
+ */
+#pragma once
+
+#include "runtime/lifecycle/lifecycle.h"
+
+/* What a disk is called in a home. */
+#define DISK_NAME "disk"
+
+struct disk_facts {
+	/* The name that its image was opened by, or NULL. */
+	const char *image_name;
+	/* With --storage memory: its files do not outlast a reboot, unless they are a copy's. */
+	bool in_memory;
+};
+
+/* The disk that a config has as its root, or NULL. Pure. */
+const char *disk_of(struct arena *arena, const struct oci_config *config);
+
+int disk_describe(struct arena *arena, const char *disk, struct disk_facts *facts,
+		  struct error *err);
+
+/*
+ * Makes the disk the root and the bundle of `create`, whose config has its ids already, and adds
+ * what it mounts to the leases. The disk's own folder is not added: that lies in the home.
+ */
+int disk_attach(struct arena *arena, const char *disk, struct create_request *create,
+		struct error *err);
+
+/*
+ * Makes the new disk `to`, which keeps the image in use for `who`. If `from` is attached, its
+ * processes have to stand still. The copy is synced only if it `lasts`.
+ */
+int disk_copy(struct arena *arena, const char *from, const char *to, const char *who, bool lasts,
+	      struct error *err);
