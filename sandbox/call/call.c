@@ -267,7 +267,7 @@ static int attend(struct attendance *attendance, struct error *err)
 	auto_download struct download download =
 		download_into(guest, guest->output, &verdict->files);
 	const struct reading reading = {call->streams, guest->limits.output, order->field_limit};
-	struct request request = {order->kind, order->flags & IS_LAST, call->terminal,
+	struct request request = {order->kind, order->flags & IS_LAST, {call->terminal},
 				  guest->limits.disk, guest->reported};
 	struct timespec started;
 

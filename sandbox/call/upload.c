@@ -31,7 +31,7 @@ int input_parse(struct arena *arena, const char *text, struct input *input, stru
 	if (!S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode))
 		return refuse(err, "the input %s is not a regular file or a folder", input->path);
 	if (colon && !name_stays_inside(colon + 1))
-		return refuse(err, "the input %s needs a name inside /workspace, not \"%s\"",
+		return refuse(err, "the input %s needs a name inside the working folder, not \"%s\"",
 			      input->path, colon + 1);
 	/* "." and ".." give no name, so what they hold goes into the workspace itself. */
 	const char *clean = path_clean(arena, colon ? colon + 1 : input->path);

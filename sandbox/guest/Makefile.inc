@@ -8,6 +8,13 @@ library_sources += \
 
 # Static, so that it runs on any root file system.
 noinst_PROGRAMS += runcage-init
-runcage_init_SOURCES = %D%/command.c %D%/interpreter.c %D%/main.c %D%/process.h
+runcage_init_SOURCES = \
+	%D%/account.c \
+	%D%/account.h \
+	%D%/command.c \
+	%D%/interpreter.c \
+	%D%/main.c \
+	%D%/process.h \
+	%D%/spawn.c
 runcage_init_LDADD = libruncage.a
 runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

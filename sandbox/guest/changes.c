@@ -17,7 +17,6 @@
 #include "base/path.h"
 #include "base/string_set.h"
 #include "base/text.h"
-#include "sandbox/root/root.h"
 
 #define MAX_SMALL_ENTRIES 64
 #define MAX_SMALL_BYTES (1 << 20)
@@ -32,6 +31,8 @@ struct known {
 };
 
 static int workspace = -1;
+/* Its path, with a slash at the end. */
+static char prefix[PATH_MAX + 1] = "/";
 static bool reads_contents, is_last_look;
 static void *known_entries;
 static int64_t now, last_change;
@@ -203,7 +204,7 @@ static bool add_events(struct arena *arena, string_list *paths)
 
 static void add_if_inside(struct arena *arena, const char *absolute, string_list *paths)
 {
-	const char *path = text_after(absolute, SANDBOX_WORKSPACE "/");
+	const char *path = text_after(absolute, prefix);
 
 	if (path)
 		*array_push(arena, paths) = arena_string(arena, path);
@@ -272,6 +273,8 @@ int64_t changes_begin(int top, bool is_inside)
 	if (workspace < 0) {
 		workspace = top;
 		reads_contents = is_inside;
+		if (is_inside && getcwd(prefix, PATH_MAX) && prefix[1])
+			prefix[strlen(prefix)] = '/';
 		advance_clock();
 		look_everywhere(true);
 	}

@@ -3,7 +3,6 @@
  * limit by being orphaned. For the last command of a sandbox, the init is that subreaper.
  */
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -21,29 +20,6 @@
 
 static pid_t last_command;
 static struct watch last_caller;
-
-int spawn_program(char *const *argv, const int *fds, int count, pid_t *pid)
-{
-	const char *terminal = fds[1] < 0 ? ttyname(fds[0]) : NULL;
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
-	posix_spawn_file_actions_init(&actions);
-	/* Opened anew by the leader of a session, it becomes the controlling terminal. */
-	if (terminal)
-		posix_spawn_file_actions_addopen(&actions, 0, terminal, O_RDWR, 0);
-	for (int number = terminal != NULL; number < count; number++)
-		posix_spawn_file_actions_adddup2(&actions, terminal ? 0 : fds[number], number);
-	int result = posix_spawnp(pid, argv[0], &actions, &attributes, argv, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return result;
-}
 
 bool reap_children(pid_t pid, struct outcome *outcome)
 {
@@ -68,17 +44,19 @@ void tell_outcome(int caller, struct outcome outcome)
 	send(caller, &outcome, sizeof(outcome), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-static int spawn_command(const struct work *work, pid_t *command)
+static pid_t spawn_command(const struct work *work, struct outcome *failure)
 {
 	const struct buffer *text = work->text;
 	auto_free char **argv = calloc(text->size + 1, sizeof(*argv));
 	size_t count = 0;
 
-	if (!argv || !text->size)
-		return argv ? EINVAL : ENOMEM;
+	if (!argv || !text->size) {
+		failure->start_error = argv ? EINVAL : ENOMEM;
+		return 0;
+	}
 	for (size_t at = 0; at < text->size; at += strlen(text->bytes + at) + 1)
 		argv[count++] = text->bytes + at;
-	return spawn_program(argv, work->channels, 3, command);
+	return spawn_program(&(struct spawn){argv, work->channels, 3}, failure);
 }
 
 /* False if the caller has given up first. */
@@ -128,12 +106,11 @@ static void end_descendants(pid_t command)
 static _Noreturn void be_subreaper(const struct work *work)
 {
 	struct outcome outcome = {};
-	pid_t command = 0;
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	outcome.start_error = spawn_command(work, &command);
+	pid_t command = spawn_command(work, &outcome);
 	process_close_others(3, &work->caller, 1);
-	if (!outcome.start_error && !wait_for(command, work->caller, &outcome)) {
+	if (command && !wait_for(command, work->caller, &outcome)) {
 		end_descendants(command);
 		outcome.status = SIGKILL;
 	}
@@ -170,10 +147,11 @@ bool command_take_signal(int signal)
 int command_start(struct work *work)
 {
 	if (work->request.flags & IS_LAST) {
+		struct outcome failure = {};
 		last_caller = (struct watch){take_fd(&work->caller), kill_all};
-		int result = spawn_command(work, &last_command);
-		watch_for(&last_caller, result ? 0 : POLLIN);
-		return result;
+		last_command = spawn_command(work, &failure);
+		watch_for(&last_caller, last_command ? POLLIN : 0);
+		return last_command ? 0 : failure.start_error ?: EPERM;
 	}
 	pid_t child = fork();
 	if (child == 0)

@@ -97,9 +97,10 @@ int interpreter_start(struct work *work)
 	auto_close int ours = ends[0], theirs = ends[1];
 	const int fds[] = {channels[CHANNEL_TEXT], channels[CHANNEL_OUTPUT],
 			   channels[CHANNEL_ERROR], theirs};
-	int result = spawn_program(argv, fds, COUNT_OF(fds), &interpreter);
-	if (result)
-		return result;
+	struct outcome failure;
+	interpreter = spawn_program(&(struct spawn){argv, fds, COUNT_OF(fds)}, &failure);
+	if (!interpreter)
+		return failure.start_error ?: EPERM;
 	driver.fd = take_fd(&ours);
 	watch_for(&driver, POLLIN);
 	begin_cell(work);

@@ -101,7 +101,7 @@ int main(void)
 	sigset_t all;
 
 	/*
-	 * Anywhere else, a purge would reach other people's processes. The workload has the same
+	 * Anywhere else, a purge would reach other people's processes. The workload may have the same
 	 * user, and is kept from the memory and the descriptors of what is not dumpable.
 	 */
 	if (getpid() != 1 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
@@ -113,8 +113,9 @@ int main(void)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signals.fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 	int workspace = open_at(AT_FDCWD, ".", O_PATH | O_DIRECTORY);
-	if (signals.fd < 0 || workspace < 0)
+	if (signals.fd < 0 || workspace < 0 || account_prepare() < 0)
 		return OWN_FAILURE;
+	spawn_prepare();
 	serve_prepare(workspace, &runner);
 	watch_for(&door, POLLIN);
 	watch_for(&signals, POLLIN);

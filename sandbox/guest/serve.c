@@ -225,6 +225,15 @@ static void begin(struct task *task, const struct request *request)
 		transfer_end(&task->transfer, -EOPNOTSUPP);
 }
 
+/* The stream ends here, and its socket carries the connection. */
+static int hand_over(struct task *task, uint16_t port)
+{
+	watch_for(&task->stream.reading, 0);
+	runner->connect(take_fd(&task->stream.reading.fd), port);
+	task->stage = SENDING;
+	return -ECANCELED;
+}
+
 static int on_frame(void *context, const struct frame *frame, const char *bytes)
 {
 	struct task *task = context;
@@ -233,6 +242,8 @@ static int on_frame(void *context, const struct frame *frame, const char *bytes)
 	if (task->stage == RECEIVING) {
 		transfer_receive(&task->transfer, frame, bytes);
 	} else if (task->stage == AWAITED && frame->type == FRAME_REQUEST) {
+		if (frame->request.kind == REQUEST_CONNECT && runner->connect)
+			return hand_over(task, frame->request.port);
 		begin(task, &frame->request);
 	} else if (task->stage == AWAITED) {
 		if (frame->channel != CHANNEL_TEXT || task->text.size > MAX_TEXT_BYTES)
@@ -273,6 +284,8 @@ static void on_closed(void *context, int error)
 	/* A stream with no request is a knock: a dump follows as soon as it is closed. */
 	if (task->stage == AWAITED)
 		changes_rest();
+	if (task->stage == AWAITED && runner->reset_connections)
+		runner->reset_connections();
 	stream_close(&task->stream);
 	if (task->stage != RUNNING) {
 		free_task(task);

@@ -29,6 +29,9 @@ struct runner {
 	/* Kills every process but the init. */
 	void (*purge)(void);
 	bool is_inside;
+	/* NULL outside. The first takes the socket, and the second comes before a dump. */
+	void (*connect)(int socket, uint16_t port);
+	void (*reset_connections)(void);
 };
 
 /* `top` is the workspace. */

@@ -103,13 +103,15 @@ int session_call(struct arena *arena, const struct session_address *address,
 }
 
 /* Relative to the workspace, which is itself ".". */
-static int settle_name(struct arena *arena, const char **name, struct error *err)
+static int settle_name(const struct container *container, const char **name, struct error *err)
 {
-	const char *clean = path_clean(arena, path_absolute(arena, SANDBOX_WORKSPACE, *name));
+	const char *top = path_clean(container->arena, container->config->process->cwd);
+	const char *clean =
+		path_clean(container->arena, path_absolute(container->arena, top, *name));
 
-	if (!**name || !path_is_within(clean, SANDBOX_WORKSPACE))
-		return refuse(err, "\"%s\" is not a name inside " SANDBOX_WORKSPACE, *name);
-	*name = text_after(clean, SANDBOX_WORKSPACE "/") ?: ".";
+	if (!**name || !path_is_within(clean, top))
+		return refuse(err, "\"%s\" is not a name inside %s", *name, top);
+	*name = text_is(clean, top) ? "." : clean + strlen(top) + (top[1] != '\0');
 	return 0;
 }
 
@@ -119,7 +121,8 @@ static int enter_workspace(struct arena *arena, const struct session_address *ad
 	if (session_enter(arena, address, LOCK_SHARED, session, err) < 0)
 		return err->code;
 	for_each(mount, session->container.config->mounts)
-		if (text_is(mount->destination, SANDBOX_WORKSPACE) && mount_is_bind(mount))
+		if (text_is(mount->destination, session->container.config->process->cwd) &&
+		    mount_is_bind(mount))
 			return refuse(err, "the workspace of session %s is the host's own %s",
 				      address->id, mount->source);
 	guest->reported = read_reported(&session->container);
@@ -136,12 +139,12 @@ int session_put(struct arena *arena, const struct session_address *address, cons
 	if (access(path, F_OK) < 0)
 		return fail(err, -errno, "read %s", path);
 	if (input_parse(arena, path, &input, err) < 0 ||
-	    (name && settle_name(arena, &name, err) < 0))
+	    enter_workspace(arena, address, &session, &guest, err) < 0 ||
+	    (name && settle_name(&session.container, &name, err) < 0))
 		return err->code;
 	if (name)
 		input.name = name;
-	return enter_workspace(arena, address, &session, &guest, err)
-		       ?: guest_put(&guest, &(input_list){&input, 1}, err);
+	return guest_put(&guest, &(input_list){&input, 1}, err);
 }
 
 int session_get(struct arena *arena, const struct session_address *address, const char *name,
@@ -150,8 +153,8 @@ int session_get(struct arena *arena, const struct session_address *address, cons
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
 
-	return settle_name(arena, &name, err)
-		       ?: enter_workspace(arena, address, &session, &guest, err)
+	return enter_workspace(arena, address, &session, &guest, err)
+		       ?: settle_name(&session.container, &name, err)
 		       ?: guest_get(&guest, name, path, report, err);
 }
 

@@ -64,6 +64,8 @@ enum request_kind {
 	REQUEST_PUT,
 	/* Runs nothing. The text has paths, each ended by a NUL, that a stand-in has put there. */
 	REQUEST_CHANGES,
+	/* To a port of the loopback. A DONE answers, and unless that has an error, raw bytes follow. */
+	REQUEST_CONNECT,
 };
 
 enum request_flag {
@@ -82,7 +84,10 @@ struct terminal_size {
 
 struct request {
 	uint16_t kind, flags;
-	struct terminal_size terminal;
+	union {
+		struct terminal_size terminal;
+		uint16_t port;
+	};
 	/* What the files that are sent may add up to, or 0. */
 	uint64_t budget;
 	/* The `moment` of the last changes that have arrived, or 0 for those of the last look. */
@@ -97,6 +102,12 @@ enum outcome_kind {
 	/* The cell of a caller that has died is still being interrupted. */
 	OUTCOME_BUSY,
 	OUTCOME_NO_INTERPRETER,
+	/* A command was not started: its folder could not be entered, and `start_error` says why. */
+	OUTCOME_NO_FOLDER,
+	/* Nor with these: the user is unknown, cannot be changed, or is not the approved one. */
+	OUTCOME_NO_USER,
+	OUTCOME_ONE_USER,
+	OUTCOME_OTHER_USER,
 	OUTCOME_KINDS,
 };
 

@@ -15,11 +15,16 @@ const char *const entry_kind_names[ENTRY_KINDS] = {
 
 struct place {
 	int folder;
-	dev_t device;
+	uint64_t mount;
 	int depth;
 };
 
 static int list_entry(struct listing *listing, struct place outer, const char *path);
+
+static int64_t moment_of(struct statx_timestamp time)
+{
+	return nanoseconds((struct timespec){time.tv_sec, time.tv_nsec});
+}
 
 /* Returns the folder's own kind, or ENTRY_KINDS if its entries stand for it. */
 static enum entry_kind list_folder(struct listing *listing, struct place outer, const char *path)
@@ -39,7 +44,7 @@ static enum entry_kind list_folder(struct listing *listing, struct place outer, 
 	for (struct dirent *name; (name = next_entry(names)); kind = ENTRY_KINDS) {
 		if (++listing->seen > MAX_ENTRIES)
 			return ENTRY_TOO_MANY;
-		list_entry(listing, (struct place){folder, outer.device, outer.depth + 1},
+		list_entry(listing, (struct place){folder, outer.mount, outer.depth + 1},
 			   text_is(path, ".") ? arena_string(arena, name->d_name)
 					      : arena_printf(arena, "%s/%s", path, name->d_name));
 	}
@@ -49,10 +54,12 @@ static enum entry_kind list_folder(struct listing *listing, struct place outer, 
 static int list_entry(struct listing *listing, struct place outer, const char *path)
 {
 	struct tree_entry entry = {path, ENTRY_FILE};
-	struct stat about = {};
-	int result = or_errno(fstatat(outer.folder, path_last(path), &about, AT_SYMLINK_NOFOLLOW));
+	struct statx about = {};
+	int result = examine_at(outer.folder, path_last(path), &about);
 
-	if (result == -ENOENT || (result == 0 && about.st_dev != outer.device))
+	if (!*path_last(path))
+		return -ENOENT;
+	if (result == -ENOENT || (result == 0 && mount_of(&about) != outer.mount))
 		return result ?: -EXDEV;
 	if (!name_is_plain(path))
 		entry.kind = ENTRY_ODD_NAME;
@@ -60,17 +67,17 @@ static int list_entry(struct listing *listing, struct place outer, const char *p
 		entry.kind = ENTRY_TOO_DEEP;
 	else if (result < 0)
 		entry.kind = ENTRY_UNREADABLE;
-	else if (S_ISDIR(about.st_mode))
+	else if (S_ISDIR(about.stx_mode))
 		entry.kind = list_folder(listing, outer, path);
-	else if (!S_ISREG(about.st_mode))
-		entry.kind = S_ISLNK(about.st_mode) ? ENTRY_LINK : ENTRY_SPECIAL;
-	entry.touched = nanoseconds(about.st_ctim);
+	else if (!S_ISREG(about.stx_mode))
+		entry.kind = S_ISLNK(about.stx_mode) ? ENTRY_LINK : ENTRY_SPECIAL;
+	entry.touched = moment_of(about.stx_ctime);
 	if (entry.kind == ENTRY_FILE) {
-		entry.is_executable = about.st_mode & S_IXUSR;
-		entry.has_other_names = about.st_nlink > 1;
-		entry.is_sparse = about.st_size / BLOCK_SIZE > about.st_blocks;
-		entry.size = about.st_size;
-		entry.modified = nanoseconds(about.st_mtim);
+		entry.is_executable = about.stx_mode & S_IXUSR;
+		entry.has_other_names = about.stx_nlink > 1;
+		entry.is_sparse = about.stx_size / BLOCK_SIZE > about.stx_blocks;
+		entry.size = about.stx_size;
+		entry.modified = moment_of(about.stx_mtime);
 	}
 	if (entry.kind != ENTRY_KINDS)
 		*array_push(listing->arena, &listing->entries) = entry;
@@ -87,14 +94,14 @@ int workspace_list(int top, const char *path, struct listing *listing)
 {
 	auto_close int folder = open_parent(top, path, false);
 	entry_list *entries = &listing->entries;
-	struct stat about;
+	struct statx about;
 
-	if (folder < 0 || fstat(folder, &about) < 0)
+	if (folder < 0 || examine_at(folder, "", &about) < 0)
 		return folder < 0 ? folder : or_errno(-1);
 	if (strlen(path) > MAX_PATH_BYTES + 1 + NAME_MAX || listing->depth > MAX_DEPTH + 1)
 		return -ENAMETOOLONG;
 	int result =
-		list_entry(listing, (struct place){folder, about.st_dev, listing->depth}, path);
+		list_entry(listing, (struct place){folder, mount_of(&about), listing->depth}, path);
 	if (entries->count)
 		qsort(entries->items, entries->count, sizeof(*entries->items), compare_paths);
 	return result;

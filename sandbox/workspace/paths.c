@@ -1,6 +1,7 @@
 /* A name at a time, since a sandbox has no openat2(). */
 #include <limits.h>
 #include <stdio.h>
+#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -30,20 +31,34 @@ bool name_stays_inside(const char *name)
 	return *name;
 }
 
+int examine_at(int folder, const char *name, struct statx *about)
+{
+	return or_errno(statx(folder, name, AT_SYMLINK_NOFOLLOW | (*name ? 0 : AT_EMPTY_PATH),
+			      STATX_BASIC_STATS | STATX_MNT_ID, about));
+}
+
+uint64_t mount_of(const struct statx *about)
+{
+	/* gVisor may give no id, and has one device for each mount. */
+	return about->stx_mask & STATX_MNT_ID
+		       ? about->stx_mnt_id
+		       : makedev(about->stx_dev_major, about->stx_dev_minor);
+}
+
 static int open_name(int folder, const char *name, int flags)
 {
 	auto_close int fd = open_at(folder, name, (flags & ~O_DIRECTORY) | O_NOFOLLOW);
-	struct stat outer, inner;
+	struct statx outer, inner;
 
 	if (fd < 0)
 		return fd;
-	if (fstat(folder, &outer) < 0 || fstat(fd, &inner) < 0)
+	if (examine_at(folder, "", &outer) < 0 || examine_at(fd, "", &inner) < 0)
 		return or_errno(-1);
-	if (S_ISLNK(inner.st_mode))
+	if (S_ISLNK(inner.stx_mode))
 		return -ELOOP;
-	if (inner.st_dev != outer.st_dev)
+	if (mount_of(&inner) != mount_of(&outer))
 		return -EXDEV;
-	return flags & O_DIRECTORY && !S_ISDIR(inner.st_mode) ? -ENOTDIR : take_fd(&fd);
+	return flags & O_DIRECTORY && !S_ISDIR(inner.stx_mode) ? -ENOTDIR : take_fd(&fd);
 }
 
 static int enter_folder(int outer, const char *name, bool make)

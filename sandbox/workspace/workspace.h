@@ -1,5 +1,5 @@
 /*
- * Trees of files, such as a sandbox's /workspace, for both the guest and the host. A tree may be
+ * Trees of files, such as a sandbox's working folder, for both the guest and the host. A tree may be
  * hostile and changing: no link in it is followed, no other mount is entered, and work is bounded.
  */
 #pragma once
@@ -17,6 +17,11 @@
 bool name_is_plain(const char *name);
 /* Whether it is relative, and has no "..". */
 bool name_stays_inside(const char *name);
+
+/* statx() that follows no link. An empty `name` is `folder` itself. */
+int examine_at(int folder, const char *name, struct statx *about);
+/* Tells mounts apart. The device does not: on an overlay, a file may have its layer's. */
+uint64_t mount_of(const struct statx *about);
 
 /* Like openat() from `top`, but -ELOOP at any link and -EXDEV at another mount. */
 int open_beneath(int top, const char *path, int flags);

@@ -170,9 +170,9 @@ def test_bad_inputs_run_nothing(sandbox, folder):
     for options, words in [
         (["--input", folder / "missing"], "No such file"),
         (["--input", folder / "fifo"], "not a regular file"),
-        (["--input", f"{folder}/big:../up"], "inside /workspace"),
-        (["--input", f"{folder}/big:/etc/x"], "inside /workspace"),
-        (["--input", f"{folder}/big:"], "inside /workspace"),
+        (["--input", f"{folder}/big:../up"], "inside the working folder"),
+        (["--input", f"{folder}/big:/etc/x"], "inside the working folder"),
+        (["--input", f"{folder}/big:"], "inside the working folder"),
         (["--input", f"{folder}/big:."], "a name of its own"),
         (["--input", folder / "big", "--disk", "1M"], "raise --disk"),
         (["--input", folder, "--disk", "1M"], f"{folder}/big does not fit"),

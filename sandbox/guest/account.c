@@ -1,0 +1,166 @@
+/* The guest is static, so it reads the two files itself, and no name service is asked. */
+#include "sandbox/guest/account.h"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "sandbox/user.h"
+
+#define MAX_TABLE_BYTES (4 << 20)
+#define MAX_GROUPS 1024
+
+static const char *own_user;
+
+bool account_can_change(void)
+{
+	return own_user;
+}
+
+/* By way of memory, as the workload may have put a FIFO or an endless file in its place. */
+static FILE *open_table(struct arena *arena, const char *path)
+{
+	auto_close int file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
+	auto_buffer struct buffer text = {};
+
+	if (file < 0 || read_all(file, MAX_TABLE_BYTES, &text) < 0 || !text.size)
+		return NULL;
+	return fmemopen(arena_copy(arena, text.bytes, text.size), text.size, "r");
+}
+
+static bool parse_id(const char *text, uint32_t *id)
+{
+	uint64_t number;
+
+	if (parse_unsigned(text, UINT32_MAX - 1, &number) < 0)
+		return false;
+	*id = number;
+	return true;
+}
+
+static bool find_user(struct arena *arena, const char *user, struct account *account)
+{
+	FILE *table = open_table(arena, "/etc/passwd");
+	bool is_number = parse_id(user, &account->uid);
+
+	for (struct passwd *line; !account->name && table && (line = fgetpwent(table));)
+		if (is_number ? line->pw_uid == account->uid : text_is(line->pw_name, user))
+			*account = (struct account){
+				line->pw_uid, line->pw_gid,
+				.name = arena_string(arena, line->pw_name),
+				.home = arena_string(arena, line->pw_dir ?: "")};
+	if (table)
+		fclose(table);
+	/* Not root's group, which has rights that an unknown user was never meant to have. */
+	if (!account->name)
+		account->gid = account->uid;
+	return is_number || account->name;
+}
+
+static bool is_member(const struct group *group, const char *name)
+{
+	for (char **member = group->gr_mem; name && *member; member++)
+		if (text_is(*member, name))
+			return true;
+	return false;
+}
+
+static bool find_groups(struct arena *arena, const char *chosen, struct account *account)
+{
+	FILE *table = open_table(arena, "/etc/group");
+	bool is_found = !chosen || parse_id(chosen, &account->gid);
+
+	for (struct group *line; table && (line = fgetgrent(table));) {
+		if (!is_found && text_is(line->gr_name, chosen)) {
+			account->gid = line->gr_gid;
+			is_found = true;
+		}
+		/* One group that the sandbox lacks would make setgroups() refuse them all. */
+		if (is_member(line, account->name) && line->gr_gid < SANDBOX_IDS &&
+		    account->groups.count < MAX_GROUPS)
+			*array_push(arena, &account->groups) = line->gr_gid;
+	}
+	if (table)
+		fclose(table);
+	return is_found;
+}
+
+bool account_find(struct arena *arena, const char *text, struct account *account)
+{
+	char *group = arena_string(arena, text ?: own_user ?: "");
+	const char *user = strsep(&group, ":");
+
+	*account = (struct account){};
+	return find_user(arena, user, account) && find_groups(arena, group, account);
+}
+
+static int take_groups(const struct account *account)
+{
+	int result = or_errno(setgroups(account->groups.count, account->groups.items));
+
+	/* An ordinary user's namespace with one id forbids the call, and has none but root. */
+	return result == -EPERM && account->uid == 0 ? 0 : result;
+}
+
+static int limit_capabilities(uint32_t effective, bool keeps_permitted)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct halves[2] = {};
+
+	if (keeps_permitted && syscall(SYS_capget, &header, halves) < 0)
+		return or_errno(-1);
+	halves[0].effective = halves[0].permitted & effective;
+	halves[1].effective = 0;
+	return or_errno(syscall(SYS_capset, &header, halves));
+}
+
+/* With root's real and saved ids, it cannot be signalled or traced by the user's processes. */
+static int act_as(const struct account *account)
+{
+	int death_signal = 0;
+
+	prctl(PR_GET_PDEATHSIG, &death_signal);
+	int result = take_groups(account)
+			     ?: or_errno(setresgid(-1, account->gid, -1))
+			     ?: or_errno(setresuid(-1, account->uid, -1));
+	/* A change of ids resets both. */
+	prctl(PR_SET_PDEATHSIG, death_signal);
+	result = result ?: or_errno(prctl(PR_SET_DUMPABLE, 0));
+	return result < 0 || account->uid == 0 ? result : limit_capabilities(1 << CAP_KILL, true);
+}
+
+int account_prepare(void)
+{
+	auto_arena struct arena arena = {};
+	struct account account;
+
+	/* The text stays where it is, among the process's first variables. */
+	own_user = getuid() == 0 ? getenv(USER_VARIABLE) : NULL;
+	if (!own_user)
+		return 0;
+	unsetenv(USER_VARIABLE);
+	return account_find(&arena, NULL, &account) ? act_as(&account) : -EINVAL;
+}
+
+int account_become(const struct account *account)
+{
+	uid_t uid = account->uid;
+	gid_t gid = account->gid;
+
+	if (setresuid(0, 0, 0) < 0)
+		return or_errno(-1);
+	/* Or else it could not open /dev/stdout, or its terminal by name. */
+	for (int fd = 0; fd < 3; fd++)
+		(void)!fchown(fd, uid, -1);
+	int result = take_groups(account)
+			     ?: or_errno(setresgid(gid, gid, gid))
+			     ?: or_errno(setresuid(uid, uid, uid));
+	return result < 0 || uid == 0 ? result : limit_capabilities(0, false);
+}
