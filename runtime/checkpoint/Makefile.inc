@@ -15,6 +15,7 @@ library_sources += \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/manifest_schema.c \
+	%D%/namespace_links.c \
 	%D%/obstacles/descriptors.c \
 	%D%/obstacles/family.c \
 	%D%/obstacles/ipc.c \

@@ -47,6 +47,8 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 	setsid();
 	umask(0077);
 	process_reset_signals();
+	if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+		return fail(err, -errno, "keep descriptors from CRIU");
 	int result = cgroup_enter(tasks, err);
 	if (result == 0 && call->stage.mounts.count > 0)
 		result = stage_enter(&call->stage, err);
@@ -59,7 +61,6 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
 	int log = call->log >= 0 ? call->log : null;
 	result = null < 0 ? null : process_set_streams((const int[]){null, log, log});
-	result = result ?: or_errno(close_range(3, ~0U, CLOSE_RANGE_CLOEXEC));
 	result = result ?: or_errno(fcntl(channel, F_SETFD, 0));
 	for (size_t i = 0; options && i < options->n_inherited; i++)
 		result = result ?: or_errno(fcntl(options->inherited[i]->fd, F_SETFD, 0));

@@ -193,14 +193,25 @@ static int watch_size(void *subject, struct error *err)
 	return size_check(subject, false, err);
 }
 
-static int take_real_ids(void *context, struct error *err)
+static int take_real_ids(pid_t init, struct error *err)
 {
 	auto_buffer struct buffer status = {};
-	int result = process_status_read(((struct subject *)context)->dump->init, &status);
+	int result = process_status_read(init, &status);
 
 	result = result ?: or_errno(setresgid(process_status_field(&status, "Gid", 10), -1, -1));
 	result = result ?: or_errno(setresuid(process_status_field(&status, "Uid", 10), -1, -1));
 	return result < 0 ? fail(err, result, "take the container's ids") : 0;
+}
+
+static int prepare_criu(void *context, struct error *err)
+{
+	const struct subject *subject = context;
+	const struct dump *dump = subject->dump;
+
+	if (dump->plan->new_namespaces & CLONE_NEWUSER &&
+	    namespace_links_cover(subject->arena, dump->init, err) < 0)
+		return err->code;
+	return subject->takes_real_ids ? take_real_ids(dump->init, err) : 0;
 }
 
 /*
@@ -210,12 +221,12 @@ static int take_real_ids(void *context, struct error *err)
  */
 static int let_criu_read_rlimits(struct subject *subject, struct error *err)
 {
-	struct criu_call *call = &subject->request->call, survey = *call;
+	struct criu_call survey = subject->request->call;
 	struct rlimit limit;
 
 	if (prlimit(subject->dump->init, RLIMIT_CPU, NULL, &limit) == 0)
 		return 0;
-	call->prepare = take_real_ids;
+	subject->takes_real_ids = true;
 	/* A mount can be attached only once. */
 	survey.stage = (struct stage){};
 	survey.request.kind = CRIU__KIND__FEATURES;
@@ -273,6 +284,7 @@ static int run_dump(const struct dump *dump, struct error *err)
 	if (result < 0)
 		return result;
 
+	request.call.prepare = prepare_criu;
 	request.call.check = watch_size;
 	result = request_run(&request, options.pre_dump ? CRIU__KIND__PRE_DUMP : CRIU__KIND__DUMP,
 			     err);

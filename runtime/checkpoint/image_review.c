@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
+#include "runtime/checkpoint/supply.h"
 
 #define LARGEST_FILE (64 << 20)
 
@@ -84,6 +85,39 @@ int image_untie_init(struct arena *arena, int dir, struct error *err)
 		return 0;
 	core->thread->has_parent_death_signal = false;
 	return write_entries(dir, &cores, err);
+}
+
+static Criu__IdRange **encode_ids(struct arena *arena, const oci_id_map *map)
+{
+	ARRAY(Criu__IdRange *) ranges = {};
+
+	for_each(part, *map) {
+		Criu__IdRange *range = arena_new(arena, Criu__IdRange);
+		criu__id_range__init(range);
+		range->inside = part->container_id;
+		range->outside = part->host_id;
+		range->count = part->size;
+		*array_push(arena, &ranges) = range;
+	}
+	return ranges.items;
+}
+
+int image_copy_with_ids(struct arena *arena, int from, int to, const char *name,
+			const struct oci_linux *os, struct error *err)
+{
+	struct image_entries namespaces;
+
+	if (read_entries(arena, from, name, &criu__user_namespace__descriptor, &namespaces, err) <
+	    0)
+		return err->code;
+	for_each(message, namespaces.messages) {
+		Criu__UserNamespace *namespace = *message;
+		namespace->users = encode_ids(arena, &os->uid_mappings);
+		namespace->n_users = os->uid_mappings.count;
+		namespace->groups = encode_ids(arena, &os->gid_mappings);
+		namespace->n_groups = os->gid_mappings.count;
+	}
+	return write_entries(to, &namespaces, err);
 }
 
 typedef ARRAY(Criu__NamedFile *) named_files;

@@ -1,6 +1,7 @@
 /*
  * In a user namespace, CRIU reads the image as that namespace's root. It gets a view on the stage
- * in which the files are that user's, so that on the host they can stay their owner's alone.
+ * in which the files are that user's, so that on the host they can stay their owner's alone. The
+ * view also has the config's id mappings; all other ids in an image are those of the inside.
  */
 #include <fnmatch.h>
 
@@ -39,7 +40,8 @@ int image_view_make(const struct restoring *restoring, struct error *err)
 	const struct mount_step step = {
 		/* Earlier dumps lie beside it. */
 		.source = manifest->has_parent ? arena_printf(arena, "%s/..", path) : path,
-		.idmapped = true,
+		.idmapped =
+			user.host_id != user.container_id || group.host_id != group.container_id,
 		.uid_mappings = &(oci_id_map){&user, 1},
 		.gid_mappings = &(oci_id_map){&group, 1},
 	};
@@ -53,7 +55,12 @@ int image_view_make(const struct restoring *restoring, struct error *err)
 	if (view < 0)
 		return view;
 	int result = manifest->has_parent ? add_file(arena, path, mapped, view, "parent") : 0;
-	for_each(file, manifest->files)
-		result = result ?: add_file(arena, path, mapped, view, file->name);
+	auto_close int original = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+	for_each(file, manifest->files) {
+		if (fnmatch("userns-*", file->name, 0) != 0)
+			result = result ?: add_file(arena, path, mapped, view, file->name);
+		else if (image_copy_with_ids(arena, original, view, file->name, os, err) < 0)
+			return err->code;
+	}
 	return result < 0 ? fail(err, result, "show %s to the user namespace", path) : view;
 }

@@ -37,7 +37,7 @@ struct subject {
 	uint64_t filled_holes;
 	/* The size that the image may reach, and the size for which it has claimed room. */
 	uint64_t largest, claimed;
-	bool has_warned, is_sealed;
+	bool has_warned, is_sealed, takes_real_ids;
 };
 
 /* NULL for a mount that the init does not see. */
@@ -83,3 +83,6 @@ int held_files_take(struct subject *subject, const struct subject_mount *mount,
 /* The same for the source of the outside mount `index`. */
 int held_files_take_source(struct subject *subject, int index, const char *source,
 			   struct error *err);
+
+/* In the process that is about to become CRIU, once it has a mount namespace of its own. */
+int namespace_links_cover(struct arena *arena, pid_t init, struct error *err);

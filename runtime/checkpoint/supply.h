@@ -31,6 +31,10 @@ int inode_numbers_supply(const struct restoring *restoring, struct error *err);
 /* For a user namespace: returns a folder that shows the image, and that the stage owns. */
 int image_view_make(const struct restoring *restoring, struct error *err);
 
+/* Copies a userns-N.img from one folder to another, with the mappings of `os` in it. */
+int image_copy_with_ids(struct arena *arena, int from, int to, const char *name,
+			const struct oci_linux *os, struct error *err);
+
 /* One that the surroundings lack becomes /dev/null. */
 int descriptors_supply(const struct restoring *restoring, struct error *err);
 /* After the restore. Where CRIU has opened a file in place of a pipe, makes it append. */

@@ -116,8 +116,8 @@ static bool is_fallback_tunnel(const char *name)
 	return string_list_has(&(string_list){(const char **)names, COUNT_OF(names)}, name);
 }
 
-/* Whether /proc/PID/net/dev, which takes no privilege to read, lists more than a new namespace. */
-static int has_added_interface(pid_t pid)
+/* By /proc/PID/net/dev, which takes no privilege to read. */
+int network_has_added_interface(pid_t pid)
 {
 	auto_buffer struct buffer listing = {};
 	char path[32];
@@ -176,10 +176,10 @@ static int delete_from_inside(int pidfd)
 
 int network_keep_loopback_only(pid_t pid, int pidfd, struct error *err)
 {
-	int result = has_added_interface(pid);
+	int result = network_has_added_interface(pid);
 
 	if (result > 0)
-		result = delete_from_inside(pidfd) ?: has_added_interface(pid);
+		result = delete_from_inside(pidfd) ?: network_has_added_interface(pid);
 	if (result != 0)
 		return fail(err, result < 0 ? result : -EBUSY,
 			    "remove the network interfaces that the profile does not allow");

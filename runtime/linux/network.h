@@ -23,6 +23,9 @@ int network_make_namespace(struct network_setup setup, struct error *err);
 /* Whether the caller's present namespace has the mark. */
 bool network_is_marked(void);
 
+/* Whether that of a process has more interfaces than a new one, or a negative errno. */
+int network_has_added_interface(pid_t pid);
+
 /* Deletes every interface that somebody added to the marked namespace of a process. */
 int network_keep_loopback_only(pid_t pid, int pidfd, struct error *err);
 

@@ -144,6 +144,19 @@ static void begin(struct monitor *monitor)
 	audit_start(&monitor->audit);
 }
 
+/* With a user namespace, CRIU makes the network namespace anew too. */
+static int move_egress(struct monitor *monitor, pid_t restored, struct error *err)
+{
+	const struct container *container = &monitor->container;
+
+	if (!container_has_egress(container->id, container->config, container->profile) ||
+	    !config_namespace(container->config, NAMESPACE_USER))
+		return 0;
+	for_each_in_array(watch, monitor->egress_watches)
+		watch_for(watch, 0);
+	return egress_helper_follow(&monitor->egress, container, restored, err);
+}
+
 static int resume(struct monitor *monitor, pid_t restored, struct error *err)
 {
 	if (monitor->kill_reason)
@@ -155,7 +168,8 @@ static int resume(struct monitor *monitor, pid_t restored, struct error *err)
 		if (monitor->init.fd < 0)
 			return fail(err, monitor->init.fd, "monitor the restored process");
 		watch_for(&monitor->init, POLLIN);
-		if (audit_reattach(&monitor->audit, restored, err) < 0)
+		if (move_egress(monitor, restored, err) < 0 ||
+		    audit_reattach(&monitor->audit, restored, err) < 0)
 			return err->code;
 	}
 	/* The first thaw after a release is its start. */

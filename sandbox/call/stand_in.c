@@ -3,19 +3,54 @@
  * of a guest that has not started or has died, and stands in front of an init with no door.
  */
 #include <grp.h>
+#include <linux/capability.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
 #include "base/loop.h"
 #include "runtime/linux/credentials.h"
+#include "runtime/linux/namespaces.h"
 #include "sandbox/call/call.h"
 #include "sandbox/call/old_init.h"
-#include "sandbox/root/root.h"
 
 struct stand_in_job {
 	int workspace, stream, old_door;
+	const struct oci_config *config;
 };
+
+/* What an init that is root inside has over its files. */
+#define OVER_FILES (1ULL << CAP_CHOWN | 1ULL << CAP_DAC_OVERRIDE | 1ULL << CAP_FOWNER)
+
+/* In a user namespace like the sandbox's, which may be gone. */
+static int become_root_inside(const struct oci_linux *os, struct error *err)
+{
+	const struct capability_sets sets = {.effective = OVER_FILES, .permitted = OVER_FILES};
+	auto_close int users = id_maps_make_namespace(&os->uid_mappings, &os->gid_mappings, err);
+
+	if (users < 0 || setns(users, CLONE_NEWUSER) < 0 ||
+	    credentials_become_namespace_root(NULL, err) < 0 ||
+	    credentials_set_capabilities(&sets) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return -EPERM;
+	return 0;
+}
+
+static int become_like_init(const struct oci_config *config, struct error *err)
+{
+	const struct oci_user *user = &config->process->user;
+	bool is_root = caller_is_host_root();
+
+	if (is_root && setgroups(0, NULL) < 0)
+		return -EPERM;
+	if (user->uid == 0 && config->os.uid_mappings.count)
+		return become_root_inside(&config->os, err);
+	if (is_root && (setgid(plan_host_id(&config->os.gid_mappings, user->gid)) < 0 ||
+			setuid(plan_host_id(&config->os.uid_mappings, user->uid)) < 0))
+		return -EPERM;
+	return privileges_drop(err);
+}
 
 static void stand_in(void *context, int caller)
 {
@@ -26,10 +61,7 @@ static void stand_in(void *context, int caller)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	umask(0022);
-	if (caller_is_host_root() &&
-	    (setgroups(0, NULL) < 0 || setgid(SANDBOX_UID) < 0 || setuid(SANDBOX_UID) < 0))
-		return;
-	if (privileges_drop(&(struct error){}) < 0)
+	if (become_like_init(job->config, &(struct error){}) < 0)
 		return;
 	serve_prepare(job->workspace, old_init_runner(job->old_door));
 	serve_stream(job->stream);
@@ -48,7 +80,8 @@ int stand_in_start(const struct guest *guest, struct exchange *exchange, struct 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "connect to the workspace");
 	auto_close int ours = ends[0], theirs = ends[1];
-	struct stand_in_job context = {guest->meter.workspace, theirs, door};
+	struct stand_in_job context = {guest->meter.workspace, theirs, door,
+				       guest->container->config};
 	const struct job job = {stand_in, &context, {{context.workspace, theirs, door}, 3}};
 	return worker_start(&job, &exchange->stand_in, err) ?: take_fd(&ours);
 }

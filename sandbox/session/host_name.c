@@ -1,6 +1,7 @@
 #include "sandbox/session/clone.h"
 
 #include <sched.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
@@ -19,8 +20,10 @@
 
 /* A copy of a copy has the file mounted already. It keeps the earlier names, which may be in use.
  */
-static int add_name(const void *name, struct error *err)
+static int add_name(const void *context, struct error *err)
 {
+	const struct oci_config *config = context;
+	const char *name = config->hostname;
 	const struct mount_attributes sealed = {MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID |
 						MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC};
 	auto_close int holder =
@@ -33,11 +36,14 @@ static int add_name(const void *name, struct error *err)
 	result = result
 			 ?: mount_set_attributes(
 				    space, (struct mount_attributes){0, MOUNT_ATTR_RDONLY}, false);
+	/* The writable space takes only files whose owner has an id inside. */
+	setfsgid(plan_host_id(&config->os.gid_mappings, 0));
+	setfsuid(plan_host_id(&config->os.uid_mappings, 0));
 	bool is_new = faccessat(space, OWN_COPY, F_OK, 0) < 0;
 	if (result == 0 && is_new)
 		result = read_all(shown, HOSTS_FILE_MAX_BYTES, &text);
 	if (!text_is(name, SANDBOX_HOST_NAME))
-		buffer_printf(&text, "127.0.0.1\t%s\n", (const char *)name);
+		buffer_printf(&text, "127.0.0.1\t%s\n", name);
 	auto_close int copy =
 		result ?: open_at(space, OWN_COPY, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
 	result = copy < 0 ? copy : write_all(copy, text.bytes, text.size);
@@ -54,7 +60,6 @@ static int add_name(const void *name, struct error *err)
 
 void session_learn_host_name(const struct container *container)
 {
-	const char *name = container->config->hostname;
 	struct error err;
 
 	/* The operator's own file stays as it is. */
@@ -62,6 +67,6 @@ void session_learn_host_name(const struct container *container)
 		if (path_is_within(HOSTS_PATH, mount->destination))
 			return;
 	auto_close int init = process_open(&container->record.init);
-	if (run_in_namespaces(init, CLONE_NEWNS, add_name, name, &err) < 0)
+	if (run_in_namespaces(init, CLONE_NEWNS, add_name, container->config, &err) < 0)
 		warning("session %s: %s", container->id, err.message);
 }

@@ -58,12 +58,12 @@ def test_a_restored_container_is_like_a_fresh_one(runtime, bundle, image, tmp_pa
     assert restored.sh("cat /data/file /dev/shm/open /etc/file /volume/new; date -r /data/file +%T"
                        ).split("\n") == ["kept", "1", "2", "from the host", "new", "01:02:03"]
     assert restored.sh("cut -d: -f3 /proc/1/cgroup | sort -u") == "/"
-    if profile == "oci" and user_namespace:
-        assert "back to its network" in restored.runtime.fails("pause", "--hibernate", restored.id)
-    else:
-        hibernate(restored)
-        restored("resume")
+    hibernate(restored)
+    restored("resume")
     count(restored, 3)
+    if profile == "oci" and user_namespace:
+        execute("ip", "link", "add", "of-checkpoint", "netns", restored.pid, "type", "veth")
+        assert "back to its network" in restored.runtime.fails("pause", "--hibernate", restored.id)
     assert restored.sh(VIEW) == fresh
     restored.delete()
     runtime.assert_clean()

@@ -1,6 +1,7 @@
 /*
  * runcage-tar --create|--extract --gzip ... --directory TMPFS: see tar.h. The archive is its
- * standard output or input, or what --file names.
+ * standard output or input, or what --file names. With --as-in PID, the ids in it are those of the
+ * user namespace of that process.
  */
 #include <linux/capability.h>
 #include <sched.h>
@@ -27,12 +28,18 @@ struct tar {
 	bool packs;
 	const char *tmpfs;
 	int archive;
+	/* Or NULL. */
+	const char *as_in;
 };
 
 static void read_arguments(struct tar *tar, char **argv)
 {
 	for (const char *option = ""; *argv; option = *argv++) {
 		const char *word = *argv;
+		if (text_is(option, "--as-in"))
+			tar->as_in = word;
+		if (text_is(option, "--as-in") || text_is(word, "--as-in"))
+			continue;
 		if (text_is(option, "--directory")) {
 			tar->tmpfs = word;
 			word = TAR_TREE;
@@ -78,6 +85,19 @@ static int attach_tmpfs(struct tar *tar, struct error *err)
 	if (numbered > 0)
 		*array_push(&tar->arena, &tar->arguments) = "--overwrite";
 	return numbered < 0 ? fail(err, numbered, "number the open files") : 0;
+}
+
+static int enter_user_namespace(struct tar *tar, struct error *err)
+{
+	if (!tar->as_in)
+		return 0;
+	auto_close int users = open_at(
+		AT_FDCWD, arena_printf(&tar->arena, "/proc/%s/ns/user", tar->as_in), O_RDONLY);
+	if (users >= 0 && is_open_on(users, "/proc/self/ns/user"))
+		return 0;
+	if (users < 0 || setns(users, CLONE_NEWUSER) < 0)
+		return fail(err, users < 0 ? users : -errno, "enter the user namespace");
+	return credentials_become_namespace_root(NULL, err);
 }
 
 static _Noreturn void die(const struct error *err)
@@ -152,7 +172,7 @@ int main(int argc, char **argv)
 
 	(void)argc;
 	read_arguments(&tar, argv);
-	int status = attach_tmpfs(&tar, &err) ?: run(&tar, &err);
+	int status = attach_tmpfs(&tar, &err) ?: enter_user_namespace(&tar, &err) ?: run(&tar, &err);
 	if (status < 0)
 		die(&err);
 	return status;

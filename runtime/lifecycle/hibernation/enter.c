@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/linux/network.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 
 struct hibernating {
@@ -16,11 +17,10 @@ struct hibernating {
 };
 
 /* What would come back different, where CRIU itself would not object. */
-static int refuse_losses(const struct plan *plan, struct error *err)
+static int refuse_losses(const struct dump *dump, struct error *err)
 {
+	const struct plan *plan = dump->plan;
 	const struct oci_config *config = plan->config;
-	const struct profile *profile = plan->profile;
-	bool has_peers = profile->network != NETWORK_NONE || profile->allow_hosts.count > 0;
 
 	if (!config_makes_namespace(config, NAMESPACE_PID))
 		return refuse(err,
@@ -31,9 +31,11 @@ static int refuse_losses(const struct plan *plan, struct error *err)
 		return refuse(
 			err,
 			"as root on a set-gid volume its chmod goes through a seccomp listener, which would be lost");
+	/* It gets a new one, which has nothing but a loopback. */
 	if (config_namespace(config, NAMESPACE_USER) &&
 	    config_namespace(config, NAMESPACE_NETWORK) &&
-	    (has_peers || !config_makes_namespace(config, NAMESPACE_NETWORK)))
+	    (!config_makes_namespace(config, NAMESPACE_NETWORK) ||
+	     network_has_added_interface(dump->init) != 0))
 		return refuse(err, "CRIU cannot bring a user namespace back to its network");
 	return 0;
 }
@@ -136,7 +138,7 @@ int hibernation_enter(struct container *container, const char *criu, struct erro
 	struct hibernating hibernating = {container, .kept = NO_SURROUNDINGS};
 
 	if (container_describe_dump(container, &hibernating.dump, err) < 0 ||
-	    refuse_losses(hibernating.dump.plan, err) < 0 ||
+	    refuse_losses(&hibernating.dump, err) < 0 ||
 	    criu_locate(arena, criu ?: hibernation->criu, &hibernation->criu, err) < 0 ||
 	    hibernation_choose_image(container, err) < 0)
 		return err->code;

@@ -257,3 +257,22 @@ void egress_helper_stop(struct egress_helper *helper)
 		continue;
 	helper->group = 0;
 }
+
+/* The new relay gives the names that were looked up the same addresses, as that of a copy does. */
+int egress_helper_follow(struct egress_helper *helper, const struct container *container,
+			 pid_t init, struct error *err)
+{
+	struct container restored = *container;
+	int result = process_identify(init, &restored.record.init);
+
+	if (result < 0)
+		return fail(err, result, "identify the restored process");
+	egress_helper_stop(helper);
+	for_each_in_array(fd, helper->reports)
+		close_fd(fd);
+	helper->given_count = 0;
+	arena_release(&helper->arena);
+	restored.arena = &helper->arena;
+	return egress_helper_spawn(helper, &restored, helper->log, err)
+		       ?: egress_helper_await(helper, &restored, err);
+}

@@ -12,6 +12,8 @@ enum {
 };
 
 struct egress_helper {
+	/* For what each start after the first allocates. */
+	struct arena arena;
 	struct egress_rules rules;
 	struct audit_log *log;
 	/* The container's, which the monitor owns. */
@@ -37,6 +39,10 @@ int egress_helper_spawn(struct egress_helper *helper, const struct container *co
 			struct audit_log *log, struct error *err);
 int egress_helper_await(struct egress_helper *helper, const struct container *container,
 			struct error *err);
+
+/* For a container that has come back in a new network namespace, with `init` as its init. */
+int egress_helper_follow(struct egress_helper *helper, const struct container *container,
+			 pid_t init, struct error *err);
 
 /* Takes a bounded number of reports, and returns whether there may be more. */
 bool egress_helper_advance(struct egress_helper *helper);
