@@ -12,6 +12,8 @@ runcage_init_SOURCES = \
 	%D%/account.c \
 	%D%/account.h \
 	%D%/command.c \
+	%D%/connect.c \
+	%D%/connect.h \
 	%D%/interpreter.c \
 	%D%/main.c \
 	%D%/process.h \

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/pump.h"
 #include "base/socket.h"
+#include "sandbox/guest/connect.h"
 #include "sandbox/guest/process.h"
 
 #define OWN_FAILURE 125
@@ -96,13 +97,14 @@ static void take_signal(void *context)
 
 int main(void)
 {
-	static const struct runner runner = {start, read_outcome, discard, purge, true};
+	static const struct runner runner = {start, read_outcome,  discard,	     purge,
+					     true,  connect_start, connect_reset_all};
 	static struct watch door = {DOOR_FD, open_door}, signals = {-1, take_signal, &signals};
 	sigset_t all;
 
 	/*
-	 * Anywhere else, a purge would reach other people's processes. The workload may have the same
-	 * user, and is kept from the memory and the descriptors of what is not dumpable.
+	 * Anywhere else, a purge would reach other people's processes. The workload may have the
+	 * same user, and is kept from the memory and the descriptors of what is not dumpable.
 	 */
 	if (getpid() != 1 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
 	    fcntl(DOOR_FD, F_SETFD, FD_CLOEXEC) < 0)

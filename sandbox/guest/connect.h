@@ -1,0 +1,10 @@
+/* The sandbox's side of a forwarded connection: see REQUEST_CONNECT. */
+#pragma once
+
+#include <stdint.h>
+
+/* Takes the stream's socket. Answers on it, and then joins it to that port of the loopback. */
+void connect_start(int socket, uint16_t port);
+
+/* Before a pause or a dump: a stream leads outside, so CRIU could not save it. */
+void connect_reset_all(void);
