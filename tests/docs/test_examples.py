@@ -20,6 +20,7 @@ NOT_RUN = {
     r"^sudo systemctl ": "changes the host",
     r"^kubectl ": "needs a cluster; tests/kubernetes/test_pods.py applies these manifests",
     r"\bpip install ": "needs the internet; tests/egress/test_clients.py has an index for pip",
+    r"^npm install |\b(browsers|shop)\b": "needs the internet; tests/agent runs these examples",
     r'"limit":"audit"': "takes a flood, which tests/egress/test_audit.py makes",
     r"---> |--decode--> ": "a diagram",
 }

@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+from harness import BUILD
+from harness.sessions import criu, make_pool, open_session, tidy, validator  # noqa: F401
+
+
+@pytest.fixture
+def with_runcage(runtime, tmp_path, criu):  # noqa: F811
+    """The environment for an example, in which `runcage` has the test's state root."""
+    wrapper = tmp_path / "bin/runcage"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nexec {BUILD}/runcage --root {runtime.root} "$@"')
+    wrapper.chmod(0o755)
+    return {**os.environ, "PATH": f"{wrapper.parent}:{os.environ['PATH']}"}
