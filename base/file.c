@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/text.h"
 
+#define MAX_TREE_DEPTH 256
 #define CHUNK_SIZE 32768
 
 int open_at(int dir, const char *path, int flags)
@@ -170,12 +171,14 @@ struct dirent *next_entry(DIR *listing)
 	return entry;
 }
 
-int remove_tree_at(int dir, const char *name)
+static int remove_at_depth(int dir, const char *name, int depth)
 {
 	if (unlinkat(dir, name, 0) == 0 || errno == ENOENT)
 		return 0;
 	if (errno != EISDIR)
 		return or_errno(-1);
+	if (depth == MAX_TREE_DEPTH)
+		return -ELOOP;
 
 	auto_close int inner = open_resolving(dir, name, O_PATH | O_DIRECTORY | O_NOFOLLOW,
 					      name[0] == '/' ? 0 : RESOLVE_NO_XDEV);
@@ -185,9 +188,14 @@ int remove_tree_at(int dir, const char *name)
 	if (!listing)
 		return or_errno(-1);
 	for (struct dirent *entry; (entry = next_entry(listing));) {
-		int result = remove_tree_at(inner, entry->d_name);
+		int result = remove_at_depth(inner, entry->d_name, depth + 1);
 		if (result < 0)
 			return result;
 	}
 	return unlinkat(dir, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? or_errno(-1) : 0;
+}
+
+int remove_tree_at(int dir, const char *name)
+{
+	return remove_at_depth(dir, name, 0);
 }

@@ -48,7 +48,10 @@ int copy_content(int from, int to);
 /* Like mkdir -p, for the host's own paths. */
 int make_directories(const char *path, mode_t mode);
 
-/* Like rm -rf: follows no link, and enters no other mount. A missing `name` is fine. */
+/*
+ * Like rm -rf: follows no link, and enters no other mount. A missing `name` is fine, and a tree
+ * that is 256 folders deep is -ELOOP.
+ */
 int remove_tree_at(int dir, const char *name);
 
 /* For a directory that may be open with O_PATH. NULL and errno on failure. */

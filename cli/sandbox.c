@@ -44,10 +44,10 @@ static int run_sandbox(const struct invocation *call, struct error *err)
 const struct command sandbox_command = {
 	.name = "sandbox",
 	.arguments = "-- COMMAND [ARG...]",
-	.summary = "Run one untrusted command, with no image",
+	.summary = "Run one untrusted command",
 	.details =
-		"The command runs as an unprivileged user in an empty /workspace. It sees the host's\n"
-		"programs read-only and nothing else of the host. A limit of 0 is none.\n"
+		"Without --image, the command runs as an unprivileged user in an empty /workspace, and sees\n"
+		"the host's programs read-only and nothing else of the host. A limit of 0 is none.\n"
 		"The exit status is the command's own, 128+N after signal N, 124 after a time limit,\n"
 		"125 when runcage fails, and 126 or 127 when the command cannot be run or found.",
 	.shared_options = sandbox_option_specs,

@@ -15,21 +15,27 @@ struct sandbox_request {
 	const struct sandbox_options *options;
 	/* The one command, if it is known: for whoever reads the config. The guest is sent it. */
 	string_list command;
+	/* If above 0, a terminal on which to show how a pull gets on. */
+	int progress;
 };
 
 struct prepared_sandbox {
 	struct prepared_container container;
 	struct call_limits limits;
 	struct sandbox_root root;
+	/* Returns the leases of a root of its own, should the caller die before they are recorded.
+	 */
+	int guard;
 };
 
 // clang-format off
-#define NO_PREPARED_SANDBOX {.root.lock = -1}
+#define NO_PREPARED_SANDBOX {.root.lock = -1, .guard = -1}
 // clang-format on
 
 static inline void prepared_sandbox_close(struct prepared_sandbox *sandbox)
 {
 	close_fd(&sandbox->root.lock);
+	process_dismiss(&sandbox->guard);
 }
 #define auto_prepared_sandbox __attribute__((cleanup(prepared_sandbox_close)))
 

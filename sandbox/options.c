@@ -1,11 +1,15 @@
 #include "sandbox/options.h"
 
+#include <sys/param.h>
+
 #include "base/number.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/monitor/audit/writable.h"
 #include "sandbox/approval.h"
 #include "spec/limit.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
+#define DEFAULT_DISK (10ULL << 30)
 /* The init and the command. */
 #define MIN_PIDS 2
 #define MIN_MEMORY (2 << 20)
@@ -16,6 +20,33 @@ static void override_limit(optional_u64 option, uint64_t *limit, uint64_t *ceili
 {
 	if (option.set)
 		*limit = *ceiling = option.value;
+}
+
+/* Those are made for files in memory. A size that a profile has chosen stays. */
+static void raise_built_in_sizes(const struct sandbox_options *options,
+				 struct profile_limits *limits)
+{
+	const struct profile_limits *built_in = &profile_built_in("untrusted")->limits;
+
+	if (limits->disk == built_in->disk)
+		limits->disk = DEFAULT_DISK;
+	if (limits->file_size == built_in->file_size)
+		limits->file_size =
+			options->disk.set && !options->disk.value
+				? 0
+				: MAX(MAX(limits->disk, options->disk.value), built_in->file_size);
+}
+
+static int check_root(const struct sandbox_options *options, struct error *err)
+{
+	if (options->storage && !text_is(options->storage, "memory") &&
+	    !text_is(options->storage, "disk"))
+		return refuse(err, "--storage: \"%s\" is not memory or disk", options->storage);
+	if (options->image && options->rootfs)
+		return refuse(err, "--image and --rootfs each name the root; give one of them");
+	if (options->image && !sandbox_is_on_disk(options) && !caller_is_host_root())
+		return refuse(err, "--image with --storage memory needs root; leave out --storage");
+	return 0;
 }
 
 static int override_profile(const struct sandbox_options *options, struct profile *profile,
@@ -34,13 +65,14 @@ static int override_profile(const struct sandbox_options *options, struct profil
 		return refuse(err, "--memory: a sandbox needs at least 2M to start");
 	if (tier_choose(options->isolation, profile, err) < 0)
 		return err->code;
+	if (sandbox_is_on_disk(options))
+		raise_built_in_sizes(options, limits);
 	override_limit(cpus, &limits->millicpus, &ceilings->millicpus);
 	override_limit(options->memory, &limits->memory, &ceilings->memory);
 	override_limit(options->pids, &limits->pids, &ceilings->pids);
 	override_limit(options->disk, &limits->disk, &ceilings->disk);
 	override_limit(options->file_size, &limits->file_size, &ceilings->file_size);
-	/* The root is shared between sandboxes. */
-	profile->readonly_root = true;
+	profile->readonly_root = !sandbox_has_own_root(options);
 	return 0;
 }
 
@@ -63,14 +95,16 @@ static int add_egress_and_audit(struct arena *arena, const struct sandbox_option
 		options->output ? path_absolute(arena, here, options->output) : NULL, err);
 }
 
-/* Not for the built-in size, which nobody asked for. */
 static void warn_of_disk(const struct sandbox_options *options, const struct profile *profile,
 			 uint64_t disk)
 {
 	uint64_t memory = limit_tighter(profile->limits.memory, profile->ceilings.memory);
+	/* Nobody asked for the built-in size. */
 	bool asked = options->disk.set || disk != profile_built_in("untrusted")->limits.disk;
 
-	if (asked && memory && disk > memory)
+	if (sandbox_is_on_disk(options) && disk && !caller_is_host_root())
+		urgent_warning("--disk is not enforced: only root can bound files on disk");
+	if (!sandbox_is_on_disk(options) && asked && memory && disk > memory)
 		warning("--disk is above --memory, and files are kept in memory: a command that fills the disk is killed for memory first");
 }
 
@@ -87,7 +121,7 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 			      profile->name);
 	if (options->tty && options->json)
 		return refuse(err, "--tty shows the command's output, so it cannot go with --json");
-	if (override_profile(options, profile, err) < 0 ||
+	if (check_root(options, err) < 0 || override_profile(options, profile, err) < 0 ||
 	    add_egress_and_audit(arena, options, profile, err) < 0 ||
 	    sandbox_add_approver(arena, options, profile, err) < 0)
 		return err->code;

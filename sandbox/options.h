@@ -33,6 +33,17 @@ struct sandbox_options {
 	bool json;
 };
 
+static inline bool sandbox_is_on_disk(const struct sandbox_options *options)
+{
+	return options->storage ? text_is(options->storage, "disk") : options->image != NULL;
+}
+
+/* Whether its root is writable, and not the one that sandboxes share. */
+static inline bool sandbox_has_own_root(const struct sandbox_options *options)
+{
+	return options->image || sandbox_is_on_disk(options);
+}
+
 /* The limits that are watched from outside while a command runs. Zero is none. */
 struct call_limits {
 	uint64_t timeout_ms;

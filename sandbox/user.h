@@ -1,12 +1,25 @@
-/* Who runs a sandbox's commands. */
+/* Who runs a sandbox's commands, and with which of the host's ids. */
 #pragma once
 
-#include "spec/config.h"
+#include "runtime/lifecycle/lifecycle.h"
+#include "sandbox/options.h"
+
+struct account;
+struct image;
 
 /* In the environment of an init that is root inside: UID:GID of the commands. */
 #define USER_VARIABLE "RUNCAGE_USER"
 /* How many ids a sandbox with a root inside has, from 0. */
 #define SANDBOX_IDS 65536
+
+/* By --user, or else by the image, which may have no id. */
+int sandbox_user_find(struct arena *arena, const struct sandbox_options *options,
+		      const struct image *image, struct account *account, struct error *err);
+
+/* Gives the config, which has its environment, a user namespace, and the init its user there. */
+int sandbox_user_apply(struct arena *arena, const struct sandbox_options *options,
+		       const struct image *image, const struct account *account,
+		       struct create_request *create, struct error *err);
 
 /* With the ids that they have inside. */
 struct oci_user sandbox_user_of(const struct oci_config *config);

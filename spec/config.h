@@ -15,6 +15,9 @@
  */
 #define SCRATCH_SOURCE "runcage-scratch"
 
+/* A first mount on / with this source is the root. Only its own user namespace may mount some. */
+#define OWN_ROOT_SOURCE "runcage-root"
+
 #define USUAL_MASKED_PATHS                                                                     \
 	"/proc/acpi /proc/asound /proc/interrupts /proc/kcore /proc/keys /proc/latency_stats " \
 	"/proc/sched_debug /proc/scsi /proc/timer_list /proc/timer_stats "                     \
@@ -312,6 +315,15 @@ static inline void config_map_user(struct arena *arena, struct oci_config *confi
 	*array_push(arena, &config->os.namespaces) = (struct oci_namespace){NAMESPACE_USER};
 	*array_push(arena, &config->os.uid_mappings) = (struct oci_id_mapping){id, uid, 1};
 	*array_push(arena, &config->os.gid_mappings) = (struct oci_id_mapping){id, gid, 1};
+}
+
+static inline const struct oci_mount *config_root_mount(const struct oci_config *config)
+{
+	const struct oci_mount *first = config->mounts.count ? config->mounts.items : NULL;
+
+	return first && text_is(first->source, OWN_ROOT_SOURCE) && text_is(first->destination, "/")
+		       ? first
+		       : NULL;
 }
 
 static inline bool mount_is_bind(const struct oci_mount *mount)

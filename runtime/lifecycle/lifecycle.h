@@ -22,6 +22,8 @@ struct create_request {
 	bool foreign_monitor;
 	/* Whether its init gets a door (see struct launch_io), or has one in the image. */
 	bool has_door;
+	/* Whether the caller has made its root, writable and bounded, for it alone. */
+	bool has_own_root;
 	/* Whether to give it a NOTIFY_SOCKET, at NOTIFY_PATH in its state folder. */
 	bool notify;
 	/* Whether the caller stays to send NOTICE_EXITED, for which the audit log then waits. */

@@ -74,7 +74,8 @@ static int tighten(struct arena *arena, struct prepared_container *prepared, str
 		.wants_limits = limited || asks_for_limits(&config->os.resources),
 	};
 	struct survey_request survey = {profile, config, request->root,
-					.rootless = request->rootless};
+					.rootless = request->rootless,
+					.has_own_root = request->has_own_root};
 	struct host_facts facts = {};
 
 	if (cgroup_locate(arena, &where, &prepared->cgroup, err) < 0)

@@ -20,10 +20,14 @@ library_sources += \
 	%D%/netlink.h \
 	%D%/network.c \
 	%D%/network.h \
+	%D%/own_ids.c \
+	%D%/own_ids.h \
 	%D%/passwd.c \
 	%D%/privilege.c \
 	%D%/procfs.c \
 	%D%/procfs.h \
+	%D%/remove.c \
+	%D%/remove.h \
 	%D%/resctrl.c \
 	%D%/resctrl.h \
 	%D%/self_exe.c \

@@ -233,7 +233,7 @@ int host_survey(struct arena *arena, const struct survey_request *request, struc
 	auto_close int root = survey_root(&paths, config->root.path, &facts->root);
 	if (root < 0)
 		return fail(err, root, "root.path: open %s", config->root.path);
-	if (facts->root.kind == HOST_PATH_ORDINARY)
+	if (facts->root.kind == HOST_PATH_ORDINARY && !request->has_own_root)
 		survey_folders(&(struct image){arena, root, facts->root.resolved}, request, facts);
 	if (!profile->hardened)
 		return 0;

@@ -15,6 +15,8 @@ struct survey_request {
 	uint64_t parent_millicpus;
 	uint64_t parent_memory;
 	bool rootless;
+	/* If so, it needs no writable folders. */
+	bool has_own_root;
 };
 
 int host_survey(struct arena *arena, const struct survey_request *request, struct host_facts *facts,

@@ -144,7 +144,9 @@ static int plan_mounts(struct arena *arena, struct plan *plan, struct error *err
 	struct filesystem_plan *filesystem = &plan->filesystem;
 
 	for_each(mount, plan->config->mounts) {
-		struct mount_step *step = array_push(arena, &filesystem->mounts);
+		bool is_root = mount == config_root_mount(plan->config);
+		struct mount_step *step = is_root ? arena_new(arena, struct mount_step)
+						  : array_push(arena, &filesystem->mounts);
 		int result = plan_mount(arena, mount, step, err);
 
 		if (result == 0 && step->idmapped && !step->uid_mappings->count &&
@@ -155,6 +157,8 @@ static int plan_mounts(struct arena *arena, struct plan *plan, struct error *err
 			result = refuse(err, "a writable folder needs a mount namespace");
 		if (result < 0)
 			return fail_within(err, "mounts: %s", mount->destination);
+		if (is_root)
+			filesystem->root_mount = step;
 		if (text_is(step->destination, "/dev") && step->kind != MOUNT_REMOUNT)
 			filesystem->fills_dev =
 				step->kind != MOUNT_BIND && !text_is(step->type, "devtmpfs");

@@ -83,6 +83,8 @@ struct device_step {
 
 struct filesystem_plan {
 	const char *root;
+	/* Unless NULL, the file system that is mounted there: see OWN_ROOT_SOURCE. */
+	const struct mount_step *root_mount;
 	bool readonly;
 	/* MS_SHARED and the like, or 0. */
 	unsigned long propagation;

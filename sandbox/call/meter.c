@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/linux/cgroup/stats.h"
-#include "sandbox/root/root.h"
+#include "sandbox/storage/disk.h"
 
 #define EVERY_COUNT (CGROUP_STATS_CPU_TIME | CGROUP_STATS_LIMIT_HITS)
 #define SHORTEST_CPU_CHECK_MS 2
@@ -29,6 +29,8 @@ static uint64_t now_us(void)
 void meter_close(struct meter *meter)
 {
 	fd_list_close(&meter->folders);
+	if (meter->container)
+		close_fd(&meter->workspace);
 }
 
 int container_open_path(const struct container *container, const char *path, struct error *err)
@@ -41,30 +43,59 @@ int container_open_path(const struct container *container, const char *path, str
 	return folder < 0 ? fail(err, folder, "open the sandbox's %s", path) : folder;
 }
 
-int meter_open(const struct call_limits *limits, const struct container *container,
-	       struct meter *meter, struct error *err)
+/* Whether it is the sandbox's own, and not in a --mount or on the read-only root. */
+static bool is_writable_space(const struct oci_config *config, const char *folder)
 {
-	auto_close int root = container_open_path(container, "/", err);
+	bool is_own = !config->root.readonly;
+
+	for_each(mount, config->mounts)
+		if (path_is_within(folder, mount->destination) &&
+		    mount != config_root_mount(config))
+			is_own = text_is(mount->source, SCRATCH_SOURCE);
+	return is_own;
+}
+
+static int open_scratch_folders(int root, struct meter *meter, struct error *err)
+{
 	struct fd_list *folders = &meter->folders;
 
-	*meter = (struct meter){limits, container, .workspace = -1};
-	if (root < 0)
-		return root;
-	for_each(mount, container->config->mounts) {
-		bool is_workspace = text_is(mount->destination, SANDBOX_WORKSPACE);
-		if (!text_is(mount->source, SCRATCH_SOURCE) ||
-		    (!is_workspace && folders->count >= MAX_SENT_FDS - 1))
+	for_each(mount, meter->container->config->mounts) {
+		if (!text_is(mount->source, SCRATCH_SOURCE) || folders->count == MAX_SENT_FDS)
 			continue;
 		int folder = open_in_root(root, mount->destination, O_PATH | O_DIRECTORY);
 		/* A read-only --mount above it may have no place for it. */
-		if (folder == -ENOENT && !is_workspace)
+		if (folder == -ENOENT)
 			continue;
 		if (folder < 0)
 			return fail(err, folder, "open the sandbox's %s", mount->destination);
 		folders->fds[folders->count++] = folder;
-		if (is_workspace)
-			meter->workspace = folder;
 	}
+	return 0;
+}
+
+int meter_open(const struct call_limits *limits, const struct container *container,
+	       struct meter *meter, struct error *err)
+{
+	const struct oci_config *config = container->config;
+	const char *disk = disk_of(container->arena, config), *folder = config->process->cwd;
+	auto_close int root = container_open_path(container, "/", err);
+
+	*meter = (struct meter){limits, container, .workspace = -1};
+	if (root < 0)
+		return root;
+	if (is_writable_space(config, folder)) {
+		meter->workspace = open_in_root(root, folder, O_PATH | O_DIRECTORY);
+		if (meter->workspace < 0)
+			return fail(err, meter->workspace, "open the sandbox's %s", folder);
+	}
+	if (!disk)
+		return open_scratch_folders(root, meter, err);
+	meter->is_unbounded = config_root_mount(config) != NULL;
+	if (meter->is_unbounded)
+		return 0;
+	int changes = open_at(AT_FDCWD, disk_changes(container->arena, disk), O_PATH | O_DIRECTORY);
+	/* A caller in another mount namespace does not see the disk. */
+	meter->folders = (struct fd_list){{changes < 0 ? take_fd(&root) : changes}, 1};
 	return 0;
 }
 
@@ -221,6 +252,8 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	if (!container_tier(meter->container)->has_own_kernel)
 		verdict->peak_pids = stats.pids.peak;
 
+	if (meter->is_unbounded && meter->limits->disk)
+		*array_push(arena, &verdict->unenforced) = "disk";
 	check_disk(meter, 0);
 	counts.refused_forks += refused_by_tier(meter);
 	verdict->hit[LIMIT_MEMORY] |= counts.oom_kills > meter->baseline.oom_kills;

@@ -23,8 +23,10 @@ struct meter {
 	const struct container *container;
 	/* The folders of the writable space. */
 	struct fd_list folders;
-	/* One of them, or -1 where a --mount has taken its place. */
+	/* The working folder, or -1 where a --mount has taken its place. */
 	int workspace;
+	/* An ordinary user's disk is. */
+	bool is_unbounded;
 	struct meter_counts baseline;
 	struct file_survey files;
 	uint64_t started_us;

@@ -3,9 +3,12 @@ library_sources += \
 	%D%/layout.h \
 	%D%/mounts.c \
 	%D%/mounts.h \
+	%D%/own.c \
+	%D%/own.h \
 	%D%/owners.c \
 	%D%/owners.h \
 	%D%/programs.c \
 	%D%/programs.h \
 	%D%/root.c \
-	%D%/root.h
+	%D%/root.h \
+	%D%/write.c

@@ -26,9 +26,16 @@ static const struct string_pair own_files[] = {
 	{"/etc/hosts", "127.0.0.1\tlocalhost sandbox\n::1\tlocalhost\n"},
 	{"/etc/resolv.conf", "nameserver 127.0.0.1\n"},
 	{"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
-	/* git refuses another user's repository, which a read-only --mount mostly is. */
-	{GIT_CONFIG, "[safe]\n\tdirectory = *\n[include]\n\tpath = " ROOTS_GIT_CONFIG "\n"},
+	{GIT_CONFIG, GIT_TRUSTS_ALL "[include]\n\tpath = " ROOTS_GIT_CONFIG "\n"},
 };
+
+const char *root_own_text(const char *path)
+{
+	for_each_in_array(file, own_files)
+		if (text_is(file->key, path))
+			return file->value;
+	return NULL;
+}
 
 /* All that a sandbox sees of the host. Nothing here is a place for credentials. */
 static const struct string_pair host_folders[] = {
@@ -98,10 +105,7 @@ static bool is_replaced(const struct surveyor *surveyor, const char *path, bool 
 	for_each(point, *surveyor->points)
 		if (text_is(point->path, path))
 			return !(point->copies_up && is_folder);
-	for_each_in_array(file, own_files)
-		if (text_is(file->key, path))
-			return true;
-	return false;
+	return root_own_text(path) != NULL;
 }
 
 /* Whether the folder cannot be mounted whole, because something is to be left out or added. */

@@ -1,4 +1,4 @@
-/* Decides what a sandbox's root holds. It reads the host or --rootfs, and changes nothing. */
+/* What a root without an image holds. Deciding that reads the host or --rootfs. */
 #pragma once
 
 #include <sys/stat.h>
@@ -31,3 +31,11 @@ struct root_layout {
 
 int root_layout_make(struct arena *arena, const char *rootfs, const mount_point_list *points,
 		     struct root_layout *layout, struct error *err);
+
+int root_layout_write(int tree, const struct root_layout *layout, struct error *err);
+
+/* git refuses another user's repository, which a read-only --mount mostly is. */
+#define GIT_TRUSTS_ALL "[safe]\n\tdirectory = *\n"
+
+/* What every layout has in a file such as /etc/hosts. */
+const char *root_own_text(const char *path);

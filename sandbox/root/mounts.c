@@ -8,11 +8,14 @@
 #include "base/string_set.h"
 #include "runtime/tiers/tiers.h"
 #include "sandbox/root/owners.h"
+#include "sandbox/user.h"
+#include "spec/limit.h"
 
+#define SHARED_MEMORY "/dev/shm"
 #define PROCESSORS "/sys/devices/system/cpu"
 
 static const char *const writable_folders[] = {
-	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", "/dev/shm",
+	SANDBOX_WORKSPACE, SANDBOX_HOME, "/tmp", "/var/tmp", "/run", SHARED_MEMORY,
 };
 
 static struct oci_mount make_mount(struct arena *arena, const char *destination, const char *type,
@@ -88,28 +91,49 @@ static void add_processors(struct arena *arena, struct sandbox_mounts *mounts)
 		(struct mount_point){});
 }
 
-static void add_writable(struct arena *arena, const char *path, uint64_t disk, bool copies_up,
-			 struct sandbox_mounts *mounts)
+static void add_writable(struct arena *arena, const char *path, const struct oci_user *owner,
+			 uint64_t disk, bool copies_up, struct sandbox_mounts *mounts)
 {
+	bool is_shared = text_is(path, SHARED_MEMORY);
+
 	for_each(point, mounts->points)
 		if (text_is(point->path, path))
 			return;
 	const char *options =
-		arena_printf(arena, "nosuid nodev size=%" PRIu64 " mode=%s uid=%d gid=%d%s", disk,
-			     strstr(path, "/tmp") ? "1777" : "755", SANDBOX_UID, SANDBOX_UID,
-			     copies_up ? " tmpcopyup" : "");
+		arena_printf(arena, "nosuid nodev size=%" PRIu64 " mode=%s uid=%u gid=%u%s", disk,
+			     strstr(path, "/tmp") || is_shared ? "1777" : "755", owner->uid,
+			     owner->gid, copies_up ? " tmpcopyup" : "");
 	*array_push(arena, &mounts->standard) =
 		make_mount(arena, path, "tmpfs", "tmpfs", "nosuid nodev");
 	add_own(arena, mounts, make_mount(arena, path, "tmpfs", SCRATCH_SOURCE, options),
 		(struct mount_point){.copies_up = copies_up});
 }
 
+/* A root of its own has them all but the one that is memory by its nature. */
+static void add_writable_folders(struct arena *arena, const struct sandbox_options *options,
+				 const struct create_request *create, uint64_t disk,
+				 struct sandbox_mounts *mounts)
+{
+	const struct profile *profile = create->profile;
+	const struct oci_user owner = sandbox_user_of(create->config);
+
+	if (sandbox_has_own_root(options))
+		add_writable(arena, SHARED_MEMORY, &owner,
+			     limit_tighter(disk, profile->limits.memory), false, mounts);
+	else
+		for_each_in_array(folder, writable_folders)
+			add_writable(arena, *folder, &owner, disk, false, mounts);
+	for_each(path, profile->writable_paths)
+		if (!options->image)
+			add_writable(arena, path_clean(arena, *path), &owner, disk, true, mounts);
+}
+
 int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,
 			const struct create_request *create, uint64_t disk,
 			struct sandbox_mounts *mounts, struct error *err)
 {
-	const struct profile *profile = create->profile;
-	const struct tier *tier = tiers[profile->isolation];
+	const struct tier *tier = tiers[create->profile->isolation];
+	const char *folder = create->config->process->cwd;
 	auto_string_set struct string_set taken = {};
 	const char *init;
 
@@ -121,10 +145,9 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 	for_each(text, options->mounts)
 		if (add_operators_mount(arena, create, *text, &taken, mounts, err) < 0)
 			return err->code;
-	if (string_set_has(&taken, SANDBOX_WORKSPACE) && (options->inputs.count || options->output))
-		return refuse(
-			err,
-			"--mount replaces /workspace, so it cannot go with --input or --output");
+	if (string_set_has(&taken, folder) && (options->inputs.count || options->output))
+		return refuse(err, "--mount replaces %s, so it cannot go with --input or --output",
+			      folder);
 	if (tier->has_own_kernel)
 		add_kernels(arena, mounts, "/sys", "sysfs", "ro nosuid noexec nodev");
 	else
@@ -135,10 +158,7 @@ int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *optio
 		    "nosuid noexec newinstance ptmxmode=0666 mode=0620 max=64");
 	/* Java and Node size their heaps by what they read here. */
 	add_kernels(arena, mounts, "/sys/fs/cgroup", "cgroup", "ro nosuid noexec nodev");
-	for_each_in_array(folder, writable_folders)
-		add_writable(arena, *folder, disk, false, mounts);
-	for_each(path, profile->writable_paths)
-		add_writable(arena, path_clean(arena, *path), disk, true, mounts);
+	add_writable_folders(arena, options, create, disk, mounts);
 	return 0;
 }
 
@@ -148,6 +168,15 @@ static bool note_place(struct arena *arena, struct string_set *places, const cha
 	for (const char *end = path; (end = strchr(end + 1, '/'));)
 		string_set_add(places, arena_copy(arena, path, end - path));
 	return string_set_add(places, path);
+}
+
+static void insert_at(struct arena *arena, oci_mount_list *mounts, size_t at,
+		      struct oci_mount mount)
+{
+	array_push(arena, mounts);
+	memmove(&mounts->items[at + 1], &mounts->items[at],
+		(mounts->count - at - 1) * sizeof(mount));
+	mounts->items[at] = mount;
 }
 
 static void insert_mount(struct arena *arena, struct oci_config *config, struct string_set *places,
@@ -173,10 +202,7 @@ static void insert_mount(struct arena *arena, struct oci_config *config, struct 
 		config->mounts.items[at] = mount;
 		return;
 	}
-	array_push(arena, &config->mounts);
-	memmove(&config->mounts.items[at + 1], &config->mounts.items[at],
-		(config->mounts.count - at - 1) * sizeof(mount));
-	config->mounts.items[at] = mount;
+	insert_at(arena, &config->mounts, at, mount);
 }
 
 void sandbox_mounts_add_own(struct arena *arena, struct oci_config *config, void *context)
@@ -192,4 +218,6 @@ void sandbox_mounts_add_own(struct arena *arena, struct oci_config *config, void
 					"rbind rprivate rro rnosuid rnodev"));
 	for_each(mount, mounts->own)
 		insert_mount(arena, config, &places, *mount);
+	if (mounts->root)
+		insert_at(arena, &config->mounts, 0, *mounts->root);
 }

@@ -13,6 +13,8 @@ struct sandbox_mounts {
 	mount_point_list points;
 	/* The root's, which the caller fills in once that is open. */
 	string_map binds;
+	/* An ordinary user's own root, or NULL. */
+	const struct oci_mount *root;
 };
 
 int sandbox_mounts_list(struct arena *arena, const struct sandbox_options *options,

@@ -113,7 +113,7 @@ const char *sandbox_start_failure(struct arena *arena, const char *program, int 
 const char *sandbox_other_program(struct arena *arena, const struct sandbox_options *options,
 				  const char *program)
 {
-	bool is_systems = !strchr(program, '/') && !options->rootfs &&
+	bool is_systems = !strchr(program, '/') && !options->rootfs && !options->image &&
 			  !environment_get(&options->env, "PATH");
 	const char *found = is_systems ? find_callers_program(arena, program) : NULL;
 	const char *advice = found ? mounts_for(arena, found) : NULL;

@@ -1,7 +1,13 @@
 library_sources += \
+	%D%/copy.c \
+	%D%/copy.h \
 	%D%/disk.c \
 	%D%/disk.h \
+	%D%/ext4.c \
+	%D%/ext4.h \
 	%D%/home.c \
 	%D%/home.h \
+	%D%/overlay.c \
+	%D%/overlay.h \
 	%D%/store.c \
 	%D%/store.h

@@ -5,6 +5,8 @@
 #pragma once
 
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/linux/namespaces.h"
+#include "sandbox/image/image.h"
 
 /* What a disk is called in a home. */
 #define DISK_NAME "disk"
@@ -16,11 +18,33 @@ struct disk_facts {
 	bool in_memory;
 };
 
+struct disk_order {
+	/* With no id for none. */
+	const struct image *image;
+	/* Who keeps that in use. */
+	const char *who;
+	/* Zero for all that there is. */
+	uint64_t size;
+	bool in_memory;
+	/* Whether it has to be whole after a power cut. */
+	bool lasts;
+};
+
+/* Makes an empty one, to be attached next. */
+int disk_make(struct arena *arena, const char *disk, const struct disk_order *order,
+	      struct error *err);
+
 /* The disk that a config has as its root, or NULL. Pure. */
 const char *disk_of(struct arena *arena, const struct oci_config *config);
 
 int disk_describe(struct arena *arena, const char *disk, struct disk_facts *facts,
 		  struct error *err);
+
+/* Adds the places where it is mounted to `leases`, unless they are there. Pure. */
+void disk_list_mounts(struct arena *arena, const char *disk, string_list *leases);
+
+/* Where the host sees all that differs from the image. Pure. */
+const char *disk_changes(struct arena *arena, const char *disk);
 
 /*
  * Makes the disk the root and the bundle of `create`, whose config has its ids already, and adds
@@ -28,6 +52,13 @@ int disk_describe(struct arena *arena, const char *disk, struct disk_facts *fact
  */
 int disk_attach(struct arena *arena, const char *disk, struct create_request *create,
 		struct error *err);
+
+/*
+ * For a disk that `config` is attached to: calls `function` in a child that is the root of a user
+ * namespace like the sandbox's, and has the sandbox's root as its working folder.
+ */
+int disk_enter(const struct oci_config *config, namespace_function *function, const void *context,
+	       struct error *err);
 
 /*
  * Makes the new disk `to`, which keeps the image in use for `who`. If `from` is attached, its

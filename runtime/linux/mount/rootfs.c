@@ -65,8 +65,13 @@ static int harden_image(int tree, bool readonly)
 static int mount_root(struct rootfs *rootfs, struct error *err)
 {
 	const struct filesystem_plan *plan = rootfs->plan;
-	int result = rootfs->root = mount_clone(rootfs->folder, true);
+	const struct mount_step *own = plan->root_mount;
+	int result = rootfs->root =
+		own ? mount_new(&(struct file_system){own->type, own->source, own->parameters}, err)
+		    : mount_clone(rootfs->folder, true);
 
+	if (result < 0 && own)
+		return fail_within(err, "mount the root file system");
 	if (result >= 0 && plan->hardened)
 		result = harden_image(rootfs->root, plan->readonly);
 	if (result < 0)
@@ -89,17 +94,23 @@ static int mount_root(struct rootfs *rootfs, struct error *err)
 	return result < 0 ? fail(err, result, "mount the root file system %s", plan->root) : 0;
 }
 
-int rootfs_populate(struct rootfs *rootfs, struct error *err)
+/* Through such a link, an image could choose what is taken for the kernel's own files. */
+static int refuse_system_links(int root, struct error *err)
 {
 	static const char *const system_folders[] = {"proc", "sys", "dev"};
-	struct rlimit *usual = &rootfs->usual_limit;
 	struct stat status;
 
-	/* Through such a link, an image could choose what is taken for the kernel's own files. */
 	for_each_in_array(name, system_folders)
-		if (fstatat(rootfs->folder, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		if (fstatat(root, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 		    S_ISLNK(status.st_mode))
 			return refuse(err, "/%s in the root file system is a symbolic link", *name);
+	return 0;
+}
+
+int rootfs_populate(struct rootfs *rootfs, struct error *err)
+{
+	struct rlimit *usual = &rootfs->usual_limit;
+
 	/* Each mount may hold a descriptor until the tree is complete. */
 	if (rootfs->plan->mounts.count >= MANY_MOUNTS) {
 		/* From then on, the parent changes our limits no more. */
@@ -111,7 +122,7 @@ int rootfs_populate(struct rootfs *rootfs, struct error *err)
 			return fail(err, -errno, "lift the limit on descriptors");
 	}
 
-	int result = bind_clone_sources(rootfs, err) ?: mount_root(rootfs, err);
+	int result = bind_clone_sources(rootfs, err) ?: mount_root(rootfs, err) ?: refuse_system_links(rootfs->root, err);
 	for (size_t i = 0; result == 0 && i < rootfs->plan->mounts.count; i++)
 		result = mount_apply(rootfs, i, err);
 	return result ?: devices_make(rootfs, err) ?: scratch_show_holder(rootfs, err);

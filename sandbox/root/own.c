@@ -1,0 +1,112 @@
+#include "sandbox/root/own.h"
+
+#include "base/file.h"
+#include "base/guard.h"
+#include "base/path.h"
+#include "runtime/linux/credentials.h"
+#include "sandbox/storage/disk.h"
+#include "sandbox/storage/home.h"
+
+struct furnishing {
+	const struct own_root *root;
+	const char *working_folder;
+	bool has_mounts;
+};
+
+/* One that is there already stays as the image has it. */
+static int add_folder(int top, const char *path, mode_t mode, const struct account *owner,
+		      struct error *err)
+{
+	auto_close int found = open_in_root(top, path, O_PATH | O_DIRECTORY);
+	auto_close int made = found == -ENOENT ? make_in_root(top, path, S_IFDIR) : -1;
+	auto_close int folder = made < 0 ? made : open_at(made, ".", O_RDONLY);
+	int result = found != -ENOENT ? found : folder;
+
+	if (folder >= 0)
+		result = or_errno(fchmod(folder, mode));
+	if (folder >= 0 && result == 0 && owner)
+		result = or_errno(fchown(folder, owner->uid, owner->gid));
+	return result < 0 ? fail(err, result, "make the folder %s in the sandbox", path) : 0;
+}
+
+/* In place of whatever has that name, which is often a link into /run. */
+static int add_name_files(int top, bool has_mounts, struct error *err)
+{
+	auto_close int etc = make_in_root(top, "/etc", S_IFDIR);
+	const struct string_pair files[] = {
+		{"hostname", SANDBOX_HOST_NAME "\n"},
+		{"hosts", root_own_text("/etc/hosts")},
+		{"resolv.conf", root_own_text("/etc/resolv.conf")},
+	};
+	int result = etc < 0 ? etc : 0;
+
+	for_each_in_array(file, files)
+		result = result
+				 ?: replace_file_at(etc, file->key, file->value,
+						    strlen(file->value), 0644);
+	if (result == 0 && has_mounts && faccessat(etc, "gitconfig", F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+		result = replace_file_at(etc, "gitconfig", GIT_TRUSTS_ALL, strlen(GIT_TRUSTS_ALL),
+					 0644);
+	return result < 0 ? fail(err, result, "write the sandbox's own files in /etc") : 0;
+}
+
+/* Inside the sandbox's user namespace, so that the image's links can lead to nothing of worth. */
+static int furnish(const void *context, struct error *err)
+{
+	const struct furnishing *furnishing = context;
+	const struct own_root *root = furnishing->root;
+	auto_close int top = open_at(AT_FDCWD, ".", O_PATH);
+
+	umask(022);
+	if (add_folder(top, furnishing->working_folder, 0755, &root->account, err) < 0 ||
+	    add_folder(top, "/tmp", 01777, NULL, err) < 0)
+		return err->code;
+	if (root->image->id)
+		return add_name_files(top, furnishing->has_mounts, err);
+	return add_folder(top, SANDBOX_HOME, 0755, &root->account, err)
+		       ?: add_folder(top, "/var/tmp", 01777, NULL, err)
+		       ?: add_folder(top, "/run", 0755, &root->account, err)
+		       ?: root_layout_write(top, &root->layout, err);
+}
+
+static void return_unless_recorded(void *context)
+{
+	const struct create_request *create = context;
+	auto_arena struct arena arena = {};
+	auto_container struct container found = NO_CONTAINER;
+	const char *last = create->leases.items[create->leases.count - 1];
+	struct error ignored;
+
+	if (container_open(&arena, create->root, create->id, UNLOCKED, &found, &ignored) < 0 ||
+	    !string_list_has(&found.record.leases, last))
+		leases_return(&create->leases, &ignored);
+}
+
+int own_root_make(struct arena *arena, const struct sandbox_request *request,
+		  const struct own_root *root, struct create_request *create,
+		  struct prepared_sandbox *sandbox, struct error *err)
+{
+	const struct sandbox_options *options = request->options;
+	const struct disk_order order = {
+		root->image,
+		arena_printf(arena, "%s %s", create->attended ? "sandbox" : "session", create->id),
+		sandbox->limits.disk,
+		.in_memory = !sandbox_is_on_disk(options),
+		.lasts = !create->attended,
+	};
+	const struct furnishing furnishing = {root, create->config->process->cwd,
+					      options->mounts.count > 0};
+	const struct fd_list outputs = {{STDOUT_FILENO, STDERR_FILENO}, 2};
+	const char *home;
+
+	if (home_make(arena, create, &home, err) < 0)
+		return err->code;
+	const char *disk = path_absolute(arena, home, DISK_NAME);
+	disk_list_mounts(arena, disk, &create->leases);
+	sandbox->guard = guard_start(return_unless_recorded, create, &outputs, err);
+	if (sandbox->guard < 0)
+		return sandbox->guard;
+	return disk_make(arena, disk, &order, err)
+		       ?: disk_attach(arena, disk, create, err)
+		       ?: disk_enter(create->config, furnish, &furnishing, err);
+}

@@ -1,0 +1,18 @@
+/* A root that one sandbox has to itself and can write to: a new disk, with what it has to hold. */
+#pragma once
+
+#include "sandbox/config.h"
+#include "sandbox/image/image.h"
+#include "sandbox/root/layout.h"
+
+struct own_root {
+	const struct image *image;
+	/* What a root without an image starts with. */
+	struct root_layout layout;
+	struct account account;
+};
+
+/* Makes the home and the disk, and attaches that to `create`, whose config has its ids. */
+int own_root_make(struct arena *arena, const struct sandbox_request *request,
+		  const struct own_root *root, struct create_request *create,
+		  struct prepared_sandbox *sandbox, struct error *err);
