@@ -17,7 +17,7 @@
 /* After so many taken ids in a row, it is worth looking for forgotten ones. */
 #define TRIES_BEFORE_RECLAIM 64
 
-/* Leases of one size, which are counted down from `end`. */
+/* Leases of one size, which are counted down from `end`. Their namespaces' owners count up. */
 struct id_supply {
 	uint32_t end, size, count;
 	/* The rest are used only when these are all taken. */
@@ -170,8 +170,10 @@ static int take(struct arena *arena, struct create_request *create, const struct
 		result = or_errno(symlink(holder, path));
 		if (result == -ENOENT)
 			result = make_directories(folder, 0700) ?: or_errno(symlink(holder, path));
-		if (result == 0)
+		if (result == 0) {
 			*array_push(arena, &create->leases) = path;
+			create->namespace_owner = supply->end + place;
+		}
 		if (result != -EEXIST)
 			return result < 0 ? fail(err, result, "lease the sandbox's ids in " LEASES)
 					  : 0;
@@ -216,6 +218,11 @@ int sandbox_ids_lease(struct arena *arena, struct create_request *create, uint32
 
 	if (count == 1)
 		return 0;
+	/* Such a kernel runs as the namespace's root, which is then not to be the host's. */
+	if (tiers[create->profile->isolation]->has_own_kernel) {
+		first = 0;
+		count = SANDBOX_IDS;
+	}
 	if (lack)
 		return refuse(err, "--image and --user need a user namespace, and %s", lack);
 	if (take(arena, create, count == 1 ? &singles : &ranges, &leased, err) < 0)

@@ -30,6 +30,7 @@ library_sources += \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/outside_mounts.c \
+	%D%/owner/owner.h \
 	%D%/patience.c \
 	%D%/process_status.c \
 	%D%/process_status.h \
@@ -60,3 +61,8 @@ EXTRA_DIST += %D%/images.proto %D%/rpc.proto
 pkglibexec_PROGRAMS += runcage-tar
 runcage_tar_LDADD = libruncage.a
 runcage_tar_SOURCES = %D%/tar/jail.c %D%/tar/main.c %D%/tar/numbering.c
+
+pkglibexec_PROGRAMS += runcage-criu.so
+runcage_criu_so_CFLAGS = $(AM_CFLAGS) -fPIC
+runcage_criu_so_LDFLAGS = -shared -Wl,-z,relro,-z,now,-z,noexecstack
+runcage_criu_so_SOURCES = %D%/owner/preload.c

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
+#include "runtime/checkpoint/owner/owner.h"
 #include "runtime/checkpoint/tar/tar.h"
 
 #define LARGEST_RESPONSE 8192
@@ -40,6 +41,8 @@ static int become_criu(const struct criu_call *call, const struct fd_list *tasks
 		/* If runcage-tar cannot be run, the search goes on to the host's tar. This stops
 		   that. */
 		"TAR_OPTIONS=--runcage-tar-could-not-be-run",
+		call->namespace_owner ? "LD_PRELOAD=" STAGE_PATH "/" OWNER_LIBRARY : NULL,
+		arena_printf(call->arena, OWNER_VARIABLE "=%u", call->namespace_owner),
 		NULL,
 	};
 

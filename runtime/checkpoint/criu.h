@@ -22,6 +22,8 @@ struct criu_call {
 	struct stage stage;
 	/* See TAR_KEEPS_TRUSTED. */
 	bool keeps_trusted_attributes;
+	/* Unless 0, OWNER_LIBRARY is on the stage, and gets this. */
+	uid_t namespace_owner;
 	/* Whether it serves memory to a restore that somebody has yet to start. */
 	bool awaits_peer;
 	void *context;

@@ -216,8 +216,9 @@ static int prepare_criu(void *context, struct error *err)
 
 /*
  * CRIU reads each process's rlimits. A root without CAP_SYS_RESOURCE, as inside another container,
- * can do that only for processes whose ids are its own real ones. CRIU's survey of the kernel,
- * which it keeps in /run, needs root's real id and so comes first.
+ * can do that only for processes whose ids are its own real ones, or as the owner of their user
+ * namespace. CRIU's survey of the kernel, which it keeps in /run, needs root's real id and so comes
+ * first.
  */
 static int let_criu_read_rlimits(struct subject *subject, struct error *err)
 {
@@ -226,6 +227,9 @@ static int let_criu_read_rlimits(struct subject *subject, struct error *err)
 
 	if (prlimit(subject->dump->init, RLIMIT_CPU, NULL, &limit) == 0)
 		return 0;
+	if (subject->dump->namespace_owner)
+		return request_set_namespace_owner(subject->request, subject->dump->namespace_owner,
+						   err);
 	subject->takes_real_ids = true;
 	/* A mount can be attached only once. */
 	survey.stage = (struct stage){};

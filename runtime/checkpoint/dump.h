@@ -14,6 +14,8 @@ struct dump {
 	const struct plan *plan;
 	const struct cgroup *cgroup;
 	pid_t init;
+	/* Of its user namespace, or 0. */
+	uid_t namespace_owner;
 	const inherited_list *inherited;
 	string_list looked_up;
 	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */

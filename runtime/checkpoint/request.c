@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/program.h"
+#include "runtime/checkpoint/owner/owner.h"
 #include "runtime/checkpoint/tar/tar.h"
 
 #define LOG_WARNINGS 2
@@ -88,6 +89,19 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 		return fail(err, call->log, "create %s", call->log_path);
 	request_own(request, call->log);
 	return tar_supply(arena, &call->stage, err);
+}
+
+int request_set_namespace_owner(struct request *request, uid_t owner, struct error *err)
+{
+	struct criu_call *call = &request->call;
+	const char *library;
+
+	if (!owner)
+		return 0;
+	call->namespace_owner = owner;
+	return companion_find(call->arena, OWNER_LIBRARY, &library, err)
+		       ?: stage_read_only(call->arena, &call->stage, library,
+					  STAGE_PATH "/" OWNER_LIBRARY, err);
 }
 
 void request_add_pair(struct request *request, pair_list *list, const char *key, const char *value)

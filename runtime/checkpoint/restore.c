@@ -244,6 +244,13 @@ static int stage_image(const struct restoring *restoring, struct error *err)
 	if (request->options.image_dir < 0)
 		return request->options.image_dir;
 
+	if (restoring->restore->namespace_owner) {
+		int proc = procfs_make_whole(err);
+		if (proc < 0)
+			return proc;
+		stage_add(restoring->arena, &request->call.stage, proc);
+	}
+
 	/* CRIU mounts things in its work folder, which it can do only in its own namespace. */
 	int tree = mount_clone(request->options.work_dir, false);
 	if (tree >= 0)
@@ -287,6 +294,7 @@ static int run_restore(struct restoring *restoring, struct error *err)
 					 directory->path + strlen(directory->mount));
 
 	return stage_image(restoring, err)
+		       ?: request_set_namespace_owner(request, restore->namespace_owner, err)
 		       ?: surroundings_find_namespaces(restore->manifest, restore->plan, restore->surroundings, err)
 		       ?: supply_namespaces(restore, request, err)
 		       ?: descriptors_supply(restoring, err)

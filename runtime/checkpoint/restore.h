@@ -18,6 +18,8 @@ struct restore {
 	struct surroundings *surroundings;
 	/* The resctrl folder that the processes join, or NULL. */
 	const char *resctrl_group;
+	/* Of its new user namespace, or 0. */
+	uid_t namespace_owner;
 	/* Unless 0, a process of the cgroup that is not the container's. */
 	pid_t bystander;
 	/* Unless NULL, where the caller will put the log after a failure. */

@@ -29,6 +29,10 @@ const char *stage_path(struct arena *arena, size_t index);
 #define STAGE_EMPTY_FOLDER (-1)
 void stage_put(struct arena *arena, struct stage *stage, int tree, const char *path);
 
+/* Puts a file or a folder of the host's at `place`. */
+int stage_read_only(struct arena *arena, struct stage *stage, const char *path, const char *place,
+		    struct error *err);
+
 /* Returns a new tmpfs that all can read, and that the stage owns. */
 int stage_new_folder(struct arena *arena, struct stage *stage, const char *path, struct error *err);
 

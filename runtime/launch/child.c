@@ -8,6 +8,7 @@
 
 #include "base/process.h"
 #include "runtime/linux/attributes.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/network.h"
 #include "runtime/linux/self_exe.h"
 #include "runtime/linux/streams.h"
@@ -43,9 +44,6 @@ int child_enter_cgroup(struct child *child, struct error *err)
 		return err->code;
 	if (child->new_namespaces & CLONE_NEWCGROUP && unshare(CLONE_NEWCGROUP) < 0)
 		return fail(err, -errno, "make a cgroup namespace");
-	if (child->target_namespaces & CLONE_NEWCGROUP &&
-	    setns(child->target->pidfd, CLONE_NEWCGROUP) < 0)
-		return fail(err, -errno, "join the container's cgroup namespace");
 	return namespaces_join(&child->joined, CLONE_NEWCGROUP, err);
 }
 
@@ -146,6 +144,9 @@ static int enter_for_init(struct child *child, struct error *err)
 	if (choosing)
 		choose_network(child);
 	if (child->new_namespaces & CLONE_NEWUSER) {
+		uid_t owner = child->launch->namespace_owner;
+		if (owner && credentials_act_as(owner, err) < 0)
+			return err->code;
 		if (unshare(CLONE_NEWUSER) < 0)
 			return fail(err, -errno, "make a user namespace");
 		if (channel_ask(child->channel, MESSAGE_MAP_IDS, 0, err) < 0)

@@ -29,6 +29,10 @@ struct child {
 	int state_dir;
 	/* One that the tier wants kept by child_settle_descriptors(), or -1. */
 	int tier_fd;
+	/* What the tier has opened for it, while the host's files were still in reach. */
+	struct fd_list tier_files;
+	/* From procfs_make_whole(), or -1. */
+	int whole_proc;
 	/* For `exec`: the init, the namespaces to join, and its root if that is a chroot. */
 	const struct launch_target *target;
 	uint64_t target_namespaces;

@@ -84,6 +84,8 @@ static int start_init(struct parent *parent, struct child *child, string_list *u
 		return err->code;
 	child->in_user_namespace = child->plan->new_namespaces & CLONE_NEWUSER ||
 				   child->joined.of[NAMESPACE_USER] >= 0;
+	if (launch->namespace_owner && (child->whole_proc = procfs_make_whole(err)) < 0)
+		return err->code;
 	if (parent_spawn(parent, child, needs_first_stage(child), err) < 0)
 		return err->code;
 
@@ -102,6 +104,10 @@ static int find_target(struct child *child, struct error *err)
 	if (namespaces_differing(pid, &child->target_namespaces, err) < 0)
 		return err->code;
 	child->in_user_namespace = child->target_namespaces & CLONE_NEWUSER;
+	/* Now, as the kernel may keep a process of the user namespace away from the init. */
+	if (child->target_namespaces & CLONE_NEWCGROUP &&
+	    (child->joined.of[NAMESPACE_CGROUP] = namespace_open(pid, NAMESPACE_CGROUP, err)) < 0)
+		return err->code;
 	if (child->target_namespaces & CLONE_NEWNS)
 		return 0;
 	child->target_root = open_at(child->proc, arena_printf(child->arena, "%d/root", pid),
@@ -139,7 +145,7 @@ static int start(const struct launch *launch, struct child child, struct launche
 	child.launch = launch;
 	child.plan = launch->plan;
 	child.arena = launch->arena;
-	child.cgroup = child.tier_fd = child.target_root = -1;
+	child.cgroup = child.tier_fd = child.whole_proc = child.target_root = -1;
 	child.gate = (struct gate){-1, -1};
 	for_each_in_array(fd, child.joined.of)
 		*fd = -1;
@@ -150,6 +156,9 @@ static int start(const struct launch *launch, struct child child, struct launche
 				      : start_init(&parent, &child, unenforced, err);
 
 	close_fd(&child.proc);
+	close_fd(&child.whole_proc);
+	close_fd(&child.tier_fd);
+	fd_list_close(&child.tier_files);
 	close_fd(&child.cgroup);
 	close_fd(&child.target_root);
 	namespaces_close(&child.joined);

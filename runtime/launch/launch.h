@@ -86,6 +86,8 @@ struct launch {
 	const struct launch_io *io;
 	const char *filter_cache;
 	struct launch_callbacks callbacks;
+	/* Unless 0, the user that owns a new user namespace in place of the caller. */
+	uid_t namespace_owner;
 };
 
 /* Returns once the init waits at the gate (see gate.h) that it makes in `state_dir`. */

@@ -1,4 +1,5 @@
 /* The steps of an init and of an `exec`, in order, while they still have their privileges. */
+#include <sys/mount.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -38,6 +39,16 @@ static int take_namespace_ids(struct child *child, struct error *err)
 		return 0;
 	return credentials_become_namespace_root(process ? &process->user : NULL, err)
 		       ?: child_conceal(child, err);
+}
+
+/* On top of the host's, so that it goes with the old root. */
+static int show_whole_proc(struct child *child, struct error *err)
+{
+	int result = child->whole_proc < 0 ? 0
+					   : or_errno(move_mount(child->whole_proc, "", AT_FDCWD,
+								 "/proc", MOVE_MOUNT_F_EMPTY_PATH));
+
+	return result < 0 ? fail(err, result, "give the user namespace a whole /proc") : 0;
 }
 
 static int configure_namespaces(struct child *child, struct error *err)
@@ -96,9 +107,10 @@ int child_set_up_init(struct child *child, struct error *err)
 	/* Not in the clone: this way the parent makes the cgroup meanwhile. */
 	if (unshare((int)(child->new_namespaces & (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWNET))) < 0)
 		return fail(err, -errno, "make the container's namespaces");
-	if (rootfs_open(&rootfs, err) < 0 || take_namespace_ids(child, err) < 0 ||
-	    configure_namespaces(child, err) < 0 || rootfs_populate(&rootfs, err) < 0 ||
-	    child_enter_cgroup(child, err) < 0 || attributes_set_cpus(NULL, err) < 0)
+	if (rootfs_open(&rootfs, err) < 0 || show_whole_proc(child, err) < 0 ||
+	    take_namespace_ids(child, err) < 0 || configure_namespaces(child, err) < 0 ||
+	    rootfs_populate(&rootfs, err) < 0 || child_enter_cgroup(child, err) < 0 ||
+	    attributes_set_cpus(NULL, err) < 0)
 		return err->code;
 	/* A failure shows when the process changes into it. */
 	int cwd =

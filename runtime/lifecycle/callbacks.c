@@ -113,6 +113,7 @@ struct launch container_launch(struct container *container, const struct plan *p
 		.plan = plan,
 		.cgroup = &container->record.cgroup,
 		.io = io,
+		.namespace_owner = container->record.namespace_owner,
 		.filter_cache = arena_printf(container->arena, "%s/" FILTER_CACHE, container->root),
 		.callbacks = {.context = container,
 			      .before_pivot = container_run_create_hooks,

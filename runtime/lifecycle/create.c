@@ -22,6 +22,7 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.created = arena_string(container->arena, timestamp_now().text),
 		.cgroup = prepared->cgroup,
 		.leases = request->leases,
+		.namespace_owner = request->namespace_owner,
 		.foreign_monitor = request->foreign_monitor,
 		.systemd_cgroup = request->systemd_cgroup,
 		.no_pivot = request->no_pivot,

@@ -15,6 +15,12 @@ struct create_request {
 	/* Unless NULL, used in place of the bundle's config.json, and changed. */
 	struct oci_config *config;
 	struct profile *profile;
+	/*
+	 * Unless 0, the host's user that is to own its new user namespace. The kernel counts
+	 * inotify instances, queued signals and the like of all inside against that user's limits
+	 * too. It has every capability there, so it has to be one that nothing runs as.
+	 */
+	uint32_t namespace_owner;
 	bool rootless;
 	bool systemd_cgroup;
 	bool no_pivot;

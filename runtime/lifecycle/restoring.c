@@ -34,6 +34,7 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 		.plan = plan,
 		.cgroup = &container->record.cgroup,
 		.init = container->record.init.pid,
+		.namespace_owner = container->record.namespace_owner,
 		.inherited = &container->record.inherited,
 	};
 	if (container_replan(container, plan, err) < 0)

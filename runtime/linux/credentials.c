@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -42,6 +43,18 @@ int credentials_set_capabilities(const struct capability_sets *sets)
 	};
 
 	return or_errno(syscall(SYS_capset, &header, halves));
+}
+
+int credentials_act_as(uid_t uid, struct error *err)
+{
+	struct __user_cap_header_struct header = own_header();
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (syscall(SYS_capget, &header, held) < 0 || seteuid(uid) < 0 ||
+	    syscall(SYS_capset, &header, held) < 0)
+		return fail(err, -errno, "act as user %u", uid);
+	setfsuid(0);
+	return 0;
 }
 
 int credentials_become_namespace_root(const struct oci_user *user, struct error *err)

@@ -17,6 +17,9 @@ uint64_t credentials_grantable(void);
 /* The effective, permitted and inheritable ones of this thread. Returns 0 or a negative errno. */
 int credentials_set_capabilities(const struct capability_sets *sets);
 
+/* For root: takes another effective user id, but keeps its capabilities and its access to files. */
+int credentials_act_as(uid_t uid, struct error *err);
+
 /* Inside a user namespace, takes ids that can own new files: its root's, or else `user`'s. */
 int credentials_become_namespace_root(const struct oci_user *user, struct error *err);
 

@@ -28,14 +28,18 @@ int procfs_open(struct error *err)
 	return take_fd(&proc);
 }
 
+int procfs_make_whole(struct error *err)
+{
+	return mount_new(&(struct file_system){"proc", "proc"}, err);
+}
+
 int procfs_write(int proc, const char *path, const char *value)
 {
 	auto_close int fd = open_resolving(proc, path, O_WRONLY, STAY_INSIDE);
 
 	/* Something covers it, as where runcage itself runs in a container. */
 	if (fd == -EXDEV) {
-		auto_close int fresh =
-			mount_new(&(struct file_system){"proc", "proc"}, &(struct error){});
+		auto_close int fresh = procfs_make_whole(&(struct error){});
 		fd = fresh < 0 ? fd : open_resolving(fresh, path, O_WRONLY, STAY_INSIDE);
 	}
 	int written = fd < 0 ? fd : or_errno(TEMP_FAILURE_RETRY(write(fd, value, strlen(value))));

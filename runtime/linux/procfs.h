@@ -14,3 +14,10 @@ int procfs_write(int proc, const char *path, const char *value);
 
 /* Sets a sysctl of the calling process's namespaces. */
 int procfs_set_sysctl(int proc, const char *key, const char *value, struct error *err);
+
+/*
+ * Returns a new proc file system, attached nowhere. A user namespace can mount one of its own only
+ * while it has one of which no part is covered, and systemd or an engine may have covered the
+ * host's.
+ */
+int procfs_make_whole(struct error *err);

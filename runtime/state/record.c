@@ -38,6 +38,7 @@ STRUCT_SCHEMA(record_schema, struct record) = {
 	FIELD(cgroup, "cgroup", cgroup_schema),
 	FIELD(unenforced, "unenforced", schema_string_list),
 	FIELD(leases, "leases", schema_string_list),
+	FIELD(namespace_owner, "namespaceOwner", schema_u32),
 	FIELD(resctrl_made, "resctrlMade", schema_string_list),
 	FIELD(resctrl_group, "resctrlGroup", schema_string),
 	FIELD(foreign_monitor, "foreignMonitor", schema_bool),

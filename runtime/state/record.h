@@ -54,6 +54,8 @@ struct record {
 	string_list unenforced;
 	/* As in struct create_request. */
 	string_list leases;
+	/* As in struct create_request. */
+	uint32_t namespace_owner;
 	/* The resctrl folders to remove, and the one that `exec` joins. */
 	string_list resctrl_made;
 	const char *resctrl_group;

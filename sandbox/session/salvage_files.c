@@ -48,6 +48,8 @@ static int unpack(const void *context, struct error *err)
 				       "--gzip",
 				       "--numeric-owner",
 				       "--strip-components=2",
+				       "--as-in",
+				       arena_printf(arena, "%d", unpacking->fresh->record.init.pid),
 				       "--file",
 				       unpacking->archive,
 				       "--directory",

@@ -143,7 +143,8 @@ def test_a_link_in_the_image_shows_nothing_of_the_host(gvisor, bundle, tmp_path)
 @pytest.mark.parametrize("edit, what", [
     (lambda bundle: bundle.config.update(annotations={"io.kubernetes.cri.sandbox-id": "a"}),
      "pods"),
-    (lambda bundle: bundle.user_namespace(), "user namespaces"),
+    (lambda bundle: bundle.config["linux"]["namespaces"].append(
+        {"type": "user", "path": "/proc/self/ns/user"}), "a shared user namespace"),
     (lambda bundle: bundle.config.update(hooks={"startContainer": [{"path": "/bin/true"}]}),
      "startContainer hooks")])
 def test_refusals(gvisor, bundle, edit, what):

@@ -76,7 +76,7 @@ def test_every_program_is_hardened(installed):
                  *filter(Path.is_file, (installed.prefix / "libexec/runcage").rglob("*"))):
         headers = execute(program("readelf"), "-W", "-l", "-d", path).stdout
         assert re.search(r"GNU_STACK.* RW ", headers) and "GNU_RELRO" in headers, path
-        assert re.search(r"FLAGS_1.*NOW.*PIE", headers), path
+        assert re.search(r"FLAGS_1.*NOW" + ("" if path.suffix == ".so" else ".*PIE"), headers), path
 
 
 def test_uninstalling_leaves_nothing(installed):

@@ -13,21 +13,7 @@
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
 
-#define READ_ONLY (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 #define TMPFS_ROOT_INODE 1
-
-static int stage_read_only(struct arena *arena, struct stage *stage, const char *path,
-			   const char *place, struct error *err)
-{
-	auto_close int source = open_at(AT_FDCWD, path, O_PATH);
-	int tree = source < 0 ? source : mount_clone(source, false);
-
-	stage_put(arena, stage, tree, place);
-	/* Private, or a mount in it would show on the host. */
-	int result = tree < 0 ? tree : mount_set_propagation(tree, MS_PRIVATE);
-	result = result ?: mount_set_attributes(tree, (struct mount_attributes){READ_ONLY}, false);
-	return result < 0 ? fail(err, result, "show %s to tar", path) : 0;
-}
 
 int tar_supply(struct arena *arena, struct stage *stage, struct error *err)
 {

@@ -188,6 +188,7 @@ static int bring_back(struct waking *waking, struct error *err)
 		&container->record.cgroup,
 		&waking->surroundings,
 		.resctrl_group = container->record.resctrl_group,
+		.namespace_owner = container->record.namespace_owner,
 		.bystander = holder >= 0 ? hibernation->holder.pid : placeholder.pid,
 		.context = waking,
 		.is_resume = true,

@@ -38,6 +38,9 @@ bool gvisor_provides(const struct mount_step *step);
 /* A process of the plan, as runsc is to be given it. */
 struct oci_process *gvisor_process(struct arena *arena, const struct plan *plan);
 
+/* Before the clone: opens runsc and the crash log, which a user namespace may not reach. */
+int gvisor_open_files(struct child *child, struct error *err);
+
 /* Mounts the stage, with runsc, the finished `root`, its mounts and the guest's config. */
 int gvisor_stage(struct child *child, int root, struct error *err);
 

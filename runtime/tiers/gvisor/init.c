@@ -1,4 +1,5 @@
 /* The init that runs runsc and stays beside it, and the `exec` that becomes runsc. */
+#include <grp.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <signal.h>
@@ -242,9 +243,11 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 {
 	struct init init = {child, .sentry = -1, .signals.fd = -1};
 
-	child->tier_fd = open_at(child->state_dir, GVISOR_CRASH_LOG, O_RDWR | O_CREAT | O_APPEND);
-	if (child->tier_fd < 0)
-		return fail(err, child->tier_fd, "make gVisor's " GVISOR_CRASH_LOG);
+	if (child->in_user_namespace && setgroups(0, NULL) < 0)
+		return fail(err, -errno, "leave the caller's groups");
+	/* runsc opens files in /proc/1. The guest sees no process of the host's. */
+	if (child->in_user_namespace)
+		prctl(PR_SET_DUMPABLE, 1);
 	if (gvisor_stage(child, rootfs->root, err) < 0)
 		return err->code;
 	if (chdir(GVISOR_STAGE) < 0)

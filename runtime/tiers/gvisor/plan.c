@@ -42,7 +42,10 @@ static int refuse_unsupported(const struct plan *plan, struct error *err)
 		{"egress (allowHosts, --allow-host)", profile->allow_hosts.count},
 		{"audit", profile->audit},
 		{"running without root", plan->rootless},
-		{"user namespaces", config_namespace(config, NAMESPACE_USER)},
+		{"a shared user namespace", joins(config, NAMESPACE_USER)},
+		{"a user namespace without a root",
+		 plan_host_id(&config->os.uid_mappings, 0) < 0 ||
+			 plan_host_id(&config->os.gid_mappings, 0) < 0},
 		{"time namespaces that are shared or have offsets",
 		 joins(config, NAMESPACE_TIME) || shifts_time(config)},
 		{"a shared PID namespace", !config_makes_namespace(config, NAMESPACE_PID)},
@@ -206,7 +209,9 @@ static int build_filters(struct child *child, struct error *err)
 {
 	const struct gvisor_plan *gvisor = child->plan->for_tier;
 
-	return gvisor ? child_build_filter(child, gvisor->host_filter, err) : 0;
+	if (!gvisor)
+		return 0;
+	return gvisor_open_files(child, err) ?: child_build_filter(child, gvisor->host_filter, err);
 }
 
 const struct tier gvisor_tier = {

@@ -23,16 +23,32 @@ static int mount_at(const char *type, const char *parameter, const char *path, s
 	return result < 0 ? fail(err, result, "mount %s for runsc", path) : take_fd(&tree);
 }
 
-static int show(int stage, int source, const char *path)
+static int attach(int stage, int tree, const char *path)
 {
 	struct stat about;
 
-	if (fstat(source, &about) < 0)
+	if (fstat(tree, &about) < 0)
 		return or_errno(-1);
 	auto_close int target =
 		make_in_root(stage, path_last(path), S_ISDIR(about.st_mode) ? S_IFDIR : S_IFREG);
-	auto_close int tree = target < 0 ? target : mount_bind(source, target, true);
-	return tree < 0 ? tree : 0;
+	return target < 0 ? target : mount_attach(tree, target);
+}
+
+static int show(int stage, int source, const char *path)
+{
+	auto_close int tree = mount_clone(source, true);
+
+	return tree < 0 ? tree : attach(stage, tree, path);
+}
+
+static int take_along(struct child *child, int source)
+{
+	int tree = source < 0 ? source : mount_clone(source, true);
+
+	if (tree < 0)
+		return tree;
+	child->tier_files.fds[child->tier_files.count++] = tree;
+	return mount_set_propagation(tree, MS_PRIVATE | MS_REC);
 }
 
 /* Beside the file itself, if `path` is a link. */
@@ -44,6 +60,27 @@ static int open_beside(struct arena *arena, const char *path, const char *name)
 		return or_errno(-1);
 	return open_at(AT_FDCWD, path_clean(arena, arena_printf(arena, "%s/../%s", file, name)),
 		       O_PATH | O_DIRECTORY);
+}
+
+int gvisor_open_files(struct child *child, struct error *err)
+{
+	const struct gvisor_plan *gvisor = child->plan->for_tier;
+	const struct oci_linux *os = &child->plan->config->os;
+	auto_close int runsc = open_at(AT_FDCWD, gvisor->runsc, O_PATH);
+	int result = take_along(child, runsc);
+
+	if (result < 0)
+		return fail(err, result, "open %s", gvisor->runsc);
+	/* Newer releases have parts of their own, which they look for beside runsc. */
+	auto_close int parts = open_beside(child->arena, gvisor->runsc, PARTS);
+	if (parts != -ENOENT && (result = take_along(child, parts)) < 0)
+		return fail(err, result, "give runsc its " PARTS);
+	child->tier_fd = open_at(child->state_dir, GVISOR_CRASH_LOG, O_RDWR | O_CREAT | O_APPEND);
+	/* runsc opens it again. */
+	result = child->tier_fd < 0
+			 ? child->tier_fd
+			 : or_errno(fchown(child->tier_fd, plan_host_id(&os->uid_mappings, 0), -1));
+	return result < 0 ? fail(err, result, "make gVisor's " GVISOR_CRASH_LOG) : 0;
 }
 
 static int add_mount(struct arena *arena, int stage, int root, const struct mount_step *step,
@@ -81,22 +118,18 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 	const struct gvisor_plan *gvisor = child->plan->for_tier;
 	struct arena *arena = child->arena;
 	struct oci_config guest = gvisor->guest;
-	auto_close int runsc = open_at(AT_FDCWD, gvisor->runsc, O_PATH);
+	const struct fd_list *files = &child->tier_files;
 
-	if (runsc < 0)
-		return fail(err, runsc, "open %s", gvisor->runsc);
-	/* Newer releases have parts of their own, which they look for beside runsc. */
-	auto_close int parts = open_beside(arena, gvisor->runsc, PARTS);
 	/* runsc looks its own children up there. */
 	auto_close int proc = mount_at("proc", NULL, "/proc", err);
 	auto_close int stage = proc < 0 ? proc : mount_at("tmpfs", "mode=700", GVISOR_STAGE, err);
 	if (stage < 0)
 		return stage;
-	int result = show(stage, runsc, GVISOR_RUNSC) ?: show(stage, root, GVISOR_ROOT);
+	int result = attach(stage, files->fds[0], GVISOR_RUNSC) ?: show(stage, root, GVISOR_ROOT);
 	if (result < 0)
 		return fail(err, result, "give runsc the root file system");
-	if (parts != -ENOENT && (result = show(stage, parts, PARTS)) < 0)
-		return fail(err, parts < 0 ? parts : result, "give runsc its " PARTS);
+	if (files->count > 1 && (result = attach(stage, files->fds[1], PARTS)) < 0)
+		return fail(err, result, "give runsc its " PARTS);
 	for_each(step, gvisor->mounts)
 		if ((result = add_mount(arena, stage, root, step, &guest)) < 0)
 			return fail(err, result, "give runsc the mount %s", step->destination);
