@@ -31,6 +31,7 @@ runcage_SOURCES = \
 	%D%/session_fork.c \
 	%D%/session_forward.c \
 	%D%/session_jobs.c \
+	%D%/session_jobs.h \
 	%D%/session_list.c \
 	%D%/sandbox.c \
 	%D%/sandbox.h \

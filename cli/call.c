@@ -9,7 +9,7 @@
 #define MAX_NAMED_FILES 10
 #define LINE_SIZE 1024
 
-static struct terminal_size own_terminal_size(void)
+struct terminal_size own_terminal_size(void)
 {
 	struct winsize size = {};
 

@@ -15,6 +15,9 @@ struct own_call {
 	struct termios cooked;
 };
 
+/* All zeros if the caller has no terminal. */
+struct terminal_size own_terminal_size(void);
+
 /* `call` has all but its streams, which follow from `is_detailed`. */
 int own_call_open(struct own_call *own, struct call call, struct error *err);
 /* From now on a signal ends the call and not the process. The call does this when it begins. */

@@ -3,6 +3,8 @@
 
 #include "base/file.h"
 #include "cli/call.h"
+#include "cli/session_jobs.h"
+#include "sandbox/session/use.h"
 
 #define MAX_CODE_BYTES (16 << 20)
 
@@ -34,6 +36,8 @@ static int run_exec(const struct invocation *invocation, struct error *err)
 
 	call.command =
 		(string_list){invocation->arguments.items + 1, invocation->arguments.count - 1};
+	if (call.is_detached)
+		return start_job(invocation, call, err);
 	return make_call(invocation, call, err);
 }
 
@@ -66,9 +70,12 @@ static int run_put(const struct invocation *call, struct error *err)
 {
 	const struct session_address address = address_of(call);
 	const char *const *words = call->arguments.items;
+	const char *name = call->arguments.count > 2 ? words[2] : NULL;
 
-	return session_put(call->arena, &address, words[1],
-			   call->arguments.count > 2 ? words[2] : NULL, err);
+	if (!text_is(words[1], "-"))
+		return session_put(call->arena, &address, words[1], name, err);
+	return name ? session_put_stream(call->arena, &address, STDIN_FILENO, name, err)
+		    : refuse(err, "put: standard input needs a NAME");
 }
 
 static int run_get(const struct invocation *call, struct error *err)
@@ -76,7 +83,10 @@ static int run_get(const struct invocation *call, struct error *err)
 	const struct session_address address = address_of(call);
 	const char *const *words = call->arguments.items;
 	struct file_report report = {};
-	int result = session_get(call->arena, &address, words[1], words[2], &report, err);
+	int result =
+		text_is(words[2], "-")
+			? session_get_stream(call->arena, &address, words[1], STDOUT_FILENO, err)
+			: session_get(call->arena, &address, words[1], words[2], &report, err);
 
 	if (result == 0)
 		warn_of_skipped(&report);
@@ -105,6 +115,15 @@ static const struct option_spec call_specs[] = {
 	{},
 };
 
+static const struct option_spec exec_specs[] = {
+	CALL(TEXT, folder, "cwd", 0, "DIR", "run it in this folder"),
+	CALL(LIST, variables, "env", 0, "NAME=VALUE", "set a variable"),
+	CALL(TEXT, user, "user", 0, "NAME|UID[:GID]", "run it as this user of the session's"),
+	CALL(FLAG, has_terminal, "tty", 0, NULL, "give it a terminal"),
+	CALL(FLAG, is_detached, "detach", 0, NULL, "leave it running as a job, and print its name"),
+	{},
+};
+
 static const struct command *const subcommands[] = {
 	&(const struct command){
 		"open", "ID", "Start a sandbox that stays",
@@ -112,17 +131,22 @@ static const struct command *const subcommands[] = {
 		open_specs, sandbox_option_specs, sizeof(struct session_options), TAKING(1, 1),
 		.run = run_open},
 	&(const struct command){"exec", "ID -- COMMAND [ARG...]", "Run a command in a session",
-				.options = call_specs, .options_size = sizeof(struct call),
-				TAKING(2, ANY_NUMBER), .options_end_after = 2, .run = run_exec},
+				.options = exec_specs, .shared_options = call_specs,
+				.options_size = sizeof(struct call), TAKING(2, ANY_NUMBER),
+				.options_end_after = 2, .run = run_exec},
+	&session_logs_command,
+	&session_kill_command,
 	&(const struct command){"eval", "ID [CODE]", "Run Python code like a notebook cell",
 				"Without CODE, it is read from standard input.", call_specs,
 				.options_size = sizeof(struct call), TAKING(1, 2), .run = run_eval},
-	&(const struct command){"put", "ID HOST_PATH [NAME]",
-				"Copy a file or folder into /workspace", TAKING(2, 3),
-				.run = run_put},
-	&(const struct command){"get", "ID NAME HOST_PATH",
-				"Copy a file or folder out of /workspace", TAKING(3, 3),
-				.run = run_get},
+	&(const struct command){
+		"put", "ID HOST_PATH [NAME]", "Copy a file or folder into a session",
+		"NAME is in the working folder, or absolute. A HOST_PATH of - is standard input.",
+		TAKING(2, 3), .run = run_put},
+	&(const struct command){
+		"get", "ID NAME HOST_PATH", "Copy a file or folder out of a session",
+		"NAME is in the working folder, or absolute. A HOST_PATH of - is standard output.",
+		TAKING(3, 3), .run = run_get},
 	&session_forward_command,
 	&session_fork_command,
 	&session_snapshot_command,

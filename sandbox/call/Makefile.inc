@@ -7,6 +7,8 @@ library_sources += \
 	%D%/exchange.c \
 	%D%/exchange.h \
 	%D%/files.h \
+	%D%/level.c \
+	%D%/level.h \
 	%D%/meter.c \
 	%D%/meter.h \
 	%D%/old_init.c \

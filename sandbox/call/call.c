@@ -232,6 +232,8 @@ static void judge(struct attendance *attendance)
 			sandbox_start_failure(container->arena, program, outcome->start_error));
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_ENDED)
 		verdict_set_fate(verdict, outcome->status);
+	else if (!attendance->kill_at && outcome->kind == OUTCOME_TIMED_OUT)
+		verdict_set_time_limit(verdict, LIMIT_TIMEOUT);
 	if (verdict->message || !container_read_ending(container, &ending))
 		return;
 	bool was_ended = attendance->broken || outcome->status == SIGKILL;
@@ -267,8 +269,11 @@ static int attend(struct attendance *attendance, struct error *err)
 	auto_download struct download download =
 		download_into(guest, guest->output, &verdict->files);
 	const struct reading reading = {call->streams, guest->limits.output, order->field_limit};
-	struct request request = {order->kind, order->flags & IS_LAST, {call->terminal},
-				  guest->limits.disk, guest->reported};
+	struct request request = {order->kind,
+				  order->flags & (IS_LAST | HAS_OPTIONS),
+				  {call->terminal},
+				  guest->limits.disk,
+				  guest->reported};
 	struct timespec started;
 
 	if (order->flags & TRACKS_CHANGES)
@@ -311,11 +316,13 @@ int guest_run(struct guest *guest, const struct call *call, const struct order *
 	for (int64_t deadline = clock_now_ms() + SESSION_PATIENCE_MS; clock_now_ms() < deadline;) {
 		struct attendance attendance = {guest, call, order, verdict, .outcome = KILLED};
 		*verdict = (struct verdict){};
+		guest->outcome = attendance.outcome;
 		if (control && wait_readable(control->fd, 0) == 0 &&
 		    hear_control(guest, call, verdict))
 			return OUTCOME_READY;
 		if (attend(&attendance, err) < 0)
 			return err->code;
+		guest->outcome = attendance.outcome;
 		if (attendance.outcome.kind != OUTCOME_BUSY || attendance.kill_at)
 			return (int)attendance.outcome.kind;
 		usleep(RETRY_US);
@@ -332,6 +339,44 @@ int guest_run_command(struct guest *guest, const struct call *call, unsigned fla
 	for_each(word, call->command)
 		buffer_add(&text, *word, strlen(*word) + 1);
 	return guest_run(guest, call, &order, verdict, err) < 0 ? err->code : 0;
+}
+
+static int explain_refusal(const struct guest *guest, const struct request_options *options,
+			   struct error *err)
+{
+	const char *id = guest->container->id, *user = options->user ?: "";
+
+	switch (guest->outcome.kind) {
+	case OUTCOME_NO_FOLDER:
+		return fail(err, -(guest->outcome.start_error ?: EIO), "--cwd %s",
+			    options->folder ?: ".");
+	case OUTCOME_NO_USER:
+		return refuse(err, "--user %s: session %s has no such user or group", user, id);
+	case OUTCOME_ONE_USER:
+		return refuse(err,
+			      "--user %s: session %s has only one user; one that is opened with "
+			      "--user or --image has more, given a range of ids",
+			      user, id);
+	case OUTCOME_TOO_MANY_JOBS:
+		return fail_saying(err, -EAGAIN, "session %s already runs %d jobs", id,
+				   MAX_RUNNING_JOBS);
+	case OUTCOME_NO_JOB:
+		return fail_saying(err, -ENOENT, "session %s has no job %s", id, options->job);
+	default:
+		return 0;
+	}
+}
+
+int guest_ask(struct guest *guest, const struct call *call, enum request_kind kind, unsigned flags,
+	      const struct request_options *options, struct verdict *verdict, struct error *err)
+{
+	auto_buffer struct buffer text = {};
+	const struct order order = {kind, flags | HAS_OPTIONS, &text};
+
+	request_options_write(options, &text);
+	return guest_run(guest, call, &order, verdict, err) < 0
+		       ? err->code
+		       : explain_refusal(guest, options, err);
 }
 
 int guest_deliver(struct guest *guest, const struct call *call, struct verdict *verdict,

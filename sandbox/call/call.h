@@ -7,6 +7,7 @@
 #include "runtime/monitor/audit/denials.h"
 #include "sandbox/call/exchange.h"
 #include "sandbox/call/meter.h"
+#include "sandbox/stream/options.h"
 
 /* How a caller reaches a call that is under way. */
 struct call_control {
@@ -35,6 +36,11 @@ struct call {
 	struct terminal_size terminal;
 	/* May be NULL. */
 	struct call_control *control;
+	/* For a command in a session, in place of the session's own. `variables` are NAME=VALUE. */
+	const char *folder, *user;
+	string_list variables;
+	/* Whether it is to be a job. */
+	bool is_detached;
 };
 
 /* A running sandbox, for as long as one caller uses it. */
@@ -53,6 +59,7 @@ struct guest {
 	struct denial_watch denials;
 	/* The last call's, whose output may still be on its way. */
 	struct exchange exchange;
+	struct outcome outcome;
 };
 // clang-format off
 #define NO_GUEST {.door = -1, .output = -1, .denials = NO_DENIAL_WATCH, .exchange = NO_EXCHANGE}
@@ -72,7 +79,7 @@ int guest_trace_denials(struct guest *guest, const struct plan *plan, struct err
 /* What a call comes to in the stream. */
 struct order {
 	enum request_kind kind;
-	/* IS_LAST and TRACKS_CHANGES. */
+	/* IS_LAST, HAS_OPTIONS and TRACKS_CHANGES. */
 	unsigned flags;
 	const struct buffer *text;
 	/* See struct reading. */
@@ -84,6 +91,9 @@ int guest_run(struct guest *guest, const struct call *call, const struct order *
 	      struct verdict *verdict, struct error *err);
 int guest_run_command(struct guest *guest, const struct call *call, unsigned flags,
 		      struct verdict *verdict, struct error *err);
+/* For a request with options. An outcome that is the fault of those is an error. */
+int guest_ask(struct guest *guest, const struct call *call, enum request_kind kind, unsigned flags,
+	      const struct request_options *options, struct verdict *verdict, struct error *err);
 
 /* Last, with no lock held: waits until the call's streams have taken all of its output. */
 int guest_deliver(struct guest *guest, const struct call *call, struct verdict *verdict,

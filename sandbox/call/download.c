@@ -52,6 +52,8 @@ static const char *place_of(const struct download *download, const char *path)
 		return path;
 	if (text_is(path, download->name))
 		return download->new_name;
+	if (download->is_one_file)
+		return "";
 	return text_after(text_after(path, download->name), "/") ?: "";
 }
 
@@ -210,34 +212,77 @@ static int aim_at_folder(struct download *download, const char *path, struct err
 	if (folder < 0)
 		return fail(err, folder, "copy %s to %s", download->name, path);
 	download->new_name = ".";
-	if (text_is(download->name, "."))
-		download->name = NULL;
 	return folder;
+}
+
+/* As the guest's entries have it. */
+static const char *name_in_answer(const char *name)
+{
+	return *name == '/' ? "." : name;
+}
+
+/* Gets as far as the first frame. Returns ENTRY_FILE or ENTRY_FOLDER. */
+static int ask_for(struct exchange *exchange, const struct guest *guest, const char *name,
+		   struct message_buffer *message, struct error *err)
+{
+	const struct request request = {REQUEST_GET, SENDS_ENTRIES | SENDS_CONTENTS |
+							     (*name == '/' ? FROM_ROOT : 0)};
+	const struct frame *first = &message->frame;
+
+	if (receive_first(exchange, guest, request, &(struct buffer){(char *)name, strlen(name)},
+			  message, err) < 0)
+		return err->code;
+	bool is_itself =
+		first->type == FRAME_ENTRY && text_is(message->bytes, name_in_answer(name));
+	unsigned kind = is_itself ? first->entry.kind % ENTRY_KINDS : ENTRY_FOLDER;
+	int error = first->type == FRAME_DONE ? first->done.error : 0;
+	if (kind == ENTRY_LINK || (error == -ELOOP && *name != '/'))
+		return refuse(err, "get %s: a symbolic link in the workspace is not followed",
+			      name);
+	if (error)
+		return fail(err, error, "get %s", name);
+	if (kind != ENTRY_FILE && kind != ENTRY_FOLDER && kind != ENTRY_TOO_MANY)
+		return refuse(err, "get %s: not copied out (%s)", name, entry_kind_names[kind]);
+	return kind == ENTRY_FILE ? ENTRY_FILE : ENTRY_FOLDER;
 }
 
 int guest_get(struct guest *guest, const char *name, const char *path, struct file_report *report,
 	      struct error *err)
 {
-	const struct request request = {REQUEST_GET, SENDS_ENTRIES | SENDS_CONTENTS};
 	auto_download struct download download = download_into(guest, -1, report);
 	auto_exchange struct exchange exchange = NO_EXCHANGE;
 	struct message_buffer message;
-	const struct frame *first = &message.frame;
+	int kind = ask_for(&exchange, guest, name, &message, err);
 
-	if (receive_first(&exchange, guest, request, &(struct buffer){(char *)name, strlen(name)},
-			  &message, err) < 0)
-		return err->code;
-	bool is_itself = first->type == FRAME_ENTRY && text_is(message.bytes, name);
-	unsigned kind = is_itself ? first->entry.kind % ENTRY_KINDS : ENTRY_FOLDER;
-	if (kind == ENTRY_LINK || (first->type == FRAME_DONE && first->done.error == -ELOOP))
-		return refuse(err, "get %s: a symbolic link in the workspace is not followed",
-			      name);
-	if (first->type == FRAME_DONE && first->done.error)
-		return fail(err, first->done.error, "get %s", name);
-	if (kind != ENTRY_FILE && kind != ENTRY_FOLDER && kind != ENTRY_TOO_MANY)
-		return refuse(err, "get %s: not copied out (%s)", name, entry_kind_names[kind]);
+	if (kind < 0)
+		return kind;
 	download.name = name;
+	download.is_one_file = kind == ENTRY_FILE;
 	auto_close int folder = download.folder =
-		(kind == ENTRY_FILE ? aim_at_file : aim_at_folder)(&download, path, err);
+		(download.is_one_file ? aim_at_file : aim_at_folder)(&download, path, err);
+	download.name = name_in_answer(name);
+	if (!download.is_one_file && text_is(download.name, "."))
+		download.name = NULL;
 	return folder < 0 ? folder : receive_rest(&exchange, guest, &download, &message, err);
+}
+
+int guest_get_content(struct guest *guest, const char *name, int stream, struct error *err)
+{
+	auto_exchange struct exchange exchange = NO_EXCHANGE;
+	struct message_buffer message;
+	const struct frame *frame = &message.frame;
+	int kind = ask_for(&exchange, guest, name, &message, err);
+
+	if (kind != ENTRY_FILE)
+		return kind < 0 ? kind : refuse(err, "get %s: a folder cannot be streamed", name);
+	while (exchange_receive(&exchange, &message, err) == 0) {
+		if (frame->type == FRAME_CLOSE)
+			return 0;
+		if (frame->type != FRAME_DATA)
+			return fail(err, frame->done.error, "get %s", name);
+		int result = write_all(stream, message.bytes, frame->size);
+		if (result < 0)
+			return fail(err, result, "write out %s", name);
+	}
+	return err->code;
 }

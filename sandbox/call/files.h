@@ -13,6 +13,8 @@ struct download {
 	uint64_t budget;
 	/* Unless NULL, all that comes is this or lies beneath it, and goes by `new_name`. */
 	const char *name, *new_name;
+	/* Whether `name` is a file, so that nothing can lie beneath it. */
+	bool is_one_file;
 	struct draft draft;
 	const char *draft_path;
 	/* The first that was the host's fault. */
@@ -42,14 +44,22 @@ unsigned download_flags(const struct guest *guest, bool lists, bool is_last);
 int guest_get_changes(struct guest *guest, struct file_report *report, struct error *err);
 /* Tells the guest of what a stand-in has put there: see REQUEST_CHANGES. `paths` may be NULL. */
 int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err);
-/* Copies a file or a folder of the workspace to the host's `path`, as cp would. */
+/*
+ * Copies a file or a folder to the host's `path`, as cp would. `name` is in the workspace, or for
+ * a guest of LEVEL_JOBS, absolute.
+ */
 int guest_get(struct guest *guest, const char *name, const char *path, struct file_report *report,
 	      struct error *err);
+/* Writes one file's content to `stream`. */
+int guest_get_content(struct guest *guest, const char *name, int stream, struct error *err);
 
 struct input {
 	const char *path;
-	/* Relative to the workspace. */
+	/* Relative to the workspace. A lone input for a guest of LEVEL_JOBS may have an absolute
+	 * one. */
 	const char *name;
+	/* Unless NULL, a descriptor to read a file's content from. `path` is then for messages. */
+	const int *stream;
 };
 typedef ARRAY(struct input) input_list;
 

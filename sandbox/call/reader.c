@@ -111,7 +111,8 @@ static void conclude(struct reader *reader)
 static int on_frame(void *context, const struct frame *frame, const char *bytes)
 {
 	struct reader *reader = context;
-	bool is_running = reader->answer.request.kind <= REQUEST_CELL && !reader->has_concluded;
+	bool is_running =
+		request_has_outcome(reader->answer.request.kind) && !reader->has_concluded;
 
 	if (!answer_accepts(&reader->answer, frame, bytes))
 		return -EPROTO;

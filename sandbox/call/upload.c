@@ -4,8 +4,10 @@
 #include <sys/param.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "sandbox/root/root.h"
 
 #define MAX_INPUT_DEPTH 128
 #define MAX_SMALL_BYTES (1 << 20)
@@ -31,7 +33,8 @@ int input_parse(struct arena *arena, const char *text, struct input *input, stru
 	if (!S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode))
 		return refuse(err, "the input %s is not a regular file or a folder", input->path);
 	if (colon && !name_stays_inside(colon + 1))
-		return refuse(err, "the input %s needs a name inside the working folder, not \"%s\"",
+		return refuse(err,
+			      "the input %s needs a name inside the working folder, not \"%s\"",
 			      input->path, colon + 1);
 	/* "." and ".." give no name, so what they hold goes into the workspace itself. */
 	const char *clean = path_clean(arena, colon ? colon + 1 : input->path);
@@ -76,7 +79,10 @@ static int send_content(struct upload *upload, int file)
 	char chunk[FRAME_MAX_BYTES];
 
 	for (;;) {
-		int size = or_errno(read(file, chunk, sizeof(chunk)));
+		int size = or_errno(TEMP_FAILURE_RETRY(read(file, chunk, sizeof(chunk))));
+		/* A caller's stream may have been left not to block. */
+		if (size == -EAGAIN && wait_readable(file, NO_DEADLINE) == 0)
+			continue;
 		const struct frame frame = {.type = size ? FRAME_DATA : FRAME_CLOSE,
 					    .channel = CHANNEL_FILE,
 					    .size = size};
@@ -126,6 +132,16 @@ static int send_tree(struct upload *upload, int folder, const char *place, struc
 	return result ?: -errno;
 }
 
+static int send_input(struct upload *upload, struct input input)
+{
+	if (*input.name == '/')
+		input.name = input.name[1] ? input.name + 1 : ".";
+	if (!input.stream)
+		return send_tree(upload, AT_FDCWD, input.path, input, 0);
+	return send_entry(upload, (struct entry_header){ENTRY_FILE}, input.name, "")
+		       ?: send_content(upload, *input.stream);
+}
+
 static int explain_failure(const char *path, int error, struct error *err)
 {
 	if (error == -ENOSPC)
@@ -142,7 +158,7 @@ static int send_inputs(struct upload *upload, const input_list *inputs, struct e
 	int result = 0;
 
 	for_each(input, *inputs)
-		result = result ?: send_tree(upload, AT_FDCWD, input->path, *input, 0);
+		result = result ?: send_input(upload, *input);
 	if (result == -ETIMEDOUT)
 		return explain_failure(upload->reached, result, err);
 	/* Also after a failure of ours, so that the guest removes its draft. */
@@ -158,6 +174,19 @@ static int send_inputs(struct upload *upload, const input_list *inputs, struct e
 	return result < 0 ? explain_failure(upload->reached, result, err) : 0;
 }
 
+/* A tier with a kernel of its own has mounts of its own, and need not see what the host writes. */
+static bool host_can_write(const struct container *container, const char *name)
+{
+	const struct oci_mount *holder = NULL;
+
+	if (!container_tier(container)->has_own_kernel)
+		return true;
+	for_each(mount, container->config->mounts)
+		if (path_is_within(name, mount->destination))
+			holder = mount;
+	return holder && text_is(holder->source, SCRATCH_SOURCE) && !path_is_within(name, "/dev");
+}
+
 /*
  * What the guest writes counts against --memory and --file-size, which are limits on the workload
  * and not on the operator. So anything but one small file is written by a stand-in.
@@ -165,9 +194,12 @@ static int send_inputs(struct upload *upload, const input_list *inputs, struct e
 static bool is_for_guest(const struct guest *guest, const input_list *inputs)
 {
 	uint64_t limit = MIN(guest->limits.file_size ?: UINT64_MAX, MAX_SMALL_BYTES);
+	const struct input *first = inputs->items;
 	struct stat about;
 
-	return inputs->count == 1 && stat(inputs->items[0].path, &about) == 0 &&
+	if (*first->name == '/' && !host_can_write(guest->container, first->name))
+		return true;
+	return inputs->count == 1 && !first->stream && stat(first->path, &about) == 0 &&
 	       S_ISREG(about.st_mode) && (uint64_t)about.st_size <= limit;
 }
 
@@ -179,11 +211,15 @@ int guest_put(struct guest *guest, const input_list *inputs, struct error *err)
 	if (!inputs->count)
 		return 0;
 	struct upload upload = {&arena, NO_EXCHANGE, .reached = inputs->items[0].path};
+	const struct request request = {REQUEST_PUT, *inputs->items[0].name == '/' ? FROM_ROOT : 0};
+	auto_close int root = -1;
 	writer.is_absent |= !is_for_guest(guest, inputs);
-	int result =
-		exchange_open(&upload.exchange, &writer, (struct request){REQUEST_PUT}, NULL, err)
-			?: send_inputs(&upload, inputs, err);
-	if (result == 0 && writer.is_absent != guest->is_absent)
+	if (request.flags && writer.is_absent &&
+	    (writer.meter.workspace = root = container_open_path(guest->container, "/", err)) < 0)
+		return root;
+	int result = exchange_open(&upload.exchange, &writer, request, NULL, err)
+			     ?: send_inputs(&upload, inputs, err);
+	if (result == 0 && !request.flags && writer.is_absent != guest->is_absent)
 		result = guest_accept(guest, &upload.names, err);
 	exchange_close(&upload.exchange);
 	buffer_release(&upload.names);

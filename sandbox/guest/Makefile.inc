@@ -15,8 +15,12 @@ runcage_init_SOURCES = \
 	%D%/connect.c \
 	%D%/connect.h \
 	%D%/interpreter.c \
+	%D%/job.c \
+	%D%/job_log.c \
+	%D%/job_log.h \
 	%D%/main.c \
 	%D%/process.h \
+	%D%/purge.c \
 	%D%/spawn.c
 runcage_init_LDADD = libruncage.a
 runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

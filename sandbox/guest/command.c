@@ -46,17 +46,17 @@ void tell_outcome(int caller, struct outcome outcome)
 
 static pid_t spawn_command(const struct work *work, struct outcome *failure)
 {
-	const struct buffer *text = work->text;
-	auto_free char **argv = calloc(text->size + 1, sizeof(*argv));
-	size_t count = 0;
+	const struct request_options *options = &work->options;
+	auto_arena struct arena arena = {};
+	const struct spawn spawn = {string_list_vector(&arena, &options->command),
+				    work->channels,
+				    3,
+				    options->folder,
+				    options->user,
+				    options->variables};
 
-	if (!argv || !text->size) {
-		failure->start_error = argv ? EINVAL : ENOMEM;
-		return 0;
-	}
-	for (size_t at = 0; at < text->size; at += strlen(text->bytes + at) + 1)
-		argv[count++] = text->bytes + at;
-	return spawn_program(&(struct spawn){argv, work->channels, 3}, failure);
+	*failure = (struct outcome){.start_error = EINVAL};
+	return options->command.count ? spawn_program(&spawn, failure) : 0;
 }
 
 /* False if the caller has given up first. */
@@ -110,12 +110,23 @@ static _Noreturn void be_subreaper(const struct work *work)
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid_t command = spawn_command(work, &outcome);
 	process_close_others(3, &work->caller, 1);
+	if (command && work->request.kind == REQUEST_JOB)
+		tell_outcome(work->caller, (struct outcome){OUTCOME_RUNNING, .status = command});
 	if (command && !wait_for(command, work->caller, &outcome)) {
 		end_descendants(command);
 		outcome.status = SIGKILL;
 	}
 	tell_outcome(work->caller, outcome);
 	_exit(0);
+}
+
+pid_t command_fork_subreaper(const struct work *work)
+{
+	pid_t child = fork();
+
+	if (child == 0)
+		be_subreaper(work);
+	return or_errno(child);
 }
 
 static void kill_all(void *unused)
@@ -153,8 +164,6 @@ int command_start(struct work *work)
 		watch_for(&last_caller, last_command ? POLLIN : 0);
 		return last_command ? 0 : failure.start_error ?: EPERM;
 	}
-	pid_t child = fork();
-	if (child == 0)
-		be_subreaper(work);
-	return child < 0 ? errno : 0;
+	pid_t subreaper = command_fork_subreaper(work);
+	return subreaper < 0 ? -subreaper : 0;
 }

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/pump.h"
 #include "base/socket.h"
+#include "sandbox/guest/account.h"
 #include "sandbox/guest/connect.h"
 #include "sandbox/guest/process.h"
 
@@ -23,10 +24,18 @@ static int discarded_count;
 
 static int start(struct work *work)
 {
-	if (work->request.kind == REQUEST_COMMAND)
+	switch (work->request.kind) {
+	case REQUEST_COMMAND:
 		return command_start(work);
-	return work->request.kind == REQUEST_CELL ? interpreter_take_cell(work)
-						  : interpreter_start(work);
+	case REQUEST_INTERPRETER:
+		return interpreter_start(work);
+	case REQUEST_CELL:
+		return interpreter_take_cell(work);
+	case REQUEST_USER:
+		return spawn_describe_user(work);
+	default:
+		return job_serve(work);
+	}
 }
 
 static void read_outcome(int socket, struct outcome *outcome)
@@ -46,7 +55,7 @@ static void free_pump(void *pump)
 }
 
 /* With no room left, the pipe is closed, and its writer gets SIGPIPE. */
-static void discard(int pipe)
+void discard_output(int pipe)
 {
 	struct pump *pump = discarded_count < MAX_DISCARDED ? malloc(sizeof(*pump)) : NULL;
 
@@ -57,11 +66,6 @@ static void discard(int pipe)
 	*pump = (struct pump){.take = drop_bytes, .ended = free_pump, .context = pump};
 	pump_start(pump, pipe, -1);
 	discarded_count++;
-}
-
-static void purge(void)
-{
-	kill(-1, SIGKILL);
 }
 
 static void open_door(void *unused)
@@ -89,16 +93,19 @@ static void take_signal(void *context)
 		return;
 	if (command_take_signal(signal))
 		return;
-	if (signal == SIGCHLD)
-		interpreter_reap();
-	else if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
+	if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP)
 		_exit(128 + signal);
+	if (signal == SIGCHLD) {
+		interpreter_reap();
+		jobs_forget_empty_groups();
+	}
 }
 
 int main(void)
 {
-	static const struct runner runner = {start, read_outcome,  discard,	     purge,
-					     true,  connect_start, connect_reset_all};
+	static const struct runner runner = {
+		start, read_outcome,  discard_output,	purge_all_but_jobs,
+		true,  connect_start, connect_reset_all};
 	static struct watch door = {DOOR_FD, open_door}, signals = {-1, take_signal, &signals};
 	sigset_t all;
 

@@ -1,10 +1,8 @@
-/* The guest's children: commands, and the interpreter. Each start returns 0 or an errno. */
+/* The guest's children: commands, jobs and the interpreter. Each start returns 0 or an errno. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "base/schema.h"
-#include "sandbox/guest/account.h"
 #include "sandbox/guest/serve.h"
 
 struct spawn {
@@ -14,8 +12,6 @@ struct spawn {
 	int fd_count;
 	/* Each may be NULL, for the sandbox's own. */
 	const char *folder, *user;
-	/* What `user` has to come to. */
-	optional_u64 approved_uid;
 	/* NAME=VALUE, over the sandbox's own. */
 	string_list variables;
 };
@@ -24,14 +20,19 @@ struct spawn {
 void spawn_prepare(void);
 /* Starts a program in a session of its own. Returns its pid, or 0 and the reason. */
 pid_t spawn_program(const struct spawn *spawn, struct outcome *failure);
-/* Returns OUTCOME_ENDED if a program may run as that user. */
-enum outcome_kind spawn_find_user(struct arena *arena, const char *user, struct account *account);
+/* For a REQUEST_USER. */
+int spawn_describe_user(const struct work *work);
 
 /* Reaps the children that have ended, without waiting. Returns whether `pid` was among them. */
 bool reap_children(pid_t pid, struct outcome *outcome);
 void tell_outcome(int caller, struct outcome outcome);
 
+/* Keeps a pipe empty. Takes it. */
+void discard_output(int pipe);
+
 int command_start(struct work *work);
+/* Returns its pid, or a negative errno. A job's first tells of the start, with a pid as status. */
+pid_t command_fork_subreaper(const struct work *work);
 /* Deals with a signal to the init, if a command with IS_LAST runs. Returns whether one does. */
 bool command_take_signal(int signal);
 
@@ -39,3 +40,14 @@ int interpreter_start(struct work *work);
 int interpreter_take_cell(struct work *work);
 /* For SIGCHLD. */
 void interpreter_reap(void);
+
+/* For a REQUEST_JOB, REQUEST_LOGS or REQUEST_SIGNAL. */
+int job_serve(struct work *work);
+/* Returns how many there are, up to MAX_RUNNING_JOBS. */
+size_t jobs_running(pid_t *subreapers);
+/* After children have been reaped, and before their numbers can be used again. */
+void jobs_forget_empty_groups(void);
+
+void purge_all_but_jobs(void);
+/* Kills a child of the guest, and all that is beneath it. */
+void purge_beneath(pid_t subreaper);

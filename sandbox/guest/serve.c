@@ -126,28 +126,42 @@ static void resize(struct task *task, struct terminal_size size)
 		ioctl(output->source.fd, TIOCSWINSZ, &(struct winsize){size.rows, size.columns});
 }
 
+int make_terminal(struct terminal_size size, int *master, int *slave)
+{
+	*master = open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NONBLOCK);
+	if (*master < 0 || unlockpt(*master) < 0)
+		return *master < 0 ? *master : or_errno(-1);
+	ioctl(*master, TIOCSWINSZ, &(struct winsize){size.rows, size.columns});
+	*slave = open_at(AT_FDCWD, ptsname(*master) ?: "", O_RDWR);
+	return *slave < 0 ? *slave : 0;
+}
+
 static int open_terminal(struct task *task, struct work *work)
 {
 	struct channel *channels = task->stream.channels;
-	auto_close int master = open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NONBLOCK);
-	auto_close int input = master < 0 ? master : or_errno(fcntl(master, F_DUPFD_CLOEXEC, 0));
+	auto_close int master = -1;
+	int input = make_terminal(task->request.terminal, &master, &work->channels[0])
+			    ?: or_errno(fcntl(master, F_DUPFD_CLOEXEC, 0));
 
-	if (input < 0 || unlockpt(master) < 0)
-		return input < 0 ? input : or_errno(-1);
-	work->channels[0] = open_at(AT_FDCWD, ptsname(master) ?: "", O_RDWR);
+	if (input < 0)
+		return input;
 	channels[CHANNEL_INPUT].pump.to_terminal = true;
-	channel_receive_into(&channels[CHANNEL_INPUT], take_fd(&input));
+	channel_receive_into(&channels[CHANNEL_INPUT], input);
 	channel_send_from(&channels[CHANNEL_OUTPUT], take_fd(&master));
-	resize(task, task->request.terminal);
-	return work->channels[0] < 0 ? work->channels[0] : 0;
+	return 0;
+}
+
+static bool is_for_interpreter(const struct request *request)
+{
+	return request->kind == REQUEST_INTERPRETER || request->kind == REQUEST_CELL;
 }
 
 static int open_pipes(struct task *task, struct work *work)
 {
-	bool is_command = task->request.kind == REQUEST_COMMAND && runner->is_inside;
+	bool has_text = is_for_interpreter(&task->request) || !runner->is_inside;
 	struct channel *channels = task->stream.channels;
 
-	for (int number = 0; number < (is_command ? CHANNEL_TEXT : CHANNEL_FILE); number++) {
+	for (int number = 0; number < (has_text ? CHANNEL_FILE : CHANNEL_TEXT); number++) {
 		bool goes_in = number == CHANNEL_INPUT || number == CHANNEL_TEXT;
 		int ends[2];
 		if (pipe2(ends, O_CLOEXEC) < 0)
@@ -167,8 +181,25 @@ static int open_pipes(struct task *task, struct work *work)
 	return 0;
 }
 
+static int read_options(struct arena *arena, struct work *work)
+{
+	const struct buffer *text = work->text;
+
+	if (is_for_interpreter(&work->request))
+		return 0;
+	if (work->request.kind != REQUEST_COMMAND || work->request.flags & HAS_OPTIONS)
+		return request_options_read(arena, text, &work->options) ? 0 : -EINVAL;
+	for (size_t at = 0; at < text->size; at += strlen(text->bytes + at) + 1)
+		*array_push(arena, &work->options.command) = text->bytes + at;
+	return 0;
+}
+
 static void run(struct task *task)
 {
+	/* A job's terminal is its own. */
+	bool has_terminal =
+		task->request.kind == REQUEST_COMMAND && task->request.flags & WITH_TERMINAL;
+	auto_arena struct arena arena = {};
 	struct work work = {task->request, &task->text, {-1, -1, -1, -1, -1}};
 	int ends[2] = {-1, -1};
 	int result = or_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
@@ -176,9 +207,9 @@ static void run(struct task *task)
 	task->stage = RUNNING;
 	task->outcome.fd = ends[0];
 	work.caller = ends[1];
-	if (result == 0)
-		result = (task->request.flags & WITH_TERMINAL ? open_terminal : open_pipes)(task,
-											    &work);
+	result = result
+			 ?: read_options(&arena, &work)
+			 ?: (has_terminal ? open_terminal : open_pipes)(task, &work);
 	int start_error = result < 0 ? -result : runner->start(&work);
 	close_fd(&work.caller);
 	for_each_in_array(end, work.channels)
@@ -190,16 +221,10 @@ static void run(struct task *task)
 	}
 }
 
-static void send_tree(struct task *task)
+static void send_level(struct task *task)
 {
-	struct listing listing = {&task->transfer.arena};
-	int result = workspace_list(workspace, buffer_text(&task->text), &listing);
-
-	task->stage = SENDING;
-	if (result < 0)
-		transfer_end(&task->transfer, result);
-	else
-		transfer_send(&task->transfer, &task->request, listing.entries);
+	task->transfer.count = LEVEL_JOBS;
+	transfer_end(&task->transfer, 0);
 }
 
 static void begin(struct task *task, const struct request *request)
@@ -213,14 +238,17 @@ static void begin(struct task *task, const struct request *request)
 	for (size_t at = 0; request->kind == REQUEST_CHANGES && at < text->size;
 	     at += strlen(text->bytes + at) + 1)
 		changes_accept(text->bytes + at);
-	if (request->kind <= REQUEST_CELL)
+	task->stage = request->kind == REQUEST_PUT ? RECEIVING : SENDING;
+	if (request_has_outcome(request->kind))
 		run(task);
 	else if (request->kind == REQUEST_GET)
-		send_tree(task);
+		transfer_send_tree(&task->transfer, request, buffer_text(text));
 	else if (request->kind == REQUEST_PUT)
-		task->stage = RECEIVING;
+		transfer_expect(&task->transfer, request, runner->is_inside);
 	else if (request->kind == REQUEST_CHANGES)
 		send_changes(task);
+	else if (request->kind == REQUEST_LEVEL)
+		send_level(task);
 	else
 		transfer_end(&task->transfer, -EOPNOTSUPP);
 }

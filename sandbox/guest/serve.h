@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "sandbox/stream/frame.h"
+#include "sandbox/stream/options.h"
 
 /* What a runner is to run. It may take the descriptors, and the rest are closed. */
 struct work {
@@ -17,6 +18,8 @@ struct work {
 	int channels[CHANNEL_FILE];
 	/* A socket for the outcome, which becomes readable if the work is cancelled. */
 	int caller;
+	/* The text, unless that is for the interpreter. */
+	struct request_options options;
 };
 
 struct runner {
@@ -26,7 +29,7 @@ struct runner {
 	void (*read_outcome)(int socket, struct outcome *outcome);
 	/* Keeps a pipe empty, so that what was left in the background can go on writing. */
 	void (*discard)(int pipe);
-	/* Kills every process but the init. */
+	/* Kills every process but the init and the jobs. */
 	void (*purge)(void);
 	bool is_inside;
 	/* NULL outside. The first takes the socket, and the second comes before a dump. */
@@ -39,3 +42,6 @@ void serve_prepare(int top, const struct runner *chosen);
 /* Takes the socket. */
 void serve_stream(int socket);
 bool serve_is_busy(void);
+
+/* Makes a terminal, whose master side does not block. Returns 0 or a negative errno. */
+int make_terminal(struct terminal_size size, int *master, int *slave);

@@ -32,17 +32,14 @@ void spawn_prepare(void)
 	process_raise_file_limit();
 }
 
-static void set_variable(struct arena *arena, string_list *variables, const char *entry)
+static void set_user_variables(struct arena *arena, const struct account *account, string_list *all)
 {
-	size_t length = strcspn(entry, "=") + 1;
+	const char *name = account->name ?: arena_printf(arena, "%u", account->uid);
+	const char *home = text_is_empty(account->home) ? "/" : account->home;
 
-	for_each(present, *variables) {
-		if (strncmp(*present, entry, length) == 0) {
-			*present = entry;
-			return;
-		}
-	}
-	*array_push(arena, variables) = entry;
+	variables_set(arena, all, arena_printf(arena, "HOME=%s", home));
+	variables_set(arena, all, arena_printf(arena, "USER=%s", name));
+	variables_set(arena, all, arena_printf(arena, "LOGNAME=%s", name));
 }
 
 static char **make_variables(struct arena *arena, const struct spawn *spawn,
@@ -54,16 +51,11 @@ static char **make_variables(struct arena *arena, const struct spawn *spawn,
 		*array_push(arena, &all) = *entry;
 	if (spawn->fds[1] < 0 && !getenv("TERM"))
 		*array_push(arena, &all) = "TERM=xterm-256color";
-	if (spawn->user) {
-		const char *name = account->name ?: arena_printf(arena, "%u", account->uid);
-		const char *home = text_is_empty(account->home) ? "/" : account->home;
-		set_variable(arena, &all, arena_printf(arena, "HOME=%s", home));
-		set_variable(arena, &all, arena_printf(arena, "USER=%s", name));
-		set_variable(arena, &all, arena_printf(arena, "LOGNAME=%s", name));
-	}
+	if (spawn->user)
+		set_user_variables(arena, account, &all);
 	for_each(entry, spawn->variables)
-		set_variable(arena, &all, *entry);
-	return (char **)string_list_vector(arena, &all);
+		variables_set(arena, &all, *entry);
+	return string_list_vector(arena, &all);
 }
 
 /* As execvp(), but along the program's own PATH, and a file of no known format is not a script. */
@@ -132,7 +124,8 @@ static int run_child(void *context)
 	_exit(127);
 }
 
-enum outcome_kind spawn_find_user(struct arena *arena, const char *user, struct account *account)
+/* Returns OUTCOME_ENDED if a program may run as that user. */
+static enum outcome_kind find_user(struct arena *arena, const char *user, struct account *account)
 {
 	bool is_found = account_find(arena, user, account);
 
@@ -140,6 +133,22 @@ enum outcome_kind spawn_find_user(struct arena *arena, const char *user, struct 
 		return is_found ? OUTCOME_ENDED : OUTCOME_NO_USER;
 	return is_found && account->uid == getuid() && account->gid == getgid() ? OUTCOME_ENDED
 										: OUTCOME_ONE_USER;
+}
+
+int spawn_describe_user(const struct work *work)
+{
+	auto_arena struct arena arena = {};
+	string_list variables = {};
+	struct account account;
+	enum outcome_kind failure = find_user(&arena, work->options.user, &account);
+
+	set_user_variables(&arena, &account, &variables);
+	/* Cut short, so that they fit in the pipe. */
+	for_each(entry, variables)
+		dprintf(work->channels[CHANNEL_OUTPUT], "%.1024s%c", *entry, '\0');
+	tell_outcome(work->caller,
+		     (struct outcome){failure ?: OUTCOME_READY, .ids = {account.uid, account.gid}});
+	return 0;
 }
 
 pid_t spawn_program(const struct spawn *spawn, struct outcome *failure)
@@ -151,9 +160,7 @@ pid_t spawn_program(const struct spawn *spawn, struct outcome *failure)
 
 	*failure = (struct outcome){};
 	if (spawn->user || account_can_change())
-		failure->kind = spawn_find_user(&arena, spawn->user, &account);
-	if (spawn->approved_uid.set && spawn->approved_uid.value != account.uid)
-		failure->kind = OUTCOME_OTHER_USER;
+		failure->kind = find_user(&arena, spawn->user, &account);
 	if (failure->kind)
 		return 0;
 	if (pipe2(ends, O_CLOEXEC) < 0) {

@@ -1,5 +1,6 @@
 #include "sandbox/guest/transfer.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -13,12 +14,13 @@
 
 void transfer_open(struct transfer *transfer, struct stream *stream, int workspace)
 {
-	*transfer = (struct transfer){stream, workspace, .file = -1, .draft = NO_DRAFT};
+	*transfer = (struct transfer){stream, workspace, -1, .file = -1, .draft = NO_DRAFT};
 }
 
 void transfer_close(struct transfer *transfer)
 {
 	close_fd(&transfer->file);
+	close_fd(&transfer->other_folder);
 	draft_discard(&transfer->draft);
 	buffer_release(&transfer->path);
 	arena_release(&transfer->arena);
@@ -109,6 +111,74 @@ void transfer_send(struct transfer *transfer, const struct request *request, ent
 	transfer_send_more(transfer);
 }
 
+/* Its size is announced first, so a file of /proc, which claims to have none, cannot be sent. */
+static int send_lone_file(struct transfer *transfer, const struct request *request,
+			  const char *path, const struct stat *about)
+{
+	struct entry_header entry = {ENTRY_SPECIAL, about->st_mode & S_IXUSR, about->st_size};
+	auto_close int file = -1;
+
+	if (S_ISREG(about->st_mode) && (file = open_at(AT_FDCWD, path, O_RDONLY | O_NONBLOCK)) < 0)
+		return file;
+	if (file >= 0 && (entry.size || pread(file, &(char){0}, 1, 0) == 0))
+		entry.kind =
+			entry.size > (request->budget ?: UINT64_MAX) ? ENTRY_TOO_LARGE : ENTRY_FILE;
+	stream_send(transfer->stream,
+		    (struct frame){.type = FRAME_ENTRY, .size = 1, .entry = entry}, ".");
+	if (entry.kind == ENTRY_FILE)
+		transfer->file = take_fd(&file);
+	transfer->left = entry.size;
+	transfer_send_more(transfer);
+	return 0;
+}
+
+static int send_tree(struct transfer *transfer, const struct request *request, const char *path)
+{
+	struct listing listing = {&transfer->arena};
+	struct stat about;
+
+	if (request->flags & FROM_ROOT) {
+		if (stat(path, &about) < 0)
+			return or_errno(-1);
+		if (!S_ISDIR(about.st_mode))
+			return send_lone_file(transfer, request, path, &about);
+		transfer->other_folder = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+		transfer->workspace = transfer->other_folder;
+		path = ".";
+	}
+	int result = transfer->workspace < 0 ? transfer->workspace
+					     : workspace_list(transfer->workspace, path, &listing);
+	if (result == 0)
+		transfer_send(transfer, request, listing.entries);
+	return result;
+}
+
+void transfer_send_tree(struct transfer *transfer, const struct request *request, const char *path)
+{
+	int result = send_tree(transfer, request, path);
+
+	if (result < 0)
+		transfer_end(transfer, result);
+}
+
+/* No link leads out of the guest's own root. */
+static int make_folder_inside(int unused, const char *path)
+{
+	(void)unused;
+	return make_directories(path, 0755) ?: open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+}
+
+static int make_folder_outside(int root, const char *path)
+{
+	return make_in_root(root, path, S_IFDIR);
+}
+
+void transfer_expect(struct transfer *transfer, const struct request *request, bool is_inside)
+{
+	if (request->flags & FROM_ROOT)
+		transfer->make_folder = is_inside ? make_folder_inside : make_folder_outside;
+}
+
 static int make_link(int workspace, const char *path, const char *target)
 {
 	auto_close int folder = open_parent(workspace, path, true);
@@ -128,22 +198,35 @@ static int receive_entry(struct transfer *transfer, const struct frame *frame, c
 	buffer_add(&transfer->path, bytes, frame->size);
 
 	const char *path = transfer->path.bytes;
+	const char *target = path + MIN(strlen(path) + 1, frame->size);
+	bool is_folder = frame->entry.kind == ENTRY_FOLDER;
+	auto_close int folder = -1;
+	if (transfer->make_folder) {
+		auto_free char *way = NULL;
+		if (asprintf(&way, "/%.*s",
+			     (int)(is_folder ? strlen(path) : (size_t)(path_last(path) - path)),
+			     path) < 0)
+			abort();
+		folder = transfer->make_folder(transfer->workspace, way);
+		if (folder < 0 || is_folder)
+			return MIN(folder, 0);
+		path = path_last(path);
+	}
+	int top = folder >= 0 ? folder : transfer->workspace;
 	if (frame->entry.kind == ENTRY_FILE)
-		return draft_open(transfer->workspace, path, frame->entry.is_executable,
-				  &transfer->draft);
-	if (frame->entry.kind == ENTRY_FOLDER)
-		return make_folder_beneath(transfer->workspace, path);
-	return make_link(transfer->workspace, path, path + MIN(strlen(path) + 1, frame->size));
+		return draft_open(top, path, frame->entry.is_executable, &transfer->draft);
+	return is_folder ? make_folder_beneath(top, path) : make_link(top, path, target);
 }
 
 static int complete_file(struct transfer *transfer)
 {
 	const lldiv_t parts = lldiv(MAX(transfer->header.modified, 0), 1000000000);
-	const struct timespec time = {parts.quot, parts.rem};
+	const struct timespec time = {parts.quot,
+				      transfer->header.modified ? parts.rem : UTIME_OMIT};
 	int result = or_errno(futimens(transfer->draft.file, (struct timespec[]){time, time}))
 			     ?: draft_commit(&transfer->draft, transfer->path.bytes);
 
-	if (result == 0)
+	if (result == 0 && !transfer->make_folder)
 		changes_accept(transfer->path.bytes);
 	return result;
 }

@@ -7,6 +7,8 @@
 struct transfer {
 	struct stream *stream;
 	int workspace;
+	/* Unless -1, the folder that a request FROM_ROOT has named in its place. */
+	int other_folder;
 	struct arena arena;
 	/* How many entries have been sent, or received. */
 	size_t count;
@@ -19,6 +21,8 @@ struct transfer {
 	int file;
 	uint64_t left;
 
+	/* For a request FROM_ROOT: opens a folder, and makes it if need be. */
+	int (*make_folder)(int root, const char *path);
 	struct draft draft;
 	struct entry_header header;
 	struct buffer path;
@@ -29,9 +33,13 @@ void transfer_close(struct transfer *transfer);
 
 /* Begins to send what `request` wants of the entries, which have to be in the transfer's arena. */
 void transfer_send(struct transfer *transfer, const struct request *request, entry_list entries);
+/* For a REQUEST_GET. */
+void transfer_send_tree(struct transfer *transfer, const struct request *request, const char *path);
 /* Whenever the stream is drained. */
 void transfer_send_more(struct transfer *transfer);
 void transfer_end(struct transfer *transfer, int error);
 
-/* For each frame of a REQUEST_PUT. */
+/* For a REQUEST_PUT. Outside, one FROM_ROOT takes the transfer's workspace for the root. */
+void transfer_expect(struct transfer *transfer, const struct request *request, bool is_inside);
+/* For each of its frames. */
 void transfer_receive(struct transfer *transfer, const struct frame *frame, const char *bytes);

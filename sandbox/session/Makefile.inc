@@ -1,17 +1,20 @@
 library_sources += \
+	%D%/admit.c \
 	%D%/clone.c \
 	%D%/clone.h \
 	%D%/enter.c \
 	%D%/fork.c \
 	%D%/host_name.c \
 	%D%/interpreter.c \
+	%D%/job.c \
 	%D%/open.c \
 	%D%/salvage.c \
 	%D%/salvage_files.c \
 	%D%/session.h \
 	%D%/settings.c \
 	%D%/settings.h \
-	%D%/use.c
+	%D%/use.c \
+	%D%/use.h
 
 EXTRA_DIST += %D%/driver.py
 library_generated += %D%/driver_bytes.h

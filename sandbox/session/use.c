@@ -7,7 +7,8 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/credentials.h"
 #include "sandbox/call/files.h"
-#include "sandbox/session/session.h"
+#include "sandbox/call/level.h"
+#include "sandbox/session/use.h"
 
 #define REPORTED_FILE "reported"
 
@@ -62,7 +63,8 @@ static void try_to_trace_denials(struct guest *guest)
 }
 
 static int call_entered(struct session *session, struct guest *guest, const struct call *call,
-			struct verdict *verdict, struct error *err)
+			const struct request_options *options, struct verdict *verdict,
+			struct error *err)
 {
 	const struct session_settings *settings = &session->settings;
 
@@ -74,27 +76,25 @@ static int call_entered(struct session *session, struct guest *guest, const stru
 		return session_run_cell(session, guest, call, verdict, err);
 	if (call->is_detailed)
 		try_to_trace_denials(guest);
+	if (options->folder || options->user || options->variables.count)
+		return guest_ask(guest, call, REQUEST_COMMAND, TRACKS_CHANGES, options, verdict,
+				 err);
 	return guest_run_command(guest, call, 0, verdict, err);
 }
 
 int session_call(struct arena *arena, const struct session_address *address,
 		 const struct call *call, struct verdict *verdict, struct error *err)
 {
-	const struct approval approval =
-		call->command.count ? (struct approval){"exec", .command = &call->command}
-				    : (struct approval){"eval", .code = call->code};
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
+	struct request_options options;
 
 	*verdict = (struct verdict){};
-	if (session_enter(arena, address, LOCK_SHARED, &session, err) < 0)
-		return err->code;
-	int result = session_approve_call(&session, address, LOCK_SHARED, approval, err);
-	/* As in `sandbox`, a no is a command that could not be run. */
-	if (result == -EACCES)
-		verdict_set_start_failure(verdict, EACCES, arena_string(arena, err->message));
-	else if (result < 0 || call_entered(&session, &guest, call, verdict, err) < 0)
-		return err->code;
+	int result = session_admit(arena, address, call, &session, &options, err);
+	result = result < 0 ? session_judge_refusal(&session, result, verdict, err)
+			    : call_entered(&session, &guest, call, &options, verdict, err);
+	if (result < 0)
+		return result;
 	verdict->is_of_cell = !call->command.count;
 	session_store_reported(&guest);
 	guest_leave(&guest);
@@ -102,49 +102,78 @@ int session_call(struct arena *arena, const struct session_address *address,
 	return guest_deliver(&guest, call, verdict, err);
 }
 
-/* Relative to the workspace, which is itself ".". */
-static int settle_name(const struct container *container, const char **name, struct error *err)
-{
-	const char *top = path_clean(container->arena, container->config->process->cwd);
-	const char *clean =
-		path_clean(container->arena, path_absolute(container->arena, top, *name));
-
-	if (!**name || !path_is_within(clean, top))
-		return refuse(err, "\"%s\" is not a name inside %s", *name, top);
-	*name = text_is(clean, top) ? "." : clean + strlen(top) + (top[1] != '\0');
-	return 0;
-}
-
-static int enter_workspace(struct arena *arena, const struct session_address *address,
+static int enter_for_files(struct arena *arena, const struct session_address *address,
 			   struct session *session, struct guest *guest, struct error *err)
 {
 	if (session_enter(arena, address, LOCK_SHARED, session, err) < 0)
 		return err->code;
-	for_each(mount, session->container.config->mounts)
-		if (text_is(mount->destination, session->container.config->process->cwd) &&
-		    mount_is_bind(mount))
-			return refuse(err, "the workspace of session %s is the host's own %s",
-				      address->id, mount->source);
 	guest->reported = read_reported(&session->container);
 	return guest_open(guest, &session->container, session->settings.limits, err);
+}
+
+static int require_own_workspace(const struct guest *guest, struct error *err)
+{
+	const struct oci_config *config = guest->container->config;
+	const char *source = "folder";
+
+	if (guest->meter.workspace >= 0)
+		return 0;
+	for_each(mount, config->mounts)
+		if (path_is_within(config->process->cwd, mount->destination))
+			source = mount->source;
+	return refuse(err, "the workspace of session %s is the host's own %s", guest->container->id,
+		      source);
+}
+
+/* Makes it relative to the workspace, which is itself ".", or leaves it absolute and elsewhere. */
+static int settle_name(const struct guest *guest, const char **name, struct error *err)
+{
+	struct arena *arena = guest->container->arena;
+	const char *top = path_clean(arena, guest->container->config->process->cwd);
+	const char *clean = path_clean(arena, path_absolute(arena, top, *name));
+	bool is_inside = path_is_within(clean, top);
+
+	/* A workspace that is the root has all the links and mounts of one. */
+	if (**name == '/' && (!is_inside || !top[1])) {
+		*name = clean;
+		return guest_require(guest, LEVEL_JOBS, "a name outside the working folder", err);
+	}
+	if (!**name || !is_inside)
+		return refuse(err, "\"%s\" is not a name inside %s, nor an absolute one", *name,
+			      top);
+	*name = text_is(clean, top) ? "." : clean + strlen(top) + (top[1] != '\0');
+	return require_own_workspace(guest, err);
+}
+
+static int put_input(struct arena *arena, const struct session_address *address, struct input input,
+		     struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+
+	return enter_for_files(arena, address, &session, &guest, err)
+		       ?: settle_name(&guest, &input.name, err)
+		       ?: guest_put(&guest, &(input_list){&input, 1}, err);
 }
 
 int session_put(struct arena *arena, const struct session_address *address, const char *path,
 		const char *name, struct error *err)
 {
-	auto_session struct session session = NO_SESSION;
-	auto_guest struct guest guest = NO_GUEST;
-	struct input input;
+	struct input input = {};
 
 	if (access(path, F_OK) < 0)
 		return fail(err, -errno, "read %s", path);
-	if (input_parse(arena, path, &input, err) < 0 ||
-	    enter_workspace(arena, address, &session, &guest, err) < 0 ||
-	    (name && settle_name(&session.container, &name, err) < 0))
+	if (input_parse(arena, path, &input, err) < 0)
 		return err->code;
 	if (name)
 		input.name = name;
-	return guest_put(&guest, &(input_list){&input, 1}, err);
+	return put_input(arena, address, input, err);
+}
+
+int session_put_stream(struct arena *arena, const struct session_address *address, int stream,
+		       const char *name, struct error *err)
+{
+	return put_input(arena, address, (struct input){name, name, &stream}, err);
 }
 
 int session_get(struct arena *arena, const struct session_address *address, const char *name,
@@ -153,9 +182,20 @@ int session_get(struct arena *arena, const struct session_address *address, cons
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
 
-	return enter_workspace(arena, address, &session, &guest, err)
-		       ?: settle_name(&session.container, &name, err)
+	return enter_for_files(arena, address, &session, &guest, err)
+		       ?: settle_name(&guest, &name, err)
 		       ?: guest_get(&guest, name, path, report, err);
+}
+
+int session_get_stream(struct arena *arena, const struct session_address *address, const char *name,
+		       int stream, struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+
+	return enter_for_files(arena, address, &session, &guest, err)
+		       ?: settle_name(&guest, &name, err)
+		       ?: guest_get_content(&guest, name, stream, err);
 }
 
 int session_copy_changes(struct arena *arena, const struct session_address *address,
@@ -164,7 +204,8 @@ int session_copy_changes(struct arena *arena, const struct session_address *addr
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
 
-	return enter_workspace(arena, address, &session, &guest, err)
+	return enter_for_files(arena, address, &session, &guest, err)
+		       ?: require_own_workspace(&guest, err)
 		       ?: guest_choose_output(&guest, session.settings.output, err)
 		       ?: guest_get_changes(&guest, report, err);
 }

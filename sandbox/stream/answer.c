@@ -42,6 +42,29 @@ static bool accepts_content(struct answer *answer, const struct frame *frame)
 	return frame->type == FRAME_DATA || frame->type == FRAME_CLOSE;
 }
 
+#define ONE(kind) (1U << (kind))
+#define NOT_STARTED (ONE(OUTCOME_NO_FOLDER) | ONE(OUTCOME_NO_USER) | ONE(OUTCOME_ONE_USER))
+
+/* The kinds of outcome that a request can have, besides OUTCOME_ENDED. */
+static unsigned possible_outcomes(const struct request *request)
+{
+	switch (request->kind) {
+	case REQUEST_COMMAND:
+		return request->flags & HAS_OPTIONS ? NOT_STARTED : 0;
+	case REQUEST_JOB:
+		return NOT_STARTED | ONE(OUTCOME_TOO_MANY_JOBS) | ONE(OUTCOME_RUNNING);
+	case REQUEST_LOGS:
+		return ONE(OUTCOME_NO_JOB) | ONE(OUTCOME_RUNNING) | ONE(OUTCOME_MORE) |
+		       ONE(OUTCOME_TIMED_OUT);
+	case REQUEST_SIGNAL:
+		return ONE(OUTCOME_NO_JOB) | ONE(OUTCOME_RUNNING);
+	case REQUEST_USER:
+		return ONE(OUTCOME_READY) | ONE(OUTCOME_NO_USER) | ONE(OUTCOME_ONE_USER);
+	default:
+		return ONE(OUTCOME_READY) | ONE(OUTCOME_BUSY) | ONE(OUTCOME_NO_INTERPRETER);
+	}
+}
+
 static bool accepts_while_running(struct answer *answer, const struct frame *frame)
 {
 	const struct outcome *outcome = &frame->outcome;
@@ -54,11 +77,12 @@ static bool accepts_while_running(struct answer *answer, const struct frame *fra
 		return frame->channel != CHANNEL_FILE;
 	case FRAME_OUTCOME:
 		answer->has_outcome = true;
-		if (answer->request.kind == REQUEST_COMMAND && outcome->kind != OUTCOME_ENDED)
+		if (outcome->kind >= OUTCOME_KINDS ||
+		    (outcome->kind && !(possible_outcomes(&answer->request) & ONE(outcome->kind))))
 			return false;
 		/* The low byte of a status is a signal and a flag; 0x7f stands for a stop. */
-		return outcome->kind < OUTCOME_KINDS && (outcome->status & 0x7f) <= 64 &&
-		       outcome->start_error >= 0 && outcome->start_error <= MAX_ERRNO;
+		return (outcome->status & 0x7f) <= 64 && outcome->start_error >= 0 &&
+		       outcome->start_error <= MAX_ERRNO;
 	default:
 		return false;
 	}
@@ -68,7 +92,7 @@ bool answer_accepts(struct answer *answer, const struct frame *frame, const char
 {
 	if (answer->is_done)
 		return false;
-	if (answer->request.kind <= REQUEST_CELL && !answer->has_outcome)
+	if (request_has_outcome(answer->request.kind) && !answer->has_outcome)
 		return accepts_while_running(answer, frame);
 	if (answer->is_in_file)
 		return accepts_content(answer, frame);

@@ -64,8 +64,28 @@ enum request_kind {
 	REQUEST_PUT,
 	/* Runs nothing. The text has paths, each ended by a NUL, that a stand-in has put there. */
 	REQUEST_CHANGES,
-	/* To a port of the loopback. A DONE answers, and unless that has an error, raw bytes follow. */
+	/* To a port of the loopback. A DONE answers, and unless that has an error, raw bytes
+	 * follow. */
 	REQUEST_CONNECT,
+	/* A DONE answers, whose `entry` is an enum guest_level. */
+	REQUEST_LEVEL,
+	/* These four have an OUTCOME, and their text is a struct request_options. */
+	REQUEST_JOB,
+	REQUEST_LOGS,
+	REQUEST_SIGNAL,
+	/* Looks up a user. The output has the variables that it implies, each ended by a NUL. */
+	REQUEST_USER,
+};
+
+static inline bool request_has_outcome(unsigned kind)
+{
+	return kind <= REQUEST_CELL || (kind >= REQUEST_JOB && kind <= REQUEST_USER);
+}
+
+/* What a guest can do. The first ones know no REQUEST_LEVEL, and answer it with -EOPNOTSUPP. */
+enum guest_level {
+	/* The requests from REQUEST_LEVEL on, HAS_OPTIONS and FROM_ROOT. */
+	LEVEL_JOBS = 1,
 };
 
 enum request_flag {
@@ -76,6 +96,11 @@ enum request_flag {
 	TRACKS_CHANGES = 1 << 2,
 	SENDS_ENTRIES = 1 << 3,
 	SENDS_CONTENTS = 1 << 4,
+	/* The text of a REQUEST_COMMAND is a struct request_options. */
+	HAS_OPTIONS = 1 << 5,
+	/* Paths start at the root and lead through links. A REQUEST_GET's own is answered as ".".
+	 */
+	FROM_ROOT = 1 << 6,
 };
 
 struct terminal_size {
@@ -97,17 +122,24 @@ struct request {
 enum outcome_kind {
 	/* The command or the interpreter has ended, or did not start. */
 	OUTCOME_ENDED,
-	/* The interpreter is ready for the next cell. */
+	/* The interpreter is ready for the next cell, or a user has been found. */
 	OUTCOME_READY,
 	/* The cell of a caller that has died is still being interrupted. */
 	OUTCOME_BUSY,
 	OUTCOME_NO_INTERPRETER,
-	/* A command was not started: its folder could not be entered, and `start_error` says why. */
+	/* A command was not started: its folder could not be entered, and `start_error` says why.
+	 */
 	OUTCOME_NO_FOLDER,
-	/* Nor with these: the user is unknown, cannot be changed, or is not the approved one. */
+	/* Nor with these: the user is unknown, or cannot be changed. */
 	OUTCOME_NO_USER,
 	OUTCOME_ONE_USER,
-	OUTCOME_OTHER_USER,
+	OUTCOME_TOO_MANY_JOBS,
+	OUTCOME_NO_JOB,
+	/* A job has started, has been signalled, or has written nothing more so far. */
+	OUTCOME_RUNNING,
+	/* Following a job has been broken off, and can go on from `positions`. */
+	OUTCOME_MORE,
+	OUTCOME_TIMED_OUT,
 	OUTCOME_KINDS,
 };
 
@@ -118,7 +150,15 @@ struct outcome {
 	/* As wait() gives it. */
 	int32_t status;
 	/* Whether SIGXFSZ ended it, or an orphan. */
-	uint32_t hit_file_size;
+	uint16_t hit_file_size;
+	/* Whether some of a job's output was dropped before it could be sent. */
+	uint16_t has_gap;
+	union {
+		/* How much of a job's two streams has gone by, modulo 4G. */
+		uint32_t positions[2];
+		/* The user and the group. */
+		uint32_t ids[2];
+	};
 };
 
 struct entry_header {

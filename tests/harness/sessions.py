@@ -45,6 +45,10 @@ class Session(Container):
     def sh(self, script):
         return self.call("exec", "--timeout", "1m", "--", "sh", "-ec", script).stdout.rstrip("\n")
 
+    def job(self, script, *options):
+        name, = self.call("exec", "--detach", *options, "--", "sh", "-c", script).stdout.split()
+        return name
+
     def named(self, id):
         return Session(self.runtime, id, self.validator)
 

@@ -1,0 +1,228 @@
+/*
+ * A job is a command whose caller is the guest itself. That keeps its output and its time, and
+ * holds nothing that leads outside, so a job is dumped and copied with the rest of the session.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "sandbox/guest/job_log.h"
+#include "sandbox/guest/process.h"
+
+#define MAX_ENDED_JOBS 32
+/* Of all those, though the last to end is kept whatever its size. */
+#define MAX_ENDED_BYTES (16 << 20)
+
+struct job {
+	char name[32];
+	struct job_log log;
+	/* The socket on which its subreaper reports the start, and then the end. */
+	struct watch reports;
+	/* The caller that waits to hear of the start. */
+	int starter;
+	/* Each is 0 once it is gone. */
+	pid_t subreaper, group;
+	struct timer deadline;
+	bool is_late;
+	TAILQ_ENTRY(job) entry;
+};
+
+/* The latest to start or end comes first. */
+static TAILQ_HEAD(, job) jobs = TAILQ_HEAD_INITIALIZER(jobs);
+
+static struct job *find_job(const char *name)
+{
+	struct job *job;
+
+	TAILQ_FOREACH(job, &jobs, entry)
+		if (text_is(job->name, name))
+			break;
+	return job;
+}
+
+size_t jobs_running(pid_t *subreapers)
+{
+	const struct job *job;
+	size_t count = 0;
+
+	TAILQ_FOREACH(job, &jobs, entry)
+		if (job->subreaper)
+			subreapers[count++] = job->subreaper;
+	return count;
+}
+
+void jobs_forget_empty_groups(void)
+{
+	struct job *job;
+
+	TAILQ_FOREACH(job, &jobs, entry)
+		if (!job->subreaper && job->group && kill(-job->group, 0) < 0)
+			job->group = 0;
+}
+
+static void free_job(struct job *job)
+{
+	TAILQ_REMOVE(&jobs, job, entry);
+	watch_close(&job->reports);
+	close_fd(&job->starter);
+	job_log_close(&job->log);
+	free(job);
+}
+
+static void forget_old_jobs(void)
+{
+	size_t count = 0, bytes = 0;
+
+	for (struct job *job = TAILQ_FIRST(&jobs), *next; job; job = next) {
+		next = TAILQ_NEXT(job, entry);
+		if (job->subreaper)
+			continue;
+		bytes += job_log_bytes_kept(&job->log);
+		count++;
+		if ((count > MAX_ENDED_JOBS || (count > 1 && bytes > MAX_ENDED_BYTES)) &&
+		    LIST_EMPTY(&job->log.readers))
+			free_job(job);
+	}
+}
+
+static void end_job(struct job *job, struct outcome outcome)
+{
+	job->subreaper = 0;
+	watch_close(&job->reports);
+	timer_stop(&job->deadline);
+	if (job->starter >= 0) {
+		tell_outcome(job->starter, outcome);
+		free_job(job);
+		return;
+	}
+	if (job->is_late && outcome.status == SIGKILL)
+		outcome.kind = OUTCOME_TIMED_OUT;
+	job_log_end(&job->log, outcome);
+	TAILQ_REMOVE(&jobs, job, entry);
+	TAILQ_INSERT_HEAD(&jobs, job, entry);
+	jobs_forget_empty_groups();
+	forget_old_jobs();
+}
+
+static void hear_subreaper(void *context)
+{
+	struct outcome outcome = {.status = SIGKILL};
+	struct job *job = context;
+
+	/* If the workload has killed it, nothing would keep the job's time or see its end. */
+	if (recv(job->reports.fd, &outcome, sizeof(outcome), MSG_DONTWAIT) <= 0 && job->group)
+		kill(-job->group, SIGKILL);
+	if (outcome.kind != OUTCOME_RUNNING) {
+		end_job(job, outcome);
+		return;
+	}
+	job->group = outcome.status;
+	tell_outcome(job->starter, (struct outcome){OUTCOME_RUNNING});
+	close_fd(&job->starter);
+}
+
+/* The second time, its subreaper has been asked in vain. */
+static void end_late_job(void *context)
+{
+	struct job *job = context;
+
+	if (job->is_late) {
+		purge_beneath(job->subreaper);
+		return;
+	}
+	job->is_late = true;
+	shutdown(job->reports.fd, SHUT_WR);
+	timer_set(&job->deadline, PURGE_AFTER_MS);
+}
+
+/* Without a terminal, its input is empty. */
+static int open_streams(const struct request *request, int theirs[3], int ours[2])
+{
+	if (request->flags & WITH_TERMINAL)
+		return make_terminal(request->terminal, &ours[0], &theirs[0]);
+	theirs[0] = open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+	for (int i = 0; i < 2 && theirs[0] >= 0; i++) {
+		int ends[2];
+		if (pipe2(ends, O_CLOEXEC) < 0)
+			return or_errno(-1);
+		ours[i] = ends[0];
+		theirs[1 + i] = ends[1];
+		fcntl(ends[0], F_SETFL, O_NONBLOCK);
+	}
+	return theirs[0] < 0 ? theirs[0] : 0;
+}
+
+/* Returns the subreaper's pid, or a negative errno. */
+static pid_t launch(struct job *job, const struct work *asked)
+{
+	struct work work = *asked;
+	int sources[2] = {-1, -1}, ends[2] = {-1, -1};
+
+	for_each_in_array(channel, work.channels)
+		*channel = -1;
+	int result = open_streams(&work.request, work.channels, sources)
+			     ?: job_log_open(&job->log, work.options.numbers.kept_bytes, sources)
+			     ?: or_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
+	job->reports.fd = ends[0];
+	work.caller = ends[1];
+	result = result ?: command_fork_subreaper(&work);
+	close_fd(&work.caller);
+	for_each_in_array(channel, work.channels)
+		close_fd(channel);
+	for_each_in_array(source, sources)
+		close_fd(source);
+	return result;
+}
+
+static int start_job(struct work *work)
+{
+	const struct request_options *options = &work->options;
+	pid_t running[MAX_RUNNING_JOBS];
+
+	if (jobs_running(running) == MAX_RUNNING_JOBS) {
+		tell_outcome(work->caller, (struct outcome){OUTCOME_TOO_MANY_JOBS});
+		return 0;
+	}
+	if (!options->numbers.kept_bytes || options->numbers.kept_bytes > MAX_JOB_OUTPUT)
+		return EINVAL;
+	struct job *job = malloc(sizeof(*job));
+	if (!job)
+		return ENOMEM;
+	*job = (struct job){.reports = {-1, hear_subreaper, job},
+			    .starter = -1,
+			    .deadline = {end_late_job, job}};
+	snprintf(job->name, sizeof(job->name), "%s", options->job);
+	TAILQ_INSERT_HEAD(&jobs, job, entry);
+	pid_t subreaper = launch(job, work);
+	if (subreaper < 0) {
+		free_job(job);
+		return -subreaper;
+	}
+	job->subreaper = subreaper;
+	job->starter = take_fd(&work->caller);
+	watch_for(&job->reports, POLLIN);
+	if (options->numbers.timeout_ms)
+		timer_set(&job->deadline, (int64_t)options->numbers.timeout_ms);
+	return 0;
+}
+
+int job_serve(struct work *work)
+{
+	struct job *job = find_job(work->options.job);
+	struct outcome outcome = {OUTCOME_NO_JOB};
+
+	if (work->request.kind == REQUEST_JOB)
+		return job || !work->options.job ? EINVAL : start_job(work);
+	if (job && job->starter < 0 && work->request.kind == REQUEST_LOGS)
+		return job_log_read(&job->log, work);
+	if (job && job->starter < 0) {
+		bool is_sent =
+			job->group && kill(-job->group, (int)work->options.numbers.signal) == 0;
+		outcome.kind = is_sent ? OUTCOME_RUNNING : OUTCOME_ENDED;
+	}
+	tell_outcome(work->caller, outcome);
+	return 0;
+}

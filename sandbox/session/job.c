@@ -1,0 +1,139 @@
+/* Jobs, from outside. All that there is of one is in the guest: see guest/job.c. */
+#include <sys/param.h>
+
+#include "sandbox/call/level.h"
+#include "sandbox/session/use.h"
+
+#define DEFAULT_JOB_OUTPUT (1 << 20)
+#define MAX_JOB_NAME 31
+#define ANSWER_WITHIN_MS 120000
+/* A follower leaves the session this often, so that a pause, a fork or a snapshot gets its turn. */
+#define FOLLOW_FOR_MS 1000
+
+/* For a request whose own output is of no interest. */
+static const struct call_limits brief = {ANSWER_WITHIN_MS, .output = 1024};
+
+static int check_options(const struct call *call, struct error *err)
+{
+	if (call->is_detailed)
+		return refuse(err,
+			      "--json: a job has no verdict; `session logs --follow` gives its "
+			      "exit status");
+	if (call->cpu_time.value)
+		return refuse(err, "--cpu-time cannot go with --detach; --timeout can");
+	if (call->max_output.set &&
+	    (!call->max_output.value || call->max_output.value > MAX_JOB_OUTPUT))
+		return refuse(err, "--max-output: a job keeps from 1 byte to 64M of each stream");
+	return 0;
+}
+
+static uint32_t bytes_to_keep(const struct session *session, const struct call *call)
+{
+	optional_u64 given = call->max_output.set ? call->max_output : session->settings.max_output;
+
+	return given.value ? MIN(given.value, MAX_JOB_OUTPUT) : DEFAULT_JOB_OUTPUT;
+}
+
+int session_start_job(struct arena *arena, const struct session_address *address,
+		      const struct call *given, const char **job, struct verdict *verdict,
+		      struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+	struct request_options options;
+	struct call call = *given;
+
+	*job = NULL;
+	*verdict = (struct verdict){};
+	call.is_detached = true;
+	call.streams[0] = call.streams[1] = call.streams[2] = -1;
+	int result = check_options(&call, err)
+			     ?: session_admit(arena, address, &call, &session, &options, err);
+	if (result < 0)
+		return session_judge_refusal(&session, result, verdict, err);
+	/* Never a count, which would begin again when the session loses its processes. */
+	options.job = arena_printf(arena, "%.12s", sandbox_new_id(arena, "job"));
+	options.numbers.timeout_ms = call.timeout.value;
+	options.numbers.kept_bytes = bytes_to_keep(&session, &call);
+	if (guest_open(&guest, &session.container, brief, err) < 0 ||
+	    guest_ask(&guest, &call, REQUEST_JOB, 0, &options, verdict, err) < 0)
+		return err->code;
+	if (guest.outcome.kind == OUTCOME_RUNNING)
+		*job = options.job;
+	return 0;
+}
+
+static int reach_job(struct arena *arena, const struct session_address *address, const char *job,
+		     struct call_limits limits, struct session *session, struct guest *guest,
+		     struct error *err)
+{
+	if (!*job || strlen(job) > MAX_JOB_NAME)
+		return refuse(err, "\"%s\" is not the name of a job", job);
+	return session_enter(arena, address, LOCK_SHARED, session, err)
+		       ?: guest_open(guest, &session->container, limits, err);
+}
+
+/* Enters the session for one request, and gives its outcome. */
+static int read_part(struct arena *arena, const struct session_address *address,
+		     const struct request_options *options, const struct call *call,
+		     struct outcome *outcome, struct verdict *verdict, struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+
+	if (reach_job(arena, address, options->job, (struct call_limits){}, &session, &guest, err) <
+		    0 ||
+	    (!options->numbers.resumes && guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0) ||
+	    guest_ask(&guest, call, REQUEST_LOGS, 0, options, verdict, err) < 0)
+		return err->code;
+	*outcome = guest.outcome;
+	guest_leave(&guest);
+	session_leave(&session);
+	return guest_deliver(&guest, call, verdict, err);
+}
+
+int session_read_job(struct arena *arena, const struct session_address *address, const char *job,
+		     bool follows, const struct call *call, struct verdict *verdict,
+		     struct error *err)
+{
+	struct request_options options = {{follows ? FOLLOW_FOR_MS : 0}, job};
+	struct outcome outcome = {OUTCOME_MORE};
+	bool has_gap = false;
+
+	*verdict = (struct verdict){};
+	while (outcome.kind == OUTCOME_MORE && !verdict->interrupted) {
+		/* It may go on for days. */
+		auto_arena struct arena scratch = {};
+		if (read_part(&scratch, address, &options, call, &outcome, verdict, err) < 0)
+			return err->code;
+		verdict->message = verdict->message ? arena_string(arena, verdict->message) : NULL;
+		verdict->unenforced = verdict->denied_syscalls = (string_list){};
+		verdict->output[0].text = verdict->output[1].text = NULL;
+		if (outcome.has_gap && !has_gap)
+			warning("a part is left out: the job wrote it faster than it was read");
+		has_gap |= outcome.has_gap;
+		options.numbers.resumes = true;
+		memcpy(options.numbers.positions, outcome.positions, sizeof(outcome.positions));
+	}
+	if (!follows && !verdict->interrupted && !verdict->message)
+		*verdict = (struct verdict){};
+	return 0;
+}
+
+int session_signal_job(struct arena *arena, const struct session_address *address, const char *job,
+		       int signal, struct error *err)
+{
+	const struct request_options options = {{.signal = signal}, job};
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+	struct verdict verdict;
+
+	if (reach_job(arena, address, job, brief, &session, &guest, err) < 0 ||
+	    guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0 ||
+	    guest_ask(&guest, &(struct call){.streams = {-1, -1, -1}}, REQUEST_SIGNAL, 0, &options,
+		      &verdict, err) < 0)
+		return err->code;
+	if (guest.outcome.kind == OUTCOME_RUNNING)
+		return 0;
+	return fail_saying(err, -ESRCH, "job %s: %s", job, verdict.message ?: "it has ended");
+}

@@ -1,0 +1,34 @@
+/* The text of a request that has more to say than a command's arguments. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+/* The most that a job keeps of each stream, in the guest's memory. */
+#define MAX_JOB_OUTPUT (64 << 20)
+#define MAX_RUNNING_JOBS 100
+
+struct request_options {
+	struct {
+		/* Unless 0, how long a job may run, or a REQUEST_LOGS is to follow it. */
+		uint64_t timeout_ms;
+		uint32_t kept_bytes, signal;
+		/* With `resumes`, the `positions` of an earlier outcome. */
+		uint32_t positions[2], resumes;
+	} numbers;
+	/* Each may be NULL. */
+	const char *job, *folder, *user;
+	/* NAME=VALUE. */
+	string_list variables;
+	string_list command;
+};
+
+void request_options_write(const struct request_options *options, struct buffer *text);
+/* The strings stay in `text`. False if that is cut short. */
+bool request_options_read(struct arena *arena, const struct buffer *text,
+			  struct request_options *options);
+
+/* Adds NAME=VALUE, in place of another value of that name. */
+void variables_set(struct arena *arena, string_list *variables, const char *entry);
