@@ -33,6 +33,8 @@ struct sockets {
 	/* Of the listeners that lack SO_REUSEADDR. */
 	ARRAY(uint32_t) exclusive_ports;
 	bool has_udp;
+	/* One that was reset is still a connection to CRIU, which restores it only if told to. */
+	bool has_closed_tcp;
 };
 
 /* The value of an option that is an int, or -1. */
@@ -76,6 +78,7 @@ static void internet_note(struct sockets *sockets, int socket)
 	if (info.tcpi_state == TCP_LISTEN && socket_option(socket, SOL_SOCKET, SO_REUSEADDR) <= 0)
 		*array_push(sockets->subject->arena, &sockets->exclusive_ports) =
 			read_end(socket, false).port;
+	sockets->has_closed_tcp |= info.tcpi_state == TCP_CLOSE;
 	if (info.tcpi_state == TCP_LISTEN || info.tcpi_state == TCP_CLOSE)
 		return;
 	ioctl(socket, SIOCOUTQNSD, &unsent);
@@ -153,7 +156,9 @@ static int check_connections(struct subject *subject, const struct sockets *sock
 	size_t count = sockets->connections.count, inside = 0;
 	bool has_unsent = false, has_last_words = false;
 
-	qsort(sockets->connections.items, count, sizeof(struct tcp_connection), compare_own_ends);
+	if (count > 0)
+		qsort(sockets->connections.items, count, sizeof(struct tcp_connection),
+		      compare_own_ends);
 	for_each(connection, sockets->connections) {
 		const struct tcp_connection other_end = {connection->peer, connection->own};
 		inside += bsearch(&other_end, sockets->connections.items, count, sizeof(other_end),
@@ -270,7 +275,7 @@ int obstacles_in_sockets(struct subject *subject, struct error *err)
 	if (dump->kept && sockets.exclusive_ports.count > 0 &&
 	    check_ports(subject, &sockets, err) < 0)
 		return err->code;
-	if (!dump->options->lossless || sockets.connections.count == 0)
+	if (!dump->options->lossless || (sockets.connections.count == 0 && !sockets.has_closed_tcp))
 		return 0;
 	return check_connections(subject, &sockets, err);
 }

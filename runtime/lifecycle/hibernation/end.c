@@ -122,6 +122,7 @@ int hibernation_commit(struct container *container, struct error *err)
 		return err->code;
 	if (faccessat(container->dir, KILLED_MARK, F_OK, 0) == 0)
 		return fail_saying(err, -ESRCH, "it has been killed");
+	image_store_update_link(container);
 	return 0;
 }
 

@@ -105,6 +105,7 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 		*array_push(container->arena, kept) = *fd;
 	hibernating->folder = open_at(container->dir, ".", O_RDONLY | O_DIRECTORY);
 	*array_push(container->arena, kept) = hibernating->folder;
+	*array_push(container->arena, kept) = image_store_hold(container);
 	return 0;
 }
 

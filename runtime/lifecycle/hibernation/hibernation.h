@@ -50,5 +50,17 @@ int image_store_locate(const struct container *container, const char **path, str
 /* Has the record's image count as this large until it is removed, or fails if there is no room. */
 int image_store_claim(const struct container *container, uint64_t bytes, struct error *err);
 
+/* Makes or removes the record's `image_link`, as it hibernates or not. A failure is a warning. */
+void image_store_update_link(const struct container *container);
+
+/* For the holder: a descriptor whose lock shows, in any namespace, that the image is in use. */
+int image_store_hold(const struct container *container);
+
+/* Removes from the default folder what earlier boots have left, and no link leads to. */
+void image_store_sweep(void);
+
+/* In an image that has such a link: another, to the CRIU that wrote it. */
+#define IMAGE_CRIU_LINK "criu"
+
 /* Also when that cannot be told. */
 bool folder_is_in_memory(int fd);

@@ -20,6 +20,9 @@
 #define STORE_PREFIX "runcage-"
 /* In an image's folder: the size that it counts as, which it may not have reached yet. */
 #define CLAIM_NAME "claim"
+/* Also there: leads to the record's `image_link`, and so back to the image while that is kept. */
+#define OWNER_LINK "owner"
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 #define DISK_SHARE 4
 #define LOCK_WITHIN_MS 10000
 
@@ -31,6 +34,20 @@ bool folder_is_in_memory(int fd)
 	       status.f_type == RAMFS_MAGIC;
 }
 
+static void remove_unlinked_images(int directory, const char *boot)
+{
+	auto_closedir DIR *listing = open_listing(directory, boot);
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+		auto_close int image = open_at(dirfd(listing), entry->d_name, O_PATH | O_NOFOLLOW);
+		struct stat own, linked;
+		if (fstatat(image, OWNER_LINK, &linked, 0) < 0 || fstat(image, &own) < 0 ||
+		    !is_same_file(&own, &linked))
+			remove_tree_at(dirfd(listing), entry->d_name);
+	}
+	unlinkat(directory, boot, AT_REMOVEDIR);
+}
+
 /* The state of an earlier boot is gone, and nothing else would ever remove its images. */
 static void remove_earlier_boots(int directory, const char *prefix, const char *present)
 {
@@ -40,8 +57,17 @@ static void remove_earlier_boots(int directory, const char *prefix, const char *
 		const char *boot = text_after(entry->d_name, prefix);
 		if (boot && !text_is(boot, present) && strlen(boot) == strlen(present) &&
 		    !boot[strspn(boot, "0123456789abcdef-")])
-			remove_tree_at(directory, entry->d_name);
+			remove_unlinked_images(directory, entry->d_name);
 	}
+}
+
+void image_store_sweep(void)
+{
+	auto_close int directory = open_at(AT_FDCWD, DEFAULT_DIRECTORY, O_PATH | O_DIRECTORY);
+	char boot[40];
+
+	if (directory >= 0 && read_value_at(AT_FDCWD, BOOT_ID, boot, sizeof(boot)) == 0)
+		remove_earlier_boots(directory, "", boot);
 }
 
 static int locate_store(const struct container *container, const char **store, struct error *err)
@@ -56,7 +82,7 @@ static int locate_store(const struct container *container, const char **store, s
 					      ?: container->root);
 		return 0;
 	}
-	int result = read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	int result = read_value_at(AT_FDCWD, BOOT_ID, boot, sizeof(boot));
 	if (result == 0)
 		result = make_directories(path, 0700);
 	auto_close int directory =
@@ -147,4 +173,67 @@ int image_store_claim(const struct container *container, uint64_t bytes, struct 
 	const char *text = arena_printf(arena, "%" PRIu64, bytes);
 	int result = replace_file_at(image, CLAIM_NAME, text, strlen(text), 0600);
 	return result < 0 ? fail(err, result, "claim room for %s", path) : 0;
+}
+
+static int sync_at(int dir, const char *path)
+{
+	auto_close int file = open_at(dir, path, O_RDONLY);
+
+	return file < 0 ? file : or_errno(fsync(file));
+}
+
+static const char *folder_of(struct arena *arena, const char *path)
+{
+	return arena_copy(arena, path, path_last(path) - path);
+}
+
+/* After a power cut, the link is of use only with the files beside it and the leases. */
+static int make_link(const struct container *container)
+{
+	const struct record *record = &container->record;
+	const char *path = record->hibernation.image;
+	auto_close int image = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+	auto_closedir DIR *beside =
+		open_listing(AT_FDCWD, folder_of(container->arena, record->image_link));
+
+	if (image < 0 || !beside ||
+	    (symlinkat(record->image_link, image, OWNER_LINK) < 0 && errno != EEXIST) ||
+	    (symlinkat(record->hibernation.criu, image, IMAGE_CRIU_LINK) < 0 && errno != EEXIST) ||
+	    symlink(path, record->image_link) < 0 || fsync(image) < 0)
+		return or_errno(-1);
+	int result = 0;
+	for (struct dirent *entry; (entry = next_entry(beside));)
+		if (entry->d_type == DT_REG)
+			result = result ?: sync_at(dirfd(beside), entry->d_name);
+	for_each(lease, record->leases)
+		result = result ?: sync_at(AT_FDCWD, folder_of(container->arena, *lease));
+	return result;
+}
+
+/* A link that outlasted a wake would bring back old memory beside new files, so both are synced. */
+void image_store_update_link(const struct container *container)
+{
+	const char *link = container->record.image_link;
+
+	if (!link)
+		return;
+	int result = unlink(link) < 0 && errno != ENOENT ? or_errno(-1) : 0;
+	if (result == 0 && container->record.hibernation.asleep)
+		result = make_link(container);
+	result = result ?: sync_at(AT_FDCWD, folder_of(container->arena, link));
+	if (result < 0)
+		warning("container %s may not outlast a reboot: write %s: %s", container->id, link,
+			strerror(-result));
+}
+
+int image_store_hold(const struct container *container)
+{
+	const struct record *record = &container->record;
+	int image = record->image_link
+			    ? open_at(AT_FDCWD, record->hibernation.image, O_RDONLY | O_DIRECTORY)
+			    : -1;
+
+	if (image >= 0)
+		flock(image, LOCK_SH | LOCK_NB);
+	return image;
 }

@@ -210,6 +210,8 @@ static int wake(void *context, fd_array *kept, struct error *err)
 	if (waking->init < 0) {
 		bool committed = !container->record.hibernation.asleep;
 		container->record = asleep;
+		if (committed)
+			image_store_update_link(container);
 		if ((committed && container_write_record(container, &later) < 0) ||
 		    hibernation_clear_cgroup(container, &later) < 0)
 			warning("%s", later.message);
