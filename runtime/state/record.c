@@ -38,11 +38,8 @@ STRUCT_SCHEMA(record_schema, struct record) = {
 	FIELD(cgroup, "cgroup", cgroup_schema),
 	FIELD(unenforced, "unenforced", schema_string_list),
 	FIELD(leases, "leases", schema_string_list),
-<<<<<<< ours
 	FIELD(namespace_owner, "namespaceOwner", schema_u32),
-=======
 	FIELD(image_link, "imageLink", schema_string),
->>>>>>> theirs
 	FIELD(resctrl_made, "resctrlMade", schema_string_list),
 	FIELD(resctrl_group, "resctrlGroup", schema_string),
 	FIELD(foreign_monitor, "foreignMonitor", schema_bool),

@@ -54,14 +54,11 @@ struct record {
 	string_list unenforced;
 	/* As in struct create_request. */
 	string_list leases;
-<<<<<<< ours
 	/* As in struct create_request. */
 	uint32_t namespace_owner;
-=======
 	/* Unless NULL, a link to its image while it hibernates. The image then outlasts a reboot.
 	 */
 	const char *image_link;
->>>>>>> theirs
 	/* The resctrl folders to remove, and the one that `exec` joins. */
 	string_list resctrl_made;
 	const char *resctrl_group;
