@@ -1,6 +1,6 @@
 # The documents keep their places among each other, so that their links work where they are installed.
 documents = README.md SECURITY.md CONTRIBUTING.md $(man_sources) $(patsubst $(srcdir)/%,%,$(filter-out \
-	%/Makefile.inc %/__pycache__ %~,$(wildcard $(srcdir)/docs/* $(srcdir)/examples/*/*)))
+	%/Makefile.inc %/__pycache__ %/node_modules %~,$(wildcard $(srcdir)/docs/* $(srcdir)/examples/*/*)))
 document_folders = $(sort $(filter-out ./,$(dir $(documents))))
 
 # The examples name the programs under /usr/local, and their copies where they really are.

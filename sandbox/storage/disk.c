@@ -120,7 +120,11 @@ int disk_describe(struct arena *arena, const char *path, struct disk_facts *fact
 
 	if (read_disk(arena, path, &disk, err) < 0)
 		return err->code;
-	*facts = (struct disk_facts){disk.image_name, disk.kind == DISK_TMPFS};
+	*facts = (struct disk_facts){
+		disk.image_name, disk.kind == DISK_TMPFS,
+		disk.kind == DISK_EXT4
+			? ext4_is_mounted(path_absolute(arena, path, EXT4_NAME))
+			: is_mount_point(AT_FDCWD, path_absolute(arena, path, SPACE_NAME))};
 	return 0;
 }
 
@@ -248,7 +252,7 @@ int disk_attach(struct arena *arena, const char *path, struct create_request *cr
 	umount2(root, MNT_DETACH | UMOUNT_NOFOLLOW);
 	if (!is_mount_point(AT_FDCWD, space) && mount_space(arena, path, &disk, err) < 0)
 		return err->code;
-	return overlay_mount(arena, path, &image, &create->config->os, err);
+	return overlay_mount(arena, path, &image, &create->config->os, disk.kind == DISK_EXT4, err);
 }
 
 struct entering {

@@ -16,6 +16,8 @@ struct disk_facts {
 	const char *image_name;
 	/* With --storage memory: its files do not outlast a reboot, unless they are a copy's. */
 	bool in_memory;
+	/* For one on disk, in any mount namespace. Never for an ordinary user's. */
+	bool is_attached;
 };
 
 struct disk_order {

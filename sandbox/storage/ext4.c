@@ -83,6 +83,13 @@ static int open_locked(const char *file, int flags, int lock, struct error *err)
 	return take_fd(&fd);
 }
 
+bool ext4_is_mounted(const char *file)
+{
+	auto_close int fd = open_at(AT_FDCWD, file, O_RDONLY | O_NOFOLLOW);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
+}
+
 /* The device goes by itself once it is neither open nor mounted. */
 static int open_loop_device(struct arena *arena, int file, const char **path, struct error *err)
 {

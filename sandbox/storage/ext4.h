@@ -12,6 +12,9 @@ int ext4_make(struct arena *arena, const char *file, uint64_t size, bool lasts, 
  */
 int ext4_mount(struct arena *arena, const char *file, bool lasts, struct error *err);
 
+/* In any mount namespace. */
+bool ext4_is_mounted(const char *file);
+
 /* For a new one, which is somewhat too large: takes up all the room beyond `size`. */
 int ext4_leave_free(int tree, uint64_t size);
 

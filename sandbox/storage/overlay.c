@@ -60,6 +60,7 @@ struct mounting {
 	const struct image *image;
 	/* -1 for the ids as they are. */
 	int user_namespace;
+	bool has_index;
 };
 
 static int show_mapped(const char *source, const char *target, int user_namespace)
@@ -97,8 +98,15 @@ static int open_overlay(const void *context, struct error *err)
 		return fail(err, result,
 			    "map the ids of its files, which not every file system can");
 	/* One device number for every file, as on any other root. */
-	*array_push(&arena, &overlay.parameters) = "xino=on";
-	return mount_new(&overlay, err);
+	if (image->layers.count)
+		*array_push(&arena, &overlay.parameters) = "xino=on";
+	struct file_system indexed = overlay;
+	/* CRIU finds the files that a process watches by their handles. */
+	*array_push(&arena, &indexed.parameters) = "index=on";
+	*array_push(&arena, &indexed.parameters) = "nfs_export=on";
+	int tree = mounting->has_index ? mount_new(&indexed, err) : -ESTALE;
+	/* The index is void once the store has moved, as from a backup. The files are not. */
+	return tree == -ESTALE ? mount_new(&overlay, err) : tree;
 }
 
 /* The overlay and CRIU make files of their own as the host's root, which needs an id for that. */
@@ -111,7 +119,7 @@ static oci_id_map with_host_root(struct arena *arena, const oci_id_map *map)
 }
 
 int overlay_mount(struct arena *arena, const char *disk, const struct image *image,
-		  const struct oci_linux *os, struct error *err)
+		  const struct oci_linux *os, bool has_index, struct error *err)
 {
 	const oci_id_map uids = with_host_root(arena, &os->uid_mappings);
 	const oci_id_map gids = with_host_root(arena, &os->gid_mappings);
@@ -121,7 +129,7 @@ int overlay_mount(struct arena *arena, const char *disk, const struct image *ima
 	if (os->uid_mappings.count &&
 	    (user_namespace = id_maps_make_namespace(&uids, &gids, err)) < 0)
 		return err->code;
-	const struct mounting mounting = {disk, image, user_namespace};
+	const struct mounting mounting = {disk, image, user_namespace, has_index};
 	auto_close int tree =
 		open_in_namespaces(NEW_NAMESPACE, CLONE_NEWNS, open_overlay, &mounting, err);
 	if (tree < 0)

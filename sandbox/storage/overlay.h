@@ -12,9 +12,12 @@
 /* Makes those of its folders in the space that are missing. */
 int overlay_make_folders(int space);
 
-/* For root: mounts it, with the ids of the files moved to those of the config's user namespace. */
+/*
+ * For root: mounts it, with the ids of the files moved to those of the config's user namespace. An
+ * index is only for a space whose copies keep their inode numbers.
+ */
 int overlay_mount(struct arena *arena, const char *disk, const struct image *image,
-		  const struct oci_linux *os, struct error *err);
+		  const struct oci_linux *os, bool has_index, struct error *err);
 
 /* An ordinary user can mount it only in a user namespace: this is the entry for its config. */
 int overlay_describe(struct arena *arena, const char *disk, const struct image *image,
