@@ -5,6 +5,8 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "sandbox/root/programs.h"
+#include "sandbox/storage/disk.h"
+#include "sandbox/user.h"
 #include "sandbox/workspace/workspace.h"
 
 /* Escaped, that much text still fits in a JSON file. */
@@ -88,7 +90,20 @@ static struct json *describe_files(struct arena *arena, int workspace)
 int sandbox_approve(const struct container *container, int workspace, struct approval approval,
 		    struct error *err)
 {
-	if (workspace >= 0 && profile_has_approver(container->profile))
+	struct oci_process process = *container->config->process;
+	const char *disk = disk_of(container->arena, container->config);
+	struct disk_facts facts = {};
+
+	if (!profile_has_approver(container->profile))
+		return 0;
+	if (disk && disk_describe(container->arena, disk, &facts, err) < 0)
+		return err->code;
+	approval.image = facts.image_name;
+	/* Who runs the commands, and not the init. */
+	process.user = sandbox_user_of(container->config);
+	if (!approval.process)
+		approval.process = &process;
+	if (workspace >= 0)
 		approval.files = describe_files(container->arena, workspace);
 	return container_approve(container, &approval, err);
 }

@@ -161,6 +161,8 @@ bool show_request(const struct json *request, size_t max_lines, struct buffer *o
 	bool cut = add_files(request, max_lines, out);
 	add_field("Profile", request, "profile", out);
 	add_field("Root", request, "rootfs", out);
+	if (json_get(request, "image"))
+		add_field("Image", request, "image", out);
 	add_host_mounts(request, out);
 	add_field("Network", request, "network", out);
 	add_words("Allowed hosts", items_of(request, "allowed_hosts"), out);

@@ -23,6 +23,8 @@ static struct json *describe(const struct container *container, const struct app
 		process.args = *approval->command;
 	struct json *request = request_describe(arena, container->id, approval->action,
 						container->config, &process, container->profile);
+	if (approval->image)
+		json_add_text(arena, request, "image", approval->image);
 	if (approval->code)
 		json_add_text(arena, request, "code", approval->code);
 	if (approval->files)

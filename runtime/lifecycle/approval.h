@@ -13,6 +13,8 @@ struct approval {
 	const char *code;
 	/* Unless NULL, an array of what the workspace holds. */
 	struct json *files;
+	/* The name of the image that a sandbox's root started as, or NULL. */
+	const char *image;
 };
 
 bool profile_has_approver(const struct profile *profile);

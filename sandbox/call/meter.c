@@ -93,6 +93,7 @@ int meter_open(const struct call_limits *limits, const struct container *contain
 	meter->is_unbounded = config_root_mount(config) != NULL;
 	if (meter->is_unbounded)
 		return 0;
+	meter->disk = disk;
 	int changes = open_at(AT_FDCWD, disk_changes(container->arena, disk), O_PATH | O_DIRECTORY);
 	/* A caller in another mount namespace does not see the disk. */
 	meter->folders = (struct fd_list){{changes < 0 ? take_fd(&root) : changes}, 1};
@@ -119,7 +120,7 @@ static uint64_t read_free_space(const struct meter *meter, uint64_t *used)
 	struct statfs space;
 
 	*used = UINT64_MAX;
-	if (!meter->limits->disk || !meter->folders.count ||
+	if (!(meter->limits->disk || meter->disk) || !meter->folders.count ||
 	    fstatfs(meter->folders.fds[0], &space) < 0)
 		return UINT64_MAX;
 	*used = (space.f_blocks - space.f_bavail) * space.f_bsize;
@@ -177,6 +178,7 @@ void meter_start(struct meter *meter, bool new)
 	if (!new || container_tier(meter->container)->has_own_kernel)
 		meter->baseline = read_counts(meter, EVERY_COUNT);
 	meter->baseline.refused_forks += refused_by_tier(meter);
+	meter->host_is_short = meter->disk && disk_follow_host(meter->disk);
 	meter->files = survey_files(meter);
 	meter->free_space = read_free_space(meter, &(uint64_t){0});
 	meter->disk_was_hit = meter->disk_has_filled = false;
@@ -187,7 +189,7 @@ void meter_start(struct meter *meter, bool new)
 	meter->deadline = after(now + 1, meter->limits->timeout_ms);
 	meter->next_cpu_check = after(now, meter->limits->cpu_time_ms ? SHORTEST_CPU_CHECK_MS : 0);
 	meter->next_disk_check =
-		after(now, meter->limits->disk ? disk_check_interval(meter->free_space) : 0);
+		after(now, meter->limits->disk || meter->disk ? disk_check_interval(meter->free_space) : 0);
 }
 
 int64_t meter_deadline(const struct meter *meter)
@@ -203,6 +205,7 @@ int64_t meter_deadline(const struct meter *meter)
 static void check_disk(struct meter *meter, int64_t now)
 {
 	uint64_t margin = MIN(FULL_MARGIN, meter->limits->disk / 16);
+	meter->host_is_short = meter->disk && disk_follow_host(meter->disk);
 	uint64_t before = meter->free_space, left = read_free_space(meter, &(uint64_t){0});
 
 	meter->disk_has_filled |= left < before;
@@ -261,5 +264,7 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	struct file_survey files = survey_files(meter);
 	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit ||
 				    (files.is_full && files.last_write > meter->files.last_write);
+	if (meter->host_is_short && files.is_full)
+		urgent_warning("the host's disk is full, so the sandbox has less room than its --disk: %s", meter->disk);
 	verdict->hit[LIMIT_FILE_SIZE] |= files.full_files > meter->files.full_files;
 }

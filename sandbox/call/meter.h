@@ -25,8 +25,10 @@ struct meter {
 	struct fd_list folders;
 	/* The working folder, or -1 where a --mount has taken its place. */
 	int workspace;
-	/* An ordinary user's disk is. */
+	/* The sandbox's disk or NULL, unless that is an ordinary user's, which is unbounded. */
+	const char *disk;
 	bool is_unbounded;
+	bool host_is_short;
 	struct meter_counts baseline;
 	struct file_survey files;
 	uint64_t started_us;

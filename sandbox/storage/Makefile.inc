@@ -9,5 +9,7 @@ library_sources += \
 	%D%/home.h \
 	%D%/overlay.c \
 	%D%/overlay.h \
+	%D%/room.c \
+	%D%/room.h \
 	%D%/store.c \
 	%D%/store.h

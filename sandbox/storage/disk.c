@@ -19,6 +19,7 @@
 #include "sandbox/storage/copy.h"
 #include "sandbox/storage/ext4.h"
 #include "sandbox/storage/overlay.h"
+#include "sandbox/storage/room.h"
 
 #define DISK_VERSION 1
 /* It is written last. */
@@ -26,8 +27,6 @@
 #define EXT4_NAME "files.ext4"
 /* The files of a copy that belongs in memory, until it is attached. */
 #define SAVED_NAME "saved"
-/* What one disk alone always leaves of the host's. */
-#define HOSTS_RESERVE (64 << 20)
 #define MIN_SIZE (1 << 20)
 /* In memory an empty file takes none of the size, so their number has a bound of its own. */
 #define BYTES_PER_FILE 2048
@@ -136,7 +135,6 @@ static int make_folder(struct arena *arena, const char *path, const struct image
 	return image->id ? image_lease(arena, image, path, who, err) : 0;
 }
 
-/* A sparse file takes its room later, when it is too late to tell the writer that there is none. */
 static int fit_to_host(const char *path, uint64_t *size, struct error *err)
 {
 	struct statvfs host;
@@ -148,8 +146,8 @@ static int fit_to_host(const char *path, uint64_t *size, struct error *err)
 		return fail_saying(err, -ENOSPC,
 				   "the disk is full: %s has only %" PRIu64 " MiB left", path,
 				   left >> 20);
-	left = (left - HOSTS_RESERVE) / 8 * 7;
-	*size = MAX(MIN(*size ? *size : left, left), MIN_SIZE);
+	uint64_t whole = host.f_blocks * host.f_frsize;
+	*size = MAX(MIN(*size ? *size : whole, whole), MIN_SIZE);
 	return 0;
 }
 
@@ -207,8 +205,17 @@ static int mount_space(struct arena *arena, const char *path, const struct disk 
 	}
 	result = result ?: overlay_make_folders(tree);
 	if (result == 0 && is_new && disk->kind == DISK_EXT4)
-		result = ext4_leave_free(tree, disk->size);
+		result = room_set_size(tree, disk->size);
 	return result < 0 ? fail(err, result, "mount %s", place) : 0;
+}
+
+bool disk_follow_host(const char *path)
+{
+	auto_close int folder = open_at(AT_FDCWD, path, O_PATH);
+	auto_close int file = open_at(folder, EXT4_NAME, O_PATH);
+	auto_close int top = open_at(folder, SPACE_NAME, O_PATH);
+
+	return file >= 0 && is_mount_point(top, "") && room_follow_host(top, file);
 }
 
 static int attach_in_config(struct arena *arena, const char *path, const struct image *image,
@@ -252,6 +259,7 @@ int disk_attach(struct arena *arena, const char *path, struct create_request *cr
 	umount2(root, MNT_DETACH | UMOUNT_NOFOLLOW);
 	if (!is_mount_point(AT_FDCWD, space) && mount_space(arena, path, &disk, err) < 0)
 		return err->code;
+	disk_follow_host(path);
 	return overlay_mount(arena, path, &image, &create->config->os, disk.kind == DISK_EXT4, err);
 }
 

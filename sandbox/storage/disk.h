@@ -55,6 +55,9 @@ const char *disk_changes(struct arena *arena, const char *disk);
 int disk_attach(struct arena *arena, const char *disk, struct create_request *create,
 		struct error *err);
 
+/* For an attached disk, while it is written to: see room.h. True if the host is short of room. */
+bool disk_follow_host(const char *disk);
+
 /*
  * For a disk that `config` is attached to: calls `function` in a child that is the root of a user
  * namespace like the sandbox's, and has the sandbox's root as its working folder.

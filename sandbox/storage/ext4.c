@@ -6,7 +6,6 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/statvfs.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -128,19 +127,6 @@ int ext4_mount(struct arena *arena, const char *file, bool lasts, struct error *
 		return device;
 	int tree = mount_new(&ext4, err);
 	return tree < 0 ? fail_within(err, "mount %s", file) : tree;
-}
-
-/* Blocks that are allocated and never written take no room on the host. */
-int ext4_leave_free(int tree, uint64_t size)
-{
-	auto_close int ballast = open_at(tree, "ballast", O_WRONLY | O_CREAT | O_EXCL);
-	struct statvfs space;
-
-	if (ballast < 0 || fstatvfs(ballast, &space) < 0)
-		return ballast < 0 ? ballast : or_errno(-1);
-	uint64_t free_space = space.f_bavail * space.f_frsize;
-	return free_space <= size ? 0
-				  : or_errno(fallocate(ballast, 0, 0, (off_t)(free_space - size)));
 }
 
 static void thaw(void *top)

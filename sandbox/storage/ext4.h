@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 
-/* One that `lasts` has a journal, so that it is whole after a power cut. */
+/* With a little more room than `size`. One that `lasts` has a journal, for a power cut. */
 int ext4_make(struct arena *arena, const char *file, uint64_t size, bool lasts, struct error *err);
 
 /* Returns it as a tree that is attached nowhere. The file is locked for as long as it is mounted.
@@ -14,9 +14,6 @@ int ext4_mount(struct arena *arena, const char *file, bool lasts, struct error *
 
 /* In any mount namespace. */
 bool ext4_is_mounted(const char *file);
-
-/* For a new one, which is somewhat too large: takes up all the room beyond `size`. */
-int ext4_leave_free(int tree, uint64_t size);
 
 /* `mounted` is where `file` is mounted, or NULL if it is not. */
 int ext4_copy(struct arena *arena, const char *file, const char *mounted, const char *to,
