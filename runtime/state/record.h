@@ -52,12 +52,10 @@ struct record {
 	struct cgroup cgroup;
 	/* The limits that this host could not apply. */
 	string_list unenforced;
-	/* As in struct create_request. */
+	/* These two as in struct create_request. */
 	string_list leases;
-	/* As in struct create_request. */
 	uint32_t namespace_owner;
-	/* Unless NULL, a link to its image while it hibernates. The image then outlasts a reboot.
-	 */
+	/* Unless NULL, a link to its image while it hibernates, which then outlasts a reboot. */
 	const char *image_link;
 	/* The resctrl folders to remove, and the one that `exec` joins. */
 	string_list resctrl_made;

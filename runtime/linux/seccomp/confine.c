@@ -42,7 +42,7 @@ static struct decision *permit(struct decisions *graph, const struct permission 
 	return rest;
 }
 
-int confine(const struct permission *permissions, size_t count, struct error *err)
+int confine_calls(const struct permission *permissions, size_t count, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	struct decisions graph = {&arena};
@@ -52,7 +52,11 @@ int confine(const struct permission *permissions, size_t count, struct error *er
 	first = permit(&graph, common, COUNT_OF(common), permit(&graph, permissions, count, first));
 	first = decide_if(&graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, first,
 			  decide_action(&graph, SECCOMP_RET_KILL_PROCESS));
-	return privileges_drop(err)
-		       ?: decisions_assemble(&graph, first, &filter, err)
+	return decisions_assemble(&graph, first, &filter, err)
 		       ?: filter_install(&filter, &(int){-1}, err);
+}
+
+int confine(const struct permission *permissions, size_t count, struct error *err)
+{
+	return privileges_drop(err) ?: confine_calls(permissions, count, err);
 }

@@ -56,6 +56,8 @@ struct permission {
  * descriptors that are open already.
  */
 int confine(const struct permission *permissions, size_t count, struct error *err);
+/* The filter alone, for a process that has no_new_privs and keeps capabilities in a namespace. */
+int confine_calls(const struct permission *permissions, size_t count, struct error *err);
 
 /* The words that linux.seccomp may use, as `features` lists them. A NULL name ends each list. */
 struct filter_word {
