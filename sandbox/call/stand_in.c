@@ -14,30 +14,33 @@
 #include "runtime/linux/namespaces.h"
 #include "sandbox/call/call.h"
 #include "sandbox/call/old_init.h"
+#include "sandbox/user.h"
 
 struct stand_in_job {
 	int workspace, stream, old_door;
 	const struct oci_config *config;
 };
 
-/* What an init that is root inside has over its files. */
+/* What root inside has over its files. */
 #define OVER_FILES (1ULL << CAP_CHOWN | 1ULL << CAP_DAC_OVERRIDE | 1ULL << CAP_FOWNER)
 
 /* In a user namespace like the sandbox's, which may be gone. */
-static int become_root_inside(const struct oci_linux *os, struct error *err)
+static int become_inside(const struct oci_linux *os, struct oci_user user, struct error *err)
 {
-	const struct capability_sets sets = {.effective = OVER_FILES, .permitted = OVER_FILES};
+	const uint64_t kept = user.uid == 0 ? OVER_FILES : 0;
+	const struct capability_sets sets = {.effective = kept, .permitted = kept};
 	auto_close int users = id_maps_make_namespace(&os->uid_mappings, &os->gid_mappings, err);
 
 	if (users < 0 || setns(users, CLONE_NEWUSER) < 0 ||
-	    credentials_become_namespace_root(NULL, err) < 0 ||
+	    setresgid(user.gid, user.gid, user.gid) < 0 ||
+	    setresuid(user.uid, user.uid, user.uid) < 0 ||
 	    credentials_set_capabilities(&sets) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return -EPERM;
 	return 0;
 }
 
-static int become_like_init(const struct oci_config *config, struct error *err)
+static int become_its_user(const struct oci_config *config, struct error *err)
 {
 	const struct oci_user *user = &config->process->user;
 	bool is_root = caller_is_host_root();
@@ -45,7 +48,7 @@ static int become_like_init(const struct oci_config *config, struct error *err)
 	if (is_root && setgroups(0, NULL) < 0)
 		return -EPERM;
 	if (user->uid == 0 && config->os.uid_mappings.count)
-		return become_root_inside(&config->os, err);
+		return become_inside(&config->os, sandbox_user_of(config), err);
 	if (is_root && (setgid(plan_host_id(&config->os.gid_mappings, user->gid)) < 0 ||
 			setuid(plan_host_id(&config->os.uid_mappings, user->uid)) < 0))
 		return -EPERM;
@@ -61,7 +64,7 @@ static void stand_in(void *context, int caller)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	umask(0022);
-	if (become_like_init(job->config, &(struct error){}) < 0)
+	if (become_its_user(job->config, &(struct error){}) < 0)
 		return;
 	serve_prepare(job->workspace, old_init_runner(job->old_door));
 	serve_stream(job->stream);
