@@ -11,6 +11,8 @@
 
 /* For calls and jobs, which connections must not crowd out. */
 #define SPARE_FDS 512
+/* For a request that is under way. Half of what container_knock() waits. */
+#define GRACE_MS 1000
 
 struct connection {
 	/* Until the bridge has them. */
@@ -27,7 +29,11 @@ union address {
 	struct sockaddr_in6 v6;
 };
 
+static void reset_all(void *unused);
+
 static LIST_HEAD(, connection) connections;
+static struct timer grace = {reset_all};
+static int waiting_knock = -1;
 
 static void free_connection(void *context)
 {
@@ -37,6 +43,10 @@ static void free_connection(void *context)
 	watch_close(&connection->server);
 	LIST_REMOVE(connection, entry);
 	free(connection);
+	if (LIST_EMPTY(&connections)) {
+		timer_stop(&grace);
+		close_fd(&waiting_knock);
+	}
 }
 
 static void answer(struct connection *connection, int error)
@@ -132,12 +142,27 @@ void connect_start(int socket, uint16_t port)
 		go_on_after(connection, result);
 }
 
-void connect_reset_all(void)
+static void reset_all(void *unused)
 {
+	(void)unused;
 	for (struct connection *next, *one = LIST_FIRST(&connections); one; one = next) {
 		next = LIST_NEXT(one, entry);
 		if (one->stream.fd < 0)
 			bridge_stop(&one->bridge);
 		free_connection(one);
 	}
+}
+
+void connect_wind_up(int knock)
+{
+	if (LIST_EMPTY(&connections))
+		return;
+	close_fd(&waiting_knock);
+	waiting_knock = fcntl(knock, F_DUPFD_CLOEXEC, 0);
+	timer_set(&grace, waiting_knock < 0 ? 0 : GRACE_MS);
+}
+
+void connect_reset_all(void)
+{
+	reset_all(NULL);
 }

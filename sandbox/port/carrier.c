@@ -29,6 +29,11 @@ static const struct permission for_bridge[] = {
 static bool is_done;
 static struct watch parent = {-1, loop_raise_flag, &is_done};
 
+static void tell_parent(const char *message)
+{
+	send(parent.fd, message, strlen(message) + 1, 0);
+}
+
 static int carry(const struct assignment *assignment, struct error *err)
 {
 	static struct bridge bridge = {loop_raise_flag, &is_done};
@@ -36,6 +41,7 @@ static int carry(const struct assignment *assignment, struct error *err)
 
 	if (stream < 0)
 		return stream;
+	tell_parent("");
 	process_close_others(STDIN_FILENO, (int[]){parent.fd, assignment->client, stream}, 3);
 	if (confine(for_bridge, COUNT_OF(for_bridge), err) < 0)
 		return err->code;
@@ -47,11 +53,6 @@ static int carry(const struct assignment *assignment, struct error *err)
 	while (!is_done)
 		loop_turn();
 	return 0;
-}
-
-static void tell_parent(const char *message)
-{
-	send(parent.fd, message, strlen(message), 0);
 }
 
 static void be_carrier(void *assignment, int socket)
@@ -77,12 +78,8 @@ int carrier_start(const struct port_target *target, uint16_t port, int client,
 	return worker_start(&job, carrier, err);
 }
 
-bool carrier_hear(const struct worker *carrier)
+bool carrier_hear(const struct worker *carrier, struct error *said)
 {
-	char message[sizeof(struct error)] = "";
-
-	if (recv(carrier->socket, message, sizeof(message) - 1, MSG_DONTWAIT) <= 0)
-		return false;
-	warning("%s", message);
-	return true;
+	*said = (struct error){};
+	return recv(carrier->socket, said->message, sizeof(said->message) - 1, MSG_DONTWAIT) > 0;
 }

@@ -11,5 +11,8 @@
 int carrier_start(const struct port_target *target, uint16_t port, int client,
 		  struct worker *carrier, struct error *err);
 
-/* For when its socket is readable: passes on a warning of its, or returns false at its end. */
-bool carrier_hear(const struct worker *carrier);
+/*
+ * For when its socket is readable. Gives a warning, or an empty message once it has reached the
+ * init. Returns false at its end.
+ */
+bool carrier_hear(const struct worker *carrier, struct error *said);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/clock.h"
 #include "base/loop.h"
 #include "runtime/monitor/monitor.h"
 #include "runtime/state/follow.h"
@@ -11,17 +12,22 @@
 #define RETRY_MS 500
 /* After the session's end, for the carriers to deliver what they have. */
 #define DRAIN_MS 2000
+/* Of carriers that have yet to reach the init. More would only queue at its door, before calls. */
+#define MAX_ARRIVING 32
+#define REPEAT_MS 60000
 
 struct forward {
 	const struct port_target *target;
 	ARRAY(struct entrance) entrances;
 	LIST_HEAD(, connection) connections;
-	size_t count;
+	size_t count, arriving;
 	/* Held while there is a connection. */
 	int awake;
 	struct timer retry;
 	struct follower follower;
 	struct watch change;
+	struct error warned;
+	int64_t warned_at;
 	struct error *err;
 	int result;
 };
@@ -36,23 +42,45 @@ struct connection {
 	struct worker carrier;
 	struct watch news;
 	struct forward *forward;
+	bool has_arrived;
 	LIST_ENTRY(connection) entry;
 };
+
+/* A client that polls for a server would otherwise fill the terminal, or a pipe that is not read.
+ */
+static void warn_once(struct forward *forward, const struct error *failure)
+{
+	if (text_is(failure->message, forward->warned.message) &&
+	    clock_now_ms() < forward->warned_at + REPEAT_MS)
+		return;
+	forward->warned = *failure;
+	forward->warned_at = clock_now_ms();
+	warning("%s", failure->message);
+}
 
 /* Those past the limit wait in the kernel's queue. */
 static void choose_wait(void *context)
 {
 	struct forward *forward = context;
-	bool has_room = forward->count < MAX_CONNECTIONS && !forward->retry.is_set;
+	bool has_room = forward->count < MAX_CONNECTIONS && forward->arriving < MAX_ARRIVING &&
+			!forward->retry.is_set;
 
 	for_each(entrance, forward->entrances)
 		watch_for(&entrance->socket, has_room ? POLLIN : 0);
+}
+
+static void note_arrival(struct connection *connection)
+{
+	connection->forward->arriving -= !connection->has_arrived;
+	connection->has_arrived = true;
+	choose_wait(connection->forward);
 }
 
 static void end_connection(struct connection *connection)
 {
 	struct forward *forward = connection->forward;
 
+	note_arrival(connection);
 	watch_for(&connection->news, 0);
 	worker_dismiss(&connection->carrier);
 	LIST_REMOVE(connection, entry);
@@ -67,9 +95,14 @@ static void end_connection(struct connection *connection)
 static void on_carrier(void *context)
 {
 	struct connection *connection = context;
+	struct error said;
 
-	if (!carrier_hear(&connection->carrier))
+	if (!carrier_hear(&connection->carrier, &said))
 		end_connection(connection);
+	else if (said.message[0])
+		warn_once(connection->forward, &said);
+	else
+		note_arrival(connection);
 }
 
 static int take_connection(struct entrance *entrance, struct error *err)
@@ -95,6 +128,7 @@ static int take_connection(struct entrance *entrance, struct error *err)
 	carrier = (struct worker)NO_WORKER;
 	LIST_INSERT_HEAD(&forward->connections, connection, entry);
 	watch_for(&connection->news, POLLIN);
+	forward->arriving++;
 	if (forward->count++ == 0)
 		forward->awake = take_fd(&awake);
 	return 0;
@@ -106,7 +140,7 @@ static void on_client(void *context)
 	struct error failure;
 
 	if (take_connection(entrance, &failure) < 0) {
-		warning("%s", failure.message);
+		warn_once(entrance->forward, &failure);
 		timer_set(&entrance->forward->retry, RETRY_MS);
 	}
 	choose_wait(entrance->forward);

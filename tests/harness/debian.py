@@ -45,8 +45,8 @@ def debian_image(folder, added=None, **config):
              "rootfs": {"type": "layers", "diff_ids": [f"sha256:{one}" for one in contents]}}
     manifest = {"schemaVersion": 2, "layers": layers,
                 "config": store("config.v1+json", json.dumps(image).encode())}
-    (folder / "index.json").write_text(json.dumps({
-        "schemaVersion": 2, "manifests": [store("manifest.v1+json", json.dumps(manifest).encode())]}))
+    manifests = [store("manifest.v1+json", json.dumps(manifest).encode())]
+    (folder / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": manifests}))
     (folder / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
     return f"oci:{folder}"
 
