@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "hooks/run.h"
 #include "runtime/state/notice.h"
+#include "sandbox/session/waiting.h"
 
 /* What runc exits with when the program is there but the kernel will not execute it. */
 #define EXEC_FAILED 255
@@ -37,7 +38,8 @@ int creation_request(const struct invocation *call, struct create_request *reque
 		.attended = !options->attach.detach,
 		.notify = notify_is_wanted(),
 	};
-	return profile_load(call->arena, call->global->profile, request->profile, err);
+	return session_check_not_waiting(call->arena, request->root, request->id, err)
+		       ?: profile_load(call->arena, call->global->profile, request->profile, err);
 }
 
 /* Somebody else may have deleted it meanwhile. */

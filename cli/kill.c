@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "sandbox/session/waiting.h"
 
 struct ending_options {
 	bool all;
@@ -25,7 +26,7 @@ static int run_delete(const struct invocation *call, struct error *err)
 {
 	const struct ending_options *options = call->options;
 
-	return container_delete(call->global->root, call->arguments.items[0], options->force, err);
+	return session_delete(call->arena, call->global->root, call->arguments.items[0], options->force, err);
 }
 
 static const struct option_spec kill_option_specs[] = {

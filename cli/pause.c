@@ -1,5 +1,6 @@
 /* `pause` and `resume`. */
 #include "runtime/lifecycle/lifecycle.h"
+#include "sandbox/session/waiting.h"
 
 #include "cli/command.h"
 
@@ -45,9 +46,12 @@ const struct command pause_command = {
 static int run_resume(const struct invocation *call, struct error *err)
 {
 	auto_container struct container container = NO_CONTAINER;
+	bool waits = session_find_waiting(call->arena, call->global->root, call->arguments.items[0],
+					  &(struct waiting_session){});
+	int result = open_named_container(call, LOCK_EXCLUSIVE, &container, err);
 
-	return open_named_container(call, LOCK_EXCLUSIVE, &container, err)
-		       ?: container_resume(&container, call->global->criu, err);
+	/* Opening it has brought it back. */
+	return result < 0 || waits ? result : container_resume(&container, call->global->criu, err);
 }
 
 const struct command resume_command = {

@@ -1,7 +1,6 @@
 /* runcage pool: containers that are warmed up once, and handed out in a moment. */
 #include "sandbox/pool/pool.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -23,40 +22,6 @@ struct show_options {
 };
 
 static const struct command create_subcommand;
-
-static void add_words(struct arena *arena, const struct option_spec *spec, const void *options,
-		      string_list *words)
-{
-	const void *member = (const char *)options + spec->offset;
-	const optional_u64 *number = member;
-	string_list values = {};
-
-	if (spec->kind == OPTION_LIST)
-		values = *(const string_list *)member;
-	else if (spec->kind == OPTION_FLAG && *(const bool *)member)
-		*array_push(arena, &values) = "true";
-	else if (spec->kind == OPTION_TEXT && *(const char *const *)member)
-		*array_push(arena, &values) = *(const char *const *)member;
-	else if (spec->kind != OPTION_FLAG && spec->kind != OPTION_TEXT && number->set)
-		*array_push(arena, &values) =
-			arena_printf(arena, "%" PRIu64 "%s", number->value,
-				     spec->kind == OPTION_DURATION ? "ms" : "");
-	for_each(value, values)
-		*array_push(arena, words) = arena_printf(arena, "--%s=%s", spec->name, *value);
-}
-
-/* As words, so that an option that `sandbox` gains needs no second table. */
-static string_list words_of(struct arena *arena, const struct pool_options *options)
-{
-	const struct option_spec *const tables[] = {create_subcommand.options,
-						    sandbox_option_specs};
-	string_list words = {};
-
-	for_each_in_array(table, tables)
-		for (const struct option_spec *spec = *table; spec->name; spec++)
-			add_words(arena, spec, options, &words);
-	return words;
-}
 
 static int parse_words(struct arena *arena, const string_list *words, struct pool_options **options,
 		       struct error *err)
@@ -94,7 +59,8 @@ static struct pool pool_named(const struct invocation *call, const char *name)
 			     criu ? program_find(call->arena, criu) ?: criu : NULL,
 			     parse_words,
 			     isatty(STDERR_FILENO) ? show_progress : NULL,
-			     .ends_soon = true};
+			     .ends_soon = true,
+.terminal = isatty(STDERR_FILENO) ? STDERR_FILENO : 0};
 }
 
 static int check_options(const struct pool_options *options, const string_list *words,
@@ -134,7 +100,7 @@ static int run_create(const struct invocation *call, struct error *err)
 	const struct pool pool = pool_named(call, call->arguments.items[0]);
 	struct pool_definition definition = {
 		.size = options->size.value,
-		.words = words_of(call->arena, options),
+		.words = session_option_words(call->arena, create_subcommand.options, options),
 		.directory = path_resolve(call->arena, ".") ?: "/",
 		.search_path = arena_string(call->arena, getenv("PATH") ?: ""),
 		.profile = call->global->profile,
@@ -142,6 +108,7 @@ static int run_create(const struct invocation *call, struct error *err)
 	};
 
 	return check_options(options, &definition.words, err)
+		       ?: check_beside_snapshot(call->arena, (const struct option_spec[]){SESSION_OPTION_SPECS, {}}, options, err)
 		       ?: check_tier(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
 		       ?: end_progress(pool_create(&pool, &definition, err));
 }

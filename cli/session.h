@@ -14,8 +14,21 @@
 	SESSION_OPTION(DURATION, idle_pause, "idle-pause", 0, "DURATION", \
 		       "hibernate after this long without a call"), \
 	SESSION_OPTION(DURATION, lifetime, "lifetime", 0, "DURATION", \
-		       "delete the session after this long")
+		       "delete the session after this long"), \
+	SESSION_OPTION(TEXT, snapshot, "snapshot", 0, "NAME", \
+		       "start with the memory and files of this snapshot")
 // clang-format on
+
+/*
+ * Those of `own` and of a sandbox's options that were given, as "--NAME=VALUE". So an option that
+ * `sandbox` gains needs no second table.
+ */
+string_list session_option_words(struct arena *arena, const struct option_spec *own,
+				 const void *options);
+
+/* Refuses by name each of those that cannot go with --snapshot, if that is among them. */
+int check_beside_snapshot(struct arena *arena, const struct option_spec *own, const void *options,
+			  struct error *err);
 
 /* In a struct command: how many arguments it takes. */
 #define TAKING(fewest, most) \

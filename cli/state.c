@@ -22,28 +22,24 @@ static const char *owner_of(const struct container *container)
 		    : arena_printf(container->arena, "#%u", status.st_uid);
 }
 
-static int describe(const struct invocation *call, const char *id, struct json **state,
-		    struct error *err)
+static struct json *describe(struct container *container)
 {
-	auto_container struct container container = NO_CONTAINER;
 	struct error failure;
 
-	if (container_open(call->arena, call->global->root, id, UNLOCKED, &container, err) < 0)
-		return err->code;
 	/* A missing one means that the container is being deleted. */
-	if (container_read_config(&container, &failure) < 0 && failure.code != -ENOENT)
+	if (container_read_config(container, &failure) < 0 && failure.code != -ENOENT)
 		warning("%s", failure.message);
-	*state = container_state(&container, container_status(&container));
-	json_add_text(call->arena, *state, "owner", owner_of(&container));
-	return 0;
+	struct json *state = container_state(container, container_status(container));
+	json_add_text(container->arena, state, "owner", owner_of(container));
+	return state;
 }
 
 static int run_state(const struct invocation *call, struct error *err)
 {
-	struct json *state;
+	auto_container struct container container = NO_CONTAINER;
 
-	return describe(call, call->arguments.items[0], &state, err)
-		       ?: print_json(state, JSON_INDENTED, err);
+	return open_named_container(call, UNLOCKED, &container, err)
+		       ?: print_json(describe(&container), JSON_INDENTED, err);
 }
 
 static int print_states(struct arena *arena, const struct json *states, bool quiet,
@@ -76,11 +72,11 @@ static int run_list(const struct invocation *call, struct error *err)
 	if (container_list(call->arena, call->global->root, &ids, err) < 0)
 		return err->code;
 	for_each(id, ids) {
-		struct json *state;
+		auto_container struct container container = NO_CONTAINER;
 		struct error failure;
 		/* One damaged container must not hide the others. */
-		if (describe(call, *id, &state, &failure) == 0)
-			json_attach(states, NULL, state);
+		if (container_open(call->arena, call->global->root, *id, UNLOCKED, &container, &failure) == 0)
+			json_attach(states, NULL, describe(&container));
 		else if (failure.code != -ENOENT)
 			warning("%s", failure.message);
 	}

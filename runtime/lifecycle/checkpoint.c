@@ -61,16 +61,43 @@ static int claim_room(void *container, uint64_t bytes, struct error *err)
 	return image_store_claim(container, bytes, err);
 }
 
-int container_dump_for_copy(struct container *container, const char *criu, struct error *err)
-{
+struct copying {
+	const struct container *container;
+	const struct copy_request *request;
 	struct dump dump;
+};
 
-	if (container_describe_dump(container, &dump, err) < 0 ||
-	    hibernation_choose_image(container, err) < 0)
+/* A dump leaves frozen what it finds frozen. An ordinary user may have no cgroup to freeze. */
+static int copy_in_keeper(void *context, fd_array *kept, struct error *err)
+{
+	const struct copying *copying = context;
+	const struct copy_request *request = copying->request;
+	const struct cgroup *cgroup = &copying->container->record.cgroup;
+	bool freezes = request->while_still && cgroup->directories.count > 0;
+	int result = freezes ? cgroup_freeze(cgroup, true, err) : 0;
+	struct error later;
+
+	(void)kept;
+	if (result == 0 && !request->skips_memory)
+		result = dump_container(&copying->dump, err);
+	if (result == 0 && request->while_still)
+		result = request->while_still(request->context, err);
+	if (freezes && cgroup_freeze(cgroup, false, &later) < 0)
+		warning("%s", later.message);
+	return result;
+}
+
+int container_dump_for_copy(struct container *container, const struct copy_request *request,
+			    struct error *err)
+{
+	struct copying copying = {container, request};
+
+	if (!request->skips_memory && (container_describe_dump(container, &copying.dump, err) < 0 ||
+				       (!request->image && hibernation_choose_image(container, err) < 0)))
 		return err->code;
-	dump.options = &(struct criu_options){
-		.program = criu,
-		.image_path = container->record.hibernation.image,
+	copying.dump.options = &(struct criu_options){
+		.program = request->criu,
+		.image_path = request->image ?: container->record.hibernation.image,
 		.work_path =
 			arena_printf(container->arena, "%s/%s", container->root, container->id),
 		.tcp_close = true,
@@ -80,9 +107,9 @@ int container_dump_for_copy(struct container *container, const char *criu, struc
 		.leave_running = true,
 	};
 	container_knock(container);
-	dump.claim_room = claim_room;
-	dump.context = container;
-	return keeper_run(&(struct keeper){container->arena, &dump, dump_in_keeper}, err);
+	copying.dump.claim_room = request->image ? NULL : claim_room;
+	copying.dump.context = container;
+	return keeper_run(&(struct keeper){container->arena, &copying, copy_in_keeper}, err);
 }
 
 int container_checkpoint(struct container *container, const struct criu_options *options,

@@ -11,11 +11,24 @@
 int container_checkpoint(struct container *container, const struct criu_options *options,
 			 struct error *err);
 
-/*
- * Needs the exclusive lock. Dumps a running container, which goes on, to where the record has the
- * image of its hibernation. The caller removes that; so do the next pause and `delete`.
- */
-int container_dump_for_copy(struct container *container, const char *criu, struct error *err);
+struct copy_request {
+	/* May be NULL. */
+	const char *criu;
+	/*
+	 * Where the image goes. NULL is where the record has that of its hibernation, from where the
+	 * caller removes it; so do the next pause and `delete`.
+	 */
+	const char *image;
+	/* Whether there is to be no image, but only `while_still`. */
+	bool skips_memory;
+	/* Unless NULL, called in another process before the container has gone on from the dump. */
+	int (*while_still)(void *context, struct error *err);
+	void *context;
+};
+
+/* Needs the exclusive lock. Dumps a running container, which goes on even if the caller dies. */
+int container_dump_for_copy(struct container *container, const struct copy_request *request,
+			    struct error *err);
 
 struct restore_request {
 	struct criu_options criu;

@@ -2,6 +2,7 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "sandbox/pool/member.h"
 #include "sandbox/session/clone.h"
+#include "sandbox/session/waiting.h"
 
 /* The first that will do, so that a claim takes no longer in a large pool. */
 static bool take_ready(const struct pool *pool, struct container *member)
@@ -55,6 +56,8 @@ static int hand_over(const struct pool *pool, struct session *claimed, const cha
 	if (container_adopt(member, pool->root, id, session_timers(&claimed->settings, pool->criu),
 			    err) < 0)
 		return err->code;
+	if (is_session)
+		session_name_home(claimed);
 	if (container_resume(member, NULL, err) == 0)
 		return 0;
 	container_abandon(member);
@@ -66,7 +69,7 @@ int pool_claim(const struct pool *pool, const char *id, const int output[2], str
 	auto_session struct session claimed = NO_SESSION;
 
 	if (pool_check_name(pool, err) < 0 ||
-	    container_check_unused(pool->arena, pool->root, id, err) < 0 ||
+	    session_check_unused(pool->arena, pool->root, id, err) < 0 ||
 	    take_member(pool, &claimed.container, err) < 0)
 		return err->code;
 	int result = hand_over(pool, &claimed, id, output, err);

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "runtime/checkpoint/criu.h"
+#include "sandbox/snapshot/snapshot.h"
+#include "sandbox/storage/disk.h"
 
 #define IMAGE_FILE "image.json"
 #define READY_WITHIN_MS 60000
@@ -28,7 +30,6 @@ struct warming {
 	const struct pool_definition *definition;
 	struct pool_options *options;
 	struct create_request create;
-	struct prepared_sandbox prepared;
 	struct session session;
 };
 
@@ -73,11 +74,14 @@ static int warm_session(struct warming *warming, struct error *err)
 	struct arena *arena = warming->pool->arena;
 	const struct session_options *options = &warming->options->session;
 	const struct sandbox_request request = {warming->create, warming->definition->profile,
-						&options->sandbox};
+						&options->sandbox, .progress = warming->pool->terminal};
 
-	return session_prepare(arena, &request, options, &warming->prepared, err)
-		       ?: clone_check_separable(warming->prepared.container.config, err)
-		       ?: session_start(arena, &warming->prepared, options, &warming->session, err);
+	/* The pool warms up from it again after each reboot. */
+	if (options->snapshot && snapshot_pin(arena, options->snapshot,
+					      pool_store_path(warming->pool, NULL), err) < 0)
+		return err->code;
+	return session_start(arena, &request, options, warming->definition->criu, true,
+			     &warming->session, err);
 }
 
 static int fail_unready(const struct warming *warming, const char *what, int log, struct error *err)
@@ -120,7 +124,7 @@ static int open_log(int store, const char *name)
 static int warm_bundle(struct warming *warming, struct error *err)
 {
 	struct arena *arena = warming->pool->arena;
-	struct prepared_container *prepared = &warming->prepared.container;
+	struct prepared_container *prepared = arena_new(arena, struct prepared_container);
 	struct container *container = &warming->session.container;
 	auto_process struct launched_process init = NO_PROCESS;
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDONLY);
@@ -144,6 +148,18 @@ static int warm_bundle(struct warming *warming, struct error *err)
 		       ?: await_ready(warming, init.pidfd, log, err);
 }
 
+/* Its processes have ended, so the files are as the image has them. */
+static int keep_disk(const struct pool *pool, const struct oci_config *config, struct error *err)
+{
+	const char *disk = disk_of(pool->arena, config), *copy = pool_store_path(pool, POOL_DISK);
+
+	if (leases_return(&(string_list){&copy, 1}, err) < 0)
+		return err->code;
+	return disk ? disk_copy(pool->arena, disk, copy,
+				arena_printf(pool->arena, "pool %s", pool->name), false, err)
+		    : 0;
+}
+
 static int dump(struct warming *warming, struct error *err)
 {
 	const struct pool *pool = warming->pool;
@@ -159,7 +175,8 @@ static int dump(struct warming *warming, struct error *err)
 	if (container_lock(container, LOCK_EXCLUSIVE, err) < 0 ||
 	    container_checkpoint(container, &options, err) < 0 ||
 	    blueprint_take(container, warming->options->bundle ? NULL : &warming->session.settings,
-			   &image.blueprint, err) < 0)
+			   &image.blueprint, err) < 0 ||
+	    (image.blueprint.session && keep_disk(pool, container->config, err) < 0))
 		return err->code;
 	int result = json_write_file(schema_encode(pool->arena, &image_schema, &image),
 				     warming->store, IMAGE_FILE);
@@ -175,7 +192,6 @@ int pool_image_build(const struct pool *pool, int store, const struct pool_defin
 		definition,
 		.create = {pool->root, sandbox_new_id(pool->arena, pool->name),
 			   .systemd_cgroup = definition->systemd_cgroup},
-		.prepared = NO_PREPARED_SANDBOX,
 		.session = NO_SESSION,
 	};
 
@@ -192,6 +208,5 @@ int pool_image_build(const struct pool *pool, int store, const struct pool_defin
 			     ?: dump(&warming, err);
 	if (warming.session.container.dir >= 0)
 		container_abandon(&warming.session.container);
-	prepared_sandbox_close(&warming.prepared);
 	return result;
 }

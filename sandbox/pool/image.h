@@ -5,6 +5,8 @@
 #include "sandbox/session/clone.h"
 
 #define POOL_IMAGE "image"
+/* The disk that goes with it, if the session has one. */
+#define POOL_DISK "disk"
 
 struct pool_image {
 	uint32_t version;

@@ -54,7 +54,8 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 	const struct clone_order order = {{shelf, id, definition->criu},
 					  pool_store_path(pool, POOL_IMAGE),
 					  image->blueprint.session ? NULL : output,
-					  .is_spare = true};
+					  .is_spare = true,
+.disk = pool_store_path(pool, POOL_DISK)};
 	int result = make_directories(shelf, 0700);
 
 	if (result < 0)

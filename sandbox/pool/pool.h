@@ -44,6 +44,8 @@ struct pool {
 	void (*progress)(const char *text);
 	/* Whether the caller is about to end, so that a refill may stay its child. */
 	bool ends_soon;
+	/* As `progress` in struct sandbox_request. */
+	int terminal;
 };
 
 struct pool_status {

@@ -107,6 +107,7 @@ static void refill(struct pool pool)
 	auto_close int filling = take_lock(&pool, FILLING_LOCK, LOCK_EX);
 	close_fd(&waiting);
 	pool.progress = NULL;
+	pool.terminal = 0;
 	if (filling < 0)
 		return;
 	fill_locked(&pool, &(struct error){});

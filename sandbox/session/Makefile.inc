@@ -1,5 +1,7 @@
 library_sources += \
 	%D%/admit.c \
+	%D%/blueprint.c \
+	%D%/blueprint.h \
 	%D%/clone.c \
 	%D%/clone.h \
 	%D%/enter.c \
@@ -15,6 +17,10 @@ library_sources += \
 	%D%/settings.h \
 	%D%/use.c \
 	%D%/use.h
+	%D%/store.c \
+	%D%/use.c \
+	%D%/waiting.c \
+	%D%/waiting.h
 
 EXTRA_DIST += %D%/driver.py
 library_generated += %D%/driver_bytes.h

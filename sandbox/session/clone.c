@@ -4,56 +4,12 @@
 #include <signal.h>
 
 #include "base/file.h"
-#include "runtime/state/name_files.h"
+#include "base/path.h"
+#include "runtime/checkpoint/criu.h"
+#include "runtime/linux/credentials.h"
 #include "sandbox/ids.h"
-#include "sandbox/session/session.h"
-
-static const struct schema config_pointer = SCHEMA_POINTER(oci_config_schema);
-static const struct schema profile_pointer = SCHEMA_POINTER(stored_profile_schema);
-static const struct schema session_pointer = SCHEMA_POINTER(session_settings_schema);
-
-#define FIELD(...) SCHEMA_FIELD(struct blueprint, __VA_ARGS__)
-static const struct schema_field fields[] = {
-	FIELD(bundle, "bundle", schema_string, SCHEMA_REQUIRED),
-	FIELD(systemd_cgroup, "systemdCgroup", schema_bool),
-	FIELD(config, "config", config_pointer, SCHEMA_REQUIRED),
-	FIELD(profile, "profile", profile_pointer, SCHEMA_REQUIRED),
-	FIELD(has_door, "hasDoor", schema_bool),
-	FIELD(changes, "changes", change_list_schema),
-	FIELD(session, "session", session_pointer),
-	{},
-};
-const struct schema blueprint_schema = SCHEMA_STRUCT(struct blueprint, fields);
-
-/* With a list of mounts of its own. */
-static struct oci_config *copy_config(struct arena *arena, const struct oci_config *original)
-{
-	struct oci_config *config = arena_new(arena, struct oci_config);
-
-	*config = *original;
-	memset(&config->mounts, 0, sizeof(config->mounts));
-	for_each(mount, original->mounts)
-		*array_push(arena, &config->mounts) = *mount;
-	return config;
-}
-
-int blueprint_take(struct container *container, const struct session_settings *settings,
-		   struct blueprint *blueprint, struct error *err)
-{
-	if (container_read_config(container, err) < 0)
-		return err->code;
-	*blueprint = (struct blueprint){container->record.bundle, container->record.systemd_cgroup,
-					copy_config(container->arena, container->config),
-					container->profile, container->record.has_door};
-	name_files_undo_redirect(container, blueprint->config);
-	if (settings) {
-		blueprint->session = arena_new(container->arena, struct session_settings);
-		*blueprint->session = *settings;
-		blueprint->session->ends_at.set = false;
-		blueprint->session->output = NULL;
-	}
-	return container_read_changes(container, &blueprint->changes, err);
-}
+#include "sandbox/storage/disk.h"
+#include "sandbox/storage/home.h"
 
 /* The last word counts. */
 static bool is_read_only(const struct oci_mount *mount)
@@ -84,11 +40,17 @@ int clone_check_separable(const struct oci_config *config, struct error *err)
 {
 	static const enum oci_namespace_type own[] = {NAMESPACE_PID, NAMESPACE_MOUNT, NAMESPACE_IPC,
 						      NAMESPACE_UTS, NAMESPACE_NETWORK};
+	auto_arena struct arena arena = {};
+	/* Only a sandbox's config can have a disk, whatever a bundle calls its root. */
+	bool has_disk = config->process && config->process->args.count &&
+			text_is(config->process->args.items[0], SANDBOX_INIT) &&
+			disk_of(&arena, config);
 
-	if (!config->root.readonly)
+	if (!config->root.readonly && !has_disk)
 		return refuse(err, "the copies would share a writable root; set root.readonly");
 	for_each(mount, config->mounts)
-		if (!stays_in_container(mount) && !is_read_only(mount))
+		if (!stays_in_container(mount) && !is_read_only(mount) &&
+		    !(has_disk && text_is(mount->destination, "/")))
 			return refuse(
 				err,
 				"the copies would share the writable mount on %s; make it read-only",
@@ -102,32 +64,59 @@ int clone_check_separable(const struct oci_config *config, struct error *err)
 	return 0;
 }
 
-struct create_request clone_request(struct arena *arena, const struct blueprint *blueprint,
-				    const char *root, const char *id)
+static int supply_home(struct arena *arena, const struct clone_order *order,
+		       struct create_request *create, struct error *err)
 {
-	struct oci_config *config = copy_config(arena, blueprint->config);
-	const char *cgroup = blueprint->config->os.cgroups_path;
+	const char *home = order->home;
+
+	if (!disk_of(arena, create->config)) {
+		if (!home)
+			session_add_home(arena, create);
+		return 0;
+	}
+	if (!home && (home_make(arena, create, &home, err) < 0 ||
+		      disk_copy(arena, order->disk, path_absolute(arena, home, DISK_NAME),
+				order->is_spare ? "a member of a pool"
+						: arena_printf(arena, "session %s", create->id),
+				false, err) < 0))
+		return err->code;
+	return disk_attach(arena, path_absolute(arena, home, DISK_NAME), create, err);
+}
+
+/* Even after a failure, `create` has leases to return. */
+static int make_request(struct arena *arena, const struct blueprint *blueprint,
+			const struct clone_order *order, struct create_request *create,
+			struct error *err)
+{
+	struct oci_config *config = blueprint_copy_config(arena, blueprint->config);
+	const char *cgroup = config->os.cgroups_path, *id = order->address.id;
 
 	if (!text_is_empty(cgroup))
 		config->os.cgroups_path = arena_printf(arena, "%s-%s", cgroup, id);
-	return (struct create_request){root,
-				       id,
-				       blueprint->bundle,
-				       config,
-				       blueprint->profile,
-				       .systemd_cgroup = blueprint->systemd_cgroup,
-				       .has_door = blueprint->has_door,
-				       .own_approval = true,
-				       .is_tightened = true};
+	if (!order->is_original)
+		config->hostname = arena_printf(arena, "%.*s", HOST_NAME_MAX, id);
+	*create = (struct create_request){order->address.root,
+					  id,
+					  blueprint->bundle,
+					  config,
+					  blueprint->profile,
+					  .rootless = !caller_is_host_root(),
+					  .systemd_cgroup = blueprint->systemd_cgroup,
+					  .has_door = blueprint->has_door,
+					  .own_approval = true,
+					  .is_tightened = true};
+	for_each(lease, order->leases)
+		*array_push(arena, &create->leases) = *lease;
+	if (sandbox_ids_renew(arena, create, err) < 0)
+		return err->code;
+	return blueprint->session ? supply_home(arena, order, create, err) : 0;
 }
 
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err)
 {
-	const struct session_address *address = &order->address;
-	struct create_request create = clone_request(arena, blueprint, address->root, address->id);
 	const struct restore_request request = {
-		.criu = {.program = address->criu, .image_path = order->image},
+		.criu = {.program = order->address.criu, .image_path = order->image},
 		.is_spare = order->is_spare,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
@@ -135,9 +124,9 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 	const struct launch_io io = {{null, output[0], output[1]}};
 	auto_process struct launched_process init = NO_PROCESS;
 	struct prepared_restore prepared;
+	struct create_request create;
 
-	create.config->hostname = arena_printf(arena, "%.*s", HOST_NAME_MAX, address->id);
-	if (sandbox_ids_renew(arena, &create, err) < 0 ||
+	if (make_request(arena, blueprint, order, &create, err) < 0 ||
 	    container_prepare_restore(arena, &create, &request, &prepared, err) < 0) {
 		leases_return(&create.leases, &(struct error){});
 		return err->code;
@@ -148,12 +137,96 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 	if (!blueprint->session)
 		return 0;
 	clone->settings = *blueprint->session;
-	session_learn_host_name(&clone->container);
-	if (session_reseed(clone, err) == 0 &&
-	    session_settings_write(&clone->container, &clone->settings, err) == 0)
+	if (!order->is_original)
+		session_learn_host_name(&clone->container);
+	if ((order->is_original || session_reseed(clone, err) == 0) &&
+	    session_store(clone, &blueprint->origin, err) == 0)
 		return 0;
 	container_abandon(&clone->container);
 	return err->code;
+}
+
+int clone_create(struct arena *arena, const struct blueprint *blueprint,
+		 const struct clone_order *order, struct session *clone, struct error *err)
+{
+	struct container *container = &clone->container;
+	struct prepared_container prepared;
+	struct create_request create;
+	int result = make_request(arena, blueprint, order, &create, err);
+
+	/* It has this build's guest, whichever the session had. */
+	create.has_door = true;
+	if (result < 0 || container_prepare(arena, &create, &prepared, err) < 0) {
+		leases_return(&create.leases, &(struct error){});
+		return err->code;
+	}
+	prepared.changes = blueprint->changes;
+	if (sandbox_create(arena, &prepared, (struct launch_io){}, container, NULL, err) < 0)
+		return err->code;
+	clone->settings = *blueprint->session;
+	if (!disk_of(arena, create.config))
+		result = salvage_files(container, &prepared.plan, order->image, err);
+	if (result < 0 || session_store(clone, &blueprint->origin, err) < 0) {
+		container_abandon(container);
+		return err->code;
+	}
+	if (caller_is_host_root() && !(container_tier(container)->lacks & TIER_POOLS))
+		session_learn_host_name(container);
+	return 0;
+}
+
+/* Whether a later try may bring the memory back. -EIO is also a CRIU that ends without a word. */
+static bool may_pass(const struct saved_session *saved, int code)
+{
+	static const int causes[] = {EAGAIN, EBUSY,  ECHILD, EDQUOT,	EEXIST, EMFILE,
+				     ENFILE, ENOMEM, ENOSPC, ETIMEDOUT, EUSERS};
+
+	for_each_in_array(cause, causes)
+		if (code == -*cause)
+			return true;
+	return code == -EIO && saved_session_has_this_kernel(saved);
+}
+
+static int start_with_files(struct arena *arena, struct blueprint blueprint,
+			    const struct clone_order *order, struct session *clone,
+			    struct error *err)
+{
+	auto_prepared_sandbox struct prepared_sandbox held = NO_PREPARED_SANDBOX;
+
+	if (blueprint_renew(arena, &blueprint, order->address.root, true, &held.root, err) < 0 ||
+	    clone_create(arena, &blueprint, order, clone, err) < 0)
+		return err->code;
+	if (container_start(&clone->container, err) == 0 &&
+	    container_lock(&clone->container, LOCK_EXCLUSIVE, err) == 0)
+		return 0;
+	container_abandon(&clone->container);
+	return err->code;
+}
+
+int clone_saved(struct arena *arena, const struct saved_session *saved,
+		const struct clone_order *order, struct session *clone, struct error *err)
+{
+	auto_prepared_sandbox struct prepared_sandbox held = NO_PREPARED_SANDBOX;
+	struct blueprint blueprint = saved->blueprint;
+	struct error reason;
+
+	if (!order->image)
+		return start_with_files(arena, blueprint, order, clone, err);
+	if (blueprint_renew(arena, &blueprint, order->address.root, false, &held.root, err) < 0)
+		return err->code;
+	if (clone_restore(arena, &blueprint, order, clone, err) == 0)
+		return 0;
+	criu_forget_log(err);
+	if (may_pass(saved, err->code))
+		return err->code;
+	reason = *err;
+	if (start_with_files(arena, saved->blueprint, order, clone, err) < 0)
+		return text_is(err->message, reason.message)
+			       ? err->code
+			       : fail_within(err, "%.500s; and with its files alone", reason.message);
+	warning("session %s has its files, but not its processes: %s", order->address.id,
+		reason.message);
+	return 0;
 }
 
 void container_abandon(struct container *container)

@@ -1,46 +1,59 @@
-/* Containers made after the pattern of another: a fork, a pool's member, a salvaged session. */
+/*
+ * Containers made from a blueprint: a fork, a pool's member, a session from a snapshot, and one
+ * that takes the place of a session whose container is lost.
+ */
 #pragma once
 
 #include "runtime/lifecycle/checkpoint.h"
+#include "sandbox/session/blueprint.h"
 #include "sandbox/session/session.h"
-
-/* All that is stored of a container, and is not its own alone. */
-struct blueprint {
-	const char *bundle;
-	bool systemd_cgroup;
-	struct oci_config *config;
-	struct profile *profile;
-	bool has_door;
-	change_list changes;
-	/* NULL unless it is a session. */
-	struct session_settings *session;
-};
-
-extern const struct schema blueprint_schema;
-
-/* `settings` may be NULL. */
-int blueprint_take(struct container *container, const struct session_settings *settings,
-		   struct blueprint *blueprint, struct error *err);
 
 /* Pure. Refuses a config whose clones would share a namespace, or anything that they can write. */
 int clone_check_separable(const struct oci_config *config, struct error *err);
 
-/* For the blueprint's config under a new id, with a cgroup of its own. */
-struct create_request clone_request(struct arena *arena, const struct blueprint *blueprint,
-				    const char *root, const char *id);
-
 struct clone_order {
 	struct session_address address;
+	/* CRIU's. */
 	const char *image;
 	/* NULL for none. */
 	const int *output;
 	/* As in struct restore_request. */
 	bool is_spare;
+	/* Where the blueprint has a disk, the one to copy. */
+	const char *disk;
+	/* Unless NULL, a home that has the disk already, and the leases that the clone gets for it. */
+	const char *home;
+	string_list leases;
+	/* Whether it is the same session as before, with its host name and its random numbers. */
+	bool is_original;
 };
 
 /* It comes back running and locked, with its id as its host name, and reseeded if a session. */
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err);
+
+/* A session with the files alone: the disk's, or else the image's. It has yet to be started. */
+int clone_create(struct arena *arena, const struct blueprint *blueprint,
+		 const struct clone_order *order, struct session *clone, struct error *err);
+
+/*
+ * clone_restore() of a session that was saved long ago, perhaps. Where there is no image, or its
+ * memory can never come back, it starts with the files alone, and a warning.
+ */
+int clone_saved(struct arena *arena, const struct saved_session *saved,
+		const struct clone_order *order, struct session *clone, struct error *err);
+
+/* Gives a session a home if it has none and can hibernate. A failure is only a warning. */
+void session_add_home(struct arena *arena, struct create_request *create);
+
+/* Writes its settings, and its blueprint if it has a home. */
+int session_store(struct session *session, const struct origin *origin, struct error *err);
+
+/* Needs a lock. Has it outlast a reboot under the id that it has now. A failure is a warning. */
+void session_name_home(struct session *session);
+
+/* The last step in making a session that is no template: that, and its timers. */
+int session_establish(struct session *session, const char *criu, struct error *err);
 
 /* After a failure: destroys and closes it, whatever lock is held, and can only warn. */
 void container_abandon(struct container *container);

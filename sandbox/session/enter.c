@@ -5,9 +5,11 @@
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/linux/mount/steps.h"
 #include "runtime/monitor/monitor.h"
 #include "runtime/state/container.h"
 #include "sandbox/session/clone.h"
+#include "sandbox/session/waiting.h"
 
 /* An idle pause, or a salvage, may come between a wake and the lock that follows it. */
 #define MAX_WAKES 8
@@ -27,9 +29,17 @@ void session_leave(struct session *session)
 /* Variables are given up only when no later call could bring them back. */
 static int resume_or_salvage(struct session *session, const char *criu, struct error *err)
 {
+	const struct container *container = &session->container;
+	const char *root = container->record.rootfs;
+
+	/* CRIU would find its files gone. */
+	if (container_is_hibernated(container) && string_list_has(&container->record.leases, root) &&
+	    !is_mount_point(AT_FDCWD, root))
+		return fail_saying(err, -ENODEV,
+				   "the disk of session %s is not mounted in this mount namespace",
+				   container->id);
 	int result = container_resume(&session->container, criu, err);
 	struct error reason = *err;
-
 	if (result != RESTORE_HOPELESS || !container_is_hibernated(&session->container))
 		return result;
 	if (session_salvage(session, criu, err) < 0)
@@ -83,10 +93,12 @@ int session_enter(struct arena *arena, const struct session_address *address,
 	struct container *container = &session->container;
 
 	for (int wakes = 0;; wakes++) {
-		if (container_open_folder(arena, address->root, address->id, container, err) < 0)
-			return err->code;
-		container_wait_in_queue(container);
-		if (container_lock(container, lock, err) < 0 ||
+		int result = container_open_folder(arena, address->root, address->id, container, err);
+		if (result == 0) {
+			container_wait_in_queue(container);
+			result = container_lock(container, lock, err);
+		}
+		if (session_reopen_after_reboot(address, lock, container, result, err) < 0 ||
 		    session_settings_read(container, &session->settings, err) < 0)
 			return err->code;
 		/* The monitor sees to this, unless it was killed. */
@@ -111,7 +123,7 @@ int session_approve(const struct container *container, struct approval approval,
 {
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace = container_open_path(container, SANDBOX_WORKSPACE, err);
+	auto_close int workspace = container_open_path(container, container->config->process->cwd, err);
 	return workspace < 0 ? workspace : sandbox_approve(container, workspace, approval, err);
 }
 
@@ -123,7 +135,7 @@ int session_approve_call(struct session *session, const struct session_address *
 
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace = container_open_path(container, SANDBOX_WORKSPACE, err);
+	auto_close int workspace = container_open_path(container, container->config->process->cwd, err);
 	container_unlock(container);
 	if (workspace < 0 || sandbox_approve(container, workspace, approval, err) < 0)
 		return err->code;

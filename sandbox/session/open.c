@@ -3,26 +3,27 @@
 #include "runtime/linux/credentials.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/clone.h"
-#include "sandbox/session/session.h"
+#include "sandbox/session/waiting.h"
+#include "sandbox/snapshot/snapshot.h"
 
 /* The init, the process that attends a command, and the command. */
 #define MIN_PIDS 3
+#define STAYS_OPEN "session %s stays open (`runcage delete --force` ends it)"
 
-int session_prepare(struct arena *arena, const struct sandbox_request *request,
-		    const struct session_options *options, struct prepared_sandbox *sandbox,
-		    struct error *err)
+static int check_options(struct arena *arena, const struct session_options *options,
+			 struct error *err)
 {
 	if (options->sandbox.tty)
 		return refuse(err, "--tty: a session has no terminal; use `runcage exec --tty`");
 	if (options->sandbox.pids.value && options->sandbox.pids.value < MIN_PIDS)
 		return refuse(err, "--pids: a session needs at least %d to run a command",
 			      MIN_PIDS);
-	return inputs_parse(arena, &options->sandbox.inputs, &(input_list){}, err)
-		       ?: sandbox_prepare(arena, request, sandbox, err);
+	return inputs_parse(arena, &options->sandbox.inputs, &(input_list){}, err);
 }
 
 static int bring_up(struct session *session, struct guest *guest,
-		    const struct session_options *options, struct error *err)
+		    const struct session_options *options, const struct origin *origin,
+		    struct error *err)
 {
 	struct container *container = &session->container;
 	struct session_settings *settings = &session->settings;
@@ -41,7 +42,7 @@ static int bring_up(struct session *session, struct guest *guest,
 	if (caller_is_host_root() && !(container_tier(container)->lacks & TIER_POOLS))
 		session_learn_host_name(container);
 	guest->is_absent = true;
-	if (session_settings_write(container, settings, err) < 0 ||
+	if (session_store(session, origin, err) < 0 ||
 	    inputs_parse(container->arena, &options->sandbox.inputs, &inputs, err) < 0 ||
 	    guest_put(guest, &inputs, err) < 0 || container_start(container, err) < 0 ||
 	    session_approve(container, approval, err) < 0 ||
@@ -55,44 +56,64 @@ static int bring_up(struct session *session, struct guest *guest,
 	return result;
 }
 
-int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
-		  const struct session_options *options, struct session *session, struct error *err)
+static int start_anew(struct arena *arena, const struct sandbox_request *request,
+		      const struct session_options *options, bool is_template,
+		      struct session *session, struct error *err)
 {
+	auto_prepared_sandbox struct prepared_sandbox sandbox = NO_PREPARED_SANDBOX;
+	const char *rootfs = options->sandbox.rootfs;
+	struct origin origin = {arena_new(arena, struct profile),
+				rootfs ? path_resolve(arena, rootfs) : NULL};
 	struct guest guest = NO_GUEST;
 
+	if (profile_load(arena, request->profile, origin.profile, err) < 0 ||
+	    sandbox_prepare(arena, request, &sandbox, err) < 0)
+		return err->code;
+	if (is_template && clone_check_separable(sandbox.container.config, err) < 0) {
+		leases_return(&sandbox.container.request.leases, &(struct error){});
+		return err->code;
+	}
+	origin.binds = sandbox.root.binds;
 	session->settings = (struct session_settings){
 		.version = SESSION_VERSION,
 		.python = options->python || options->preload,
 		.preload = options->preload,
 		.idle_pause_ms = options->idle_pause.value,
 		.lifetime_ms = options->lifetime.value,
-		.limits = sandbox->limits,
+		.limits = sandbox.limits,
 		.max_output = options->sandbox.max_output,
 	};
-	if (sandbox_create(arena, &sandbox->container, (struct launch_io){}, &session->container,
+	session_add_home(arena, &sandbox.container.request);
+	if (sandbox_create(arena, &sandbox.container, (struct launch_io){}, &session->container,
 			   NULL, err) < 0)
 		return err->code;
-	int result = bring_up(session, &guest, options, err);
+	int result = bring_up(session, &guest, options, &origin, err);
 	guest_close(&guest);
 	if (result < 0)
 		container_abandon(&session->container);
 	return result;
 }
 
+int session_start(struct arena *arena, const struct sandbox_request *request,
+		  const struct session_options *options, const char *criu, bool is_template,
+		  struct session *session, struct error *err)
+{
+	const struct create_request *create = &request->create;
+
+	if (check_options(arena, options, err) < 0 ||
+	    session_check_unused(arena, create->root, create->id, err) < 0)
+		return err->code;
+	return options->snapshot ? snapshot_open(arena, request, options, criu, session, err)
+				 : start_anew(arena, request, options, is_template, session, err);
+}
+
 int session_open(struct arena *arena, const struct sandbox_request *request,
 		 const struct session_options *options, const char *criu, struct error *err)
 {
-	auto_prepared_sandbox struct prepared_sandbox sandbox = NO_PREPARED_SANDBOX;
 	auto_session struct session session = NO_SESSION;
 
-	if (session_prepare(arena, request, options, &sandbox, err) < 0 ||
-	    session_start(arena, &sandbox, options, &session, err) < 0)
-		return err->code;
-	if (container_set_timers(&session.container, session_timers(&session.settings, criu),
-				 err) == 0)
-		return 0;
-	container_abandon(&session.container);
-	return err->code;
+	return session_start(arena, request, options, criu, false, &session, err)
+		       ?: session_establish(&session, criu, err);
 }
 
 /* What an `open` or a `fork` leaves that is killed along with its guard. */
@@ -123,7 +144,15 @@ int session_close(struct arena *arena, const struct session_address *address,
 		  struct file_report *report, struct error *err)
 {
 	auto_container struct container container = NO_CONTAINER;
+	struct waiting_session waiting;
 
+	if (session_find_waiting(arena, address->root, address->id, &waiting)) {
+		const struct session_settings *settings = waiting.blueprint.session;
+		if (!settings || !settings->output)
+			return session_delete(arena, address->root, address->id, true, err);
+		if (session_bring_back(arena, address, err) < 0)
+			return fail_within(err, STAYS_OPEN, address->id);
+	}
 	if (container_open_folder(arena, address->root, address->id, &container, err) < 0)
 		return err->code;
 	if (faccessat(container.dir, SESSION_FILE, F_OK, 0) < 0 && !is_half_made(&container))
@@ -131,8 +160,7 @@ int session_close(struct arena *arena, const struct session_address *address,
 			      address->id);
 	if (may_owe_files(&container) && session_copy_changes(arena, address, report, err) < 0 &&
 	    may_owe_files(&container))
-		return fail_within(err, "session %s stays open (`runcage delete --force` ends it)",
-				   address->id);
+		return fail_within(err, STAYS_OPEN, address->id);
 	container_note_ending(&container, NULL, "the session was closed");
-	return container_delete(address->root, address->id, true, err);
+	return session_delete(arena, address->root, address->id, true, err);
 }

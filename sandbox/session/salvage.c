@@ -1,47 +1,64 @@
 /* A session that cannot be resumed goes on in a new container, with its files. */
-#include "base/program.h"
 #include "sandbox/session/clone.h"
+#include "sandbox/session/waiting.h"
+#include "sandbox/storage/disk.h"
+#include "sandbox/storage/home.h"
 
-static int take_over(struct session *old, struct session *fresh, const struct plan *plan,
-		     const char *criu, struct error *err)
+/* Without its container, it waits as it would after a reboot, so a kill in between loses nothing. */
+static int keep_disk(struct container *old, const char *criu, struct error *err)
+{
+	const struct session_address address = {old->root, old->id, criu};
+
+	return home_let_go(old, err)
+		       ?: container_destroy(old, err) ?: session_bring_back(old->arena, &address, err);
+}
+
+static int take_over(struct container *old, struct session *fresh, const char *criu,
+		     struct error *err)
 {
 	struct container *container = &fresh->container;
-	auto_dismiss int guard = sandbox_guard(container->root, container->id, err);
 
-	if (guard < 0 ||
-	    salvage_files(container, plan, old->container.record.hibernation.image, err) < 0 ||
-	    session_settings_write(container, &fresh->settings, err) < 0)
+	if (container_destroy(old, err) < 0 ||
+	    container_adopt(container, old->root, old->id, session_timers(&fresh->settings, criu),
+			    err) < 0)
 		return err->code;
-	session_learn_host_name(container);
-	return container_destroy(&old->container, err)
-		       ?: container_adopt(container, old->container.root, old->container.id, session_timers(&fresh->settings, criu), err)
-		       ?: container_start(container, err);
+	session_name_home(fresh);
+	return container_start(container, err);
+}
+
+/* The files go with the old container, so the new one is made beside it first. */
+static int copy_files(struct session *session, const char *criu, struct error *err)
+{
+	struct container *old = &session->container;
+	struct arena *arena = old->arena;
+	auto_prepared_sandbox struct prepared_sandbox held = NO_PREPARED_SANDBOX;
+	auto_session struct session fresh = NO_SESSION;
+	struct blueprint blueprint;
+
+	if (blueprint_take(old, NULL, &blueprint, err) < 0 ||
+	    blueprint_renew(arena, &blueprint, old->root, true, &held.root, err) < 0)
+		return err->code;
+	blueprint.session = &session->settings;
+	const struct clone_order order = {{old->root, sandbox_new_id(arena, "salvage")},
+					  old->record.hibernation.image,
+					  .disk = disk_of(arena, old->config),
+					  .is_original = true};
+	auto_dismiss int guard = sandbox_guard(old->root, order.address.id, err);
+	if (guard < 0 || clone_create(arena, &blueprint, &order, &fresh, err) < 0)
+		return err->code;
+	if (take_over(old, &fresh, criu, err) == 0)
+		return 0;
+	container_abandon(&fresh.container);
+	return err->code;
 }
 
 int session_salvage(struct session *session, const char *criu, struct error *err)
 {
-	struct arena *arena = session->container.arena;
-	auto_session struct session fresh = {NO_CONTAINER, session->settings};
-	struct prepared_container prepared;
-	struct blueprint blueprint;
+	struct container *old = &session->container;
+	auto_named_home struct named_home home = NO_NAMED_HOME;
 
-	if (blueprint_take(&session->container, NULL, &blueprint, err) < 0)
-		return err->code;
-	/* With this build's guest, whichever the session had. */
-	blueprint.has_door = true;
-	for_each(mount, blueprint.config->mounts)
-		if (text_is(mount->destination, SANDBOX_INIT) &&
-		    companion_find(arena, INIT_NAME, &mount->source, err) < 0)
-			return err->code;
-	const struct create_request request = clone_request(
-		arena, &blueprint, session->container.root, sandbox_new_id(arena, "salvage"));
-	if (container_prepare(arena, &request, &prepared, err) < 0)
-		return err->code;
-	prepared.changes = blueprint.changes;
-	if (sandbox_create(arena, &prepared, (struct launch_io){}, &fresh.container, NULL, err) < 0)
-		return err->code;
-	if (take_over(session, &fresh, &prepared.plan, criu, err) == 0)
-		return 0;
-	container_abandon(&fresh.container);
-	return err->code;
+	if (old->record.image_link && home_find(old->arena, old->root, old->id, false, &home) &&
+	    home.disk && string_list_has(&old->record.leases, home.path))
+		return keep_disk(old, criu, err);
+	return copy_files(session, criu, err);
 }

@@ -12,6 +12,8 @@ struct session_options {
 	const char *preload;
 	optional_u64 idle_pause;
 	optional_u64 lifetime;
+	/* Unless NULL, only the options that snapshot_open() names count. */
+	const char *snapshot;
 };
 
 /* Each call holds the container's lock, shared, so a pause or a fork falls between calls. */
@@ -35,21 +37,19 @@ struct session_address {
 	const char *criu;
 };
 
-/* Makes nothing but the cached root. The options of `request` are those in `options`. */
-int session_prepare(struct arena *arena, const struct sandbox_request *request,
-		    const struct session_options *options, struct prepared_sandbox *sandbox,
-		    struct error *err);
+/*
+ * Returns with the preload run and the session entered. A failure leaves nothing behind. The options
+ * of `request` are those in `options`. A template is for copies, and has to allow them.
+ */
+int session_start(struct arena *arena, const struct sandbox_request *request,
+		  const struct session_options *options, const char *criu, bool is_template,
+		  struct session *session, struct error *err);
 
-/* Returns with the preload run and the session entered. A failure leaves nothing behind. */
-int session_start(struct arena *arena, const struct prepared_sandbox *sandbox,
-		  const struct session_options *options, struct session *session,
-		  struct error *err);
-
-/* Both of these for a session that is no template, and so has its --idle-pause and --lifetime. */
+/* The same for a session that is no template, and so has its --idle-pause and --lifetime. */
 int session_open(struct arena *arena, const struct sandbox_request *request,
 		 const struct session_options *options, const char *criu, struct error *err);
 
-/* Locks a session, and reads its config. One that is paused is woken first. */
+/* Locks a session, and reads its config. One that is paused, or waits on disk, is woken first. */
 int session_enter(struct arena *arena, const struct session_address *address,
 		  enum container_lock lock, struct session *session, struct error *err);
 
@@ -81,8 +81,9 @@ int session_copy_changes(struct arena *arena, const struct session_address *addr
 /* Does that first, and keeps the session if it fails. */
 int session_close(struct arena *arena, const struct session_address *address,
 		  struct file_report *report, struct error *err);
-int session_fork(struct arena *arena, const struct session_address *original, const char *new_id,
-		 struct error *err);
+/* From one dump. A failure leaves none of them. */
+int session_fork(struct arena *arena, const struct session_address *original,
+		 const string_list *new_ids, struct error *err);
 
 /* Starts the Python interpreter, in place of any other, and runs the preload. */
 int session_start_interpreter(struct session *session, struct error *err);

@@ -1,1 +1,6 @@
-library_sources +=
+library_sources += \
+	%D%/open.c \
+	%D%/snapshot.h \
+	%D%/store.c \
+	%D%/store.h \
+	%D%/take.c

@@ -1,18 +1,451 @@
+/*
+ * In the store:
+ *
+ *   homes/BOOT-RANDOM/       a home; BOOT stands for the boot that it was made in
+ *   makers/BOOT/BOOT-RANDOM  until it is settled, a link whose text says which process made it
+ *   sessions/ROOT/ID         its name, a link to it; ROOT stands for the state root's path
+ */
 #include "sandbox/storage/home.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/linux/mount/table.h"
 #include "sandbox/config.h"
+#include "sandbox/storage/disk.h"
 #include "sandbox/storage/store.h"
+
+#define HOMES "homes"
+#define MAKERS "makers"
+#define NAMES "sessions"
+/* In a home that has a name. */
+#define NOTE_FILE "home.json"
+#define NOTE_VERSION 1
+#define DUMP_LINK "hibernated"
+
+struct note {
+	uint32_t version;
+	/* Its container's last boot, and its first init then. */
+	const char *boot;
+	struct process_identity init;
+	/* Milliseconds since 1970. */
+	optional_i64 ends_at;
+};
+
+#define FIELD(...) SCHEMA_FIELD(struct note, __VA_ARGS__)
+STRUCT_SCHEMA(note_schema, struct note) = {
+	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
+	FIELD(boot, "boot", schema_string, SCHEMA_REQUIRED),
+	FIELD(init.pid, "pid", schema_int),
+	FIELD(init.start_time, "startTime", schema_u64),
+	FIELD(ends_at, "endsAt", schema_optional_i64),
+	{},
+};
+
+static const char *hash_of(struct arena *arena, const char *text)
+{
+	return arena_printf(arena, "%016" PRIx64, text_hash(text, strlen(text)));
+}
+
+/* NULL if that cannot be told, and then nothing is taken for an earlier boot's. */
+static const char *this_boot(struct arena *arena)
+{
+	char id[40];
+
+	return read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, sizeof(id)) < 0
+		       ? NULL
+		       : hash_of(arena, id);
+}
+
+/* What has to be added to a deadline to give the wall clock's time. */
+static int64_t wall_clock_offset(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 - clock_now_ms();
+}
+
+static const char *read_link(struct arena *arena, const char *path)
+{
+	char text[PATH_MAX];
+	ssize_t size = readlink(path, text, sizeof(text));
+
+	return size < 0 ? NULL : arena_copy(arena, text, size);
+}
+
+static string_list list_folder(struct arena *arena, const char *folder)
+{
+	auto_closedir DIR *listing = folder ? open_listing(AT_FDCWD, folder) : NULL;
+	string_list paths = {};
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));)
+		*array_push(arena, &paths) = arena_printf(arena, "%s/%s", folder, entry->d_name);
+	return paths;
+}
+
+/* NULL unless that part of the store exists. */
+static const char *find_part(struct arena *arena, const char *part)
+{
+	const char *path = NULL;
+
+	return store_locate(arena, part, &path, &(struct error){}) < 0 ? NULL
+								       : path_resolve(arena, path);
+}
+
+static uint64_t own_pid_namespace(void)
+{
+	struct stat about = {};
+
+	stat("/proc/self/ns/pid", &about);
+	return about.st_ino;
+}
+
+static int mark_maker(struct arena *arena, const char *mark)
+{
+	struct process_identity self;
+	int result = process_identify(getpid(), &self);
+
+	if (result < 0)
+		return result;
+	return or_errno(symlink(arena_printf(arena, "%" PRIu64 " %d %" PRIu64, own_pid_namespace(),
+					     self.pid, self.start_time),
+				mark));
+}
+
+/* One in another PID namespace cannot be looked at, and so lives until the next boot. */
+static bool maker_has_ended(struct arena *arena, const char *mark)
+{
+	char *rest = arena_string(arena, read_link(arena, mark) ?: "");
+	struct process_identity maker;
+
+	if (!*rest || strtoull(rest, &rest, 10) != own_pid_namespace())
+		return false;
+	maker.pid = (pid_t)strtol(rest, &rest, 10);
+	maker.start_time = strtoull(rest, &rest, 10);
+	auto_close int pidfd = process_open(&maker);
+	/* It may have settled the home since the mark was read. */
+	return pidfd == -ESRCH && read_link(arena, mark);
+}
 
 int home_make(struct arena *arena, struct create_request *create, const char **home,
 	      struct error *err)
 {
-	const char *homes;
+	const char *boot = this_boot(arena), *homes = NULL, *makers = NULL;
 
-	if (store_folder(arena, "sandboxes", &homes, err) < 0)
+	if (!boot)
+		return fail(err, -errno, "read the id of this boot");
+	if (store_folder(arena, HOMES, &homes, err) < 0 ||
+	    store_folder(arena, MAKERS, &makers, err) < 0)
 		return err->code;
-	*home = arena_printf(arena, "%s/%s", homes, sandbox_new_id(arena, create->id));
-	if (mkdir(*home, 0700) < 0)
-		return fail(err, -errno, "make %s", *home);
+	const char *marks = path_absolute(arena, makers, boot), *name = sandbox_new_id(arena, boot);
+	const char *mark = path_absolute(arena, marks, name);
+	if (access(marks, F_OK) == 0) {
+		homes_sweep_unfinished();
+	} else {
+		homes_sweep();
+		mkdir(marks, 0700);
+	}
+	*home = path_absolute(arena, homes, name);
+	int result = mark_maker(arena, mark) ?: or_errno(mkdir(*home, 0700));
+	if (result < 0) {
+		unlink(mark);
+		return fail(err, result, "make %s", *home);
+	}
+	*array_push(arena, &create->leases) = mark;
 	*array_push(arena, &create->leases) = *home;
 	return 0;
+}
+
+const char *home_of(const string_list *leases)
+{
+	static const char folder[] = "/" HOMES "/";
+
+	for_each(lease, *leases) {
+		size_t before = path_last(*lease) - *lease;
+		if (before >= strlen(folder) &&
+		    text_after(*lease + before - strlen(folder), folder))
+			return *lease;
+	}
+	return NULL;
+}
+
+void home_settle(const struct container *container)
+{
+	const string_list *leases = &container->record.leases;
+	const char *home = home_of(leases);
+
+	/* The mark is the lease before it. */
+	for (size_t i = 1; home && i < leases->count; i++)
+		if (leases->items[i] == home &&
+		    text_is(path_last(leases->items[i - 1]), path_last(home)))
+			unlink(leases->items[i - 1]);
+}
+
+static const char *names_of(struct arena *arena, const char *root)
+{
+	const char *names = NULL;
+
+	if (store_locate(arena, NAMES, &names, &(struct error){}) < 0)
+		return NULL;
+	return path_absolute(arena, names, hash_of(arena, path_clean(arena, root)));
+}
+
+string_list home_list_names(struct arena *arena, const char *root)
+{
+	string_list ids = list_folder(arena, names_of(arena, root));
+
+	for_each(id, ids)
+		*id = path_last(*id);
+	string_list_sort(&ids);
+	return ids;
+}
+
+/* Its keeper holds a lock on the dump, which shows in every namespace. */
+static bool dump_is_held(const char *dump)
+{
+	auto_close int folder = open_at(AT_FDCWD, dump, O_RDONLY | O_DIRECTORY);
+
+	return folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) < 0;
+}
+
+/* When in doubt, it waits or is in use. */
+static void examine(struct arena *arena, struct named_home *home)
+{
+	const char *disk = path_absolute(arena, home->path, DISK_NAME), *boot = this_boot(arena);
+	struct disk_facts facts = {};
+	struct note note = {};
+	struct error ignored;
+
+	schema_read_file(arena, AT_FDCWD, path_absolute(arena, home->path, NOTE_FILE), &note_schema,
+			 &note, &ignored);
+	home->is_of_this_boot = !boot || text_is(note.boot, boot);
+	home->dump = path_resolve(arena, path_absolute(arena, home->path, DUMP_LINK));
+	disk_describe(arena, disk, &facts, &ignored);
+	home->disk = access(disk, F_OK) == 0 && !facts.in_memory ? disk : NULL;
+	if (note.ends_at.set)
+		set_optional(home->ends_at, note.ends_at.value - wall_clock_offset());
+
+	auto_close int init = home->is_of_this_boot ? process_open(&note.init) : -ESRCH;
+	if (note.version > NOTE_VERSION || init != -ESRCH || facts.is_attached ||
+	    (home->dump && dump_is_held(home->dump)))
+		home->state = HOME_IN_USE;
+	else if (home->ends_at.set && clock_now_ms() >= home->ends_at.value)
+		home->state = HOME_HAS_EXPIRED;
+	else
+		home->state = home->disk || (home->dump && !facts.in_memory) ? HOME_WAITS
+									     : HOME_IS_EMPTY;
+}
+
+static bool container_has_home(struct arena *arena, const char *root, const char *id,
+			       const char *home)
+{
+	auto_container struct container container = NO_CONTAINER;
+	int result = container_open(arena, root, id, UNLOCKED, &container, &(struct error){});
+
+	return result == 0 ? string_list_has(&container.record.leases, home) : result != -ENOENT;
+}
+
+bool home_find(struct arena *arena, const char *root, const char *id, bool locks,
+	       struct named_home *home)
+{
+	const char *names = names_of(arena, root);
+
+	*home = (struct named_home)NO_NAMED_HOME;
+	if (!names || container_check_id(id, &(struct error){}) < 0)
+		return false;
+	home->name = path_absolute(arena, names, id);
+	home->lock = open_at(AT_FDCWD, home->name, O_RDONLY | O_DIRECTORY);
+	if (home->lock < 0 || (locks && TEMP_FAILURE_RETRY(flock(home->lock, LOCK_EX)) < 0))
+		return false;
+	/* Whoever had the lock may have removed it. */
+	home->path = read_link(arena, home->name);
+	if (!home->path || !is_open_on(home->lock, home->path))
+		return false;
+	examine(arena, home);
+	if (home->is_of_this_boot && container_has_home(arena, root, id, home->path))
+		home->state = HOME_IN_USE;
+	return true;
+}
+
+int home_remove(struct arena *arena, const struct named_home *home, struct error *err)
+{
+	string_list parts = {};
+	mount_table mounts = {};
+
+	*array_push(arena, &parts) = home->path;
+	if (mount_table_read(arena, getpid(), &mounts, err) < 0)
+		return err->code;
+	for_each(mount, mounts)
+		if (path_is_within(mount->point, home->path))
+			*array_push(arena, &parts) = mount->point;
+	if (home->dump)
+		*array_push(arena, &parts) = home->dump;
+	/* The last goes first, so that no name is left for a part of a home. */
+	if (home->name)
+		*array_push(arena, &parts) = home->name;
+	return leases_return(&parts, err);
+}
+
+static int write_note(const struct container *container, const char *home, optional_i64 ends_at,
+		      struct error *err)
+{
+	struct arena *arena = container->arena;
+	struct note note = {NOTE_VERSION, this_boot(arena) ?: "", container->record.init};
+	const char *path = path_absolute(arena, home, NOTE_FILE);
+
+	if (ends_at.set)
+		set_optional(note.ends_at, ends_at.value + wall_clock_offset());
+	int result = json_write_file(schema_encode(arena, &note_schema, &note), AT_FDCWD, path);
+	return result < 0 ? fail(err, result, "write %s", path) : 0;
+}
+
+/* An empty one of this boot's may be in use where that cannot be seen, so it only loses the name. */
+static int free_name(struct arena *arena, const char *root, const char *id, struct error *err)
+{
+	auto_named_home struct named_home other = NO_NAMED_HOME;
+	bool exists = home_find(arena, root, id, true, &other);
+
+	if (exists && other.state <= HOME_WAITS)
+		return fail_saying(err, -EEXIST, "another mount namespace has a session %s in %s",
+				   id, root);
+	if (exists && !(other.is_of_this_boot && other.state == HOME_IS_EMPTY))
+		return home_remove(arena, &other, err);
+	unlink(other.name);
+	return 0;
+}
+
+int home_name(struct container *container, optional_i64 ends_at, struct error *err)
+{
+	struct arena *arena = container->arena;
+	struct record *record = &container->record;
+	const char *home = home_of(&record->leases), *names = names_of(arena, container->root);
+
+	if (!home || !names || write_note(container, home, ends_at, err) < 0)
+		return home && names ? err->code : 0;
+	const char *name = path_absolute(arena, names, container->id);
+	int result = or_errno(symlink(home, name));
+	if (result == -EEXIST && free_name(arena, container->root, container->id, err) < 0)
+		return err->code;
+	/* A sweep removes the folder when it is empty. */
+	for (int tries = 0; (result == -EEXIST || result == -ENOENT) && tries < 3; tries++)
+		result = make_directories(names, 0700) ?: or_errno(symlink(home, name));
+	if (result < 0)
+		return fail(err, result, "make %s", name);
+	*array_push(arena, &record->leases) = name;
+	record->image_link = path_absolute(arena, home, DUMP_LINK);
+	return container_write_record(container, err);
+}
+
+int home_take_back(struct container *container, const struct named_home *home, struct error *err)
+{
+	struct arena *arena = container->arena;
+	const struct record borrowing = container->record;
+	struct record *record = &container->record;
+
+	if (write_note(container, home->path, home->ends_at, err) < 0)
+		return err->code;
+	/* What is mounted in the home has to be returned before it. */
+	record->leases = (string_list){};
+	*array_push(arena, &record->leases) = home->path;
+	for_each(lease, borrowing.leases)
+		*array_push(arena, &record->leases) = *lease;
+	*array_push(arena, &record->leases) = home->name;
+	record->image_link = path_absolute(arena, home->path, DUMP_LINK);
+	if (container_write_record(container, err) < 0) {
+		*record = borrowing;
+		return err->code;
+	}
+	image_store_update_link(container);
+	if (home->dump)
+		remove_tree_at(AT_FDCWD, home->dump);
+	return 0;
+}
+
+int home_let_go(struct container *container, struct error *err)
+{
+	struct arena *arena = container->arena;
+	struct record *record = &container->record;
+	const char *home = home_of(&record->leases);
+	string_list kept = {};
+
+	for_each(lease, record->leases)
+		if (*lease != home && !text_is(read_link(arena, *lease), home))
+			*array_push(arena, &kept) = *lease;
+	record->leases = kept;
+	record->image_link = NULL;
+	return container_write_record(container, err);
+}
+
+void homes_sweep_unfinished(void)
+{
+	auto_arena struct arena arena = {};
+	const char *makers = find_part(&arena, MAKERS), *boot = this_boot(&arena);
+	const string_list marks =
+		list_folder(&arena, makers && boot ? path_absolute(&arena, makers, boot) : NULL);
+
+	for_each(mark, marks) {
+		const char *homes = maker_has_ended(&arena, *mark) ? find_part(&arena, HOMES) : NULL;
+		if (!homes)
+			continue;
+		const struct named_home home = {.path = path_absolute(&arena, homes, path_last(*mark))};
+		if (home_remove(&arena, &home, &(struct error){}) == 0)
+			unlink(*mark);
+	}
+}
+
+/* Removes the names that lead nowhere, and returns the others by where they lead. */
+static string_map sweep_names(struct arena *arena)
+{
+	const string_list roots = list_folder(arena, find_part(arena, NAMES));
+	string_map named = {};
+
+	for_each(root, roots) {
+		const string_list names = list_folder(arena, *root);
+		for_each(name, names) {
+			const char *home = read_link(arena, *name);
+			if (home && access(home, F_OK) < 0 && errno == ENOENT)
+				unlink(*name);
+			else if (home)
+				*array_push(arena, &named) = (struct string_pair){path_last(home), *name};
+		}
+		rmdir(*root);
+	}
+	return named;
+}
+
+void homes_sweep(void)
+{
+	auto_arena struct arena arena = {};
+	const char *boot = this_boot(&arena);
+	const string_list homes = list_folder(&arena, find_part(&arena, HOMES));
+	const string_list boots = list_folder(&arena, find_part(&arena, MAKERS));
+
+	if (!boot)
+		return;
+	homes_sweep_unfinished();
+	const string_map named = sweep_names(&arena);
+	for_each(path, homes) {
+		auto_named_home struct named_home home = {.path = *path, .lock = -1};
+		if (text_after(path_last(*path), boot))
+			continue;
+		home.name = string_map_get(&named, path_last(*path));
+		home.lock = open_at(AT_FDCWD, *path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+		if (flock(home.lock, LOCK_EX | LOCK_NB) < 0)
+			continue;
+		examine(&arena, &home);
+		if (!home.is_of_this_boot && home.state != HOME_IN_USE &&
+		    !(home.name && home.state == HOME_WAITS))
+			home_remove(&arena, &home, &(struct error){});
+	}
+	for_each(marks, boots)
+		if (!text_is(path_last(*marks), boot))
+			remove_tree_at(AT_FDCWD, *marks);
+	image_store_sweep();
 }

@@ -1,0 +1,73 @@
+/* What a session leaves in its home, so that it can be made again after a reboot. */
+#include "runtime/linux/credentials.h"
+#include "sandbox/session/clone.h"
+#include "sandbox/session/waiting.h"
+#include "sandbox/storage/home.h"
+
+void session_add_home(struct arena *arena, struct create_request *create)
+{
+	const char *home;
+	struct error err;
+
+	if (caller_is_host_root() &&
+	    !(tiers[create->profile->isolation]->lacks & TIER_HIBERNATION) &&
+	    !home_of(&create->leases) && home_make(arena, create, &home, &err) < 0)
+		warning("session %s will not outlast a reboot: %s", create->id, err.message);
+}
+
+static int save_blueprint(struct container *container, const struct session_settings *settings,
+			  const struct origin *origin, struct error *err)
+{
+	const char *home = home_of(&container->record.leases);
+	struct saved_session saved = {.id = container->id, .created = container->record.created};
+
+	if (!home)
+		return 0;
+	if (blueprint_take(container, settings, &saved.blueprint, err) < 0)
+		return err->code;
+	saved.blueprint.session->output = settings->output;
+	if (origin)
+		saved.blueprint.origin = *origin;
+	return saved_session_write(container->arena, home, saved, err);
+}
+
+int session_store(struct session *session, const struct origin *origin, struct error *err)
+{
+	struct container *container = &session->container;
+
+	if (session_settings_write(container, &session->settings, err) < 0 ||
+	    save_blueprint(container, &session->settings, origin, err) < 0)
+		return err->code;
+	home_settle(container);
+	return 0;
+}
+
+int session_store_config(struct container *container, struct error *err)
+{
+	struct session_settings settings;
+
+	if (!container->record.image_link)
+		return 0;
+	return session_settings_read(container, &settings, err)
+		       ?: save_blueprint(container, &settings, NULL, err);
+}
+
+void session_name_home(struct session *session)
+{
+	struct container *container = &session->container;
+	struct error err;
+
+	if (home_name(container, container->record.timers.ends_at, &err) < 0)
+		warning("session %s will not outlast a reboot: %s", container->id, err.message);
+}
+
+int session_establish(struct session *session, const char *criu, struct error *err)
+{
+	if (container_set_timers(&session->container, session_timers(&session->settings, criu),
+				 err) < 0) {
+		container_abandon(&session->container);
+		return err->code;
+	}
+	session_name_home(session);
+	return 0;
+}
