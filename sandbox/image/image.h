@@ -51,3 +51,36 @@ struct account {
  */
 int image_find_user(struct arena *arena, const struct image *image, const char *given,
 		    struct account *account, struct error *err);
+
+struct pull_request {
+	/* As skopeo takes it, or a registry's name. */
+	const char *reference;
+	/* NULL for the reference itself. */
+	const char *name;
+	/* For how long it may make no progress. 0 is the default. */
+	uint64_t stall_ms;
+	bool only_if_missing;
+	/* A terminal, or -1. */
+	int progress;
+};
+
+/* Gives up at a SIGINT or SIGTERM that the caller has blocked. */
+int image_pull(struct arena *arena, const struct pull_request *request, struct error *err);
+
+/* How many digits of a digest are shown. */
+#define SHORT_ID 12
+
+struct image_summary {
+	const char *name;
+	const char *source;
+	const char *pulled;
+	const char *digest;
+	uint64_t size;
+	size_t layers;
+	string_list users;
+};
+typedef ARRAY(struct image_summary) image_summaries;
+
+/* These two, like a pull, also clear away what nothing refers to. */
+int image_list(struct arena *arena, image_summaries *images, struct error *err);
+int image_delete(struct arena *arena, const char *name, struct error *err);
