@@ -15,10 +15,9 @@ library_sources += \
 	%D%/session.h \
 	%D%/settings.c \
 	%D%/settings.h \
-	%D%/use.c \
-	%D%/use.h
 	%D%/store.c \
 	%D%/use.c \
+	%D%/use.h \
 	%D%/waiting.c \
 	%D%/waiting.h
 

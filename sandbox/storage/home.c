@@ -212,7 +212,7 @@ static bool dump_is_held(const char *dump)
 {
 	auto_close int folder = open_at(AT_FDCWD, dump, O_RDONLY | O_DIRECTORY);
 
-	return folder >= 0 && flock(folder, LOCK_EX | LOCK_NB) < 0;
+	return folder >= 0 && flock(folder, LOCK_SH | LOCK_NB) < 0;
 }
 
 /* When in doubt, it waits or is in use. */

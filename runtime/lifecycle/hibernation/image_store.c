@@ -234,6 +234,6 @@ int image_store_hold(const struct container *container)
 			    : -1;
 
 	if (image >= 0)
-		flock(image, LOCK_SH | LOCK_NB);
+		lock_store(image);
 	return image;
 }
