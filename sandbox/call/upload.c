@@ -177,14 +177,15 @@ static int send_inputs(struct upload *upload, const input_list *inputs, struct e
 /* A tier with a kernel of its own has mounts of its own, and need not see what the host writes. */
 static bool host_can_write(const struct container *container, const char *name)
 {
+	const char *path = path_absolute(container->arena, container->config->process->cwd, name);
 	const struct oci_mount *holder = NULL;
 
 	if (!container_tier(container)->has_own_kernel)
 		return true;
 	for_each(mount, container->config->mounts)
-		if (path_is_within(name, mount->destination))
+		if (path_is_within(path, mount->destination))
 			holder = mount;
-	return holder && text_is(holder->source, SCRATCH_SOURCE) && !path_is_within(name, "/dev");
+	return holder && text_is(holder->source, SCRATCH_SOURCE) && !path_is_within(path, "/dev");
 }
 
 /*
@@ -197,7 +198,7 @@ static bool is_for_guest(const struct guest *guest, const input_list *inputs)
 	const struct input *first = inputs->items;
 	struct stat about;
 
-	if (*first->name == '/' && !host_can_write(guest->container, first->name))
+	if (!host_can_write(guest->container, first->name))
 		return true;
 	return inputs->count == 1 && !first->stream && stat(first->path, &about) == 0 &&
 	       S_ISREG(about.st_mode) && (uint64_t)about.st_size <= limit;

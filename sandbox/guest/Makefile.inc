@@ -9,8 +9,6 @@ library_sources += \
 # Static, so that it runs on any root file system.
 noinst_PROGRAMS += runcage-init
 runcage_init_SOURCES = \
-	%D%/account.c \
-	%D%/account.h \
 	%D%/command.c \
 	%D%/connect.c \
 	%D%/connect.h \
@@ -18,6 +16,8 @@ runcage_init_SOURCES = \
 	%D%/job.c \
 	%D%/job_log.c \
 	%D%/job_log.h \
+	%D%/login.c \
+	%D%/login.h \
 	%D%/main.c \
 	%D%/process.h \
 	%D%/purge.c \

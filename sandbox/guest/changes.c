@@ -2,14 +2,18 @@
  * An index holds each file's size, time and a hash of its content: on a tmpfs, a write through a
  * shared mapping changes no time. A small workspace is compared whole. In a large one, inotify and
  * the processes' mappings say where to look; a user has few instances of inotify to spare.
+ *
+ * A workspace on a disk or in an image may hold gigabytes, so there most files go by their ctime.
  */
 #include "sandbox/guest/changes.h"
 
 #include <limits.h>
+#include <linux/magic.h>
 #include <search.h>
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/param.h>
+#include <sys/statfs.h>
 #include <time.h>
 
 #include "base/cleanup.h"
@@ -20,11 +24,13 @@
 
 #define MAX_SMALL_ENTRIES 64
 #define MAX_SMALL_BYTES (1 << 20)
+#define MAX_IN_USE_BYTES (64 << 20)
 #define MAX_ADDED_WATCHES 4096
 #define EVENTS (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE)
 
 struct known {
 	struct tree_entry entry;
+	bool has_hash;
 	uint64_t hash;
 	int64_t changed_at;
 	char path[];
@@ -33,7 +39,11 @@ struct known {
 static int workspace = -1;
 /* Its path, with a slash at the end. */
 static char prefix[PATH_MAX + 1] = "/";
-static bool reads_contents, is_last_look;
+static bool reads_contents, is_in_memory, is_last_look;
+/* Elsewhere than in memory, a file that has not been touched since then is not read. */
+static int64_t reads_since;
+/* During a look: the files that may be written through a mapping, or may have been. */
+static struct string_set in_use, just_closed;
 static void *known_entries;
 static int64_t now, last_change;
 
@@ -103,6 +113,23 @@ static struct known *take_known(void **tree, const char *path)
 	return known;
 }
 
+static bool is_worth_reading(const struct tree_entry *entry)
+{
+	if (!reads_contents || is_in_memory || entry->kind != ENTRY_FILE)
+		return reads_contents;
+	if (string_set_has(&in_use, entry->path))
+		return entry->size <= MAX_IN_USE_BYTES;
+	return entry->size <= MAX_SMALL_BYTES && entry->touched >= reads_since;
+}
+
+/* For one that has not been read before. */
+static bool looks_untouched(const struct known *known, const struct tree_entry *entry)
+{
+	return !reads_contents ||
+	       (known->entry.touched == entry->touched && !is_worth_reading(entry) &&
+		!string_set_has(&just_closed, entry->path));
+}
+
 /* Moves the entry from `earlier` into the index. Returns whether it has changed. */
 static bool compare_entry(void **earlier, const struct tree_entry *entry, int64_t moment)
 {
@@ -111,12 +138,14 @@ static bool compare_entry(void **earlier, const struct tree_entry *entry, int64_
 		       known->entry.size == entry->size &&
 		       known->entry.modified == entry->modified &&
 		       known->entry.is_executable == entry->is_executable;
-	uint64_t hash = reads_contents && (is_same || !is_last_look) ? hash_content(entry) : 0;
+	bool keeps_hash = !is_last_look && is_worth_reading(entry);
+	uint64_t hash = keeps_hash || (is_same && known->has_hash) ? hash_content(entry) : 0;
 
 	if (!known && !(known = malloc(sizeof(*known) + strlen(entry->path) + 1)))
 		abort();
-	is_same = is_same && known->hash == hash;
-	*known = (struct known){*entry, hash, is_same ? known->changed_at : moment};
+	is_same =
+		is_same && (known->has_hash ? known->hash == hash : looks_untouched(known, entry));
+	*known = (struct known){*entry, keeps_hash, hash, is_same ? known->changed_at : moment};
 	known->entry.path = memcpy(known->path, entry->path, strlen(entry->path) + 1);
 	/* A folder that could not be listed whole may hide a change at any time. */
 	if (entry->kind >= ENTRY_TOO_DEEP)
@@ -150,6 +179,8 @@ static void look_everywhere(bool is_first)
 		listing = (struct listing){&arena, watch_folder};
 		workspace_list(workspace, ".", &listing);
 	}
+	if (is_first && is_large(&listing))
+		reads_since = now;
 	watch_limit = watched_folders.count + MAX_ADDED_WATCHES;
 	known_entries = NULL;
 	last_change = 0;
@@ -192,11 +223,14 @@ static bool add_events(struct arena *arena, string_list *paths)
 			    (event->mask & IN_ISDIR && event->mask & IN_MOVED_FROM))
 				return false;
 			const char *folder = watched_folders.items[event->wd];
-			if (event->len && text_is(folder, "."))
-				*array_push(arena, paths) = arena_string(arena, event->name);
-			else if (event->len)
-				*array_push(arena, paths) =
-					arena_printf(arena, "%s/%s", folder, event->name);
+			if (!event->len)
+				continue;
+			const char *path = text_is(folder, ".") ? arena_string(arena, event->name)
+								: arena_printf(arena, "%s/%s",
+									       folder, event->name);
+			*array_push(arena, paths) = path;
+			if (event->mask & IN_CLOSE_WRITE)
+				string_set_add(&just_closed, path);
 		}
 	}
 	return true;
@@ -232,17 +266,24 @@ static void add_files_in_use(struct arena *arena, const char *process, string_li
 	}
 }
 
-static bool look_where_told(void)
+static string_list find_files_in_use(struct arena *arena)
 {
-	auto_arena struct arena arena = {};
-	auto_string_set struct string_set seen = {};
 	auto_closedir DIR *processes = open_listing(AT_FDCWD, "/proc");
 	string_list paths = {};
 
 	for (struct dirent *process; processes && (process = next_entry(processes));)
 		if (strtol(process->d_name, NULL, 10) > 1)
-			add_files_in_use(&arena, process->d_name, &paths);
-	if (!add_events(&arena, &paths))
+			add_files_in_use(arena, process->d_name, &paths);
+	for_each(path, paths)
+		string_set_add(&in_use, *path);
+	return paths;
+}
+
+static bool look_where_told(struct arena *arena, string_list paths)
+{
+	auto_string_set struct string_set seen = {};
+
+	if (!add_events(arena, &paths))
 		return false;
 	for_each(path, paths)
 		if (string_set_add(&seen, *path) && !look_at(*path, now))
@@ -261,11 +302,30 @@ static void advance_clock(void)
 
 int64_t changes_look(bool last)
 {
+	auto_arena struct arena arena = {};
+	string_list paths = {};
+
 	advance_clock();
 	is_last_look = last;
-	if (notifier < 0 || !look_where_told())
+	if (notifier >= 0 || (reads_contents && !is_in_memory))
+		paths = find_files_in_use(&arena);
+	if (notifier < 0 || !look_where_told(&arena, paths))
 		look_everywhere(false);
+	string_set_release(&in_use);
+	string_set_release(&just_closed);
 	return now;
+}
+
+static bool is_on_tmpfs(int folder)
+{
+	struct statx own, root;
+	struct statfs about;
+
+	if (fstatfs(folder, &about) < 0 || about.f_type == TMPFS_MAGIC)
+		return true;
+	/* That is all that gVisor says of the host's folders. */
+	return about.f_type == V9FS_MAGIC && examine_at(folder, "", &own) == 0 &&
+	       examine_at(AT_FDCWD, "/", &root) == 0 && mount_of(&own) != mount_of(&root);
 }
 
 int64_t changes_begin(int top, bool is_inside)
@@ -273,6 +333,7 @@ int64_t changes_begin(int top, bool is_inside)
 	if (workspace < 0) {
 		workspace = top;
 		reads_contents = is_inside;
+		is_in_memory = is_on_tmpfs(top);
 		if (is_inside && getcwd(prefix, PATH_MAX) && prefix[1])
 			prefix[strlen(prefix)] = '/';
 		advance_clock();

@@ -12,8 +12,8 @@
 #include "base/file.h"
 #include "base/pump.h"
 #include "base/socket.h"
-#include "sandbox/guest/account.h"
 #include "sandbox/guest/connect.h"
+#include "sandbox/guest/login.h"
 #include "sandbox/guest/process.h"
 
 #define OWN_FAILURE 125
@@ -122,7 +122,7 @@ int main(void)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signals.fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 	int workspace = open_at(AT_FDCWD, ".", O_PATH | O_DIRECTORY);
-	if (signals.fd < 0 || workspace < 0 || account_prepare() < 0)
+	if (signals.fd < 0 || workspace < 0 || login_prepare() < 0)
 		return OWN_FAILURE;
 	spawn_prepare();
 	serve_prepare(workspace, &runner);

@@ -11,14 +11,14 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "sandbox/guest/account.h"
+#include "sandbox/guest/login.h"
 #include "sandbox/guest/process.h"
 
 #define STACK_BYTES (64 << 10)
 
 struct child {
 	const struct spawn *spawn;
-	const struct account *account;
+	const struct login *login;
 	char **variables;
 	/* A pipe for an outcome, which it writes only if it fails. */
 	int report;
@@ -32,10 +32,10 @@ void spawn_prepare(void)
 	process_raise_file_limit();
 }
 
-static void set_user_variables(struct arena *arena, const struct account *account, string_list *all)
+static void set_user_variables(struct arena *arena, const struct login *login, string_list *all)
 {
-	const char *name = account->name ?: arena_printf(arena, "%u", account->uid);
-	const char *home = text_is_empty(account->home) ? "/" : account->home;
+	const char *name = login->name ?: arena_printf(arena, "%u", login->uid);
+	const char *home = text_is_empty(login->home) ? "/" : login->home;
 
 	variables_set(arena, all, arena_printf(arena, "HOME=%s", home));
 	variables_set(arena, all, arena_printf(arena, "USER=%s", name));
@@ -43,7 +43,7 @@ static void set_user_variables(struct arena *arena, const struct account *accoun
 }
 
 static char **make_variables(struct arena *arena, const struct spawn *spawn,
-			     const struct account *account)
+			     const struct login *login)
 {
 	string_list all = {};
 
@@ -52,7 +52,7 @@ static char **make_variables(struct arena *arena, const struct spawn *spawn,
 	if (spawn->fds[1] < 0 && !getenv("TERM"))
 		*array_push(arena, &all) = "TERM=xterm-256color";
 	if (spawn->user)
-		set_user_variables(arena, account, &all);
+		set_user_variables(arena, login, &all);
 	for_each(entry, spawn->variables)
 		variables_set(arena, &all, *entry);
 	return string_list_vector(arena, &all);
@@ -95,7 +95,7 @@ static int take_descriptors(const struct child *child)
 			return or_errno(-1);
 	setrlimit(RLIMIT_NOFILE, &usual_file_limit);
 	/* Before it is the workload's user, so that the door is never in such a process. */
-	return account_can_change() ? process_close_others(spawn->fd_count, &child->report, 1) : 0;
+	return login_can_change() ? process_close_others(spawn->fd_count, &child->report, 1) : 0;
 }
 
 static struct outcome become_program(const struct child *child)
@@ -106,7 +106,7 @@ static struct outcome become_program(const struct child *child)
 
 	if (result < 0)
 		return (struct outcome){OUTCOME_ENDED, -result};
-	if (account_can_change() && (result = account_become(child->account)) < 0)
+	if (login_can_change() && (result = login_become(child->login)) < 0)
 		return (struct outcome){result == -EPERM ? OUTCOME_ONE_USER : OUTCOME_NO_USER};
 	if (spawn->folder && chdir(spawn->folder) < 0)
 		return (struct outcome){OUTCOME_NO_FOLDER, errno};
@@ -125,29 +125,29 @@ static int run_child(void *context)
 }
 
 /* Returns OUTCOME_ENDED if a program may run as that user. */
-static enum outcome_kind find_user(struct arena *arena, const char *user, struct account *account)
+static enum outcome_kind find_user(struct arena *arena, const char *user, struct login *login)
 {
-	bool is_found = account_find(arena, user, account);
+	bool is_found = login_find(arena, user, login);
 
-	if (account_can_change())
+	if (login_can_change())
 		return is_found ? OUTCOME_ENDED : OUTCOME_NO_USER;
-	return is_found && account->uid == getuid() && account->gid == getgid() ? OUTCOME_ENDED
-										: OUTCOME_ONE_USER;
+	return is_found && login->uid == getuid() && login->gid == getgid() ? OUTCOME_ENDED
+									    : OUTCOME_ONE_USER;
 }
 
 int spawn_describe_user(const struct work *work)
 {
 	auto_arena struct arena arena = {};
 	string_list variables = {};
-	struct account account;
-	enum outcome_kind failure = find_user(&arena, work->options.user, &account);
+	struct login login;
+	enum outcome_kind failure = find_user(&arena, work->options.user, &login);
 
-	set_user_variables(&arena, &account, &variables);
+	set_user_variables(&arena, &login, &variables);
 	/* Cut short, so that they fit in the pipe. */
 	for_each(entry, variables)
 		dprintf(work->channels[CHANNEL_OUTPUT], "%.1024s%c", *entry, '\0');
 	tell_outcome(work->caller,
-		     (struct outcome){failure ?: OUTCOME_READY, .ids = {account.uid, account.gid}});
+		     (struct outcome){failure ?: OUTCOME_READY, .ids = {login.uid, login.gid}});
 	return 0;
 }
 
@@ -155,12 +155,12 @@ pid_t spawn_program(const struct spawn *spawn, struct outcome *failure)
 {
 	static _Alignas(16) char stack[STACK_BYTES];
 	auto_arena struct arena arena = {};
-	struct account account = {};
+	struct login login = {};
 	int ends[2];
 
 	*failure = (struct outcome){};
-	if (spawn->user || account_can_change())
-		failure->kind = find_user(&arena, spawn->user, &account);
+	if (spawn->user || login_can_change())
+		failure->kind = find_user(&arena, spawn->user, &login);
 	if (failure->kind)
 		return 0;
 	if (pipe2(ends, O_CLOEXEC) < 0) {
@@ -168,10 +168,10 @@ pid_t spawn_program(const struct spawn *spawn, struct outcome *failure)
 		return 0;
 	}
 	auto_close int report = ends[0];
-	struct child child = {spawn, &account, make_variables(&arena, spawn, &account), ends[1]};
+	struct child child = {spawn, &login, make_variables(&arena, spawn, &login), ends[1]};
 	/* Sharing memory is quicker, and safe unless the child is to have fewer rights. */
 	pid_t pid = clone(run_child, stack + sizeof(stack),
-			  SIGCHLD | (account_can_change() ? 0 : CLONE_VM | CLONE_VFORK), &child);
+			  SIGCHLD | (login_can_change() ? 0 : CLONE_VM | CLONE_VFORK), &child);
 	failure->start_error = pid < 0 ? errno : 0;
 	close(ends[1]);
 	if (pid > 0 && read(report, failure, sizeof(*failure)) != sizeof(*failure))

@@ -40,6 +40,8 @@ int draft_open(int top, const char *path, bool is_executable, struct draft *draf
 
 int draft_commit(struct draft *draft, const char *path)
 {
+	/* First, so that inotify tells of no write under the final name. */
+	close_fd(&draft->file);
 	int result = or_errno(renameat(draft->folder, draft->name, draft->folder, path_last(path)));
 
 	if (result == 0)

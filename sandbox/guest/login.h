@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 
-struct account {
+struct login {
 	uid_t uid;
 	gid_t gid;
 	ARRAY(gid_t) groups;
@@ -18,15 +18,15 @@ struct account {
  * In a guest that starts as root with RUNCAGE_USER, reads and removes that variable. From then on
  * the guest has that user's rights over files, and only its real id and CAP_KILL are root's.
  */
-int account_prepare(void);
+int login_prepare(void);
 /* Whether there was such a variable, without which all is run as the guest's own user. */
-bool account_can_change(void);
+bool login_can_change(void);
 
 /*
  * Looks up NAME|UID[:GROUP|GID] in /etc/passwd and /etc/group as they are now. NULL is the
  * sandbox's own user. Returns false if a name is not there.
  */
-bool account_find(struct arena *arena, const char *text, struct account *account);
+bool login_find(struct arena *arena, const char *text, struct login *login);
 
 /* In a child, for good. Its standard streams become the user's. Returns 0 or a negative errno. */
-int account_become(const struct account *account);
+int login_become(const struct login *login);

@@ -1,5 +1,5 @@
 /* The guest is static, so it reads the two files itself, and no name service is asked. */
-#include "sandbox/guest/account.h"
+#include "sandbox/guest/login.h"
 
 #include <grp.h>
 #include <linux/capability.h>
@@ -19,7 +19,7 @@
 
 static const char *own_user;
 
-bool account_can_change(void)
+bool login_can_change(void)
 {
 	return own_user;
 }
@@ -45,23 +45,22 @@ static bool parse_id(const char *text, uint32_t *id)
 	return true;
 }
 
-static bool find_user(struct arena *arena, const char *user, struct account *account)
+static bool find_user(struct arena *arena, const char *user, struct login *login)
 {
 	FILE *table = open_table(arena, "/etc/passwd");
-	bool is_number = parse_id(user, &account->uid);
+	bool is_number = parse_id(user, &login->uid);
 
-	for (struct passwd *line; !account->name && table && (line = fgetpwent(table));)
-		if (is_number ? line->pw_uid == account->uid : text_is(line->pw_name, user))
-			*account = (struct account){
-				line->pw_uid, line->pw_gid,
-				.name = arena_string(arena, line->pw_name),
-				.home = arena_string(arena, line->pw_dir ?: "")};
+	for (struct passwd *line; !login->name && table && (line = fgetpwent(table));)
+		if (is_number ? line->pw_uid == login->uid : text_is(line->pw_name, user))
+			*login = (struct login){line->pw_uid, line->pw_gid,
+						.name = arena_string(arena, line->pw_name),
+						.home = arena_string(arena, line->pw_dir ?: "")};
 	if (table)
 		fclose(table);
 	/* Not root's group, which has rights that an unknown user was never meant to have. */
-	if (!account->name)
-		account->gid = account->uid;
-	return is_number || account->name;
+	if (!login->name)
+		login->gid = login->uid;
+	return is_number || login->name;
 }
 
 static bool is_member(const struct group *group, const char *name)
@@ -72,41 +71,41 @@ static bool is_member(const struct group *group, const char *name)
 	return false;
 }
 
-static bool find_groups(struct arena *arena, const char *chosen, struct account *account)
+static bool find_groups(struct arena *arena, const char *chosen, struct login *login)
 {
 	FILE *table = open_table(arena, "/etc/group");
-	bool is_found = !chosen || parse_id(chosen, &account->gid);
+	bool is_found = !chosen || parse_id(chosen, &login->gid);
 
 	for (struct group *line; table && (line = fgetgrent(table));) {
 		if (!is_found && text_is(line->gr_name, chosen)) {
-			account->gid = line->gr_gid;
+			login->gid = line->gr_gid;
 			is_found = true;
 		}
 		/* One group that the sandbox lacks would make setgroups() refuse them all. */
-		if (is_member(line, account->name) && line->gr_gid < SANDBOX_IDS &&
-		    account->groups.count < MAX_GROUPS)
-			*array_push(arena, &account->groups) = line->gr_gid;
+		if (is_member(line, login->name) && line->gr_gid < SANDBOX_IDS &&
+		    login->groups.count < MAX_GROUPS)
+			*array_push(arena, &login->groups) = line->gr_gid;
 	}
 	if (table)
 		fclose(table);
 	return is_found;
 }
 
-bool account_find(struct arena *arena, const char *text, struct account *account)
+bool login_find(struct arena *arena, const char *text, struct login *login)
 {
 	char *group = arena_string(arena, text ?: own_user ?: "");
 	const char *user = strsep(&group, ":");
 
-	*account = (struct account){};
-	return find_user(arena, user, account) && find_groups(arena, group, account);
+	*login = (struct login){};
+	return find_user(arena, user, login) && find_groups(arena, group, login);
 }
 
-static int take_groups(const struct account *account)
+static int take_groups(const struct login *login)
 {
-	int result = or_errno(setgroups(account->groups.count, account->groups.items));
+	int result = or_errno(setgroups(login->groups.count, login->groups.items));
 
 	/* An ordinary user's namespace with one id forbids the call, and has none but root. */
-	return result == -EPERM && account->uid == 0 ? 0 : result;
+	return result == -EPERM && login->uid == 0 ? 0 : result;
 }
 
 static int limit_capabilities(uint32_t effective, bool keeps_permitted)
@@ -122,44 +121,44 @@ static int limit_capabilities(uint32_t effective, bool keeps_permitted)
 }
 
 /* With root's real and saved ids, it cannot be signalled or traced by the user's processes. */
-static int act_as(const struct account *account)
+static int act_as(const struct login *login)
 {
 	int death_signal = 0;
 
 	prctl(PR_GET_PDEATHSIG, &death_signal);
-	int result = take_groups(account)
-			     ?: or_errno(setresgid(-1, account->gid, -1))
-			     ?: or_errno(setresuid(-1, account->uid, -1));
+	int result = take_groups(login)
+			     ?: or_errno(setresgid(-1, login->gid, -1))
+			     ?: or_errno(setresuid(-1, login->uid, -1));
 	/* A change of ids resets both. */
 	prctl(PR_SET_PDEATHSIG, death_signal);
 	result = result ?: or_errno(prctl(PR_SET_DUMPABLE, 0));
-	return result < 0 || account->uid == 0 ? result : limit_capabilities(1 << CAP_KILL, true);
+	return result < 0 || login->uid == 0 ? result : limit_capabilities(1 << CAP_KILL, true);
 }
 
-int account_prepare(void)
+int login_prepare(void)
 {
 	auto_arena struct arena arena = {};
-	struct account account;
+	struct login login;
 
 	/* The text stays where it is, among the process's first variables. */
 	own_user = getuid() == 0 ? getenv(USER_VARIABLE) : NULL;
 	if (!own_user)
 		return 0;
 	unsetenv(USER_VARIABLE);
-	return account_find(&arena, NULL, &account) ? act_as(&account) : -EINVAL;
+	return login_find(&arena, NULL, &login) ? act_as(&login) : -EINVAL;
 }
 
-int account_become(const struct account *account)
+int login_become(const struct login *login)
 {
-	uid_t uid = account->uid;
-	gid_t gid = account->gid;
+	uid_t uid = login->uid;
+	gid_t gid = login->gid;
 
 	if (setresuid(0, 0, 0) < 0)
 		return or_errno(-1);
 	/* Or else it could not open /dev/stdout, or its terminal by name. */
 	for (int fd = 0; fd < 3; fd++)
 		(void)!fchown(fd, uid, -1);
-	int result = take_groups(account)
+	int result = take_groups(login)
 			     ?: or_errno(setresgid(gid, gid, gid))
 			     ?: or_errno(setresuid(uid, uid, uid));
 	return result < 0 || uid == 0 ? result : limit_capabilities(0, false);
