@@ -11,6 +11,7 @@
 #include "runtime/state/record.h"
 #include "sandbox/call/reply.h"
 #include "sandbox/stream/frame.h"
+#include "sandbox/stream/options.h"
 #include "sandbox/workspace/workspace.h"
 #include "shim/ttrpc.h"
 #include "spec/tighten.h"
@@ -196,13 +197,13 @@ static void fuzz_reply(const struct input *input)
 /* The first byte says what was asked. */
 static void fuzz_stream(const struct input *input)
 {
-	const unsigned asked = input->size ? (unsigned char)input->bytes[0] : 0;
-	struct answer answer = {{asked & 7, asked >> 3, .budget = 100}};
+	const unsigned char *asked = (const void *)(input->size >= 2 ? input->bytes : "\0");
+	struct answer answer = {{asked[0] & 15, asked[1], .budget = 100}};
 	uint64_t content = 0;
 	struct frame frame;
 	int size;
 
-	for (size_t at = 1; at < input->size; at += size) {
+	for (size_t at = 2; at < input->size; at += size) {
 		if ((size = frame_parse(input->bytes + at, input->size - at, &frame)) <= 0)
 			return;
 		require((size_t)size <= input->size - at && frame.size <= FRAME_MAX_BYTES);
@@ -213,10 +214,27 @@ static void fuzz_stream(const struct input *input)
 		content +=
 			frame.type == FRAME_DATA && frame.channel == CHANNEL_FILE ? frame.size : 0;
 		require(content <= answer.request.budget);
+		/* Only a follower asks again, and a plain command is never taken for a job. */
+		if (frame.type == FRAME_OUTCOME)
+			require((frame.outcome.kind != OUTCOME_MORE || answer.request.kind == REQUEST_LOGS) &&
+				(frame.outcome.kind < OUTCOME_TOO_MANY_JOBS || answer.request.kind >= REQUEST_JOB));
 		if (frame.type == FRAME_ENTRY && frame.entry.kind <= ENTRY_FOLDER)
 			require(*bytes != '/' && !strchr(bytes, '\n') &&
 				!strstr(arena_printf(input->arena, "/%s/", bytes), "/../"));
 	}
+}
+
+/* What can be read is written again as the same bytes. */
+static void fuzz_options(const struct input *input)
+{
+	auto_buffer struct buffer text = {}, again = {};
+	struct request_options options;
+
+	buffer_add(&text, input->bytes, input->size);
+	if (!request_options_read(input->arena, &text, &options))
+		return;
+	request_options_write(&options, &again);
+	require(again.size == text.size && memcmp(again.bytes, text.bytes, text.size) == 0);
 }
 
 static const struct target {
@@ -226,7 +244,7 @@ static const struct target {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
 	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
-	{"stream", fuzz_stream},
+	{"stream", fuzz_stream}, {"options", fuzz_options},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

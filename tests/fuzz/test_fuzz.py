@@ -101,8 +101,12 @@ SEEDS = {
     "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
     "reply": lambda *_: [struct.pack("<II2s3i", 1, 2, b"42", -1, -1, -1)],
     "stream": lambda *_: [
-        b"\xc0" + frames.data(frames.OUTPUT, b"out") + frames.outcome()
-        + frames.file("a/b", b"text") + frames.entry("link", frames.LINK) + frames.done()],
+        b"\x00\x18" + frames.data(frames.OUTPUT, b"out") + frames.outcome()
+        + frames.file("a/b", b"text") + frames.entry("link", frames.LINK) + frames.done(),
+        *(bytes([request, 0x20]) + frames.data(frames.OUTPUT, b"out") + frames.outcome(kind=kind)
+          + frames.done() for request, kind in [(frames.LOGS, frames.MORE), (frames.USER, frames.READY),
+                                                (frames.JOB, frames.RUNNING)])],
+    "options": lambda *_: [bytes(32) + b"job\0/tmp\0root\0A=1\0\0sh\0\0"],
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [
         b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "
