@@ -8,12 +8,16 @@
 
 #define MAX_CODE_BYTES (16 << 20)
 
+static const struct option_spec open_specs[] = {SESSION_OPTION_SPECS, {}};
+
 static int run_open(const struct invocation *call, struct error *err)
 {
 	struct sandbox_request request = sandbox_request_for(call);
 
 	request.create.id = call->arguments.items[0];
-	return session_open(call->arena, &request, call->options, call->global->criu, err);
+	return check_beside_snapshot(call->arena, open_specs, call->options, err)
+		       ?: session_open(call->arena, &request, call->options, call->global->criu,
+				       err);
 }
 
 static int make_call(const struct invocation *invocation, struct call call, struct error *err)
@@ -103,8 +107,6 @@ static int run_close(const struct invocation *call, struct error *err)
 		warn_of_skipped(&report);
 	return result;
 }
-
-static const struct option_spec open_specs[] = {SESSION_OPTION_SPECS, {}};
 
 #define CALL(kind, ...) OPTION(kind, struct call, __VA_ARGS__)
 static const struct option_spec call_specs[] = {

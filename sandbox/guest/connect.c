@@ -161,8 +161,3 @@ void connect_wind_up(int knock)
 	waiting_knock = fcntl(knock, F_DUPFD_CLOEXEC, 0);
 	timer_set(&grace, waiting_knock < 0 ? 0 : GRACE_MS);
 }
-
-void connect_reset_all(void)
-{
-	reset_all(NULL);
-}

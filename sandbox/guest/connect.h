@@ -11,4 +11,3 @@ void connect_start(int socket, uint16_t port);
  * moment to end, and are then reset. Until then, this holds a copy of the knock's socket open.
  */
 void connect_wind_up(int knock);
-void connect_reset_all(void);

@@ -104,8 +104,8 @@ static void take_signal(void *context)
 int main(void)
 {
 	static const struct runner runner = {
-		start, read_outcome,  discard_output,	purge_all_but_jobs,
-		true,  connect_start, connect_reset_all};
+		start, read_outcome,  discard_output, purge_all_but_jobs,
+		true,  connect_start, connect_wind_up};
 	static struct watch door = {DOOR_FD, open_door}, signals = {-1, take_signal, &signals};
 	sigset_t all;
 

@@ -312,8 +312,8 @@ static void on_closed(void *context, int error)
 	/* A stream with no request is a knock: a dump follows as soon as it is closed. */
 	if (task->stage == AWAITED)
 		changes_rest();
-	if (task->stage == AWAITED && runner->reset_connections)
-		runner->reset_connections();
+	if (task->stage == AWAITED && runner->end_connections)
+		runner->end_connections(task->stream.reading.fd);
 	stream_close(&task->stream);
 	if (task->stage != RUNNING) {
 		free_task(task);

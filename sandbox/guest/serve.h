@@ -34,7 +34,7 @@ struct runner {
 	bool is_inside;
 	/* NULL outside. The first takes the socket, and the second comes before a dump. */
 	void (*connect)(int socket, uint16_t port);
-	void (*reset_connections)(void);
+	void (*end_connections)(int knock);
 };
 
 /* `top` is the workspace. */

@@ -216,8 +216,10 @@ static void fuzz_stream(const struct input *input)
 		require(content <= answer.request.budget);
 		/* Only a follower asks again, and a plain command is never taken for a job. */
 		if (frame.type == FRAME_OUTCOME)
-			require((frame.outcome.kind != OUTCOME_MORE || answer.request.kind == REQUEST_LOGS) &&
-				(frame.outcome.kind < OUTCOME_TOO_MANY_JOBS || answer.request.kind >= REQUEST_JOB));
+			require((frame.outcome.kind != OUTCOME_MORE ||
+				 answer.request.kind == REQUEST_LOGS) &&
+				(frame.outcome.kind < OUTCOME_TOO_MANY_JOBS ||
+				 answer.request.kind >= REQUEST_JOB));
 		if (frame.type == FRAME_ENTRY && frame.entry.kind <= ENTRY_FOLDER)
 			require(*bytes != '/' && !strchr(bytes, '\n') &&
 				!strstr(arena_printf(input->arena, "/%s/", bytes), "/../"));
@@ -244,7 +246,7 @@ static const struct target {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
 	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
-	{"stream", fuzz_stream}, {"options", fuzz_options},
+	{"stream", fuzz_stream},     {"options", fuzz_options},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
