@@ -39,7 +39,7 @@ static bool parse_id(const char *text, uint32_t *id)
 {
 	uint64_t number;
 
-	if (parse_unsigned(text, UINT32_MAX - 1, &number) < 0)
+	if (parse_unsigned(text, UINT32_MAX, &number) < 0)
 		return false;
 	*id = number;
 	return true;
@@ -97,7 +97,8 @@ bool login_find(struct arena *arena, const char *text, struct login *login)
 	const char *user = strsep(&group, ":");
 
 	*login = (struct login){};
-	return find_user(arena, user, login) && find_groups(arena, group, login);
+	return find_user(arena, user, login) && find_groups(arena, group, login) &&
+	       login->uid < SANDBOX_IDS && login->gid < SANDBOX_IDS;
 }
 
 static int take_groups(const struct login *login)

@@ -24,7 +24,7 @@ bool login_can_change(void);
 
 /*
  * Looks up NAME|UID[:GROUP|GID] in /etc/passwd and /etc/group as they are now. NULL is the
- * sandbox's own user. Returns false if a name is not there.
+ * sandbox's own user. Returns false if a name is not there, or an id is beyond the sandbox's.
  */
 bool login_find(struct arena *arena, const char *text, struct login *login);
 

@@ -3,10 +3,16 @@
  * come through its door, which has no name that the workload could reach. All that runs in the
  * sandbox is its descendant, so that CRIU can save it. When it exits, the kernel ends the others.
  */
+#include <linux/filter.h>
+#include <linux/magic.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -101,6 +107,30 @@ static void take_signal(void *context)
 	}
 }
 
+/*
+ * Linux drops a SIGKILL or SIGSTOP that is sent to an init from inside, and gVisor, whose mounts
+ * are 9P, does not. A filter makes up for that in kill(), which is enough against a slip.
+ */
+static void ignore_own_kills(int workspace)
+{
+	static struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_kill, 0, 6),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 1, 0, 4),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIGKILL, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIGSTOP, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct statfs about;
+
+	if (fstatfs(workspace, &about) == 0 && about.f_type == V9FS_MAGIC)
+		prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		      &(struct sock_fprog){COUNT_OF(steps), steps});
+}
+
 int main(void)
 {
 	static const struct runner runner = {
@@ -124,6 +154,7 @@ int main(void)
 	int workspace = open_at(AT_FDCWD, ".", O_PATH | O_DIRECTORY);
 	if (signals.fd < 0 || workspace < 0 || login_prepare() < 0)
 		return OWN_FAILURE;
+	ignore_own_kills(workspace);
 	spawn_prepare();
 	serve_prepare(workspace, &runner);
 	watch_for(&door, POLLIN);

@@ -28,7 +28,7 @@ def liar(tmp_path):
 @pytest.fixture
 def open_liar(open_session, runtime, liar, tmp_path):
     """runcage takes the guest that lies beside it."""
-    for name in "runcage", "runcage-approve":
+    for name in "runcage", "approve":
         shutil.copy(BUILD / name, tmp_path)
     shutil.copy(probe("liar"), tmp_path / "runcage-init")
     return lambda *options: open_session("--mount", f"{liar.folder}:/answers", *options,

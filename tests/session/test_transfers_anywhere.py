@@ -64,7 +64,7 @@ def test_an_absolute_name_leads_through_links_and_stays_inside(open_session, tmp
     for name, words in [("/tmp/host/secret", "No such"), ("/tmp/loop", "links"),
                         ("/dev/zero", "special"), ("/proc/meminfo", "special")]:
         assert words in session.fails("get", name, "-")
-    assert "Read-only" in session.fails("put", gift, "/usr/gift")
+    assert "into the sandbox" in session.fails("put", gift, "/usr/gift")
 
 
 @pytest.mark.parametrize("storage", ["disk", "memory"])
