@@ -9,6 +9,8 @@ library_sources += \
 	%D%/log.c \
 	%D%/log.h \
 	%D%/reach.c \
+	%D%/root_watch.c \
+	%D%/root_watch.h \
 	%D%/tracer.c \
 	%D%/writable.c \
 	%D%/writable.h

@@ -142,9 +142,9 @@ void audit_catch_up(struct audit *audit)
 
 int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPTORS])
 {
-	const int all[AUDIT_DESCRIPTORS] = {audit->executions.ring.fd, audit->destinations.ring.fd,
-					    audit->denials.fd, audit->files.inotify,
-					    audit->listeners};
+	const int all[AUDIT_DESCRIPTORS] = {audit->executions.ring.fd,	audit->destinations.ring.fd,
+					    audit->denials.fd,		audit->files.inotify,
+					    audit->files.root.fanotify, audit->listeners};
 
 	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
 		fds[i] = is_attached(audit) ? all[i] : -1;
@@ -168,13 +168,21 @@ static int watch_init(struct audit *audit, pid_t init, struct error *err)
 		?: file_watch_open(&audit->files, &audit->space, &audit->log, err);
 }
 
+static int open_space(struct audit *audit, pid_t init, struct error *err)
+{
+	const struct record *record = &audit->container->record;
+
+	return writable_space_open(init, string_list_has(&record->leases, record->rootfs),
+				   &audit->space, err);
+}
+
 static int open_log(struct audit *audit, struct error *err)
 {
 	const struct container *container = audit->container;
 	const char *path = container->profile->audit;
 	pid_t init = container->record.init.pid;
 
-	if (writable_space_open(init, &audit->space, err) < 0 ||
+	if (open_space(audit, init, err) < 0 ||
 	    reach_check_container(path, init, &audit->space, err) < 0 ||
 	    audit_log_open(&audit->log, path, container->id, err) < 0)
 		return err->code;
@@ -192,7 +200,7 @@ int audit_open(struct audit *audit, const struct container *container, struct eg
 				.executions = NO_BPF_TRACE,
 				.destinations = NO_BPF_TRACE,
 				.listeners = -1,
-				.files.inotify = -1,
+				.files = NO_FILE_WATCH,
 				.denials = NO_DENIAL_WATCH};
 	if (!container->profile->audit)
 		return 0;
@@ -243,7 +251,7 @@ int audit_reattach(struct audit *audit, pid_t init, struct error *err)
 	while (bpf_ring_take(&audit->executions.ring, &dropped, 1) ||
 	       bpf_ring_take(&audit->destinations.ring, &dropped, 1))
 		continue;
-	return writable_space_open(init, &audit->space, err) ?: watch_init(audit, init, err);
+	return open_space(audit, init, err) ?: watch_init(audit, init, err);
 }
 
 void audit_expect(struct audit *audit, const string_list *arguments)

@@ -5,7 +5,7 @@
 #include "runtime/monitor/audit/files.h"
 #include "runtime/monitor/egress/helper.h"
 
-#define AUDIT_DESCRIPTORS 5
+#define AUDIT_DESCRIPTORS 6
 /* Of the arguments before the last, and of the last. */
 #define MAX_ARGUMENT_BYTES 32768
 

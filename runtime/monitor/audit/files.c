@@ -214,6 +214,24 @@ static void take_event(struct file_watch *watch, const struct inotify_event *eve
 		plan_listing(watch, folder->mount, folder->path, name, LOG_ALL);
 }
 
+static void take_root_change(void *context, const char *path, const char *name, uint32_t events)
+{
+	struct file_watch *watch = context;
+	auto_free struct folder *folder =
+		path ? calloc(1, sizeof(*folder) + strlen(path) + 1) : NULL;
+
+	watch->has_gaps |= !folder;
+	if (!folder)
+		return;
+	folder->mount = watch->space->own_root;
+	stpcpy(folder->path, path);
+	if (events & IN_CLOSE_WRITE && !note_write(watch, folder, name))
+		events &= ~IN_CLOSE_WRITE;
+	for_each_in_array(change, change_names)
+		if (events & change->event)
+			log_change(watch, folder, name, change->name);
+}
+
 bool file_watch_advance(struct file_watch *watch)
 {
 	_Alignas(struct inotify_event) char events[16384];
@@ -225,24 +243,27 @@ bool file_watch_advance(struct file_watch *watch)
 		take_event(watch, event);
 		at += (ssize_t)(sizeof(*event) + event->len);
 	}
+	bool more = root_watch_advance(&watch->root, take_root_change, watch);
 	for (int i = 0; i < FOLDERS_AT_A_TIME && watch->to_list; i++)
 		list_next_folder(watch);
 	if (watch->has_gaps && !watch->gaps_logged)
 		audit_log_simple(watch->log, AUDIT_LIMIT, "limit", "audit_watches");
 	watch->gaps_logged = watch->has_gaps;
-	return size > 0 || watch->to_list;
+	return size > 0 || more || watch->to_list;
 }
 
 int file_watch_open(struct file_watch *watch, const struct writable_space *space,
 		    struct audit_log *log, struct error *err)
 {
-	*watch = (struct file_watch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), log, space};
+	*watch = (struct file_watch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), log, space,
+				     NO_ROOT_WATCH};
 	if (watch->inotify < 0)
 		return fail(err, -errno, "watch files (see fs.inotify.max_user_instances)");
 
 	clock_gettime(CLOCK_REALTIME_COARSE, &watch->opened);
 	for_each(mount, space->mounts)
-		plan_listing(watch, mount, "", "", LOG_NONE);
+		if (mount != space->own_root || !root_watch_open(&watch->root, mount->fd))
+			plan_listing(watch, mount, "", "", LOG_NONE);
 	while (watch->to_list)
 		list_next_folder(watch);
 	return 0;
@@ -269,5 +290,6 @@ void file_watch_close(struct file_watch *watch)
 		watch->to_list = folder->next;
 	tdestroy(watch->watched, free);
 	close_fd(&watch->inotify);
-	*watch = (struct file_watch){.inotify = -1};
+	root_watch_close(&watch->root);
+	*watch = (struct file_watch)NO_FILE_WATCH;
 }

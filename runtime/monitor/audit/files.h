@@ -7,6 +7,7 @@
 #include <limits.h>
 
 #include "runtime/monitor/audit/log.h"
+#include "runtime/monitor/audit/root_watch.h"
 #include "runtime/monitor/audit/writable.h"
 
 struct file_watch {
@@ -14,6 +15,8 @@ struct file_watch {
 	int inotify;
 	struct audit_log *log;
 	const struct writable_space *space;
+	/* Where it is open, it stands in for the watches on that mount. */
+	struct root_watch root;
 	/* A tsearch() tree of the watched folders. */
 	void *watched;
 	size_t watched_count;
@@ -29,6 +32,10 @@ struct file_watch {
 	char last_written[PATH_MAX];
 	int64_t last_written_at;
 };
+
+// clang-format off
+#define NO_FILE_WATCH {.inotify = -1, .root = NO_ROOT_WATCH}
+// clang-format on
 
 int file_watch_open(struct file_watch *watch, const struct writable_space *space,
 		    struct audit_log *log, struct error *err);

@@ -2,14 +2,18 @@
 
 #include <linux/magic.h>
 #include <sys/mount.h>
+#include <sys/param.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/text.h"
 
 #define MQUEUE_MAGIC 0x19800202
+/* A disk refuses a write while it still has a few blocks. */
+#define FULL_MARGIN (4 << 20)
 
 static const long kernel_file_systems[] = {
 	PROC_SUPER_MAGIC,    SYSFS_MAGIC,  DEVPTS_SUPER_MAGIC, CGROUP_SUPER_MAGIC,
@@ -47,7 +51,8 @@ static int add_if_writable(struct writable_space *space, int root, const struct 
 	return 0;
 }
 
-int writable_space_open(pid_t init, struct writable_space *space, struct error *err)
+int writable_space_open(pid_t init, bool has_own_root, struct writable_space *space,
+			struct error *err)
 {
 	auto_close int root =
 		open_at(AT_FDCWD, arena_printf(&space->arena, "/proc/%d/root", init), O_PATH);
@@ -57,6 +62,9 @@ int writable_space_open(pid_t init, struct writable_space *space, struct error *
 	int result = mount_table_read(&space->arena, init, &space->table, err);
 	for_each(entry, space->table)
 		result = result ?: add_if_writable(space, root, entry, err);
+	for_each(mount, space->mounts)
+		if (has_own_root && text_is(mount->path, "/"))
+			space->own_root = mount;
 	return result;
 }
 
@@ -72,9 +80,17 @@ bool writable_space_is_full(const struct writable_space *space)
 {
 	struct statfs system;
 
-	for_each(mount, space->mounts)
-		if (fstatfs(mount->fd, &system) == 0 && system.f_type == TMPFS_MAGIC &&
-		    ((system.f_blocks && !system.f_bavail) || (system.f_files && !system.f_ffree)))
+	for_each(mount, space->mounts) {
+		if (fstatfs(mount->fd, &system) < 0 ||
+		    (mount != space->own_root && system.f_type != TMPFS_MAGIC))
+			continue;
+		uint64_t margin =
+			system.f_type == TMPFS_MAGIC
+				? 0
+				: MIN((uint64_t)FULL_MARGIN / system.f_bsize, system.f_blocks / 16);
+		if ((system.f_blocks && system.f_bavail <= margin) ||
+		    (system.f_files && !system.f_ffree))
 			return true;
+	}
 	return false;
 }

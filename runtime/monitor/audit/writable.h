@@ -18,14 +18,17 @@ struct writable_mount {
 struct writable_space {
 	struct arena arena;
 	ARRAY(struct writable_mount) mounts;
+	/* That on / if its file system is the container's alone, or NULL. */
+	const struct writable_mount *own_root;
 	/* All of the container's mounts. */
 	mount_table table;
 };
 
-int writable_space_open(pid_t init, struct writable_space *space, struct error *err);
+int writable_space_open(pid_t init, bool has_own_root, struct writable_space *space,
+			struct error *err);
 void writable_space_close(struct writable_space *space);
 
-/* Whether a tmpfs among the mounts has no room left. */
+/* Whether its own root or a tmpfs among the mounts has no room left. */
 bool writable_space_is_full(const struct writable_space *space);
 
 /* These refuse a log that the workload could change. `log` is absolute, and need not exist yet. */
