@@ -38,6 +38,12 @@ bool gvisor_provides(const struct mount_step *step);
 /* A process of the plan, as runsc is to be given it. */
 struct oci_process *gvisor_process(struct arena *arena, const struct plan *plan);
 
+/* Whether the host reads and writes the guest's root meanwhile, as it does a sandbox's own. */
+static inline bool gvisor_shares_root(const struct child *child)
+{
+	return child->launch->io->door && !child->plan->filesystem.readonly;
+}
+
 /* Before the clone: opens runsc and the crash log, which a user namespace may not reach. */
 int gvisor_open_files(struct child *child, struct error *err);
 

@@ -76,6 +76,8 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	if (io->door)
 		buffer_add_text(&command, " --debug-log=" GVISOR_TRACE
 					  " --strace --strace-syscalls=" TASK_CALLS);
+	if (gvisor_shares_root(child))
+		buffer_add_text(&command, " --file-access=shared");
 	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG, child->tier_fd);
 	buffer_add_text(&command, " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
 	for (int fd = 3; fd < 3 + io->kept_fds; fd++)

@@ -130,6 +130,10 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 		return fail(err, result, "give runsc the root file system");
 	if (files->count > 1 && (result = attach(stage, files->fds[1], PARTS)) < 0)
 		return fail(err, result, "give runsc its " PARTS);
+	/* Or runsc would put a tmpfs on it if it is empty. A later mount may still cover it. */
+	const struct mount_step tmp = {.kind = MOUNT_BIND, .destination = "/tmp"};
+	if (gvisor_shares_root(child) && (result = add_mount(arena, stage, root, &tmp, &guest)) < 0)
+		return fail(err, result, "give runsc the folder /tmp");
 	for_each(step, gvisor->mounts)
 		if ((result = add_mount(arena, stage, root, step, &guest)) < 0)
 			return fail(err, result, "give runsc the mount %s", step->destination);
