@@ -77,6 +77,25 @@ static int supply_mask(struct restoring *restoring, const char **source, struct 
 	return 0;
 }
 
+/* With the very flags of the mount that it stands for, as a user namespace cannot change them. */
+static int supply_nothing(struct restoring *restoring, const struct outside_mount *mount,
+			  bool is_folder, const char **source, struct error *err)
+{
+	const struct file_system empty = {"tmpfs", "tmpfs", .readonly = true,
+					  .label = restoring->plan->filesystem.label};
+	const struct mount_step null = {.source = "/dev/null"};
+	const struct mount_attributes flags = {mount->attributes.value,
+					       MOUNT_ATTR__ATIME | MOUNT_ATTR_RDONLY |
+						       MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC};
+	int tree = is_folder ? mount_new(&empty, err)
+			     : mount_open_for_child(&(struct filesystem_plan){}, &null, 0, err);
+
+	if (tree < 0)
+		return tree;
+	*source = stage_add(restoring->arena, &restoring->request->call.stage, tree);
+	return set_flags(tree, (optional_u32){}, flags, mount->destination, err);
+}
+
 static int supply_bind(struct restoring *restoring, const struct outside_mount *mount,
 		       const char **source, struct error *err)
 {
@@ -100,8 +119,7 @@ static int supply_bind(struct restoring *restoring, const struct outside_mount *
 	if (held >= 0 && fstat(held, &status) == 0 && status.st_nlink == 0) {
 		warning("the source of %s%s has been deleted, so nothing can be read there",
 			mount->destination, mount->detail);
-		*source = "/dev/null";
-		return S_ISDIR(status.st_mode) ? supply_mask(restoring, source, err) : 0;
+		return supply_nothing(restoring, mount, S_ISDIR(status.st_mode), source, err);
 	}
 
 	/* Each mount beneath a recursive one is listed by itself. */

@@ -12,6 +12,8 @@
 
 #define MAX_TABLE_BYTES (64 << 20)
 #define USUAL_STATE_ROOT "/run/runcage"
+/* Hibernated memory, and the images, disks and snapshots of sandboxes. */
+#define STORE "/var/lib/runcage"
 
 /* Whoever can talk to one of these can start anything on the host. */
 static const char *const usual_sockets[] = {
@@ -318,6 +320,12 @@ int survey_bind_source(struct path_survey *survey, const struct oci_mount *mount
 			path->kind = HOST_PATH_STATE;
 			return 0;
 		}
+	}
+	const char *store = survey->store =
+		survey->store ?: resolve_what_exists(survey->arena, STORE);
+	if (path_is_within(path->resolved, store) || path_is_within(store, path->resolved)) {
+		path->kind = HOST_PATH_STATE;
+		return 0;
 	}
 	if (S_ISDIR(status.st_mode))
 		return judge_folder(survey, fd, string_list_has(&mount->options, "rbind"), path,

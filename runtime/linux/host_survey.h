@@ -31,6 +31,7 @@ struct path_survey {
 	const struct profile *profile;
 	const char *state_root;
 	struct stat host_root;
+	const char *store;
 	string_list state_roots;
 	string_list engine_sockets;
 	string_list all_mounts;
