@@ -5,20 +5,6 @@
 #include "cli/session.h"
 #include "sandbox/port/forward.h"
 
-/* A session that a reboot has left on disk gets its folder back by being entered. */
-static int open_target(const struct invocation *call, struct port_target *target, struct error *err)
-{
-	const struct session_address address = address_of(call);
-	auto_session struct session session = NO_SESSION;
-	int result = port_target_open(call->arena, &address, target, err);
-
-	if (result != -ENOENT)
-		return result;
-	port_target_close(target);
-	return session_enter(call->arena, &address, LOCK_SHARED, &session, err)
-		       ?: port_target_open(call->arena, &address, target, err);
-}
-
 static int announce(struct arena *arena, const forwarded_ports *ports, struct error *err)
 {
 	auto_buffer struct buffer text = {};
@@ -31,6 +17,7 @@ static int announce(struct arena *arena, const forwarded_ports *ports, struct er
 
 static int run_forward(const struct invocation *call, struct error *err)
 {
+	const struct session_address address = address_of(call);
 	auto_port_target struct port_target target = NO_PORT_TARGET;
 	forwarded_ports ports = {};
 
@@ -38,7 +25,7 @@ static int run_forward(const struct invocation *call, struct error *err)
 		if (listener_parse(call->arena, call->arguments.items[i],
 				   &array_push(call->arena, &ports)->listener, err) < 0)
 			return err->code;
-	if (open_target(call, &target, err) < 0)
+	if (port_target_open(call->arena, &address, &target, err) < 0)
 		return err->code;
 	for_each(port, ports)
 		if ((port->socket = listener_open(call->arena, &port->listener, err)) < 0)

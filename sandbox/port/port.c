@@ -8,6 +8,7 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/procfs.h"
+#include "sandbox/session/waiting.h"
 
 #define MAX_ERRNO 4095
 
@@ -18,7 +19,8 @@ int port_target_open(struct arena *arena, const struct session_address *address,
 	struct session_settings settings;
 
 	target->address = *address;
-	if (container_open(arena, address->root, address->id, UNLOCKED, container, err) < 0 ||
+	int opened = container_open(arena, address->root, address->id, UNLOCKED, container, err);
+	if (session_reopen_after_reboot(address, UNLOCKED, container, opened, err) < 0 ||
 	    session_settings_read(container, &settings, err) < 0)
 		return err->code;
 	if (container_status(container) == STATUS_STOPPED)

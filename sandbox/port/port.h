@@ -13,7 +13,7 @@ struct port_target {
 #define NO_PORT_TARGET {.container = NO_CONTAINER}
 // clang-format on
 
-/* Wakes nothing. Fails for what is no session, or one that has ended. */
+/* Wakes only one that a reboot has left. Fails for what is no session, or one that has ended. */
 int port_target_open(struct arena *arena, const struct session_address *address,
 		     struct port_target *target, struct error *err);
 void port_target_close(struct port_target *target);
