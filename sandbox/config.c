@@ -18,7 +18,7 @@ struct preparing {
 	struct create_request create;
 	/* Without an id if there is none. */
 	struct image image;
-	struct account account;
+	struct image_account account;
 	struct sandbox_mounts *mounts;
 };
 
@@ -38,7 +38,7 @@ static int make_environment(const struct preparing *preparing, struct oci_proces
 			    struct error *err)
 {
 	const struct sandbox_options *options = preparing->request->options;
-	const struct account *account = &preparing->account;
+	const struct image_account *account = &preparing->account;
 	struct arena *arena = preparing->arena;
 	string_list *env = &process->env;
 

@@ -45,12 +45,12 @@ static int find_own_id(const char *word, bool is_group, uint32_t *id, struct err
 	return 0;
 }
 
-static int find_own(struct arena *arena, const char *given, struct account *account,
+static int find_own(struct arena *arena, const char *given, struct image_account *account,
 		    struct error *err)
 {
 	char *group = arena_string(arena, given), *user = strsep(&group, ":");
 
-	*account = (struct account){.home = SANDBOX_HOME};
+	*account = (struct image_account){.home = SANDBOX_HOME};
 	if (find_own_id(user, false, &account->uid, err) < 0)
 		return err->code;
 	account->gid = account->uid;
@@ -61,7 +61,7 @@ static int find_own(struct arena *arena, const char *given, struct account *acco
 }
 
 int sandbox_user_find(struct arena *arena, const struct sandbox_options *options,
-		      const struct image *image, struct account *account, struct error *err)
+		      const struct image *image, struct image_account *account, struct error *err)
 {
 	const char *usual = image->id ? "0" : SANDBOX_USER;
 	const char *given = options->user ?: image->user ?: usual;
@@ -83,7 +83,7 @@ static bool may_set_file_capabilities(const struct sandbox_options *options)
 }
 
 static void make_init_root(struct arena *arena, const struct sandbox_options *options,
-			   const struct account *account, struct create_request *create)
+			   const struct image_account *account, struct create_request *create)
 {
 	struct oci_process *process = create->config->process;
 	string_list names = split_words(arena, ROOTS_CAPABILITIES);
@@ -101,7 +101,7 @@ static void make_init_root(struct arena *arena, const struct sandbox_options *op
 
 /* An ordinary user has their own id to give, and for an image perhaps subordinate ones. */
 static int map_callers_ids(struct arena *arena, const struct image *image,
-			   const struct account *account, struct create_request *create,
+			   const struct image_account *account, struct create_request *create,
 			   struct error *err)
 {
 	struct oci_config *config = create->config;
@@ -128,7 +128,7 @@ static int map_callers_ids(struct arena *arena, const struct image *image,
 }
 
 int sandbox_user_apply(struct arena *arena, const struct sandbox_options *options,
-		       const struct image *image, const struct account *account,
+		       const struct image *image, const struct image_account *account,
 		       struct create_request *create, struct error *err)
 {
 	struct oci_process *process = create->config->process;

@@ -4,7 +4,7 @@
 #include "runtime/lifecycle/lifecycle.h"
 #include "sandbox/options.h"
 
-struct account;
+struct image_account;
 struct image;
 
 /* In the environment of an init that is root inside: UID:GID of the commands. */
@@ -14,11 +14,11 @@ struct image;
 
 /* By --user, or else by the image, which may have no id. */
 int sandbox_user_find(struct arena *arena, const struct sandbox_options *options,
-		      const struct image *image, struct account *account, struct error *err);
+		      const struct image *image, struct image_account *account, struct error *err);
 
 /* Gives the config, which has its environment, a user namespace, and the init its user there. */
 int sandbox_user_apply(struct arena *arena, const struct sandbox_options *options,
-		       const struct image *image, const struct account *account,
+		       const struct image *image, const struct image_account *account,
 		       struct create_request *create, struct error *err);
 
 /* With the ids that they have inside. */

@@ -74,14 +74,14 @@ static bool is_plain(const char *text)
 }
 
 int image_find_user(struct arena *arena, const struct image *image, const char *given,
-		    struct account *account, struct error *err)
+		    struct image_account *account, struct error *err)
 {
 	char *group = arena_string(arena, given);
 	const char *user = strsep(&group, ":"), *fields[FIELDS] = {};
 	int found = *user ? find_line(arena, image, "passwd", user, fields, err) : false;
 	int result = found;
 
-	*account = (struct account){};
+	*account = (struct image_account){};
 	if (found > 0) {
 		account->name = is_plain(fields[FIELD_NAME]) ? fields[FIELD_NAME] : NULL;
 		account->home = is_plain(fields[FIELD_HOME]) ? fields[FIELD_HOME] : NULL;

@@ -39,7 +39,7 @@ int image_open_by_id(struct arena *arena, const char *id, struct image *image, s
 int image_lease(struct arena *arena, const struct image *image, const char *folder, const char *who,
 		struct error *err);
 
-struct account {
+struct image_account {
 	uint32_t uid;
 	uint32_t gid;
 	/* NULL for a number that has no entry. */
@@ -50,7 +50,7 @@ struct account {
 /* `given` is NAME or UID, perhaps with :GROUP or :GID, by the image's /etc/passwd and /etc/group.
  */
 int image_find_user(struct arena *arena, const struct image *image, const char *given,
-		    struct account *account, struct error *err);
+		    struct image_account *account, struct error *err);
 
 struct pull_request {
 	/* As skopeo takes it, or a registry's name. */

@@ -14,7 +14,7 @@ struct furnishing {
 };
 
 /* One that is there already stays as the image has it. */
-static int add_folder(int top, const char *path, mode_t mode, const struct account *owner,
+static int add_folder(int top, const char *path, mode_t mode, const struct image_account *owner,
 		      struct error *err)
 {
 	auto_close int found = open_in_root(top, path, O_PATH | O_DIRECTORY);

@@ -9,7 +9,7 @@ struct own_root {
 	const struct image *image;
 	/* What a root without an image starts with. */
 	struct root_layout layout;
-	struct account account;
+	struct image_account account;
 };
 
 /* Makes the home and the disk, and attaches that to `create`, whose config has its ids. */

@@ -49,10 +49,12 @@ static int make_file(struct unpacker *unpacker, const char *name)
 	auto_close int file = open_at(AT_FDCWD, name, O_WRONLY | O_CREAT | O_EXCL);
 	la_int64_t length = archive_entry_size(unpacker->entry), offset, end = 0;
 	const void *bytes;
+	struct stat about;
 	size_t size;
 
-	if (file < 0)
-		return file;
+	if (file < 0 || fstat(file, &about) < 0)
+		return or_errno(-1);
+	tree_note_inode(&unpacker->tree, &about);
 	for (;;) {
 		int status = archive_read_data_block(unpacker->archive, &bytes, &size, &offset);
 		if (status == ARCHIVE_EOF)
@@ -66,17 +68,15 @@ static int make_file(struct unpacker *unpacker, const char *name)
 	}
 }
 
-/* A file of a lower layer is copied into this one for that. */
+/* A file of a lower layer is copied into this one for that, and then counts again. */
 static int make_hard_link(struct unpacker *unpacker, const char *target, const char *name)
 {
-	struct stat before, after;
+	struct stat about;
 
-	if (lstat(target, &before) < 0 || linkat(AT_FDCWD, target, AT_FDCWD, name, 0) < 0 ||
-	    lstat(name, &after) < 0)
+	if (linkat(AT_FDCWD, target, AT_FDCWD, name, 0) < 0 || lstat(name, &about) < 0)
 		return or_errno(-1);
-	bool was_here = before.st_nlink > 1 && after.st_nlink == before.st_nlink + 1 &&
-			is_same_file(&before, &after);
-	return was_here ? 0 : tree_count(&unpacker->tree, after.st_size);
+	return tree_note_inode(&unpacker->tree, &about) ? tree_count(&unpacker->tree, about.st_size)
+							: 0;
 }
 
 static int make(struct unpacker *unpacker, const char *target, const char *name)
@@ -230,6 +230,8 @@ static int explain(struct unpacker *unpacker, const char *path, int code, struct
 		return refuse_bomb(err);
 	if (unpacker->tree.files > MAX_FILES)
 		return fail_saying(err, code, "it has more than %d files", MAX_FILES);
+	if (unpacker->tree.visits > MAX_VISITS)
+		return fail_saying(err, code, "its whiteouts cover more than %d files", MAX_VISITS);
 	if (code == -ENAMETOOLONG)
 		return fail_saying(err, code,
 				   "%.200s: too long a name, or more than %d folders deep", path,

@@ -17,8 +17,7 @@
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/calls.h"
 #include "runtime/linux/namespaces.h"
-#include "runtime/linux/seccomp/calls.h"
-#include "runtime/linux/seccomp/decision.h"
+#include "runtime/linux/seccomp/filter.h"
 #include "sandbox/image/puller/puller.h"
 
 /* The host's ids of root's workers. They own no file, and no sandbox gets them. */
@@ -58,28 +57,6 @@ static const struct permission for_files[] = {
 	{SYS_fcntl, 1, ~0U, F_GETFL},
 	{SYS_fcntl, 1, ~0U, F_SETFD},
 };
-
-static int install_filter(const struct permission *calls, size_t count, struct error *err)
-{
-	static const uint32_t basic[] = {SYS_read,   SYS_close,	 SYS_brk,
-					 SYS_munmap, SYS_sendto, SYS_exit_group};
-	auto_arena struct arena arena = {};
-	struct decisions graph = {&arena};
-	struct decision *allow = decide_action(&graph, SECCOMP_RET_ALLOW);
-	struct decision *deny = decide_action(&graph, SECCOMP_RET_ERRNO | EPERM);
-	struct decision *first =
-		decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, SYS_mmap,
-			  decide_if(&graph, ARGUMENT_LOW_HALF(2), BPF_JGT, 3, deny, allow), deny);
-	struct syscall_filter filter = {};
-
-	for_each_in_array(number, basic)
-		first = decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, *number, allow, first);
-	for (size_t i = 0; i < count; i++)
-		first = decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, calls[i].call, allow, first);
-	first = decide_if(&graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, first, deny);
-	return decisions_assemble(&graph, first, &filter, err)
-		       ?: filter_install(&filter, &(int){-1}, err);
-}
 
 static int die_with_parent(struct error *err)
 {
@@ -208,7 +185,7 @@ static int work_in_jail(const void *context, struct outcome *outcome)
 	    credentials_set_capabilities(&capabilities) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
 		return fail(err, -errno, "drop privileges");
-	return install_filter(for_files, COUNT_OF(for_files), err)
+	return confine_calls(for_files, COUNT_OF(for_files), err)
 		       ?: work->job(work->context, outcome);
 }
 

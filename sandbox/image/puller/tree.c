@@ -115,15 +115,29 @@ static void *as_key(uint64_t hash)
 	return (void *)(uintptr_t)hash; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-void tree_note_written(struct tree *tree, const char *name)
+/* Returns whether it is new. */
+static bool add_hash(void **set, uint64_t hash)
 {
-	if (!tsearch(as_key(hash_of(tree, name)), &tree->written, compare_hashes))
+	if (tfind(as_key(hash), set, compare_hashes))
+		return false;
+	if (!tsearch(as_key(hash), set, compare_hashes))
 		abort();
+	return true;
 }
 
-static int prune(void *const *spared, int dir, const char *name, uint64_t hash);
+bool tree_note_inode(struct tree *tree, const struct stat *file)
+{
+	return add_hash(&tree->counted, file->st_ino);
+}
 
-static int prune_within(void *const *spared, int dir, const char *name, uint64_t hash)
+void tree_note_written(struct tree *tree, const char *name)
+{
+	add_hash(&tree->written, hash_of(tree, name));
+}
+
+static int prune(struct tree *tree, bool spares, int dir, const char *name, uint64_t hash);
+
+static int prune_within(struct tree *tree, bool spares, int dir, const char *name, uint64_t hash)
 {
 	auto_closedir DIR *listing = open_listing(dir, name);
 	struct stat about;
@@ -131,7 +145,7 @@ static int prune_within(void *const *spared, int dir, const char *name, uint64_t
 	if (!listing || fstat(dirfd(listing), &about) < 0)
 		return or_errno(-1);
 	for (struct dirent *entry; (entry = next_entry(listing));) {
-		int result = prune(spared, dirfd(listing), entry->d_name,
+		int result = prune(tree, spares, dirfd(listing), entry->d_name,
 				   hash_step(hash, entry->d_name, strlen(entry->d_name)));
 		if (result < 0)
 			return result;
@@ -142,15 +156,18 @@ static int prune_within(void *const *spared, int dir, const char *name, uint64_t
 		futimens(dirfd(listing), (struct timespec[]){about.st_atim, about.st_mtim}));
 }
 
-static int prune(void *const *spared, int dir, const char *name, uint64_t hash)
+static int prune(struct tree *tree, bool spares, int dir, const char *name, uint64_t hash)
 {
-	bool stays = tfind(as_key(hash), spared, compare_hashes) || text_is(name, ".");
+	bool stays = (spares && tfind(as_key(hash), &tree->written, compare_hashes)) ||
+		     text_is(name, ".");
 	struct stat about;
 
+	if (++tree->visits > MAX_VISITS)
+		return -EMLINK;
 	if (fstatat(dir, name, &about, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT ? 0 : or_errno(-1);
 	bool is_folder = S_ISDIR(about.st_mode);
-	int result = is_folder ? prune_within(spared, dir, name, hash) : 0;
+	int result = is_folder ? prune_within(tree, spares, dir, name, hash) : 0;
 	if (result == 0 && !stays)
 		result = or_errno(unlinkat(dir, name, is_folder ? AT_REMOVEDIR : 0));
 	return result == -ENOTEMPTY ? 0 : result;
@@ -160,11 +177,11 @@ int tree_remove(struct tree *tree, const char *name)
 {
 	/* The way to the working folder may have led through it. */
 	*tree->asked = '\0';
-	return prune(&(void *){NULL}, AT_FDCWD, name, 0);
+	return prune(tree, false, AT_FDCWD, name, 0);
 }
 
 int tree_remove_lower(struct tree *tree, const char *name)
 {
 	*tree->asked = '\0';
-	return prune(&tree->written, AT_FDCWD, name, hash_of(tree, name));
+	return prune(tree, true, AT_FDCWD, name, hash_of(tree, name));
 }

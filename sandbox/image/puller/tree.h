@@ -11,6 +11,8 @@
 
 #define MAX_DEPTH 256
 #define MAX_FILES 1000000
+/* Whiteouts can name the same large folder again and again. */
+#define MAX_VISITS 4000000
 /* What a file counts as, besides its content. */
 #define FILE_COST 4096
 
@@ -26,10 +28,17 @@ struct tree {
 	struct timespec times[2];
 	/* The hashes of the paths that this layer has written, which its whiteouts spare. */
 	void *written;
+	/* The inodes whose content is counted. */
+	void *counted;
+	/* How many files its whiteouts have looked at. */
+	uint64_t visits;
 };
 
 /* Counts a file against the bounds. -EFBIG for too many bytes, and -EMLINK for too many files. */
 int tree_count(struct tree *tree, uint64_t bytes);
+
+/* Returns whether it is new. */
+bool tree_note_inode(struct tree *tree, const struct stat *file);
 
 /* Makes a clean, absolute `path` the working folder. -ENAMETOOLONG if it lies too deep. */
 int tree_enter(struct tree *tree, const char *path, bool makes);
