@@ -53,7 +53,7 @@ int check_beside_snapshot(struct arena *arena, const struct option_spec *own, co
 	for_each(word, words)
 		if (!option_is_among(*word, SNAPSHOT_OPTIONS))
 			return refuse(err,
-				      "%.*s cannot go with --snapshot, whose own holds: a session cannot change that",
+				      "%.*s cannot go with --snapshot: a session keeps what the snapshot has for that",
 				      (int)strcspn(*word, "="), *word);
 	return 0;
 }

@@ -60,6 +60,9 @@ static int settle(struct opening *opening, const char *choice, struct error *err
 		return err->code;
 	if (confinement_carry_over(&chosen_then, &chosen, blueprint->origin.profile, err) < 0)
 		return fail_within(err, "snapshot %s", options->snapshot);
+	if (options->sandbox.isolation && opening->asked.isolation != blueprint->profile->isolation)
+		return refuse(err, "--isolation: snapshot %s was taken under %s, which cannot change",
+			      options->snapshot, tiers[blueprint->profile->isolation]->name);
 	choose_hooks(opening, &chosen_then);
 	blueprint->profile->audit = opening->asked.audit ?: blueprint->profile->audit;
 	blueprint->profile->hibernation_directory = chosen.hibernation_directory;

@@ -1,0 +1,28 @@
+import pytest
+
+from harness import Runtime
+from harness.reboot import Host
+from harness.sessions import (  # noqa: F401
+    criu, make_pool, open_session, tidy, validator)
+
+
+@pytest.fixture
+def host(tmp_path):
+    host = Host(tmp_path)
+    host.keep_in_memory(tmp_path / "state")
+    yield host
+    host.close()
+
+
+@pytest.fixture
+def runtime(tmp_path, host):
+    """Its state root is in memory. Afterwards, the store must have nothing of a session."""
+    runtime = Runtime(tmp_path)
+    yield runtime
+    runtime.close()
+    assert host.stored("homes") + host.stored("sessions/*") + host.stored("hibernated/*") == []
+
+
+@pytest.fixture(params=["memory", "disk"])
+def storage(request):
+    return "--storage", request.param, "--disk", "64M"

@@ -1,0 +1,222 @@
+"""What outlasts a reboot, and what is cleared away. tests/vm has one that is real."""
+
+import json
+import time
+
+import pytest
+
+from faults.injection import Injector
+from harness import execute, wait_until
+from harness.leftovers import mounts
+
+
+def hibernated(open_session, *options):
+    session = open_session("--preload", "import random", *options)
+    session.value("x = 1; open('file', 'w').write('kept')")
+    session("pause", "--hibernate")
+    return session
+
+
+@pytest.mark.smoke
+def test_a_hibernated_session_comes_back_as_it_was(open_session, runtime, host, storage, tmp_path):
+    session = open_session("--preload", "import random; random.seed(1)", "--idle-pause", "1h",
+                           "--output", tmp_path / "out", "--memory", "200M", *storage)
+    job = session.call("exec", "--detach", "--", "sh", "-c", "echo up; sleep 1000").stdout.strip()
+    runtime("update", "--memory", "150M", session.id)
+    created = session.state()["created"]
+    for boot in range(2):
+        session.value(f"x = {boot}; open('file', 'a').write('{boot}')")
+        session("pause", "--hibernate")
+        host.reboot()
+        assert runtime.ids() == []
+        verdict = session.eval("x")
+        assert (verdict["result"], verdict["state_lost"], verdict["warnings"]) == (
+            str(boot), False, "")
+
+    assert session.value("random.random() == random.Random(1).random()") == "True"
+    assert session.sh("cat file; hostname; touch new") == "01sandbox"
+    assert (tmp_path / "out/new").exists()
+    assert session.call("logs", job).stdout == "up\n" and "sleep" in session.programs()
+    assert session.state()["created"] == created
+    stats = json.loads(session("events", "--stats").stdout)
+    assert stats["data"]["memory"]["usage"]["limit"] == 150 << 20
+    assert json.loads((runtime.root / session.id / "state.json").read_text())["idlePauseMs"] == 3600000
+    assert host.stored("hibernated/*") == []
+
+
+def test_forks_claims_and_sessions_from_snapshots_come_back(open_session, make_pool, host, runtime):
+    original = open_session("--preload", "x = 1")
+    original.call("snapshot", "base")
+    pool = make_pool(1, "--preload", "x = 1")
+    copies = original.fork(), pool.claim(), open_session("--snapshot", "base")
+    for each in copies:
+        each("pause", "--hibernate")
+    pool.wait_until_full()
+    host.reboot()
+
+    # This removes the dumps of earlier boots, but for theirs.
+    fresh = open_session("--snapshot", "base")
+    fresh("pause", "--hibernate")
+    assert len(host.stored("homes")) == 4
+    listed = json.loads(runtime("session", "list", "--json").stdout)
+    assert {item["id"] for item in listed} == {each.id for each in (fresh, *copies)}
+    callers = [copies[0].spawn("eval", "x += 1") for _ in range(4)]
+    assert [(*caller.communicate(timeout=60), caller.returncode) for caller in callers] == [
+        ("", "", 0)] * 4
+    assert copies[1].status == "running"
+    copies[2]("resume")
+    assert [each.value("x") for each in (*copies, fresh)] == ["5", "1", "1", "1"]
+    assert "does not exist" in original.fails("eval", "x")
+
+
+@pytest.mark.parametrize("who", ["root", "user"])
+def test_an_awake_session_keeps_its_disk(open_session, runtime, host, user, who):
+    using = runtime.as_user(user) if who == "user" else runtime
+    if who == "user":
+        host.keep_in_memory(using.root)
+        runtime.snapshot.objects |= mounts()
+    session = open_session("--preload", "loaded = 1", "--storage", "disk", using=using)
+    session.value("x = 1")
+    if who == "root":
+        session("pause", "--hibernate")
+    session.value("open('file', 'w').write('kept')")
+    host.reboot()
+    assert "already exists" in session.fails("open")
+    verdict = session.eval("loaded, 'x' in dir(), open('file').read()")
+    assert (verdict["result"], verdict["state_lost"]) == ("(1, False, 'kept')", True)
+    assert "not its processes" in verdict["warnings"]
+    session.call("close")
+    assert not list(user.home.glob(".local/share/runcage/homes/*"))
+
+
+def test_a_damaged_dump_costs_only_the_memory(open_session, host, storage):
+    session = hibernated(open_session, *storage)
+    host.reboot()
+    next(host.store.glob("hibernated/*/*/pages-*")).write_text("")
+    verdict = session.eval("'x' in dir(), open('file').read()")
+    assert (verdict["result"], verdict["state_lost"]) == ("(False, 'kept')", True)
+    assert "truncated" in verdict["warnings"]
+
+
+def test_a_cause_that_passes_costs_nothing(open_session, runtime, host, tmp_path):
+    (tmp_path / "data").mkdir()
+    session = hibernated(open_session, "--mount", f"{tmp_path}/data:/data", "--storage", "disk")
+    host.reboot()
+    (tmp_path / "data").rename(tmp_path / "away")
+    assert f"{tmp_path}/data" in session.fails("eval", "x")
+    (tmp_path / "away").rename(tmp_path / "data")
+    # With no CRIU on PATH, it takes the one that made the dump.
+    assert session.call("eval", "x", env={"PATH": "/nonexistent"}).stdout == "1\n"
+
+
+def test_its_id_is_taken_until_it_is_closed(open_session, runtime, host, bundle, tmp_path):
+    closed, deleted = hibernated(open_session), hibernated(open_session, "--storage", "disk")
+    owing = open_session("--output", tmp_path / "out")
+    owing("exec", "touch", "late")
+    owing("pause", "--hibernate")
+    host.reboot()
+    assert "already exists" in closed.fails("open")
+    assert "already exists" in runtime.fails("run", "--bundle", bundle.save(), closed.id)
+    assert "already exists" in open_session().fails("fork", closed.id)
+    assert "not stopped" in runtime.fails("delete", deleted.id)
+
+    closed.call("close")
+    deleted.delete()
+    owing.call("close")
+    assert (tmp_path / "out/late").exists()
+    assert len(host.stored("homes")) == 1 and host.stored("hibernated/*") == []
+    for each in closed, deleted:
+        assert "does not exist" in each.fails("exec", "--", "true")
+    closed.call("open")
+
+
+def test_a_lifetime_goes_on_by_the_wall_clock(open_session, runtime, host):
+    lasting, named, unnamed = (hibernated(open_session, "--lifetime", "1h") for _ in range(3))
+    host.reboot()
+    for session, minutes in (lasting, 50), (named, 61), (unnamed, 61):
+        path, = host.store.glob(f"sessions/*/{session.id}/home.json")
+        note = json.loads(path.read_text())
+        assert note["endsAt"] / 1000 - time.time() == pytest.approx(3600, abs=600)
+        path.write_text(json.dumps({**note, "endsAt": note["endsAt"] - minutes * 60_000}))
+
+    assert "lifetime" in named.fails("eval", "x")
+    assert lasting.value("x") == "1"
+    ends_at = json.loads((runtime.root / lasting.id / "state.json").read_text())["endsAt"]
+    assert 0 < ends_at / 1000 - time.monotonic() < 600
+    runtime("session", "list")
+    assert [path.name for path in host.stored("sessions/*")] == [lasting.id]
+
+
+def test_a_state_root_on_disk(open_session, runtime, host, tmp_path, storage):
+    on_disk = runtime._variant(root=tmp_path / "lasting")
+    session = open_session("--preload", "x = 1", "--lifetime", "1h", *storage, using=on_disk)
+    session("pause", "--hibernate")
+    host.reboot()
+    verdict = session.eval("x")
+    assert (verdict["result"], verdict["state_lost"], verdict["warnings"]) == ("1", False, "")
+
+
+def test_a_killed_command_leaves_it_waiting_or_back(open_session, runtime, host):
+    session = open_session("--storage", "disk", "--disk", "16M")
+    session.sh("echo kept >file; sleep 1000 >/dev/null 2>&1 &")
+    injector = Injector(runtime, "state", session.id)
+
+    def check_and_reboot():
+        wait_until(lambda: "runcage-guard" not in runtime.snapshot.added_processes())
+        assert session.sh("cat file") == "kept" and "sleep" in session.programs()
+        session("pause", "--hibernate")
+        host.reboot()
+
+    def attempt(step):
+        injector.run(step, "kill")
+        check_and_reboot()
+
+    check_and_reboot()
+    steps = [step for step in injector.changing_steps() if step.process == "1"]
+    check_and_reboot()
+    injector.each(steps, 6, attempt)
+    session.call("close")
+
+
+def test_what_is_live_in_another_mount_namespace_is_left_alone(open_session, runtime, host):
+    asleep = hibernated(open_session)
+    awake = open_session("--storage", "disk")
+    awake.sh("echo kept >file")
+    awake("pause", "--hibernate")
+    awake("resume")
+    script = f"mount -t tmpfs other {runtime.root}; r() {{ {' '.join(runtime.argv())} \"$@\"; }}\n"
+    for id in asleep.id, awake.id:
+        script += f"r session exec {id} -- true; r delete --force {id}; r session list\n"
+    script += f"r session open {asleep.id} && r session close {asleep.id}"
+    errors = execute("unshare", "--mount", "sh", "-c", script).stderr
+    assert errors.count("does not exist") == 2, errors
+    assert asleep.value("x") == "1" and awake.sh("cat file") == "kept"
+    asleep("pause", "--hibernate")
+    host.reboot()
+    assert asleep.value("x") == "1" and awake.sh("cat file") == "kept"
+
+
+def test_what_nothing_refers_to_is_cleared_away(open_session, runtime, host, bundle):
+    def one_shot():
+        command = runtime.spawn("sandbox", "--storage", "disk", "--", "sh", "-c", "echo; sleep 1000")
+        command.stdout.readline()
+        return command
+
+    open_session()
+    one_shot()
+    runtime.start(bundle.args("sleep", "1000"))("pause", "--hibernate")
+    (host.store / "snapshots/half/memory").mkdir(parents=True)
+    host.reboot()
+    earlier = host.stored("homes") + host.stored("hibernated") + host.stored("snapshots")
+    assert len(earlier) == 4
+    runtime("sandbox", "--", "true")
+    assert all(path.exists() for path in earlier), "a plain start looks at none of it"
+
+    live = one_shot()
+    runtime("snapshot", "list")
+    assert not any(path.exists() for path in earlier) and len(host.stored("homes")) == 1
+    # With its guards, as when a cgroup is killed.
+    host.kill_processes()
+    live.wait()
+    runtime("session", "list")
+    assert host.stored("homes") == []
