@@ -107,6 +107,7 @@ def criu(monkeypatch):
 def validator():
     import jsonschema
     schema = json.loads((TOP / "docs/verdict.schema.json").read_text())
+    jsonschema.Draft202012Validator.check_schema(schema)
     return jsonschema.Draft202012Validator(schema)
 
 
