@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "sandbox/config.h"
+#include "sandbox/ids.h"
 
 static void clean_up(void *context)
 {
@@ -18,6 +19,7 @@ static void clean_up(void *context)
 	if (container_open(&arena, meant->root, meant->id, UNLOCKED, &found, &ignored) < 0 ||
 	    found.record.creator.pid == meant->record.creator.pid)
 		container_delete(meant->root, meant->id, true, &ignored);
+	sandbox_ids_reclaim();
 }
 
 int sandbox_guard(const char *root, const char *id, struct error *err)
