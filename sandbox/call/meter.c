@@ -17,6 +17,8 @@
 #define DISK_CHECK_MS 20
 /* About as much as is written to a tmpfs between two of the closest checks, a millisecond apart. */
 #define FULL_MARGIN (4 << 20)
+/* ext4 refuses a write while a few blocks are left. */
+#define UNUSABLE_BLOCKS 32
 
 static uint64_t now_us(void)
 {
@@ -124,7 +126,9 @@ static uint64_t read_free_space(const struct meter *meter, uint64_t *used)
 	    fstatfs(meter->folders.fds[0], &space) < 0)
 		return UINT64_MAX;
 	*used = (space.f_blocks - space.f_bavail) * space.f_bsize;
-	return space.f_files && !space.f_ffree ? 0 : space.f_bavail * space.f_bsize;
+	if ((space.f_files && !space.f_ffree) || (meter->disk && space.f_bavail < UNUSABLE_BLOCKS))
+		return 0;
+	return space.f_bavail * space.f_bsize;
 }
 
 /*

@@ -9,7 +9,6 @@
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/statvfs.h>
-#include <sys/xattr.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -174,13 +173,8 @@ static int open_tmpfs(struct arena *arena, uint64_t size, struct error *err)
 					   size, size ? size / BYTES_PER_FILE + MIN_FILES : 0);
 	const struct file_system tmpfs = {"tmpfs", OWN_ROOT_SOURCE, split_words(arena, options),
 					  .attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
-	auto_close int tree = mount_new(&tmpfs, err);
-	auto_close int top = tree < 0 ? tree : open_at(tree, ".", O_RDONLY);
 
-	/* The overlay needs these to replace a folder of the image's. */
-	if (top >= 0 && fsetxattr(top, "user.runcage", "", 0, 0) < 0)
-		return fail(err, -errno, "an image with --storage memory needs Linux 6.6");
-	return tree < 0 ? tree : take_fd(&tree);
+	return mount_new(&tmpfs, err);
 }
 
 static int mount_space(struct arena *arena, const char *path, const struct disk *disk,

@@ -37,7 +37,6 @@ static string_list list_options(struct arena *arena, const char *space, const ch
 	*array_push(arena, &options) = arena_printf(arena, "lowerdir=%s", buffer_text(&lower));
 	*array_push(arena, &options) = arena_printf(arena, "upperdir=%s/" UPPER_NAME, space);
 	*array_push(arena, &options) = arena_printf(arena, "workdir=%s/" WORK_NAME, space);
-	*array_push(arena, &options) = "userxattr";
 	return options;
 }
 
@@ -52,6 +51,7 @@ int overlay_describe(struct arena *arena, const char *disk, const struct image *
 	*mount = (struct oci_mount){"/", "overlay", OWN_ROOT_SOURCE};
 	mount->options = list_options(arena, arena_printf(arena, "%s/" SPACE_NAME, disk),
 				      arena_printf(arena, "%s/", image->layer_folder ?: ""), image);
+	*array_push(arena, &mount->options) = "userxattr";
 	return 0;
 }
 
@@ -97,6 +97,9 @@ static int open_overlay(const void *context, struct error *err)
 	if (result < 0 || chdir(ROOT_NAME) < 0)
 		return fail(err, result,
 			    "map the ids of its files, which not every file system can");
+	/* So that a folder of the image can be renamed. */
+	*array_push(&arena, &overlay.parameters) = "redirect_dir=on";
+	*array_push(&arena, &overlay.parameters) = "metacopy=off";
 	/* One device number for every file, as on any other root. */
 	if (image->layers.count)
 		*array_push(&arena, &overlay.parameters) = "xino=on";
@@ -106,7 +109,10 @@ static int open_overlay(const void *context, struct error *err)
 	*array_push(&arena, &indexed.parameters) = "nfs_export=on";
 	int tree = mounting->has_index ? mount_new(&indexed, err) : -ESTALE;
 	/* The index is void once the store has moved, as from a backup. The files are not. */
-	return tree == -ESTALE ? mount_new(&overlay, err) : tree;
+	if (tree != -ESTALE)
+		return tree;
+	*array_push(&arena, &overlay.parameters) = "index=off";
+	return mount_new(&overlay, err);
 }
 
 /* The overlay and CRIU make files of their own as the host's root, which needs an id for that. */

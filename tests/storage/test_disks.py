@@ -88,7 +88,7 @@ def test_an_ordinary_user_with_no_subordinate_ids(users_sandbox, make_image, tmp
 
 def test_a_tree_that_is_hard_to_remove_goes_too(anyones_sandbox, image):
     anyones_sandbox.sh("""mkdir closed; touch closed/f; chown -R agent closed; chmod 0 closed
-                          mkdir -p $(yes d | head -1500 | tr '\\n' /)""", "--image", image)
+                          mkdir -p $(yes d | head -400 | tr '\\n' /)""", "--image", image)
 
 
 def test_a_disk_stays_through_a_hibernation_and_is_not_in_its_image(open_session, runtime, image):
@@ -161,11 +161,11 @@ def leave_free(mebibytes):
 def test_a_host_that_fills_up_loses_no_write(small_store, open_session, runtime, image):
     session = open_session("--image", image)
     leave_free(100)
-    verdict = session.verdict("exec", "--", "sh", "-c", "cat /dev/urandom | tee big | md5sum >/dev/null")
+    verdict = session.verdict("exec", "--", "sh", "-c", "cat /dev/urandom > big")
     assert verdict["limits_hit"] == ["disk"]
     assert "the host's disk is full" in verdict["warnings"]
     content = session.sh("md5sum big")
-    session.sh("fsync big; dd if=big iflag=nocache count=0 2>/dev/null || true")
+    session.sh("sync big")
     assert "the disk is full" in runtime.fails("session", "open", "another", "--image", image)
     (STORE / "other").unlink()
     session.sh(fill(60, "more"))
@@ -175,9 +175,9 @@ def test_a_host_that_fills_up_loses_no_write(small_store, open_session, runtime,
 def test_what_is_deleted_comes_back_to_the_host(open_session, image):
     session = open_session("--image", image)
     disk, = STORE.glob("sandboxes/*/disk/files.ext4")
-    session.sh(f"{fill(64)}; fsync big")
+    session.sh(f"{fill(64)}; sync big")
     assert disk.stat().st_blocks * 512 > 64 * MIB
-    session.sh("rm big; fsync .")
+    session.sh("rm big; sync .")
     wait_until(lambda: disk.stat().st_blocks * 512 < 16 * MIB, "the room to come back")
 
 

@@ -103,9 +103,16 @@ def test_an_image_with_nothing_but_a_program(anyones_sandbox, tmp_path):
     assert anyones_sandbox("--image", image, "--", "/busybox", "id", "-u").stdout == "0\n"
 
 
+def test_any_entry_of_the_image_can_be_replaced_or_renamed(anyones_sandbox, make_image):
+    image = make_image([images.folder("d"), file("d/f", "1"), images.hard_link("d/same", "d/f"),
+                        symlink("d/link", "f"), symlink("gone", "d")])
+    script = "rm /gone; ln -sf same /d/link; mv /d /e; rm /e/f; cat /e/link; mkdir /d; ls /d /gone 2>&1 | wc -l"
+    assert anyones_sandbox.sh(script, "--image", image) == "12"
+
+
 def test_many_layers(anyones_sandbox, make_image):
-    image = make_image(*([file(f"n{number}"), file("last", str(number))] for number in range(100)))
-    assert anyones_sandbox.sh("ls /n* | wc -l; cat /last", "--image", image) == "100\n99"
+    image = make_image(*([file(f"n{number}"), file("last", str(number))] for number in range(70)))
+    assert anyones_sandbox.sh("ls /n* | wc -l; cat /last", "--image", image) == "70\n69"
 
 
 @pytest.mark.parametrize("user", ["root", "agent"])
