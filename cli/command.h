@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/schema.h"
-#include "runtime/state/container.h"
+#include "sandbox/session/waiting.h"
 
 enum option_kind {
 	OPTION_FLAG,	 /* bool; also --name=true and --name=false */
@@ -95,6 +95,9 @@ void interrupts_release(void);
 static inline int open_named_container(const struct invocation *call, enum container_lock lock,
 				       struct container *container, struct error *err)
 {
-	return container_open(call->arena, call->global->root, call->arguments.items[0], lock,
-			      container, err);
+	const struct session_address address = {call->global->root, call->arguments.items[0],
+						call->global->criu};
+	int opened = container_open(call->arena, address.root, address.id, lock, container, err);
+
+	return session_reopen_after_reboot(&address, lock, container, opened, err);
 }

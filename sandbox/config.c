@@ -113,7 +113,7 @@ static int make_root(struct preparing *preparing, struct error *err)
 	     root_layout_make(arena, rootfs, &mounts->points, &own.layout, err) < 0) ||
 	    own_root_make(arena, preparing->request, &own, create, preparing->sandbox, err) < 0)
 		return err->code;
-	mounts->binds = own.layout.binds;
+	mounts->binds = shared->binds = own.layout.binds;
 	mounts->root = config_root_mount(create->config);
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include "base/guard.h"
 #include "sandbox/config.h"
 #include "sandbox/ids.h"
+#include "sandbox/storage/home.h"
 
 static void clean_up(void *context)
 {
@@ -19,6 +20,7 @@ static void clean_up(void *context)
 	if (container_open(&arena, meant->root, meant->id, UNLOCKED, &found, &ignored) < 0 ||
 	    found.record.creator.pid == meant->record.creator.pid)
 		container_delete(meant->root, meant->id, true, &ignored);
+	homes_sweep_unfinished();
 	sandbox_ids_reclaim();
 }
 

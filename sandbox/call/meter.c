@@ -192,8 +192,9 @@ void meter_start(struct meter *meter, bool new)
 	/* The clock's milliseconds are rounded down, and a command gets all of its time. */
 	meter->deadline = after(now + 1, meter->limits->timeout_ms);
 	meter->next_cpu_check = after(now, meter->limits->cpu_time_ms ? SHORTEST_CPU_CHECK_MS : 0);
-	meter->next_disk_check =
-		after(now, meter->limits->disk || meter->disk ? disk_check_interval(meter->free_space) : 0);
+	meter->next_disk_check = after(now, meter->limits->disk || meter->disk
+						    ? disk_check_interval(meter->free_space)
+						    : 0);
 }
 
 int64_t meter_deadline(const struct meter *meter)
@@ -269,6 +270,8 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit ||
 				    (files.is_full && files.last_write > meter->files.last_write);
 	if (meter->host_is_short && files.is_full)
-		urgent_warning("the host's disk is full, so the sandbox has less room than its --disk: %s", meter->disk);
+		urgent_warning(
+			"the host's disk is full, so the sandbox has less room than its --disk: %s",
+			meter->disk);
 	verdict->hit[LIMIT_FILE_SIZE] |= files.full_files > meter->files.full_files;
 }

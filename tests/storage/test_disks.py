@@ -174,7 +174,7 @@ def test_a_host_that_fills_up_loses_no_write(small_store, open_session, runtime,
 
 def test_what_is_deleted_comes_back_to_the_host(open_session, image):
     session = open_session("--image", image)
-    disk, = STORE.glob("sandboxes/*/disk/files.ext4")
+    disk, = STORE.glob("homes/*/disk/files.ext4")
     session.sh(f"{fill(64)}; sync big")
     assert disk.stat().st_blocks * 512 > 64 * MIB
     session.sh("rm big; sync .")

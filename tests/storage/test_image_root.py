@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import images, wait_until
+from harness import execute, images, wait_until
 from harness.images import file, symlink
 
 
@@ -165,5 +165,9 @@ def test_an_image_in_use_cannot_be_deleted(open_session, runtime, make_image):
 
 def test_a_killed_runcage_leaves_nothing(anyones_sandbox, image):
     child = anyones_sandbox.started("echo up; sleep 100", "--image", image)
+    user = anyones_sandbox.runtime.user
+    home, = (user.home / ".local/share/runcage" if user else Path("/var/lib/runcage")).glob("homes/*")
+    assert (home.name in execute("losetup").stdout) == (not user)
     child.send_signal(signal.SIGKILL)
-    assert child.stdout.read() == ""
+    assert (child.stdout.read(), home.exists()) == ("", False)
+    wait_until(lambda: home.name not in execute("losetup").stdout, "the loop device to go")
