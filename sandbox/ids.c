@@ -214,19 +214,23 @@ int sandbox_ids_lease(struct arena *arena, struct create_request *create, uint32
 {
 	struct oci_linux *os = &create->config->os;
 	const char *lack = lacks_user_namespaces();
+	bool may_share = count == 1;
 	uint32_t leased;
 
-	if (count == 1)
+	/* A map that has the host's root in it takes CAP_SETFCAP. */
+	if (may_share && (lack || !(credentials_grantable() >> CAP_SETFCAP & 1)))
 		return 0;
+	if (lack)
+		return refuse(err,
+			      "--image, --user and --storage disk need a user namespace, and %s",
+			      lack);
 	/* Such a kernel runs as the namespace's root, which is then not to be the host's. */
 	if (tiers[create->profile->isolation]->has_own_kernel) {
 		first = 0;
 		count = SANDBOX_IDS;
 	}
-	if (lack)
-		return refuse(err, "--image and --user need a user namespace, and %s", lack);
 	if (take(arena, create, count == 1 ? &singles : &ranges, &leased, err) < 0)
-		return err->code;
+		return may_share && err->code == -EROFS ? 0 : err->code;
 	*array_push(arena, &os->namespaces) = (struct oci_namespace){NAMESPACE_USER};
 	/* The host's files keep their owners. Without a capability, it can become none of those. */
 	if (count == 1)

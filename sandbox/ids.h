@@ -12,7 +12,7 @@
 
 /*
  * Gives the config of `create`, whose profile is settled, a user namespace in which `count` ids
- * from `first` are leased ones, and adds the lease. Where the host allows no user namespace, a
+ * from `first` are leased ones, and adds the lease. Where the host makes that impossible, a
  * single id stays the host's id of that number, and a range is refused.
  */
 int sandbox_ids_lease(struct arena *arena, struct create_request *create, uint32_t first,

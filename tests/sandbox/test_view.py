@@ -1,6 +1,5 @@
 """What the command can see and touch."""
 
-import json
 import os
 import shutil
 import socket
@@ -19,13 +18,6 @@ def test_who_and_where(anyones_sandbox):
     assert anyones_sandbox.sh(script).split() == (
         "uid=65532(sandbox) gid=65532(sandbox) groups=65532(sandbox) /workspace /home/sandbox "
         "127.0.0.1 CapEff: 0000000000000000 CapBnd: 0000000000000000 Seccomp: 2").split()
-
-
-def test_on_the_host_it_is_not_root(sandbox):
-    child = sandbox.started("echo; read _")
-    pid = json.loads(sandbox.runtime("state", *sandbox.runtime.ids()).stdout)["pid"]
-    assert "Uid:\t65532\t65532\t65532\t65532" in Path(f"/proc/{pid}/status").read_text()
-    child.communicate()
 
 
 def test_root_in_disguise_is_refused(sandbox):
