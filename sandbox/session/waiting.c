@@ -1,6 +1,7 @@
 #include "sandbox/session/waiting.h"
 
 #include "base/file.h"
+#include "base/guard.h"
 #include "base/path.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "sandbox/session/clone.h"
@@ -76,6 +77,28 @@ static const char *choose_criu(struct arena *arena, const char *chosen, const ch
 			       : path_resolve(arena, path_absolute(arena, dump, IMAGE_CRIU_LINK));
 }
 
+struct making {
+	const struct session_address *address;
+	const struct named_home *home;
+	pid_t maker;
+};
+
+/* For the guard, which has the home's lock by then. */
+static void finish_or_undo(void *context)
+{
+	const struct making *making = context;
+	const struct session_address *address = making->address;
+	auto_arena struct arena arena = {};
+	auto_container struct container found = NO_CONTAINER;
+	struct error ignored;
+	int result = container_open(&arena, address->root, address->id, UNLOCKED, &found, &ignored);
+
+	if (result == 0 && string_list_has(&found.record.leases, making->home->path))
+		home_forget_waiting(&found, making->home);
+	else if (result < 0 || found.record.creator.pid == making->maker)
+		container_delete(address->root, address->id, true, &ignored);
+}
+
 /* The container only borrows the home until it is whole, so no failure or kill can cost the files. */
 static int make_again(struct arena *arena, struct session_address address,
 		      const struct named_home *home, struct error *err)
@@ -86,17 +109,16 @@ static int make_again(struct arena *arena, struct session_address address,
 	address.criu = choose_criu(arena, address.criu, home->dump);
 	const struct clone_order order = {address, home->dump, .home = home->path,
 					  .is_original = true};
-	if (saved_session_read(arena, home->path, &saved, err) < 0)
+	if (saved_session_read(arena, home->path, &saved, err) < 0 ||
+	    home_lend(arena, home->path, err) < 0)
 		return err->code;
-	auto_dismiss int guard = sandbox_guard(address.root, address.id, err);
+	const struct fd_list kept = {{STDOUT_FILENO, STDERR_FILENO, home->lock}, 3};
+	auto_dismiss int guard = guard_start(finish_or_undo, &(struct making){&address, home, getpid()}, &kept, err);
 	if (guard < 0 || clone_saved(arena, &saved, &order, &session, err) < 0)
 		return err->code;
 	session.settings.ends_at = home->ends_at;
 	session.container.record.created = saved.created;
-	int result = container_set_timers(&session.container,
-					  session_timers(&session.settings, address.criu), err);
-	process_dismiss(&guard);
-	if (result < 0 || home_take_back(&session.container, home, err) < 0) {
+	if (container_set_timers(&session.container, session_timers(&session.settings, address.criu), err) < 0 || home_take_back(&session.container, home, err) < 0) {
 		container_abandon(&session.container);
 		return err->code;
 	}

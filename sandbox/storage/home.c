@@ -28,6 +28,8 @@
 #define NOTE_FILE "home.json"
 #define NOTE_VERSION 1
 #define DUMP_LINK "hibernated"
+/* While it is no container's lease, its disk may be left attached without being in use. */
+#define LENT_MARK "lent"
 
 struct note {
 	uint32_t version;
@@ -233,7 +235,8 @@ static void examine(struct arena *arena, struct named_home *home)
 		set_optional(home->ends_at, note.ends_at.value - wall_clock_offset());
 
 	auto_close int init = home->is_of_this_boot ? process_open(&note.init) : -ESRCH;
-	if (note.version > NOTE_VERSION || init != -ESRCH || facts.is_attached ||
+	bool is_lent = access(path_absolute(arena, home->path, LENT_MARK), F_OK) == 0;
+	if (note.version > NOTE_VERSION || init != -ESRCH || (facts.is_attached && !is_lent) ||
 	    (home->dump && dump_is_held(home->dump)))
 		home->state = HOME_IN_USE;
 	else if (home->ends_at.set && clock_now_ms() >= home->ends_at.value)
@@ -343,6 +346,14 @@ int home_name(struct container *container, optional_i64 ends_at, struct error *e
 	return container_write_record(container, err);
 }
 
+int home_lend(struct arena *arena, const char *home, struct error *err)
+{
+	auto_close int mark =
+		open_at(AT_FDCWD, path_absolute(arena, home, LENT_MARK), O_WRONLY | O_CREAT);
+
+	return mark < 0 ? fail(err, mark, "write in %s", home) : 0;
+}
+
 int home_take_back(struct container *container, const struct named_home *home, struct error *err)
 {
 	struct arena *arena = container->arena;
@@ -362,10 +373,16 @@ int home_take_back(struct container *container, const struct named_home *home, s
 		*record = borrowing;
 		return err->code;
 	}
-	image_store_update_link(container);
-	if (home->dump)
-		remove_tree_at(AT_FDCWD, home->dump);
+	home_forget_waiting(container, home);
 	return 0;
+}
+
+void home_forget_waiting(const struct container *container, const struct named_home *home)
+{
+	image_store_update_link(container);
+	unlink(path_absolute(container->arena, home->path, LENT_MARK));
+	if (home->dump && !text_is(home->dump, container->record.hibernation.image))
+		remove_tree_at(AT_FDCWD, home->dump);
 }
 
 int home_let_go(struct container *container, struct error *err)
@@ -380,7 +397,7 @@ int home_let_go(struct container *container, struct error *err)
 			*array_push(arena, &kept) = *lease;
 	record->leases = kept;
 	record->image_link = NULL;
-	return container_write_record(container, err);
+	return home_lend(arena, home, err) ?: container_write_record(container, err);
 }
 
 void homes_sweep_unfinished(void)

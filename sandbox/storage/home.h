@@ -65,10 +65,14 @@ string_list home_list_names(struct arena *arena, const char *root);
  */
 int home_name(struct container *container, optional_i64 ends_at, struct error *err);
 
-/* For the new container of a home that waited: the home and its name become its leases. */
+/* Comes before a home that waits is used for a container that does not have it as a lease. */
+int home_lend(struct arena *arena, const char *home, struct error *err);
+/* The home and its name become the leases of that container. */
 int home_take_back(struct container *container, const struct named_home *home, struct error *err);
+/* The end of that, which removes the dump. For whoever finds the record written. */
+void home_forget_waiting(const struct container *container, const struct named_home *home);
 
-/* Needs the exclusive lock. The opposite: the container can then be destroyed without them. */
+/* Needs the exclusive lock. Lends it, so that the container can be destroyed without it. */
 int home_let_go(struct container *container, struct error *err);
 
 /* With its name, its dump, and whatever is still mounted in it. */

@@ -116,7 +116,8 @@ def test_options_replace_the_snapshots_own(open_session, runtime, tmp_path):
     (tmp_path / "input").write_text("given")
 
     plain = open_session("--snapshot", "base")
-    assert plain.verdict("exec", "--", "sh", "-c", "touch new; echo $KEPT too")["stdout"] == "yes "
+    assert plain.verdict("exec", "--", "sh", "-c", "touch new; echo $KEPT")["stdout"] == "yes\n"
+    assert len(plain.verdict("exec", "--", "echo", "too much")["stdout"]) == 4
     assert "without --python" in plain.fails("eval", "1")
     assert sorted(os.listdir(tmp_path / "first")) == ["old"]
     changed = open_session("--snapshot", "base", "--max-output", "1M", "--memory", "700M",
