@@ -10,7 +10,7 @@ struct image {
 	const char *name;
 	/* The one folder that holds the layers of all images. */
 	const char *layer_folder;
-	/* In there, lowest first: lower folders for an overlay that has `userxattr`. */
+	/* In there, lowest first: lower folders of an overlay, with `userxattr` unless root's. */
 	string_list layers;
 	/* Empty for root, whose files have the image's own ids. Otherwise, the ids that they have.
 	 */

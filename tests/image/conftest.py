@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import execute, program
+from harness import Snapshot, execute, program
 from harness.images import Registry, write_image
 
 ROOTS_STORE = Path("/var/lib/runcage")
@@ -62,7 +62,8 @@ class Store:
         """The image's files, as an overlay shows them."""
         (empty := self.new_folder()).mkdir()
         lower = ":".join([*(layer.name for layer in reversed(self.layers(name))), str(empty)])
-        return self.mount(self.new_folder(), "-t", "overlay", "-o", f"userxattr,lowerdir={lower}",
+        marks = "userxattr," if self.runtime.user else ""
+        return self.mount(self.new_folder(), "-t", "overlay", "-o", f"{marks}lowerdir={lower}",
                           "image", cwd=self.path / "layers")
 
     def unpacked(self, *layers, **options):
@@ -85,6 +86,7 @@ def store(runtime, tmp_path):
         store = Store(runtime, ROOTS_STORE / "images", mounts)
         (tmp_path / "store").mkdir()
         store.mount(ROOTS_STORE, "--bind", tmp_path / "store")
+        runtime.snapshot = Snapshot()
         yield store
         runtime.close()
 

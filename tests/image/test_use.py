@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.images import busybox_image, file, symlink, whiteout
+from harness.images import busybox_image, file, opaque, symlink, whiteout
 
 
 def version(store, text):
@@ -55,6 +55,17 @@ def test_users_are_those_of_the_top_layer_through_its_links(store):
     for user, cause in (("agent", 'no user "agent"'), ("app:none", 'no group "none"'),
                         ("big", "from 0 to 65535")):
         assert cause in store.runtime.fails("sandbox", "--image", "app", "--user", user, "true")
+
+
+@pytest.mark.parametrize("whose", ["store", "users_store"])
+def test_what_upper_layers_hide_stays_hidden_in_a_sandbox(request, whose):
+    store = request.getfixturevalue(whose)
+    reference = busybox_image(
+        store.new_folder(), [file("t/emptied/old"), file("t/remade/old"), file("t/removed")],
+        [opaque("t/emptied"), file("t/emptied/new"), whiteout("t/remade"), file("t/remade/new"),
+         whiteout("t/removed")])
+    found = store.runtime("sandbox", "--image", reference, "find", "/t", "!", "-type", "d").stdout
+    assert sorted(found.split()) == ["/t/emptied/new", "/t/remade/new"]
 
 
 @pytest.mark.parametrize("whose", ["store", "users_store"])

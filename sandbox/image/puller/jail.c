@@ -7,6 +7,7 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -20,7 +21,7 @@
 #include "runtime/linux/seccomp/filter.h"
 #include "sandbox/image/puller/puller.h"
 
-/* The host's ids of root's workers. They own no file, and no sandbox gets them. */
+/* The host's ids of root's workers. They own no file, and lie above those of sandbox/ids.h. */
 #define FIRST_WORKER_ID 0x7fff0000U
 /* In the draft. It stays empty, and is also what lies beneath the lowest layer. */
 #define EMPTY "empty"
@@ -105,21 +106,31 @@ void jail_close(struct jail *jail)
 	close_fd(&jail->tree);
 }
 
-static int enter_catalog(const struct jail *jail, struct error *err)
+/*
+ * Root mounts the overlay as it will a sandbox's, so that its marks are trusted.overlay.*. What the
+ * overlay makes for itself gets the ids of whoever mounted it, and so those have to be mapped ones.
+ */
+static int enter_catalog_as_root(const struct jail *jail, struct error *err)
 {
-	const struct pull *pull = jail->pull;
-	bool is_roots = jail->tree >= 0;
+	const uint64_t all = credentials_grantable();
 
-	/* A new mount namespace takes the working folder along, unlike a descriptor. */
-	if (chdir(pull->catalog.path) < 0 || (is_roots && setgroups(0, NULL) < 0) ||
-	    setns(pull->user_namespace, CLONE_NEWUSER) < 0 ||
-	    unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC) < 0)
-		return fail(err, -errno, "make the namespaces to unpack it in");
-	if (credentials_become_namespace_root(NULL, err) < 0 || die_with_parent(err) < 0)
-		return err->code;
-	if (is_roots && (mount_attach(jail->tree, AT_FDCWD) < 0 || fchdir(jail->tree) < 0))
-		return fail(err, -errno, "mount %s", pull->catalog.path);
+	if (setgroups(0, NULL) < 0 || unshare(CLONE_NEWNS | CLONE_NEWNET) < 0 ||
+	    mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
+	    mount_attach(jail->tree, AT_FDCWD) < 0 || fchdir(jail->tree) < 0)
+		return fail(err, -errno, "mount %s", jail->pull->catalog.path);
+	setfsgid(FIRST_WORKER_ID);
+	setfsuid(FIRST_WORKER_ID);
+	if (credentials_set_capabilities(
+		    &(struct capability_sets){.effective = all, .permitted = all}) < 0)
+		return fail(err, -errno, "keep the capabilities to mount it");
 	return 0;
+}
+
+static int enter_user_namespace(const struct jail *jail, int others, struct error *err)
+{
+	if (setns(jail->pull->user_namespace, CLONE_NEWUSER) < 0 || unshare(others) < 0)
+		return fail(err, -errno, "make the namespaces to unpack it in");
+	return credentials_become_namespace_root(NULL, err) ?: die_with_parent(err);
 }
 
 /* By descriptor, since the paths of all layers would not fit into the options. */
@@ -138,7 +149,8 @@ static int enter_overlay(const struct jail *jail, struct error *err)
 	auto_buffer struct buffer options = {};
 	int result = 0;
 
-	buffer_add_text(&options, "userxattr,index=off,lowerdir");
+	buffer_printf(&options, "%s,metacopy=off,index=off,lowerdir",
+		      jail->tree < 0 ? "userxattr" : "redirect_dir=off");
 	for (size_t i = jail->lower; result == 0 && i > 0; i--)
 		result = add_folder(&options, i == jail->lower ? "=" : ":",
 				    pull->layers.items[i - 1].path);
@@ -163,6 +175,17 @@ static int enter_overlay(const struct jail *jail, struct error *err)
 	return 0;
 }
 
+static int enter(const struct jail *jail, struct error *err)
+{
+	/* A new mount namespace takes the working folder along, unlike a descriptor. */
+	if (chdir(jail->pull->catalog.path) < 0)
+		return fail(err, -errno, "enter %s", jail->pull->catalog.path);
+	if (jail->tree < 0)
+		return enter_user_namespace(jail, CLONE_NEWNS | CLONE_NEWNET, err)
+			       ?: enter_overlay(jail, err);
+	return enter_catalog_as_root(jail, err) ?: enter_overlay(jail, err) ?: enter_user_namespace(jail, 0, err);
+}
+
 struct jailed_job {
 	const struct jail *jail;
 	pull_job *job;
@@ -179,7 +202,7 @@ static int work_in_jail(const void *context, struct outcome *outcome)
 						     .permitted = TO_UNPACK};
 
 	umask(0);
-	if (enter_catalog(work->jail, err) < 0 || enter_overlay(work->jail, err) < 0)
+	if (enter(work->jail, err) < 0)
 		return err->code;
 	if (process_close_others(0, kept, COUNT_OF(kept)) < 0 ||
 	    credentials_set_capabilities(&capabilities) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
