@@ -279,6 +279,9 @@ static int attend(struct attendance *attendance, struct error *err)
 	if (order->flags & TRACKS_CHANGES)
 		request.flags |= download_flags(guest, call->is_detailed, order->flags & IS_LAST);
 	request.flags |= call->has_terminal ? WITH_TERMINAL : 0;
+	/* If the guest has died, the request that follows finds out why. */
+	if (request.flags & SENDS_ENTRIES)
+		guest_prepare_changes(guest, &(struct error){});
 	verdict->denials_seen = guest->denials.fd >= 0;
 	clock_gettime(CLOCK_REALTIME_COARSE, &started);
 	meter_start(&guest->meter, order->flags & IS_LAST && !guest->reported);

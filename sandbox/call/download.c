@@ -179,6 +179,11 @@ int guest_get_changes(struct guest *guest, struct file_report *report, struct er
 					&(struct file_report){}, err);
 }
 
+int guest_prepare_changes(struct guest *guest, struct error *err)
+{
+	return guest->container->config->root.readonly ? 0 : ask_for_changes(guest, PREPARES_CHANGES, NULL, &(struct file_report){}, err);
+}
+
 int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err)
 {
 	return ask_for_changes(guest, 0, paths, &(struct file_report){}, err);

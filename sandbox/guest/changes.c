@@ -4,6 +4,7 @@
  * the processes' mappings say where to look; a user has few instances of inotify to spare.
  *
  * A workspace on a disk or in an image may hold gigabytes, so there most files go by their ctime.
+ * A large one is not even listed until somebody wants its changes, which are then dated by it.
  */
 #include "sandbox/guest/changes.h"
 
@@ -45,7 +46,9 @@ static int64_t reads_since;
 /* During a look: the files that may be written through a mapping, or may have been. */
 static struct string_set in_use, just_closed;
 static void *known_entries;
-static int64_t now, last_change;
+static int64_t now, last_change, last_look;
+/* Whether a look has been put off. */
+static bool is_stale;
 
 static int notifier = -1;
 /* By watch descriptor. */
@@ -165,28 +168,49 @@ static bool is_large(const struct listing *listing)
 	return listing->seen > MAX_SMALL_ENTRIES || bytes > MAX_SMALL_BYTES;
 }
 
-static void look_everywhere(bool is_first)
+static struct listing list_if_small(struct arena *arena)
+{
+	struct listing listing = {arena, .most = MAX_SMALL_ENTRIES};
+
+	workspace_list(workspace, ".", &listing);
+	return listing;
+}
+
+static bool can_put_off(void)
 {
 	auto_arena struct arena arena = {};
-	struct listing listing = {&arena};
+
+	return reads_contents && !is_in_memory && list_if_small(&arena).seen > MAX_SMALL_ENTRIES;
+}
+
+/* What is older than the last look has come along with a folder that was moved, at any time. */
+static int64_t date_of_change(const struct tree_entry *entry)
+{
+	return is_stale && entry->touched + 2 >= last_look ? MIN(entry->touched + 2, now) : now;
+}
+
+static void look_everywhere(void)
+{
+	auto_arena struct arena arena = {};
+	struct listing listing = list_if_small(&arena);
 	void *earlier = known_entries;
 
 	changes_rest();
-	workspace_list(workspace, ".", &listing);
-	if (reads_contents && !is_last_look && is_large(&listing) &&
-	    (notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) >= 0) {
-		arena_release(&arena);
-		listing = (struct listing){&arena, watch_folder};
+	if (is_large(&listing)) {
+		if (reads_contents && !is_last_look)
+			notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+		if (is_stale)
+			reads_since = now;
+		listing = (struct listing){&arena, notifier >= 0 ? watch_folder : NULL};
 		workspace_list(workspace, ".", &listing);
 	}
-	if (is_first && is_large(&listing))
-		reads_since = now;
 	watch_limit = watched_folders.count + MAX_ADDED_WATCHES;
 	known_entries = NULL;
 	last_change = 0;
 	for_each(entry, listing.entries)
-		compare_entry(&earlier, entry, is_first ? MIN(entry->touched + 2, now) : now);
+		compare_entry(&earlier, entry, date_of_change(entry));
 	tdestroy(earlier, free);
+	is_stale = false;
 }
 
 /* False if a change may show under another name too. */
@@ -291,28 +315,44 @@ static bool look_where_told(struct arena *arena, string_list paths)
 	return notifier >= 0 && watched_folders.count < watch_limit;
 }
 
-static void advance_clock(void)
+/* Files get their times from the coarse clock, or from the exact one, which is ahead of it. */
+static void advance_clock(clockid_t clock)
 {
 	struct timespec time;
 
-	/* The clock that files get their times from. */
-	clock_gettime(CLOCK_REALTIME_COARSE, &time);
+	clock_gettime(clock, &time);
 	now = MAX(now + 1, nanoseconds(time) + 1);
 }
 
-int64_t changes_look(bool last)
+static void look(bool wanted)
 {
 	auto_arena struct arena arena = {};
 	string_list paths = {};
 
-	advance_clock();
-	is_last_look = last;
+	advance_clock(CLOCK_REALTIME_COARSE);
 	if (notifier >= 0 || (reads_contents && !is_in_memory))
 		paths = find_files_in_use(&arena);
-	if (notifier < 0 || !look_where_told(&arena, paths))
-		look_everywhere(false);
+	if (notifier >= 0 && look_where_told(&arena, paths)) {
+		last_look = now;
+	} else if (wanted || !can_put_off()) {
+		look_everywhere();
+		last_look = now;
+	} else {
+		changes_rest();
+		is_stale = true;
+	}
 	string_set_release(&in_use);
 	string_set_release(&just_closed);
+}
+
+int64_t changes_look(bool last, bool wanted)
+{
+	is_last_look = last;
+	if (wanted || !is_stale)
+		look(wanted);
+	/* So that all that has happened so far will be dated before this moment. */
+	if (is_stale)
+		advance_clock(CLOCK_REALTIME);
 	return now;
 }
 
@@ -328,17 +368,20 @@ static bool is_on_tmpfs(int folder)
 	       examine_at(AT_FDCWD, "/", &root) == 0 && mount_of(&own) != mount_of(&root);
 }
 
-int64_t changes_begin(int top, bool is_inside)
+int64_t changes_begin(int top, bool is_inside, bool wanted)
 {
-	if (workspace < 0) {
+	bool is_first = workspace < 0;
+
+	if (is_first) {
 		workspace = top;
 		reads_contents = is_inside;
 		is_in_memory = is_on_tmpfs(top);
 		if (is_inside && getcwd(prefix, PATH_MAX) && prefix[1])
 			prefix[strlen(prefix)] = '/';
-		advance_clock();
-		look_everywhere(true);
+		is_stale = true;
 	}
+	if (is_first || (is_stale && wanted))
+		look(wanted);
 	return now;
 }
 

@@ -8,11 +8,12 @@
 
 /*
  * Returns the moment of the last look. The first call notes what `top` holds, and dates it by its
- * ctime. Outside the sandbox, contents are not compared.
+ * ctime. Outside the sandbox, contents are not compared. Unless the changes are `wanted`, this
+ * call and the next may put off their work.
  */
-int64_t changes_begin(int top, bool is_inside);
+int64_t changes_begin(int top, bool is_inside, bool wanted);
 /* Returns its moment. After the `last` look, nothing needs to be remembered. */
-int64_t changes_look(bool last);
+int64_t changes_look(bool last, bool wanted);
 /* What is new or different, sorted by path. */
 entry_list changes_since(struct arena *arena, int64_t moment);
 /* For what the caller itself has put there, which is no change. A folder's path ends in a slash. */

@@ -101,6 +101,8 @@ enum request_flag {
 	/* Paths start at the root and lead through links. A REQUEST_GET's own is answered as ".".
 	 */
 	FROM_ROOT = 1 << 6,
+	/* Changes will be asked for: do now what the next request would have to do at its start. */
+	PREPARES_CHANGES = 1 << 7,
 };
 
 struct terminal_size {

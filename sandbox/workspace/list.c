@@ -42,7 +42,7 @@ static enum entry_kind list_folder(struct listing *listing, struct place outer, 
 	if (!names)
 		return ENTRY_UNREADABLE;
 	for (struct dirent *name; (name = next_entry(names)); kind = ENTRY_KINDS) {
-		if (++listing->seen > MAX_ENTRIES)
+		if (++listing->seen > (listing->most ?: MAX_ENTRIES))
 			return ENTRY_TOO_MANY;
 		list_entry(listing, (struct place){folder, outer.mount, outer.depth + 1},
 			   text_is(path, ".") ? arena_string(arena, name->d_name)

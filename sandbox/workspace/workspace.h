@@ -67,6 +67,8 @@ struct listing {
 	void (*entering)(const char *path);
 	/* How much of MAX_DEPTH the way to the first path has used up. */
 	int depth;
+	/* Unless 0, in place of MAX_ENTRIES. */
+	size_t most;
 	/* Sorted by path. A folder is there only if it is empty. */
 	entry_list entries;
 	/* With all the folders. */

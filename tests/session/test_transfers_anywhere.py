@@ -1,10 +1,12 @@
 """`put` and `get` with the standard streams and absolute names, and a working folder in an image."""
 
+import json
+import os
 import random
 
 import pytest
 
-from harness import images
+from harness import images, wait_until
 
 pytestmark = pytest.mark.usefixtures("tier")
 
@@ -90,3 +92,30 @@ def test_a_working_folder_of_an_image(open_session, tmp_path, tier, storage):
     assert session.call("get", "/libs/large", "-", text=False).stdout == large
     session.call("get", ".", tmp_path / "all")
     assert len(list((tmp_path / "all").iterdir())) == 102
+
+
+def test_a_large_working_folder_is_listed_only_for_who_wants_its_changes(
+        open_session, runtime, tmp_path, tier):
+    layer = [images.folder("app"), *(images.file(f"app/f{number}") for number in range(100))]
+    image = images.busybox_image(tmp_path / "image", layer, WorkingDir="/app")
+    session = open_session("--image", image)
+    # From the host, since nothing inside may look at the init.
+    fds = f"/proc/{session.state()['pid']}/fd"
+
+    def is_watched():
+        return any("inotify" in os.readlink(f"{fds}/{fd}") for fd in os.listdir(fds))
+
+    session.sh("echo a >f1; echo a >made")
+    session.call("put", "-", "put", input="a")
+    assert tier == "gvisor" or not is_watched()
+    assert paths(session, "echo b >f2") == ["f2"]
+    assert tier == "gvisor" or is_watched()
+    session.rest(tier)
+    session.sh("echo c >f3; (until [ -e /tmp/go ]; do sleep 0.02; done; sleep 0.1; >late) &")
+    session.call("put", "-", "/tmp/go", input="")
+    wait_until(lambda: session.call("get", "late", "-", check=False).returncode == 0)
+    assert paths(session, "echo d >f4") == ["f4", "late"]
+    (tmp_path / "input").write_text("in")
+    result = runtime("sandbox", "--isolation", tier, "--image", image, "--json",
+                     "--input", tmp_path / "input", "--", "sh", "-c", "cat input >f5")
+    assert json.loads(result.stdout)["files"] == [{"path": "f5", "bytes": 2}]
