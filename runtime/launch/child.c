@@ -143,7 +143,7 @@ static int enter_for_init(struct child *child, struct error *err)
 		return err->code;
 	if (choosing)
 		choose_network(child);
-	if (child->new_namespaces & CLONE_NEWUSER) {
+	if (child->new_namespaces & CLONE_NEWUSER && !child->is_born_in_user_namespace) {
 		uid_t owner = child->launch->namespace_owner;
 		if (owner && credentials_act_as(owner, err) < 0)
 			return err->code;
@@ -180,9 +180,11 @@ static int begin(struct child *child, struct error *err)
 	child->new_namespaces = child->plan->new_namespaces;
 	if (attributes_set_oom_score(child->proc, child->plan->process.oci, err) < 0 ||
 	    (child->target ? enter_for_exec(child, err) : enter_for_init(child, err)) < 0 ||
-	    child_conceal(child, err) < 0)
+	    child_conceal(child, err) < 0 || self_exe_disown(err) < 0)
 		return err->code;
-	return self_exe_disown(err);
+	return child->is_born_in_user_namespace
+		       ? channel_read(child->channel, &(struct message){}, err)
+		       : 0;
 }
 
 static pid_t clone_process(struct child *child, struct error *err)

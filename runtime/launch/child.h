@@ -27,6 +27,8 @@ struct child {
 	struct namespace_set joined;
 	struct gate gate;
 	int state_dir;
+	/* If so, there is no first stage to speak to, and it waits for its id mappings itself. */
+	bool is_born_in_user_namespace;
 	/* One that the tier wants kept by child_settle_descriptors(), or -1. */
 	int tier_fd;
 	/* What the tier has opened for it, while the host's files were still in reach. */

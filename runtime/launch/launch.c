@@ -1,6 +1,7 @@
 #include "runtime/launch/launch.h"
 
 #include <sys/mount.h>
+#include <sys/single_threaded.h>
 
 #include "base/file.h"
 #include "base/process.h"
@@ -64,12 +65,28 @@ struct cgroup_setup launch_cgroup_setup(const struct plan *plan, pid_t pid)
 	};
 }
 
-static bool needs_first_stage(const struct child *child)
+static bool joins_any(const struct child *child)
 {
 	for_each_in_array(fd, child->joined.of)
 		if (*fd >= 0)
 			return true;
-	return child->plan->new_namespaces & (CLONE_NEWUSER | CLONE_NEWTIME);
+	return false;
+}
+
+static bool needs_first_stage(const struct child *child)
+{
+	return joins_any(child) || child->plan->new_namespaces & (CLONE_NEWUSER | CLONE_NEWTIME);
+}
+
+/* Where nothing has to be done outside first. Only root can lower an OOM score. */
+static bool can_be_born_in_user_namespace(const struct child *child)
+{
+	const struct oci_process *process = child->plan->process.oci;
+	const uint64_t both = CLONE_NEWUSER | CLONE_NEWPID;
+
+	return child->launch->namespace_owner && __libc_single_threaded && !joins_any(child) &&
+	       (child->plan->new_namespaces & (both | CLONE_NEWTIME)) == both && process &&
+	       !process->oom_score_adj.set;
 }
 
 static int start_init(struct parent *parent, struct child *child, string_list *unenforced,
@@ -86,6 +103,7 @@ static int start_init(struct parent *parent, struct child *child, string_list *u
 				   child->joined.of[NAMESPACE_USER] >= 0;
 	if (launch->namespace_owner && (child->whole_proc = procfs_make_whole(err)) < 0)
 		return err->code;
+	child->is_born_in_user_namespace = can_be_born_in_user_namespace(child);
 	if (parent_spawn(parent, child, needs_first_stage(child), err) < 0)
 		return err->code;
 

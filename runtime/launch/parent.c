@@ -2,8 +2,12 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/process.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
 
@@ -43,6 +47,58 @@ static int serve_first_stage(struct parent *parent, pid_t stage, int pidfd, stru
 	return 0;
 }
 
+/*
+ * A first stage that has only to take the owner's id needs no copy of the memory, which saves a
+ * tenth of a sandbox's start. Until it exits it runs on our stack, so no handler may.
+ */
+static pid_t clone_as_owner(struct parent *parent, struct child *child)
+{
+	int dumpable = prctl(PR_GET_DUMPABLE);
+	volatile pid_t pid = -ECHILD;
+	sigset_t all, usual;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &usual);
+	// NOLINTBEGIN(*.vfork,*.Vfork)
+	pid_t stage = or_errno(vfork());
+	if (stage == 0) {
+		pid_t cloned =
+			credentials_act_as(parent->launch->namespace_owner, &(struct error){})
+				?: process_clone(CLONE_PARENT | CLONE_NEWUSER | CLONE_NEWPID,
+						 child->cgroup, &(int){-1});
+		if (cloned == 0) {
+			sigprocmask(SIG_SETMASK, &usual, NULL);
+			close_fd(&parent->channel);
+			child_run(child, false);
+		}
+		pid = cloned;
+		_exit(0);
+	}
+	// NOLINTEND(*.vfork,*.Vfork)
+	if (stage > 0)
+		waitpid(stage, NULL, 0);
+	/* It belongs to the memory, and a change of ids resets it. */
+	prctl(PR_SET_DUMPABLE, dumpable);
+	sigprocmask(SIG_SETMASK, &usual, NULL);
+	return stage < 0 ? stage : pid;
+}
+
+static int spawn_with_owner(struct parent *parent, struct child *child, struct error *err)
+{
+	const struct oci_linux *os = &child->plan->config->os;
+	pid_t pid = clone_as_owner(parent, child);
+
+	close_fd(&child->channel);
+	if (pid < 0)
+		return fail(err, pid, "start the container's process in a user namespace");
+	parent->process->pid = pid;
+	parent->process->pidfd = process_open_pid(pid);
+	if (parent->process->pidfd < 0)
+		return fail(err, parent->process->pidfd, "open the container's process");
+	return id_maps_write(pid, &os->uid_mappings, &os->gid_mappings, err)
+		       ?: channel_send(parent->channel, MESSAGE_GO_ON, 0, NULL, err);
+}
+
 int parent_spawn(struct parent *parent, struct child *child, bool staged, struct error *err)
 {
 	uint64_t flags = staged ? 0 : child->plan->new_namespaces & CLONE_NEWPID;
@@ -56,6 +112,8 @@ int parent_spawn(struct parent *parent, struct child *child, bool staged, struct
 		child->target || child->plan->config->hooks.of[HOOK_CREATE_CONTAINER].count > 0;
 	parent->channel = ends[0];
 	child->channel = ends[1];
+	if (child->is_born_in_user_namespace)
+		return spawn_with_owner(parent, child, err);
 	pid_t pid = process_clone(flags, staged ? -1 : child->cgroup, &pidfd);
 	if (pid == 0) {
 		close_fd(&parent->channel);
