@@ -26,7 +26,8 @@ static int run_delete(const struct invocation *call, struct error *err)
 {
 	const struct ending_options *options = call->options;
 
-	return session_delete(call->arena, call->global->root, call->arguments.items[0], options->force, err);
+	return session_delete(call->arena, call->global->root, call->arguments.items[0],
+			      options->force, err);
 }
 
 static const struct option_spec kill_option_specs[] = {

@@ -5,7 +5,9 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "runtime/lifecycle/checkpoint.h"
 #include "runtime/linux/credentials.h"
+#include "sandbox/session/waiting.h"
 
 struct main_options {
 	struct global_options global;
@@ -191,6 +193,7 @@ int main(int argc, char **argv)
 	umask(0022);
 	warning_set_handler(log_warning);
 	urgent_warning_set_handler(log_urgent_warning);
+	hibernation_set_saver(session_save_files);
 
 	int status = run_main(&arena, argc, argv, &reached, &err);
 	if (status >= 0)

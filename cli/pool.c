@@ -60,7 +60,7 @@ static struct pool pool_named(const struct invocation *call, const char *name)
 			     parse_words,
 			     isatty(STDERR_FILENO) ? show_progress : NULL,
 			     .ends_soon = true,
-.terminal = isatty(STDERR_FILENO) ? STDERR_FILENO : 0};
+			     .terminal = isatty(STDERR_FILENO) ? STDERR_FILENO : 0};
 }
 
 static int check_options(const struct pool_options *options, const string_list *words,

@@ -52,9 +52,10 @@ int check_beside_snapshot(struct arena *arena, const struct option_spec *own, co
 	const string_list words = session_option_words(arena, own, options);
 	for_each(word, words)
 		if (!option_is_among(*word, SNAPSHOT_OPTIONS))
-			return refuse(err,
-				      "%.*s cannot go with --snapshot: a session keeps what the snapshot has for that",
-				      (int)strcspn(*word, "="), *word);
+			return refuse(
+				err,
+				"%.*s cannot go with --snapshot: a session keeps what the snapshot has for that",
+				(int)strcspn(*word, "="), *word);
 	return 0;
 }
 
@@ -76,7 +77,8 @@ static int run_list(const struct invocation *call, struct error *err)
 			snapshot->session,
 			snapshot->has_memory ? "memory,files" : "files",
 			snapshot->image_name ?: "-",
-			arena_printf(arena, "%" PRIu64 "M", (snapshot->bytes + (1 << 20) - 1) >> 20),
+			arena_printf(arena, "%" PRIu64 "M",
+				     (snapshot->bytes + (1 << 20) - 1) >> 20),
 			snapshot->created,
 		};
 		json_add_text(arena, item, "name", snapshot->name);

@@ -75,7 +75,8 @@ static int run_list(const struct invocation *call, struct error *err)
 		auto_container struct container container = NO_CONTAINER;
 		struct error failure;
 		/* One damaged container must not hide the others. */
-		if (container_open(call->arena, call->global->root, *id, UNLOCKED, &container, &failure) == 0)
+		if (container_open(call->arena, call->global->root, *id, UNLOCKED, &container,
+				   &failure) == 0)
 			json_attach(states, NULL, describe(&container));
 		else if (failure.code != -ENOENT)
 			warning("%s", failure.message);

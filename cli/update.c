@@ -144,7 +144,8 @@ static int run_update(const struct invocation *call, struct error *err)
 	    container_update_intel_rdt(&container, given->l3_cache_schema, given->mem_bw_schema,
 				       err) < 0)
 		return err->code;
-	return container_update(&container, &resources, err) ?: session_store_config(&container, err);
+	return container_update(&container, &resources, err)
+		       ?: session_store_config(&container, err);
 }
 
 const struct command update_command = {

@@ -92,8 +92,9 @@ int container_dump_for_copy(struct container *container, const struct copy_reque
 {
 	struct copying copying = {container, request};
 
-	if (!request->skips_memory && (container_describe_dump(container, &copying.dump, err) < 0 ||
-				       (!request->image && hibernation_choose_image(container, err) < 0)))
+	if (!request->skips_memory &&
+	    (container_describe_dump(container, &copying.dump, err) < 0 ||
+	     (!request->image && hibernation_choose_image(container, err) < 0)))
 		return err->code;
 	copying.dump.options = &(struct criu_options){
 		.program = request->criu,

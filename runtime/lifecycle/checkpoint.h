@@ -15,8 +15,8 @@ struct copy_request {
 	/* May be NULL. */
 	const char *criu;
 	/*
-	 * Where the image goes. NULL is where the record has that of its hibernation, from where the
-	 * caller removes it; so do the next pause and `delete`.
+	 * Where the image goes. NULL is where the record has that of its hibernation, from where
+	 * the caller removes it; so do the next pause and `delete`.
 	 */
 	const char *image;
 	/* Whether there is to be no image, but only `while_still`. */
@@ -29,6 +29,13 @@ struct copy_request {
 /* Needs the exclusive lock. Dumps a running container, which goes on even if the caller dies. */
 int container_dump_for_copy(struct container *container, const struct copy_request *request,
 			    struct error *err);
+
+/*
+ * For the program to install. It adds to the image of a hibernated container what else that needs
+ * after a reboot, and is called only for one whose record has an `image_link`.
+ */
+typedef int hibernation_saver(const struct container *container, struct error *err);
+void hibernation_set_saver(hibernation_saver *function);
 
 struct restore_request {
 	struct criu_options criu;

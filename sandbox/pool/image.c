@@ -74,11 +74,12 @@ static int warm_session(struct warming *warming, struct error *err)
 	struct arena *arena = warming->pool->arena;
 	const struct session_options *options = &warming->options->session;
 	const struct sandbox_request request = {warming->create, warming->definition->profile,
-						&options->sandbox, .progress = warming->pool->terminal};
+						&options->sandbox,
+						.progress = warming->pool->terminal};
 
 	/* The pool warms up from it again after each reboot. */
-	if (options->snapshot && snapshot_pin(arena, options->snapshot,
-					      pool_store_path(warming->pool, NULL), err) < 0)
+	if (options->snapshot &&
+	    snapshot_pin(arena, options->snapshot, pool_store_path(warming->pool, NULL), err) < 0)
 		return err->code;
 	return session_start(arena, &request, options, warming->definition->criu, true,
 			     &warming->session, err);

@@ -55,7 +55,7 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 					  pool_store_path(pool, POOL_IMAGE),
 					  image->blueprint.session ? NULL : output,
 					  .is_spare = true,
-.disk = pool_store_path(pool, POOL_DISK)};
+					  .disk = pool_store_path(pool, POOL_DISK)};
 	int result = make_directories(shelf, 0700);
 
 	if (result < 0)

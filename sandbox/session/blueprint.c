@@ -84,9 +84,8 @@ static mount_point_list points_of(struct arena *arena, const struct blueprint *b
 		bool is_bind = mount_is_bind(mount);
 		struct stat source;
 
-		if (is_bind &&
-		    text_is(string_map_get(&blueprint->origin.binds, mount->destination),
-			    mount->source))
+		if (is_bind && text_is(string_map_get(&blueprint->origin.binds, mount->destination),
+				       mount->source))
 			continue;
 		*array_push(arena, &points) = (struct mount_point){
 			mount->destination,
@@ -126,6 +125,14 @@ static void rebind(struct arena *arena, struct blueprint *blueprint, const strin
 	blueprint->origin.binds = *present;
 }
 
+static bool has_hosts_programs(const struct oci_config *config)
+{
+	for_each(mount, config->mounts)
+		if (text_is(mount->destination, "/usr") && text_is(mount->source, "/usr"))
+			return true;
+	return false;
+}
+
 int blueprint_renew(struct arena *arena, struct blueprint *blueprint, const char *state_root,
 		    bool rebinds, struct sandbox_root *root, struct error *err)
 {
@@ -137,7 +144,15 @@ int blueprint_renew(struct arena *arena, struct blueprint *blueprint, const char
 		if (text_is(mount->destination, SANDBOX_INIT) &&
 		    companion_find(arena, INIT_NAME, &mount->source, err) < 0)
 			return err->code;
-	close_fd(&root->lock);
+	/* Nothing says which of its mounts are the root's, or where they are from. */
+	if (is_shared && !blueprint->origin.binds.count && !blueprint->origin.rootfs) {
+		if (access(config->root.path, F_OK) == 0)
+			return 0;
+		if (!has_hosts_programs(config))
+			return fail_saying(
+				err, -ENOENT,
+				"its root is gone, and nothing says which --rootfs it had");
+	}
 	if (is_shared) {
 		const mount_point_list points = points_of(arena, blueprint);
 		if (sandbox_root_open(arena, state_root, blueprint->origin.rootfs, &points, root,

@@ -74,13 +74,21 @@ static int supply_home(struct arena *arena, const struct clone_order *order,
 			session_add_home(arena, create);
 		return 0;
 	}
-	if (!home && (home_make(arena, create, &home, err) < 0 ||
-		      disk_copy(arena, order->disk, path_absolute(arena, home, DISK_NAME),
-				order->is_spare ? "a member of a pool"
-						: arena_printf(arena, "session %s", create->id),
-				false, err) < 0))
+	if (!home && home_make(arena, create, &home, err) < 0)
 		return err->code;
-	return disk_attach(arena, path_absolute(arena, home, DISK_NAME), create, err);
+	const char *disk = path_absolute(arena, home, DISK_NAME);
+	const char *who = order->is_spare ? "a member of a pool"
+					  : arena_printf(arena, "session %s", create->id);
+	string_list replaced = {};
+
+	if (order->home && order->disk) {
+		*array_push(arena, &replaced) = disk;
+		disk_list_mounts(arena, disk, &replaced);
+	}
+	if (leases_return(&replaced, err) < 0 ||
+	    (order->disk && disk_copy(arena, order->disk, disk, who, false, err) < 0))
+		return err->code;
+	return disk_attach(arena, disk, create, err);
 }
 
 /* Even after a failure, `create` has leases to return. */
@@ -223,7 +231,8 @@ int clone_saved(struct arena *arena, const struct saved_session *saved,
 	if (start_with_files(arena, saved->blueprint, order, clone, err) < 0)
 		return text_is(err->message, reason.message)
 			       ? err->code
-			       : fail_within(err, "%.500s; and with its files alone", reason.message);
+			       : fail_within(err, "%.500s; and with its files alone",
+					     reason.message);
 	warning("session %s has its files, but not its processes: %s", order->address.id,
 		reason.message);
 	return 0;

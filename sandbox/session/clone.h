@@ -19,9 +19,9 @@ struct clone_order {
 	const int *output;
 	/* As in struct restore_request. */
 	bool is_spare;
-	/* Where the blueprint has a disk, the one to copy. */
+	/* Where the blueprint has a disk: the one to copy, or NULL for the one in `home`. */
 	const char *disk;
-	/* Unless NULL, a home that has the disk already, and the leases that the clone gets for it. */
+	/* Unless NULL, the home to use, and the leases that the clone gets for it. */
 	const char *home;
 	string_list leases;
 	/* Whether it is the same session as before, with its host name and its random numbers. */

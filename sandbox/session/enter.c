@@ -33,8 +33,8 @@ static int resume_or_salvage(struct session *session, const char *criu, struct e
 	const char *root = container->record.rootfs;
 
 	/* CRIU would find its files gone. */
-	if (container_is_hibernated(container) && string_list_has(&container->record.leases, root) &&
-	    !is_mount_point(AT_FDCWD, root))
+	if (container_is_hibernated(container) &&
+	    string_list_has(&container->record.leases, root) && !is_mount_point(AT_FDCWD, root))
 		return fail_saying(err, -ENODEV,
 				   "the disk of session %s is not mounted in this mount namespace",
 				   container->id);
@@ -93,7 +93,8 @@ int session_enter(struct arena *arena, const struct session_address *address,
 	struct container *container = &session->container;
 
 	for (int wakes = 0;; wakes++) {
-		int result = container_open_folder(arena, address->root, address->id, container, err);
+		int result =
+			container_open_folder(arena, address->root, address->id, container, err);
 		if (result == 0) {
 			container_wait_in_queue(container);
 			result = container_lock(container, lock, err);
@@ -123,7 +124,8 @@ int session_approve(const struct container *container, struct approval approval,
 {
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace = container_open_path(container, container->config->process->cwd, err);
+	auto_close int workspace =
+		container_open_path(container, container->config->process->cwd, err);
 	return workspace < 0 ? workspace : sandbox_approve(container, workspace, approval, err);
 }
 
@@ -135,7 +137,8 @@ int session_approve_call(struct session *session, const struct session_address *
 
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace = container_open_path(container, container->config->process->cwd, err);
+	auto_close int workspace =
+		container_open_path(container, container->config->process->cwd, err);
 	container_unlock(container);
 	if (workspace < 0 || sandbox_approve(container, workspace, approval, err) < 0)
 		return err->code;

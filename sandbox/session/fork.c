@@ -37,9 +37,10 @@ static int copy_disk(void *context, struct error *err)
 	const struct forking *forking = context;
 	struct arena *arena = forking->original->arena;
 
-	return disk_copy(arena, forking->disk, path_absolute(arena, forking->last_home, DISK_NAME),
-			 arena_printf(arena, "session %s", forking->ids->items[forking->ids->count - 1]),
-			 false, err);
+	return disk_copy(
+		arena, forking->disk, path_absolute(arena, forking->last_home, DISK_NAME),
+		arena_printf(arena, "session %s", forking->ids->items[forking->ids->count - 1]),
+		false, err);
 }
 
 static int make_copy(struct forking *forking, size_t index, struct error *err)

@@ -4,7 +4,8 @@
 #include "sandbox/storage/disk.h"
 #include "sandbox/storage/home.h"
 
-/* Without its container, it waits as it would after a reboot, so a kill in between loses nothing. */
+/* Without its container, it waits as it would after a reboot, so a kill in between loses nothing.
+ */
 static int keep_disk(struct container *old, const char *criu, struct error *err)
 {
 	const struct session_address address = {old->root, old->id, criu};

@@ -38,8 +38,8 @@ struct session_address {
 };
 
 /*
- * Returns with the preload run and the session entered. A failure leaves nothing behind. The options
- * of `request` are those in `options`. A template is for copies, and has to allow them.
+ * Returns with the preload run and the session entered. A failure leaves nothing behind. The
+ * options of `request` are those in `options`. A template is for copies, and has to allow them.
  */
 int session_start(struct arena *arena, const struct sandbox_request *request,
 		  const struct session_options *options, const char *criu, bool is_template,

@@ -1,7 +1,9 @@
 /* What a session leaves in its home, so that it can be made again after a reboot. */
+#include "base/path.h"
 #include "runtime/linux/credentials.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/waiting.h"
+#include "sandbox/storage/disk.h"
 #include "sandbox/storage/home.h"
 
 void session_add_home(struct arena *arena, struct create_request *create)
@@ -50,6 +52,25 @@ int session_store_config(struct container *container, struct error *err)
 		return 0;
 	return session_settings_read(container, &settings, err)
 		       ?: save_blueprint(container, &settings, NULL, err);
+}
+
+int session_save_files(const struct container *container, struct error *err)
+{
+	struct arena *arena = container->arena;
+	const char *home = home_of(&container->record.leases);
+	const char *disk = path_absolute(arena, home ?: "", DISK_NAME);
+	const char *copy = path_absolute(arena, container->record.hibernation.image, DISK_NAME);
+	struct disk_facts facts;
+
+	/* It has the copy already after a wake that failed. */
+	if (!home || disk_describe(arena, disk, &facts, err) < 0 || !facts.in_memory ||
+	    disk_describe(arena, copy, &facts, err) == 0)
+		return 0;
+	if (disk_copy(arena, disk, copy, arena_printf(arena, "session %s", container->id), true,
+		      err) == 0)
+		return 0;
+	leases_return(&(string_list){&copy, 1}, &(struct error){});
+	return err->code;
 }
 
 void session_name_home(struct session *session)

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "sandbox/session/clone.h"
+#include "sandbox/storage/disk.h"
 #include "sandbox/storage/home.h"
 
 /*
@@ -99,7 +100,8 @@ static void finish_or_undo(void *context)
 		container_delete(address->root, address->id, true, &ignored);
 }
 
-/* The container only borrows the home until it is whole, so no failure or kill can cost the files. */
+/* The container only borrows the home until it is whole, so no failure or kill can cost the files.
+ */
 static int make_again(struct arena *arena, struct session_address address,
 		      const struct named_home *home, struct error *err)
 {
@@ -107,18 +109,23 @@ static int make_again(struct arena *arena, struct session_address address,
 	struct saved_session saved;
 
 	address.criu = choose_criu(arena, address.criu, home->dump);
-	const struct clone_order order = {address, home->dump, .home = home->path,
-					  .is_original = true};
+	const char *saved_disk = home->dump ? path_absolute(arena, home->dump, DISK_NAME) : "";
+	const struct clone_order order = {address, home->dump,
+					  .disk = access(saved_disk, F_OK) == 0 ? saved_disk : NULL,
+					  .home = home->path, .is_original = true};
 	if (saved_session_read(arena, home->path, &saved, err) < 0 ||
 	    home_lend(arena, home->path, err) < 0)
 		return err->code;
 	const struct fd_list kept = {{STDOUT_FILENO, STDERR_FILENO, home->lock}, 3};
-	auto_dismiss int guard = guard_start(finish_or_undo, &(struct making){&address, home, getpid()}, &kept, err);
+	auto_dismiss int guard =
+		guard_start(finish_or_undo, &(struct making){&address, home, getpid()}, &kept, err);
 	if (guard < 0 || clone_saved(arena, &saved, &order, &session, err) < 0)
 		return err->code;
 	session.settings.ends_at = home->ends_at;
 	session.container.record.created = saved.created;
-	if (container_set_timers(&session.container, session_timers(&session.settings, address.criu), err) < 0 || home_take_back(&session.container, home, err) < 0) {
+	if (container_set_timers(&session.container,
+				 session_timers(&session.settings, address.criu), err) < 0 ||
+	    home_take_back(&session.container, home, err) < 0) {
 		container_abandon(&session.container);
 		return err->code;
 	}
@@ -143,7 +150,8 @@ int session_bring_back(struct arena *arena, const struct session_address *addres
 	if (home.state == HOME_IS_EMPTY)
 		return home.is_of_this_boot ? 0 : home_remove(arena, &home, err);
 	return home_remove(arena, &home, err)
-		       ?: fail_saying(err, -ETIME, "the lifetime of session %s is over", address->id);
+		       ?: fail_saying(err, -ETIME, "the lifetime of session %s is over",
+				      address->id);
 }
 
 static bool is_of_earlier_boot(const struct container *container)
@@ -169,20 +177,22 @@ int session_reopen_after_reboot(const struct session_address *address, enum cont
 		       ?: container_open(arena, address->root, address->id, lock, container, err);
 }
 
-int session_check_not_waiting(struct arena *arena, const char *root, const char *id, struct error *err)
+int session_check_not_waiting(struct arena *arena, const char *root, const char *id,
+			      struct error *err)
 {
 	auto_named_home struct named_home home = NO_NAMED_HOME;
 
 	if (take_home(arena, root, id, &home) && home.state == HOME_WAITS)
-		return fail_saying(err, -EEXIST,
-				   "container %s already exists: it is a session from before a reboot",
-				   id);
+		return fail_saying(
+			err, -EEXIST,
+			"container %s already exists: it is a session from before a reboot", id);
 	return 0;
 }
 
 int session_check_unused(struct arena *arena, const char *root, const char *id, struct error *err)
 {
-	return session_check_not_waiting(arena, root, id, err) ?: container_check_unused(arena, root, id, err);
+	return session_check_not_waiting(arena, root, id, err)
+		       ?: container_check_unused(arena, root, id, err);
 }
 
 /* Returns 1 if a session waited there. */

@@ -1,6 +1,6 @@
 /*
- * A session *waits* when a reboot has ended its container, and its home has a dump or a disk to make
- * another from. Its id stays taken, and whoever names it brings it back.
+ * A session *waits* when a reboot has ended its container, and its home has a dump or a disk to
+ * make another from. Its id stays taken, and whoever names it brings it back.
  */
 #pragma once
 
@@ -44,6 +44,9 @@ int session_check_not_waiting(struct arena *arena, const char *root, const char 
 int session_check_unused(struct arena *arena, const char *root, const char *id, struct error *err);
 int session_delete(struct arena *arena, const char *root, const char *id, bool force,
 		   struct error *err);
+
+/* A hibernation_saver: copies a disk that is in memory to DISK_NAME in the dump's folder. */
+int session_save_files(const struct container *container, struct error *err);
 
 /* After container_update(), which is to outlast a reboot. Free for what is no session. */
 int session_store_config(struct container *container, struct error *err);

@@ -61,7 +61,8 @@ static int settle(struct opening *opening, const char *choice, struct error *err
 	if (confinement_carry_over(&chosen_then, &chosen, blueprint->origin.profile, err) < 0)
 		return fail_within(err, "snapshot %s", options->snapshot);
 	if (options->sandbox.isolation && opening->asked.isolation != blueprint->profile->isolation)
-		return refuse(err, "--isolation: snapshot %s was taken under %s, which cannot change",
+		return refuse(err,
+			      "--isolation: snapshot %s was taken under %s, which cannot change",
 			      options->snapshot, tiers[blueprint->profile->isolation]->name);
 	choose_hooks(opening, &chosen_then);
 	blueprint->profile->audit = opening->asked.audit ?: blueprint->profile->audit;
@@ -82,7 +83,8 @@ static int settle(struct opening *opening, const char *choice, struct error *err
 		return 0;
 	return reach_check_outputs(
 		blueprint->profile->audit,
-		path_absolute(arena, path_resolve(arena, ".") ?: "/", options->sandbox.output), err);
+		path_absolute(arena, path_resolve(arena, ".") ?: "/", options->sandbox.output),
+		err);
 }
 
 /* Before there is a container, since its processes run as soon as they are restored. */
@@ -135,7 +137,8 @@ static int change_limits(const struct opening *opening, struct error *err)
 	if (!options->memory.set && !options->cpus && !options->pids.set)
 		return 0;
 	return container_update(container, &resources, err)
-		       ?: container_write_origins(container, &opening->saved.blueprint.changes, err);
+		       ?: container_write_origins(container, &opening->saved.blueprint.changes,
+						  err);
 }
 
 static int bring_up(const struct opening *opening, struct guest *guest, struct error *err)
@@ -184,12 +187,11 @@ int snapshot_open(struct arena *arena, const struct sandbox_request *request,
 		return err->code;
 
 	/* Without a disk, the files are in the image too. */
-	const struct clone_order order = {
-		address,
-		disk_of(arena, opening.saved.blueprint.config)
-			? snapshot_part(arena, path, SNAPSHOT_MEMORY)
-			: path_absolute(arena, path, SNAPSHOT_MEMORY),
-		.disk = path_absolute(arena, path, DISK_NAME)};
+	const struct clone_order order = {address,
+					  disk_of(arena, opening.saved.blueprint.config)
+						  ? snapshot_part(arena, path, SNAPSHOT_MEMORY)
+						  : path_absolute(arena, path, SNAPSHOT_MEMORY),
+					  .disk = path_absolute(arena, path, DISK_NAME)};
 	auto_dismiss int guard = sandbox_guard(address.root, address.id, err);
 	if (guard < 0 || clone_saved(arena, &opening.saved, &order, session, err) < 0)
 		return fail_within(err, "open snapshot %s", options->snapshot);

@@ -7,9 +7,10 @@
 int snapshot_take(struct arena *arena, const struct session_address *address, const char *name,
 		  struct error *err);
 
-/* The options that count beside --snapshot. For all else, and where not given, the snapshot's do. */
-#define SNAPSHOT_OPTIONS                                                                     \
-	"--snapshot= --idle-pause= --lifetime= --python= --input= --output= --json= "        \
+/* The options that count beside --snapshot. For all else, and where not given, the snapshot's do.
+ */
+#define SNAPSHOT_OPTIONS                                                                      \
+	"--snapshot= --idle-pause= --lifetime= --python= --input= --output= --json= "         \
 	"--timeout= --cpu-time= --max-output= --memory= --cpus= --pids= --audit= --approve= " \
 	"--approve-with= --approve-timeout= --isolation="
 

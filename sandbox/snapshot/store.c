@@ -193,9 +193,10 @@ static int check_unpinned(struct arena *arena, int folder, const char *path, str
 	auto_closedir DIR *listing = open_listing(folder, ".");
 
 	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-		const char *pool = text_after(entry->d_name, PIN_PREFIX)
-					   ? path_resolve(arena, path_absolute(arena, path, entry->d_name))
-					   : NULL;
+		const char *pool =
+			text_after(entry->d_name, PIN_PREFIX)
+				? path_resolve(arena, path_absolute(arena, path, entry->d_name))
+				: NULL;
 		if (pool && is_open_on(folder, path_absolute(arena, pool, PIN_IN_POOL)))
 			return fail_saying(err, -EBUSY,
 					   "snapshot %s is in use by pool %s; delete that first",

@@ -1,7 +1,7 @@
 /*
  * A snapshot is a folder in the store. SAVED_SESSION_FILE is written last and removed first, so a
- * folder without it is unfinished. The folder is also its lock: shared while a session is opened from
- * it, and exclusive while it is made or removed.
+ * folder without it is unfinished. The folder is also its lock: shared while a session is opened
+ * from it, and exclusive while it is made or removed.
  */
 #pragma once
 

@@ -50,7 +50,9 @@ static int finish(const struct taking *taking, int folder, struct error *err)
 	if (saved_session_write(arena, draft, taking->saved, err) < 0)
 		return err->code;
 	int result = sync_at(folder, DRAFT "/" SAVED_SESSION_FILE) ?: sync_at(folder, ".");
-	result = result ?: or_errno(renameat(folder, DRAFT "/" SAVED_SESSION_FILE, folder, SAVED_SESSION_FILE));
+	result = result
+			 ?: or_errno(renameat(folder, DRAFT "/" SAVED_SESSION_FILE, folder,
+					      SAVED_SESSION_FILE));
 	rmdir(draft);
 	result = result ?: sync_at(folder, ".") ?: sync_at(folder, "..");
 	return result < 0 ? fail(err, result, "write %s to disk", taking->path) : 0;

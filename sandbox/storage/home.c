@@ -242,8 +242,7 @@ static void examine(struct arena *arena, struct named_home *home)
 	else if (home->ends_at.set && clock_now_ms() >= home->ends_at.value)
 		home->state = HOME_HAS_EXPIRED;
 	else
-		home->state = home->disk || (home->dump && !facts.in_memory) ? HOME_WAITS
-									     : HOME_IS_EMPTY;
+		home->state = home->disk || home->dump ? HOME_WAITS : HOME_IS_EMPTY;
 }
 
 static bool container_has_home(struct arena *arena, const char *root, const char *id,
@@ -309,7 +308,8 @@ static int write_note(const struct container *container, const char *home, optio
 	return result < 0 ? fail(err, result, "write %s", path) : 0;
 }
 
-/* An empty one of this boot's may be in use where that cannot be seen, so it only loses the name. */
+/* An empty one of this boot's may be in use where that cannot be seen, so it only loses the name.
+ */
 static int free_name(struct arena *arena, const char *root, const char *id, struct error *err)
 {
 	auto_named_home struct named_home other = NO_NAMED_HOME;
@@ -408,10 +408,12 @@ void homes_sweep_unfinished(void)
 		list_folder(&arena, makers && boot ? path_absolute(&arena, makers, boot) : NULL);
 
 	for_each(mark, marks) {
-		const char *homes = maker_has_ended(&arena, *mark) ? find_part(&arena, HOMES) : NULL;
+		const char *homes =
+			maker_has_ended(&arena, *mark) ? find_part(&arena, HOMES) : NULL;
 		if (!homes)
 			continue;
-		const struct named_home home = {.path = path_absolute(&arena, homes, path_last(*mark))};
+		const struct named_home home = {
+			.path = path_absolute(&arena, homes, path_last(*mark))};
 		if (home_remove(&arena, &home, &(struct error){}) == 0)
 			unlink(*mark);
 	}
@@ -430,7 +432,8 @@ static string_map sweep_names(struct arena *arena)
 			if (home && access(home, F_OK) < 0 && errno == ENOENT)
 				unlink(*name);
 			else if (home)
-				*array_push(arena, &named) = (struct string_pair){path_last(home), *name};
+				*array_push(arena, &named) =
+					(struct string_pair){path_last(home), *name};
 		}
 		rmdir(*root);
 	}

@@ -1,8 +1,9 @@
 /*
  * A sandbox's home: the folder in the store for all that it has on disk.
  *
- * A home goes with its container, as a lease. A reboot ends the container and leaves the home, which
- * is then cleared away unless it has a name: a link in the store, made from a state root and an id.
+ * A home goes with its container, as a lease. A reboot ends the container and leaves the home,
+ * which is then cleared away unless it has a name: a link in the store, made from a state root and
+ * an id.
  */
 #pragma once
 

@@ -23,6 +23,8 @@ def runtime(tmp_path, host):
     assert host.stored("homes") + host.stored("sessions/*") + host.stored("hibernated/*") == []
 
 
-@pytest.fixture(params=["memory", "disk"])
+@pytest.fixture(params=["memory", "disk", "own-root-in-memory"])
 def storage(request):
+    if request.param == "own-root-in-memory":
+        return "--storage", "memory", "--user", "root"
     return "--storage", request.param, "--disk", "64M"

@@ -1,13 +1,24 @@
 """What outlasts a reboot, and what is cleared away. tests/vm has one that is real."""
 
+import contextlib
 import json
+import shutil
 import time
 
 import pytest
 
 from faults.injection import Injector
-from harness import execute, wait_until
+from harness import BUILD, execute, wait_until
+from harness.audit import AuditLog
 from harness.leftovers import mounts
+from harness.site import Site
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Ask for it before the host, so that it outlasts the reboots."""
+    with contextlib.closing(Site(tmp_path / "site")) as site, site.as_resolver():
+        yield site
 
 
 def hibernated(open_session, *options):
@@ -42,6 +53,49 @@ def test_a_hibernated_session_comes_back_as_it_was(open_session, runtime, host, 
     assert stats["data"]["memory"]["usage"]["limit"] == 150 << 20
     assert json.loads((runtime.root / session.id / "state.json").read_text())["idlePauseMs"] == 3600000
     assert host.stored("hibernated/*") == []
+
+
+def test_egress_and_the_audit_log_go_on(site, open_session, host, tmp_path):
+    log = AuditLog(tmp_path / "audit.jsonl")
+    session = open_session("--preload", "import socket; from urllib.request import urlopen",
+                           "--allow-host", "allowed.test", "--allow-private", site.range,
+                           "--audit", log)
+    session.value("address = socket.gethostbyname('allowed.test')")
+    session.call("snapshot", "base")
+    session("pause", "--hibernate")
+    host.reboot()
+    for each in session, open_session("--snapshot", "base"):
+        assert each.value("socket.gethostbyname('allowed.test') == address, "
+                          "urlopen('http://allowed.test/hello').read()") == "(True, b'hello\\n')"
+        assert each.eval("urlopen('http://other.test/hello')")["error"]["type"] == "URLError"
+        wait_until(lambda: {(line["host"], line["allowed"]) for line in log.lines()
+                            if line["id"] == each.id and "host" in line} == {
+            ("allowed.test", True), ("other.test", False)})
+
+
+def test_the_files_come_back_to_an_upgraded_host(open_session, runtime, host, tmp_path, bundle):
+    """It has another runcage-init, and its programs have gained a folder and lost one."""
+    (bundle.rootfs / "old").mkdir()
+    session = open_session("--rootfs", bundle.rootfs)
+    session.sh("echo kept >file; ls /old")
+    session("pause", "--hibernate")
+    host.reboot()
+    (bundle.rootfs / "old").rename(bundle.rootfs / "new")
+    (bundle.rootfs / "new/file").write_text("added")
+    assert session.sh("cat file /new/file") == "kept\nadded"
+
+    session.sh("sleep 1000 >/dev/null 2>&1 &")
+    session("pause", "--hibernate")
+    host.reboot()
+    upgraded = tmp_path / "upgraded"
+    upgraded.mkdir()
+    for name in "runcage", "runcage-init", "runcage-tar":
+        shutil.copy(BUILD / name, upgraded)
+    with (upgraded / "runcage-init").open("ab") as init:
+        init.write(b"a later version")
+    result = runtime.using(upgraded / "runcage")("session", "exec", session.id, "--", "cat", "file")
+    assert result.stdout == "kept\n" and "runcage-init" in result.stderr
+    assert "sleep" not in session.programs()
 
 
 def test_forks_claims_and_sessions_from_snapshots_come_back(open_session, make_pool, host, runtime):
@@ -147,6 +201,7 @@ def test_a_lifetime_goes_on_by_the_wall_clock(open_session, runtime, host):
     assert [path.name for path in host.stored("sessions/*")] == [lasting.id]
 
 
+@pytest.mark.parametrize("storage", ["memory", "disk"], indirect=True)
 def test_a_state_root_on_disk(open_session, runtime, host, tmp_path, storage):
     on_disk = runtime._variant(root=tmp_path / "lasting")
     session = open_session("--preload", "x = 1", "--lifetime", "1h", *storage, using=on_disk)

@@ -235,6 +235,7 @@ def test_a_pool_keeps_its_snapshot_and_a_snapshot_its_image(open_session, make_p
     runtime("image", "delete", "base")
 
 
+@pytest.mark.parametrize("storage", ["memory", "disk"], indirect=True)
 def test_a_full_disk_gets_one_line(open_session, host, runtime, storage):
     session = open_session("--python", *storage)
     session.value("x = 1; open('file', 'w').write('.' * 30_000_000)")

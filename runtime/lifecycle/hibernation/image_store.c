@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
+#include "runtime/lifecycle/checkpoint.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 
 #define DEFAULT_DIRECTORY "/var/lib/runcage/hibernated"
@@ -210,16 +211,30 @@ static int make_link(const struct container *container)
 	return result;
 }
 
+static hibernation_saver *saver;
+
+void hibernation_set_saver(hibernation_saver *function)
+{
+	saver = function;
+}
+
 /* A link that outlasted a wake would bring back old memory beside new files, so both are synced. */
 void image_store_update_link(const struct container *container)
 {
 	const char *link = container->record.image_link;
+	struct error err;
 
 	if (!link)
 		return;
 	int result = unlink(link) < 0 && errno != ENOENT ? or_errno(-1) : 0;
-	if (result == 0 && container->record.hibernation.asleep)
+	if (result == 0 && container->record.hibernation.asleep) {
+		if (saver && saver(container, &err) < 0) {
+			warning("container %s will not outlast a reboot: %s", container->id,
+				err.message);
+			return;
+		}
 		result = make_link(container);
+	}
 	result = result ?: sync_at(AT_FDCWD, folder_of(container->arena, link));
 	if (result < 0)
 		warning("container %s may not outlast a reboot: write %s: %s", container->id, link,
