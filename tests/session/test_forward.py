@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import wait_until
 from harness.ports import Forward
 from harness.process import child_named
 
@@ -193,13 +193,13 @@ def test_several_ports_and_ipv6_on_either_side(open_session, tier):
 def test_it_says_when_nothing_listens_and_goes_on(open_session, tier):
     session = open_session()
     forward = Forward(session, "0:8000")
-    with pytest.raises(ConnectionResetError):
-        rest_of(forward.connect())
-    assert forward.process.stderr.readline() == (
-        f"runcage: warning: nothing listens on port 8000 in session {session.id}\n")
+    for _ in range(3):
+        with pytest.raises(ConnectionResetError):
+            rest_of(forward.connect())
     serve(session)
     assert hello(forward) == b"hello"
-    forward.stop()
+    assert forward.stop() == (
+        0, f"runcage: warning: nothing listens on port 8000 in session {session.id}\n")
 
 
 def test_refusals(open_session, runtime, bundle):
@@ -281,11 +281,17 @@ def test_a_forward_that_is_stopped_holds_up_no_pause_or_fork(start):
 
 def test_a_connection_that_races_a_hibernation_is_served(start):
     session, forward = start()
-    for _ in range(3):
+
+    def ask_until(pause):
+        while pause.poll() is None:
+            assert hello(forward) == b"hello"
+
+    for _ in range(5):
         pause = session.runtime.spawn("pause", "--hibernate", session.id)
-        wait_until(lambda: session.status == "paused")
+        with ThreadPoolExecutor(3) as threads:
+            list(threads.map(ask_until, [pause] * 3))
+        assert (*pause.communicate(), pause.returncode) == ("", "", 0)
         assert hello(forward) == b"hello"
-        assert pause.communicate(timeout=TIMEOUT) == ("", "")
 
 
 def test_only_an_open_connection_keeps_it_awake(start, open_session):
