@@ -279,12 +279,13 @@ static int attend(struct attendance *attendance, struct error *err)
 	if (order->flags & TRACKS_CHANGES)
 		request.flags |= download_flags(guest, call->is_detailed, order->flags & IS_LAST);
 	request.flags |= call->has_terminal ? WITH_TERMINAL : 0;
+	bool prepares = request.flags & SENDS_ENTRIES && !guest->container->config->root.readonly;
 	/* If the guest has died, the request that follows finds out why. */
-	if (request.flags & SENDS_ENTRIES)
+	if (prepares)
 		guest_prepare_changes(guest, &(struct error){});
 	verdict->denials_seen = guest->denials.fd >= 0;
 	clock_gettime(CLOCK_REALTIME_COARSE, &started);
-	meter_start(&guest->meter, order->flags & IS_LAST && !guest->reported);
+	meter_start(&guest->meter, order->flags & IS_LAST && !guest->reported && !prepares);
 	int result = exchange_open(&guest->exchange, guest, request, order->text, err)
 			     ?: exchange_listen(&guest->exchange, &reading, err)
 			     ?: await_end(attendance, err);

@@ -181,7 +181,7 @@ int guest_get_changes(struct guest *guest, struct file_report *report, struct er
 
 int guest_prepare_changes(struct guest *guest, struct error *err)
 {
-	return guest->container->config->root.readonly ? 0 : ask_for_changes(guest, PREPARES_CHANGES, NULL, &(struct file_report){}, err);
+	return ask_for_changes(guest, PREPARES_CHANGES, NULL, &(struct file_report){}, err);
 }
 
 int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err)

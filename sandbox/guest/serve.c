@@ -57,7 +57,8 @@ static void send_changes(struct task *task)
 	entry_list changes = {};
 
 	if (request->flags & TRACKS_CHANGES)
-		transfer->moment = changes_look(request->flags & IS_LAST, request->flags & SENDS_ENTRIES);
+		transfer->moment =
+			changes_look(request->flags & IS_LAST, request->flags & SENDS_ENTRIES);
 	if (request->flags & SENDS_ENTRIES)
 		changes = changes_since(&transfer->arena, request->since);
 	task->stage = SENDING;
@@ -234,7 +235,8 @@ static void begin(struct task *task, const struct request *request)
 	task->request = *request;
 	int64_t last_look = 0;
 	if (request->flags & (TRACKS_CHANGES | PREPARES_CHANGES))
-		last_look = changes_begin(workspace, runner->is_inside, request->flags & (SENDS_ENTRIES | PREPARES_CHANGES));
+		last_look = changes_begin(workspace, runner->is_inside,
+					  request->flags & (SENDS_ENTRIES | PREPARES_CHANGES));
 	task->request.since = request->since ?: last_look;
 	for (size_t at = 0; request->kind == REQUEST_CHANGES && at < text->size;
 	     at += strlen(text->bytes + at) + 1)

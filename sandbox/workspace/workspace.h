@@ -1,6 +1,7 @@
 /*
- * Trees of files, such as a sandbox's working folder, for both the guest and the host. A tree may be
- * hostile and changing: no link in it is followed, no other mount is entered, and work is bounded.
+ * Trees of files, such as a sandbox's working folder, for both the guest and the host. A tree may
+ * be hostile and changing: no link in it is followed, no other mount is entered, and work is
+ * bounded.
  */
 #pragma once
 

@@ -104,8 +104,9 @@ SEEDS = {
         b"\x00\x18" + frames.data(frames.OUTPUT, b"out") + frames.outcome()
         + frames.file("a/b", b"text") + frames.entry("link", frames.LINK) + frames.done(),
         *(bytes([request, 0x20]) + frames.data(frames.OUTPUT, b"out") + frames.outcome(kind=kind)
-          + frames.done() for request, kind in [(frames.LOGS, frames.MORE), (frames.USER, frames.READY),
-                                                (frames.JOB, frames.RUNNING)])],
+          + frames.done() for request, kind in [
+              (frames.LOGS, frames.MORE), (frames.USER, frames.READY),
+              (frames.JOB, frames.RUNNING)])],
     "options": lambda *_: [bytes(32) + b"job\0/tmp\0root\0A=1\0\0sh\0\0"],
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [

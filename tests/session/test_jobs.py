@@ -26,6 +26,7 @@ def wait_for_output(session, job, text):
     wait_until(lambda: logs(session, job)[0] == text, f"the job to have written {text!r}")
 
 
+@pytest.mark.smoke
 def test_a_job_outlives_its_caller_and_keeps_its_streams_apart(open_session):
     session = open_session("--timeout", "300ms")
     job = session.job("cat; echo $WORD; pwd >&2; sleep 0.6; until [ -e go ]; do sleep 0.02; done; "
@@ -91,6 +92,7 @@ def test_a_timeout_ends_a_job_with_its_children(open_session):
     assert "sleep" not in session.programs()
 
 
+@pytest.mark.not_in_vm
 def test_ending_others_by_force_spares_a_job(open_session):
     session = open_session("--python")
     job = session.job("setsid tail -f /dev/null & " + ECHO)
@@ -142,6 +144,7 @@ def test_a_follower_that_ends_leaves_the_job(open_session):
     assert logs(session, job, "--follow")[2] == 5
 
 
+@pytest.mark.full
 @in_namespaces
 def test_jobs_are_bounded(open_session):
     session = open_session("--pids", "400")

@@ -1,4 +1,4 @@
-"""`put` and `get` with the standard streams and absolute names, and a working folder in an image."""
+"""`put` and `get` with the standard streams and absolute names, and an image's working folder."""
 
 import json
 import os

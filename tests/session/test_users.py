@@ -35,9 +35,9 @@ def test_a_folder_and_variables_hold_for_one_command(open_session):
     assert (verdict["stdout"], verdict["files"]) == ("[]\n", [{"path": "sub/f", "bytes": 3}])
     for options, words in [
         (["--cwd", "nowhere"], "--cwd nowhere: No such"), (["--cwd", "sub/f"], "Not a directory"),
-        (["--cwd", ""], "--cwd"), (["--env", "WORD"], "NAME=VALUE"), (["--env", "=x"], "NAME=VALUE"),
-        (["--user", ""], "UID[:GID]"), (["--user", "1:"], "UID[:GID]"),
-        (["--user", "root"], "only one user"),
+        (["--cwd", ""], "--cwd"), (["--env", "WORD"], "NAME=VALUE"),
+        (["--env", "=x"], "NAME=VALUE"), (["--user", ""], "UID[:GID]"),
+        (["--user", "1:"], "UID[:GID]"), (["--user", "root"], "only one user"),
     ]:
         assert words in session.fails("exec", *options, "--", "true")
 
@@ -71,8 +71,8 @@ def test_users_are_looked_up_as_they_are_then(open_session, image):
 
 def test_the_interpreter_and_what_is_put_are_the_users(open_session, tmp_path):
     session = open_session("--user", "sandbox", "--python")
-    assert session.value("import os; os.getresuid(), os.getresgid(), 'RUNCAGE_USER' in os.environ") \
-        == str(((65532,) * 3, (65532,) * 3, False))
+    assert session.value("import os; {*os.getresuid(), *os.getresgid()}") == "{65532}"
+    assert session.value("'RUNCAGE_USER' in os.environ") == "False"
     for name, size in ("small", 1), ("large", 2 << 20):
         (tmp_path / name).write_bytes(bytes(size))
         session.call("put", tmp_path / name, f"in/{name}")
