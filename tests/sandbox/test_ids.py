@@ -90,6 +90,7 @@ def test_it_makes_no_mount_and_no_namespace(sandbox, kind):
         assert sandbox(*kind, "--", "sh", "-c", attempt).returncode in (1, 32)
 
 
+@pytest.mark.full_in_vm
 @kinds
 def test_a_fork_has_other_ids_and_the_same_view(open_session, tmp_path, kind):
     (private := tmp_path / "private").mkdir(0o700)
