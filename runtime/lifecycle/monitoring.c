@@ -1,6 +1,7 @@
 /* When a container gets its monitor, and what that may do to it. */
 #include <sys/param.h>
 
+#include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/monitor/monitor.h"
 
@@ -11,10 +12,17 @@ static int pause_idle(struct container *container, struct error *err)
 	return container_pause(container, PAUSE_AS_FITS, container->record.timers.criu, err);
 }
 
+/* A shutdown of the host ends the monitor too, which must not cost an image that outlasts it. */
+static int kill_watched(struct container *container, int signal, bool all, struct error *err)
+{
+	if (container->record.image_link && container_is_hibernated(container))
+		return hibernation_stop(container, err);
+	return container_kill(container, signal, all, err);
+}
+
 int container_ensure_monitor(struct container *container, struct error *err)
 {
-	static const struct monitor_actions actions = {container_kill, pause_idle,
-						       container_destroy};
+	static const struct monitor_actions actions = {kill_watched, pause_idle, container_destroy};
 
 	/* One that has died has left its socket, so it is not replaced and every notice fails. */
 	if (!container->record.monitored || faccessat(container->dir, MONITOR_SOCKET, F_OK, 0) == 0)

@@ -84,7 +84,7 @@ static int mark_as_killed(const struct container *container, struct error *err)
  * The mark is made before the record is read, and a keeper looks for it after it has written one.
  * A state root with no room for the mark must not keep the processes alive.
  */
-int hibernation_kill(struct container *container, struct error *err)
+static int kill_all(struct container *container, bool keeps_image, struct error *err)
 {
 	const struct hibernation *hibernation = &container->record.hibernation;
 	bool is_marked = mark_as_killed(container, err) == 0;
@@ -93,8 +93,19 @@ int hibernation_kill(struct container *container, struct error *err)
 	    cgroup_signal(&container->record.cgroup, SIGKILL, err) < 0 ||
 	    end_holder(hibernation, err) < 0)
 		return err->code == -ENOENT ? 0 : err->code;
-	remove_tree_at(AT_FDCWD, hibernation->image);
+	if (!keeps_image)
+		remove_tree_at(AT_FDCWD, hibernation->image);
 	return is_marked || !hibernation->asleep ? 0 : mark_as_killed(container, err);
+}
+
+int hibernation_kill(struct container *container, struct error *err)
+{
+	return kill_all(container, false, err);
+}
+
+int hibernation_stop(struct container *container, struct error *err)
+{
+	return kill_all(container, true, err);
 }
 
 int hibernation_give_up(struct container *container, const char *reason, struct error *err)

@@ -17,7 +17,10 @@ int hibernation_leave(struct container *container, const char *criu, struct erro
  */
 int hibernation_kill(struct container *container, struct error *err);
 
-/* The same for one that can never wake. Its standard error gets the reason. */
+/* The same, but the image stays until `delete`. */
+int hibernation_stop(struct container *container, struct error *err);
+
+/* hibernation_kill() for one that can never wake. Its standard error gets the reason. */
 int hibernation_give_up(struct container *container, const char *reason, struct error *err);
 
 /* For `delete`: ends the keepers and removes the image. Free if it never hibernated. */
