@@ -195,14 +195,14 @@ static bool may_pass(const struct saved_session *saved, int code)
 	return code == -EIO && saved_session_has_this_kernel(saved);
 }
 
-static int start_with_files(struct arena *arena, struct blueprint blueprint,
+static int start_with_files(struct arena *arena, struct blueprint *blueprint,
 			    const struct clone_order *order, struct session *clone,
 			    struct error *err)
 {
 	auto_prepared_sandbox struct prepared_sandbox held = NO_PREPARED_SANDBOX;
 
-	if (blueprint_renew(arena, &blueprint, order->address.root, true, &held.root, err) < 0 ||
-	    clone_create(arena, &blueprint, order, clone, err) < 0)
+	if (blueprint_renew(arena, blueprint, order->address.root, true, &held.root, err) < 0 ||
+	    clone_create(arena, blueprint, order, clone, err) < 0)
 		return err->code;
 	if (container_start(&clone->container, err) == 0 &&
 	    container_lock(&clone->container, LOCK_EXCLUSIVE, err) == 0)
@@ -211,24 +211,25 @@ static int start_with_files(struct arena *arena, struct blueprint blueprint,
 	return err->code;
 }
 
-int clone_saved(struct arena *arena, const struct saved_session *saved,
-		const struct clone_order *order, struct session *clone, struct error *err)
+int clone_saved(struct arena *arena, struct saved_session *saved, const struct clone_order *order,
+		struct session *clone, struct error *err)
 {
 	auto_prepared_sandbox struct prepared_sandbox held = NO_PREPARED_SANDBOX;
 	struct blueprint blueprint = saved->blueprint;
 	struct error reason;
 
 	if (!order->image)
-		return start_with_files(arena, blueprint, order, clone, err);
+		return start_with_files(arena, &saved->blueprint, order, clone, err);
 	if (blueprint_renew(arena, &blueprint, order->address.root, false, &held.root, err) < 0)
 		return err->code;
 	if (clone_restore(arena, &blueprint, order, clone, err) == 0)
 		return 0;
 	criu_forget_log(err);
-	if (may_pass(saved, err->code))
+	/* A program that is missing can be installed, and an original has only this one chance. */
+	if (may_pass(saved, err->code) || (order->is_original && err->code == -ENOENT))
 		return err->code;
 	reason = *err;
-	if (start_with_files(arena, saved->blueprint, order, clone, err) < 0)
+	if (start_with_files(arena, &saved->blueprint, order, clone, err) < 0)
 		return text_is(err->message, reason.message)
 			       ? err->code
 			       : fail_within(err, "%.500s; and with its files alone",

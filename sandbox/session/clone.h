@@ -38,13 +38,18 @@ int clone_create(struct arena *arena, const struct blueprint *blueprint,
 
 /*
  * clone_restore() of a session that was saved long ago, perhaps. Where there is no image, or its
- * memory can never come back, it starts with the files alone, and a warning.
+ * memory can never come back, it starts with the files alone, and a warning. The blueprint in
+ * `saved` is then the one that it has started with.
  */
-int clone_saved(struct arena *arena, const struct saved_session *saved,
-		const struct clone_order *order, struct session *clone, struct error *err);
+int clone_saved(struct arena *arena, struct saved_session *saved, const struct clone_order *order,
+		struct session *clone, struct error *err);
 
 /* Gives a session a home if it has none and can hibernate. A failure is only a warning. */
 void session_add_home(struct arena *arena, struct create_request *create);
+
+/* Does nothing if `home` is NULL. An `origin` of NULL leaves the one that is there. */
+int session_save_blueprint(struct container *container, const struct session_settings *settings,
+			   const struct origin *origin, const char *home, struct error *err);
 
 /* Writes its settings, and its blueprint if it has a home. */
 int session_store(struct session *session, const struct origin *origin, struct error *err);

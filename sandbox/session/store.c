@@ -17,10 +17,9 @@ void session_add_home(struct arena *arena, struct create_request *create)
 		warning("session %s will not outlast a reboot: %s", create->id, err.message);
 }
 
-static int save_blueprint(struct container *container, const struct session_settings *settings,
-			  const struct origin *origin, struct error *err)
+int session_save_blueprint(struct container *container, const struct session_settings *settings,
+			   const struct origin *origin, const char *home, struct error *err)
 {
-	const char *home = home_of(&container->record.leases);
 	struct saved_session saved = {.id = container->id, .created = container->record.created};
 
 	if (!home)
@@ -38,7 +37,8 @@ int session_store(struct session *session, const struct origin *origin, struct e
 	struct container *container = &session->container;
 
 	if (session_settings_write(container, &session->settings, err) < 0 ||
-	    save_blueprint(container, &session->settings, origin, err) < 0)
+	    session_save_blueprint(container, &session->settings, origin,
+				   home_of(&container->record.leases), err) < 0)
 		return err->code;
 	home_settle(container);
 	return 0;
@@ -51,7 +51,8 @@ int session_store_config(struct container *container, struct error *err)
 	if (!container->record.image_link)
 		return 0;
 	return session_settings_read(container, &settings, err)
-		       ?: save_blueprint(container, &settings, NULL, err);
+		       ?: session_save_blueprint(container, &settings, NULL,
+						 home_of(&container->record.leases), err);
 }
 
 int session_save_files(const struct container *container, struct error *err)

@@ -54,10 +54,12 @@ bool session_find_waiting(struct arena *arena, const char *root, const char *id,
 int session_list_waiting(struct arena *arena, const char *root, waiting_list *list,
 			 struct error *err)
 {
-	(void)err;
-	homes_sweep();
-	const string_list ids = home_list_names(arena, root);
+	string_list ids = {};
+
 	*list = (waiting_list){};
+	homes_sweep();
+	if (home_list_names(arena, root, &ids, err) < 0)
+		return err->code;
 	for_each(id, ids) {
 		struct waiting_session waiting;
 		if (!session_find_waiting(arena, root, *id, &waiting))
@@ -125,6 +127,8 @@ static int make_again(struct arena *arena, struct session_address address,
 	session.container.record.created = saved.created;
 	if (container_set_timers(&session.container,
 				 session_timers(&session.settings, address.criu), err) < 0 ||
+	    session_save_blueprint(&session.container, &session.settings, &saved.blueprint.origin,
+				   home->path, err) < 0 ||
 	    home_take_back(&session.container, home, err) < 0) {
 		container_abandon(&session.container);
 		return err->code;

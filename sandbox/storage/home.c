@@ -199,14 +199,18 @@ static const char *names_of(struct arena *arena, const char *root)
 	return path_absolute(arena, names, hash_of(arena, path_clean(arena, root)));
 }
 
-string_list home_list_names(struct arena *arena, const char *root)
+int home_list_names(struct arena *arena, const char *root, string_list *ids, struct error *err)
 {
-	string_list ids = list_folder(arena, names_of(arena, root));
+	const char *names = names_of(arena, root);
 
-	for_each(id, ids)
+	if (names && access(names, R_OK) < 0 && errno != ENOENT && errno != ENOTDIR &&
+	    errno != EACCES)
+		return fail(err, -errno, "list %s", names);
+	*ids = list_folder(arena, names);
+	for_each(id, *ids)
 		*id = path_last(*id);
-	string_list_sort(&ids);
-	return ids;
+	string_list_sort(ids);
+	return 0;
 }
 
 /* Its keeper holds a lock on the dump, which shows in every namespace. */
@@ -324,26 +328,41 @@ static int free_name(struct arena *arena, const char *root, const char *id, stru
 	return 0;
 }
 
+static int make_name(const char *names, const char *name, const char *home)
+{
+	int result = or_errno(symlink(home, name));
+
+	/* A sweep removes the folder when it is empty. */
+	for (int tries = 0; result == -ENOENT && tries < 3; tries++)
+		result = make_directories(names, 0700) ?: or_errno(symlink(home, name));
+	return result;
+}
+
 int home_name(struct container *container, optional_i64 ends_at, struct error *err)
 {
 	struct arena *arena = container->arena;
 	struct record *record = &container->record;
+	const struct record unnamed = *record;
 	const char *home = home_of(&record->leases), *names = names_of(arena, container->root);
 
-	if (!home || !names || write_note(container, home, ends_at, err) < 0)
-		return home && names ? err->code : 0;
+	if (!home || !names)
+		return 0;
 	const char *name = path_absolute(arena, names, container->id);
-	int result = or_errno(symlink(home, name));
-	if (result == -EEXIST && free_name(arena, container->root, container->id, err) < 0)
+	if ((read_link(arena, name) && free_name(arena, container->root, container->id, err) < 0) ||
+	    write_note(container, home, ends_at, err) < 0)
 		return err->code;
-	/* A sweep removes the folder when it is empty. */
-	for (int tries = 0; (result == -EEXIST || result == -ENOENT) && tries < 3; tries++)
-		result = make_directories(names, 0700) ?: or_errno(symlink(home, name));
-	if (result < 0)
-		return fail(err, result, "make %s", name);
+	/* The record comes first, as for all that `delete` has to undo. */
 	*array_push(arena, &record->leases) = name;
 	record->image_link = path_absolute(arena, home, DUMP_LINK);
-	return container_write_record(container, err);
+	if (container_write_record(container, err) == 0) {
+		int result = make_name(names, name, home);
+		if (result == 0)
+			return 0;
+		(void)fail(err, result, "make %s", name);
+	}
+	*record = unnamed;
+	container_write_record(container, &(struct error){});
+	return err->code;
 }
 
 int home_lend(struct arena *arena, const char *home, struct error *err)

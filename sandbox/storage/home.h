@@ -58,7 +58,7 @@ bool home_find(struct arena *arena, const char *root, const char *id, bool locks
 	       struct named_home *home);
 
 /* The ids that have a home under this state root, sorted. */
-string_list home_list_names(struct arena *arena, const char *root);
+int home_list_names(struct arena *arena, const char *root, string_list *ids, struct error *err);
 
 /*
  * Needs a lock. Names a container's home by its state root and its id, and has its hibernations

@@ -62,7 +62,18 @@ class Host:
             if point.startswith(f"{self.store}/homes/"):
                 execute("umount", point)
 
-    def reboot(self):
+    def stop_monitors(self):
+        """A shutdown starts with SIGTERM, which ends them, and leaves their guards time to act."""
+        def named(name):
+            return [pid for pid in pids() - self.pids if name_of(pid) == name and is_alive(pid)]
+
+        for pid in named("runcage-monitor"):
+            os.kill(pid, signal.SIGTERM)
+        wait_until(lambda: not named("runcage-monitor") + named("runcage-guard"), "the guards")
+
+    def reboot(self, cleanly=True):
+        if cleanly:
+            self.stop_monitors()
         self.power_off()
         for path in self.mounted:
             if Path(path).name == "state":
@@ -77,6 +88,11 @@ class Host:
         self.power_off()
         for path in reversed(self.mounted):
             execute("umount", "--lazy", path)
+
+
+def name_of(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return Path(f"/proc/{pid}/comm").read_text().strip()
 
 
 def removes(cgroup):

@@ -38,7 +38,7 @@ def test_a_hibernated_session_comes_back_as_it_was(open_session, runtime, host, 
     for boot in range(2):
         session.value(f"x = {boot}; open('file', 'a').write('{boot}')")
         session("pause", "--hibernate")
-        host.reboot()
+        host.reboot(cleanly=boot == 0)
         assert runtime.ids() == []
         verdict = session.eval("x")
         assert (verdict["result"], verdict["state_lost"], verdict["warnings"]) == (
@@ -51,7 +51,8 @@ def test_a_hibernated_session_comes_back_as_it_was(open_session, runtime, host, 
     assert session.state()["created"] == created
     stats = json.loads(session("events", "--stats").stdout)
     assert stats["data"]["memory"]["usage"]["limit"] == 150 << 20
-    assert json.loads((runtime.root / session.id / "state.json").read_text())["idlePauseMs"] == 3600000
+    record = json.loads((runtime.root / session.id / "state.json").read_text())
+    assert record["idlePauseMs"] == 3_600_000
     assert host.stored("hibernated/*") == []
 
 
@@ -89,8 +90,8 @@ def test_the_files_come_back_to_an_upgraded_host(open_session, runtime, host, tm
     host.reboot()
     upgraded = tmp_path / "upgraded"
     upgraded.mkdir()
-    for name in "runcage", "runcage-init", "runcage-tar":
-        shutil.copy(BUILD / name, upgraded)
+    for path in BUILD.glob("runcage*"):
+        shutil.copy(path, upgraded)
     with (upgraded / "runcage-init").open("ab") as init:
         init.write(b"a later version")
     result = runtime.using(upgraded / "runcage")("session", "exec", session.id, "--", "cat", "file")
@@ -159,6 +160,7 @@ def test_a_cause_that_passes_costs_nothing(open_session, runtime, host, tmp_path
     (tmp_path / "data").rename(tmp_path / "away")
     assert f"{tmp_path}/data" in session.fails("eval", "x")
     (tmp_path / "away").rename(tmp_path / "data")
+    assert "CRIU is missing" in runtime.fails("--criu", tmp_path / "none", "state", session.id)
     # With no CRIU on PATH, it takes the one that made the dump.
     assert session.call("eval", "x", env={"PATH": "/nonexistent"}).stdout == "1\n"
 
@@ -253,7 +255,7 @@ def test_what_is_live_in_another_mount_namespace_is_left_alone(open_session, run
 
 def test_what_nothing_refers_to_is_cleared_away(open_session, runtime, host, bundle):
     def one_shot():
-        command = runtime.spawn("sandbox", "--storage", "disk", "--", "sh", "-c", "echo; sleep 1000")
+        command = runtime.spawn("sandbox", "--storage", "disk", "--", "sh", "-c", "echo; sleep 99")
         command.stdout.readline()
         return command
 
@@ -261,7 +263,7 @@ def test_what_nothing_refers_to_is_cleared_away(open_session, runtime, host, bun
     one_shot()
     runtime.start(bundle.args("sleep", "1000"))("pause", "--hibernate")
     (host.store / "snapshots/half/memory").mkdir(parents=True)
-    host.reboot()
+    host.reboot(cleanly=False)
     earlier = host.stored("homes") + host.stored("hibernated") + host.stored("snapshots")
     assert len(earlier) == 4
     runtime("sandbox", "--", "true")

@@ -208,8 +208,8 @@ def test_without_criu_a_snapshot_has_the_disk_alone(open_session, runtime, user,
     using("snapshot", "delete", "base")
 
 
-def test_a_pool_keeps_its_snapshot_and_a_snapshot_its_image(open_session, make_pool, runtime, host,
-                                                           tmp_path):
+def test_a_pool_keeps_its_snapshot_and_that_its_image(open_session, make_pool, runtime, host,
+                                                      tmp_path):
     runtime("image", "pull", busybox_image(tmp_path / "image"), "base")
     original = open_session("--image", "base")
     original.sh("echo saved >/file; sleep 1000 >/dev/null 2>&1 &")
