@@ -35,28 +35,28 @@ static uint32_t bytes_to_keep(const struct session *session, const struct call *
 }
 
 int session_start_job(struct arena *arena, const struct session_address *address,
-		      const struct call *given, const char **job, struct verdict *verdict,
+		      const struct call *call, const char **job, struct verdict *verdict,
 		      struct error *err)
 {
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
 	struct request_options options;
-	struct call call = *given;
+	struct call start = *call;
 
 	*job = NULL;
 	*verdict = (struct verdict){};
-	call.is_detached = true;
-	call.streams[0] = call.streams[1] = call.streams[2] = -1;
-	int result = check_options(&call, err)
-			     ?: session_admit(arena, address, &call, &session, &options, err);
+	start.is_detached = true;
+	start.streams[0] = start.streams[1] = start.streams[2] = -1;
+	int result = check_options(call, err)
+			     ?: session_admit(arena, address, &start, &session, &options, err);
 	if (result < 0)
 		return session_judge_refusal(&session, result, verdict, err);
 	/* Never a count, which would begin again when the session loses its processes. */
 	options.job = arena_printf(arena, "%.12s", sandbox_new_id(arena, "job"));
-	options.numbers.timeout_ms = call.timeout.value;
-	options.numbers.kept_bytes = bytes_to_keep(&session, &call);
+	options.numbers.timeout_ms = call->timeout.value;
+	options.numbers.kept_bytes = bytes_to_keep(&session, call);
 	if (guest_open(&guest, &session.container, brief, err) < 0 ||
-	    guest_ask(&guest, &call, REQUEST_JOB, 0, &options, verdict, err) < 0)
+	    guest_ask(&guest, &start, REQUEST_JOB, 0, &options, verdict, err) < 0)
 		return err->code;
 	if (guest.outcome.kind == OUTCOME_RUNNING)
 		*job = options.job;

@@ -40,9 +40,8 @@ int examine_at(int folder, const char *name, struct statx *about)
 uint64_t mount_of(const struct statx *about)
 {
 	/* gVisor may give no id, and has one device for each mount. */
-	return about->stx_mask & STATX_MNT_ID
-		       ? about->stx_mnt_id
-		       : makedev(about->stx_dev_major, about->stx_dev_minor);
+	return about->stx_mask & STATX_MNT_ID ? about->stx_mnt_id
+					      : makedev(about->stx_dev_major, about->stx_dev_minor);
 }
 
 static int open_name(int folder, const char *name, int flags)
