@@ -4,7 +4,7 @@
 #include "runtime/state/container.h"
 
 struct approval {
-	/* "start", "exec", "eval", "claim" or "fork". */
+	/* "start", "exec", "eval", "claim", "fork" or "snapshot". */
 	const char *action;
 	/* NULL for the container's own. */
 	const struct oci_process *process;

@@ -51,8 +51,9 @@ def work_and_check(session, log, name):
         ("allowed.test", True), ("other.test", False)}
 
 
-def test_a_session_that_hibernates_and_forks(runtime, options, log):
-    session = new_session(runtime, "session", "open", options=options)
+@pytest.mark.parametrize("more", [[], ["--storage", "disk", "--user", "root"]], ids=["plain", "root"])
+def test_a_session_that_hibernates_and_forks(runtime, options, log, more):
+    session = new_session(runtime, "session", "open", options=options + more)
     work_and_check(session, log, "fresh")
     session("pause", "--hibernate")
     work_and_check(session, log, "woken")

@@ -12,12 +12,16 @@ from hibernation.states import STATES
 MIXES = int(os.environ.get("RUNCAGE_MIXES", 6))
 
 
-@pytest.fixture
-def session(open_session):
-    session = open_session("--python", "--timeout", "55s", "--memory", "2G", "--cpus", "2")
+def open_with_states(open_session, *options):
+    session = open_session("--python", "--timeout", "55s", "--memory", "2G", "--cpus", "2", *options)
     session.call("put", Path(__file__).with_name("states"))
     session.value("import states")
     return session
+
+
+@pytest.fixture
+def session(open_session):
+    return open_with_states(open_session)
 
 
 def enter(session, *names):
@@ -70,6 +74,20 @@ def test_a_refusal_after_the_dump_leaves_every_other_state_as_it_was(session):
     names = [name for name, state in STATES.items() if not state.heavy and not state.freezes]
     enter(session, *names, "deleted_file_with_a_long_name")
     assert_only_freezes(session, len(names) + 1, STATES["deleted_file_with_a_long_name"])
+
+
+@pytest.mark.parametrize("user", [pytest.param("sandbox", marks=pytest.mark.full), "root"])
+def test_many_at_once_on_a_disk(open_session, user):
+    session = open_with_states(open_session, "--storage", "disk", "--user", user)
+    names = [name for name, state in STATES.items() if not state.heavy and not state.freezes]
+    # The first only freezes there. CRIU loses the second if its descriptor precedes the listener's.
+    names.remove("file_with_only_its_other_name")
+    names.remove("unix_connection_that_is_not_accepted_yet")
+    enter(session, *names, "too_deep_file")
+    assert_hibernates(session, len(names) + 1)
+    assert_hibernates(assert_forks(session, len(names) + 1), len(names) + 1)
+    enter(session, "folder_that_is_being_listed")
+    assert_only_freezes(session, len(names) + 2, STATES["folder_that_is_being_listed"])
 
 
 @pytest.mark.parametrize("seed", range(MIXES))

@@ -88,7 +88,10 @@ static int check_descriptor(void *context, const struct open_file *file, struct 
 		return check_lock(subject, file, err);
 	if (mount->origin == ORIGIN_TMPFS && file->status.stx_nlink == 0)
 		return check_room(subject, file, err);
-	if (mount->origin == ORIGIN_TMPFS && S_ISDIR(mode))
+	/* The overlay of a sandbox's own root numbers a folder's entries anew for each open. */
+	bool is_own_root = mount->origin == ORIGIN_ROOT && subject->dump->namespace_owner &&
+			   !subject->dump->plan->filesystem.readonly;
+	if ((mount->origin == ORIGIN_TMPFS || is_own_root) && S_ISDIR(mode))
 		return check_listing(subject, file, err);
 	return 0;
 }
