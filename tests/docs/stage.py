@@ -10,6 +10,7 @@ import subprocess
 
 from harness import BUILD, TIMEOUT, TOP, Terminal, execute, tool
 from harness.engines import IMAGE, hide
+from harness.images import busybox_image
 from harness.site import Site
 
 # What a command asks on its terminal, and the answer.
@@ -94,6 +95,11 @@ def a_file(stage, name):
 @given(r"resources\.json")
 def limits(stage, name):
     (stage.folder / name).write_text('{"pids": {"limit": 50}}')
+
+
+@given(r"oci:\./(\w+)")
+def an_oci_layout(stage, name):
+    busybox_image(stage.folder / name)
 
 
 @given(r"--mount ~/([^:]+)")

@@ -31,7 +31,8 @@ def entry(name, kind, mode, data=b"", owner=(0, 0), mtime=MTIME, xattrs=None, **
 
 
 def file(name, data="", mode=0o644, **more):
-    return entry(name, tarfile.REGTYPE, mode, data.encode() if isinstance(data, str) else data, **more)
+    content = data.encode() if isinstance(data, str) else data
+    return entry(name, tarfile.REGTYPE, mode, content, **more)
 
 
 def folder(name, mode=0o755, **more):
@@ -133,8 +134,9 @@ class Registry(contextlib.AbstractContextManager):
             config["auth"] = {"htpasswd": {"realm": "test", "path": str(path / "users")}}
         (path / "config.yml").write_text(json.dumps(config))
         with self.log.open("w") as log:
-            self.process = subprocess.Popen([program("docker-registry"), "serve", path / "config.yml"],
-                                            stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [program("docker-registry"), "serve", path / "config.yml"],
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         wait_until(self.is_listening, "the registry")
 
     def is_listening(self):

@@ -10,6 +10,7 @@ from harness import Snapshot, execute, program
 from harness.images import Registry, write_image
 
 ROOTS_STORE = Path("/var/lib/runcage")
+SKOPEOS_CACHE = Path("/var/lib/containers/cache")
 
 
 class Store:
@@ -53,7 +54,7 @@ class Store:
         return [self.path / "layers" / key for key in content["layers"]]
 
     def mount(self, point, *args, **options):
-        point.mkdir(exist_ok=True)
+        point.mkdir(parents=True, exist_ok=True)
         execute("mount", *args, point, **options)
         self.mounts.callback(execute, "umount", "--lazy", point)
         return point
@@ -86,6 +87,7 @@ def store(runtime, tmp_path):
         store = Store(runtime, ROOTS_STORE / "images", mounts)
         (tmp_path / "store").mkdir()
         store.mount(ROOTS_STORE, "--bind", tmp_path / "store")
+        store.mount(SKOPEOS_CACHE, "-t", "tmpfs", "tmpfs")
         runtime.snapshot = Snapshot()
         yield store
         runtime.close()

@@ -34,8 +34,9 @@ def test_no_path_or_link_leads_outside(either_store, tmp_path):
         [symlink("absolute", outside), symlink("relative", f"{up}{outside}"),
          symlink("file", outside / "victim"), symlink("magic", "/proc/self/root"),
          symlink("etc/passwd", outside / "victim")],
-        [whiteout("absolute/victim"), file("absolute/a"), file("relative/b"), file(f"{up}{outside}/c"),
-         file(f"{outside}/d"), file("file", "replaced", 0o4777), file(f"magic{outside}/e")])
+        [whiteout("absolute/victim"), file("absolute/a"), file("relative/b"),
+         file(f"{up}{outside}/c"), file(f"{outside}/d"), file("file", "replaced", 0o4777),
+         file(f"magic{outside}/e")])
     assert sorted(os.listdir(f"{root}{outside}")) == ["a", "b", "c", "d"]
     assert os.listdir(outside) == ["victim"] and (outside / "victim").stat() == before
     assert [path.read_text() for path in either_store.path.glob("contents/*/passwd")] == [""]
@@ -44,7 +45,8 @@ def test_no_path_or_link_leads_outside(either_store, tmp_path):
 @pytest.mark.parametrize("layer, cause", [
     ([symlink("a", "b"), symlink("b", "a"), file("a/file")], "Too many levels of symbolic links"),
     ([file("d/" * 300 + "file")], "more than 256 folders deep"),
-    ([file("d/" * 200 + "f"), symlink("l", "d/" * 200), file("l/" + "d/" * 200 + "f")], "256 folders"),
+    ([file("d/" * 200 + "f"), symlink("l", "d/" * 200), file("l/" + "d/" * 200 + "f")],
+     "256 folders"),
     ([file("n" * 300)], "too long a name"),
     ([file("d/.wh...")], "unpack d/.wh...: Invalid argument"),
     ([file("f"), file("f/\x1b[2J\nx")], r"unpack f/\x1b[2J\x0ax: Not a directory"),
@@ -109,8 +111,9 @@ def test_a_bomb_is_refused_before_it_is_written(store, tmp_path):
     large = sparse_layer(tmp_path, "900M")
     assert bomb in store.refuses(store.write(large, large, large))
     # Each link from a higher layer makes a copy.
-    assert bomb in store.refuses(store.write(large, *([hard_link(name, "sparse")] for name in "ab")))
-    store.pull(store.write(large + archive([]), [hard_link(name, "sparse") for name in "ab"]))
+    links = [hard_link(name, "sparse") for name in "ab"]
+    assert bomb in store.refuses(store.write(large, links[:1], links[1:]))
+    store.pull(store.write(large, links))
 
 
 def test_a_full_disk_keeps_its_reserve_and_the_images_that_it_has(store):

@@ -14,7 +14,8 @@ from harness.images import (
 NET_RAW = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
 # The owner rw-, the user 1000 rw-, the group r--, the mask rw-, others nothing.
 ACL = struct.pack("<I", 2) + b"".join(
-    struct.pack("<HHi", *rule) for rule in [(1, 6, -1), (2, 6, 1000), (4, 4, -1), (16, 6, -1), (32, 0, -1)])
+    struct.pack("<HHi", *rule)
+    for rule in [(1, 6, -1), (2, 6, 1000), (4, 4, -1), (16, 6, -1), (32, 0, -1)])
 
 
 def names(root):
@@ -37,7 +38,8 @@ def test_the_files_are_those_that_umoci_unpacks(store, tmp_path):
     long = "n" * 200
     reference = store.write(
         [folder("usr"), folder("usr/lib"), symlink("lib", "usr/lib"), symlink("abs", "/usr/lib"),
-         folder("home", 0o711), folder("home/me", 0o2750, owner=(1000, 50), xattrs={"user.a": b"1"}),
+         folder("home", 0o711),
+         folder("home/me", 0o2750, owner=(1000, 50), xattrs={"user.a": b"1"}),
          file("home/me/own", "own", 0o600, owner=(1000, 50), mtime=1234.5),
          file("su", "su", 0o4755), file("shadow", "x", 0), folder("tmp", 0o1777),
          file("ping", "ping", 0o755, owner=(7, 7), xattrs={"security.capability": NET_RAW}),
@@ -50,9 +52,11 @@ def test_the_files_are_those_that_umoci_unpacks(store, tmp_path):
          folder("to-file"), file("to-file/inner"), file("to-folder"), file("replaced", "old")],
         [whiteout("gone"), whiteout("removed"), whiteout("never-there"),
          folder("emptied", 0o700), opaque("emptied"), file("emptied/new"),
-         file("to-file", "file"), folder("to-folder"), file("replaced", "new", owner=(65535, 65535)),
+         file("to-file", "file"), folder("to-folder"),
+         file("replaced", "new", owner=(65535, 65535)),
          file("lib/through", "link"), file("abs/absolute", "link"), file("home/me/added")],
-        [folder("gone"), file("gone/again"), folder("home/me", 0o700, mtime=5, xattrs={"user.c": b"2"})])
+        [folder("gone"), file("gone/again"),
+         folder("home/me", 0o700, mtime=5, xattrs={"user.c": b"2"})])
     store.pull(reference)
     execute(program("umoci"), "raw", "unpack", "--image", reference.removeprefix("oci:"),
             tmp_path / "umoci")
@@ -69,7 +73,8 @@ def test_each_compression_and_empty_layers(store, compression):
 
 def test_a_whiteout_spares_its_own_layer_wherever_it_stands(store):
     root = store.unpacked(
-        [file("d/old"), file("d/sub/old"), file("d/other/old"), file("f", "old"), symlink("l", "d")],
+        [file("d/old"), file("d/sub/old"), file("d/other/old"), file("f", "old"),
+         symlink("l", "d")],
         [file("d/early"), file("l/sub/early"), opaque("d"), file("d/late"), file("f", "new"),
          whiteout("f"), whiteout("missing/name")])
     assert names(root) == ["d", "d/early", "d/late", "d/sub", "d/sub/early", "f", "l"]
@@ -78,7 +83,8 @@ def test_a_whiteout_spares_its_own_layer_wherever_it_stands(store):
 
 def test_a_hard_link_to_a_lower_file_and_folders_that_are_not_listed(store):
     root = store.unpacked(
-        [folder("tmp", 0o1777), file("a", "lower", 0o640, owner=(3, 4)), symlink("dangling", "x/y")],
+        [folder("tmp", 0o1777), file("a", "lower", 0o640, owner=(3, 4)),
+         symlink("dangling", "x/y")],
         [hard_link("tmp/b", "a"), file("new/deep/file"), file("dangling/file", "there")])
     assert (root / "tmp/b").samefile(root / "a") and (root / "tmp/b").read_text() == "lower"
     assert facts(root)["tmp/b"][:3] == ("0o100640", 3, 4)
@@ -133,13 +139,14 @@ def test_the_same_archive_on_another_parent_is_another_layer(store):
 
 
 def test_128_layers_run_and_one_more_is_refused(store):
-    layers = [busybox_layer(), *([file(f"n/{number}")] for number in range(127))]
+    layers = [busybox_layer(), [file("n/low")], *[[]] * 125, [file("n/high")]]
     reference = store.write(*layers, Env=["PATH=/bin"])
-    assert store.runtime("sandbox", "--image", reference, "sh", "-c", "ls /n | wc -l").stdout == "127\n"
+    assert store.runtime("sandbox", "--image", reference, "ls", "/n").stdout == "high\nlow\n"
     assert "129 layers, and may have 1 to 128" in store.refuses(store.write(*layers, []))
 
 
-LOCKED = [folder("locked", 0, owner=(1000, 1000)), file("locked/file", "x", 0o4400, owner=(1000, 7)),
+LOCKED = [folder("locked", 0, owner=(1000, 1000)),
+          file("locked/file", "x", 0o4400, owner=(1000, 7)),
           folder("mine", 0o500), file("mine/file", xattrs={"user.a": b"1"}), file("old")]
 
 
@@ -160,7 +167,8 @@ def test_without_subordinate_ids_all_files_are_the_users(users_store, user, tmp_
     execute("mount", "--bind", tmp_path / "none", "/etc/subuid")
     try:
         users_store.pull(reference, "without")
-        assert {one[1:3] for one in facts(users_store.view("without")).values()} == {(user.uid, user.gid)}
+        owners = {one[1:3] for one in facts(users_store.view("without")).values()}
+        assert owners == {(user.uid, user.gid)}
         assert users_store.layers("with") != users_store.layers("without")
         users_store.runtime("image", "delete", "without")
     finally:

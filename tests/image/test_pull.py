@@ -161,7 +161,7 @@ def test_the_workers_are_confined_and_a_killed_pull_is_cleared_away(store, slow)
         decompressor, unpacker = workers
         for worker in workers:
             status = status_of(worker)
-            assert "0" not in status["Uid"].split() + status["Gid"].split() + status["Groups"].split()
+            assert "0" not in " ".join(status[key] for key in ("Uid", "Gid", "Groups")).split()
             assert (status["Seccomp"], status["NoNewPrivs"]) == ("2", "1")
             assert not (worker / "environ").read_bytes().strip(b"\0")
         assert int(status_of(decompressor)["CapPrm"], 16) == 0
@@ -199,8 +199,8 @@ def test_pulls_and_deletes_at_once(store):
     references = [store.write([file("base")], [file(str(number))]) for number in range(3)]
     runcage = " ".join(store.runtime.argv("image"))
     script = " ".join(
-        f"(for i in 1 2 3; do {runcage} pull {reference} n{number}; {runcage} delete n{number}; done;"
-        f" {runcage} pull {reference} n{number}) &" for number, reference in enumerate(references))
+        f"(for i in 1 2 3; do {runcage} pull {reference} n{n}; {runcage} delete n{n}; done;"
+        f" {runcage} pull {reference} n{n}) &" for n, reference in enumerate(references))
     assert execute("sh", "-c", f"{script} wait").stderr == ""
     for number in range(3):
         assert sorted(os.listdir(store.view(f"n{number}"))) == [str(number), "base"]

@@ -38,13 +38,14 @@ def test_ended_leases_do_not_pile_up(store):
     for _ in range(4):
         store.runtime("sandbox", "--image", reference, "true")
     assert len(list(store.path.glob("contents/*/leases/*"))) <= 1
+    store.runtime("image", "delete", reference)
 
 
 def test_users_are_those_of_the_top_layer_through_its_links(store):
+    users = "#x:x:1:1\nshort\napp:x:70:71::/srv:/bin/sh\nbig:x:70000:1\n"
     store.pull(busybox_image(
         store.new_folder(), [whiteout("etc/passwd"), symlink("etc/passwd", "/users"),
-                             file("users", "#x:x:1:1\nshort\napp:x:70:71::/srv:/bin/sh\nbig:x:70000:1\n"),
-                             file("etc/group", "staff:x:50:\n")]), "app")
+                             file("users", users), file("etc/group", "staff:x:50:\n")]), "app")
 
     def ids(user):
         return store.runtime("sandbox", "--image", "app", "--user", user, "sh", "-c",
