@@ -2,13 +2,14 @@
 
 import contextlib
 import json
+import os
 import shutil
 import time
 
 import pytest
 
 from faults.injection import Injector
-from harness import BUILD, execute, wait_until
+from harness import BUILD, execute, tool, wait_until
 from harness.audit import AuditLog
 from harness.leftovers import mounts
 from harness.site import Site
@@ -124,13 +125,16 @@ def test_forks_claims_and_sessions_from_snapshots_come_back(open_session, make_p
     assert "does not exist" in original.fails("eval", "x")
 
 
-@pytest.mark.parametrize("who", ["root", "user"])
+@pytest.mark.parametrize("who", ["root", "user", "gvisor"])
 def test_an_awake_session_keeps_its_disk(open_session, runtime, host, user, who):
     using = runtime.as_user(user) if who == "user" else runtime
     if who == "user":
         host.keep_in_memory(using.root)
         runtime.snapshot.objects |= mounts()
-    session = open_session("--preload", "loaded = 1", "--storage", "disk", using=using)
+    if who == "gvisor":
+        using.env["PATH"] = f"{tool('runsc').parent}:{os.environ['PATH']}"
+    session = open_session("--preload", "loaded = 1", "--storage", "disk", "--isolation",
+                           "gvisor" if who == "gvisor" else "namespaces", using=using)
     session.value("x = 1")
     if who == "root":
         session("pause", "--hibernate")

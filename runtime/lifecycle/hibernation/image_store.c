@@ -188,26 +188,37 @@ static const char *folder_of(struct arena *arena, const char *path)
 	return arena_copy(arena, path, path_last(path) - path);
 }
 
-/* After a power cut, the link is of use only with the files beside it and the leases. */
+static int sync_files_in(const char *folder)
+{
+	auto_closedir DIR *listing = open_listing(AT_FDCWD, folder);
+	int result = listing ? 0 : or_errno(-1);
+
+	for (struct dirent *entry; result == 0 && (entry = next_entry(listing));)
+		if (entry->d_type == DT_REG)
+			result = sync_at(dirfd(listing), entry->d_name);
+	return result;
+}
+
+/* After a power cut, the link is of use only with the leases, and the files around both. */
 static int make_link(const struct container *container)
 {
+	struct arena *arena = container->arena;
 	const struct record *record = &container->record;
-	const char *path = record->hibernation.image;
+	const char *path = record->hibernation.image, *top = folder_of(arena, record->image_link);
 	auto_close int image = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-	auto_closedir DIR *beside =
-		open_listing(AT_FDCWD, folder_of(container->arena, record->image_link));
 
-	if (image < 0 || !beside ||
+	if (image < 0 ||
 	    (symlinkat(record->image_link, image, OWNER_LINK) < 0 && errno != EEXIST) ||
 	    (symlinkat(record->hibernation.criu, image, IMAGE_CRIU_LINK) < 0 && errno != EEXIST) ||
 	    symlink(path, record->image_link) < 0 || fsync(image) < 0)
 		return or_errno(-1);
-	int result = 0;
-	for (struct dirent *entry; (entry = next_entry(beside));)
-		if (entry->d_type == DT_REG)
-			result = result ?: sync_at(dirfd(beside), entry->d_name);
-	for_each(lease, record->leases)
-		result = result ?: sync_at(AT_FDCWD, folder_of(container->arena, *lease));
+	int result = sync_files_in(top);
+	for_each(lease, record->leases) {
+		const char *folder = folder_of(arena, *lease);
+		if (result == 0 && text_after(folder, top))
+			result = sync_files_in(folder);
+		result = result ?: sync_at(AT_FDCWD, folder);
+	}
 	return result;
 }
 
