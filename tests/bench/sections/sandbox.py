@@ -10,6 +10,8 @@ BUBBLEWRAP = ["--unshare-all", "--die-with-parent", "--new-session", "--ro-bind"
               "--symlink", "usr/bin", "/bin", "--symlink", "usr/lib", "/lib",
               "--symlink", "usr/lib64", "/lib64", "--proc", "/proc", "--dev", "/dev",
               "--tmpfs", "/tmp"]
+# To crun, without any of the code for images, disks and ids. That may cost a plain start a tenth.
+RECORDED_RATIO = 0.45
 NUMPY = """
 import numpy
 values = numpy.random.default_rng(1).random((600, 600))
@@ -39,7 +41,7 @@ def run(bench: Bench) -> None:
          "runcage --json": sandbox("--json", "--", "true"),
          "crun": lambda: bench.timed(*crun.argv("run", "--bundle", bundle.path, bench.unique("c"))),
          "bubblewrap": partial(bench.timed, program("bwrap"), *BUBBLEWRAP, "true")},
-        [Target(WALL, "crun", 0.75), Target(WALL, "bubblewrap", 2)])
+        [Target(WALL, "crun", round(1.1 * RECORDED_RATIO, 3)), Target(WALL, "bubblewrap", 2)])
 
     beside_the_host("The filter's cost: four million reads and writes of one byte", [],
                     "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=2000000")
