@@ -61,10 +61,11 @@ def test_a_restored_container_is_like_a_fresh_one(runtime, bundle, image, tmp_pa
     hibernate(restored)
     restored("resume")
     count(restored, 3)
-    if profile == "oci" and user_namespace:
-        execute("ip", "link", "add", "of-checkpoint", "netns", restored.pid, "type", "veth")
-        assert "back to its network" in restored.runtime.fails("pause", "--hibernate", restored.id)
     assert restored.sh(VIEW) == fresh
+    if profile == "oci" and user_namespace:
+        execute("ip", "link", "add", "of-checkpoint", "netns", restored.pid, "type", "veth",
+                "peer", "its-peer", "netns", restored.pid)
+        assert "back to its network" in restored.runtime.fails("pause", "--hibernate", restored.id)
     restored.delete()
     runtime.assert_clean()
 
