@@ -51,7 +51,8 @@ def work_and_check(session, log, name):
         ("allowed.test", True), ("other.test", False)}
 
 
-@pytest.mark.parametrize("more", [[], ["--storage", "disk", "--user", "root"]], ids=["plain", "root"])
+@pytest.mark.parametrize("more", [[], ["--storage", "disk", "--user", "root"]],
+                         ids=["plain", "root"])
 def test_a_session_that_hibernates_and_forks(runtime, options, log, more):
     session = new_session(runtime, "session", "open", options=options + more)
     work_and_check(session, log, "fresh")

@@ -156,6 +156,14 @@ def test_a_damaged_image_costs_the_variables_at_once_and_keeps_the_files(open_se
     assert "has lost its processes" in verdict["warnings"]
 
 
+def test_salvaged_files_keep_their_owners_under_other_host_ids(open_session):
+    session = open_session("--user", "root")
+    session.sh("echo kept >file; chmod 600 file; chown 7:8 file")
+    session("pause", "--hibernate")
+    (image_of(session) / "files.img").unlink()
+    assert session.sh("stat -c %u:%g file; cat file").split() == ["7:8", "kept"]
+
+
 def test_an_unknown_cause_is_given_time(runtime, open_session, tmp_path, criu):
     session = open_session("--python")
     session.sh("echo kept >file")

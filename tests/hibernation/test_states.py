@@ -13,7 +13,8 @@ MIXES = int(os.environ.get("RUNCAGE_MIXES", 6))
 
 
 def open_with_states(open_session, *options):
-    session = open_session("--python", "--timeout", "55s", "--memory", "2G", "--cpus", "2", *options)
+    session = open_session("--python", "--timeout", "55s", "--memory", "2G", "--cpus", "2",
+                           *options)
     session.call("put", Path(__file__).with_name("states"))
     session.value("import states")
     return session

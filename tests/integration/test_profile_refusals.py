@@ -143,6 +143,14 @@ def test_a_bind_of_the_state_is_refused(runtime, oci, bundle):
     assert_refused(runtime, bundle, "runcage's state")
 
 
+def test_a_bind_of_the_store_is_refused(runtime, oci, bundle):
+    os.makedirs("/var/lib/runcage/hibernated", 0o700, exist_ok=True)
+    assert_refused(runtime, bundle.bind("/var/lib", "/data"), "runcage's state")
+    oci.run(bundle)
+    bundle.config["mounts"][-1]["source"] = "/var/lib/runcage/hibernated"
+    assert_refused(runtime, bundle, "runcage's state")
+
+
 @pytest.mark.parametrize("source", ["a/b/docker.sock", "a/b", "a", "renamed"])
 def test_a_bind_of_an_engines_socket_is_refused(runtime, oci, bundle, tmp_path, source):
     (tmp_path / "a/b").mkdir(parents=True)

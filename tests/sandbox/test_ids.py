@@ -1,4 +1,5 @@
 """Each sandbox that root starts has ids of its own on the host."""
+# flake8: noqa: F811
 
 import json
 import os
@@ -81,6 +82,16 @@ def test_no_process_is_the_hosts_root(open_session, tier, kind):
     session.sh("sleep 600 >/dev/null 2>&1 &")
     pids = json.loads(session.runtime("ps", "--format", "json", session.id).stdout)
     assert len(pids) > 1 and all(id in LEASED for pid in pids for id in host_ids(pid))
+
+
+def test_no_file_on_a_disk_is_the_hosts_roots(open_session, runtime, tier):
+    session = open_session("--user", "root", "--storage", "disk")
+    session.sh("touch /tmp/new /etc/new; chown 7 /tmp/new; test ! -e put")
+    session.call("put", "-", "put", input="from the host")
+    assert session.sh("cat put") == "from the host"
+    root = Path(json.loads((runtime.root / session.id / "state.json").read_text())["rootfs"])
+    owners = [(root / path).stat().st_uid for path in ("etc/new", "workspace/put", "tmp/new")]
+    assert [owner - host_id(session.pid) for owner in owners] == [0, 0, 7]
 
 
 @kinds
@@ -202,7 +213,8 @@ def test_a_host_that_forbids_user_namespaces(sandbox, tmp_path):
     there = covering("/proc/sys/user/max_user_namespaces", "0\n", tmp_path)
     result = execute(*there, *sandbox.runtime.argv("sandbox", "cat", "/proc/self/uid_map"))
     assert result.stdout.split() == ["0", "0", "4294967295"]
-    result = execute(*there, *sandbox.runtime.argv("sandbox", "--user", "root", "true"), check=False)
+    as_root = sandbox.runtime.argv("sandbox", "--user", "root", "true")
+    result = execute(*there, *as_root, check=False)
     assert result.returncode == 125 and "user.max_user_namespaces is 0" in result.stderr
 
 
