@@ -1,6 +1,7 @@
 """`session forward` in the background."""
 
 import re
+import signal
 import socket
 
 from .process import TIMEOUT
@@ -10,7 +11,10 @@ class Forward:
     """Has a host port for each rule once it is made. The runtime's clean-up ends it."""
 
     def __init__(self, session, *rules):
-        self.process = session.spawn("forward", *rules)
+        self.process = session.runtime.spawn(
+            "session", "forward", session.id, *rules,
+            # A suite that a shell has put in the background ignores it.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         self.lines = [self.process.stdout.readline() for _ in rules]
         assert all(self.lines), self.process.stderr.read()
         found = [re.fullmatch(r"\[?(.*?)\]?:(\d+) -> \d+\n", line) for line in self.lines]
