@@ -145,7 +145,7 @@ def test_a_bind_of_the_state_is_refused(runtime, oci, bundle):
 
 def test_a_bind_of_the_store_is_refused(runtime, oci, bundle):
     os.makedirs("/var/lib/runcage/hibernated", 0o700, exist_ok=True)
-    assert_refused(runtime, bundle.bind("/var/lib", "/data"), "runcage's state")
+    assert_refused(runtime, bundle.bind("/var/lib/runcage", "/data"), "runcage's state")
     oci.run(bundle)
     bundle.config["mounts"][-1]["source"] = "/var/lib/runcage/hibernated"
     assert_refused(runtime, bundle, "runcage's state")
