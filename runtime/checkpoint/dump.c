@@ -246,8 +246,11 @@ static int run_dump(const struct dump *dump, struct error *err)
 	struct criu_options options = *dump->options;
 	auto_request struct request request = {};
 
-	/* A cgroup namespace has to belong to the user namespace, so only CRIU can make it. */
-	if ((dump->plan->new_namespaces & both) == both &&
+	/*
+	 * Only CRIU can make a cgroup namespace that belongs to the user namespace. That is slow,
+	 * and not needed where an `exec` joins the user namespace last.
+	 */
+	if ((dump->plan->new_namespaces & both) == both && !dump->namespace_owner &&
 	    options.cgroup_mode <= CGROUP_MODE_IGNORE)
 		options.cgroup_mode = CGROUP_MODE_SOFT;
 	struct manifest manifest = {

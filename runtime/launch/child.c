@@ -44,7 +44,7 @@ int child_enter_cgroup(struct child *child, struct error *err)
 		return err->code;
 	if (child->new_namespaces & CLONE_NEWCGROUP && unshare(CLONE_NEWCGROUP) < 0)
 		return fail(err, -errno, "make a cgroup namespace");
-	return namespaces_join(&child->joined, CLONE_NEWCGROUP, err);
+	return namespaces_join(&child->joined, CLONE_NEWCGROUP | CLONE_NEWUSER, err);
 }
 
 int child_hand_over(struct child *child, enum message_type type, int fd, struct error *err)

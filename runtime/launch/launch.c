@@ -126,6 +126,13 @@ static int find_target(struct child *child, struct error *err)
 	if (child->target_namespaces & CLONE_NEWCGROUP &&
 	    (child->joined.of[NAMESPACE_CGROUP] = namespace_open(pid, NAMESPACE_CGROUP, err)) < 0)
 		return err->code;
+	/* It is joined last, as the cgroup namespace is the host's root's after a restore. */
+	if (child->in_user_namespace && child->launch->namespace_owner) {
+		child->target_namespaces &= ~(uint64_t)CLONE_NEWUSER;
+		child->joined.of[NAMESPACE_USER] = namespace_open(pid, NAMESPACE_USER, err);
+		if (child->joined.of[NAMESPACE_USER] < 0)
+			return err->code;
+	}
 	if (child->target_namespaces & CLONE_NEWNS)
 		return 0;
 	child->target_root = open_at(child->proc, arena_printf(child->arena, "%d/root", pid),
