@@ -130,7 +130,7 @@ int job_log_read(struct job_log *log, struct work *work)
 	watch_for(&reader->caller, POLLIN);
 	if (options->numbers.timeout_ms)
 		timer_set(&reader->time_is_up, (int64_t)options->numbers.timeout_ms);
-	if (!options->numbers.timeout_ms || log->outcome.kind != OUTCOME_RUNNING)
+	if (!options->numbers.follows || log->outcome.kind != OUTCOME_RUNNING)
 		stop_at_present(reader);
 	send_more(reader);
 	return 0;

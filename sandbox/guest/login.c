@@ -153,12 +153,14 @@ int login_become(const struct login *login)
 {
 	uid_t uid = login->uid;
 	gid_t gid = login->gid;
+	struct stat about;
 
 	if (setresuid(0, 0, 0) < 0)
 		return or_errno(-1);
 	/* Or else it could not open /dev/stdout, or its terminal by name. */
 	for (int fd = 0; fd < 3; fd++)
-		(void)!fchown(fd, uid, -1);
+		if (fstat(fd, &about) == 0 && (S_ISFIFO(about.st_mode) || isatty(fd)))
+			(void)!fchown(fd, uid, -1);
 	int result = take_groups(login)
 			     ?: or_errno(setresgid(gid, gid, gid))
 			     ?: or_errno(setresuid(uid, uid, uid));

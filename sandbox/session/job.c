@@ -1,4 +1,5 @@
 /* Jobs, from outside. All that there is of one is in the guest: see guest/job.c. */
+#include <poll.h>
 #include <sys/param.h>
 
 #include "sandbox/call/level.h"
@@ -7,8 +8,8 @@
 #define DEFAULT_JOB_OUTPUT (1 << 20)
 #define MAX_JOB_NAME 31
 #define ANSWER_WITHIN_MS 120000
-/* A follower leaves the session this often, so that a pause, a fork or a snapshot gets its turn. */
-#define FOLLOW_FOR_MS 1000
+/* A reader leaves the session this often, so that a pause, a fork or a snapshot gets its turn. */
+#define READ_FOR_MS 1000
 
 /* For a request whose own output is of no interest. */
 static const struct call_limits brief = {ANSWER_WITHIN_MS, .output = 1024};
@@ -81,8 +82,8 @@ static int read_part(struct arena *arena, const struct session_address *address,
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
 
-	if (reach_job(arena, address, options->job, (struct call_limits){}, &session, &guest, err) <
-		    0 ||
+	if (reach_job(arena, address, options->job, (struct call_limits){ANSWER_WITHIN_MS},
+		      &session, &guest, err) < 0 ||
 	    (!options->numbers.resumes && guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0) ||
 	    guest_ask(&guest, call, REQUEST_LOGS, 0, options, verdict, err) < 0)
 		return err->code;
@@ -92,16 +93,21 @@ static int read_part(struct arena *arena, const struct session_address *address,
 	return guest_deliver(&guest, call, verdict, err);
 }
 
+/* A job that says little would otherwise be followed long after `head` has left. */
+static bool has_hung_up(int stream)
+{
+	return poll(&(struct pollfd){stream, 0}, 1, 0) > 0;
+}
+
 int session_read_job(struct arena *arena, const struct session_address *address, const char *job,
 		     bool follows, const struct call *call, struct verdict *verdict,
 		     struct error *err)
 {
-	struct request_options options = {{follows ? FOLLOW_FOR_MS : 0}, job};
-	struct outcome outcome = {OUTCOME_MORE};
+	struct request_options options = {{READ_FOR_MS, .follows = follows}, job};
+	struct outcome outcome = {};
 	bool has_gap = false;
 
-	*verdict = (struct verdict){};
-	while (outcome.kind == OUTCOME_MORE && !verdict->interrupted) {
+	do {
 		/* It may go on for days. */
 		auto_arena struct arena scratch = {};
 		if (read_part(&scratch, address, &options, call, &outcome, verdict, err) < 0)
@@ -114,7 +120,8 @@ int session_read_job(struct arena *arena, const struct session_address *address,
 		has_gap |= outcome.has_gap;
 		options.numbers.resumes = true;
 		memcpy(options.numbers.positions, outcome.positions, sizeof(outcome.positions));
-	}
+	} while (outcome.kind == OUTCOME_MORE && !verdict->interrupted &&
+		 !has_hung_up(call->streams[1]));
 	if (!follows && !verdict->interrupted && !verdict->message)
 		*verdict = (struct verdict){};
 	return 0;

@@ -139,7 +139,7 @@ enum outcome_kind {
 	OUTCOME_NO_JOB,
 	/* A job has started, has been signalled, or has written nothing more so far. */
 	OUTCOME_RUNNING,
-	/* Following a job has been broken off, and can go on from `positions`. */
+	/* Reading a job's output has been broken off, and can go on from `positions`. */
 	OUTCOME_MORE,
 	OUTCOME_TIMED_OUT,
 	OUTCOME_KINDS,

@@ -12,11 +12,12 @@
 
 struct request_options {
 	struct {
-		/* Unless 0, how long a job may run, or a REQUEST_LOGS is to follow it. */
+		/* Unless 0, how long a job may run, or a REQUEST_LOGS may take. */
 		uint64_t timeout_ms;
 		uint32_t kept_bytes, signal;
 		/* With `resumes`, the `positions` of an earlier outcome. */
-		uint32_t positions[2], resumes;
+		uint32_t positions[2];
+		uint16_t resumes, follows;
 	} numbers;
 	/* Each may be NULL. */
 	const char *job, *folder, *user;

@@ -50,6 +50,17 @@ def test_the_newest_output_is_kept(open_session):
         assert logs(session, job) == (whole[-size:], "early\n", 0)
 
 
+@in_namespaces
+def test_a_reader_that_stalls_lets_a_fork_happen_and_loses_nothing(open_session):
+    session = open_session()
+    job = session.job("seq 160000")
+    session.call("logs", job, "--follow")
+    reader = session.spawn("logs", job)
+    assert reader.stdout.readline() == "1\n"
+    session.fork()
+    assert reader.stdout.read() == "".join(f"{number}\n" for number in range(2, 160001))
+
+
 def test_a_follower_that_stalls_holds_up_nothing_and_is_told_of_the_gap(open_session):
     session = open_session()
     job = session.job("echo up; until [ -e go ]; do sleep 0.02; done; seq 1000000; touch done")
@@ -135,7 +146,8 @@ def test_a_job_lives_on_in_a_fork_and_a_follower_lets_that_happen(open_session):
 def test_a_follower_that_ends_leaves_the_job(open_session):
     session = open_session()
     job = session.job(ECHO)
-    for end, status in (subprocess.Popen.terminate, 143), (subprocess.Popen.kill, -9):
+    for end, status in [(subprocess.Popen.terminate, 143), (subprocess.Popen.kill, -9),
+                        (lambda follower: follower.stdout.close(), 0)]:
         follower = session.spawn("logs", job, "--follow")
         assert follower.stdout.readline() == "up\n"
         end(follower)
