@@ -36,9 +36,9 @@ def test_close_takes_what_is_left_when_the_guard_is_killed_too(runtime, session,
     fork = runtime.spawn("--criu", slow, "session", "fork", session.id, "copy")
     wait_until((tmp_path / "stalled").exists)
     children = open(f"/proc/{fork.pid}/task/{fork.pid}/children").read().split()
-    # The second guard is CRIU's.
-    guard, _ = (pid for pid in children if open(f"/proc/{pid}/comm").read() == "runcage-guard\n")
-    for pid in int(guard), fork.pid:
+    # The last guard is CRIU's.
+    *guards, _ = (pid for pid in children if open(f"/proc/{pid}/comm").read() == "runcage-guard\n")
+    for pid in *map(int, guards), fork.pid:
         os.kill(pid, signal.SIGKILL)
     assert "copy" in runtime.ids()
     session.named("copy").call("close")
