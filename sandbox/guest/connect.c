@@ -60,8 +60,8 @@ static void answer(struct connection *connection, int error)
 	}
 	watch_for(&connection->stream, 0);
 	watch_for(&connection->server, 0);
-	bridge_start(&connection->bridge, take_fd(&connection->stream.fd),
-		     take_fd(&connection->server.fd));
+	bridge_start(&connection->bridge, take_fd(&connection->server.fd),
+		     take_fd(&connection->stream.fd));
 }
 
 /* Descriptors are given out from the lowest up, so a high one shows that few are left. */

@@ -161,17 +161,20 @@ static void advance(void *context)
 	choose_wait(other, one);
 }
 
-void bridge_start(struct bridge *bridge, int one, int other)
+void bridge_start(struct bridge *bridge, int tcp, int stream)
 {
+	/* Whoever wrote the bytes has decided when they are to go. */
+	setsockopt(tcp, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+	socket_reset_on_close(tcp, true);
+	/* Only for speed: unlike TCP's, this buffer does not grow. The kernel doubles the figure.
+	 */
+	setsockopt(stream, SOL_SOCKET, SO_SNDBUF, &(int){PIPE_SIZE / 2}, sizeof(int));
 	bridge->was_reset = false;
 	bridge->last_words = (struct timer){end, bridge};
 	for (int i = 0; i < 2; i++) {
-		int socket = i == 0 ? one : other;
+		int socket = i == 0 ? tcp : stream;
 		bridge->ends[i] = (struct bridge_end){{socket, advance, bridge}, {-1, -1}};
 		fcntl(socket, F_SETFL, O_NONBLOCK);
-		/* Whoever wrote the bytes has decided when they are to go. */
-		setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-		socket_reset_on_close(socket, true);
 		watch_for(&bridge->ends[i].socket, POLLIN);
 	}
 	bridge_count++;

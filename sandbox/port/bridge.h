@@ -1,5 +1,5 @@
 /*
- * Joins two stream sockets, from inside the event loop, without copying their bytes. The end of one
+ * Joins a TCP socket to a Unix one, in the event loop, without copying their bytes. The end of one
  * direction is passed on as a shutdown, and a reset as a reset. A Unix socket has no reset, so
  * there it is a close before both directions have ended. The process has to block SIGPIPE.
  */
@@ -30,7 +30,7 @@ struct bridge {
 };
 
 /* Takes the sockets. */
-void bridge_start(struct bridge *bridge, int one, int other);
+void bridge_start(struct bridge *bridge, int tcp, int stream);
 /* Resets both ends, and calls nobody. */
 void bridge_stop(struct bridge *bridge);
 
