@@ -12,6 +12,7 @@
 #include "runtime/linux/network.h"
 #include "runtime/linux/self_exe.h"
 #include "runtime/linux/streams.h"
+#include "runtime/plan/tier.h"
 
 #define SET_UP_FAILED 255
 
@@ -174,13 +175,24 @@ static int enter_for_exec(struct child *child, struct error *err)
 	return 0;
 }
 
+/*
+ * An init with a door executes runcage's own program before any other process is there. With ids
+ * of its own, nothing inside could write to the binary anyway.
+ */
+static bool can_keep_binary(const struct child *child)
+{
+	return child->is_born_in_user_namespace && child->launch->io->door &&
+	       !child->plan->tier->has_own_kernel &&
+	       child->plan->config->hooks.of[HOOK_START_CONTAINER].count == 0;
+}
+
 static int begin(struct child *child, struct error *err)
 {
 	umask(0);
 	child->new_namespaces = child->plan->new_namespaces;
 	if (attributes_set_oom_score(child->proc, child->plan->process.oci, err) < 0 ||
 	    (child->target ? enter_for_exec(child, err) : enter_for_init(child, err)) < 0 ||
-	    child_conceal(child, err) < 0 || self_exe_disown(err) < 0)
+	    child_conceal(child, err) < 0 || (!can_keep_binary(child) && self_exe_disown(err) < 0))
 		return err->code;
 	return child->is_born_in_user_namespace
 		       ? channel_read(child->channel, &(struct message){}, err)

@@ -48,8 +48,8 @@ static int serve_first_stage(struct parent *parent, pid_t stage, int pidfd, stru
 }
 
 /*
- * A first stage that has only to take the owner's id needs no copy of the memory, which saves a
- * tenth of a sandbox's start. Until it exits it runs on our stack, so no handler may.
+ * A first stage that has only to take the owner's id needs no copy of the memory. Until it exits
+ * it runs on our stack, so no signal handler may.
  */
 static pid_t clone_as_owner(struct parent *parent, struct child *child)
 {
