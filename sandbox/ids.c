@@ -209,6 +209,12 @@ static const char *lacks_user_namespaces(void)
 	return access("/proc/self/ns/user", F_OK) < 0 ? "this kernel has none" : NULL;
 }
 
+static int share(const char *why)
+{
+	warning("the sandbox shares its host ids with others, as %s", why);
+	return 0;
+}
+
 int sandbox_ids_lease(struct arena *arena, struct create_request *create, uint32_t first,
 		      uint32_t count, struct error *err)
 {
@@ -219,7 +225,7 @@ int sandbox_ids_lease(struct arena *arena, struct create_request *create, uint32
 
 	/* A map that has the host's root in it takes CAP_SETFCAP. */
 	if (may_share && (lack || !(credentials_grantable() >> CAP_SETFCAP & 1)))
-		return 0;
+		return share(lack ?: "root lacks CAP_SETFCAP");
 	if (lack)
 		return refuse(err,
 			      "--image, --user and --storage disk need a user namespace, and %s",
@@ -230,7 +236,7 @@ int sandbox_ids_lease(struct arena *arena, struct create_request *create, uint32
 		count = SANDBOX_IDS;
 	}
 	if (take(arena, create, count == 1 ? &singles : &ranges, &leased, err) < 0)
-		return may_share && err->code == -EROFS ? 0 : err->code;
+		return may_share && err->code == -EROFS ? share(LEASES " is read-only") : err->code;
 	*array_push(arena, &os->namespaces) = (struct oci_namespace){NAMESPACE_USER};
 	/* The host's files keep their owners. Without a capability, it can become none of those. */
 	if (count == 1)

@@ -63,11 +63,11 @@ class Host:
                 execute("umount", point)
 
     def stop_monitors(self):
-        """A shutdown starts with SIGTERM, which ends them, and leaves their guards time to act."""
+        """A shutdown starts with SIGTERM, which ends them and keepers, and leaves guards time to act."""
         def named(name):
             return [pid for pid in pids() - self.pids if name_of(pid) == name and is_alive(pid)]
 
-        for pid in named("runcage-monitor"):
+        for pid in named("runcage-monitor") + named("runcage-keeper"):
             os.kill(pid, signal.SIGTERM)
         wait_until(lambda: not named("runcage-monitor") + named("runcage-guard"), "the guards")
 

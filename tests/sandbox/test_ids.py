@@ -213,6 +213,7 @@ def test_a_host_that_forbids_user_namespaces(sandbox, tmp_path):
     there = covering("/proc/sys/user/max_user_namespaces", "0\n", tmp_path)
     result = execute(*there, *sandbox.runtime.argv("sandbox", "cat", "/proc/self/uid_map"))
     assert result.stdout.split() == ["0", "0", "4294967295"]
+    assert "warning: the sandbox shares its host ids" in result.stderr
     as_root = sandbox.runtime.argv("sandbox", "--user", "root", "true")
     result = execute(*there, *as_root, check=False)
     assert result.returncode == 125 and "user.max_user_namespaces is 0" in result.stderr

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import time
 
 import pytest
@@ -55,6 +56,13 @@ def test_a_hibernated_session_comes_back_as_it_was(open_session, runtime, host, 
     record = json.loads((runtime.root / session.id / "state.json").read_text())
     assert record["idlePauseMs"] == 3_600_000
     assert host.stored("hibernated/*") == []
+
+
+def test_the_keeper_holds_up_no_shutdown(open_session, runtime, host):
+    session = hibernated(open_session)
+    os.kill(runtime.snapshot.added_processes()["runcage-keeper"], signal.SIGTERM)
+    wait_until(lambda: "runcage-keeper" not in runtime.snapshot.added_processes(), "the keeper to end")
+    assert session.value("x") == "1"
 
 
 def test_egress_and_the_audit_log_go_on(site, open_session, host, tmp_path):

@@ -14,6 +14,7 @@ struct hibernating {
 	struct surroundings kept;
 	/* The container's folder, without its lock. */
 	int folder;
+	bool outlasts_reboot;
 };
 
 /* What would come back different, where CRIU itself would not object. */
@@ -107,6 +108,7 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 		*array_push(container->arena, kept) = *fd;
 	hibernating->folder = open_at(container->dir, ".", O_RDONLY | O_DIRECTORY);
 	*array_push(container->arena, kept) = hibernating->folder;
+	hibernating->outlasts_reboot = container->record.image_link != NULL;
 	*array_push(container->arena, kept) = image_store_hold(container);
 	return 0;
 }
@@ -114,14 +116,17 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 /* It ends with the record, since `delete` cannot find it in one that is damaged. */
 static void hold(void *context)
 {
-	int folder = ((const struct hibernating *)context)->folder;
-	sigset_t change;
+	const struct hibernating *hibernating = context;
+	sigset_t awaited;
 
-	sigemptyset(&change);
-	sigaddset(&change, SIGIO);
-	fcntl(folder, F_NOTIFY, DN_DELETE | DN_MULTISHOT);
-	while (!record_is_missing(folder))
-		sigwaitinfo(&change, NULL);
+	sigemptyset(&awaited);
+	sigaddset(&awaited, SIGIO);
+	/* What outlasts a reboot can do without it, and a shutdown is not kept waiting. */
+	if (hibernating->outlasts_reboot)
+		sigaddset(&awaited, SIGTERM);
+	fcntl(hibernating->folder, F_NOTIFY, DN_DELETE | DN_MULTISHOT);
+	while (!record_is_missing(hibernating->folder) && sigwaitinfo(&awaited, NULL) != SIGTERM)
+		continue;
 }
 
 int hibernation_choose_image(struct container *container, struct error *err)
