@@ -48,6 +48,9 @@ void socket_reset_on_close(int socket, bool resets)
 void bridge_stop(struct bridge *bridge)
 {
 	timer_stop(&bridge->last_words);
+	/* gVisor closes one direction at a time, and the other first would look like a half-close.
+	 */
+	shutdown(bridge->ends[1].socket.fd, SHUT_RD);
 	for (int i = 0; i < 2; i++) {
 		watch_close(&bridge->ends[i].socket);
 		close_pipe(bridge->ends[i].pipe);

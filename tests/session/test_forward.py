@@ -153,7 +153,8 @@ def test_bytes_half_closes_and_resets_pass_in_both_directions(start, tier):
         client.sendall(b"after the server's end")
     assert heard(session) == "after the server's end"
 
-    assert_reset(order(forward, "reset"))
+    for _ in range(30):  # a mistake in the order of closing shows one time in ten
+        assert_reset(order(forward, "reset"))
     session.sh("rm heard")
     with order(forward, "flood") as client:
         assert client.recv(1) == b"\0"
