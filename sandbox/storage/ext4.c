@@ -5,7 +5,9 @@
 #include <linux/loop.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -51,17 +53,37 @@ static int format(struct arena *arena, const char *file, uint64_t files, uint64_
 	return program_run(&mke2fs, err);
 }
 
+/* Leaves the holes out. */
+static int copy_data(int from, int to)
+{
+	for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+		off_t end = lseek(from, at, SEEK_HOLE);
+		if (end < 0 || lseek(to, at, SEEK_SET) < 0 ||
+		    sendfile(to, from, &at, end - at) <= 0)
+			return or_errno(-1);
+	}
+	return errno == ENXIO ? 0 : or_errno(-1);
+}
+
 int ext4_make(struct arena *arena, const char *file, uint64_t size, bool lasts, struct error *err)
 {
 	uint64_t journal = lasts ? MIN(MAX(size / 64 / MIB, 4), 64) * MIB : 0;
 	/* The tables of files take a thirtieth, and the kernel holds back a fiftieth. */
-	uint64_t whole = roundup(size + size / 12 + journal + 6 * MIB, MIB);
+	off_t whole = (off_t)roundup(size + size / 12 + journal + 6 * MIB, MIB);
+	/* In memory, since mke2fs waits for the disk several times. */
+	auto_close int draft = or_errno(memfd_create("runcage-disk", MFD_CLOEXEC));
 	auto_close int fd = open_at(AT_FDCWD, file, O_WRONLY | O_CREAT | O_EXCL);
-	int result = fd < 0 ? fd : or_errno(ftruncate(fd, (off_t)whole));
+	int result = fd < 0 ? fd : draft < 0 ? draft : 0;
 
-	if (result < 0)
-		return fail(err, result, "make %s", file);
-	return format(arena, file, MIN(size / BYTES_PER_FILE + MIN_FILES, MAX_FILES), journal, err);
+	result = result ?: or_errno(ftruncate(fd, whole)) ?: or_errno(ftruncate(draft, whole));
+	if (result == 0 &&
+	    format(arena, arena_printf(arena, "/proc/%d/fd/%d", getpid(), draft),
+		   MIN(size / BYTES_PER_FILE + MIN_FILES, MAX_FILES), journal, err) < 0)
+		return err->code;
+	result = result ?: copy_data(draft, fd);
+	if (result == 0 && lasts)
+		result = or_errno(fsync(fd));
+	return result < 0 ? fail(err, result, "make %s", file) : 0;
 }
 
 /* Two mounts of one file, as from two mount namespaces, would ruin it. */
@@ -90,11 +112,15 @@ bool ext4_is_mounted(const char *file)
 }
 
 /* The device goes by itself once it is neither open nor mounted. */
-static int open_loop_device(struct arena *arena, int file, const char **path, struct error *err)
+static int open_loop_device(struct arena *arena, int file, bool lasts, const char **path,
+			    struct error *err)
 {
-	/* Without direct I/O, the host would cache every block a second time. */
+	/*
+	 * Without direct I/O, the host caches each block a second time. But then a short life, with
+	 * nothing to sync, never has to wait for the host's disk.
+	 */
 	const struct loop_config config = {
-		file, BLOCK, {.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO}};
+		file, BLOCK, {.lo_flags = LO_FLAGS_AUTOCLEAR | (lasts ? LO_FLAGS_DIRECT_IO : 0)}};
 	auto_close int control = open_at(AT_FDCWD, "/dev/loop-control", O_RDWR);
 	int result = control < 0 ? control : -EBUSY;
 
@@ -116,7 +142,7 @@ int ext4_mount(struct arena *arena, const char *file, bool lasts, struct error *
 {
 	struct file_system ext4 = {"ext4", .attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
 	auto_close int fd = open_locked(file, O_RDWR, LOCK_EX, err);
-	auto_close int device = fd < 0 ? fd : open_loop_device(arena, fd, &ext4.source, err);
+	auto_close int device = fd < 0 ? fd : open_loop_device(arena, fd, lasts, &ext4.source, err);
 
 	/* With `discard`, the host gets back the room of what is deleted. */
 	ext4.parameters = split_words(arena, lasts ? "discard" : "nobarrier");
