@@ -119,7 +119,7 @@ static void add_writable_folders(struct arena *arena, const struct sandbox_optio
 
 	if (sandbox_has_own_root(options))
 		add_writable(arena, SHARED_MEMORY, &owner,
-			     limit_tighter(disk, profile->limits.memory), false, mounts);
+			     limit_tighter(disk, profile->limits.memory / 2), false, mounts);
 	else
 		for_each_in_array(folder, writable_folders)
 			add_writable(arena, *folder, &owner, disk, false, mounts);

@@ -59,6 +59,27 @@ static void pass_on_warning(const struct container *container)
 		warning("%s", left.message);
 }
 
+static int start_again(struct session *session, const char *criu, struct error *err)
+{
+	const struct container *container = &session->container;
+	struct ending ending;
+	bool has_cause = container_read_ending(container, &ending);
+
+	if (session_salvage(session, criu, err) < 0)
+		return fail_within(err, "session %s has stopped", container->id);
+	warning("the session had stopped, and goes on with its files but not its processes: %s",
+		has_cause ? ending.message : "it was killed, or ran out of memory");
+	return 0;
+}
+
+/* The work on a disk is not to be out of reach because the init has died. */
+static bool can_wake(const struct container *container, enum container_status status)
+{
+	return status == STATUS_PAUSED ||
+	       (status == STATUS_STOPPED && session_can_keep_disk(container) &&
+		faccessat(container->dir, SESSION_CLOSING, F_OK, 0) < 0);
+}
+
 /* One caller at a time, or the second would wait for the exclusive lock until the first is done. */
 static int wake(struct session *session, const char *criu, struct error *err)
 {
@@ -70,9 +91,11 @@ static int wake(struct session *session, const char *criu, struct error *err)
 		TEMP_FAILURE_RETRY(flock(turn, LOCK_EX));
 	for (enum container_lock lock = LOCK_SHARED; lock <= LOCK_EXCLUSIVE; lock++) {
 		int result = container_lock(container, lock, err);
-		if (result < 0 || container_status(container) != STATUS_PAUSED)
+		if (result < 0 || !can_wake(container, container_status(container)))
 			return result == -ENOENT ? 0 : result;
 	}
+	if (container_status(container) == STATUS_STOPPED)
+		return start_again(session, criu, err);
 	pass_on_warning(container);
 	return resume_or_salvage(session, criu, err);
 }
@@ -112,7 +135,7 @@ int session_enter(struct arena *arena, const struct session_address *address,
 		enum container_status status = container_status(container);
 		if (status == STATUS_RUNNING)
 			return container_read_config(container, err);
-		if (status != STATUS_PAUSED || wakes == MAX_WAKES)
+		if (!can_wake(container, status) || wakes == MAX_WAKES)
 			return fail_not_running(container, status, err);
 		if (wake(session, address->criu, err) < 0)
 			return err->code;

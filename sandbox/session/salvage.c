@@ -53,13 +53,18 @@ static int copy_files(struct session *session, const char *criu, struct error *e
 	return err->code;
 }
 
-int session_salvage(struct session *session, const char *criu, struct error *err)
+bool session_can_keep_disk(const struct container *container)
 {
-	struct container *old = &session->container;
 	auto_named_home struct named_home home = NO_NAMED_HOME;
 
-	if (old->record.image_link && home_find(old->arena, old->root, old->id, false, &home) &&
-	    home.disk && string_list_has(&old->record.leases, home.path))
-		return keep_disk(old, criu, err);
-	return copy_files(session, criu, err);
+	return container->record.image_link &&
+	       home_find(container->arena, container->root, container->id, false, &home) &&
+	       home.disk && string_list_has(&container->record.leases, home.path);
+}
+
+int session_salvage(struct session *session, const char *criu, struct error *err)
+{
+	return session_can_keep_disk(&session->container)
+		       ? keep_disk(&session->container, criu, err)
+		       : copy_files(session, criu, err);
 }

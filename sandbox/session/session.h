@@ -62,6 +62,8 @@ int session_approve_call(struct session *session, const struct session_address *
 
 /* For a hibernated session that CRIU cannot restore: a new container with its id and its files. */
 int session_salvage(struct session *session, const char *criu, struct error *err);
+/* Whether its files are on a disk, and so that also works for one that has stopped. */
+bool session_can_keep_disk(const struct container *container);
 
 /* Keeps `reported` for later calls. */
 void session_store_reported(const struct guest *guest);

@@ -8,6 +8,8 @@
 #define SESSION_VERSION 1
 /* Locked by whoever wakes the session, as SESSION_FILE is by whoever uses its interpreter. */
 #define SESSION_WAKE_LOCK "wake.lock"
+/* Made before a session with a disk is killed to be deleted, so that no call starts it again. */
+#define SESSION_CLOSING "closing"
 
 struct session_settings {
 	uint32_t version;

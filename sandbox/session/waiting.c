@@ -205,8 +205,11 @@ static int remove_waiting(struct arena *arena, const char *root, const char *id,
 {
 	auto_named_home struct named_home home = NO_NAMED_HOME;
 
-	if (!take_home(arena, root, id, &home) ||
-	    (home.state == HOME_IS_EMPTY && home.is_of_this_boot))
+	bool is_gone = take_home(arena, root, id, &home);
+	if (!is_gone && home.disk && force)
+		replace_file_at(AT_FDCWD, arena_printf(arena, "%s/%s/" SESSION_CLOSING, root, id),
+				"", 0, 0600);
+	if (!is_gone || (home.state == HOME_IS_EMPTY && home.is_of_this_boot))
 		return 0;
 	if (home.state == HOME_WAITS && !force)
 		return fail_saying(err, -EBUSY,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import execute, wait_until
+from harness import execute, tool, wait_until
 from harness.audit import AuditLog
 from harness.images import file
 
@@ -98,6 +98,38 @@ def test_a_disk_stays_through_a_hibernation_and_is_not_in_its_image(open_session
     dump = json.loads((runtime.root / session.id / "state.json").read_text())["hibernation"]["image"]
     assert int(execute("du", "-sm", dump).stdout.split()[0]) < 10
     assert session.sh("stat -c '%s %U' big; test ! -e /bin/vi") == f"{100 * MIB} agent"
+
+
+@pytest.mark.parametrize("who", ["namespaces", "gvisor", "user"])
+def test_a_session_that_has_stopped_goes_on_with_its_disk(open_session, runtime, user, monkeypatch, who):
+    monkeypatch.setenv("PATH", f"{tool('runsc').parent}:{os.environ['PATH']}")
+    how = {"using": runtime.as_user(user)} if who == "user" else {}
+    tier = ["--isolation", "gvisor"] if who == "gvisor" else []
+    session, in_memory = open_session("--storage", "disk", "--python", *tier, **how), open_session(*tier, **how)
+    session.value("x = open('work', 'w').write('kept')")
+    for each in session, in_memory:
+        each("kill", "KILL")
+        each.wait_for("stopped")
+    assert "is stopped" in in_memory.fails("exec", "--", "true")
+    verdict = session.eval("open('work').read()")
+    assert (verdict["result"], verdict["state_lost"]) == ("'kept'", True)
+    assert "the session had stopped, and goes on with its files" in verdict["warnings"]
+
+
+@pytest.mark.parametrize("end", [("session", "close"), ("delete", "--force")])
+def test_no_call_starts_a_session_again_that_is_being_closed(open_session, runtime, image, end):
+    for _ in range(3):
+        session = open_session("--image", image)
+        callers = [session.spawn("exec", "--", "sleep", "0.01") for _ in range(6)]
+        runtime(*end, session.id)
+        for caller in callers:
+            caller.wait()
+        assert runtime.ids() == []
+
+
+def test_shared_memory_alone_cannot_take_all_of_the_memory(open_session, image):
+    session = open_session("--image", image, "--memory", "64M")
+    assert session.sh("cat /dev/zero 2>/dev/null > /dev/shm/big || du -m /dev/shm/big").split()[0] == "32"
 
 
 def test_watches_and_databases_on_a_disk_go_on_after_a_hibernation_and_a_fork(open_session):
