@@ -81,9 +81,7 @@ def test_a_refusal_after_the_dump_leaves_every_other_state_as_it_was(session):
 def test_many_at_once_on_a_disk(open_session, user):
     session = open_with_states(open_session, "--storage", "disk", "--user", user)
     names = [name for name, state in STATES.items() if not state.heavy and not state.freezes]
-    # The first only freezes there. CRIU loses the second if its descriptor precedes the listener's.
-    names.remove("file_with_only_its_other_name")
-    names.remove("unix_connection_that_is_not_accepted_yet")
+    names.remove("file_with_only_its_other_name")  # which only freezes there
     enter(session, *names, "too_deep_file")
     assert_hibernates(session, len(names) + 1)
     assert_hibernates(assert_forks(session, len(names) + 1), len(names) + 1)

@@ -255,6 +255,12 @@ static int check_socket(void *context, const struct open_file *file, struct erro
 		return err->code;
 	if (family == AF_INET || family == AF_INET6)
 		internet_note(sockets, socket);
+	/* CRIU fails to restore it if the client's descriptor comes before the listener's. */
+	if (family == AF_UNIX && socket_option(socket, SOL_SOCKET, SO_ACCEPTCONN) > 0 &&
+	    has_unread(socket) &&
+	    would_lose(subject, err, "%s has yet to accept a connection to a Unix socket",
+		       process_describe(subject->arena, file->pid)) < 0)
+		return err->code;
 	/* An accepted connection only shows its listener's name. */
 	if (family == AF_UNIX && (has_datagrams || !is_connected(socket)))
 		return check_unix_name(subject, socket, err);

@@ -107,7 +107,7 @@ def unix_pairs_with_queued_data(folder):
     return lambda: [check() for check in checks]
 
 
-@state()
+@state(freezes="yet to accept")
 def unix_connection_that_is_not_accepted_yet(folder):
     server, clients = listen(unix(), f"{folder}/socket"), []
 
