@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "sandbox/storage/disk.h"
 
 static string_list callers_folders(struct arena *arena)
 {
@@ -93,7 +94,23 @@ static const char *mounts_for(struct arena *arena, const char *found)
 	return options.size ? arena_printf(arena, "for %s, add%s", found, options.bytes) : NULL;
 }
 
+static const char *image_of(struct arena *arena, const struct oci_config *config)
+{
+	const char *disk = config ? disk_of(arena, config) : NULL;
+	struct disk_facts facts;
+
+	if (!disk || disk_describe(arena, disk, &facts, &(struct error){}) < 0)
+		return NULL;
+	return facts.image_name;
+}
+
 const char *sandbox_start_failure(struct arena *arena, const char *program, int error_number)
+{
+	return program_start_failure(arena, NULL, program, error_number);
+}
+
+const char *program_start_failure(struct arena *arena, const struct oci_config *config,
+				  const char *program, int error_number)
 {
 	if (error_number != ENOENT)
 		return arena_printf(arena, "cannot run %s: %s", program, strerror(error_number));
@@ -103,11 +120,16 @@ const char *sandbox_start_failure(struct arena *arena, const char *program, int 
 		return arena_printf(arena,
 				    "%s: not found in the sandbox; copy it in with --input %s",
 				    program, program);
+	const char *other_cause = strchr(program, '/') ? ", or its interpreter is not" : "";
+	const char *image = image_of(arena, config);
+	/* The caller's own program would need the host's libraries. */
+	if (image)
+		return arena_printf(arena, "%s: not found in the image %s%s", program, image,
+				    other_cause);
 	const char *advice = found ? mounts_for(arena, found) : NULL;
 	if (advice)
 		return arena_printf(arena, "%s: not found in the sandbox; %s", program, advice);
-	return arena_printf(arena, "%s: not found in the sandbox%s", program,
-			    strchr(program, '/') ? ", or its interpreter is not" : "");
+	return arena_printf(arena, "%s: not found in the sandbox%s", program, other_cause);
 }
 
 const char *sandbox_other_program(struct arena *arena, const struct sandbox_options *options,
