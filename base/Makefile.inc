@@ -46,5 +46,7 @@ library_sources += \
 	%D%/string_set.h \
 	%D%/text.c \
 	%D%/text.h \
+	%D%/title.c \
+	%D%/title.h \
 	%D%/worker.c \
 	%D%/worker.h

@@ -1,6 +1,5 @@
 #include "base/detach.h"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -8,6 +7,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/process.h"
+#include "base/title.h"
 
 int detach_fork_child(const char *name)
 {
@@ -16,7 +16,8 @@ int detach_fork_child(const char *name)
 	if (child != 0)
 		return child;
 	setsid();
-	prctl(PR_SET_NAME, name);
+	if (name)
+		title_set(name);
 	process_reset_signals();
 	loop_forget();
 	return 0;

@@ -6,8 +6,8 @@
 /*
  * Like fork(), and safe in a process with threads: returns 0 in the new process, more in the
  * caller, or a negative errno. The new one is an orphan in a new session, with default signals, an
- * empty event loop and `name` in ps. It starts in the v2 cgroup `cgroup`, unless that is -1 or
- * refuses.
+ * empty event loop and `name`, unless NULL, as its title. It starts in the v2 cgroup `cgroup`,
+ * unless that is -1 or refuses.
  */
 int detach_fork(const char *name, int cgroup);
 

@@ -1,7 +1,6 @@
 #include "base/guard.h"
 
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
@@ -9,6 +8,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/process.h"
+#include "base/title.h"
 
 static int await_death(int parent, const struct fd_list *kept)
 {
@@ -18,7 +18,7 @@ static int await_death(int parent, const struct fd_list *kept)
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	/* Out of the group, which is often what gets killed. */
 	setsid();
-	prctl(PR_SET_NAME, "runcage-guard");
+	title_set("runcage-guard");
 	loop_forget();
 	if (kept) {
 		struct fd_list open = *kept;

@@ -65,7 +65,7 @@ struct command {
 	size_t max_arguments;
 	/* Unless 0, all after this many arguments is passed on as it is, like all after "--". */
 	size_t options_end_after;
-	/* The exit status when it fails; 0 means 1. */
+	/* The exit status when it fails; 0 means its parent's, and at the top 1. */
 	int failure_status;
 	/* Returns the exit status, or a negative errno. */
 	int (*run)(const struct invocation *call, struct error *err);

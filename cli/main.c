@@ -3,11 +3,13 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/title.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/linux/credentials.h"
 #include "sandbox/session/waiting.h"
+#include "spec/mount_options.h"
 
 struct main_options {
 	struct global_options global;
@@ -105,6 +107,26 @@ static int print_version(struct error *err)
 	return print_text(&text, err);
 }
 
+/* Whether other programs say `word` for what is `command` here. */
+static bool is_synonym(const char *word, const char *command)
+{
+	static const struct string_pair synonyms[] = {
+		{"list", "ls ps"},
+		{"delete", "rm rmi remove del destroy"},
+		{"close", "rm remove del destroy delete"},
+	};
+
+	for_each_in_array(entry, synonyms)
+		if (text_is(command, entry->key))
+			return option_is_among(word, entry->value);
+	return false;
+}
+
+static size_t distance_to(const char *word, const char *command)
+{
+	return is_synonym(word, command) ? 0 : text_distance(word, command);
+}
+
 static const struct command *find_command(const struct command *parent, const char *name,
 					  const char *path, struct error *err)
 {
@@ -113,7 +135,7 @@ static const struct command *find_command(const struct command *parent, const ch
 	for (const struct command *const *sub = parent->subcommands; *sub; sub++) {
 		if (text_is((*sub)->name, name))
 			return *sub;
-		if (text_distance(name, (*sub)->name) < text_distance(name, nearest))
+		if (distance_to(name, (*sub)->name) < distance_to(name, nearest))
 			nearest = (*sub)->name;
 	}
 	(void)refuse(err, "%s has no command \"%s\"; did you mean \"%s\"? See --help", path, name,
@@ -121,11 +143,10 @@ static const struct command *find_command(const struct command *parent, const ch
 	return NULL;
 }
 
-/* `call` holds the parsed words of `command`. `*reached` is the last command that was found. */
-static int dispatch(const struct command **reached, const char *path, struct invocation *call,
-		    struct error *err)
+/* `call` holds the parsed words of `command`. */
+static int dispatch(const struct command *command, const char *path, struct invocation *call,
+		    int *failure_status, struct error *err)
 {
-	const struct command *command = *reached;
 	string_list words = call->arguments;
 
 	if (!command->subcommands) {
@@ -145,16 +166,17 @@ static int dispatch(const struct command **reached, const char *path, struct inv
 	const struct command *chosen = find_command(command, words.items[0], path, err);
 	if (!chosen)
 		return -EINVAL;
-	*reached = chosen;
+	if (chosen->failure_status)
+		*failure_status = chosen->failure_status;
 	path = arena_printf(call->arena, "%s %s", path, chosen->name);
 	int result =
 		options_parse(chosen, &(string_list){words.items + 1, words.count - 1}, call, err);
 	if (result != 0)
 		return result < 0 ? result : options_print_help(chosen, path, err);
-	return dispatch(reached, path, call, err);
+	return dispatch(chosen, path, call, failure_status, err);
 }
 
-static int run_main(struct arena *arena, int argc, char **argv, const struct command **reached,
+static int run_main(struct arena *arena, int argc, char **argv, int *failure_status,
 		    struct error *err)
 {
 	const string_list words = {(const char **)argv + 1, argc - 1};
@@ -168,7 +190,7 @@ static int run_main(struct arena *arena, int argc, char **argv, const struct com
 		return print_version(err);
 	result = settle_options(arena, argv[0], options, err);
 	call.global = &options->global;
-	return result < 0 ? result : dispatch(reached, "runcage", &call, err);
+	return result < 0 ? result : dispatch(&main_command, "runcage", &call, failure_status, err);
 }
 
 /* Otherwise the next file that is opened would become a workload's stream. */
@@ -183,11 +205,12 @@ static bool fill_closed_streams(void)
 int main(int argc, char **argv)
 {
 	auto_arena struct arena arena = {};
-	const struct command *reached = &main_command;
+	int failure_status = 1;
 	struct error err = {};
 
 	if (argc < 1 || !fill_closed_streams())
 		return 1;
+	title_prepare(argv);
 	/* A caller that ignores SIGCHLD would take away the exit statuses of our children. */
 	signal(SIGCHLD, SIG_DFL);
 	umask(0022);
@@ -195,9 +218,9 @@ int main(int argc, char **argv)
 	urgent_warning_set_handler(log_urgent_warning);
 	hibernation_set_saver(session_save_files);
 
-	int status = run_main(&arena, argc, argv, &reached, &err);
+	int status = run_main(&arena, argc, argv, &failure_status, &err);
 	if (status >= 0)
 		return status;
 	log_error(err.message);
-	return reached->failure_status ?: 1;
+	return failure_status;
 }

@@ -107,7 +107,7 @@ static int run_create(const struct invocation *call, struct error *err)
 		.systemd_cgroup = call->global->systemd_cgroup,
 	};
 
-	return check_options(options, &definition.words, err)
+	return pool_check_name(&pool, err) ?: check_options(options, &definition.words, err)
 		       ?: check_beside_snapshot(call->arena, (const struct option_spec[]){SESSION_OPTION_SPECS, {}}, options, err)
 		       ?: check_tier(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
 		       ?: end_progress(pool_create(&pool, &definition, err));

@@ -31,8 +31,7 @@ int check_beside_snapshot(struct arena *arena, const struct option_spec *own, co
 			  struct error *err);
 
 /* In a struct command: how many arguments it takes. */
-#define TAKING(fewest, most) \
-	.min_arguments = (fewest), .max_arguments = (most), .failure_status = EXIT_OWN_FAILURE
+#define TAKING(fewest, most) .min_arguments = (fewest), .max_arguments = (most)
 
 /* The session that a command's first argument names. */
 static inline struct session_address address_of(const struct invocation *call)

@@ -9,6 +9,7 @@
 #include "base/detach.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/title.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/state/container.h"
 #include "shim/daemon.h"
@@ -127,7 +128,8 @@ static int start(struct arena *arena, const struct arguments *arguments, struct 
 		if (listener < 0)
 			return fail(err, listener, "listen on %s", path);
 		close_fd(&lock);
-		result = detach_fork(program_invocation_short_name, -1);
+		/* Its command line says whose shim it is. */
+		result = detach_fork(NULL, -1);
 		if (result == 0)
 			return daemon_run(listener, err);
 		if (result < 0) {
@@ -261,6 +263,7 @@ int main(int argc, char **argv)
 	auto_arena struct arena arena = {};
 	struct error err = {};
 
+	title_prepare(argv);
 	signal(SIGCHLD, SIG_DFL);
 	umask(0022);
 	if (run(&arena, argc, argv, &err) >= 0)

@@ -55,6 +55,9 @@ struct pool_status {
 	const char *failure;
 };
 
+/* And that the caller is root. */
+int pool_check_name(const struct pool *pool, struct error *err);
+
 /* Returns once the pool is full. A failure leaves nothing behind. */
 int pool_create(const struct pool *pool, const struct pool_definition *definition,
 		struct error *err);

@@ -15,8 +15,6 @@ const char *pool_store_path(const struct pool *pool, const char *name);
 /* The pool's folder in the state root, or a shelf in it. */
 const char *pool_shelf(const struct pool *pool, const char *shelf);
 
-int pool_check_name(const struct pool *pool, struct error *err);
-
 /* Returns the store's folder, locked with flock()'s `operation` unless that is 0. */
 int pool_lock(const struct pool *pool, int operation, struct error *err);
 

@@ -57,13 +57,11 @@ def children(pid):
     return [int(child) for child in open(f"/proc/{pid}/task/{pid}/children").read().split()]
 
 
-def find_keeper(command):
-    """The keeper is a fork of the command, and CRIU its first child."""
-    wanted = "\0".join(command.args) + "\0"
+def find_keeper():
+    """The one that is at work: CRIU is its first child."""
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            if (open(f"/proc/{pid}/cmdline").read() == wanted
-                    and open(f"/proc/{pid}/comm").read() == "runcage-keeper\n"):
+            if open(f"/proc/{pid}/comm").read() == "runcage-keeper\n" and children(pid):
                 return int(pid)
         except (FileNotFoundError, ProcessLookupError):
             pass
@@ -71,7 +69,7 @@ def find_keeper(command):
 
 
 def kill_half_way(victim, command, tmp_path):
-    keeper = find_keeper(command)
+    keeper = find_keeper()
     criu = children(keeper)[0]
     if victim == "command":
         os.killpg(command.pid, signal.SIGKILL)
@@ -123,7 +121,7 @@ def test_a_kill_during_a_resume_loses_nothing(runtime, bundle, tmp_path, criu, v
 def test_the_lock_lasts_as_long_as_a_criu_that_was_left_alone(runtime, bundle, tmp_path, criu):
     container = start_counter(runtime, bundle)
     command = stall(runtime, tmp_path, criu, "pause", container.id)
-    for pid in command.pid, find_keeper(command):
+    for pid in command.pid, find_keeper():
         kill_and_wait(pid)
     lock = ["flock", "--nonblock", runtime.root / container.id, "true"]
     assert execute(*lock, check=False).returncode == 1

@@ -1,6 +1,7 @@
 """A mistake on the command line gets one line that names it, and changes nothing."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -9,6 +10,13 @@ pytestmark = pytest.mark.not_in_vm
 
 MISTAKES = {
     "help lst": 'did you mean "list"?',
+    "ls": 'did you mean "list"?',
+    "rm ID": 'did you mean "delete"?',
+    "image rm x": 'did you mean "delete"?',
+    "pool ls": 'did you mean "list"?',
+    "snapshot rm x": 'did you mean "delete"?',
+    "session rm ID": 'did you mean "close"?',
+    "session ls": 'did you mean "list"?',
     "--log-format xml list": "is not text or json",
     "--rootless=yes list": "is not true, false or auto",
     "--log /missing/log list": "open the log /missing/log",
@@ -70,3 +78,16 @@ def test_a_damaged_pool_does_not_fail_the_list(runtime):
     result = runtime("pool", "list", "--json")
     assert result.stdout == "[]\n" and "pool damaged: pool.json" in result.stderr
     assert "pool.json" in runtime.fails("pool", "status", "damaged")
+
+
+@pytest.mark.parametrize("group", ["image", "pool", "session", "snapshot"])
+def test_every_command_of_a_group_fails_with_125(runtime, group):
+    names = re.findall(r"(?m)^  (\w+)", runtime(group, "--help").stdout)
+    assert "list" in names
+    for name in "bogus", *names:
+        assert runtime(group, name, "--bogus", check=False).returncode == 125, name
+
+
+def test_an_ordinary_user_is_told_that_pools_need_root(runtime, user):
+    assert "pools need root" in runtime.as_user(user).fails("--criu", "/missing", "pool", "create",
+                                                            "p", "--size", "1")
