@@ -70,6 +70,39 @@ int image_open_by_id(struct arena *arena, const char *id, struct image *image, s
 		       ?: open_content(&catalog, id, arena_copy(arena, id, SHORT_ID), image, err);
 }
 
+/* The names of the image whose listed id, or more of that digest, is `text`. */
+static string_list names_with_digest(const struct catalog *catalog, const char *text)
+{
+	const char *digits = text_after(text, "sha256:") ?: text;
+	const char *start = arena_printf(catalog->arena, "sha256:%s", digits);
+	string_list files = {}, names = {};
+	struct content_record content;
+	struct name_record name;
+	struct error ignored;
+
+	if (strspn(digits, "0123456789abcdef") >= SHORT_ID)
+		catalog_entries(catalog, "names", &files);
+	for_each(file, files)
+		if (catalog_read_name(catalog, *file, &name, &ignored) == 0 &&
+		    catalog_read_content(catalog, name.id, &content, &ignored) == 0 &&
+		    text_after(content.digest, start))
+			*array_push(catalog->arena, &names) = name.name;
+	string_list_sort(&names);
+	return names;
+}
+
+/* What somebody typed: a name, or else an id that stands for its names. Never empty. */
+static string_list names_meant(const struct catalog *catalog, const char *text)
+{
+	string_list names = {};
+
+	if (catalog_find_name(catalog, text, &(struct name_record){}, &(struct error){}) == -ENOENT)
+		names = names_with_digest(catalog, text);
+	if (!names.count)
+		*array_push(catalog->arena, &names) = text;
+	return names;
+}
+
 int image_open(struct arena *arena, const char *name, int progress, struct image *image,
 	       struct error *err)
 {
@@ -81,6 +114,9 @@ int image_open(struct arena *arena, const char *name, int progress, struct image
 		return err->code;
 	for (int attempt = 1;; attempt++) {
 		int result = catalog_find_name(&catalog, name, &record, err);
+		if (result == -ENOENT)
+			result = catalog_find_name(&catalog, names_meant(&catalog, name).items[0],
+						   &record, err);
 		if (result == 0)
 			result = open_content(&catalog, record.id, name, image, err);
 		else if (result != -ENOENT)
@@ -229,7 +265,13 @@ int image_delete(struct arena *arena, const char *name, struct error *err)
 		return fail_saying(err, result, "there is no image %s", name);
 	if (result < 0)
 		return result;
-	result = remove_name(&catalog, name, err);
+	const string_list names = names_meant(&catalog, name);
+	if (names.count > 1)
+		result = refuse(err,
+				"image %s has %zu names, such as %s and %s; delete each by name",
+				name, names.count, names.items[0], names.items[1]);
+	else
+		result = remove_name(&catalog, names.items[0], err);
 	tidy(&catalog);
 	return result;
 }

@@ -90,7 +90,8 @@ int image_pull(struct arena *arena, const struct pull_request *request, struct e
 	if (reference_check(request->reference, err) < 0 ||
 	    (request->name && reference_check(request->name, err) < 0))
 		return err->code;
-	if (run_puller(arena, request, err) < 0)
+	if (reference_check_source(request->reference, err) < 0 ||
+	    run_puller(arena, request, err) < 0)
 		return fail_within(err, "pull %s", request->reference);
 	return 0;
 }

@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/number.h"
@@ -36,6 +38,27 @@ int reference_check(const char *text, struct error *err)
 	if (*text == '-' || !text_is(text, text_printable(printable, sizeof(printable), text)))
 		return refuse(err, "\"%s\" cannot be an image's name", text);
 	return 0;
+}
+
+int reference_check_source(const char *text, struct error *err)
+{
+	char marker[PATH_MAX];
+	struct stat about;
+
+	if (transport_of(text))
+		return 0;
+	snprintf(marker, sizeof(marker), "%s/oci-layout", text);
+	if (access(marker, F_OK) == 0)
+		return refuse(err, "that is an OCI layout; write oci:%s", text);
+	/* A folder or a program may well be named like an image, as debian and python are. */
+	bool is_file = stat(text, &about) == 0 && S_ISREG(about.st_mode) &&
+		       (!(about.st_mode & S_IXUSR) || strstr(text, ".tar"));
+	if (!is_file && !strchr("./~", *text))
+		return 0;
+	return refuse(err,
+		      "that is a path; write docker-archive:%s for what `docker save` wrote, "
+		      "or oci-archive:%s for an OCI archive",
+		      text, text);
 }
 
 const char *reference_absolute(struct arena *arena, const char *text)

@@ -7,6 +7,9 @@
 
 int reference_check(const char *text, struct error *err);
 
+/* Refuses a path that lacks its transport, and would be taken for a registry's name. */
+int reference_check_source(const char *text, struct error *err);
+
 /* As it is listed: with an absolute path, if it has a path. */
 const char *reference_absolute(struct arena *arena, const char *text);
 

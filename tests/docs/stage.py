@@ -10,7 +10,7 @@ import subprocess
 
 from harness import BUILD, TIMEOUT, TOP, Terminal, execute, tool
 from harness.engines import IMAGE, hide
-from harness.images import busybox_image
+from harness.images import Registry, busybox_image
 from harness.site import Site
 
 # What a command asks on its terminal, and the answer.
@@ -97,9 +97,15 @@ def limits(stage, name):
     (stage.folder / name).write_text('{"pids": {"limit": 50}}')
 
 
-@given(r"oci:\./(\w+)")
-def an_oci_layout(stage, name):
-    busybox_image(stage.folder / name)
+@given(r"\bdebian:13\b")
+def an_image_on_docker_hub(stage, name):
+    """skopeo is sent to a registry in the box for all of Docker Hub."""
+    registry = stage.cleanup.enter_context(Registry(stage.folder / ".registry"))
+    pushed = registry.push(busybox_image(stage.folder / ".layout"), f"library/{name}")
+    settings = stage.folder / ".config/containers/registries.conf"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('[[registry]]\nprefix = "docker.io"\ninsecure = true\n'
+                        f'location = "{pushed.split("/")[0]}"\n')
 
 
 @given(r"--mount ~/([^:]+)")

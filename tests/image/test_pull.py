@@ -33,6 +33,45 @@ def test_pull_list_and_delete(store):
     assert "there is no image mine" in store.runtime.fails("image", "delete", "mine")
 
 
+def test_the_listed_id_stands_for_the_name(store):
+    reference = busybox_image(store.new_folder())
+    store.pull(reference, "one")
+    store.pull(reference, "two")
+    store.pull(store.write([file("a")]), "other")
+    ids = {name: image["id"] for name, image in store.list().items()}
+    short = ids["one"][7:19]
+    store.runtime("sandbox", "--image", short, "true")
+    assert "2 names, such as one and two" in store.runtime.fails("image", "delete", short)
+    store.runtime("image", "delete", "two")
+    assert "there is no image" in store.runtime.fails("image", "delete", short[:-1])
+    store.runtime("image", "delete", short)
+    assert list(store.list()) == ["other"]
+    store.runtime("image", "delete", ids["other"])
+    assert store.entries() == []
+
+
+def test_a_path_with_no_transport_or_the_wrong_one_is_explained(store, tmp_path):
+    layout = store.write([file("a", "1")])
+    for kind in "oci", "docker":
+        execute("skopeo", "copy", layout, f"{kind}-archive:{tmp_path}/{kind}.tar")
+    (tmp_path / "cut").write_bytes((tmp_path / "oci.tar").read_bytes()[:700])
+    folder = layout.split(":")[1]
+    for reference, words in {
+            "docker.tar": "write docker-archive:docker.tar for", "cut": "or oci-archive:cut for",
+            "./missing": "write docker-archive:./missing for", folder: f"write oci:{folder}\n",
+            "oci-archive:docker.tar": "use docker-archive:", "oci-archive:cut": "cut short",
+            "docker-archive:oci.tar": "use oci-archive:",
+            f"oci-archive:{folder}": "use oci:"}.items():
+        message = store.refuses(reference, cwd=tmp_path)
+        assert words in message and "drafts" not in message
+
+
+def test_a_folder_may_be_named_like_a_registrys_image(store, registry, tmp_path):
+    name = registry.push(store.write([file("a")]), "namesake")
+    (tmp_path / name).mkdir(parents=True)
+    store.pull(name, cwd=tmp_path)
+
+
 @pytest.mark.parametrize("transport", ["oci-archive", "docker-archive", "dir"])
 def test_other_transports_by_a_relative_path(store, tmp_path, transport):
     execute("skopeo", "copy", store.write([file("a", "1")]), f"{transport}:{tmp_path}/copy")

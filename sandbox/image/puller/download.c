@@ -20,6 +20,7 @@
 /* That of an OCI archive, which skopeo unpacks there. */
 #define SCRATCH "scratch"
 #define SCRATCH_DEPTH 5
+#define NOT_TAR "it is cut short, or is no tar archive"
 
 static uint64_t bytes_in(int dir, const char *name, int depth)
 {
@@ -69,8 +70,30 @@ static _Noreturn void become_skopeo(const struct pull *pull, const char *path, p
 	_exit(127);
 }
 
+/* For these, skopeo names a file of its own in the scratch folder, or no cause at all. */
+static const char *fault_of_archive(const char *source, const char *message)
+{
+	static const struct {
+		const char *transport, *words, *fault;
+	} faults[] = {
+		{"oci-archive:", "/index.json: no such file",
+		 "it is no OCI archive, as it has no index.json; for what `docker save` wrote, use docker-archive:"},
+		{"docker-archive:", "manifest.json: file does not exist",
+		 "it is no Docker archive, as it has no manifest.json; for an OCI archive, use oci-archive:"},
+		{"oci-archive:", ": is a directory", "it is a folder; for an OCI layout, use oci:"},
+		{"oci-archive:", ": unexpected EOF", NOT_TAR},
+		{"oci-archive:", ": invalid tar header", NOT_TAR},
+	};
+
+	for_each_in_array(known, faults)
+		if (text_after(source, known->transport) &&
+		    strstr(message, "initializing source") && strstr(message, known->words))
+			return known->fault;
+	return NULL;
+}
+
 /* Its last line is like: time="..." level=fatal msg="reading \"it\": denied" */
-static int fail_in_its_words(int output, int status, struct error *err)
+static int fail_in_its_words(const char *source, int output, int status, struct error *err)
 {
 	char text[KEPT_OUTPUT + 1] = "";
 	off_t size = lseek(output, 0, SEEK_END);
@@ -92,6 +115,9 @@ static int fail_in_its_words(int output, int status, struct error *err)
 	}
 	if (!*line || status > 128)
 		return fail_saying(err, -ECHILD, "skopeo ended with status %d", status);
+	const char *fault = fault_of_archive(source, line);
+	if (fault)
+		return fail_saying(err, -EBADMSG, "%s", fault);
 	return fail_saying(err, -ECHILD, "skopeo: %s", line);
 }
 
@@ -129,7 +155,7 @@ int download(struct pull *pull, struct error *err)
 		return err->code;
 	int status = process_reap(skopeo);
 	if (status != 0)
-		return fail_in_its_words(output, status, err);
+		return fail_in_its_words(pull->source, output, status, err);
 	pull->allowance = FREE_ALLOWANCE + ALLOWANCE_FACTOR * bytes_in(pull->draft, DOWNLOAD, 1);
 	return catalog_remove(&pull->catalog,
 			      arena_printf(pull->arena, "%s/" SCRATCH, pull->draft_path), err);
