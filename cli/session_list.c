@@ -64,7 +64,8 @@ static void add_waiting(const struct invocation *call, row_list *rows)
 		warning("%s", failure.message);
 	for_each(session, waiting) {
 		struct row *row = array_push(call->arena, rows);
-		*row = (struct row){session->id, "hibernated", .created = session->created,
+		const char *status = session->has_memory ? "hibernated" : "files-only";
+		*row = (struct row){session->id, status, .created = session->created,
 				    .isolation =
 					    tiers[session->blueprint.profile->isolation]->name};
 		describe_root(call->arena, session->blueprint.config, row);
