@@ -61,6 +61,14 @@ const char *path_resolve(struct arena *arena, const char *path)
 	return realpath(path, resolved) ? arena_string(arena, resolved) : NULL;
 }
 
+const char *path_read_link(struct arena *arena, int dir, const char *path)
+{
+	char text[PATH_MAX];
+	ssize_t size = readlinkat(dir, path, text, sizeof(text));
+
+	return size < 0 ? NULL : arena_copy(arena, text, size);
+}
+
 int open_resolving(int dir, const char *path, int flags, unsigned long long resolve)
 {
 	struct open_how how = {

@@ -19,6 +19,8 @@ const char *path_last(const char *path);
 bool path_is_within(const char *path, const char *parent);
 /* realpath(). NULL and errno on failure. */
 const char *path_resolve(struct arena *arena, const char *path);
+/* The text of a symbolic link. NULL and errno on failure. */
+const char *path_read_link(struct arena *arena, int dir, const char *path);
 
 /* The rest return a descriptor with O_CLOEXEC, or a negative errno. */
 

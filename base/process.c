@@ -63,6 +63,21 @@ int process_identify(pid_t pid, struct process_identity *identity)
 	return result < 0 ? result : stat_field(line, START_TIME_FIELD, &identity->start_time);
 }
 
+bool process_named_has_ended(const char *text, char **rest)
+{
+	struct process_identity identity;
+
+	identity.pid = (pid_t)strtol(text, rest, 10);
+	identity.start_time = strtoull(*rest, rest, 10);
+	auto_close int pidfd = process_open(&identity);
+	return pidfd == -ESRCH;
+}
+
+int read_boot_id(char id[BOOT_ID_SIZE])
+{
+	return read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, BOOT_ID_SIZE);
+}
+
 int process_exit_status(int pidfd, const struct process_identity *identity)
 {
 	struct exit_info info = {.mask = HAS_EXIT_INFO};

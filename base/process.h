@@ -13,6 +13,13 @@ struct process_identity {
 
 int process_identify(pid_t pid, struct process_identity *identity);
 
+/* Reads "PID START_TIME", and says whether that process is known to have ended. */
+bool process_named_has_ended(const char *text, char **rest);
+
+/* Tells this boot from all others. After a failure, `id` is empty. */
+#define BOOT_ID_SIZE 40
+int read_boot_id(char id[BOOT_ID_SIZE]);
+
 /* A pidfd, or -ESRCH if that process has ended. */
 int process_open(const struct process_identity *identity);
 

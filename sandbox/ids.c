@@ -31,10 +31,9 @@ static const struct id_supply ranges = {0x7ffb0000, SANDBOX_IDS, 4000, 2000};
 /* A record can outlast a reboot, and must not name a lease of the next boot's. */
 static const char *lease_folder(struct arena *arena)
 {
-	char boot[40] = "boot";
+	char boot[BOOT_ID_SIZE];
 
-	read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
-	return arena_printf(arena, LEASES "/%s", boot);
+	return arena_printf(arena, LEASES "/%s", read_boot_id(boot) < 0 ? "boot" : boot);
 }
 
 struct lease {
@@ -85,22 +84,15 @@ static bool note_leases(struct arena *arena, const char *root, struct string_set
 /* "PID START_TIME STATE_ROOT", or "" if the lease is gone. */
 static const char *read_holder(struct arena *arena, const char *lease)
 {
-	char text[PATH_MAX];
-	ssize_t size = readlink(lease, text, sizeof(text));
-
-	return size < 0 ? "" : arena_copy(arena, text, size);
+	return path_read_link(arena, AT_FDCWD, lease) ?: "";
 }
 
 /* Returns the state root, or NULL while the maker may still write a record. */
 static const char *root_of_dead_maker(const char *holder)
 {
-	struct process_identity maker;
 	char *rest;
 
-	maker.pid = (pid_t)strtol(holder, &rest, 10);
-	maker.start_time = strtoull(rest, &rest, 10);
-	auto_close int pidfd = process_open(&maker);
-	return pidfd == -ESRCH && *rest == ' ' ? rest + 1 : NULL;
+	return process_named_has_ended(holder, &rest) && *rest == ' ' ? rest + 1 : NULL;
 }
 
 void sandbox_ids_reclaim(void)

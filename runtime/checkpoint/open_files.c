@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
+#include "base/path.h"
 #include "base/process.h"
 
 int open_files_visit(struct arena *arena, const pid_list *processes, open_file_visitor *visit,
@@ -40,10 +41,7 @@ int open_file_copy(const struct open_file *file)
 
 const char *open_file_name(struct arena *arena, const struct open_file *file)
 {
-	char target[PATH_MAX];
-	ssize_t size = readlinkat(file->folder, file->name, target, sizeof(target));
-
-	return size > 0 ? arena_copy(arena, target, size) : "";
+	return path_read_link(arena, file->folder, file->name) ?: "";
 }
 
 STRUCT_SCHEMA(identity_schema, struct file_identity) = {

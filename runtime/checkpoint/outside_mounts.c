@@ -7,16 +7,14 @@
 static const char *as_mounted(const struct subject *subject, const char *path)
 {
 	auto_close int fd = open_in_root(subject->root, path, O_PATH);
-	char target[4096];
-	ssize_t size = fd < 0 ? -1
-			      : readlink(arena_printf(subject->arena, "/proc/self/fd/%d", fd),
-					 target, sizeof(target));
+	const char *link = arena_printf(subject->arena, "/proc/self/fd/%d", fd);
+	const char *target = fd < 0 ? NULL : path_read_link(subject->arena, AT_FDCWD, link);
 	struct stat status;
 
 	/* The link of a deleted file ends in a remark. */
-	if (size <= 0 || fstat(fd, &status) < 0 || status.st_nlink == 0)
+	if (!target || fstat(fd, &status) < 0 || status.st_nlink == 0)
 		return path;
-	return arena_copy(subject->arena, target, size);
+	return target;
 }
 
 /* Where each of the plan's mounts landed. A link in the image can make that another place. */

@@ -63,11 +63,11 @@ void name_files_undo_redirect(const struct container *container, struct oci_conf
 {
 	for_each_in_array(place, places) {
 		struct oci_mount *mount = find_bind(container->arena, config, place->path);
-		char source[PATH_MAX];
-		ssize_t size = readlinkat(container->dir, place->source, source, sizeof(source));
+		const char *source =
+			path_read_link(container->arena, container->dir, place->source);
 
-		if (mount && size > 0) {
-			mount->source = arena_copy(container->arena, source, size);
+		if (mount && source) {
+			mount->source = source;
 		} else if (mount && faccessat(container->dir, place->inner, F_OK, 0) == 0) {
 			const struct oci_mount *last =
 				&config->mounts.items[--config->mounts.count];

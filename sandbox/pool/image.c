@@ -48,9 +48,9 @@ static const char *present_stamp(struct arena *arena, const struct pool_definiti
 {
 	const char *criu = NULL, *init = NULL;
 	struct error ignored;
-	char boot[40] = "";
+	char boot[BOOT_ID_SIZE] = "";
 
-	read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof(boot));
+	read_boot_id(boot);
 	criu_locate(arena, definition->criu, &criu, &ignored);
 	companion_find(arena, INIT_NAME, &init, &ignored);
 	return arena_printf(arena, "boot %s, criu %s, init %s", boot, describe_program(arena, criu),

@@ -23,7 +23,6 @@
 #define CLAIM_NAME "claim"
 /* Also there: leads to the record's `image_link`, and so back to the image while that is kept. */
 #define OWNER_LINK "owner"
-#define BOOT_ID "/proc/sys/kernel/random/boot_id"
 #define DISK_SHARE 4
 #define LOCK_WITHIN_MS 10000
 
@@ -65,9 +64,9 @@ static void remove_earlier_boots(int directory, const char *prefix, const char *
 void image_store_sweep(void)
 {
 	auto_close int directory = open_at(AT_FDCWD, DEFAULT_DIRECTORY, O_PATH | O_DIRECTORY);
-	char boot[40];
+	char boot[BOOT_ID_SIZE];
 
-	if (directory >= 0 && read_value_at(AT_FDCWD, BOOT_ID, boot, sizeof(boot)) == 0)
+	if (directory >= 0 && read_boot_id(boot) == 0)
 		remove_earlier_boots(directory, "", boot);
 }
 
@@ -75,7 +74,7 @@ static int locate_store(const struct container *container, const char **store, s
 {
 	const char *chosen = container->profile->hibernation_directory;
 	const char *path = chosen ?: DEFAULT_DIRECTORY, *prefix = chosen ? STORE_PREFIX : "";
-	char boot[40];
+	char boot[BOOT_ID_SIZE];
 
 	if (!chosen && !folder_is_in_memory(container->dir)) {
 		*store = arena_printf(container->arena, "%s/" STORE_IN_ROOT,
@@ -83,7 +82,7 @@ static int locate_store(const struct container *container, const char **store, s
 					      ?: container->root);
 		return 0;
 	}
-	int result = read_value_at(AT_FDCWD, BOOT_ID, boot, sizeof(boot));
+	int result = read_boot_id(boot);
 	if (result == 0)
 		result = make_directories(path, 0700);
 	auto_close int directory =

@@ -19,20 +19,20 @@ static string_list lookup_steps(struct arena *arena, const char *path)
 {
 	string_list steps = {};
 	const char *folder = "/";
-	char *rest = arena_string(arena, path), target[PATH_MAX];
+	char *rest = arena_string(arena, path);
 	int links = 0;
 
 	*array_push(arena, &steps) = folder;
 	for (const char *name; (name = strsep(&rest, "/"));) {
 		const char *step = path_clean(arena, path_absolute(arena, folder, name));
-		ssize_t size = readlink(step, target, sizeof(target));
+		const char *target = path_read_link(arena, AT_FDCWD, step);
 
 		*array_push(arena, &steps) = step;
-		if (size <= 0 || ++links > MAX_LINKS) {
+		if (!target || ++links > MAX_LINKS) {
 			folder = step;
 			continue;
 		}
-		rest = arena_printf(arena, "%.*s/%s", (int)size, target, rest ?: "");
+		rest = arena_printf(arena, "%s/%s", target, rest ?: "");
 		if (target[0] == '/')
 			folder = "/";
 	}
