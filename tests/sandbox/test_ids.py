@@ -134,9 +134,10 @@ def test_processes_of_several_users_hibernate_and_fork(open_session, storage):
     session.rest("namespaces")
     for each in session, session.fork():
         assert sorted(map(int, each.sh(view).split())) == [7, 7, 1000, 1000, 65534, 65534]
-        each.rest("namespaces")
+        each("pause", "--freeze")  # so that the call's own processes cannot end meanwhile
         pids = json.loads(each.runtime("ps", "--format", "json", each.id).stdout)
         assert {host_id(pid) - host_id(each.pid) for pid in pids} == {0, 7, 1000, 65534}
+        each("resume")
 
 
 def test_each_member_of_a_pool_has_its_own(make_pool, leases):
