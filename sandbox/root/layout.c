@@ -1,7 +1,6 @@
 #include "sandbox/root/layout.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 
 #include "base/file.h"
 #include "base/path.h"
@@ -136,13 +135,11 @@ static bool is_in_the_way(const struct surveyor *surveyor, const char *path)
 
 static int share_link(struct surveyor *surveyor, const char *path, const char *there)
 {
-	char target[PATH_MAX];
-	ssize_t length = readlink(there, target, sizeof(target));
+	const char *target = path_read_link(surveyor->arena, AT_FDCWD, there);
 
-	if (length < 0)
+	if (!target)
 		return fail(surveyor->err, -errno, "read the link %s", there);
-	add(surveyor,
-	    (struct root_entry){ROOT_LINK, path, arena_copy(surveyor->arena, target, length)});
+	add(surveyor, (struct root_entry){ROOT_LINK, path, target});
 	return 0;
 }
 

@@ -67,18 +67,18 @@ const char *disk_of(struct arena *arena, const struct oci_config *config)
 	return text_is(name, ROOT_NAME) ? arena_copy(arena, root, name - root - 1) : NULL;
 }
 
-const char *disk_changes(struct arena *arena, const char *disk)
+const char *disk_changes(struct arena *arena, const char *path)
 {
-	return path_absolute(arena, disk, SPACE_NAME "/" UPPER_NAME);
+	return path_absolute(arena, path, SPACE_NAME "/" UPPER_NAME);
 }
 
-void disk_list_mounts(struct arena *arena, const char *disk, string_list *leases)
+void disk_list_mounts(struct arena *arena, const char *path, string_list *leases)
 {
-	const char *root = path_absolute(arena, disk, ROOT_NAME);
+	const char *root = path_absolute(arena, path, ROOT_NAME);
 
 	if (!caller_is_host_root() || string_list_has(leases, root))
 		return;
-	*array_push(arena, leases) = path_absolute(arena, disk, SPACE_NAME);
+	*array_push(arena, leases) = path_absolute(arena, path, SPACE_NAME);
 	*array_push(arena, leases) = root;
 }
 

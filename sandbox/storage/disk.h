@@ -33,30 +33,30 @@ struct disk_order {
 };
 
 /* Makes an empty one, to be attached next. */
-int disk_make(struct arena *arena, const char *disk, const struct disk_order *order,
+int disk_make(struct arena *arena, const char *path, const struct disk_order *order,
 	      struct error *err);
 
 /* The disk that a config has as its root, or NULL. Pure. */
 const char *disk_of(struct arena *arena, const struct oci_config *config);
 
-int disk_describe(struct arena *arena, const char *disk, struct disk_facts *facts,
+int disk_describe(struct arena *arena, const char *path, struct disk_facts *facts,
 		  struct error *err);
 
 /* Adds the places where it is mounted to `leases`, unless they are there. Pure. */
-void disk_list_mounts(struct arena *arena, const char *disk, string_list *leases);
+void disk_list_mounts(struct arena *arena, const char *path, string_list *leases);
 
 /* Where the host sees all that differs from the image. Pure. */
-const char *disk_changes(struct arena *arena, const char *disk);
+const char *disk_changes(struct arena *arena, const char *path);
 
 /*
  * Makes the disk the root and the bundle of `create`, whose config has its ids already, and adds
  * what it mounts to the leases. The disk's own folder is not added: that lies in the home.
  */
-int disk_attach(struct arena *arena, const char *disk, struct create_request *create,
+int disk_attach(struct arena *arena, const char *path, struct create_request *create,
 		struct error *err);
 
 /* For an attached disk, while it is written to: see room.h. True if the host is short of room. */
-bool disk_follow_host(const char *disk);
+bool disk_follow_host(const char *path);
 
 /*
  * For a disk that `config` is attached to: calls `function` in a child that is the root of a user

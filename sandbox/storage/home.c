@@ -58,11 +58,9 @@ static const char *hash_of(struct arena *arena, const char *text)
 /* NULL if that cannot be told, and then nothing is taken for an earlier boot's. */
 static const char *this_boot(struct arena *arena)
 {
-	char id[40];
+	char id[BOOT_ID_SIZE];
 
-	return read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, sizeof(id)) < 0
-		       ? NULL
-		       : hash_of(arena, id);
+	return read_boot_id(id) < 0 ? NULL : hash_of(arena, id);
 }
 
 /* What has to be added to a deadline to give the wall clock's time. */
@@ -72,14 +70,6 @@ static int64_t wall_clock_offset(void)
 
 	clock_gettime(CLOCK_REALTIME, &now);
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 - clock_now_ms();
-}
-
-static const char *read_link(struct arena *arena, const char *path)
-{
-	char text[PATH_MAX];
-	ssize_t size = readlink(path, text, sizeof(text));
-
-	return size < 0 ? NULL : arena_copy(arena, text, size);
 }
 
 static string_list list_folder(struct arena *arena, const char *folder)
@@ -124,16 +114,12 @@ static int mark_maker(struct arena *arena, const char *mark)
 /* One in another PID namespace cannot be looked at, and so lives until the next boot. */
 static bool maker_has_ended(struct arena *arena, const char *mark)
 {
-	char *rest = arena_string(arena, read_link(arena, mark) ?: "");
-	struct process_identity maker;
+	char *rest = arena_string(arena, path_read_link(arena, AT_FDCWD, mark) ?: "");
 
 	if (!*rest || strtoull(rest, &rest, 10) != own_pid_namespace())
 		return false;
-	maker.pid = (pid_t)strtol(rest, &rest, 10);
-	maker.start_time = strtoull(rest, &rest, 10);
-	auto_close int pidfd = process_open(&maker);
 	/* It may have settled the home since the mark was read. */
-	return pidfd == -ESRCH && read_link(arena, mark);
+	return process_named_has_ended(rest, &rest) && path_read_link(arena, AT_FDCWD, mark);
 }
 
 int home_make(struct arena *arena, struct create_request *create, const char **home,
@@ -271,7 +257,7 @@ bool home_find(struct arena *arena, const char *root, const char *id, bool locks
 	if (home->lock < 0 || (locks && TEMP_FAILURE_RETRY(flock(home->lock, LOCK_EX)) < 0))
 		return false;
 	/* Whoever had the lock may have removed it. */
-	home->path = read_link(arena, home->name);
+	home->path = path_read_link(arena, AT_FDCWD, home->name);
 	if (!home->path || !is_open_on(home->lock, home->path))
 		return false;
 	examine(arena, home);
@@ -348,7 +334,8 @@ int home_name(struct container *container, optional_i64 ends_at, struct error *e
 	if (!home || !names)
 		return 0;
 	const char *name = path_absolute(arena, names, container->id);
-	if ((read_link(arena, name) && free_name(arena, container->root, container->id, err) < 0) ||
+	if ((path_read_link(arena, AT_FDCWD, name) &&
+	     free_name(arena, container->root, container->id, err) < 0) ||
 	    write_note(container, home, ends_at, err) < 0)
 		return err->code;
 	/* The record comes first, as for all that `delete` has to undo. */
@@ -412,7 +399,7 @@ int home_let_go(struct container *container, struct error *err)
 	string_list kept = {};
 
 	for_each(lease, record->leases)
-		if (*lease != home && !text_is(read_link(arena, *lease), home))
+		if (*lease != home && !text_is(path_read_link(arena, AT_FDCWD, *lease), home))
 			*array_push(arena, &kept) = *lease;
 	record->leases = kept;
 	record->image_link = NULL;
@@ -447,7 +434,7 @@ static string_map sweep_names(struct arena *arena)
 	for_each(root, roots) {
 		const string_list names = list_folder(arena, *root);
 		for_each(name, names) {
-			const char *home = read_link(arena, *name);
+			const char *home = path_read_link(arena, AT_FDCWD, *name);
 			if (home && access(home, F_OK) < 0 && errno == ENOENT)
 				unlink(*name);
 			else if (home)

@@ -63,7 +63,7 @@ class Host:
                 execute("umount", point)
 
     def stop_monitors(self):
-        """A shutdown starts with SIGTERM, which ends them and keepers, and leaves guards time to act."""
+        """A shutdown starts with SIGTERM, which ends them and keepers; guards get time to act."""
         def named(name):
             return [pid for pid in pids() - self.pids if name_of(pid) == name and is_alive(pid)]
 

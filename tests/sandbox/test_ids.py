@@ -37,6 +37,10 @@ def leases():
     assert left == []
 
 
+def pids_of(session):
+    return json.loads(session.runtime("ps", "--format", "json", session.id).stdout)
+
+
 def host_ids(pid):
     """All user and group ids of a process."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
@@ -134,10 +138,8 @@ def test_processes_of_several_users_hibernate_and_fork(open_session, storage):
     session.rest("namespaces")
     for each in session, session.fork():
         assert sorted(map(int, each.sh(view).split())) == [7, 7, 1000, 1000, 65534, 65534]
-        each("pause", "--freeze")  # so that the call's own processes cannot end meanwhile
-        pids = json.loads(each.runtime("ps", "--format", "json", each.id).stdout)
-        assert {host_id(pid) - host_id(each.pid) for pid in pids} == {0, 7, 1000, 65534}
-        each("resume")
+        wait_until(lambda: len(pids_of(each)) == 4, "the call's own processes to end")
+        assert {host_id(pid) - host_id(each.pid) for pid in pids_of(each)} == {0, 7, 1000, 65534}
 
 
 def test_each_member_of_a_pool_has_its_own(make_pool, leases):

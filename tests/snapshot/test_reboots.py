@@ -61,7 +61,8 @@ def test_a_hibernated_session_comes_back_as_it_was(open_session, runtime, host, 
 def test_the_keeper_holds_up_no_shutdown(open_session, runtime, host):
     session = hibernated(open_session)
     os.kill(runtime.snapshot.added_processes()["runcage-keeper"], signal.SIGTERM)
-    wait_until(lambda: "runcage-keeper" not in runtime.snapshot.added_processes(), "the keeper to end")
+    wait_until(lambda: "runcage-keeper" not in runtime.snapshot.added_processes(),
+               "the keeper to end")
     assert session.value("x") == "1"
 
 

@@ -13,7 +13,8 @@ from harness.sessions import criu, make_pool, open_session, tidy, tier, validato
 def make_image(tmp_path):
     """busybox with these layers on top, and this config."""
     numbers = itertools.count()
-    return lambda *layers, **config: busybox_image(tmp_path / f"image{next(numbers)}", *layers, **config)
+    return lambda *layers, **config: busybox_image(tmp_path / f"image{next(numbers)}", *layers, **
+                                                   config)
 
 
 @pytest.fixture(scope="session")

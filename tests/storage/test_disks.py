@@ -21,8 +21,8 @@ def fill(mebibytes, name="big"):
 
 def test_files_on_disk_are_not_memory(sandbox, image):
     def status(storage):
-        return sandbox.verdict("--image", image, "--storage", storage, "--memory", "32M", "--disk", "1G",
-                               "--", "sh", "-c", f"exec {fill(100, '/big')}")["status"]
+        return sandbox.verdict("--image", image, "--storage", storage, "--memory", "32M", "--disk",
+                               "1G", "--", "sh", "-c", f"exec {fill(100, '/big')}")["status"]
     assert (status("disk"), status("memory")) == ("exited", "oom")
 
 
@@ -32,14 +32,16 @@ def test_the_bound_is_hard_and_covers_the_whole_root(sandbox, image, storage, si
     options = "--image", image, "--storage", storage, "--disk", f"{size}M", "--", "sh", "-c"
     fits = sandbox.verdict(*options, f"head -c {size * MIB * 3 // 4} /dev/zero > /etc/big")
     assert (fits["exit_code"], fits["limits_hit"], fits["unenforced"]) == (0, [], [])
-    over = sandbox.verdict(*options, "cat /dev/zero > /etc/big; cat /dev/zero > /tmp/big; cat /*/big | wc -c")
+    over = sandbox.verdict(
+        *options, "cat /dev/zero > /etc/big; cat /dev/zero > /tmp/big; cat /*/big | wc -c")
     assert (over["limits_hit"], "No space left" in over["stderr"]) == (["disk"], True)
     assert size * MIB * 3 // 4 < int(over["stdout"]) <= size * MIB
 
 
 def test_the_number_of_files_is_bounded(sandbox, image):
-    verdict = sandbox.verdict("--image", image, "--disk", "1M", "--", "sh", "-c",
-                              "mkdir /many; cd /many; seq 9000 | xargs touch 2>/dev/null; ls | wc -l")
+    verdict = sandbox.verdict(
+        "--image", image, "--disk", "1M", "--", "sh", "-c",
+        "mkdir /many; cd /many; seq 9000 | xargs touch 2>/dev/null; ls | wc -l")
     assert 4000 < int(verdict["stdout"]) < 5000
     assert verdict["limits_hit"] == ["disk"]
 
@@ -63,7 +65,8 @@ def test_file_size_on_disk(sandbox, image):
 
 def test_the_hosts_programs_with_a_disk(anyones_sandbox):
     script = f"""for folder in . ~ /tmp /var/tmp /run; do touch $folder/x; done; {fill(300)}
-                 touch /usr/x 2>/dev/null || python3 -c 'import os; print(os.getuid(), os.path.getsize("big"))'"""
+                 touch /usr/x 2>/dev/null || python3 -c 'import os; print(os.getuid(), end=" ")'
+                 stat -c %s big"""
     assert anyones_sandbox.sh(script, "--storage", "disk") == f"65532 {300 * MIB}"
 
 
@@ -95,17 +98,20 @@ def test_a_disk_stays_through_a_hibernation_and_is_not_in_its_image(open_session
     session = open_session("--image", image, "--memory", "64M")
     session.sh(f"{fill(100)}; rm /bin/vi; chown agent big")
     session.rest("namespaces")
-    dump = json.loads((runtime.root / session.id / "state.json").read_text())["hibernation"]["image"]
+    dump = json.loads(
+        (runtime.root / session.id / "state.json").read_text())["hibernation"]["image"]
     assert int(execute("du", "-sm", dump).stdout.split()[0]) < 10
     assert session.sh("stat -c '%s %U' big; test ! -e /bin/vi") == f"{100 * MIB} agent"
 
 
 @pytest.mark.parametrize("who", ["namespaces", "gvisor", "user"])
-def test_a_session_that_has_stopped_goes_on_with_its_disk(open_session, runtime, user, monkeypatch, who):
+def test_a_session_that_has_stopped_goes_on_with_its_disk(open_session, runtime, user, monkeypatch,
+                                                          who):
     monkeypatch.setenv("PATH", f"{tool('runsc').parent}:{os.environ['PATH']}")
     how = {"using": runtime.as_user(user)} if who == "user" else {}
     tier = ["--isolation", "gvisor"] if who == "gvisor" else []
-    session, in_memory = open_session("--storage", "disk", "--python", *tier, **how), open_session(*tier, **how)
+    session, in_memory = open_session("--storage", "disk", "--python", *tier,
+                                      **how), open_session(*tier, **how)
     session.value("x = open('work', 'w').write('kept')")
     for each in session, in_memory:
         each("kill", "KILL")
@@ -129,7 +135,8 @@ def test_no_call_starts_a_session_again_that_is_being_closed(open_session, runti
 
 def test_shared_memory_alone_cannot_take_all_of_the_memory(open_session, image):
     session = open_session("--image", image, "--memory", "64M")
-    assert session.sh("cat /dev/zero 2>/dev/null > /dev/shm/big || du -m /dev/shm/big").split()[0] == "32"
+    assert session.sh(
+        "cat /dev/zero 2>/dev/null > /dev/shm/big || du -m /dev/shm/big").split()[0] == "32"
 
 
 def test_watches_and_databases_on_a_disk_go_on_after_a_hibernation_and_a_fork(open_session):
@@ -142,7 +149,8 @@ db = sqlite3.connect("db"); db.execute("create table t(a)"); db.commit()""")
     for each in session.fork(), session:
         assert each.value("""open("src/deep/made", "w").close()
 db.execute("insert into t values(1)"); db.commit()
-os.read(watches, 99)[16:20], db.execute("select count(*) from t").fetchone()""") == "(b'made', (1,))"
+rows = db.execute("select count(*) from t").fetchone()
+os.read(watches, 99)[16:20], rows""") == "(b'made', (1,))"
 
 
 @pytest.mark.parametrize("storage", ["disk", "memory"])
@@ -158,18 +166,21 @@ def test_copies_have_disks_of_their_own(open_session, make_pool, image, folder, 
         each.sh(f"echo {each.id} >> file")
     for each in sessions:
         assert each.sh("cat file") == f"first\n{each.id}"
-        assert each.verdict("exec", "--", "sh", "-c", "cat /dev/zero > /big")["limits_hit"] == ["disk"]
+        assert each.verdict("exec", "--", "sh", "-c",
+                            "cat /dev/zero > /big")["limits_hit"] == ["disk"]
 
 
 def test_the_audit_log_has_what_changed_on_the_root(sandbox, image, tmp_path):
     log = AuditLog(tmp_path / "audit.log")
-    sandbox.sh("echo x > /etc/new; echo x >> /etc/passwd; rm /bin/vi", "--image", image, "--audit", log)
+    sandbox.sh("echo x > /etc/new; echo x >> /etc/passwd; rm /bin/vi", "--image", image, "--audit",
+               log)
     assert {line["path"] for line in log.lines("file")} == {"/etc/new", "/etc/passwd", "/bin/vi"}
 
 
 def test_either_tier_has_an_image_and_a_bounded_disk(tier, open_session, image):
     session = open_session("--image", image, "--disk", "16M")
-    assert session.sh("touch /etc/f; chown agent /etc/f; rm /bin/vi; stat -c %U /etc/f; id -u") == "agent\n0"
+    assert session.sh(
+        "touch /etc/f; chown agent /etc/f; rm /bin/vi; stat -c %U /etc/f; id -u") == "agent\n0"
     session.rest(tier)
     verdict = session.verdict("exec", "--", "sh", "-c", "echo x > new; cat /dev/zero > /etc/f")
     assert (verdict["limits_hit"], verdict["files"]) == (["disk"], [{"path": "new", "bytes": 2}])
@@ -187,7 +198,8 @@ def small_store(tmp_path):
 
 def leave_free(mebibytes):
     space = os.statvfs(STORE)
-    execute("fallocate", "--length", space.f_bavail * space.f_frsize - mebibytes * MIB, STORE / "other")
+    execute("fallocate", "--length", space.f_bavail * space.f_frsize - mebibytes * MIB,
+            STORE / "other")
 
 
 def test_a_host_that_fills_up_loses_no_write(small_store, open_session, runtime, image):
