@@ -83,7 +83,14 @@ static int make_config(struct preparing *preparing, struct error *err)
 	for_each(word, preparing->request->command)
 		*array_push(arena, &process->args) = *word;
 	*array_push(arena, &process->rlimits) = (struct oci_rlimit){"RLIMIT_CORE", 0, 0};
-	return make_environment(preparing, process, err);
+	if (make_environment(preparing, process, err) < 0)
+		return err->code;
+	if (environment_get(&process->env, IMAGE_VARIABLE))
+		return refuse(err, "the variable " IMAGE_VARIABLE " is runcage's own");
+	if (preparing->image.id)
+		*array_push(arena, &process->env) =
+			arena_printf(arena, IMAGE_VARIABLE "=%s", process->cwd);
+	return 0;
 }
 
 static int make_root(struct preparing *preparing, struct error *err)

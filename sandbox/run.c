@@ -79,8 +79,11 @@ static int start(struct run *run, struct error *err)
 static int call_once(struct run *run, struct error *err)
 {
 	const struct approval approval = {"start", .command = &run->call->command};
+	auto_close int workspace = profile_has_approver(run->container.profile)
+					   ? meter_open_workspace(&run->guest.meter)
+					   : -1;
 
-	if (sandbox_approve(&run->container, run->guest.meter.workspace, approval, err) == 0)
+	if (sandbox_approve(&run->container, workspace, approval, err) == 0)
 		return guest_run_command(&run->guest, run->call, IS_LAST, run->verdict, err);
 	verdict_set_start_failure(run->verdict, EACCES, arena_string(run->arena, err->message));
 	return 0;

@@ -9,6 +9,9 @@ struct image;
 
 /* In the environment of an init that is root inside: UID:GID of the commands. */
 #define USER_VARIABLE "RUNCAGE_USER"
+/* Only the init of a sandbox with an image has it: the working folder's path, which may have links.
+ */
+#define IMAGE_VARIABLE "RUNCAGE_IMAGE_FOLDER"
 /* How many ids a sandbox with a root inside has, from 0. */
 #define SANDBOX_IDS 65536
 

@@ -334,17 +334,6 @@ int guest_run(struct guest *guest, const struct call *call, const struct order *
 	return fail_saying(err, -EBUSY, "the interpreter is still busy with an earlier cell");
 }
 
-int guest_run_command(struct guest *guest, const struct call *call, unsigned flags,
-		      struct verdict *verdict, struct error *err)
-{
-	auto_buffer struct buffer text = {};
-	const struct order order = {REQUEST_COMMAND, flags | TRACKS_CHANGES, &text};
-
-	for_each(word, call->command)
-		buffer_add(&text, *word, strlen(*word) + 1);
-	return guest_run(guest, call, &order, verdict, err) < 0 ? err->code : 0;
-}
-
 static int explain_refusal(const struct guest *guest, const struct request_options *options,
 			   struct error *err)
 {
@@ -352,8 +341,9 @@ static int explain_refusal(const struct guest *guest, const struct request_optio
 
 	switch (guest->outcome.kind) {
 	case OUTCOME_NO_FOLDER:
-		return fail(err, -(guest->outcome.start_error ?: EIO), "--cwd %s",
-			    options->folder ?: ".");
+		return fail(err, -(guest->outcome.start_error ?: EIO), "%s %s",
+			    options->folder ? "--cwd" : "enter the working folder",
+			    options->folder ?: guest->container->config->process->cwd);
 	case OUTCOME_NO_USER:
 		return refuse(err, "--user %s: session %s has no such user or group", user, id);
 	case OUTCOME_ONE_USER:
@@ -369,6 +359,19 @@ static int explain_refusal(const struct guest *guest, const struct request_optio
 	default:
 		return 0;
 	}
+}
+
+int guest_run_command(struct guest *guest, const struct call *call, unsigned flags,
+		      struct verdict *verdict, struct error *err)
+{
+	auto_buffer struct buffer text = {};
+	const struct order order = {REQUEST_COMMAND, flags | TRACKS_CHANGES, &text};
+
+	for_each(word, call->command)
+		buffer_add(&text, *word, strlen(*word) + 1);
+	return guest_run(guest, call, &order, verdict, err) < 0
+		       ? err->code
+		       : explain_refusal(guest, &(struct request_options){}, err);
 }
 
 int guest_ask(struct guest *guest, const struct call *call, enum request_kind kind, unsigned flags,

@@ -131,7 +131,7 @@ unsigned download_flags(const struct guest *guest, bool lists, bool is_last)
 	/* Nobody would ask later, or nothing would remember. */
 	bool forgets = is_last || !guest->container->record.has_door;
 
-	return guest->meter.workspace < 0 || (!flags && forgets) ? 0 : flags | TRACKS_CHANGES;
+	return !guest->meter.has_workspace || (!flags && forgets) ? 0 : flags | TRACKS_CHANGES;
 }
 
 static int receive_first(struct exchange *exchange, const struct guest *guest,
@@ -182,6 +182,15 @@ int guest_get_changes(struct guest *guest, struct file_report *report, struct er
 int guest_prepare_changes(struct guest *guest, struct error *err)
 {
 	return ask_for_changes(guest, PREPARES_CHANGES, NULL, &(struct file_report){}, err);
+}
+
+int guest_make_workspace(struct guest *guest, struct error *err)
+{
+	auto_close int folder = meter_open_workspace(&guest->meter);
+
+	return folder == -ENOENT
+		       ? ask_for_changes(guest, MAKES_WORKSPACE, NULL, &(struct file_report){}, err)
+		       : 0;
 }
 
 int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err)

@@ -44,6 +44,8 @@ unsigned download_flags(const struct guest *guest, bool lists, bool is_last);
 int guest_get_changes(struct guest *guest, struct file_report *report, struct error *err);
 /* In an image, taking note of the files can take long, which is not to be on a command's time. */
 int guest_prepare_changes(struct guest *guest, struct error *err);
+/* Has the guest make the working folder again, if that is missing. */
+int guest_make_workspace(struct guest *guest, struct error *err);
 /* Tells the guest of what a stand-in has put there: see REQUEST_CHANGES. `paths` may be NULL. */
 int guest_accept(struct guest *guest, const struct buffer *paths, struct error *err);
 /*

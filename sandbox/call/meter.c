@@ -32,7 +32,7 @@ void meter_close(struct meter *meter)
 {
 	fd_list_close(&meter->folders);
 	if (meter->container)
-		close_fd(&meter->workspace);
+		close_fd(&meter->holder);
 }
 
 int container_open_path(const struct container *container, const char *path, struct error *err)
@@ -45,16 +45,16 @@ int container_open_path(const struct container *container, const char *path, str
 	return folder < 0 ? fail(err, folder, "open the sandbox's %s", path) : folder;
 }
 
-/* Whether it is the sandbox's own, and not in a --mount or on the read-only root. */
-static bool is_writable_space(const struct oci_config *config, const char *folder)
+/* NULL for a folder of the root. */
+static const struct oci_mount *mount_with(const struct oci_config *config, const char *folder)
 {
-	bool is_own = !config->root.readonly;
+	const struct oci_mount *found = NULL;
 
 	for_each(mount, config->mounts)
 		if (path_is_within(folder, mount->destination) &&
 		    mount != config_root_mount(config))
-			is_own = text_is(mount->source, SCRATCH_SOURCE);
-	return is_own;
+			found = mount;
+	return found;
 }
 
 static int open_scratch_folders(int root, struct meter *meter, struct error *err)
@@ -80,15 +80,19 @@ int meter_open(const struct call_limits *limits, const struct container *contain
 {
 	const struct oci_config *config = container->config;
 	const char *disk = disk_of(container->arena, config), *folder = config->process->cwd;
+	const struct oci_mount *mount = mount_with(config, folder);
 	auto_close int root = container_open_path(container, "/", err);
 
-	*meter = (struct meter){limits, container, .workspace = -1};
+	*meter = (struct meter){limits, container, .holder = -1};
 	if (root < 0)
 		return root;
-	if (is_writable_space(config, folder)) {
-		meter->workspace = open_in_root(root, folder, O_PATH | O_DIRECTORY);
-		if (meter->workspace < 0)
-			return fail(err, meter->workspace, "open the sandbox's %s", folder);
+	meter->has_workspace =
+		mount ? text_is(mount->source, SCRATCH_SOURCE) : !config->root.readonly;
+	meter->holds_root = !mount;
+	if (meter->has_workspace) {
+		meter->holder = open_in_root(root, mount ? folder : "/", O_PATH | O_DIRECTORY);
+		if (meter->holder < 0)
+			return fail(err, meter->holder, "open the sandbox's %s", folder);
 	}
 	if (!disk)
 		return open_scratch_folders(root, meter, err);
@@ -100,6 +104,16 @@ int meter_open(const struct call_limits *limits, const struct container *contain
 	/* A caller in another mount namespace does not see the disk. */
 	meter->folders = (struct fd_list){{changes < 0 ? take_fd(&root) : changes}, 1};
 	return 0;
+}
+
+int meter_open_workspace(const struct meter *meter)
+{
+	if (!meter->has_workspace)
+		return -EXDEV;
+	return meter->holds_root
+		       ? open_in_root(meter->holder, meter->container->config->process->cwd,
+				      O_PATH | O_DIRECTORY)
+		       : or_errno(fcntl(meter->holder, F_DUPFD_CLOEXEC, 0));
 }
 
 static struct meter_counts counts_of(const struct cgroup_stats *stats)

@@ -23,8 +23,11 @@ struct meter {
 	const struct container *container;
 	/* The folders of the writable space. */
 	struct fd_list folders;
-	/* The working folder, or -1 where a --mount has taken its place. */
-	int workspace;
+	/* False where a --mount has taken the working folder's place. */
+	bool has_workspace;
+	/* The working folder if that is a mount, or else the root, in which it is looked up. */
+	int holder;
+	bool holds_root;
 	/* The sandbox's disk or NULL, unless that is an ordinary user's, which is unbounded. */
 	const char *disk;
 	bool is_unbounded;
@@ -49,6 +52,9 @@ int container_open_path(const struct container *container, const char *path, str
 /* The container has to be running, with its config read. */
 int meter_open(const struct call_limits *limits, const struct container *container,
 	       struct meter *meter, struct error *err);
+
+/* Opens what is the working folder now, even after the init has died. Or a negative errno. */
+int meter_open_workspace(const struct meter *meter);
 
 /* Starts the clock. Unless the sandbox is `new`, first notes what it has used so far. */
 void meter_start(struct meter *meter, bool new);

@@ -14,6 +14,7 @@
 #include "runtime/linux/namespaces.h"
 #include "sandbox/call/call.h"
 #include "sandbox/call/old_init.h"
+#include "sandbox/guest/folder.h"
 #include "sandbox/user.h"
 
 struct stand_in_job {
@@ -66,7 +67,8 @@ static void stand_in(void *context, int caller)
 	umask(0022);
 	if (become_its_user(job->config, &(struct error){}) < 0)
 		return;
-	serve_prepare(job->workspace, old_init_runner(job->old_door));
+	folder_hold(job->workspace);
+	serve_prepare(old_init_runner(job->old_door));
 	serve_stream(job->stream);
 	while (serve_is_busy())
 		loop_turn();
@@ -83,8 +85,12 @@ int stand_in_start(const struct guest *guest, struct exchange *exchange, struct 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "connect to the workspace");
 	auto_close int ours = ends[0], theirs = ends[1];
-	struct stand_in_job context = {guest->meter.workspace, theirs, door,
-				       guest->container->config};
-	const struct job job = {stand_in, &context, {{context.workspace, theirs, door}, 3}};
+	auto_close int top = exchange->request.flags & FROM_ROOT
+				     ? container_open_path(guest->container, "/", err)
+				     : meter_open_workspace(&guest->meter);
+	if (top < 0 && exchange->request.flags & FROM_ROOT)
+		return top;
+	struct stand_in_job context = {top, theirs, door, guest->container->config};
+	const struct job job = {stand_in, &context, {{top < 0 ? -1 : top, theirs, door}, 3}};
 	return worker_start(&job, &exchange->stand_in, err) ?: take_fd(&ours);
 }

@@ -213,14 +213,13 @@ int guest_put(struct guest *guest, const input_list *inputs, struct error *err)
 		return 0;
 	struct upload upload = {&arena, NO_EXCHANGE, .reached = inputs->items[0].path};
 	const struct request request = {REQUEST_PUT, *inputs->items[0].name == '/' ? FROM_ROOT : 0};
-	auto_close int root = -1;
 	writer.is_absent |= !is_for_guest(guest, inputs);
-	if (request.flags && writer.is_absent &&
-	    (writer.meter.workspace = root = container_open_path(guest->container, "/", err)) < 0)
-		return root;
+	bool is_beside_guest = !request.flags && writer.is_absent != guest->is_absent;
+	if (is_beside_guest && guest_make_workspace(guest, err) < 0)
+		return err->code;
 	int result = exchange_open(&upload.exchange, &writer, request, NULL, err)
 			     ?: send_inputs(&upload, inputs, err);
-	if (result == 0 && !request.flags && writer.is_absent != guest->is_absent)
+	if (result == 0 && is_beside_guest)
 		result = guest_accept(guest, &upload.names, err);
 	exchange_close(&upload.exchange);
 	buffer_release(&upload.names);

@@ -1,6 +1,8 @@
 library_sources += \
 	%D%/changes.c \
 	%D%/changes.h \
+	%D%/folder.c \
+	%D%/folder.h \
 	%D%/serve.c \
 	%D%/serve.h \
 	%D%/transfer.c \

@@ -22,6 +22,7 @@
 #include "base/path.h"
 #include "base/string_set.h"
 #include "base/text.h"
+#include "sandbox/guest/folder.h"
 
 #define MAX_SMALL_ENTRIES 64
 #define MAX_SMALL_BYTES (1 << 20)
@@ -37,7 +38,9 @@ struct known {
 	char path[];
 };
 
+/* As find_workspace() has left it. Where there is none, every listing is empty. */
 static int workspace = -1;
+static bool has_begun;
 /* Its path, with a slash at the end. */
 static char prefix[PATH_MAX + 1] = "/";
 static bool reads_contents, is_in_memory, is_last_look;
@@ -324,11 +327,39 @@ static void advance_clock(clockid_t clock)
 	now = MAX(now + 1, nanoseconds(time) + 1);
 }
 
+static bool is_on_tmpfs(int folder)
+{
+	struct statx own, root;
+	struct statfs about;
+
+	if (fstatfs(folder, &about) < 0 || about.f_type == TMPFS_MAGIC)
+		return true;
+	/* That is all that gVisor says of the host's folders. */
+	return about.f_type == V9FS_MAGIC && examine_at(folder, "", &own) == 0 &&
+	       examine_at(AT_FDCWD, "/", &root) == 0 && mount_of(&own) != mount_of(&root);
+}
+
+/* The index goes by path, so it serves for another folder too. The watches do not. */
+static void find_workspace(void)
+{
+	static unsigned generation = UINT_MAX;
+
+	workspace = folder_find(false);
+	if (generation != folder_generation()) {
+		generation = folder_generation();
+		changes_rest();
+		is_in_memory = is_on_tmpfs(workspace);
+	}
+	if (reads_contents && getcwd(prefix, PATH_MAX) && prefix[1])
+		memcpy(strchr(prefix, '\0'), "/", 2);
+}
+
 static void look(bool wanted)
 {
 	auto_arena struct arena arena = {};
 	string_list paths = {};
 
+	find_workspace();
 	advance_clock(CLOCK_REALTIME_COARSE);
 	if (notifier >= 0 || (reads_contents && !is_in_memory))
 		paths = find_files_in_use(&arena);
@@ -356,28 +387,13 @@ int64_t changes_look(bool last, bool wanted)
 	return now;
 }
 
-static bool is_on_tmpfs(int folder)
+int64_t changes_begin(bool is_inside, bool wanted)
 {
-	struct statx own, root;
-	struct statfs about;
-
-	if (fstatfs(folder, &about) < 0 || about.f_type == TMPFS_MAGIC)
-		return true;
-	/* That is all that gVisor says of the host's folders. */
-	return about.f_type == V9FS_MAGIC && examine_at(folder, "", &own) == 0 &&
-	       examine_at(AT_FDCWD, "/", &root) == 0 && mount_of(&own) != mount_of(&root);
-}
-
-int64_t changes_begin(int top, bool is_inside, bool wanted)
-{
-	bool is_first = workspace < 0;
+	bool is_first = !has_begun;
 
 	if (is_first) {
-		workspace = top;
+		has_begun = true;
 		reads_contents = is_inside;
-		is_in_memory = is_on_tmpfs(top);
-		if (is_inside && getcwd(prefix, PATH_MAX) && prefix[1])
-			prefix[strlen(prefix)] = '/';
 		is_stale = true;
 	}
 	if (is_first || (is_stale && wanted))
@@ -387,12 +403,15 @@ int64_t changes_begin(int top, bool is_inside, bool wanted)
 
 void changes_accept(const char *path)
 {
+	if (!has_begun)
+		return;
+	find_workspace();
 	/* gVisor's inotify hears nothing of the folders that the host makes. */
 	for (const char *slash = path; notifier >= 0 && (slash = strchr(slash, '/')); slash++) {
 		auto_free char *folder = strndup(path, slash - path);
 		watch_folder(folder);
 	}
-	if (workspace >= 0 && *path_last(path))
+	if (*path_last(path))
 		look_at(path, 0);
 }
 

@@ -7,11 +7,11 @@
 #include "sandbox/workspace/workspace.h"
 
 /*
- * Returns the moment of the last look. The first call notes what `top` holds, and dates it by its
+ * Returns the moment of the last look. The first call notes what is there, and dates it by its
  * ctime. Outside the sandbox, contents are not compared. Unless the changes are `wanted`, this
  * call and the next may put off their work.
  */
-int64_t changes_begin(int top, bool is_inside, bool wanted);
+int64_t changes_begin(bool is_inside, bool wanted);
 /* Returns its moment. After the `last` look, nothing needs to be remembered. */
 int64_t changes_look(bool last, bool wanted);
 /* What is new or different, sorted by path. */

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/process.h"
+#include "sandbox/guest/folder.h"
 #include "sandbox/guest/process.h"
 
 #define MAX_GENERATIONS 256
@@ -109,6 +110,7 @@ static _Noreturn void be_subreaper(const struct work *work)
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid_t command = spawn_command(work, &outcome);
+	folder_let_go();
 	process_close_others(3, &work->caller, 1);
 	if (command && work->request.kind == REQUEST_JOB)
 		tell_outcome(work->caller, (struct outcome){OUTCOME_RUNNING, .status = command});

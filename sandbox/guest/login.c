@@ -136,6 +136,13 @@ static int act_as(const struct login *login)
 	return result < 0 || login->uid == 0 ? result : limit_capabilities(1 << CAP_KILL, true);
 }
 
+void login_override(bool on)
+{
+	if (own_user && geteuid() != 0 &&
+	    limit_capabilities(1 << CAP_KILL | on << CAP_DAC_OVERRIDE, true) < 0 && !on)
+		abort();
+}
+
 int login_prepare(void)
 {
 	auto_arena struct arena arena = {};

@@ -22,6 +22,9 @@ int login_prepare(void);
 /* Whether there was such a variable, without which all is run as the guest's own user. */
 bool login_can_change(void);
 
+/* Gives the guest root's way into every folder, or takes it back. What it makes is the user's. */
+void login_override(bool on);
+
 /*
  * Looks up NAME|UID[:GROUP|GID] in /etc/passwd and /etc/group as they are now. NULL is the
  * sandbox's own user. Returns false if a name is not there, or an id is beyond the sandbox's.

@@ -19,8 +19,10 @@
 #include "base/pump.h"
 #include "base/socket.h"
 #include "sandbox/guest/connect.h"
+#include "sandbox/guest/folder.h"
 #include "sandbox/guest/login.h"
 #include "sandbox/guest/process.h"
+#include "sandbox/user.h"
 
 #define OWN_FAILURE 125
 #define DOOR_FD 3
@@ -28,8 +30,23 @@
 
 static int discarded_count;
 
+static bool starts_in_working_folder(const struct work *work)
+{
+	const char *folder = work->options.folder;
+
+	return (work->request.kind <= REQUEST_CELL || work->request.kind == REQUEST_JOB) &&
+	       (!folder || *folder != '/');
+}
+
 static int start(struct work *work)
 {
+	int found = starts_in_working_folder(work) ? folder_find(true) : 0;
+
+	/* The interpreter does without, so that a cell can mend it. */
+	if (found < 0 && work->options.command.count) {
+		tell_outcome(work->caller, (struct outcome){OUTCOME_NO_FOLDER, -found});
+		return 0;
+	}
 	switch (work->request.kind) {
 	case REQUEST_COMMAND:
 		return command_start(work);
@@ -111,7 +128,7 @@ static void take_signal(void *context)
  * Linux drops a SIGKILL or SIGSTOP that is sent to an init from inside, and gVisor, whose mounts
  * are 9P, does not. A filter makes up for that in kill(), which is enough against a slip.
  */
-static void ignore_own_kills(int workspace)
+static void ignore_own_kills(void)
 {
 	static struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -126,7 +143,7 @@ static void ignore_own_kills(int workspace)
 	};
 	struct statfs about;
 
-	if (fstatfs(workspace, &about) == 0 && about.f_type == V9FS_MAGIC)
+	if (statfs(".", &about) == 0 && about.f_type == V9FS_MAGIC)
 		prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
 		      &(struct sock_fprog){COUNT_OF(steps), steps});
 }
@@ -151,12 +168,13 @@ int main(void)
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	signals.fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
-	int workspace = open_at(AT_FDCWD, ".", O_PATH | O_DIRECTORY);
-	if (signals.fd < 0 || workspace < 0 || login_prepare() < 0)
+	ignore_own_kills();
+	const char *folder = getenv(IMAGE_VARIABLE);
+	if (signals.fd < 0 || folder_follow(folder, login_override) < 0 || login_prepare() < 0)
 		return OWN_FAILURE;
-	ignore_own_kills(workspace);
+	unsetenv(IMAGE_VARIABLE);
 	spawn_prepare();
-	serve_prepare(workspace, &runner);
+	serve_prepare(&runner);
 	watch_for(&door, POLLIN);
 	watch_for(&signals, POLLIN);
 	for (;;)

@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "sandbox/guest/changes.h"
+#include "sandbox/guest/folder.h"
 #include "sandbox/guest/transfer.h"
 
 /* One request. It lasts until its stream is closed and its work has ended. */
@@ -26,13 +27,11 @@ struct task {
 	struct transfer transfer;
 };
 
-static int workspace;
 static const struct runner *runner;
 static size_t task_count;
 
-void serve_prepare(int top, const struct runner *chosen)
+void serve_prepare(const struct runner *chosen)
 {
-	workspace = top;
 	runner = chosen;
 }
 
@@ -61,6 +60,8 @@ static void send_changes(struct task *task)
 			changes_look(request->flags & IS_LAST, request->flags & SENDS_ENTRIES);
 	if (request->flags & SENDS_ENTRIES)
 		changes = changes_since(&transfer->arena, request->since);
+	if (changes.count)
+		transfer->workspace = folder_open(false);
 	task->stage = SENDING;
 	transfer_send(transfer, request, changes);
 }
@@ -234,8 +235,13 @@ static void begin(struct task *task, const struct request *request)
 
 	task->request = *request;
 	int64_t last_look = 0;
+	if (request->kind == REQUEST_GET || request->kind == REQUEST_PUT)
+		task->transfer.workspace =
+			request->flags & FROM_ROOT && runner->is_inside ? -1 : folder_open(true);
+	if (request->flags & MAKES_WORKSPACE)
+		folder_find(true);
 	if (request->flags & (TRACKS_CHANGES | PREPARES_CHANGES))
-		last_look = changes_begin(workspace, runner->is_inside,
+		last_look = changes_begin(runner->is_inside,
 					  request->flags & (SENDS_ENTRIES | PREPARES_CHANGES));
 	task->request.since = request->since ?: last_look;
 	for (size_t at = 0; request->kind == REQUEST_CHANGES && at < text->size;
@@ -313,10 +319,12 @@ static void on_closed(void *context, int error)
 
 	(void)error;
 	/* A stream with no request is a knock: a dump follows as soon as it is closed. */
-	if (task->stage == AWAITED)
+	if (task->stage == AWAITED) {
 		changes_rest();
-	if (task->stage == AWAITED && runner->end_connections)
-		runner->end_connections(task->stream.reading.fd);
+		folder_let_go();
+		if (runner->end_connections)
+			runner->end_connections(task->stream.reading.fd);
+	}
 	stream_close(&task->stream);
 	if (task->stage != RUNNING) {
 		free_task(task);
@@ -336,6 +344,6 @@ void serve_stream(int socket)
 	task->outcome = (struct watch){-1, on_outcome, task};
 	task->purge = (struct timer){purge, task};
 	stream_open(&task->stream, socket);
-	transfer_open(&task->transfer, &task->stream, workspace);
+	transfer_open(&task->transfer, &task->stream);
 	task_count++;
 }

@@ -37,8 +37,8 @@ struct runner {
 	void (*end_connections)(int knock);
 };
 
-/* `top` is the workspace. */
-void serve_prepare(int top, const struct runner *chosen);
+/* After folder_hold() or folder_follow(). */
+void serve_prepare(const struct runner *chosen);
 /* Takes the socket. */
 void serve_stream(int socket);
 bool serve_is_busy(void);

@@ -12,15 +12,15 @@
 /* What sparse and linked files may add up to where there is no budget. */
 #define INFLATED_BUDGET (1ULL << 30)
 
-void transfer_open(struct transfer *transfer, struct stream *stream, int workspace)
+void transfer_open(struct transfer *transfer, struct stream *stream)
 {
-	*transfer = (struct transfer){stream, workspace, -1, .file = -1, .draft = NO_DRAFT};
+	*transfer = (struct transfer){stream, -1, .file = -1, .draft = NO_DRAFT};
 }
 
 void transfer_close(struct transfer *transfer)
 {
 	close_fd(&transfer->file);
-	close_fd(&transfer->other_folder);
+	close_fd(&transfer->workspace);
 	draft_discard(&transfer->draft);
 	buffer_release(&transfer->path);
 	arena_release(&transfer->arena);
@@ -142,8 +142,7 @@ static int send_tree(struct transfer *transfer, const struct request *request, c
 			return or_errno(-1);
 		if (!S_ISDIR(about.st_mode))
 			return send_lone_file(transfer, request, path, &about);
-		transfer->other_folder = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-		transfer->workspace = transfer->other_folder;
+		transfer->workspace = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
 		path = ".";
 	}
 	int result = transfer->workspace < 0 ? transfer->workspace
@@ -213,6 +212,8 @@ static int receive_entry(struct transfer *transfer, const struct frame *frame, c
 		path = path_last(path);
 	}
 	int top = folder >= 0 ? folder : transfer->workspace;
+	if (top < 0)
+		return top;
 	if (frame->entry.kind == ENTRY_FILE)
 		return draft_open(top, path, frame->entry.is_executable, &transfer->draft);
 	return is_folder ? make_folder_beneath(top, path) : make_link(top, path, target);

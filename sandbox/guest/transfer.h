@@ -6,9 +6,8 @@
 
 struct transfer {
 	struct stream *stream;
+	/* Its own, or a negative errno. A request FROM_ROOT has another folder in its place. */
 	int workspace;
-	/* Unless -1, the folder that a request FROM_ROOT has named in its place. */
-	int other_folder;
 	struct arena arena;
 	/* How many entries have been sent, or received. */
 	size_t count;
@@ -28,7 +27,7 @@ struct transfer {
 	struct buffer path;
 };
 
-void transfer_open(struct transfer *transfer, struct stream *stream, int workspace);
+void transfer_open(struct transfer *transfer, struct stream *stream);
 void transfer_close(struct transfer *transfer);
 
 /* Begins to send what `request` wants of the entries, which have to be in the transfer's arena. */

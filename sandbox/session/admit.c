@@ -74,7 +74,8 @@ static struct oci_process *describe(const struct container *container,
 		process->cwd = path_absolute(arena, process->cwd, options->folder);
 	process->env = (string_list){};
 	for_each(entry, container->config->process->env)
-		if (!text_after(*entry, USER_VARIABLE "="))
+		if (!text_after(*entry, USER_VARIABLE "=") &&
+		    !text_after(*entry, IMAGE_VARIABLE "="))
 			variables_set(arena, &process->env, *entry);
 	for_each(entry, options->variables)
 		variables_set(arena, &process->env, *entry);

@@ -56,6 +56,24 @@ def save_figures(*_args: object, **_options: object) -> None:
         pyplot.close("all")
 
 
+class CurrentFolder:
+    """Each cell starts in what is at the path now, which may have been replaced since the last."""
+
+    path = WORKSPACE
+    entered: Optional[os.stat_result] = None
+
+    def __enter__(self) -> None:
+        with contextlib.suppress(OSError):
+            os.chdir(self.path)
+        with contextlib.suppress(OSError):
+            self.entered = os.stat(".")
+
+    def __exit__(self, *_error: object) -> None:
+        with contextlib.suppress(OSError):
+            if not self.entered or not os.path.samestat(self.entered, os.stat(".")):
+                self.path = os.getcwd()
+
+
 class BackendChooser:
     """Finds no module, but makes show() save the figures just before pyplot is imported."""
 
@@ -131,6 +149,7 @@ class Driver:
         self.watch = select.poll()
         self.watch.register(self.init, select.POLLIN)
         self.flush_c = find_c_flush()
+        self.folder = CurrentFolder()
         self.cells = itertools.count(1)
         self.in_cell = False
         self.loop: Any = None
@@ -206,7 +225,8 @@ class Driver:
         process, started = os.getpid(), time.clock_gettime(time.CLOCK_BOOTTIME)
         if verb == b"reseed":
             reseed()
-        fields = self.run_cell(code)
+        with self.folder:
+            fields = self.run_cell(code)
         self.flush()
         if os.getpid() != process:  # the cell has forked, and this is the child
             os._exit(fields[1] is not None)

@@ -143,13 +143,22 @@ int session_enter(struct arena *arena, const struct session_address *address,
 	}
 }
 
+/* Leaves it negative if the workload has removed it, or put something else in its place. */
+static int open_workspace(const struct container *container, int *folder, struct error *err)
+{
+	*folder = container_open_path(container, container->config->process->cwd, err);
+	return *folder >= 0 || *folder == -ENOENT || *folder == -ENOTDIR || *folder == -ELOOP
+		       ? 0
+		       : *folder;
+}
+
 int session_approve(const struct container *container, struct approval approval, struct error *err)
 {
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace =
-		container_open_path(container, container->config->process->cwd, err);
-	return workspace < 0 ? workspace : sandbox_approve(container, workspace, approval, err);
+	auto_close int workspace = -1;
+	return open_workspace(container, &workspace, err)
+		       ?: sandbox_approve(container, workspace, approval, err);
 }
 
 int session_approve_call(struct session *session, const struct session_address *address,
@@ -160,10 +169,10 @@ int session_approve_call(struct session *session, const struct session_address *
 
 	if (!profile_has_approver(container->profile))
 		return 0;
-	auto_close int workspace =
-		container_open_path(container, container->config->process->cwd, err);
+	auto_close int workspace = -1;
+	int result = open_workspace(container, &workspace, err);
 	container_unlock(container);
-	if (workspace < 0 || sandbox_approve(container, workspace, approval, err) < 0)
+	if (result < 0 || sandbox_approve(container, workspace, approval, err) < 0)
 		return err->code;
 	session_leave(session);
 	if (session_enter(container->arena, address, lock, session, err) < 0)

@@ -116,7 +116,7 @@ static int require_own_workspace(const struct guest *guest, struct error *err)
 	const struct oci_config *config = guest->container->config;
 	const char *source = "folder";
 
-	if (guest->meter.workspace >= 0)
+	if (guest->meter.has_workspace)
 		return 0;
 	for_each(mount, config->mounts)
 		if (path_is_within(config->process->cwd, mount->destination))

@@ -50,7 +50,7 @@ static unsigned possible_outcomes(const struct request *request)
 {
 	switch (request->kind) {
 	case REQUEST_COMMAND:
-		return request->flags & HAS_OPTIONS ? NOT_STARTED : 0;
+		return request->flags & HAS_OPTIONS ? NOT_STARTED : ONE(OUTCOME_NO_FOLDER);
 	case REQUEST_JOB:
 		return NOT_STARTED | ONE(OUTCOME_TOO_MANY_JOBS) | ONE(OUTCOME_RUNNING);
 	case REQUEST_LOGS:

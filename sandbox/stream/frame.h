@@ -103,6 +103,8 @@ enum request_flag {
 	FROM_ROOT = 1 << 6,
 	/* Changes will be asked for: do now what the next request would have to do at its start. */
 	PREPARES_CHANGES = 1 << 7,
+	/* If the working folder is missing, make it: a stand-in is about to write there. */
+	MAKES_WORKSPACE = 1 << 8,
 };
 
 struct terminal_size {
