@@ -215,7 +215,8 @@ static int receive_entry(struct transfer *transfer, const struct frame *frame, c
 	if (top < 0)
 		return top;
 	if (frame->entry.kind == ENTRY_FILE)
-		return draft_open(top, path, frame->entry.is_executable, &transfer->draft);
+		return draft_open(top, path, frame->entry.is_executable, &transfer->draft)
+			       ?: draft_inherit(&transfer->draft, path);
 	return is_folder ? make_folder_beneath(top, path) : make_link(top, path, target);
 }
 

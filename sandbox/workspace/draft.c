@@ -38,6 +38,17 @@ int draft_open(int top, const char *path, bool is_executable, struct draft *draf
 	return 0;
 }
 
+int draft_inherit(struct draft *draft, const char *path)
+{
+	struct stat old;
+
+	if (fstatat(draft->folder, path_last(path), &old, AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(old.st_mode))
+		return 0;
+	(void)!fchown(draft->file, old.st_uid, old.st_gid);
+	return or_errno(fchmod(draft->file, old.st_mode & 0777));
+}
+
 int draft_commit(struct draft *draft, const char *path)
 {
 	/* First, so that inotify tells of no write under the final name. */

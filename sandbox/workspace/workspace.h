@@ -90,6 +90,9 @@ struct draft {
 
 /* Makes the folders on the way to `path`. */
 int draft_open(int top, const char *path, bool is_executable, struct draft *draft);
+/* Takes the permissions of a regular file that it is to replace, and the owner if that is allowed.
+ */
+int draft_inherit(struct draft *draft, const char *path);
 /* Gives it the last part of `path` as its name, and closes it. */
 int draft_commit(struct draft *draft, const char *path);
 void draft_discard(struct draft *draft);

@@ -119,3 +119,16 @@ def test_a_large_working_folder_is_listed_only_for_who_wants_its_changes(
     result = runtime("sandbox", "--isolation", tier, "--image", image, "--json",
                      "--input", tmp_path / "input", "--", "sh", "-c", "cat input >f5")
     assert json.loads(result.stdout)["files"] == [{"path": "f5", "bytes": 2}]
+
+
+def test_a_file_that_is_replaced_keeps_its_mode(open_session, tmp_path):
+    session = open_session("--user", "root")
+    (tmp_path / "gift").write_text("new")
+    (tmp_path / "gift").chmod(0o600)
+    session.sh("touch run /tmp/key; chmod 6755 run; chmod 600 /tmp/key; chown 7:8 /tmp/key; "
+               "ln -s run link")
+    for source in tmp_path / "gift", "-":
+        for name in "run", "/tmp/key", "link", "new":
+            session.call("put", source, name, input="new")
+        assert session.sh("stat -c %a:%u:%g:%s run /tmp/key link new").split() == [
+            "755:0:0:3", "600:7:8:3", "644:0:0:3", "644:0:0:3"]
