@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/loop.h"
 #include "base/socket.h"
+#include "sandbox/guest/login.h"
 #include "sandbox/guest/process.h"
 
 /* Repeated, since one may come just before the cell starts. */
@@ -111,6 +112,7 @@ int interpreter_take_cell(struct work *work)
 {
 	if (turns_away(work))
 		return 0;
+	login_share_pipes(work->channels);
 	if (send_with_fds(driver.fd, "", 1, work->channels, COUNT_OF(work->channels)) < 0)
 		tell_outcome(work->caller, (struct outcome){OUTCOME_NO_INTERPRETER});
 	else

@@ -156,6 +156,16 @@ int login_prepare(void)
 	return login_find(&arena, NULL, &login) ? act_as(&login) : -EINVAL;
 }
 
+/* A pipe has no name but in /proc, where only who may trace its holder can follow the link. */
+void login_share_pipes(const int streams[3])
+{
+	struct stat about;
+
+	for (int i = 0; own_user && i < 3; i++)
+		if (fstat(streams[i], &about) == 0 && S_ISFIFO(about.st_mode))
+			fchmod(streams[i], 0666);
+}
+
 int login_become(const struct login *login)
 {
 	uid_t uid = login->uid;
@@ -164,6 +174,7 @@ int login_become(const struct login *login)
 
 	if (setresuid(0, 0, 0) < 0)
 		return or_errno(-1);
+	login_share_pipes((const int[]){0, 1, 2});
 	/* Or else it could not open /dev/stdout, or its terminal by name. */
 	for (int fd = 0; fd < 3; fd++)
 		if (fstat(fd, &about) == 0 && (S_ISFIFO(about.st_mode) || isatty(fd)))

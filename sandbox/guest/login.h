@@ -31,5 +31,8 @@ void login_override(bool on);
  */
 bool login_find(struct arena *arena, const char *text, struct login *login);
 
+/* Lets a program that changes its user, as su does, still open /dev/stdout and the like. */
+void login_share_pipes(const int streams[3]);
+
 /* In a child, for good. Its standard streams become the user's. Returns 0 or a negative errno. */
 int login_become(const struct login *login);

@@ -132,3 +132,12 @@ def test_an_approver_is_shown_the_user_the_folder_and_the_variables(open_session
         assert sorted(request["env"]) == sorted(variables)
         assert f"{request['uid']} {request['cwd']}" == run(session, "echo $(id -u; pwd)", *options)
     assert (request["uid"], request["cwd"]) == (0, "/workspace/sub")
+
+
+def test_a_program_that_changes_its_user_can_reopen_its_streams(open_session):
+    session = open_session("--user", "root", "--python")
+    script = "setpriv --reuid 7 sh -ec 'cat /dev/stdin; echo o >/dev/stdout; echo e >/dev/stderr'"
+    for result in (session.call("exec", "--", "sh", "-c", script),
+                   session.call("logs", session.job(script), "--follow"),
+                   session.call("eval", f"import os; _ = os.system({script!r})")):
+        assert (result.stdout, result.stderr) == ("o\n", "e\n")
