@@ -136,6 +136,7 @@ static const struct command *const subcommands[] = {
 				.options = exec_specs, .shared_options = call_specs,
 				.options_size = sizeof(struct call), TAKING(2, ANY_NUMBER),
 				.options_end_after = 2, .run = run_exec},
+	&session_jobs_command,
 	&session_logs_command,
 	&session_kill_command,
 	&(const struct command){"eval", "ID [CODE]", "Run Python code like a notebook cell",

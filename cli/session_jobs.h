@@ -6,4 +6,4 @@
 /* For `exec --detach`: prints the job's name. Returns the exit status. */
 int start_job(const struct invocation *invocation, struct call call, struct error *err);
 
-extern const struct command session_logs_command, session_kill_command;
+extern const struct command session_jobs_command, session_logs_command, session_kill_command;

@@ -31,6 +31,11 @@ const char *limit_name(enum limit_kind kind)
 	return limit_names[kind].key;
 }
 
+const char *verdict_status_name(const struct verdict *verdict)
+{
+	return status_names[verdict->status];
+}
+
 void verdict_set_fate(struct verdict *verdict, int wait_status)
 {
 	if (WIFEXITED(wait_status)) {
@@ -183,7 +188,7 @@ struct json *verdict_to_json(struct arena *arena, const struct verdict *verdict)
 	for (int kind = 0; kind < LIMIT_KINDS; kind++)
 		if (verdict->hit[kind])
 			*array_push(arena, &hit) = limit_names[kind].key;
-	json_add_text(arena, root, "status", status_names[verdict->status]);
+	json_add_text(arena, root, "status", verdict_status_name(verdict));
 	add_count(arena, root, "exit_code", (optional_u64){!verdict->signal, verdict->exit_code});
 	json_add_text(arena, root, "signal", signal_name(arena, verdict->signal));
 	if (verdict->message)

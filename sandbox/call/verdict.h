@@ -90,6 +90,7 @@ void verdict_set_interrupted(struct verdict *verdict, int signal);
 void verdict_set_start_failure(struct verdict *verdict, int error_number, const char *message);
 
 int verdict_exit_status(const struct verdict *verdict);
+const char *verdict_status_name(const struct verdict *verdict);
 
 /* One line on why the command ended, or NULL if that was its own doing and it hit no limit. */
 const char *verdict_explanation(struct arena *arena, const struct verdict *verdict);

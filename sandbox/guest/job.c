@@ -4,6 +4,7 @@
  */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -17,7 +18,8 @@
 #define MAX_ENDED_BYTES (16 << 20)
 
 struct job {
-	char name[32];
+	struct job_summary summary;
+	uint64_t number;
 	struct job_log log;
 	/* The socket on which its subreaper reports the start, and then the end. */
 	struct watch reports;
@@ -38,7 +40,7 @@ static struct job *find_job(const char *name)
 	struct job *job;
 
 	TAILQ_FOREACH(job, &jobs, entry)
-		if (text_is(job->name, name))
+		if (text_is(job->summary.name, name))
 			break;
 	return job;
 }
@@ -177,6 +179,21 @@ static pid_t launch(struct job *job, const struct work *asked)
 	return result;
 }
 
+static void describe(struct job *job, const struct request_options *options)
+{
+	static uint64_t count;
+	struct job_summary *summary = &job->summary;
+
+	job->number = count++;
+	snprintf(summary->name, sizeof(summary->name), "%s", options->job);
+	for_each(word, options->command) {
+		size_t at = MIN(summary->command_size, sizeof(summary->command));
+		memcpy(summary->command + at, *word,
+		       MIN(strlen(*word), sizeof(summary->command) - at));
+		summary->command_size += strlen(*word) + 1;
+	}
+}
+
 static int start_job(struct work *work)
 {
 	const struct request_options *options = &work->options;
@@ -194,7 +211,7 @@ static int start_job(struct work *work)
 	*job = (struct job){.reports = {-1, hear_subreaper, job},
 			    .starter = -1,
 			    .deadline = {end_late_job, job}};
-	snprintf(job->name, sizeof(job->name), "%s", options->job);
+	describe(job, options);
 	TAILQ_INSERT_HEAD(&jobs, job, entry);
 	pid_t subreaper = launch(job, work);
 	if (subreaper < 0) {
@@ -209,11 +226,63 @@ static int start_job(struct work *work)
 	return 0;
 }
 
+struct list_reader {
+	struct pump pump;
+	int caller;
+};
+
+static void end_list(void *context)
+{
+	struct list_reader *reader = context;
+
+	tell_outcome(reader->caller, (struct outcome){OUTCOME_RUNNING});
+	close(reader->caller);
+	free(reader);
+}
+
+static int compare_ages(const void *one, const void *other)
+{
+	return (*(struct job *const *)one)->number < (*(struct job *const *)other)->number ? -1 : 1;
+}
+
+/* By a pump, since it may be more than the pipe holds. */
+static int send_list(struct work *work)
+{
+	struct list_reader *reader = malloc(sizeof(*reader));
+	auto_arena struct arena arena = {};
+	auto_buffer struct buffer list = {};
+	ARRAY(struct job *) started = {};
+	struct job *job;
+
+	if (!reader)
+		return ENOMEM;
+	TAILQ_FOREACH(job, &jobs, entry)
+		if (job->starter < 0)
+			*array_push(&arena, &started) = job;
+	if (started.count)
+		qsort(started.items, started.count, sizeof(*started.items), compare_ages);
+	for_each(each, started) {
+		struct job_summary summary = (*each)->summary;
+		summary.kind = (*each)->log.outcome.kind;
+		summary.status = (*each)->log.outcome.status;
+		buffer_add(&list, &summary, sizeof(summary));
+	}
+	*reader = (struct list_reader){{.ended = end_list, .context = reader},
+				       take_fd(&work->caller)};
+	fcntl(work->channels[CHANNEL_OUTPUT], F_SETFL, O_NONBLOCK);
+	pump_start(&reader->pump, -1, take_fd(&work->channels[CHANNEL_OUTPUT]));
+	pump_feed(&reader->pump, list.bytes, list.size);
+	pump_finish(&reader->pump);
+	return 0;
+}
+
 int job_serve(struct work *work)
 {
 	struct job *job = find_job(work->options.job);
 	struct outcome outcome = {OUTCOME_NO_JOB};
 
+	if (work->request.kind == REQUEST_JOB_LIST)
+		return send_list(work);
 	if (work->request.kind == REQUEST_JOB)
 		return job || !work->options.job ? EINVAL : start_job(work);
 	if (job && job->starter < 0 && work->request.kind == REQUEST_LOGS)

@@ -41,7 +41,7 @@ int interpreter_take_cell(struct work *work);
 /* For SIGCHLD. */
 void interpreter_reap(void);
 
-/* For a REQUEST_JOB, REQUEST_LOGS or REQUEST_SIGNAL. */
+/* For a REQUEST_JOB, REQUEST_LOGS, REQUEST_SIGNAL or REQUEST_JOB_LIST. */
 int job_serve(struct work *work);
 /* Returns how many there are, up to MAX_RUNNING_JOBS. */
 size_t jobs_running(pid_t *subreapers);

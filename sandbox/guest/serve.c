@@ -225,7 +225,7 @@ static void run(struct task *task)
 
 static void send_level(struct task *task)
 {
-	task->transfer.count = LEVEL_JOBS;
+	task->transfer.count = LEVEL_JOB_LIST;
 	transfer_end(&task->transfer, 0);
 }
 

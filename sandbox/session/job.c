@@ -7,6 +7,7 @@
 
 #define DEFAULT_JOB_OUTPUT (1 << 20)
 #define MAX_JOB_NAME 31
+#define MAX_LIST_BYTES (1 << 20)
 #define ANSWER_WITHIN_MS 120000
 /* A reader leaves the session this often, so that a pause, a fork or a snapshot gets its turn. */
 #define READ_FOR_MS 1000
@@ -124,6 +125,54 @@ int session_read_job(struct arena *arena, const struct session_address *address,
 		 !has_hung_up(call->streams[1]));
 	if (!follows && !verdict->interrupted && !verdict->message)
 		*verdict = (struct verdict){};
+	return 0;
+}
+
+static struct listed_job read_summary(struct arena *arena, const struct job_summary *summary)
+{
+	size_t size = MIN(summary->command_size, sizeof(summary->command));
+	const char *words = arena_copy(arena, summary->command, size);
+	struct listed_job job = {arena_copy(arena, summary->name, MAX_JOB_NAME), "running", -1,
+				 .is_cut_short = size < summary->command_size};
+	struct verdict verdict = {};
+
+	for (size_t at = 0; at < size; at += strlen(words + at) + 1)
+		*array_push(arena, &job.command) = words + at;
+	if (summary->kind == OUTCOME_RUNNING)
+		return job;
+	if (summary->kind == OUTCOME_TIMED_OUT)
+		verdict_set_time_limit(&verdict, LIMIT_TIMEOUT);
+	else
+		verdict_set_fate(&verdict, summary->status);
+	job.status = verdict_status_name(&verdict);
+	job.exit_status = verdict_exit_status(&verdict);
+	return job;
+}
+
+int session_list_jobs(struct arena *arena, const struct session_address *address, job_list *jobs,
+		      struct error *err)
+{
+	const struct call_limits limits = {ANSWER_WITHIN_MS, .output = MAX_LIST_BYTES};
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+	struct job_summary summary;
+	struct verdict verdict;
+
+	if (session_enter(arena, address, LOCK_SHARED, &session, err) < 0 ||
+	    guest_open(&guest, &session.container, limits, err) < 0 ||
+	    guest_require(&guest, LEVEL_JOB_LIST, "a list of jobs", err) < 0 ||
+	    guest_ask(&guest, &(struct call){.streams = {-1, -1, -1}}, REQUEST_JOB_LIST, 0,
+		      &(struct request_options){}, &verdict, err) < 0)
+		return err->code;
+	const struct captured *list = &verdict.output[0];
+	if (guest.outcome.kind != OUTCOME_RUNNING || list->truncated ||
+	    list->size % sizeof(summary))
+		return fail_saying(err, -EIO, "list the jobs of session %s: %s", address->id,
+				   verdict_explanation(arena, &verdict) ?: "no answer");
+	for (size_t at = 0; at < list->size; at += sizeof(summary)) {
+		memcpy(&summary, list->text + at, sizeof(summary));
+		*array_push(arena, jobs) = read_summary(arena, &summary);
+	}
 	return 0;
 }
 

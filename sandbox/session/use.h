@@ -23,6 +23,18 @@ int session_start_job(struct arena *arena, const struct session_address *address
 int session_read_job(struct arena *arena, const struct session_address *address, const char *job,
 		     bool follows, const struct call *call, struct verdict *verdict,
 		     struct error *err);
+struct listed_job {
+	/* `status` is "running", "exited", "signaled" or "timeout". */
+	const char *name, *status;
+	/* As session_read_job() would end, or -1 while it runs. */
+	int exit_status;
+	string_list command;
+	bool is_cut_short;
+};
+typedef ARRAY(struct listed_job) job_list;
+/* The oldest first. The texts are the guest's, and may hold anything. */
+int session_list_jobs(struct arena *arena, const struct session_address *address, job_list *jobs,
+		      struct error *err);
 /* Signals a job's process group. */
 int session_signal_job(struct arena *arena, const struct session_address *address, const char *job,
 		       int signal, struct error *err);

@@ -58,6 +58,8 @@ static unsigned possible_outcomes(const struct request *request)
 		       ONE(OUTCOME_TIMED_OUT);
 	case REQUEST_SIGNAL:
 		return ONE(OUTCOME_NO_JOB) | ONE(OUTCOME_RUNNING);
+	case REQUEST_JOB_LIST:
+		return ONE(OUTCOME_RUNNING);
 	case REQUEST_USER:
 		return ONE(OUTCOME_READY) | ONE(OUTCOME_NO_USER) | ONE(OUTCOME_ONE_USER);
 	default:

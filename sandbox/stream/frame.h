@@ -75,17 +75,20 @@ enum request_kind {
 	REQUEST_SIGNAL,
 	/* Looks up a user. The output has the variables that it implies, each ended by a NUL. */
 	REQUEST_USER,
+	/* As those four. The output has a struct job_summary for each job, the oldest first. */
+	REQUEST_JOB_LIST,
 };
 
 static inline bool request_has_outcome(unsigned kind)
 {
-	return kind <= REQUEST_CELL || (kind >= REQUEST_JOB && kind <= REQUEST_USER);
+	return kind <= REQUEST_CELL || (kind >= REQUEST_JOB && kind <= REQUEST_JOB_LIST);
 }
 
 /* What a guest can do. The first ones know no REQUEST_LEVEL, and answer it with -EOPNOTSUPP. */
 enum guest_level {
 	/* The requests from REQUEST_LEVEL on, HAS_OPTIONS and FROM_ROOT. */
 	LEVEL_JOBS = 1,
+	LEVEL_JOB_LIST,
 };
 
 enum request_flag {

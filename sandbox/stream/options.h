@@ -26,6 +26,16 @@ struct request_options {
 	string_list command;
 };
 
+struct job_summary {
+	char name[32];
+	/* As in an outcome, whose kind is OUTCOME_RUNNING until the job has ended. */
+	uint32_t kind;
+	int32_t status;
+	/* Of all the arguments, each ended by a NUL. `command` has as much of them as fits. */
+	uint32_t command_size;
+	char command[1024];
+};
+
 void request_options_write(const struct request_options *options, struct buffer *text);
 /* The strings stay in `text`. False if that is cut short. */
 bool request_options_read(struct arena *arena, const struct buffer *text,

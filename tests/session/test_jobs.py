@@ -207,3 +207,30 @@ def test_an_approver_and_an_audit_see_a_job(open_session, tmp_path):
     veto.touch()
     result = session.call("exec", "--detach", "--", "touch", "refused", check=False)
     assert (result.returncode, result.stdout) == (126, "")
+
+
+def test_jobs_are_listed(open_session, tier):
+    session = open_session()
+    assert session.call("jobs", "--json").stdout == "[]\n"
+    long = "exec sleep 1000 #\x1b" + "x" * 2000
+    names = [session.job("sleep 1000", "--timeout", "100ms"), session.job("exit 3"),
+             session.job("sleep 1000"), session.job(long)]
+    session.call("kill", names[2], "9")
+    assert [logs(session, name, "-f")[2] for name in names[:3]] == [124, 3, 137]
+    session.rest(tier)
+    listed = json.loads(session.call("jobs", "--json").stdout)
+    assert [list(job.values()) for job in listed] == [
+        [names[0], "timeout", 124, ["sh", "-c", "sleep 1000"], False],
+        [names[1], "exited", 3, ["sh", "-c", "exit 3"], False],
+        [names[2], "signaled", 137, ["sh", "-c", "sleep 1000"], False],
+        [names[3], "running", None, ["sh", "-c", long[:1018]], True]]
+    table = session.call("jobs").stdout
+    assert table.splitlines()[2].split() == [names[1], "exited", "3", "sh", "-c", "exit", "3"]
+    assert "\x1b" not in table
+
+
+@in_namespaces
+def test_a_list_may_be_more_than_a_pipe_holds(open_session):
+    session = open_session("--pids", "300")
+    names = [session.job("exec sleep 1000") for _ in range(70)]
+    assert [job["name"] for job in json.loads(session.call("jobs", "--json").stdout)] == names

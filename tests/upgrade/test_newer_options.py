@@ -8,7 +8,8 @@ def test_a_session_of_the_release_refuses_them(upgrade, open_session):
     for options in ["--cwd", "/"], ["--env", "A=1"], ["--user", "0"], ["--tty"], ["--detach"]:
         said = session.fails("exec", *options, "--", "touch", "ran")
         assert options[0] in said and "earlier runcage" in said
-    for words in ["logs", "1"], ["kill", "1"], ["get", "/tmp/a", "-"], ["put", "-", "/tmp/a"]:
+    for words in (["jobs"], ["logs", "1"], ["kill", "1"], ["get", "/tmp/a", "-"],
+                  ["put", "-", "/tmp/a"]):
         assert "earlier runcage" in session.fails(*words)
     session.call("put", "-", "/workspace/new", input="streamed")
     assert session.call("get", "new", "-").stdout == "streamed"
