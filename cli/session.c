@@ -118,11 +118,12 @@ static const struct option_spec call_specs[] = {
 };
 
 static const struct option_spec exec_specs[] = {
-	CALL(TEXT, folder, "cwd", 0, "DIR", "run it in this folder"),
-	CALL(LIST, variables, "env", 0, "NAME=VALUE", "set a variable"),
-	CALL(TEXT, user, "user", 0, "NAME|UID[:GID]", "run it as this user of the session's"),
-	CALL(FLAG, has_terminal, "tty", 0, NULL, "give it a terminal"),
-	CALL(FLAG, is_detached, "detach", 0, NULL, "leave it running as a job, and print its name"),
+	CALL(TEXT, folder, "cwd", 'w', "DIR", "run it in this folder"),
+	CALL(LIST, variables, "env", 'e', "NAME=VALUE", "set a variable"),
+	CALL(TEXT, user, "user", 'u', "NAME|UID[:GID]", "run it as this user of the session's"),
+	CALL(FLAG, has_terminal, "tty", 't', NULL, "give it a terminal"),
+	CALL(FLAG, is_detached, "detach", 'd', NULL,
+	     "leave it running as a job, and print its name"),
 	{},
 };
 

@@ -95,10 +95,11 @@ static int run_kill(const struct invocation *invocation, struct error *err)
 {
 	const struct session_address address = address_of(invocation);
 	const string_list *words = &invocation->arguments;
-	int signal = words->count > 2 ? signal_from_name(words->items[2]) : SIGTERM;
+	const char *name = words->count > 2 ? words->items[2] : "TERM";
+	int signal = signal_from_name(text_after(name, "-") ?: name);
 
 	if (signal < 0)
-		return refuse(err, "unknown signal \"%s\"", words->items[2]);
+		return refuse(err, "unknown signal \"%s\"", name);
 	return session_signal_job(invocation->arena, &address, words->items[1], signal, err);
 }
 
@@ -134,4 +135,5 @@ const struct command session_kill_command = {"kill",
 					     "Send a signal to a job and its process group",
 					     "SIGNAL is a name or a number, by default TERM.",
 					     TAKING(2, 3),
+					     .options_end_after = 2,
 					     .run = run_kill};

@@ -3,13 +3,16 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "runtime/lifecycle/lifecycle.h"
+#include "runtime/linux/credentials.h"
 #include "runtime/state/container.h"
 #include "runtime/state/notice.h"
 #include "sandbox/call/files.h"
 #include "sandbox/root/programs.h"
+#include "sandbox/user.h"
 
 #define DENIALS_AT_ONCE 64
 #define DENIALS_AT_END 1024
@@ -215,6 +218,17 @@ static void see_off(struct attendance *attendance)
 	kill_guest(guest);
 }
 
+/* When the host kills one of gVisor's processes for lack of memory, gVisor says it exited with 1.
+ */
+static int true_status(const struct attendance *attendance)
+{
+	bool was_killed = container_tier(attendance->guest->container)->has_own_kernel &&
+			  attendance->verdict->hit[LIMIT_MEMORY] &&
+			  attendance->outcome.status == W_EXITCODE(1, 0);
+
+	return was_killed ? SIGKILL : attendance->outcome.status;
+}
+
 static void judge(struct attendance *attendance)
 {
 	const struct outcome *outcome = &attendance->outcome;
@@ -231,7 +245,7 @@ static void judge(struct attendance *attendance)
 			verdict, outcome->start_error,
 			sandbox_start_failure(container->arena, program, outcome->start_error));
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_ENDED)
-		verdict_set_fate(verdict, outcome->status);
+		verdict_set_fate(verdict, true_status(attendance));
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_TIMED_OUT)
 		verdict_set_time_limit(verdict, LIMIT_TIMEOUT);
 	if (verdict->message || !container_read_ending(container, &ending))
@@ -334,6 +348,15 @@ int guest_run(struct guest *guest, const struct call *call, const struct order *
 	return fail_saying(err, -EBUSY, "the interpreter is still busy with an earlier cell");
 }
 
+static const char *way_to_more_users(const struct oci_config *config)
+{
+	if (caller_is_host_root())
+		return "--user or --image at `session open`";
+	return environment_get(&config->process->env, IMAGE_VARIABLE)
+		       ? "a range of ids for you in /etc/subuid and /etc/subgid"
+		       : "--image, and a range of ids for you in /etc/subuid and /etc/subgid";
+}
+
 static int explain_refusal(const struct guest *guest, const struct request_options *options,
 			   struct error *err)
 {
@@ -347,10 +370,8 @@ static int explain_refusal(const struct guest *guest, const struct request_optio
 	case OUTCOME_NO_USER:
 		return refuse(err, "--user %s: session %s has no such user or group", user, id);
 	case OUTCOME_ONE_USER:
-		return refuse(err,
-			      "--user %s: session %s has only one user; one that is opened with "
-			      "--user or --image has more, given a range of ids",
-			      user, id);
+		return refuse(err, "--user %s: session %s has only one user; more take %s", user,
+			      id, way_to_more_users(guest->container->config));
 	case OUTCOME_TOO_MANY_JOBS:
 		return fail_saying(err, -EAGAIN, "session %s already runs %d jobs", id,
 				   MAX_RUNNING_JOBS);

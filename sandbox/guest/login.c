@@ -18,6 +18,7 @@
 #define MAX_GROUPS 1024
 
 static const char *own_user;
+static bool has_image;
 
 bool login_can_change(void)
 {
@@ -57,9 +58,9 @@ static bool find_user(struct arena *arena, const char *user, struct login *login
 						.home = arena_string(arena, line->pw_dir ?: "")};
 	if (table)
 		fclose(table);
-	/* Not root's group, which has rights that an unknown user was never meant to have. */
+	/* As for the sandbox's own user. Images count on Docker's choice. */
 	if (!login->name)
-		login->gid = login->uid;
+		login->gid = has_image ? 0 : login->uid;
 	return is_number || login->name;
 }
 
@@ -148,6 +149,7 @@ int login_prepare(void)
 	auto_arena struct arena arena = {};
 	struct login login;
 
+	has_image = getenv(IMAGE_VARIABLE);
 	/* The text stays where it is, among the process's first variables. */
 	own_user = getuid() == 0 ? getenv(USER_VARIABLE) : NULL;
 	if (!own_user)

@@ -8,6 +8,7 @@
 #include "runtime/linux/credentials.h"
 #include "sandbox/call/files.h"
 #include "sandbox/call/level.h"
+#include "sandbox/root/root.h"
 #include "sandbox/session/use.h"
 
 #define REPORTED_FILE "reported"
@@ -145,6 +146,26 @@ static int settle_name(const struct guest *guest, const char **name, struct erro
 	return require_own_workspace(guest, err);
 }
 
+/* A name in the workspace enters no mount, but an absolute one does. */
+static int settle_source(const struct guest *guest, const char **name, struct error *err)
+{
+	const struct oci_config *config = guest->container->config;
+	struct arena *arena = guest->container->arena;
+	const char *top = config->process->cwd;
+
+	if (settle_name(guest, name, err) < 0)
+		return err->code;
+	const char *path = path_absolute(arena, top, *name);
+	for_each(mount, config->mounts) {
+		if (**name == '/' || path_is_within(top, mount->destination) ||
+		    !path_is_within(path, mount->destination))
+			continue;
+		*name = path;
+		return guest_require(guest, LEVEL_JOBS, "a name in a --mount", err);
+	}
+	return 0;
+}
+
 static int put_input(struct arena *arena, const struct session_address *address, struct input input,
 		     struct error *err)
 {
@@ -160,14 +181,24 @@ int session_put(struct arena *arena, const struct session_address *address, cons
 		const char *name, struct error *err)
 {
 	struct input input = {};
+	struct stat about;
 
 	if (access(path, F_OK) < 0)
 		return fail(err, -errno, "read %s", path);
 	if (input_parse(arena, path, &input, err) < 0)
 		return err->code;
-	if (name)
-		input.name = name;
-	return put_input(arena, address, input, err);
+	if (!name)
+		return put_input(arena, address, input, err);
+	const struct input inside = {input.path, arena_printf(arena, "%s/%s", name, input.name)};
+	bool is_file = stat(path, &about) == 0 && S_ISREG(about.st_mode);
+	/* Or it would replace a link to a folder, such as /bin. In the workspace, none is followed.
+	 */
+	if (is_file && *name == '/' && !*path_last(name) &&
+	    !path_is_within(path_clean(arena, name), SANDBOX_WORKSPACE))
+		return put_input(arena, address, inside, err);
+	input.name = name;
+	int result = put_input(arena, address, input, err);
+	return result == -EISDIR && is_file ? put_input(arena, address, inside, err) : result;
 }
 
 int session_put_stream(struct arena *arena, const struct session_address *address, int stream,
@@ -183,7 +214,7 @@ int session_get(struct arena *arena, const struct session_address *address, cons
 	auto_guest struct guest guest = NO_GUEST;
 
 	return enter_for_files(arena, address, &session, &guest, err)
-		       ?: settle_name(&guest, &name, err)
+		       ?: settle_source(&guest, &name, err)
 		       ?: guest_get(&guest, name, path, report, err);
 }
 
@@ -194,7 +225,7 @@ int session_get_stream(struct arena *arena, const struct session_address *addres
 	auto_guest struct guest guest = NO_GUEST;
 
 	return enter_for_files(arena, address, &session, &guest, err)
-		       ?: settle_name(&guest, &name, err)
+		       ?: settle_source(&guest, &name, err)
 		       ?: guest_get_content(&guest, name, stream, err);
 }
 

@@ -234,3 +234,12 @@ def test_a_list_may_be_more_than_a_pipe_holds(open_session):
     session = open_session("--pids", "300")
     names = [session.job("exec sleep 1000") for _ in range(70)]
     assert [job["name"] for job in json.loads(session.call("jobs", "--json").stdout)] == names
+
+
+def test_a_job_that_runs_out_of_memory_is_seen_to_be_killed(open_session):
+    session = open_session("--memory", "100M")
+    job = session.job("echo up; until [ -e go ]; do sleep 0.02; done; x=a; while :; do x=$x$x; done")
+    follower = session.spawn("logs", job, "--follow")
+    assert follower.stdout.readline() == "up\n"
+    session.call("put", "-", "go", input="")
+    assert follower.wait() == 137

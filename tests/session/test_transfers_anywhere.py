@@ -132,3 +132,21 @@ def test_a_file_that_is_replaced_keeps_its_mode(open_session, tmp_path):
             session.call("put", source, name, input="new")
         assert session.sh("stat -c %a:%u:%g:%s run /tmp/key link new").split() == [
             "755:0:0:3", "600:7:8:3", "644:0:0:3", "644:0:0:3"]
+
+
+def test_a_file_is_put_into_a_folder(open_session, tmp_path):
+    session = open_session()
+    (tmp_path / "q").write_text("q")
+    session.sh("mkdir a b /tmp/real; ln -s real /tmp/link")
+    for folder in "/tmp", "/tmp/link/", "/tmp/new/", "a", "b/", ".":
+        session.call("put", tmp_path / "q", folder)
+    assert session.sh("cat /tmp/q /tmp/real/q /tmp/new/q a/q b/q q") == "q" * 6
+
+
+def test_get_enters_a_mount(open_session, tmp_path):
+    (tmp_path / "host").mkdir(0o755)
+    (tmp_path / "host/a").write_text("a")
+    session = open_session("--mount", f"{tmp_path}/host:/workspace/m")
+    session.call("get", "m", tmp_path / "copy")
+    assert session.call("get", "m/a", "-").stdout == (tmp_path / "copy/a").read_text() == "a"
+    assert "--mount" in session.fails("put", "-", "m/b")

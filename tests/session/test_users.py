@@ -47,7 +47,8 @@ def test_an_ordinary_users_session_has_one_user(open_session, runtime, user):
     for options, own, other in ([], "65532", "root"), (["--user", "root"], "0", "nobody"):
         session = open_session(*options, using=runtime.as_user(user))
         assert run(session, "id -u") == run(session, "id -u", "--user", own) == own
-        assert "only one user" in session.fails("exec", "--user", other, "--", "true")
+        said = session.fails("exec", "--user", other, "--", "true")
+        assert "only one user" in said and "/etc/subuid" in said
 
 
 def test_users_are_looked_up_as_they_are_then(open_session, image):
@@ -57,7 +58,7 @@ def test_users_are_looked_up_as_they_are_then(open_session, image):
     run(session, "echo new:x:7:8::/var/new:/bin/sh >>/etc/passwd; "
         "printf 'a:x:30:other,new\\nb:x:31:agent\\nfar:x:70000:new\\n' >>/etc/group", "--user", "0")
     for user, who in [("new", "7 8 30 /var/new new new"), ("7:b", "7 31 30 /var/new new new"),
-                      ("4000", "4000 4000 / 4000 4000"), ("4000:5", "4000 5 / 4000 4000")]:
+                      ("4000", "4000 0 / 4000 4000"), ("4000:5", "4000 5 / 4000 4000")]:
         assert run(session, WHO, "--user", user) == who
     assert run(session, "id -G") == "1000 31"
     assert run(session, "echo $HOME", "--user", "new", "--env", "HOME=/tmp") == "/tmp"
@@ -141,3 +142,17 @@ def test_a_program_that_changes_its_user_can_reopen_its_streams(open_session):
                    session.call("logs", session.job(script), "--follow"),
                    session.call("eval", f"import os; _ = os.system({script!r})")):
         assert (result.stdout, result.stderr) == ("o\n", "e\n")
+
+
+def test_an_unknown_uid_gets_the_group_that_open_would_give_it(open_session, image):
+    for options, group in ([], "1234"), (["--image", image], "0"):
+        session = open_session("--user", "1234", *options)
+        assert run(session, "id -g") == run(session, "id -g", "--user", "1234") == group
+
+
+def test_dockers_letters(open_session):
+    session = open_session("--user", "root")
+    assert run(session, "echo $(id -u; pwd) $A", "-u", "7", "-w", "/tmp", "-e", "A=1") == "7 /tmp 1"
+    job = run(session, "sleep 1000", "-d", "-t")
+    session.call("kill", job, "-9")
+    assert session.call("logs", job, "-f", check=False).returncode == 137
