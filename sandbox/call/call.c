@@ -241,9 +241,9 @@ static void judge(struct attendance *attendance)
 	verdict->hit[LIMIT_FILE_SIZE] |= outcome->hit_file_size;
 	verdict->hit[LIMIT_OUTPUT] = verdict->output[0].truncated || verdict->output[1].truncated;
 	if (!attendance->kill_at && outcome->start_error)
-		verdict_set_start_failure(
-			verdict, outcome->start_error,
-			sandbox_start_failure(container->arena, program, outcome->start_error));
+		verdict_set_start_failure(verdict, outcome->start_error,
+					  program_start_failure(container->arena, container->config,
+								program, outcome->start_error));
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_ENDED)
 		verdict_set_fate(verdict, true_status(attendance));
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_TIMED_OUT)
