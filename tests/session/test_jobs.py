@@ -238,7 +238,8 @@ def test_a_list_may_be_more_than_a_pipe_holds(open_session):
 
 def test_a_job_that_runs_out_of_memory_is_seen_to_be_killed(open_session):
     session = open_session("--memory", "100M")
-    job = session.job("echo up; until [ -e go ]; do sleep 0.02; done; x=a; while :; do x=$x$x; done")
+    job = session.job("echo up; until [ -e go ]; do sleep 0.02; done; "
+                      "x=a; while :; do x=$x$x; done")
     follower = session.spawn("logs", job, "--follow")
     assert follower.stdout.readline() == "up\n"
     session.call("put", "-", "go", input="")
