@@ -104,11 +104,6 @@ static const char *image_of(struct arena *arena, const struct oci_config *config
 	return facts.image_name;
 }
 
-const char *sandbox_start_failure(struct arena *arena, const char *program, int error_number)
-{
-	return program_start_failure(arena, NULL, program, error_number);
-}
-
 const char *program_start_failure(struct arena *arena, const struct oci_config *config,
 				  const char *program, int error_number)
 {

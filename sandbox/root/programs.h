@@ -10,7 +10,6 @@ const char *find_callers_program(struct arena *arena, const char *program);
 const char *sandbox_search_path(struct arena *arena, const struct sandbox_mounts *mounts);
 
 /* Why `program` did not start, with the option that would bring it in if the caller has it. */
-const char *sandbox_start_failure(struct arena *arena, const char *program, int error_number);
 const char *program_start_failure(struct arena *arena, const struct oci_config *config,
 				  const char *program, int error_number);
 

@@ -33,6 +33,20 @@ def test_pulling_a_name_again_leaves_a_session_its_layers(store):
     assert list(store.list()) == ["app"] and not old.exists()
 
 
+def test_a_missing_program_is_said_to_be_missing_from_the_image(store, tmp_path):
+    (tmp_path / "own/bin").mkdir(parents=True)
+    for name in "python3", "mine":
+        (tmp_path / "own/bin" / name).touch(0o755)
+    env = {"PATH": f"{tmp_path}/own/bin:/usr/sbin:/usr/bin"}
+    store.pull(version(store, "1"), "app")
+    store.runtime("session", "open", "--image", "app", "worker")
+    assert "--mount" in store.runtime.fails("sandbox", "mine", env=env)
+    for line in ("sandbox --image app python3", "session exec worker -- python3",
+                 "session open --image app --python other"):
+        assert store.runtime.fails(*line.split(), env=env).endswith(
+            "python3: not found in the image app\n")
+
+
 def test_ended_leases_do_not_pile_up(store):
     reference = version(store, "1")
     for _ in range(4):
