@@ -1,11 +1,14 @@
 #include "sandbox/root/own.h"
 
+#include <stdio.h>
+
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/path.h"
 #include "runtime/linux/credentials.h"
 #include "sandbox/storage/disk.h"
 #include "sandbox/storage/home.h"
+#include "sandbox/user.h"
 
 struct furnishing {
 	const struct own_root *root;
@@ -67,6 +70,29 @@ static int furnish(const void *context, struct error *err)
 		       ?: add_folder(top, "/var/tmp", 01777, NULL, err)
 		       ?: add_folder(top, "/run", 0755, &root->account, err)
 		       ?: root_layout_write(top, &root->layout, err);
+}
+
+static int mend_working_folder(const void *context, struct error *err)
+{
+	const struct oci_config *config = context;
+	const struct oci_user user = sandbox_user_of(config);
+	const char *path = config->process->cwd;
+	auto_arena struct arena arena = {};
+	auto_close int top = open_at(AT_FDCWD, ".", O_PATH);
+	auto_close int found = open_in_root(top, path, O_PATH | O_DIRECTORY);
+	auto_close int parent =
+		open_in_root(top, arena_copy(&arena, path, path_last(path) - path), O_PATH);
+
+	if (found == -ENOTDIR || found == -ELOOP)
+		renameat2(parent, path_last(path), parent,
+			  arena_printf(&arena, "%s.moved", path_last(path)), RENAME_NOREPLACE);
+	umask(022);
+	return add_folder(top, path, 0755, &(struct image_account){user.uid, user.gid}, err);
+}
+
+int own_root_mend(const struct oci_config *config, struct error *err)
+{
+	return disk_enter(config, mend_working_folder, config, err);
 }
 
 static void return_unless_recorded(void *context)

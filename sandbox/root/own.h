@@ -16,3 +16,6 @@ struct own_root {
 int own_root_make(struct arena *arena, const struct sandbox_request *request,
 		  const struct own_root *root, struct create_request *create,
 		  struct prepared_sandbox *sandbox, struct error *err);
+
+/* For a used one that gets a new init: that needs its working folder, whatever has become of it. */
+int own_root_mend(const struct oci_config *config, struct error *err);

@@ -8,6 +8,7 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/linux/credentials.h"
 #include "sandbox/ids.h"
+#include "sandbox/root/own.h"
 #include "sandbox/storage/disk.h"
 #include "sandbox/storage/home.h"
 
@@ -164,6 +165,8 @@ int clone_create(struct arena *arena, const struct blueprint *blueprint,
 
 	/* It has this build's guest, whichever the session had. */
 	create.has_door = true;
+	if (result == 0 && disk_of(arena, create.config))
+		result = own_root_mend(create.config, err);
 	if (result < 0 || container_prepare(arena, &create, &prepared, err) < 0) {
 		leases_return(&create.leases, &(struct error){});
 		return err->code;

@@ -122,6 +122,15 @@ def test_a_session_that_has_stopped_goes_on_with_its_disk(open_session, runtime,
     assert "the session had stopped, and goes on with its files" in verdict["warnings"]
 
 
+@pytest.mark.parametrize("script, left", [("true", "app"), ("echo x > app", "app app.moved")])
+def test_it_starts_again_without_its_working_folder(open_session, make_image, script, left):
+    session = open_session("--image", make_image(WorkingDir="/tmp/app", User="agent"))
+    session.sh(f"cd /tmp; rmdir app; {script}")
+    session("kill", "KILL")
+    session.wait_for("stopped")
+    assert session.sh("touch made; pwd; echo $(ls /tmp)") == f"/tmp/app\n{left}"
+
+
 @pytest.mark.parametrize("end", [("session", "close"), ("delete", "--force")])
 def test_no_call_starts_a_session_again_that_is_being_closed(open_session, runtime, image, end):
     for _ in range(3):
