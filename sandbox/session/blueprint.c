@@ -140,8 +140,10 @@ int blueprint_renew(struct arena *arena, struct blueprint *blueprint, const char
 	bool is_shared = !disk_of(arena, config);
 
 	blueprint->config = config;
+	/* Saved memory needs the very init that it had, which an upgrade leaves in place. */
 	for_each(mount, config->mounts)
 		if (text_is(mount->destination, SANDBOX_INIT) &&
+		    (rebinds || access(mount->source, X_OK) < 0) &&
 		    companion_find(arena, INIT_NAME, &mount->source, err) < 0)
 			return err->code;
 	/* Nothing says which of its mounts are the root's, or where they are from. */

@@ -7,6 +7,9 @@ library_sources += \
 	%D%/ext4.h \
 	%D%/home.c \
 	%D%/home.h \
+	%D%/home_layout.h \
+	%D%/home_name.c \
+	%D%/home_sweep.c \
 	%D%/overlay.c \
 	%D%/overlay.h \
 	%D%/room.c \

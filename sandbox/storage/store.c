@@ -44,3 +44,13 @@ int store_folder(struct arena *arena, const char *part, const char **path, struc
 				   *path);
 	return 0;
 }
+
+string_list store_list(struct arena *arena, const char *folder)
+{
+	auto_closedir DIR *listing = folder ? open_listing(AT_FDCWD, folder) : NULL;
+	string_list paths = {};
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));)
+		*array_push(arena, &paths) = arena_printf(arena, "%s/%s", folder, entry->d_name);
+	return paths;
+}

@@ -8,3 +8,6 @@ int store_locate(struct arena *arena, const char *part, const char **path, struc
 
 /* The same, made if it is missing, for the caller alone, and with no link in the path. */
 int store_folder(struct arena *arena, const char *part, const char **path, struct error *err);
+
+/* The paths of what a folder holds. None if it cannot be read, or is NULL. */
+string_list store_list(struct arena *arena, const char *folder);

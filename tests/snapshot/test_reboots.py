@@ -85,9 +85,12 @@ def test_egress_and_the_audit_log_go_on(site, open_session, host, tmp_path):
 
 
 def test_the_files_come_back_to_an_upgraded_host(open_session, runtime, host, tmp_path, bundle):
-    """It has another runcage-init, and its programs have gained a folder and lost one."""
+    """Its programs have gained a folder and lost one, and then its runcage-init is replaced."""
     (bundle.rootfs / "old").mkdir()
-    session = open_session("--rootfs", bundle.rootfs)
+    (installed := tmp_path / "installed").mkdir()
+    for path in BUILD.glob("runcage*"):
+        shutil.copy(path, installed)
+    session = open_session("--rootfs", bundle.rootfs, using=runtime.using(installed / "runcage"))
     session.sh("echo kept >file; ls /old")
     session("pause", "--hibernate")
     host.reboot()
@@ -98,13 +101,9 @@ def test_the_files_come_back_to_an_upgraded_host(open_session, runtime, host, tm
     session.sh("sleep 1000 >/dev/null 2>&1 &")
     session("pause", "--hibernate")
     host.reboot()
-    upgraded = tmp_path / "upgraded"
-    upgraded.mkdir()
-    for path in BUILD.glob("runcage*"):
-        shutil.copy(path, upgraded)
-    with (upgraded / "runcage-init").open("ab") as init:
+    with (installed / "runcage-init").open("ab") as init:
         init.write(b"a later version")
-    result = runtime.using(upgraded / "runcage")("session", "exec", session.id, "--", "cat", "file")
+    result = session.call("exec", "--", "cat", "file")
     assert result.stdout == "kept\n" and "runcage-init" in result.stderr
     assert "sleep" not in session.programs()
 

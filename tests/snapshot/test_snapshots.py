@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from faults.injection import Injector
-from harness import execute, tool, wait_until
+from harness import BUILD, execute, tool, wait_until
 from harness.images import busybox_image
 
 # Each number is in memory and in the file, or in neither.
@@ -188,6 +188,22 @@ def test_the_files_come_back_where_the_memory_cannot(open_session, host, tmp_pat
         assert (verdict["result"], verdict["state_lost"]) == ("(1, False, 'kept\\n')", True)
         assert verdict["files"] == [] or each is original
     assert (homes[0] in host.stored("homes")) == ("disk" in storage)
+
+
+def test_the_memory_outlasts_an_upgrade_of_runcage(open_session, runtime, host, tmp_path):
+    original = open_session("--python")
+    original.value("x = 42")
+    original.call("snapshot", "base")
+    original("pause", "--hibernate")
+    (newer := tmp_path / "newer").mkdir()
+    for name in "runcage", "runcage-init", "runcage-tar", "runcage-criu.so":
+        shutil.copy(BUILD / name, newer)
+    with (newer / "runcage-init").open("ab") as init:
+        init.write(b"a later version")
+    host.reboot()
+    original.runtime = runtime.using(newer / "runcage")
+    (copy := original.named("copy")).call("open", "--snapshot", "base")
+    assert (original.value("x"), copy.value("x")) == ("42", "42")
 
 
 @pytest.mark.parametrize("who", ["user", "gvisor"])
