@@ -20,9 +20,6 @@ def containerds(session_path, busybox_rootfs):
     """Gives the containerd of a version, which is started when first asked for."""
     image = image_archive(busybox_rootfs, session_path / "shim-busybox.tar")
     started = {}
-    for folder in IMAGES, session_path / "hibernated":
-        folder.mkdir(parents=True, exist_ok=True)
-    execute("mount", "--bind", session_path / "hibernated", IMAGES)
 
     def of_version(version):
         if version not in started:
