@@ -121,7 +121,12 @@ tools_of() {
 # A tool that cannot be had shows as a skip in each test that needs it, or in CI as a failure.
 fetch_tools_of() {
 	local name
-	for name in $(tools_of "$@"); do as_root "$top/scripts/fetch-tools" "$name" >/dev/null || true; done
+	for name in $(tools_of "$@"); do
+		as_root "$top/scripts/fetch-tools" "$name" >/dev/null &
+		# That one takes as long as all the others, and shares nothing with them.
+		[ "$name" = devbox ] || wait $! || true
+	done
+	wait
 }
 
 # Configures once, and runs make in the build folder.

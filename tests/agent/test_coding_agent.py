@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from harness import TOP, execute, wait_until
+from harness import TOP, execute, tool, wait_until
 from harness.debian import Mirror, debian_image
 from harness.images import Registry
 from harness.ports import Forward
@@ -35,7 +35,7 @@ WRONG, RIGHT = "sum(prices) - discount + 1", "sum(prices) * (100 - discount) // 
 
 @pytest.fixture(scope="module")
 def mirror(session_path):
-    with Mirror(session_path / "mirror") as mirror:
+    with Mirror(tool("devbox"), session_path / "mirror") as mirror:
         yield mirror
 
 
@@ -50,8 +50,9 @@ def image(session_path, mirror):
         shutil.copy(EXAMPLE / name, added / "src")
     execute("sh", "-ec", "git init -q; git add .; git -c user.name=a -c user.email=a@a commit -qma",
             cwd=added / "src")
+    layout = debian_image(tool("devbox"), session_path / "image", added, WorkingDir="/src")
     with Registry(session_path / "registry") as registry:
-        yield registry.push(debian_image(session_path / "image", added, WorkingDir="/src"), "shop")
+        yield registry.push(layout, "shop")
 
 
 def page(forward):

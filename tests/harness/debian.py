@@ -1,4 +1,7 @@
-"""A real Debian image, with git, Python, pip, npm and gcc, and a mirror to install from."""
+"""A real Debian image, with git, Python, pip, npm and gcc, and a mirror to install from.
+
+Both take the tool devbox from their callers, so that only those suites fetch it.
+"""
 
 import contextlib
 import functools
@@ -8,14 +11,13 @@ import http.server
 import shutil
 import threading
 
-from .host import tool
 from .images import archive, digest_of, write_layout
 from .process import execute
 
 
-def debian_image(folder, *layers, **config):
+def debian_image(devbox, folder, *layers, **config):
     """Like write_image(), with Debian beneath the layers."""
-    cache, added = tool("devbox").parents[1], [archive(layer) for layer in layers]
+    cache, added = devbox.parents[1], [archive(layer) for layer in layers]
     return write_layout(
         folder, [(cache / "layer.tar.gz").read_bytes(), *map(gzip.compress, added)],
         [f"sha256:{(cache / 'diff-id').read_text().strip()}", *map(digest_of, added)],
@@ -30,9 +32,9 @@ class QuietHandler(http.server.SimpleHTTPRequestHandler):
 class Mirror(contextlib.AbstractContextManager):
     """Serves `folder` on loopback, with Debian's jq for apt. `options` lead a sandbox to it."""
 
-    def __init__(self, folder):
+    def __init__(self, devbox, folder):
         self.folder = folder
-        shutil.copytree(tool("devbox").parents[1] / "packages", folder / "debian")
+        shutil.copytree(devbox.parents[1] / "packages", folder / "debian")
         index = "".join(
             f"{execute('dpkg-deb', '--field', path).stdout}Filename: ./{path.name}\n"
             f"Size: {path.stat().st_size}\n"

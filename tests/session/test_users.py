@@ -135,9 +135,8 @@ def test_an_approver_is_shown_the_user_the_folder_and_the_variables(open_session
     assert (request["uid"], request["cwd"]) == (0, "/workspace/sub")
 
 
-def test_a_program_that_changes_its_user_can_reopen_its_streams(open_session, tier):
-    if tier == "gvisor":
-        pytest.skip("gVisor does not let a pipe's mode be changed")
+def test_a_program_that_changes_its_user_can_reopen_its_streams(open_session):
+    """Not under gVisor, which does not let a pipe's mode be changed."""
     session = open_session("--user", "root", "--python")
     script = "setpriv --reuid 7 sh -ec 'cat /dev/stdin; echo o >/dev/stdout; echo e >/dev/stderr'"
     for result in (session.call("exec", "--", "sh", "-c", script),

@@ -84,7 +84,7 @@ def compare_hibernations(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
-    reference = debian_image(bench.folder / "image")
+    reference = debian_image(tool("devbox"), bench.folder / "image")
     podman = bench.cleanup.enter_context(contextlib.closing(Podman(bench.folder / "podman")))
     bench.runcage("image", "pull", reference, NAME, timeout=300)
     # Podman makes a name of the path, which cannot have capitals.
