@@ -68,7 +68,8 @@ class Host:
             return [pid for pid in pids() - self.pids if name_of(pid) == name and is_alive(pid)]
 
         for pid in named("runcage-monitor") + named("runcage-keeper"):
-            os.kill(pid, signal.SIGTERM)
+            with contextlib.suppress(ProcessLookupError):  # a guard has ended that keeper
+                os.kill(pid, signal.SIGTERM)
         wait_until(lambda: not named("runcage-monitor") + named("runcage-guard"), "the guards")
 
     def reboot(self, cleanly=True):

@@ -135,6 +135,7 @@ def test_an_approver_is_shown_the_user_the_folder_and_the_variables(open_session
     assert (request["uid"], request["cwd"]) == (0, "/workspace/sub")
 
 
+@pytest.mark.parametrize("tier", ["namespaces"], indirect=True)
 def test_a_program_that_changes_its_user_can_reopen_its_streams(open_session):
     """Not under gVisor, which does not let a pipe's mode be changed."""
     session = open_session("--user", "root", "--python")
