@@ -224,7 +224,7 @@ int64_t meter_deadline(const struct meter *meter)
 static void check_disk(struct meter *meter, int64_t now)
 {
 	uint64_t margin = MIN(FULL_MARGIN, meter->limits->disk / 16);
-	meter->host_is_short = meter->disk && disk_follow_host(meter->disk);
+	meter->host_is_short |= meter->disk && disk_follow_host(meter->disk);
 	uint64_t before = meter->free_space, left = read_free_space(meter, &(uint64_t){0});
 
 	meter->disk_has_filled |= left < before;
@@ -283,7 +283,7 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	struct file_survey files = survey_files(meter);
 	verdict->hit[LIMIT_DISK] |= meter->disk_was_hit ||
 				    (files.is_full && files.last_write > meter->files.last_write);
-	if (meter->host_is_short && files.is_full)
+	if (meter->host_is_short && (files.is_full || verdict->hit[LIMIT_DISK]))
 		urgent_warning(
 			"the host's disk is full, so the sandbox has less room than its --disk: %s",
 			meter->disk);

@@ -225,6 +225,14 @@ def test_a_host_that_fills_up_loses_no_write(small_store, open_session, runtime,
     assert session.fork().sh("md5sum big") == content
 
 
+def test_a_full_host_is_named_though_the_command_cleans_up(small_store, open_session, image):
+    session = open_session("--image", image)
+    leave_free(100)
+    verdict = session.verdict("exec", "--", "sh", "-c", "cat /dev/urandom > big; sleep 1; rm big")
+    assert verdict["limits_hit"] == ["disk"]
+    assert "the host's disk is full" in verdict["warnings"]
+
+
 def test_what_is_deleted_comes_back_to_the_host(open_session, image):
     session = open_session("--image", image)
     disk, = STORE.glob("homes/*/disk/files.ext4")
