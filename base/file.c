@@ -17,6 +17,13 @@ int open_at(int dir, const char *path, int flags)
 	return or_errno(TEMP_FAILURE_RETRY(openat(dir, path, flags | O_CLOEXEC | O_NOCTTY, 0600)));
 }
 
+int sync_at(int dir, const char *path)
+{
+	auto_close int fd = open_at(dir, path, O_RDONLY);
+
+	return fd < 0 ? fd : or_errno(fsync(fd));
+}
+
 bool is_open_on(int fd, const char *path)
 {
 	struct stat opened, named;

@@ -25,6 +25,8 @@ bool is_open_on(int fd, const char *path);
 
 /* openat(), always with O_CLOEXEC and O_NOCTTY. A new file is its owner's alone. */
 int open_at(int dir, const char *path, int flags);
+/* fsync() of a file or a folder, by its path. */
+int sync_at(int dir, const char *path);
 
 int write_all(int fd, const void *bytes, size_t size);
 /* For a descriptor that may not block: waits for room itself, up to a deadline. */

@@ -85,10 +85,7 @@ static int print_as_json(struct arena *arena, const row_list *rows, struct error
 		struct json *entry = json_add(arena, list, NULL, JSON_OBJECT);
 		json_add_text(arena, entry, "id", row->id);
 		json_add_text(arena, entry, "status", row->status);
-		if (row->image)
-			json_add_text(arena, entry, "image", row->image);
-		else
-			json_add(arena, entry, "image", JSON_NULL);
+		json_add_text(arena, entry, "image", row->image);
 		json_add_text(arena, entry, "storage", row->storage);
 		json_add_text(arena, entry, "isolation", row->isolation);
 		json_add_text(arena, entry, "created", row->created);

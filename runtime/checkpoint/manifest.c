@@ -77,13 +77,11 @@ static int list_files(struct arena *arena, int dir, struct manifest *manifest, s
 	return 0;
 }
 
-static int sync_at(int dir, const char *name, struct error *err)
+static int sync_part(int dir, const char *name, struct error *err)
 {
-	auto_close int fd = open_at(dir, name, O_RDONLY);
+	int result = sync_at(dir, name);
 
-	if (fd < 0 || fsync(fd) < 0)
-		return fail(err, -errno, "write the image's %s to disk", name);
-	return 0;
+	return result < 0 ? fail(err, result, "write the image's %s to disk", name) : 0;
 }
 
 int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
@@ -91,7 +89,7 @@ int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct e
 	int result = list_files(arena, dir, manifest, err);
 
 	for_each(file, manifest->files)
-		result = result ?: sync_at(dir, file->name, err);
+		result = result ?: sync_part(dir, file->name, err);
 	if (result < 0)
 		return result;
 	manifest->version = MANIFEST_VERSION;
@@ -100,7 +98,7 @@ int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct e
 	if (result < 0)
 		return fail(err, result, "write the image's " MANIFEST_NAME);
 	unlinkat(dir, UNFINISHED_NAME, 0);
-	return sync_at(dir, MANIFEST_NAME, err) ?: sync_at(dir, ".", err) ?: sync_at(dir, "..", err);
+	return sync_part(dir, MANIFEST_NAME, err) ?: sync_part(dir, ".", err) ?: sync_part(dir, "..", err);
 }
 
 static int check_file(int dir, const struct image_file *file, struct error *err)

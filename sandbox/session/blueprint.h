@@ -37,9 +37,10 @@ int blueprint_take(struct container *container, const struct session_settings *s
 struct oci_config *blueprint_copy_config(struct arena *arena, const struct oci_config *original);
 
 /*
- * For one that may be of another boot or state root: gives it this build's init, and a root from
- * the cache of `state_root`, which `root` holds. With `rebinds`, it also gets the mounts of the
- * host's programs as they are now, which processes that are restored could not do with.
+ * For one that may be of another boot or state root: gives it a root from the cache of
+ * `state_root`, which `root` holds, and this build's init if its own is gone. With `rebinds`, it
+ * gets that init in any case, and the mounts of the host's programs as they are now, which
+ * processes that are restored could not do with.
  */
 int blueprint_renew(struct arena *arena, struct blueprint *blueprint, const char *state_root,
 		    bool rebinds, struct sandbox_root *root, struct error *err);

@@ -32,13 +32,6 @@ static int copy_disk(void *context, struct error *err)
 			 arena_printf(arena, "snapshot %s", taking->name), true, err);
 }
 
-static int sync_at(int dir, const char *name)
-{
-	auto_close int file = open_at(dir, name, O_RDONLY);
-
-	return file < 0 ? file : or_errno(fsync(file));
-}
-
 /* The file that makes it whole gets its name only once it, and all else, is on disk. */
 static int finish(const struct taking *taking, int folder, struct error *err)
 {

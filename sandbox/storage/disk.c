@@ -93,11 +93,11 @@ static int read_disk(struct arena *arena, const char *path, struct disk *disk, s
 	return 0;
 }
 
-static int sync_path(int dir, const char *name, int (*call)(int))
+static int sync_file_system(const char *path)
 {
-	auto_close int fd = open_at(dir, name, O_RDONLY);
+	auto_close int fd = open_at(AT_FDCWD, path, O_RDONLY);
 
-	return fd < 0 ? fd : or_errno(call(fd));
+	return fd < 0 ? fd : or_errno(syncfs(fd));
 }
 
 static int write_disk(struct arena *arena, const char *path, const struct disk *disk, bool syncs,
@@ -107,7 +107,7 @@ static int write_disk(struct arena *arena, const char *path, const struct disk *
 	int result = json_write_file(schema_encode(arena, &disk_schema, disk), folder, DISK_FILE);
 
 	if (result == 0 && syncs)
-		result = sync_path(folder, DISK_FILE, fsync) ?: sync_path(folder, ".", fsync);
+		result = sync_at(folder, DISK_FILE) ?: sync_at(folder, ".");
 	return result < 0 ? fail(err, result, "store the disk %s", path) : 0;
 }
 
@@ -354,8 +354,8 @@ int disk_copy(struct arena *arena, const char *from, const char *to, const char 
 	/* A tree is not synced file by file, but with all of the file system that it is on. */
 	int result = !lasts ? 0
 		     : disk.kind == DISK_EXT4
-			     ? sync_path(AT_FDCWD, path_absolute(arena, to, EXT4_NAME), fsync)
-			     : sync_path(AT_FDCWD, to, syncfs);
+			     ? sync_at(AT_FDCWD, path_absolute(arena, to, EXT4_NAME))
+			     : sync_file_system(to);
 	if (result < 0)
 		return fail(err, result, "store the disk %s", to);
 	return write_disk(arena, to, &disk, lasts, err);

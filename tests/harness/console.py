@@ -1,9 +1,13 @@
-"""The engine's end of --console-socket and of other sockets that carry descriptors."""
+"""Terminals, and the engine's end of --console-socket and other sockets that carry descriptors."""
 
 import errno
+import fcntl
 import os
+import pty
 import select
 import socket
+import struct
+import termios
 import time
 
 from .process import TIMEOUT
@@ -55,6 +59,35 @@ class Terminal:
             return False
         self.received += data
         return bool(data)
+
+
+class UsersTerminal(Terminal):
+    """Runs the runtime as a shell would: with a new terminal as its controlling one."""
+
+    def __init__(self, runtime, *arguments, size):
+        master, peer = pty.openpty()
+        super().__init__(master)
+        self.resize(*size)
+        self.first_modes = termios.tcgetattr(peer)
+        self.child = runtime.spawn(
+            *arguments, stdin=peer, stdout=peer, stderr=peer, start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY))
+        os.close(peer)
+
+    @property
+    def modes(self):
+        return termios.tcgetattr(self.fd)
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.fd, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def expect(self, typed, expected):
+        """Types, waits for exactly these bytes, and forgets what was read."""
+        self.write(typed)
+        deadline = time.monotonic() + TIMEOUT
+        while expected not in self.received:
+            assert self._read(deadline), f"the terminal closed before {expected!r}: {self.text!r}"
+        self.received = b""
 
 
 class ConsoleSocket:

@@ -1,18 +1,16 @@
 """Input, output, terminals, and the end of runcage itself."""
 
-import fcntl
 import os
 import pty
 import random
 import signal
-import struct
-import termios
 import time
 from pathlib import Path
 
 import pytest
 
 from harness import wait_until
+from harness.console import UsersTerminal
 from harness.process import child_named
 
 BACKGROUND = "setsid sleep 600 & (sleep 600 &); echo started; sleep 600"
@@ -158,31 +156,14 @@ def test_a_command_that_ends_is_not_timed_out_by_its_reader(sandbox):
 
 
 def test_a_terminal(anyones_sandbox):
-    master, peer = pty.openpty()
-    seen = bytearray()
-
-    def resize(rows, columns):
-        fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def expect(typed, text):
-        os.write(master, typed)
-        while text not in seen:
-            seen.extend(os.read(master, 4096))
-        seen.clear()
-
-    resize(30, 100)
-    before = termios.tcgetattr(peer)
-    child = anyones_sandbox.runtime.spawn(
-        "sandbox", "--tty", "--timeout", "1m", "bash", "--norc", stdin=peer, stdout=peer,
-        stderr=peer, start_new_session=True,
-        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY))
-    os.close(peer)
-    expect(b"", b"$ ")
-    expect(b"stty size\r", b"30 100")
-    resize(40, 120)
-    expect(b"stty size\r", b"40 120")
-    expect(b"sh -c 'echo $((6 * 7)); exec sleep 600'\r", b"42\r\n")
-    expect(b"\x03", b"$ ")
-    os.write(master, b"exit 7\r")
-    assert child.wait() == 7
-    assert termios.tcgetattr(master) == before
+    terminal = UsersTerminal(anyones_sandbox.runtime, "sandbox", "--tty", "--timeout", "1m",
+                             "bash", "--norc", size=(30, 100))
+    terminal.expect("", b"$ ")
+    terminal.expect("stty size\r", b"30 100")
+    terminal.resize(40, 120)
+    terminal.expect("stty size\r", b"40 120")
+    terminal.expect("sh -c 'echo $((6 * 7)); exec sleep 600'\r", b"42\r\n")
+    terminal.expect("\x03", b"$ ")
+    terminal.write("exit 7\r")
+    assert terminal.child.wait() == 7
+    assert terminal.modes == terminal.first_modes

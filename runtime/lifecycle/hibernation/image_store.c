@@ -175,13 +175,6 @@ int image_store_claim(const struct container *container, uint64_t bytes, struct 
 	return result < 0 ? fail(err, result, "claim room for %s", path) : 0;
 }
 
-static int sync_at(int dir, const char *path)
-{
-	auto_close int file = open_at(dir, path, O_RDONLY);
-
-	return file < 0 ? file : or_errno(fsync(file));
-}
-
 static const char *folder_of(struct arena *arena, const char *path)
 {
 	return arena_copy(arena, path, path_last(path) - path);
