@@ -15,23 +15,37 @@ MEMORY = "peak MiB"
 
 @dataclass(frozen=True)
 class Target:
-    """The median of `figure` for `subject`, over that for `peer`, should be `at_most` this."""
+    """The median of `figure` for `subject`, over that for `peer`, should be within one bound.
+
+    Without a peer, the bound is on the median itself.
+    """
 
     figure: str
-    peer: str
-    at_most: float
+    peer: str | None = None
+    at_most: float | None = None
     subject: str = "runcage"
+    at_least: float | None = None
 
-    def ratio(self, results: Results) -> float:
+    def __post_init__(self) -> None:
+        assert (self.at_most is None) != (self.at_least is None), "a target has one bound"
+
+    def value(self, results: Results) -> float:
+        if self.peer is None:
+            return median(results[self.subject], self.figure)
         return ratio(results[self.subject], results[self.peer], self.figure)
 
     def is_met(self, results: Results) -> bool:
-        return self.ratio(results) <= self.at_most
+        value = self.value(results)
+        return ((self.at_most is None or value <= self.at_most)
+                and (self.at_least is None or value >= self.at_least))
 
     def describe(self, results: Results) -> str:
         verdict = "met" if self.is_met(results) else "MISSED"
-        return (f"{verdict}: {self.figure}, {self.subject} / {self.peer} = "
-                f"{self.ratio(results):.2f}; the target is at most {self.at_most:g}")
+        what = self.subject if self.peer is None else f"{self.subject} / {self.peer}"
+        bound = (f"at most {self.at_most:g}" if self.at_least is None
+                 else f"at least {self.at_least:g}")
+        return (f"{verdict}: {self.figure}, {what} = {self.value(results):.4g}; "
+                f"the target is {bound}")
 
 
 def median(samples: list[Sample], figure: str) -> float:

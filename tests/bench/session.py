@@ -36,6 +36,10 @@ class Bench:
     def unique(self, prefix: str) -> str:
         return f"{prefix}{next(self._numbers)}"
 
+    def rounds(self, full: int) -> int:
+        """As many, unless --rounds asks for fewer."""
+        return min(self._rounds or full, full)
+
     def runtimes(self, profile: str) -> dict[str, Runtime]:
         """runcage under this profile, and its peers."""
         return {"runcage": self.runcage.under(profile), "crun": self.runcage.using(tool("crun")),
@@ -72,7 +76,7 @@ class Bench:
         """Calls the contenders by turns and reports. A first round, to fill caches, is dropped."""
         names = list(contenders)
         results: Results = {name: [] for name in names}
-        for turn in range(1 + min(self._rounds or rounds, rounds)):
+        for turn in range(1 + self.rounds(rounds)):
             first = turn % len(names)  # so that none always goes first
             for name in names[first:] + names[:first]:
                 time.sleep(REST_SECONDS)
@@ -85,7 +89,7 @@ class Bench:
     def report(self, title: str, results: Results, targets: Sequence[Target] = (),
                baseline: str | None = None) -> None:
         """The baseline is by default the first target's peer, or else the last contender."""
-        baseline = baseline or (targets[0].peer if targets else list(results)[-1])
+        baseline = baseline or (targets[0].peer if targets else None) or list(results)[-1]
         print(f"\n{title} ({len(results[baseline])} rounds; ratios to {baseline})")
         for line in *table(results, baseline), *(target.describe(results) for target in targets):
             print(f"  {line}", flush=True)

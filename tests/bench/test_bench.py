@@ -1,10 +1,12 @@
 """That the benchmark measures what it says. Its targets are not tested: they need an idle host."""
 
+import mmap
 import re
 import sys
 
 from bench import CPU, MEMORY, WALL, Bench, Target
 from bench.figures import median, p99
+from bench.memory import lost_mib
 from harness import TOP, execute
 
 
@@ -13,6 +15,21 @@ def test_statistics_and_verdicts():
     assert (median(results["runcage"], WALL), p99(results["runcage"], WALL)) == (100.5, 198)
     assert Target(WALL, "crun", 0.5).describe(results).startswith("met")
     assert Target(WALL, "crun", 0.49).describe(results).startswith("MISSED")
+    assert Target(WALL, "crun", at_least=0.5).is_met(results)
+    assert not Target(WALL, "crun", at_least=0.51).is_met(results)
+    assert Target(WALL, at_most=100.5).is_met(results)
+    assert not Target(WALL, at_most=100).is_met(results)
+
+
+def test_memory_that_is_lost_is_all_but_free_pages_and_idle_cache():
+    def lost(**changes):
+        fields = {"MemTotal": 9000, "MemFree": 5000, "Active(file)": 1000, "Inactive(file)": 1000,
+                  "Mapped": 300, "Dirty": 20, "Writeback": 4, **changes}
+        text = "".join(f"{name}: {mib << 10} kB\n" for name, mib in fields.items())
+        return lost_mib(text, f"  cpu: 0\n    count:    {(7 << 20) // mmap.PAGESIZE}\n" * 2)
+    assert lost() == 2000 + 324 - 14
+    assert lost(MemFree=4900) == lost(Mapped=400) == lost(Dirty=120) == lost() + 100
+    assert lost(MemFree=4900, **{"Inactive(file)": 1100}) == lost()
 
 
 def test_the_stopwatch_counts_orphans_and_not_its_caller(tmp_path):

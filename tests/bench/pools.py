@@ -1,0 +1,90 @@
+"""Pools of Python with numpy and pandas, for the sections that measure them."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from harness import is_alive, wait_until
+
+from .figures import CPU, WALL, Sample
+from .session import Bench
+
+PRELOAD = "import numpy, pandas"
+CORES = len(os.sched_getaffinity(0))
+FILLS_WITHIN_SECONDS = 900
+
+
+def on_all_cores(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """Two callers to a core, so that none is idle while a command waits."""
+    with ThreadPoolExecutor(2 * CORES) as callers:
+        return list(callers.map(work, items))
+
+
+def a_refill_runs() -> bool:
+    for name in Path("/proc").glob("[0-9]*/comm"):
+        with contextlib.suppress(OSError):
+            if name.read_text() == "runcage-refill\n" and is_alive(name.parent.name):
+                return True
+    return False
+
+
+class Pools:
+    def __init__(self, bench: Bench, criu: Path) -> None:
+        self.bench = bench
+        self.runcage = bench.runcage.with_options("--criu", criu)
+        self.sizes: dict[str, int] = {}
+        bench.cleanup.callback(self.delete_all)
+
+    def create(self, size: int) -> str:
+        pool = self.bench.unique("pool")
+        self.runcage("pool", "create", pool, "--size", size, "--preload", PRELOAD,
+                     timeout=FILLS_WITHIN_SECONDS)
+        self.sizes[pool] = size
+        return pool
+
+    def delete(self, pool: str) -> None:
+        self.runcage("pool", "delete", pool, timeout=FILLS_WITHIN_SECONDS)
+        del self.sizes[pool]
+
+    def delete_all(self) -> None:
+        for pool in list(self.sizes):
+            self.delete(pool)
+
+    def members(self, pool: str) -> list[Path]:
+        return list((self.runcage.root / ".pools" / pool).glob("ready/*"))
+
+    def wait_until_full(self) -> None:
+        """Without asking runcage, which would start a refill of its own."""
+        wait_until(lambda: all(len(self.members(pool)) == size for pool, size in self.sizes.items())
+                   and not a_refill_runs(), "full pools", FILLS_WITHIN_SECONDS)
+
+    def empty(self, pool: str) -> None:
+        """Behind the pool's back, so that nothing fills it before the next claim."""
+        self.wait_until_full()
+        for member in self.members(pool):
+            self.runcage("--root", member.parent, "delete", "--force", member.name)
+        assert not self.members(pool) and not a_refill_runs()
+
+    def claim(self, pool: str) -> str:
+        id = self.bench.unique("claimed")
+        self.runcage("pool", "claim", pool, id)
+        return id
+
+    def value(self, id: str, code: str) -> str:
+        return str(self.runcage("session", "eval", id, code).stdout).rstrip("\n")
+
+    def close(self, id: str) -> None:
+        self.runcage("session", "close", id)
+
+    def timed_claim(self, pool: str, *code: str) -> Sample:
+        """Leaves the pool full again, so that no refill runs during the next sample."""
+        id = self.bench.unique("claimed")
+        samples = [self.bench.timed(*self.runcage.argv("pool", "claim", pool, id), detaches=True)]
+        samples += [self.bench.timed(*self.runcage.argv("session", "eval", id, cell))
+                    for cell in code]
+        self.close(id)
+        self.wait_until_full()
+        return {figure: sum(sample[figure] for sample in samples) for figure in (WALL, CPU)}
