@@ -1,0 +1,1 @@
+from harness.sessions import criu, make_pool, tidy, validator  # noqa: F401
