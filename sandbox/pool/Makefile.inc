@@ -1,5 +1,6 @@
 library_sources += \
 	%D%/claim.c \
+	%D%/fill.c \
 	%D%/folders.h \
 	%D%/image.c \
 	%D%/image.h \
@@ -7,6 +8,12 @@ library_sources += \
 	%D%/member.h \
 	%D%/pool.c \
 	%D%/pool.h \
+	%D%/priority.c \
+	%D%/priority.h \
 	%D%/refill.c \
+	%D%/shelf.c \
+	%D%/shelf.h \
 	%D%/store.c \
-	%D%/store.h
+	%D%/store.h \
+	%D%/sweep.c \
+	%D%/sweep.h

@@ -1,29 +1,34 @@
 #include "base/file.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "sandbox/pool/member.h"
+#include "sandbox/pool/shelf.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/waiting.h"
 
+#define IDS_AT_ONCE 8
+
 /* The first that will do, so that a claim takes no longer in a large pool. */
-static bool take_ready(const struct pool *pool, struct container *member)
+static bool take_ready(const struct pool *pool, struct container *member, bool *saw_unsound)
 {
 	const char *shelf = pool_shelf(pool, POOL_READY_FOLDER);
-	auto_closedir DIR *listing = open_listing(AT_FDCWD, shelf);
+	int64_t position = 0;
+	string_list ids;
 
-	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
-		if (member_take(pool, shelf, arena_string(pool->arena, entry->d_name), false,
-				member) &&
-		    member_is_sound(member))
-			return true;
-		container_close(member);
-	}
+	do {
+		ids = shelf_read(pool->arena, shelf, &position, IDS_AT_ONCE);
+		for_each(id, ids) {
+			int taken = member_take(pool, shelf, *id, false, member);
+			if (taken == 0 && member_is_sound(member))
+				return true;
+			*saw_unsound |= taken == 0 || taken == -EINVAL;
+			container_close(member);
+		}
+	} while (ids.count == IDS_AT_ONCE);
 	return false;
 }
 
-static int take_member(const struct pool *pool, struct container *member, struct error *err)
+static int restore_own(const struct pool *pool, struct container *member, struct error *err)
 {
-	if (take_ready(pool, member))
-		return 0;
 	auto_close int store = pool_lock(pool, 0, err);
 	if (store < 0)
 		return store;
@@ -67,13 +72,16 @@ static int hand_over(const struct pool *pool, struct session *claimed, const cha
 int pool_claim(const struct pool *pool, const char *id, const int output[2], struct error *err)
 {
 	auto_session struct session claimed = NO_SESSION;
+	bool saw_unsound = false;
 
 	if (pool_check_name(pool, err) < 0 ||
-	    session_check_unused(pool->arena, pool->root, id, err) < 0 ||
-	    take_member(pool, &claimed.container, err) < 0)
+	    session_check_unused(pool->arena, pool->root, id, err) < 0)
+		return err->code;
+	if (!take_ready(pool, &claimed.container, &saw_unsound) &&
+	    restore_own(pool, &claimed.container, err) < 0)
 		return err->code;
 	int result = hand_over(pool, &claimed, id, output, err);
 	session_leave(&claimed);
-	pool_start_refill(pool);
+	pool_start_refill(pool, saw_unsound);
 	return result;
 }

@@ -9,6 +9,7 @@
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/monitor/monitor.h"
 #include "sandbox/pool/image.h"
+#include "sandbox/pool/priority.h"
 
 /* In a member's folder: how many processes it had when it was frozen. */
 #define CENSUS_FILE "processes"
@@ -56,6 +57,8 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 					  image->blueprint.session ? NULL : output,
 					  .is_spare = true,
 					  .disk = pool_store_path(pool, POOL_DISK)};
+	const struct blueprint blueprint =
+		pool->yields ? priority_lower(pool->arena, &image->blueprint) : image->blueprint;
 	int result = make_directories(shelf, 0700);
 
 	if (result < 0)
@@ -65,8 +68,10 @@ static int restore(const struct pool *pool, const struct pool_definition *defini
 		result = make_fifo(paths[i], &output[i], err);
 	}
 	if (result == 0)
-		result = clone_restore(pool->arena, &image->blueprint, &order, &clone, err)
+		result = clone_restore(pool->arena, &blueprint, &order, &clone, err)
 				 ?: freeze(&clone, err);
+	if (result == 0 && pool->yields)
+		result = priority_restore(&clone, &image->blueprint, err);
 	for (int i = 0; i < 2 && paths[i]; i++) {
 		if (result == 0 &&
 		    renameat(AT_FDCWD, paths[i], clone.container.dir, monitor_fifos[i]) < 0)
@@ -86,7 +91,7 @@ static int renew_image(const struct pool *pool, int store, const char *failed, s
 	struct pool_definition definition;
 	struct pool_image image;
 
-	TEMP_FAILURE_RETRY(flock(store, LOCK_EX));
+	pool_lock_for_renewal(store);
 	if (pool_read_definition(pool, store, &definition, err) < 0)
 		return err->code;
 	if (pool_image_read(pool, store, &definition, &image, err) == 0 &&
@@ -97,22 +102,30 @@ static int renew_image(const struct pool *pool, int store, const char *failed, s
 	return members_destroy(pool, err);
 }
 
+int member_restore(const struct pool *pool, int store, struct container *member, struct error *err)
+{
+	struct pool_definition definition;
+	struct pool_image image;
+
+	TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
+	return pool_read_definition(pool, store, &definition, err)
+		       ?: pool_image_read(pool, store, &definition, &image, err)
+		       ?: restore(pool, &definition, &image, member, err);
+}
+
 int member_make(const struct pool *pool, int store, struct container *member, struct error *err)
 {
 	struct pool_definition definition;
 	struct pool_image image;
 
-	for (bool renewed = false;; renewed = true) {
-		TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
-		if (pool_read_definition(pool, store, &definition, err) < 0)
-			return err->code;
-		int result = pool_image_read(pool, store, &definition, &image, err)
-				     ?: restore(pool, &definition, &image, member, err);
-		if (result == 0 || renewed)
-			return result;
-		if (renew_image(pool, store, image.generation, err) < 0)
-			return err->code;
-	}
+	TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
+	if (pool_read_definition(pool, store, &definition, err) < 0)
+		return err->code;
+	if (pool_image_read(pool, store, &definition, &image, err) == 0 &&
+	    restore(pool, &definition, &image, member, err) == 0)
+		return 0;
+	return renew_image(pool, store, image.generation, err)
+		       ?: member_restore(pool, store, member, err);
 }
 
 int member_shelve(const struct pool *pool, struct container *member, struct error *err)
@@ -124,20 +137,22 @@ int member_shelve(const struct pool *pool, struct container *member, struct erro
 			  : container_move(member, shelf, member->id, err);
 }
 
-bool member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
-		 struct container *member)
+int member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
+		struct container *member)
 {
 	struct error ignored;
+	int result = container_open_folder(pool->arena, shelf, id, member, &ignored);
 
-	if (container_open_folder(pool->arena, shelf, id, member, &ignored) < 0)
-		return false;
+	if (result < 0)
+		return result;
 	/* By the time it is locked, the folder may be the container of whoever claimed it. */
-	if (TEMP_FAILURE_RETRY(flock(member->dir, LOCK_EX | (waits ? 0 : LOCK_NB))) == 0 &&
-	    access(arena_printf(pool->arena, "%s/%s", shelf, id), F_OK) == 0 &&
-	    container_lock(member, UNLOCKED, &ignored) == 0)
-		return true;
-	container_close(member);
-	return false;
+	result = or_errno(TEMP_FAILURE_RETRY(flock(member->dir, LOCK_EX | (waits ? 0 : LOCK_NB))))
+			 ?: or_errno(access(arena_printf(pool->arena, "%s/%s", shelf, id), F_OK));
+	if (result == 0 && container_lock(member, UNLOCKED, &ignored) < 0)
+		result = ignored.code == -ENOENT ? -EINVAL : ignored.code;
+	if (result < 0)
+		container_close(member);
+	return result;
 }
 
 /* Under cgroup v1, a frozen process that is killed does not end until it is thawed. */
@@ -169,28 +184,13 @@ bool member_is_sound(const struct container *member)
 	return processes.count == expected;
 }
 
-uint32_t members_count(const struct pool *pool, const char *shelf, bool sweeps)
+bool member_looks_sound(const char *shelf, const char *id)
 {
-	string_list ids = {};
-	struct error ignored;
-	uint32_t count = 0;
+	auto_arena struct arena arena = {};
+	auto_container struct container member = NO_CONTAINER;
 
-	container_list(pool->arena, shelf, &ids, &ignored);
-	for_each(id, ids) {
-		auto_container struct container member = NO_CONTAINER;
-		int opened = container_open(pool->arena, shelf, *id, UNLOCKED, &member, &ignored);
-		if (opened == 0 && member_is_sound(&member)) {
-			count++;
-			continue;
-		}
-		container_close(&member);
-		/* No claim takes one whose record is damaged. */
-		if (sweeps && (opened == -EINVAL || opened == -ENOENT))
-			container_delete(shelf, *id, true, &ignored);
-		else if (sweeps && member_take(pool, shelf, *id, false, &member))
-			container_destroy(&member, &ignored);
-	}
-	return count;
+	return container_open(&arena, shelf, id, UNLOCKED, &member, &(struct error){}) == 0 &&
+	       member_is_sound(&member);
 }
 
 int members_destroy(const struct pool *pool, struct error *err)
@@ -205,7 +205,7 @@ int members_destroy(const struct pool *pool, struct error *err)
 		for_each(id, ids) {
 			auto_container struct container member = NO_CONTAINER;
 			/* What cannot be taken has been claimed, or its record is damaged. */
-			int result = member_take(pool, *shelf, *id, true, &member)
+			int result = member_take(pool, *shelf, *id, true, &member) == 0
 					     ? container_destroy(&member, err)
 					     : container_delete(*shelf, *id, true, err);
 			if (result < 0)

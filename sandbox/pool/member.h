@@ -4,28 +4,36 @@
 #include "sandbox/pool/store.h"
 
 /*
- * Restores one on the warming shelf, and returns it frozen and locked. An image that is stale, or
- * that CRIU refuses, is made again first. `store` is the pool's lock, and is left shared.
+ * Restores one on the warming shelf, and returns it frozen and locked. `store` is the pool's lock,
+ * and is left shared.
  */
+int member_restore(const struct pool *pool, int store, struct container *member, struct error *err);
+
+/* The same, but an image that is stale, or that CRIU refuses, is made again first. */
 int member_make(const struct pool *pool, int store, struct container *member, struct error *err);
 
 /* Puts one that was just made on the ready shelf. */
 int member_shelve(const struct pool *pool, struct container *member, struct error *err);
 
-/* Locks one for the caller alone. False if it has gone, or is locked and `waits` is not set. */
-bool member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
-		 struct container *member);
+/*
+ * Locks one for the caller alone. -EINVAL if its record is missing or damaged. It also fails if it
+ * has gone, or is locked and `waits` is not set.
+ */
+int member_take(const struct pool *pool, const char *shelf, const char *id, bool waits,
+		struct container *member);
 
 /* Whether it is frozen, and all its processes would go on after a thaw. */
 bool member_is_sound(const struct container *member);
 
-/* Counts a shelf's sound members. With `sweeps`, destroys the others that nobody holds. */
-uint32_t members_count(const struct pool *pool, const char *shelf, bool sweeps);
+/* The same without a lock, and so also false of one that is being claimed. */
+bool member_looks_sound(const char *shelf, const char *id);
 
 /* Needs the pool's exclusive lock. */
 int members_destroy(const struct pool *pool, struct error *err);
 
-/* One member at a time, until the pool is full. */
+/* Restores several at once, until the pool is full. */
 int pool_fill(const struct pool *pool, struct error *err);
+/* The same for one that has the store open, and holds its POOL_FILLING_LOCK as `lock`. */
+int pool_fill_locked(const struct pool *pool, int store, int lock, struct error *err);
 /* The same in the background. It cannot fail the caller: the next claim or status tries again. */
-void pool_start_refill(const struct pool *pool);
+void pool_start_refill(const struct pool *pool, bool saw_unsound);

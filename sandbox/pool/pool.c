@@ -85,16 +85,20 @@ int pool_read_status(const struct pool *pool, struct pool_status *status, struct
 {
 	auto_close int store = pool_check_name(pool, err) ?: pool_lock(pool, 0, err);
 	struct pool_definition definition;
+	const char *shelf = pool_shelf(pool, POOL_READY_FOLDER);
 	char failure[sizeof(err->message)];
+	string_list ids;
 
 	if (store < 0 || pool_read_definition(pool, store, &definition, err) < 0)
 		return err->code;
-	*status = (struct pool_status){
-		definition.size, members_count(pool, pool_shelf(pool, POOL_READY_FOLDER), false)};
+	*status = (struct pool_status){definition.size};
+	container_list(pool->arena, shelf, &ids, &(struct error){});
+	for_each(id, ids)
+		status->ready += member_looks_sound(shelf, *id);
 	if (read_value_at(store, POOL_FAILURE, failure, sizeof(failure)) == 0)
 		status->failure = arena_string(pool->arena, failure);
 	if (status->ready < status->size)
-		pool_start_refill(pool);
+		pool_start_refill(pool, status->ready < ids.count);
 	return 0;
 }
 
@@ -116,7 +120,7 @@ int pool_delete(const struct pool *pool, struct error *err)
 {
 	if (pool_check_name(pool, err) < 0)
 		return err->code;
-	/* Ahead of the lock, so that a refill stops after the member that it is at. */
+	/* Ahead of the lock, so that a refill stops after the members that it is at. */
 	unlink(pool_store_path(pool, POOL_DEFINITION));
 	auto_close int store = pool_lock(pool, LOCK_EX, err);
 	return store < 0 ? store : remove_pool(pool, err);

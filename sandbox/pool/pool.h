@@ -46,6 +46,8 @@ struct pool {
 	bool ends_soon;
 	/* As `progress` in struct sandbox_request. */
 	int terminal;
+	/* Whether nobody waits for the members that it restores: see priority.h. */
+	bool yields;
 };
 
 struct pool_status {

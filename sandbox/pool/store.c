@@ -8,6 +8,8 @@
 #include "runtime/linux/credentials.h"
 
 #define DISK_STORES "/var/lib/runcage/pools"
+/* Held by whoever waits for the exclusive lock to renew the image. */
+#define RENEWAL_LOCK "renewal.lock"
 
 #define FIELD(...) SCHEMA_FIELD(struct pool_definition, __VA_ARGS__)
 STRUCT_SCHEMA(definition_schema, struct pool_definition) = {
@@ -74,6 +76,32 @@ int pool_lock(const struct pool *pool, int operation, struct error *err)
 	    fstat(store, &about) < 0)
 		return fail(err, store < 0 ? store : -errno, "lock pool %s", pool->name);
 	return about.st_nlink ? take_fd(&store) : fail_missing(pool, err);
+}
+
+int pool_lock_file(int store, const char *name, int operation)
+{
+	/* Under the pool's lock, or the file could appear in a folder that is being removed. */
+	int shared = or_errno(TEMP_FAILURE_RETRY(flock(store, LOCK_SH)));
+	auto_close int lock = shared < 0 ? shared : open_at(store, name, O_RDONLY | O_CREAT);
+
+	flock(store, LOCK_UN);
+	return lock < 0 ? lock : or_errno(TEMP_FAILURE_RETRY(flock(lock, operation))) ?: take_fd(&lock);
+}
+
+void pool_lock_for_renewal(int store)
+{
+	auto_close int renewal = pool_lock_file(store, RENEWAL_LOCK, LOCK_EX);
+
+	TEMP_FAILURE_RETRY(flock(store, LOCK_EX));
+}
+
+void pool_lock_behind_renewal(int store)
+{
+	auto_close int renewal = open_at(store, RENEWAL_LOCK, O_RDONLY);
+
+	if (renewal >= 0)
+		TEMP_FAILURE_RETRY(flock(renewal, LOCK_SH));
+	TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
 }
 
 int pool_read_definition(const struct pool *pool, int store, struct pool_definition *definition,
