@@ -4,17 +4,37 @@ library_sources += \
 	%D%/criu.c \
 	%D%/criu.h \
 	%D%/criu_log.c \
+	%D%/criu_spawn.c \
 	%D%/descriptors.c \
 	%D%/dump.c \
 	%D%/dump.h \
 	%D%/headroom.c \
 	%D%/held_files.c \
+	%D%/image_entries.c \
+	%D%/image_entries.h \
 	%D%/image_review.c \
 	%D%/image_view.c \
 	%D%/inode_numbers.c \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/manifest_schema.c \
+	%D%/memory/image_layout.c \
+	%D%/memory/layout.c \
+	%D%/memory/layout.h \
+	%D%/memory/lend.c \
+	%D%/memory/live_layout.c \
+	%D%/memory/pager.c \
+	%D%/memory/pager.h \
+	%D%/memory/paging.c \
+	%D%/memory/paging.h \
+	%D%/memory/space.c \
+	%D%/memory/space.h \
+	%D%/memory/supply.c \
+	%D%/memory/table.c \
+	%D%/memory/table.h \
+	%D%/memory/zygote.c \
+	%D%/memory/zygote.h \
+	%D%/memory/zygote_protocol.h \
 	%D%/namespace_links.c \
 	%D%/obstacles/descriptors.c \
 	%D%/obstacles/family.c \
@@ -30,8 +50,8 @@ library_sources += \
 	%D%/options.c \
 	%D%/options.h \
 	%D%/outside_mounts.c \
-	%D%/owner/owner.h \
 	%D%/patience.c \
+	%D%/preload/preload.h \
 	%D%/process_status.c \
 	%D%/process_status.h \
 	%D%/request.c \
@@ -63,6 +83,19 @@ runcage_tar_LDADD = libruncage.a
 runcage_tar_SOURCES = %D%/tar/jail.c %D%/tar/main.c %D%/tar/numbering.c
 
 pkglibexec_PROGRAMS += runcage-criu.so
-runcage_criu_so_CFLAGS = $(AM_CFLAGS) -fPIC
-runcage_criu_so_LDFLAGS = -shared -Wl,-z,relro,-z,now,-z,noexecstack
-runcage_criu_so_SOURCES = %D%/owner/preload.c
+runcage_criu_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+runcage_criu_so_LDFLAGS = -shared -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--gc-sections,--no-undefined
+runcage_criu_so_SOURCES = \
+	%D%/memory/table.c \
+	%D%/preload/main.c \
+	%D%/preload/owner.c \
+	%D%/preload/parts.h \
+	%D%/preload/regions.c \
+	%D%/preload/windows.c \
+	%D%/preload/zygote.c \
+	base/arena.c \
+	base/file.c \
+	base/path.c \
+	base/process.c \
+	base/socket.c \
+	base/title.c

@@ -8,8 +8,6 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
-#include "runtime/checkpoint/owner/owner.h"
-#include "runtime/checkpoint/tar/tar.h"
 
 #define LARGEST_RESPONSE 8192
 #define OLDEST_MAJOR 4
@@ -28,80 +26,6 @@ int criu_locate(struct arena *arena, const char *choice, const char **program, s
 			"CRIU is missing: there is no program \"%s\"; install CRIU, or name it with --criu",
 			name);
 	return 0;
-}
-
-static int become_criu(const struct criu_call *call, const struct fd_list *tasks, int channel,
-		       struct error *err)
-{
-	char *const arguments[] = {"criu", "swrk", arena_printf(call->arena, "%d", channel), NULL};
-	char *const environment[] = {
-		arena_printf(call->arena, "PATH=" TAR_FOLDER ":%s",
-			     program_search_path(call->arena)),
-		arena_printf(call->arena, TAR_KEEPS_TRUSTED "=%d", call->keeps_trusted_attributes),
-		/* If runcage-tar cannot be run, the search goes on to the host's tar. This stops
-		   that. */
-		"TAR_OPTIONS=--runcage-tar-could-not-be-run",
-		call->namespace_owner ? "LD_PRELOAD=" STAGE_PATH "/" OWNER_LIBRARY : NULL,
-		arena_printf(call->arena, OWNER_VARIABLE "=%u", call->namespace_owner),
-		NULL,
-	};
-
-	/* An interrupt from the terminal must not stop CRIU while its code runs in the workload. */
-	setsid();
-	umask(0077);
-	process_reset_signals();
-	if (close_range(3, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
-		return fail(err, -errno, "keep descriptors from CRIU");
-	int result = cgroup_enter(tasks, err);
-	if (result == 0 && call->stage.mounts.count > 0)
-		result = stage_enter(&call->stage, err);
-	if (result == 0 && call->prepare)
-		result = call->prepare(call->context, err);
-	if (result < 0)
-		return result;
-
-	const Criu__Options *options = call->request.options;
-	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
-	int log = call->log >= 0 ? call->log : null;
-	result = null < 0 ? null : process_set_streams((const int[]){null, log, log});
-	result = result ?: or_errno(fcntl(channel, F_SETFD, 0));
-	for (size_t i = 0; options && i < options->n_inherited; i++)
-		result = result ?: or_errno(fcntl(options->inherited[i]->fd, F_SETFD, 0));
-	if (result < 0)
-		return fail(err, result, "hand descriptors to CRIU");
-	execve(call->program, arguments, environment);
-	return fail(err, -errno, "run %s", call->program);
-}
-
-/* Returns a pidfd once the program has been executed. */
-static int spawn_criu(struct criu_call *call, int channel, struct error *err)
-{
-	auto_fd_list struct fd_list tasks = {};
-	auto_close int cgroup = -1;
-	auto_close int pidfd = -1;
-	int ends[2];
-
-	if (call->cgroup &&
-	    cgroup_open_for_exec(call->cgroup, &(string_list){}, 0, &cgroup, &tasks, err) < 0)
-		return fail_within(err, "start CRIU");
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return fail(err, -errno, "start CRIU");
-	auto_close int failures = ends[0];
-	auto_close int report = ends[1];
-
-	call->pid = process_clone(0, cgroup, &pidfd);
-	if (call->pid < 0)
-		return fail(err, call->pid, "start CRIU");
-	if (call->pid == 0) {
-		become_criu(call, &tasks, channel, err);
-		write_all(report, err, sizeof(*err));
-		_exit(1);
-	}
-	close_fd(&report);
-	if (TEMP_FAILURE_RETRY(read(failures, err, sizeof(*err))) != sizeof(*err))
-		return take_fd(&pidfd);
-	process_reap(pidfd);
-	return fail_within(err, "start CRIU");
 }
 
 static void *allocate(void *arena, size_t size)
@@ -232,7 +156,7 @@ int criu_run(struct criu_call *call, struct error *err)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail(err, -errno, "make a socket for CRIU");
 	auto_close int channel = ends[0];
-	auto_close int pidfd = spawn_criu(call, ends[1], err);
+	auto_close int pidfd = criu_spawn(call, ends[1], err);
 	close(ends[1]);
 	if (pidfd < 0)
 		return pidfd;

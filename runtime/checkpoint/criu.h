@@ -9,6 +9,8 @@ int criu_locate(struct arena *arena, const char *choice, const char **program, s
 
 ProtobufCAllocator criu_allocator(struct arena *arena);
 
+struct layout;
+
 struct criu_call {
 	struct arena *arena;
 	const char *program;
@@ -22,8 +24,15 @@ struct criu_call {
 	struct stage stage;
 	/* See TAR_KEEPS_TRUSTED. */
 	bool keeps_trusted_attributes;
-	/* Unless 0, OWNER_LIBRARY is on the stage, and gets this. */
+	/* Whether PRELOAD_LIBRARY is on the stage. It gets the next ones, unless 0, NULL or -1. */
+	bool preloads;
 	uid_t namespace_owner;
+	const struct layout *layout;
+	int pager;
+	/* Unless -1, CRIU is a fork of this zygote, and joins the keyring that `prepare` has made.
+	 */
+	int zygote;
+	const char *keyring;
 	/* Whether it serves memory to a restore that somebody has yet to start. */
 	bool awaits_peer;
 	void *context;
@@ -45,6 +54,9 @@ struct criu_call {
 	int major_version;
 	int minor_version;
 };
+
+/* Returns a pidfd once it runs, and sets `pid`. `channel` is its end of the socket. */
+int criu_spawn(struct criu_call *call, int channel, struct error *err);
 
 /* What is wrong lies in the image or in a file that it needs, so no later restore will succeed. */
 #define RESTORE_HOPELESS (-ENOTRECOVERABLE)

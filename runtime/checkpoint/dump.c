@@ -180,7 +180,8 @@ static int on_event(void *context, const char *event, pid_t pid, struct error *e
 	}
 	if (!text_is(event, "post-dump"))
 		return 0;
-	if (size_check(subject, true, err) < 0 || image_review_files(subject, err) < 0)
+	if (size_check(subject, true, err) < 0 || image_review_files(subject, err) < 0 ||
+	    memory_lend(subject, err) < 0)
 		return err->code;
 	/* A container that runs on need not wait for the disk. */
 	if (options->leave_running && !options->lazy_pages)
@@ -293,8 +294,11 @@ static int run_dump(const struct dump *dump, struct error *err)
 
 	request.call.prepare = prepare_criu;
 	request.call.check = watch_size;
-	result = request_run(&request, options.pre_dump ? CRIU__KIND__PRE_DUMP : CRIU__KIND__DUMP,
-			     err);
+	result = memory_leave_out(&subject, err)
+			 ?: request_run(&request,
+					options.pre_dump ? CRIU__KIND__PRE_DUMP : CRIU__KIND__DUMP,
+					err);
+	layout_release(&subject.layout);
 	if (result == 0 && !subject.is_sealed)
 		result = seal(&subject, err);
 	if (result < 0)

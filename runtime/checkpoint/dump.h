@@ -6,6 +6,8 @@
 
 #define DUMP_LOG_NAME "dump.log"
 #define DUMP_STATISTICS_NAME "stats-dump"
+/* The same dump may succeed without a zygote. */
+#define DUMP_CANNOT_LEND (-EMEDIUMTYPE)
 
 struct dump {
 	struct arena *arena;
@@ -20,6 +22,8 @@ struct dump {
 	string_list looked_up;
 	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */
 	struct surroundings *kept;
+	/* If set, a connection to the zygote that gets the regions in place of the image. */
+	OPTIONAL(int) zygote;
 	/* Unless NULL, asked for room before the dump, and whenever the image outgrows that. */
 	int (*claim_room)(void *context, uint64_t bytes, struct error *err);
 	/* Unless NULL, called when the image is on disk and the processes are about to be ended. */

@@ -1,82 +1,20 @@
 /* Checks and mends the files that CRIU has written. */
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/checkpoint/image_entries.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 #include "runtime/checkpoint/supply.h"
-
-#define LARGEST_FILE (64 << 20)
-
-/* One of the files that are a list of messages. */
-struct image_entries {
-	const char *name;
-	uint32_t magic[2];
-	ARRAY(void *) messages;
-};
-
-/* A file starts with two magic numbers, and each entry with its size. */
-static int parse(struct arena *arena, const struct buffer *file,
-		 const ProtobufCMessageDescriptor *type, struct image_entries *entries)
-{
-	ProtobufCAllocator allocator = criu_allocator(arena);
-	uint32_t size;
-
-	if (file->size < sizeof(entries->magic))
-		return -EBADMSG;
-	memcpy(entries->magic, file->bytes, sizeof(entries->magic));
-	for (size_t at = sizeof(entries->magic); at < file->size; at += size) {
-		if (file->size - at < sizeof(size))
-			return -EBADMSG;
-		memcpy(&size, file->bytes + at, sizeof(size));
-		at += sizeof(size);
-		void *message = size > file->size - at
-					? NULL
-					: protobuf_c_message_unpack(type, &allocator, size,
-								    (uint8_t *)file->bytes + at);
-		if (!message)
-			return -EBADMSG;
-		*array_push(arena, &entries->messages) = message;
-	}
-	return 0;
-}
-
-/* CRIU leaves out a file that would have no entry. */
-static int read_entries(struct arena *arena, int dir, const char *name,
-			const ProtobufCMessageDescriptor *type, struct image_entries *entries,
-			struct error *err)
-{
-	auto_buffer struct buffer file = {};
-
-	*entries = (struct image_entries){name};
-	int result = read_file_at(dir, name, LARGEST_FILE, &file);
-	if (result == 0)
-		result = parse(arena, &file, type, entries);
-	return result < 0 && result != -ENOENT ? fail(err, result, "read the image's %s", name) : 0;
-}
-
-static int write_entries(int dir, const struct image_entries *entries, struct error *err)
-{
-	auto_buffer struct buffer file = {};
-
-	buffer_add(&file, entries->magic, sizeof(entries->magic));
-	for_each(message, entries->messages) {
-		uint32_t size = protobuf_c_message_get_packed_size(*message);
-		buffer_add(&file, &size, sizeof(size));
-		protobuf_c_message_pack(*message, (uint8_t *)buffer_reserve(&file, size));
-		buffer_commit(&file, size);
-	}
-	int result = replace_file_at(dir, entries->name, file.bytes, file.size, 0600);
-	return result < 0 ? fail(err, result, "write the image's %s", entries->name) : 0;
-}
 
 int image_untie_init(struct arena *arena, int dir, struct error *err)
 {
 	struct image_entries tree, cores = {};
 
-	if (read_entries(arena, dir, "pstree.img", &criu__process__descriptor, &tree, err) < 0)
+	if (image_entries_read(arena, dir, "pstree.img", &criu__process__descriptor, &tree, err) <
+	    0)
 		return err->code;
 	const Criu__Process *init = tree.messages.count ? tree.messages.items[0] : NULL;
-	if (init && read_entries(arena, dir, arena_printf(arena, "core-%u.img", init->pid),
-				 &criu__core__descriptor, &cores, err) < 0)
+	if (init && image_entries_read(arena, dir, arena_printf(arena, "core-%u.img", init->pid),
+				       &criu__core__descriptor, &cores, err) < 0)
 		return err->code;
 	if (cores.messages.count == 0)
 		return fail(err, -EBADMSG, "find the init in the image");
@@ -84,7 +22,7 @@ int image_untie_init(struct arena *arena, int dir, struct error *err)
 	if (!core->thread || !core->thread->has_parent_death_signal)
 		return 0;
 	core->thread->has_parent_death_signal = false;
-	return write_entries(dir, &cores, err);
+	return image_entries_write(dir, &cores, err);
 }
 
 static Criu__IdRange **encode_ids(struct arena *arena, const oci_id_map *map)
@@ -107,8 +45,8 @@ int image_copy_with_ids(struct arena *arena, int from, int to, const char *name,
 {
 	struct image_entries namespaces;
 
-	if (read_entries(arena, from, name, &criu__user_namespace__descriptor, &namespaces, err) <
-	    0)
+	if (image_entries_read(arena, from, name, &criu__user_namespace__descriptor, &namespaces,
+			       err) < 0)
 		return err->code;
 	for_each(message, namespaces.messages) {
 		Criu__UserNamespace *namespace = *message;
@@ -117,7 +55,7 @@ int image_copy_with_ids(struct arena *arena, int from, int to, const char *name,
 		namespace->groups = encode_ids(arena, &os->gid_mappings);
 		namespace->n_groups = os->gid_mappings.count;
 	}
-	return write_entries(to, &namespaces, err);
+	return image_entries_write(to, &namespaces, err);
 }
 
 typedef ARRAY(Criu__NamedFile *) named_files;
@@ -201,9 +139,10 @@ int image_review_files(struct subject *subject, struct error *err)
 	named_files named = {};
 	bool has_changed = false;
 
-	if (read_entries(arena, image_dir, "files.img", &criu__file__descriptor, &files, err) < 0 ||
-	    read_entries(arena, image_dir, "remap-fpath.img", &criu__nameless__descriptor,
-			 &nameless, err) < 0)
+	if (image_entries_read(arena, image_dir, "files.img", &criu__file__descriptor, &files,
+			       err) < 0 ||
+	    image_entries_read(arena, image_dir, "remap-fpath.img", &criu__nameless__descriptor,
+			       &nameless, err) < 0)
 		return err->code;
 	if (nameless.messages.count > 0)
 		qsort(nameless.messages.items, nameless.messages.count, sizeof(void *),
@@ -231,5 +170,5 @@ int image_review_files(struct subject *subject, struct error *err)
 	if (note_named(subject, &named, err) < 0)
 		return err->code;
 	has_changed |= subject->manifest->held_files.count > 0;
-	return has_changed ? write_entries(image_dir, &files, err) : 0;
+	return has_changed ? image_entries_write(image_dir, &files, err) : 0;
 }

@@ -72,6 +72,12 @@ struct numbered_file {
 	uint64_t inode;
 };
 
+/* Memory that a fork's image lacks, since a zygote holds it: see memory/lend.c. */
+struct lent_region {
+	uint32_t pid;
+	uint64_t start, end;
+};
+
 struct image_file {
 	const char *name;
 	uint64_t size;
@@ -109,6 +115,7 @@ struct manifest {
 	ARRAY(struct held_file) held_files;
 	ARRAY(struct numbered_file) numbered_files;
 	ARRAY(struct outside_file) descriptors;
+	ARRAY(struct lent_region) lent_regions;
 	ARRAY(struct image_file) files;
 };
 

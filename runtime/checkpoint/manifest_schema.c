@@ -74,6 +74,13 @@ STRUCT_SCHEMA(numbered_schema, struct numbered_file) = {
 	{},
 };
 
+STRUCT_SCHEMA(lent_schema, struct lent_region) = {
+	SCHEMA_FIELD(struct lent_region, pid, "pid", schema_u32, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct lent_region, start, "start", schema_u64, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct lent_region, end, "end", schema_u64, SCHEMA_REQUIRED),
+	{},
+};
+
 STRUCT_SCHEMA(file_schema, struct image_file) = {
 	SCHEMA_FIELD(struct image_file, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct image_file, size, "size", schema_u64, SCHEMA_REQUIRED),
@@ -109,6 +116,7 @@ static const struct schema_field manifest_fields[] = {
 	FIELD(held_files, "heldFiles", SCHEMA_ARRAY(held_schema)),
 	FIELD(numbered_files, "numberedFiles", SCHEMA_ARRAY(numbered_schema)),
 	FIELD(descriptors, "descriptors", SCHEMA_ARRAY(descriptor_schema)),
+	FIELD(lent_regions, "lentRegions", SCHEMA_ARRAY(lent_schema)),
 	FIELD(files, "files", SCHEMA_ARRAY(file_schema), SCHEMA_REQUIRED),
 	{},
 };

@@ -54,6 +54,8 @@ struct criu_options {
 	/* For a restore. */
 	const char *lsm_profile;
 	const char *lsm_mount_context;
+	/* Unless NULL, it shares memory with the other copies that are restored under this name. */
+	const char *zygote;
 };
 
 int criu_options_check(const struct criu_options *options, struct error *err);

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/program.h"
-#include "runtime/checkpoint/owner/owner.h"
+#include "runtime/checkpoint/preload/preload.h"
 #include "runtime/checkpoint/tar/tar.h"
 
 #define LOG_WARNINGS 2
@@ -64,7 +64,11 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 	struct criu_call *call = &request->call;
 
 	*request = (struct request){
-		.call = {.arena = arena, .request = CRIU__REQUEST__INIT, .log = -1},
+		.call = {.arena = arena,
+			 .request = CRIU__REQUEST__INIT,
+			 .log = -1,
+			 .zygote = -1,
+			 .pager = -1},
 		.options = CRIU__OPTIONS__INIT,
 	};
 	int result = criu_locate(arena, options->program, &call->program, err);
@@ -91,17 +95,23 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 	return tar_supply(arena, &call->stage, err);
 }
 
-int request_set_namespace_owner(struct request *request, uid_t owner, struct error *err)
+int request_preload(struct request *request, struct error *err)
 {
 	struct criu_call *call = &request->call;
 	const char *library;
 
-	if (!owner)
+	if (call->preloads)
 		return 0;
-	call->namespace_owner = owner;
-	return companion_find(call->arena, OWNER_LIBRARY, &library, err)
+	call->preloads = true;
+	return companion_find(call->arena, PRELOAD_LIBRARY, &library, err)
 		       ?: stage_read_only(call->arena, &call->stage, library,
-					  STAGE_PATH "/" OWNER_LIBRARY, err);
+					  STAGE_PATH "/" PRELOAD_LIBRARY, err);
+}
+
+int request_set_namespace_owner(struct request *request, uid_t owner, struct error *err)
+{
+	request->call.namespace_owner = owner;
+	return owner ? request_preload(request, err) : 0;
 }
 
 void request_add_pair(struct request *request, pair_list *list, const char *key, const char *value)

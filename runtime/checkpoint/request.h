@@ -34,6 +34,9 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 /* Closes `fd` with the request, and returns it. */
 int request_own(struct request *request, int fd);
 
+/* Has CRIU load runcage-criu.so. */
+int request_preload(struct request *request, struct error *err);
+
 /* Has CRIU act as that owner of the user namespace where it matters. 0 stands for root. */
 int request_set_namespace_owner(struct request *request, uid_t owner, struct error *err);
 

@@ -137,7 +137,7 @@ static int before_resume(struct restoring *restoring, struct error *err)
 	const char *hostname = plan->config->hostname;
 	pid_list processes = {};
 
-	if (headroom_take(restoring, false, err) < 0 ||
+	if (memory_verify(restoring, err) < 0 || headroom_take(restoring, false, err) < 0 ||
 	    list_restored(restoring, &processes, err) < 0 ||
 	    confinement_verify(restore->arena, plan, restoring->init, &processes, err) < 0 ||
 	    (plan->loopback_only &&
@@ -233,13 +233,13 @@ static int supply_namespaces(const struct restore *restore, struct request *requ
 		       : 0;
 }
 
-static int stage_image(const struct restoring *restoring, struct error *err)
+static int stage_image(struct restoring *restoring, struct error *err)
 {
 	struct request *request = restoring->request;
 
-	if (inode_numbers_supply(restoring, err) < 0)
+	if (inode_numbers_supply(restoring, err) < 0 || memory_supply(restoring, err) < 0)
 		return err->code;
-	if (restoring->plan->new_namespaces & CLONE_NEWUSER)
+	if (restoring->plan->new_namespaces & CLONE_NEWUSER || restoring->layout.table)
 		request->options.image_dir = image_view_make(restoring, err);
 	if (request->options.image_dir < 0)
 		return request->options.image_dir;
@@ -331,6 +331,7 @@ int restore_processes(const struct restore *asked, pid_t *init, struct error *er
 
 	int result = run_restore(&restoring, err) ?: headroom_take(&restoring, true, err);
 	auto_close int pidfd = restoring.pidfd;
+	layout_release(&restoring.layout);
 	*init = restoring.init;
 	if (result == 0)
 		return pidfd >= 0 ? take_fd(&pidfd)

@@ -27,6 +27,8 @@ struct restore {
 	void *context;
 	/* Whether the processes come back to the container that they were dumped from. */
 	bool is_resume;
+	/* For a resume: whether large memory may come back while the processes run. */
+	bool is_lazy;
 	/* For a resume. Returns the manifest's held file `index`, or -ESRCH if nothing kept it. */
 	int (*take_held_file)(void *context, size_t index);
 	/* Unless NULL, called when the init has its namespaces. */
@@ -38,7 +40,8 @@ struct restore {
 };
 
 /*
- * Returns a pidfd of the init, which is the caller's child. After a failure, the init has been
- * reaped, and the caller empties the cgroup. See criu.h for the codes that tell of the next try.
+ * Returns a pidfd of the init, which is the caller's child or the zygote's. After a failure, the
+ * init has been reaped, and the caller empties the cgroup. See criu.h for the codes that tell of
+ * the next try.
  */
 int restore_processes(const struct restore *asked, pid_t *init, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "runtime/checkpoint/dump.h"
 #include "runtime/checkpoint/images.pb-c.h"
+#include "runtime/checkpoint/memory/layout.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/request.h"
 #include "runtime/linux/mount/table.h"
@@ -37,6 +38,7 @@ struct subject {
 	uint64_t filled_holes;
 	/* The size that the image may reach, and the size for which it has claimed room. */
 	uint64_t largest, claimed;
+	struct layout layout;
 	bool has_warned, is_sealed, takes_real_ids;
 };
 
@@ -55,6 +57,10 @@ int standstill_reach(struct arena *arena, const struct cgroup *cgroup, struct er
 int mounts_leave_out(struct subject *subject, struct error *err);
 /* `console` is the container's /dev/console, or -1. A hibernation keeps a copy of each. */
 int descriptors_leave_out(struct subject *subject, int console, struct error *err);
+
+/* For a dump with a zygote: before CRIU starts, and once it has written the image. */
+int memory_leave_out(struct subject *subject, struct error *err);
+int memory_lend(struct subject *subject, struct error *err);
 
 /* Stages each tmpfs that the dump will pack. */
 int tar_supply_trees(const struct subject *subject, struct error *err);

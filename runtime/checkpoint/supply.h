@@ -1,6 +1,7 @@
 /* A restore at work, and the steps that supply it with what its image has left outside. */
 #pragma once
 
+#include "runtime/checkpoint/memory/layout.h"
 #include "runtime/checkpoint/request.h"
 #include "runtime/checkpoint/restore.h"
 
@@ -19,6 +20,7 @@ struct restoring {
 	const char *pts, *mask;
 	/* The true limits, of those that were raised to make room for CRIU. */
 	struct oci_resources task_limit, memory_limit;
+	struct layout layout;
 	int proc;
 	pid_t init;
 	int pidfd;
@@ -28,7 +30,12 @@ struct restoring {
 /* Puts the lists of the files that keep their inode numbers on the stage. */
 int inode_numbers_supply(const struct restoring *restoring, struct error *err);
 
-/* For a user namespace: returns a folder that shows the image, and that the stage owns. */
+/* Chooses the regions, if there are to be any. The second is for when the processes are whole. */
+int memory_supply(struct restoring *restoring, struct error *err);
+int memory_verify(const struct restoring *restoring, struct error *err);
+
+/* For a user namespace, and for regions: returns a folder that shows the image, and that the stage
+ * owns. */
 int image_view_make(const struct restoring *restoring, struct error *err);
 
 /* Copies a userns-N.img from one folder to another, with the mappings of `os` in it. */

@@ -1,6 +1,7 @@
 #include "runtime/lifecycle/checkpoint.h"
 
 #include "base/file.h"
+#include "runtime/checkpoint/memory/zygote.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
 
@@ -70,7 +71,7 @@ struct copying {
 /* A dump leaves frozen what it finds frozen. An ordinary user may have no cgroup to freeze. */
 static int copy_in_keeper(void *context, fd_array *kept, struct error *err)
 {
-	const struct copying *copying = context;
+	struct copying *copying = context;
 	const struct copy_request *request = copying->request;
 	const struct cgroup *cgroup = &copying->container->record.cgroup;
 	bool freezes = request->while_still && cgroup->directories.count > 0;
@@ -80,11 +81,31 @@ static int copy_in_keeper(void *context, fd_array *kept, struct error *err)
 	(void)kept;
 	if (result == 0 && !request->skips_memory)
 		result = dump_container(&copying->dump, err);
+	if (result == DUMP_CANNOT_LEND) {
+		copying->dump.zygote.set = false;
+		result = dump_container(&copying->dump, err);
+	}
 	if (result == 0 && request->while_still)
 		result = request->while_still(request->context, err);
 	if (freezes && cgroup_freeze(cgroup, false, &later) < 0)
 		warning("%s", later.message);
 	return result;
+}
+
+/* Without one, the image is whole, and the copies try again. */
+static void open_zygote(struct copying *copying)
+{
+	const struct container *container = copying->container;
+	const struct copy_request *request = copying->request;
+	auto_close int init = process_open(&container->record.init);
+	const struct zygote_order order = {request->zygote, request->criu, copying->dump.plan,
+					   &container->record.cgroup, init};
+
+	if (init < 0 || !zygote_can_serve(order.plan))
+		return;
+	*request->connection = zygote_open(container->arena, &order, &(struct error){});
+	if (*request->connection >= 0)
+		set_optional(copying->dump.zygote, *request->connection);
 }
 
 int container_dump_for_copy(struct container *container, const struct copy_request *request,
@@ -107,6 +128,8 @@ int container_dump_for_copy(struct container *container, const struct copy_reque
 		.lossless = true,
 		.leave_running = true,
 	};
+	if (request->zygote)
+		open_zygote(&copying);
 	container_knock(container);
 	copying.dump.claim_room = request->image ? NULL : claim_room;
 	copying.dump.context = container;

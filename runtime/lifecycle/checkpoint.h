@@ -19,6 +19,12 @@ struct copy_request {
 	 * the caller removes it; so do the next pause and `delete`.
 	 */
 	const char *image;
+	/*
+	 * Unless NULL, the zygote of that name gets the large memory in place of the image, and
+	 * `*connection` keeps it there for as long as it is open.
+	 */
+	const char *zygote;
+	int *connection;
 	/* Whether there is to be no image, but only `while_still`. */
 	bool skips_memory;
 	/* Unless NULL, called in another process before the container has gone on from the dump. */

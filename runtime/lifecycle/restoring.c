@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
+#include "runtime/checkpoint/memory/pager.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/resctrl.h"
@@ -28,6 +29,8 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 		return fail_saying(err, -EPERM, "CRIU needs the host's root");
 	if (container->record.mounted_on_host)
 		return refuse(err, "CRIU needs it to have a mount namespace of its own");
+	if (pager_check(container->dir, &container->record.cgroup, true, err) < 0)
+		return err->code;
 	*dump = (struct dump){
 		.arena = container->arena,
 		.id = container->id,

@@ -125,7 +125,8 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err)
 {
 	const struct restore_request request = {
-		.criu = {.program = order->address.criu, .image_path = order->image},
+		.criu = {.program = order->address.criu, .image_path = order->image,
+ .zygote = order->is_original ? NULL : order->zygote ?: order->image},
 		.is_spare = order->is_spare,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);

@@ -26,6 +26,8 @@ struct clone_order {
 	string_list leases;
 	/* Whether it is the same session as before, with its host name and its random numbers. */
 	bool is_original;
+	/* The name of its zygote. NULL is that of the image. */
+	const char *zygote;
 };
 
 /* It comes back running and locked, with its id as its host name, and reseeded if a session. */

@@ -17,6 +17,8 @@ struct forking {
 	const char *disk;
 	const char *last_home;
 	struct create_request last;
+	/* All forks of these processes have one zygote, so that they share what has not changed. */
+	const char *zygote;
 };
 
 static int check_ids(const struct container *original, const string_list *ids, struct error *err)
@@ -47,7 +49,8 @@ static int make_copy(struct forking *forking, size_t index, struct error *err)
 {
 	const struct container *original = forking->original;
 	struct clone_order order = {{original->root, forking->ids->items[index], forking->criu},
-				    original->record.hibernation.image};
+				    original->record.hibernation.image,
+				    .zygote = forking->zygote};
 	auto_session struct session clone = NO_SESSION;
 	auto_dismiss int guard = sandbox_guard(original->root, order.address.id, err);
 
@@ -67,8 +70,10 @@ static int make_copy(struct forking *forking, size_t index, struct error *err)
 static int make_copies(struct forking *forking, struct error *err)
 {
 	struct container *original = forking->original;
-	const struct copy_request request = {
-		forking->criu, .while_still = forking->disk ? copy_disk : NULL, .context = forking};
+	auto_close int connection = -1;
+	const struct copy_request request = {forking->criu, .zygote = forking->zygote, &connection,
+					     .while_still = forking->disk ? copy_disk : NULL,
+					     .context = forking};
 
 	if ((forking->disk &&
 	     home_make(original->arena, &forking->last, &forking->last_home, err) < 0) ||
@@ -115,6 +120,9 @@ int session_fork(struct arena *arena, const struct session_address *original,
 	auto_dismiss int guard = guard_start(clean_up, (void *)original, &outputs, err);
 	if (guard < 0)
 		return guard;
+	forking.zygote =
+		arena_printf(arena, "forks of %d, started at %ju", container->record.init.pid,
+			     (uintmax_t)container->record.init.start_time);
 	forking.disk = disk_of(arena, container->config);
 	int result = check_ids(container, new_ids, err)
 			     ?: blueprint_take(container, &session.settings, &forking.blueprint, err)

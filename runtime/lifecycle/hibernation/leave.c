@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
+#include "runtime/checkpoint/memory/pager.h"
 #include "runtime/checkpoint/restore.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
@@ -180,6 +181,7 @@ static int bring_back(struct waking *waking, struct error *err)
 	    (holder >= 0 ? take_from_holder(waking, manifest.terminal, err)
 			 : do_without_holder(waking, &manifest, &plan, err)) < 0)
 		return err->code;
+	pager_forget(container->dir);
 	const struct restore restore = {
 		container->arena,
 		&options,
@@ -192,6 +194,8 @@ static int bring_back(struct waking *waking, struct error *err)
 		.bystander = holder >= 0 ? hibernation->holder.pid : placeholder.pid,
 		.context = waking,
 		.is_resume = true,
+		/* A later try takes the plain way. */
+		.is_lazy = container->record.namespace_owner && hibernation->doubts == 0,
 		.take_held_file = take_held_file,
 		.commit = commit,
 		.has_committed = has_committed,

@@ -10,15 +10,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/checkpoint/owner/owner.h"
+#include "runtime/checkpoint/preload/parts.h"
 
 static long (*real_syscall)(long number, ...);
 static long owner;
 
-__attribute__((constructor)) static void set_up(void)
+void owner_set(uid_t uid)
 {
-	real_syscall = dlsym(RTLD_NEXT, "syscall");
-	owner = strtol(getenv(OWNER_VARIABLE) ?: "0", NULL, 10);
+	owner = uid;
 }
 
 static long call(long number, const long *a)
@@ -48,7 +47,8 @@ static long call_as_owner(long number, const long *arguments)
 	return result;
 }
 
-long syscall(long number, ...) // NOLINT(readability-inconsistent-declaration-parameter-name)
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+REPLACES_LIBC long syscall(long number, ...)
 {
 	long arguments[6];
 	va_list list;
@@ -57,9 +57,8 @@ long syscall(long number, ...) // NOLINT(readability-inconsistent-declaration-pa
 	for (int i = 0; i < 6; i++)
 		arguments[i] = va_arg(list, long);
 	va_end(list);
-	/* Another library's constructor may come first. */
 	if (!real_syscall)
-		set_up();
+		real_syscall = dlsym(RTLD_NEXT, "syscall");
 	const struct clone_args *clone = number == SYS_clone3 ? (void *)arguments[0] : NULL;
 	if (owner && clone && arguments[1] >= CLONE_ARGS_SIZE_VER0 && clone->flags & CLONE_NEWUSER)
 		return call_as_owner(number, arguments);

@@ -1,0 +1,24 @@
+/* What the files of runcage-criu.so have in common. Failures are negative errnos. */
+#pragma once
+
+#include "runtime/checkpoint/memory/table.h"
+
+/* For what stands in for a function of libc's. All else is hidden from CRIU. */
+#define REPLACES_LIBC __attribute__((visibility("default")))
+
+void owner_set(uid_t uid);
+
+/* Returns only in a fork that has taken over a restore, and its table. */
+struct memory_table *zygote_serve(int listener, int original, char **argv);
+
+/* Has this process's memory hold the table's regions. `image` is the folder of their pages. */
+int windows_load(struct memory_table *table, int image);
+/* Tells each region where it is held. */
+int windows_find(struct memory_table *table);
+/* Whether a fork gets them. */
+void windows_pass_on(bool passes);
+
+/* From now on, CRIU restores the table's regions from where they are held, or dumps none. */
+void regions_use(struct memory_table *table);
+/* Holds them empty, and sends the pager a userfaultfd for them. */
+int regions_register(struct memory_table *table, int pager);

@@ -1,0 +1,191 @@
+/*
+ * A zygote's memory. A window is one mapping that mirrors a stretch of a process's addresses, and
+ * each region lies in one. A later dump of the same processes is written over the earlier, but only
+ * where it differs, so that copies from both share the rest.
+ */
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/uio.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "runtime/checkpoint/preload/parts.h"
+
+/* To each side of a live region, so that it still fits once it has grown. */
+#define MAX_ROOM (64 << 20)
+/* It stays in the processor's cache. */
+#define COMPARED_AT_ONCE (256 << 10)
+
+struct window {
+	uint32_t pid, flags;
+	uint64_t start, end;
+	char *memory;
+	/* During a load: whether it holds an earlier dump, and up to where it holds this one. */
+	bool is_old;
+	uint64_t loaded_to;
+};
+
+/* Those of the last load, and at most one more for each region of this. */
+static struct window windows[2 * MAX_REGIONS];
+static size_t window_count;
+static uint64_t generation;
+
+static char *address_in(const struct window *window, uint64_t address)
+{
+	return window->memory + (address - window->start);
+}
+
+static struct window *find_window(const struct region *region)
+{
+	for (struct window *window = windows; window < windows + window_count; window++)
+		if (window->pid == region->pid && window->flags == region->flags &&
+		    window->start <= region->start && region->end <= window->end)
+			return window;
+	return NULL;
+}
+
+static struct window *add_window(const struct region *region, bool is_live)
+{
+	uint64_t room =
+		is_live ? MIN(MIN(region->end - region->start, region->start), MAX_ROOM) : 0;
+	uint64_t start = region->start - room, end = region->end + room;
+	char *memory = mmap(NULL, end - start, PROT_READ | PROT_WRITE, (int)region->flags, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	windows[window_count] = (struct window){region->pid, region->flags, start, end, memory};
+	return &windows[window_count++];
+}
+
+/* What lies between two extents reads as zeros. */
+static int clear_up_to(struct window *window, uint64_t address)
+{
+	uint64_t from = window->loaded_to ?: window->start;
+
+	window->loaded_to = address;
+	return window->is_old && from < address
+		       ? or_errno(madvise(address_in(window, from), address - from, MADV_DONTNEED))
+		       : 0;
+}
+
+struct source {
+	bool is_live;
+	int image;
+	uint32_t number;
+	int pages;
+};
+
+static int choose_source(struct source *source, uint32_t number)
+{
+	char name[32];
+
+	if (source->number != number && !source->is_live) {
+		close_fd(&source->pages);
+		snprintf(name, sizeof(name), "pages-%u.img", number);
+		source->pages = open_at(source->image, name, O_RDONLY);
+	}
+	source->number = number;
+	return source->is_live || source->pages >= 0 ? 0 : source->pages;
+}
+
+static int read_pages(const struct source *source, const struct extent *extent, uint64_t address,
+		      void *into, size_t size)
+{
+	const struct iovec ours = {into, size}, theirs = {(void *)address, size};
+	ssize_t count = source->is_live
+				? process_vm_readv((pid_t)source->number, &ours, 1, &theirs, 1, 0)
+				: pread(source->pages, into, size,
+					(off_t)(extent->offset + address - extent->start));
+
+	return count < 0 ? or_errno(count) : (size_t)count < size ? -EIO : 0;
+}
+
+static int load_extent(struct window *window, const struct source *source,
+		       const struct extent *extent)
+{
+	static _Alignas(4096) char fresh[COMPARED_AT_ONCE];
+	size_t page = getpagesize();
+	int result = clear_up_to(window, extent->start);
+
+	window->loaded_to = extent->end;
+	for (uint64_t at = extent->start; at < extent->end && result == 0; at += sizeof(fresh)) {
+		size_t size = MIN(sizeof(fresh), extent->end - at);
+		char *held = address_in(window, at);
+
+		if (!window->is_old)
+			madvise(held, size, MADV_POPULATE_WRITE);
+		result = read_pages(source, extent, at, window->is_old ? fresh : held, size);
+		for (size_t i = 0; window->is_old && i < size; i += page)
+			if (memcmp(held + i, fresh + i, page) != 0)
+				memcpy(held + i, fresh + i, page);
+	}
+	return result;
+}
+
+/* Also after a failure, so that the next load has room for its windows. */
+static int finish_load(bool has_failed)
+{
+	size_t kept = 0;
+	int result = 0;
+
+	for (struct window *window = windows; window < windows + window_count; window++) {
+		if (has_failed || !window->loaded_to) {
+			munmap(window->memory, window->end - window->start);
+			continue;
+		}
+		result = result ?: clear_up_to(window, window->end);
+		window->is_old = true;
+		window->loaded_to = 0;
+		windows[kept++] = *window;
+	}
+	window_count = kept;
+	return result;
+}
+
+int windows_load(struct memory_table *table, int image)
+{
+	const struct extent *extent = table_extents(table), *last = extent + table->extent_count;
+	struct source source = {table->is_live, image, .pages = -1};
+	int result = 0;
+
+	if (generation == table->generation)
+		return 0;
+	for (uint32_t i = 0; i < table->region_count && result == 0; i++) {
+		const struct region *region = &table->regions[i];
+		struct window *window = find_window(region) ?: add_window(region, table->is_live);
+
+		result = !window ? -ENOMEM
+				 : choose_source(&source, region->source)
+					   ?: clear_up_to(window, region->start);
+		for (; result == 0 && extent < last && extent->region == i; extent++)
+			result = load_extent(window, &source, extent);
+	}
+	close_fd(&source.pages);
+	int finished = finish_load(result < 0);
+	generation = result < 0 || finished < 0 ? 0 : table->generation;
+	return result ?: finished;
+}
+
+int windows_find(struct memory_table *table)
+{
+	if (generation != table->generation)
+		return -ESTALE;
+	for (uint32_t i = 0; i < table->region_count; i++) {
+		struct region *region = &table->regions[i];
+		const struct window *window = find_window(region);
+
+		if (!window)
+			return -ESTALE;
+		region->held_at = (uintptr_t)address_in(window, region->start);
+	}
+	return 0;
+}
+
+void windows_pass_on(bool passes)
+{
+	for (struct window *window = windows; window < windows + window_count; window++)
+		madvise(window->memory, window->end - window->start,
+			passes ? MADV_DOFORK : MADV_DONTFORK);
+}
