@@ -1,6 +1,7 @@
 /* Finds the regions in CRIU's files, and marks them there. */
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "runtime/checkpoint/image_entries.h"
 #include "runtime/checkpoint/memory/layout.h"
@@ -177,6 +178,9 @@ int layout_tag(struct arena *arena, const struct layout *layout, int image, int 
 			return fail(err, -EBADMSG, "find the regions in the image's %s", file.name);
 		if (image_entries_write(view, &file, err) < 0)
 			return err->code;
+		/* The root of a user namespace reads it. */
+		if (fchmodat(view, file.name, 0644, 0) < 0)
+			return fail(err, -errno, "show the image's %s", file.name);
 		i += next - first;
 	}
 	return 0;
