@@ -26,6 +26,7 @@ struct filling {
 	struct worker workers[MAX_WORKERS];
 	int64_t deadlines[MAX_WORKERS];
 	size_t busy, limit;
+	uint32_t size;
 	/* Since the last sweep. */
 	bool has_news;
 	/* Then no other is started, until a member has been made with none beside it. */
@@ -102,6 +103,26 @@ static void await_workers(struct filling *filling, int64_t deadline)
 	}
 }
 
+static bool has_room(const struct filling *filling, uint32_t ready)
+{
+	/* A member that is on the shelf before its worker has said so counts twice, never less. */
+	return !filling->worker_has_failed && filling->busy < filling->limit &&
+	       ready + filling->busy < filling->size;
+}
+
+/* Until a worker has ended, or a claim has made room for another. */
+static void await_news(struct filling *filling, const char *shelf)
+{
+	uint32_t ready;
+
+	while (filling->busy && !filling->has_news) {
+		if (shelf_count(shelf, &ready, &(struct error){}) == 0 && has_room(filling, ready))
+			return;
+		await_workers(filling,
+			      has_room(filling, 0) ? clock_now_ms() + COUNT_EVERY_MS : NO_DEADLINE);
+	}
+}
+
 /* Only this may warm the pool up again, which costs it every member, or give up. */
 static int add_member_alone(struct filling *filling, const struct pool *pool, struct error *err)
 {
@@ -132,13 +153,12 @@ static int start_what_is_missing(struct filling *filling, struct error *err)
 		pool_report(&pool,
 			    arena_printf(&arena, "%u of %u members ready", ready, definition.size));
 	filling->has_news = false;
+	filling->size = definition.size;
 	if (!filling->busy && ready >= definition.size)
 		return 1;
 	if (!filling->busy && filling->worker_has_failed)
 		return add_member_alone(filling, &pool, err);
-	/* A member that is on the shelf before its worker has said so counts twice, never less. */
-	while (!filling->worker_has_failed && filling->busy < filling->limit &&
-	       ready + filling->busy < definition.size)
+	while (has_room(filling, ready))
 		filling->worker_has_failed = start_worker(filling, &pool, err) < 0;
 	return 0;
 }
@@ -146,15 +166,13 @@ static int start_what_is_missing(struct filling *filling, struct error *err)
 int pool_fill_locked(const struct pool *pool, int store, int lock, struct error *err)
 {
 	struct filling filling = {pool, store, lock, .limit = worker_limit(), .has_news = true};
+	const char *shelf = pool_shelf(pool, POOL_READY_FOLDER);
 	int result;
 
 	while ((result = start_what_is_missing(&filling, err)) == 0) {
 		/* For a delete. */
 		flock(store, LOCK_UN);
-		if (filling.busy)
-			await_workers(&filling, filling.busy < filling.limit
-							? clock_now_ms() + COUNT_EVERY_MS
-							: NO_DEADLINE);
+		await_news(&filling, shelf);
 	}
 	while (filling.busy)
 		await_workers(&filling, NO_DEADLINE);

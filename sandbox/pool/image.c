@@ -82,7 +82,8 @@ static int warm_session(struct warming *warming, struct error *err)
 	    snapshot_pin(arena, options->snapshot, pool_store_path(warming->pool, NULL), err) < 0)
 		return err->code;
 	return session_start(arena, &request, options, warming->definition->criu, true,
-			     &warming->session, err);
+			     &warming->session, err)
+		       ?: session_tidy(&warming->session, err);
 }
 
 static int fail_unready(const struct warming *warming, const char *what, int log, struct error *err)

@@ -2,7 +2,7 @@
 
 Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a pipe with its
 text, and one for the reply, whose format reply.h gives. One byte back says that it is done.
-The text's first line has a verb, which is cell, preload or reseed, and the limit on each field.
+The text's first line has a verb, which is cell, preload, tidy or reseed, and the limit on each field.
 A message with no descriptors says that the cell under way is being interrupted.
 This runs with the workload's rights and at its mercy, so nothing outside relies on it.
 """
@@ -18,6 +18,8 @@ import array
 import ast
 import builtins
 import contextlib
+import functools
+import gc
 import io
 import itertools
 import linecache
@@ -36,6 +38,8 @@ ABSENT = 0xFFFFFFFF
 DESCRIPTORS = 5
 CO_COROUTINE = 0x80
 KILL_ROUNDS = 4
+MT_WORDS = 624
+FULL_COLLECTIONS_SPARED = 8
 WORKSPACE = os.getcwd()
 BACKEND = "runcage_figures"
 
@@ -88,15 +92,69 @@ class BackendChooser:
 
 
 def reseed() -> None:
-    for name in "random", "numpy.random":
-        if name in sys.modules:
-            sys.modules[name].seed()
+    if "random" in sys.modules:
+        sys.modules["random"].seed()
+    generator = sys.modules.get("numpy.random")
+    if generator is None:
+        return
+    # With no number, seed() runs enough of numpy to copy some sixty shared pages more.
+    generator.seed(0)
+    key = struct.unpack(f"{MT_WORDS}I", os.urandom(4 * MT_WORDS))
+    try:
+        generator.set_state({"bit_generator": "MT19937", "state": {"key": key, "pos": MT_WORDS}})
+    except (AttributeError, TypeError, ValueError):  # it has been given another algorithm
+        generator.seed()
 
 
-def find_c_flush() -> Callable[[None], object]:
+class Inheritance:
+    """Keeps the collector off the objects that a copy starts with, for a while.
+
+    A full collection writes to every object that it visits, and so would copy their shared pages.
+    """
+
+    def __init__(self) -> None:
+        self.collect, self.freeze, self.count_frozen = gc.collect, gc.freeze, gc.get_freeze_count
+        self.frozen_at_start = gc.get_freeze_count()
+        # Once only, or a line of forks would keep the garbage of each for ever.
+        self.may_spare = True
+        self.spared_until = 0
+        for name in "collect", "freeze", "get_freeze_count", "get_objects", "get_referrers":
+            setattr(gc, name, self.seeing_all(getattr(gc, name)))
+
+    def seeing_all(self, function: Callable[..., object]) -> Callable[..., object]:
+        @functools.wraps(function)
+        def call(*args: object, **options: object) -> object:
+            self.release()
+            return function(*args, **options)
+        return call
+
+    def spare(self) -> None:
+        # What the workload has frozen itself could not be told apart later.
+        if self.may_spare and self.count_frozen() <= self.frozen_at_start:
+            self.freeze()
+            self.spared_until = gc.get_stats()[-1]["collections"] + FULL_COLLECTIONS_SPARED
+        self.may_spare = False
+
+    def release(self) -> None:
+        if self.spared_until:
+            self.spared_until = 0
+            gc.unfreeze()
+
+    def release_if_due(self) -> None:
+        if self.spared_until and gc.get_stats()[-1]["collections"] >= self.spared_until:
+            self.release()
+
+    def renew(self) -> None:
+        self.release()
+        if gc.isenabled():
+            self.collect()
+        self.may_spare = True
+
+
+def find_in_libc(name: str) -> Callable[[None], object]:
     try:
         import ctypes
-        return ctypes.CDLL(None).fflush
+        return ctypes.CDLL(None)[name]
     except (ImportError, OSError, AttributeError):
         return lambda _: None
 
@@ -148,7 +206,8 @@ class Driver:
         self.init.set_inheritable(False)
         self.watch = select.poll()
         self.watch.register(self.init, select.POLLIN)
-        self.flush_c = find_c_flush()
+        self.flush_c = find_in_libc("fflush")
+        self.inheritance = Inheritance()
         self.folder = CurrentFolder()
         self.cells = itertools.count(1)
         self.in_cell = False
@@ -224,7 +283,11 @@ class Driver:
         reopen_streams()
         process, started = os.getpid(), time.clock_gettime(time.CLOCK_BOOTTIME)
         if verb == b"reseed":
+            self.inheritance.spare()
             reseed()
+        elif verb == b"tidy":
+            self.inheritance.renew()
+            find_in_libc("malloc_trim")(None)
         with self.folder:
             fields = self.run_cell(code)
         self.flush()
@@ -258,6 +321,7 @@ class Driver:
                 os.close(null)
             self.init.send(b".")
             signal.signal(signal.SIGINT, self.on_interrupt)  # a cell may have replaced it
+            self.inheritance.release_if_due()
             *streams, text, reply = self.receive()
             self.answer(streams, text, reply)
 

@@ -122,7 +122,9 @@ int session_enter(struct arena *arena, const struct session_address *address,
 			container_wait_in_queue(container);
 			result = container_lock(container, lock, err);
 		}
-		if (session_reopen_after_reboot(address, lock, container, result, err) < 0 ||
+		bool is_running = result == 0 && container_status(container) == STATUS_RUNNING;
+		if ((!is_running &&
+		     session_reopen_after_reboot(address, lock, container, result, err) < 0) ||
 		    session_settings_read(container, &session->settings, err) < 0)
 			return err->code;
 		/* The monitor sees to this, unless it was killed. */
@@ -132,7 +134,8 @@ int session_enter(struct arena *arena, const struct session_address *address,
 			return fail_saying(err, -ETIME, "the lifetime of session %s is over",
 					   address->id);
 		}
-		enum container_status status = container_status(container);
+		enum container_status status =
+			is_running ? STATUS_RUNNING : container_status(container);
 		if (status == STATUS_RUNNING)
 			return container_read_config(container, err);
 		if (!can_wake(container, status) || wakes == MAX_WAKES)

@@ -73,13 +73,23 @@ int session_start_interpreter(struct session *session, struct error *err)
 	return preload ? ask_driver(session, "preload", preload, "--preload", err) : 0;
 }
 
-int session_reseed(struct session *session, struct error *err)
+/* A driver of an earlier release takes a verb that it does not know for a preload. */
+static int ask_any_driver(struct session *session, const char *verb, const char *what,
+			  struct error *err)
 {
-	int result = session->settings.python
-			     ? ask_driver(session, "reseed", "", "reseed Python", err)
-			     : 0;
+	int result = session->settings.python ? ask_driver(session, verb, "", what, err) : 0;
 
 	return result == -ENOEXEC ? 0 : result;
+}
+
+int session_tidy(struct session *session, struct error *err)
+{
+	return ask_any_driver(session, "tidy", "free Python's garbage", err);
+}
+
+int session_reseed(struct session *session, struct error *err)
+{
+	return ask_any_driver(session, "reseed", "reseed Python", err);
 }
 
 int session_run_cell(struct session *session, struct guest *guest, const struct call *call,

@@ -89,6 +89,8 @@ int session_fork(struct arena *arena, const struct session_address *original,
 
 /* Starts the Python interpreter, in place of any other, and runs the preload. */
 int session_start_interpreter(struct session *session, struct error *err);
+/* Ahead of a dump that many will be copied from: has Python give back what it no longer uses. */
+int session_tidy(struct session *session, struct error *err);
 /* For a copy: gives the global generators of Python and numpy seeds of their own. */
 int session_reseed(struct session *session, struct error *err);
 /* Waits for the cells of other callers. An interpreter that is gone is started again. */

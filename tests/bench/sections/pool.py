@@ -1,5 +1,8 @@
 """Warm pools and sessions, for Python with numpy and pandas"""
 
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +15,33 @@ CODE = "pandas.Series(numpy.arange(100)).sum()"
 ANSWER = "4950"
 CROWD = "for n in range(40_000): open(str(n), 'w').write('x')"
 RATE = "a second"
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# For each line of input: how many milliseconds the code takes in a fork of a warm Python.
+FORKING_PYTHON = f"""
+import os, sys, time
+{PRELOAD}
+for _ in sys.stdin:
+    if os.fork() == 0:
+        started = time.perf_counter()
+        repr(eval({CODE!r}))
+        print((time.perf_counter() - started) * 1000, flush=True)
+        os._exit(0)
+    os.wait()
+"""
+
+
+def floor(bench: Bench) -> Callable[[], Sample]:
+    """Two commands that do nothing, and the code in memory that is copied as it is written."""
+    python = bench.cleanup.enter_context(subprocess.Popen(
+        [sys.executable, "-c", FORKING_PYTHON], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+        bufsize=0, env={**os.environ, **ONE_THREAD}))
+
+    def sample() -> Sample:
+        assert python.stdin and python.stdout
+        commands = bench.timed("/bin/true")[WALL] + bench.timed("/bin/true")[WALL]
+        python.stdin.write(b"\n")
+        return {WALL: commands + float(python.stdout.readline())}
+    return sample
 
 
 def first_calls(bench: Bench, pools: Pools, small: str, cold: Callable[[], Sample]) -> None:
@@ -28,6 +58,7 @@ def first_calls(bench: Bench, pools: Pools, small: str, cold: Callable[[], Sampl
         {"full pool": partial(pools.timed_claim, small, CODE),
          "empty pool": partial(from_empty, in_use),
          "empty, no copy open": partial(from_empty, unused),
+         "floor": floor(bench),
          "crun": cold},
         [Target(WALL, "crun", 0.01, subject="full pool"),
          Target(WALL, "crun", 0.1, subject="empty pool")], rounds=30)
@@ -85,7 +116,7 @@ def run(bench: Bench) -> None:
     pools, crun = Pools(bench, tool("criu")), bench.runcage.using(tool("crun"))
     small = pools.create(5)
     cold = bench.bundle().host_programs().args("python3", "-c", f"{PRELOAD}; print({CODE})")
-    cold.process["env"] += ["OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1"]
+    cold.process["env"] += [f"{name}={value}" for name, value in ONE_THREAD.items()]
     run_cold = "run", "--bundle", cold.save()
 
     first_calls(bench, pools, small, lambda: bench.timed(*crun.argv(*run_cold, bench.unique("c"))))
