@@ -59,6 +59,7 @@ library_sources += \
 	%D%/restore.c \
 	%D%/restore.h \
 	%D%/size.c \
+	%D%/skeleton.c \
 	%D%/stage.c \
 	%D%/stage.h \
 	%D%/standstill.c \
@@ -87,6 +88,7 @@ runcage_criu_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 runcage_criu_so_LDFLAGS = -shared -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--gc-sections,--no-undefined
 runcage_criu_so_SOURCES = \
 	%D%/memory/table.c \
+	%D%/preload/content.c \
 	%D%/preload/main.c \
 	%D%/preload/owner.c \
 	%D%/preload/parts.h \

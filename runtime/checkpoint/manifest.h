@@ -17,16 +17,19 @@ enum outside_mount_kind {
 	OUTSIDE_MASK,
 	OUTSIDE_PTS,
 	OUTSIDE_CONSOLE,
+	OUTSIDE_SKELETON,
 };
 
 /* A mount whose source a restore has to supply. CRIU knows it by its place in the list. */
 struct outside_mount {
 	enum outside_mount_kind kind;
 	const char *destination;
-	/* A cgroup's controllers, the options of devpts, or the console's name in it. */
+	/* A cgroup's controllers, the options of a file system, or the console's name. */
 	const char *detail;
-	/* The MOUNT_ATTR_ bits of a bind mount. */
+	/* The MOUNT_ATTR_ bits of a bind mount or a skeleton. */
 	optional_u32 attributes;
+	/* See skeleton.c. */
+	string_map entries;
 };
 #define OUTSIDE_MOUNT_KEY "outside%zu"
 

@@ -3,8 +3,8 @@
 
 #include "runtime/checkpoint/manifest.h"
 
-static const char *const mount_kinds[] = {"bind", "device",  "cgroup", "mask",
-					  "pts",  "console", NULL};
+static const char *const mount_kinds[] = {"bind", "device",  "cgroup",	 "mask",
+					  "pts",  "console", "skeleton", NULL};
 static const struct schema mount_kind = SCHEMA_ENUM(mount_kinds);
 STRUCT_SCHEMA(mount_schema, struct outside_mount) = {
 	SCHEMA_FIELD(struct outside_mount, kind, "kind", mount_kind, SCHEMA_REQUIRED),
@@ -12,6 +12,7 @@ STRUCT_SCHEMA(mount_schema, struct outside_mount) = {
 		     SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct outside_mount, detail, "detail", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct outside_mount, attributes, "attributes", schema_optional_u32),
+	SCHEMA_FIELD(struct outside_mount, entries, "entries", schema_string_map),
 	{},
 };
 

@@ -141,10 +141,11 @@ int mounts_leave_out(struct subject *subject, struct error *err)
 		for_each(landing, landings)
 			if (path_is_within(entry->point, landing->point))
 				above = landing;
-		const struct outside_mount outside = classify(subject, above, entry);
+		struct outside_mount outside = classify(subject, above, entry);
 		struct subject_mount mount = {*entry, ORIGIN_KERNEL, -1};
 
-		if (outside.destination) {
+		if (outside.destination || (entry->device != root.st_dev &&
+					    skeleton_describe(subject, &table, entry, &outside))) {
 			mount.outside = leave_out(subject, outside, entry);
 			mount.origin = outside.kind == OUTSIDE_BIND ? ORIGIN_VOLUME : ORIGIN_KERNEL;
 		} else if (text_is(entry->point, "/")) {

@@ -55,6 +55,9 @@ int standstill_reach(struct arena *arena, const struct cgroup *cgroup, struct er
 
 /* These list in the manifest and the request what is from the host. The first fills `mounts`. */
 int mounts_leave_out(struct subject *subject, struct error *err);
+/* Whether the mount is a skeleton, which `outside` then describes. */
+bool skeleton_describe(const struct subject *subject, const mount_table *table,
+		       const struct mount_entry *entry, struct outside_mount *outside);
 /* `console` is the container's /dev/console, or -1. A hibernation keeps a copy of each. */
 int descriptors_leave_out(struct subject *subject, int console, struct error *err);
 

@@ -96,6 +96,18 @@ static int supply_nothing(struct restoring *restoring, const struct outside_moun
 	return set_flags(tree, (optional_u32){}, flags, mount->destination, err);
 }
 
+static int supply_skeleton(struct restoring *restoring, const struct outside_mount *mount,
+			   const char **source, struct error *err)
+{
+	int tree = skeleton_make(restoring, mount, err);
+
+	if (tree < 0)
+		return tree;
+	*source = stage_add(restoring->arena, &restoring->request->call.stage, tree);
+	return set_flags(tree, mount->attributes, (struct mount_attributes){MOUNT_ATTR_RDONLY},
+			 mount->destination, err);
+}
+
 static int supply_bind(struct restoring *restoring, const struct outside_mount *mount,
 		       const char **source, struct error *err)
 {
@@ -169,6 +181,8 @@ static int supply_mount(struct restoring *restoring, const struct outside_mount 
 		break;
 	case OUTSIDE_MASK:
 		return supply_mask(restoring, source, err);
+	case OUTSIDE_SKELETON:
+		return supply_skeleton(restoring, mount, source, err);
 	case OUTSIDE_DEVICE:
 		*source = mounts_plan_device(restoring->plan, mount->destination)
 				  ? mount->destination

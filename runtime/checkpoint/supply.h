@@ -48,6 +48,9 @@ int descriptors_supply(const struct restoring *restoring, struct error *err);
 void descriptors_settle(const struct restoring *restoring, const pid_list *processes);
 
 int mounts_supply(struct restoring *restoring, struct error *err);
+/* Returns a tree that is attached nowhere, and still writable. */
+int skeleton_make(const struct restoring *restoring, const struct outside_mount *mount,
+		  struct error *err);
 
 /* Does nothing unless the restore is a resume. */
 int held_files_supply(const struct restoring *restoring, struct error *err);

@@ -36,7 +36,7 @@ struct region {
 struct extent {
 	uint32_t region;
 	uint64_t start, end;
-	/* In the file of pages. */
+	/* In the file of pages, or the live process. */
 	uint64_t offset;
 };
 

@@ -11,6 +11,16 @@ void owner_set(uid_t uid);
 /* Returns only in a fork that has taken over a restore, and its table. */
 struct memory_table *zygote_serve(int listener, int original, char **argv);
 
+struct source {
+	bool is_live;
+	/* A region's `source`, and unless it is live that file of pages. */
+	uint32_t number;
+	int pages;
+};
+
+/* Where `held` is old, only the pages that differ are written, and so stop being shared. */
+int content_load(const struct source *source, const struct extent *extent, char *held, bool is_old);
+
 /* Has this process's memory hold the table's regions. `image` is the folder of their pages. */
 int windows_load(struct memory_table *table, int image);
 /* Tells each region where it is held. */

@@ -4,10 +4,8 @@
  * where it differs, so that copies from both share the rest.
  */
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/uio.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -15,8 +13,6 @@
 
 /* To each side of a live region, so that it still fits once it has grown. */
 #define MAX_ROOM (64 << 20)
-/* It stays in the processor's cache. */
-#define COMPARED_AT_ONCE (256 << 10)
 
 struct window {
 	uint32_t pid, flags;
@@ -70,58 +66,28 @@ static int clear_up_to(struct window *window, uint64_t address)
 		       : 0;
 }
 
-struct source {
-	bool is_live;
-	int image;
-	uint32_t number;
-	int pages;
-};
-
-static int choose_source(struct source *source, uint32_t number)
+static int choose_source(struct source *source, int image, uint32_t number)
 {
 	char name[32];
 
 	if (source->number != number && !source->is_live) {
 		close_fd(&source->pages);
 		snprintf(name, sizeof(name), "pages-%u.img", number);
-		source->pages = open_at(source->image, name, O_RDONLY);
+		source->pages = open_at(image, name, O_RDONLY);
 	}
 	source->number = number;
 	return source->is_live || source->pages >= 0 ? 0 : source->pages;
 }
 
-static int read_pages(const struct source *source, const struct extent *extent, uint64_t address,
-		      void *into, size_t size)
-{
-	const struct iovec ours = {into, size}, theirs = {(void *)address, size};
-	ssize_t count = source->is_live
-				? process_vm_readv((pid_t)source->number, &ours, 1, &theirs, 1, 0)
-				: pread(source->pages, into, size,
-					(off_t)(extent->offset + address - extent->start));
-
-	return count < 0 ? or_errno(count) : (size_t)count < size ? -EIO : 0;
-}
-
 static int load_extent(struct window *window, const struct source *source,
 		       const struct extent *extent)
 {
-	static _Alignas(4096) char fresh[COMPARED_AT_ONCE];
-	size_t page = getpagesize();
 	int result = clear_up_to(window, extent->start);
 
 	window->loaded_to = extent->end;
-	for (uint64_t at = extent->start; at < extent->end && result == 0; at += sizeof(fresh)) {
-		size_t size = MIN(sizeof(fresh), extent->end - at);
-		char *held = address_in(window, at);
-
-		if (!window->is_old)
-			madvise(held, size, MADV_POPULATE_WRITE);
-		result = read_pages(source, extent, at, window->is_old ? fresh : held, size);
-		for (size_t i = 0; window->is_old && i < size; i += page)
-			if (memcmp(held + i, fresh + i, page) != 0)
-				memcpy(held + i, fresh + i, page);
-	}
-	return result;
+	return result
+		       ?: content_load(source, extent, address_in(window, extent->start),
+				       window->is_old);
 }
 
 /* Also after a failure, so that the next load has room for its windows. */
@@ -147,7 +113,7 @@ static int finish_load(bool has_failed)
 int windows_load(struct memory_table *table, int image)
 {
 	const struct extent *extent = table_extents(table), *last = extent + table->extent_count;
-	struct source source = {table->is_live, image, .pages = -1};
+	struct source source = {table->is_live, .pages = -1};
 	int result = 0;
 
 	if (generation == table->generation)
@@ -157,7 +123,7 @@ int windows_load(struct memory_table *table, int image)
 		struct window *window = find_window(region) ?: add_window(region, table->is_live);
 
 		result = !window ? -ENOMEM
-				 : choose_source(&source, region->source)
+				 : choose_source(&source, image, region->source)
 					   ?: clear_up_to(window, region->start);
 		for (; result == 0 && extent < last && extent->region == i; extent++)
 			result = load_extent(window, &source, extent);
