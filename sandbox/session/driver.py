@@ -38,6 +38,7 @@ ABSENT = 0xFFFFFFFF
 DESCRIPTORS = 5
 CO_COROUTINE = 0x80
 KILL_ROUNDS = 4
+PAGER_WITHIN_SECONDS = 30
 MT_WORDS = 624
 FULL_COLLECTIONS_SPARED = 8
 WORKSPACE = os.getcwd()
@@ -149,6 +150,18 @@ class Inheritance:
         if gc.isenabled():
             self.collect()
         self.may_spare = True
+
+
+def wait_for_pager() -> None:
+    """A child would get its own copy of each page that a session has yet to get back on waking."""
+    deadline = time.monotonic() + PAGER_WITHIN_SECONDS
+    with contextlib.suppress(OSError):
+        while time.monotonic() < deadline:
+            with io.FileIO("/proc/self/smaps") as mappings:
+                if b" um " not in b"".join(line for line in mappings.readall().splitlines()
+                                           if line.startswith(b"VmFlags:")):
+                    return
+            time.sleep(0.02)
 
 
 def find_in_libc(name: str) -> Callable[[None], object]:
@@ -334,6 +347,7 @@ def main() -> None:
             stream.reconfigure(line_buffering=True)
     sys.stdin = open(0, closefd=False)
     sys.argv = [""]
+    os.register_at_fork(before=wait_for_pager)
     sys.meta_path.insert(0, BackendChooser)
     sys.path[:0] = WORKSPACE_ENTRIES
     try:

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/checkpoint/criu.h"
+#include "runtime/checkpoint/memory/pager.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/linux/mount/steps.h"
 #include "runtime/monitor/monitor.h"
@@ -137,7 +138,10 @@ int session_enter(struct arena *arena, const struct session_address *address,
 		enum container_status status =
 			is_running ? STATUS_RUNNING : container_status(container);
 		if (status == STATUS_RUNNING)
-			return container_read_config(container, err);
+			return pager_check(container->dir, &container->record.cgroup, false, err) <
+					       0
+				       ? fail_within(err, "session %s", container->id)
+				       : container_read_config(container, err);
 		if (!can_wake(container, status) || wakes == MAX_WAKES)
 			return fail_not_running(container, status, err);
 		if (wake(session, address->criu, err) < 0)

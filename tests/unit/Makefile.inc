@@ -5,6 +5,7 @@ unit_sources = \
 	%D%/main.c \
 	%D%/test_session_reply.c \
 	%D%/test_checkpoint.c \
+	%D%/test_paging.c \
 	%D%/test_base.c \
 	%D%/test_capture.c \
 	%D%/test_cgroup_host.c \

@@ -38,6 +38,14 @@ static int page(struct restoring *restoring, int image, struct error *err)
 	return socket < 0 ? socket : 0;
 }
 
+static bool can_be_lazy(const struct restoring *restoring)
+{
+	if (!restoring->restore->is_lazy || restoring->manifest->needed_memory < MIN_LAZY_BYTES)
+		return false;
+	auto_close int faults = table_open_faults();
+	return faults >= 0;
+}
+
 int memory_supply(struct restoring *restoring, struct error *err)
 {
 	const struct restore *restore = restoring->restore;
@@ -45,7 +53,7 @@ int memory_supply(struct restoring *restoring, struct error *err)
 	struct layout *layout = &restoring->layout;
 	int image = restoring->request->options.image_dir;
 	bool shares = restore->options->zygote && zygote_can_serve(restore->plan);
-	bool is_lazy = restore->is_lazy && manifest->needed_memory >= MIN_LAZY_BYTES;
+	bool is_lazy = can_be_lazy(restoring);
 
 	if (!shares && manifest->lent_regions.count > 0)
 		return refuse(err, "the checkpoint is a fork's, and lacks most of its memory");

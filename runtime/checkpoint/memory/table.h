@@ -61,6 +61,9 @@ static inline size_t table_size(const struct memory_table *table)
 	       table->extent_count * sizeof(struct extent);
 }
 
+/* Returns a userfaultfd that reports all that a pager has to follow, or a negative errno. */
+int table_open_faults(void);
+
 /* Shared, so that what CRIU sets is seen by runcage. NULL and errno on failure. */
 struct memory_table *table_map(int fd);
 void table_unmap(struct memory_table **table);

@@ -21,10 +21,6 @@ struct page_scan {
 };
 #define SCAN_PAGES _IOC(_IOC_READ | _IOC_WRITE, 'f', 16, 96)
 
-#define FOLLOWED_EVENTS                                                                   \
-	(UFFD_FEATURE_EVENT_FORK | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE | \
-	 UFFD_FEATURE_EVENT_UNMAP)
-
 static struct memory_table *table;
 /* What this process or an ancestor has moved, and which process that was. */
 static struct {
@@ -60,11 +56,10 @@ void regions_use(struct memory_table *used)
 
 int regions_register(struct memory_table *lazy, int pager)
 {
-	struct uffdio_api api = {UFFD_API, FOLLOWED_EVENTS};
-	auto_close int faults = or_errno(syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK));
+	auto_close int faults = table_open_faults();
 
-	if (faults < 0 || ioctl(faults, UFFDIO_API, &api) < 0)
-		return or_errno(-1);
+	if (faults < 0)
+		return faults;
 	for (uint32_t i = 0; i < lazy->region_count; i++) {
 		struct region *region = &lazy->regions[i];
 		size_t size = region->end - region->start;

@@ -14,7 +14,7 @@ const unsigned known_call_count = COUNT_OF(known_calls) - 1;
 const struct known_call *syscall_find(const char *name)
 {
 	for (const struct known_call *call = known_calls; call->name[0]; call++)
-		if (text_is(call->name, name))
+		if (call->name[0] == name[0] && text_is(call->name, name))
 			return call;
 	return NULL;
 }

@@ -1,0 +1,116 @@
+"""What copies share, and the zygote that holds it."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from copies.origins import ORIGINS, ask, opened, options_for
+from harness import probe, wait_until
+from harness.checkpoint import kill_and_wait
+from harness.process import child_named, is_alive
+
+MIB = 1 << 20
+BALLAST = "deeds.add_ballast(32)"
+PAGES = (32 * MIB) // os.sysconf("SC_PAGESIZE")
+
+
+def frames(session):
+    """The physical page behind each page of the ballast."""
+    first = ask(session, "deeds.ballast.address") // os.sysconf("SC_PAGESIZE")
+    with open(child_named(session.pid, "python3") / "pagemap", "rb", buffering=0) as pagemap:
+        entries = memoryview(os.pread(pagemap.fileno(), 8 * PAGES, 8 * first)).cast("Q")
+    assert all(entry >> 63 for entry in entries)
+    return [entry & ((1 << 55) - 1) for entry in entries]
+
+
+def unshared(one, other):
+    return [page for page, pair in enumerate(zip(frames(one), frames(other))) if len(set(pair)) > 1]
+
+
+def mappings(session):
+    return (child_named(session.pid, "python3") / "maps").read_text().split("\n")
+
+
+def zygote_of(copy):
+    pid = int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{copy.pid}/status").read_text())[1])
+    assert Path(f"/proc/{pid}/cmdline").read_bytes().rstrip(b"\0") == b"runcage-zygote"
+    return pid
+
+
+@pytest.mark.parametrize("kind", ORIGINS)
+def test_copies_share_each_page_until_it_is_written(kind, runtime, validator, tidy):
+    origin = ORIGINS[kind](runtime, validator, *options_for(BALLAST))
+    first, second = origin.copies(2)
+    assert unshared(first, second) == []
+    ask(first, "deeds.ballast.write(5, 8)")
+    assert unshared(first, second) == [5, 6, 7]
+
+    # The zygote is in no copy's reach or budget, and nothing depends on it.
+    zygote = zygote_of(first)
+    own = set(Path(f"/proc/{first.pid}/cgroup").read_text().split())
+    assert not own & set(Path(f"/proc/{zygote}/cgroup").read_text().split())
+    kill_and_wait(zygote)
+    for copy in first, second, *origin.copies(2):
+        ask(copy, "deeds.ballast.check()")
+    assert zygote_of(copy) != zygote
+    origin.remove()
+
+
+def test_forks_share_with_earlier_forks_what_has_not_changed(runtime, validator, tidy):
+    session = opened(runtime, validator, *options_for(BALLAST))
+    first = session.fork()
+    ask(session, "deeds.ballast.write(9, 11); more = [bytes(1000) for _ in range(5000)]")
+    second = session.fork()
+    assert [line.split()[:2] for line in mappings(second)] == [
+        line.split()[:2] for line in mappings(session)]
+    assert unshared(first, second) == [9, 10]
+    for each in first, second:
+        ask(each, "deeds.ballast.check()")
+
+    zygote = zygote_of(first)
+    session.call("close")
+    wait_until(lambda: not is_alive(zygote), "the zygote to end with its original")
+    assert unshared(first, second) == [9, 10]
+
+
+def test_a_zygote_ends_with_its_last_copy(runtime, validator, tidy):
+    origin = ORIGINS["snapshot"](runtime, validator, *options_for(BALLAST))
+    first, second = origin.copies(2)
+    zygote = zygote_of(first)
+    first.call("close")
+    third, = origin.copies(1)
+    assert zygote_of(third) == zygote
+    second.call("close")
+    third("pause", "--hibernate")
+    wait_until(lambda: not is_alive(zygote), "the zygote to end")
+    origin.remove()
+
+
+def test_locked_memory_is_copied_and_the_rest_still_shared(runtime, validator, tidy):
+    session = opened(runtime, validator, *options_for(BALLAST + """
+import ctypes
+locked = deeds.memory.Area(12)
+assert deeds.memory.libc.mlock(ctypes.c_void_p(locked.address), 12 * deeds.memory.PAGE) == 0"""))
+    session.call("fork", "one", "two")
+    one, two = session.named("one"), session.named("two")
+    assert unshared(one, two) == []
+    assert ask(one, "locked.check(); 'VmLck:\\t       0 kB' in open('/proc/self/status').read()") is False
+
+
+def test_members_of_a_bundle_share_unless_criu_cannot_be_a_zygote(make_pool, runtime, bundle, criu,
+                                                                  tmp_path):
+    def shared_kib(pool):
+        return [int(re.search(r"Shared_Dirty:\s+(\d+)",
+                              Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
+                for pid in pool.members()]
+
+    options = "--bundle", bundle.install(probe("memory_rules")).args(
+        "memory_rules", "/tmp/ready").save(), "--ready", "/tmp/ready"
+    sharing = shared_kib(make_pool(2, *options))
+
+    (plain := tmp_path / "criu").write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {criu} "$@"\n')
+    plain.chmod(0o755)
+    copying = shared_kib(make_pool(2, *options, using=runtime.with_options("--criu", plain)))
+    assert len(sharing) == len(copying) == 2 and min(sharing) > max(copying) + 256
