@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/checkpoint/process_status.h"
+#include "runtime/lifecycle/lifecycle.h"
 #include "runtime/monitor/monitor.h"
 #include "sandbox/pool/image.h"
 #include "sandbox/pool/priority.h"
@@ -193,6 +194,16 @@ bool member_looks_sound(const char *shelf, const char *id)
 	       member_is_sound(&member);
 }
 
+/* So that they die side by side. A claim passes over one that has been killed. */
+static void kill_ahead(const struct pool *pool, const char *shelf, const string_list *ids)
+{
+	for_each(id, *ids) {
+		auto_container struct container member = NO_CONTAINER;
+		if (member_take(pool, shelf, *id, false, &member) == 0)
+			container_kill(&member, SIGKILL, false, &(struct error){});
+	}
+}
+
 int members_destroy(const struct pool *pool, struct error *err)
 {
 	const char *const shelves[] = {pool_shelf(pool, POOL_READY_FOLDER),
@@ -202,6 +213,7 @@ int members_destroy(const struct pool *pool, struct error *err)
 		string_list ids;
 		if (container_list(pool->arena, *shelf, &ids, err) < 0)
 			return err->code;
+		kill_ahead(pool, *shelf, &ids);
 		for_each(id, ids) {
 			auto_container struct container member = NO_CONTAINER;
 			/* What cannot be taken has been claimed, or its record is damaged. */
