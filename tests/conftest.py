@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
     IN_VM, SCRIPTS, TOP, Bundle, ConsoleSocket, Runtime, User, execute, host, is_cgroup2, tool)
+from harness.cgroups import only_cgroup2  # noqa: E402
 from harness.selection import Selection  # noqa: E402
 
 VM_MARKERS = {"cgroup2", "systemd", "apparmor", "selinux", "soft_dirty", "criu41"}
@@ -127,6 +128,16 @@ def runtime(tmp_path):
 @pytest.fixture
 def oci(runtime):
     return runtime.under("oci")
+
+
+@pytest.fixture(params=["host's cgroups", "cgroup v2"])
+def either_cgroup(request):
+    """Runs a test that sets no limit on cgroup v2 as well. Name it ahead of the other fixtures."""
+    if request.param == "cgroup v2":
+        with only_cgroup2():
+            yield
+    else:
+        yield
 
 
 @pytest.fixture
