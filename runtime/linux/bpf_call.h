@@ -15,6 +15,8 @@
 #define INSN_LOAD(width, to, from, at) {BPF_LDX | BPF_MEM | (width), to, from, at}
 #define INSN_STORE(width, to, at, from) {BPF_STX | BPF_MEM | (width), to, from, at}
 #define INSN_SKIP_IF(test, reg, number, count) {BPF_JMP | (test) | BPF_K, reg, 0, count, number}
+/* Compares the low 32 bits. */
+#define INSN_SKIP_UNLESS(reg, number, count) {BPF_JMP32 | BPF_JNE | BPF_K, reg, 0, count, (int32_t)(number)}
 #define INSN_CALL(helper) {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_##helper}
 #define INSN_EXIT {BPF_JMP | BPF_EXIT}
 // clang-format on

@@ -360,6 +360,28 @@ def test_device_rules_mean_the_same_on_every_host(oci, bundle, seed):
     assert ["not permitted" not in answer for answer in answers] == expected, rules
 
 
+@pytest.mark.parametrize("default", [False, True])
+@pytest.mark.parametrize("rule, matches", [
+    ({"type": "c", "major": 4000, "minor": 1 << 19}, [2]),
+    ({"type": "c", "major": 4000}, [2, 3]),
+    ({"type": "b", "minor": 77}, [0]),
+    ({"type": "b"}, [0, 1]),
+    # No device has these numbers, which in 32 bits would be those of the last.
+    ({"type": "c", "major": 4096 + 61, "minor": 77}, []),
+    ({"type": "c", "major": 60, "minor": (1 << 20) + 77}, []),
+])
+def test_a_device_rule_matches_no_other(either_cgroup, oci, bundle, default, rule, matches):
+    devices = ["b 4000 77", "b 4000 78", f"c 4000 {1 << 19}", "c 4000 77", "c 61 77"]
+    bundle.resources["devices"] = [{"allow": default, "access": "rwm"},
+                                   {"allow": not default, "access": "rw", **rule}]
+    script = "".join(f"mknod /dev/{i} {device}; true </dev/{i}; "
+                     for i, device in enumerate(devices))
+    answers = oci.run(bundle.grant("CAP_MKNOD").sh(script), check=False).stderr.splitlines()
+    assert len(answers) == len(devices)
+    assert [i for i, answer in enumerate(answers)
+            if ("not permitted" in answer) == default] == matches
+
+
 def test_a_container_runs_in_a_container(oci, host_bundle, make_bundle):
     inner = make_bundle().sh(COUNT_FORKS)
     inner.resources["pids"] = {"limit": 10}

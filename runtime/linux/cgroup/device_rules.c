@@ -1,13 +1,11 @@
 /* From the config's device rules to a policy. */
 #include "runtime/linux/cgroup/devices.h"
 
-#define ALL_ACCESS (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE | BPF_DEVCG_ACC_MKNOD)
-
 const char *device_access_text(unsigned access)
 {
 	static const char *const texts[] = {"", "m", "r", "rm", "w", "wm", "rw", "rwm"};
 
-	return texts[access & ALL_ACCESS];
+	return texts[access & ALL_DEVICE_ACCESS];
 }
 
 static int parse_rule(const struct oci_device_rule *rule, struct device_range *range,
@@ -81,7 +79,8 @@ static int add_rule(struct arena *arena, struct device_policy *policy,
 		return err->code;
 	if (range.type != 'a')
 		return add_range(arena, policy, rule->allow, &range, err);
-	if (range.major == ANY_DEVICE && range.minor == ANY_DEVICE && range.access == ALL_ACCESS) {
+	if (range.major == ANY_DEVICE && range.minor == ANY_DEVICE &&
+	    range.access == ALL_DEVICE_ACCESS) {
 		*policy = (struct device_policy){.allows_by_default = rule->allow};
 		return 0;
 	}

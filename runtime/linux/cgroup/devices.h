@@ -8,6 +8,7 @@
 #include "runtime/linux/cgroup/cgroup.h"
 
 #define ANY_DEVICE (-1)
+#define ALL_DEVICE_ACCESS (BPF_DEVCG_ACC_READ | BPF_DEVCG_ACC_WRITE | BPF_DEVCG_ACC_MKNOD)
 
 struct device_range {
 	/* 'b' or 'c'. */
