@@ -4,8 +4,10 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(LOADED_CFLAGS) $
 	$(CARES_CFLAGS) $(OLD_GLIBC_CPPFLAGS) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DDOCDIR='"$(docdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 LANGUAGE_CFLAGS = -std=gnu11 -fno-strict-aliasing $(WARNING_CFLAGS)
-AM_CFLAGS = $(LANGUAGE_CFLAGS) $(HARDENING_CFLAGS) -ffunction-sections -fdata-sections
-AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed,--gc-sections
+# Every start copies the program. Nothing in it unwinds a stack, and -g gives a debugger its tables.
+SIZE_CFLAGS = -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables
+AM_CFLAGS = $(LANGUAGE_CFLAGS) $(HARDENING_CFLAGS) $(SIZE_CFLAGS)
+AM_LDFLAGS = -pie -Wl,-z,relro,-z,now,-z,noexecstack -Wl,--as-needed,--gc-sections $(PACKING_LDFLAGS)
 ARFLAGS = cr
 
 # Every layer below the programs. The unit tests build it again, under the sanitizers.

@@ -29,10 +29,12 @@ PKG_CHECK_MODULES([CARES], [libcares >= 1.16])
 dnl Only runcage-pull links these.
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 nettle])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
-dnl Linked in where it can be, so that a start has one library fewer to load.
+dnl These two are linked in where they can be, so that a start has no library to load but libc.
 saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
 LIBS="-Wl,-Bstatic $PROTOBUF_C_LIBS -Wl,-Bdynamic" LDFLAGS="$LDFLAGS -pie"
 AC_LINK_IFELSE([AC_LANG_CALL([], [protobuf_c_message_unpack])], [PROTOBUF_C_LIBS=$LIBS])
+LIBS="${YAJL_LIBS%-lyajl*}-lyajl_s"
+AC_LINK_IFELSE([AC_LANG_CALL([], [yajl_parse])], [YAJL_LIBS=$LIBS])
 LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
 dnl protoc-c is deprecated from protobuf-c 1.5 on, in favour of protoc with a plugin.
 AC_CHECK_PROG([PROTOC_GEN_C], [protoc-gen-c], [yes])
@@ -66,6 +68,14 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
 #endif
 ]])], [HARDENING_CFLAGS="$HARDENING_CFLAGS -D_FORTIFY_SOURCE=2"])
 AC_SUBST([HARDENING_CFLAGS])
+
+dnl Every start relocates the program and copies it. Packed, the relocations take 1 KiB and not 72.
+saved_LDFLAGS=$LDFLAGS
+LDFLAGS="$LDFLAGS -Wl,--fatal-warnings,-z,pack-relative-relocs"
+AS_IF([test -z "$OLD_GLIBC_CPPFLAGS"],
+	[AC_LINK_IFELSE([AC_LANG_PROGRAM()], [PACKING_LDFLAGS=-Wl,-z,pack-relative-relocs])])
+LDFLAGS=$saved_LDFLAGS
+AC_SUBST([PACKING_LDFLAGS])
 
 WARNING_CFLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes -Wstrict-prototypes"
 WARNING_CFLAGS="$WARNING_CFLAGS -Wno-missing-field-initializers -Wno-format-nonliteral"

@@ -17,8 +17,9 @@ enum error_style {
 	ERROR_AS_CONTEXT,
 };
 
-PRINTF_LIKE(4)
-void error_set(struct error *err, enum error_style style, int code, const char *format, ...);
+/* Cold: the compiler then keeps the paths that fail small, and away from those that run. */
+__attribute__((cold)) PRINTF_LIKE(4) void error_set(struct error *err, enum error_style style,
+						    int code, const char *format, ...);
 
 /* A macro, so that the compiler and the analyzer see that the result is negative. */
 #define error_result(err, style, code, ...)                  \

@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define MAX_TREE_DEPTH 256
+#define FIRST_READ_SIZE 4096
 #define CHUNK_SIZE 32768
 
 int open_at(int dir, const char *path, int flags)
@@ -58,19 +59,18 @@ int write_all_until(int fd, const struct buffer *bytes, int64_t deadline)
 	return 0;
 }
 
+/* Not through a chunk on the stack, each page of which would cost a start a page fault. */
 int read_all(int fd, size_t limit, struct buffer *content)
 {
-	char chunk[CHUNK_SIZE];
-
-	buffer_add(content, "", 0);
 	for (size_t total = 0;;) {
-		ssize_t count = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+		size_t size = total < FIRST_READ_SIZE ? FIRST_READ_SIZE : CHUNK_SIZE;
+		ssize_t count = TEMP_FAILURE_RETRY(read(fd, buffer_reserve(content, size), size));
 		if (count <= 0)
 			return or_errno(count);
 		total += count;
+		buffer_commit(content, total > limit ? 0 : count);
 		if (total > limit)
 			return -EFBIG;
-		buffer_add(content, chunk, count);
 	}
 }
 
