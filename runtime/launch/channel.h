@@ -12,7 +12,9 @@ enum message_type {
 	/* From the first stage: it needs its id mappings; it has cloned the process `value`. */
 	MESSAGE_MAP_IDS,
 	MESSAGE_CLONED,
-	/* The parent's first word to the process, with the descriptors for cgroup_enter(). */
+	/* To a process that awaits a network namespace: with one, or with none to make its own. */
+	MESSAGE_ENTER_NETWORK,
+	/* The parent's greeting to every process, with the descriptors for cgroup_enter(). */
 	MESSAGE_ENTER_CGROUP,
 	/* The rest are from the process, and each waits for MESSAGE_GO_ON. */
 	MESSAGE_OPEN_SOURCE,

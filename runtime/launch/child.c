@@ -9,7 +9,6 @@
 #include "base/process.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
-#include "runtime/linux/network.h"
 #include "runtime/linux/self_exe.h"
 #include "runtime/linux/streams.h"
 #include "runtime/plan/tier.h"
@@ -27,6 +26,26 @@ int child_conceal(struct child *child, struct error *err)
 	return 0;
 }
 
+struct network_setup child_network_setup(const struct child *child)
+{
+	return (struct network_setup){child->plan->loopback_only, child->plan->profile->hardened};
+}
+
+int child_enter_network(struct child *child, struct error *err)
+{
+	auto_fd_list struct fd_list made = {};
+	struct message message;
+
+	if (!child->awaits_network)
+		return 0;
+	child->awaits_network = false;
+	if (channel_expect(child->channel, MESSAGE_ENTER_NETWORK, &message, &made, err) < 0)
+		return err->code;
+	if ((made.count ? setns(made.fds[0], CLONE_NEWNET) : unshare(CLONE_NEWNET)) < 0)
+		return fail(err, -errno, "enter a new network namespace");
+	return made.count ? 0 : network_set_up(child->proc, child_network_setup(child), err);
+}
+
 static int receive_greeting(struct child *child, struct fd_list *tasks, struct error *err)
 {
 	struct message message;
@@ -41,7 +60,8 @@ int child_enter_cgroup(struct child *child, struct error *err)
 
 	if (child->greeted)
 		return 0;
-	if (receive_greeting(child, &tasks, err) < 0 || cgroup_enter(&tasks, err) < 0)
+	if (child_enter_network(child, err) < 0 || receive_greeting(child, &tasks, err) < 0 ||
+	    cgroup_enter(&tasks, err) < 0)
 		return err->code;
 	if (child->new_namespaces & CLONE_NEWCGROUP && unshare(CLONE_NEWCGROUP) < 0)
 		return fail(err, -errno, "make a cgroup namespace");

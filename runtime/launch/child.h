@@ -10,6 +10,7 @@
 #include "runtime/launch/gate.h"
 #include "runtime/launch/launch.h"
 #include "runtime/linux/namespaces.h"
+#include "runtime/linux/network.h"
 #include "runtime/linux/seccomp/filter.h"
 
 /* Filled in by the parent, and inherited through the clone. */
@@ -29,6 +30,8 @@ struct child {
 	int state_dir;
 	/* If so, there is no first stage to speak to, and it waits for its id mappings itself. */
 	bool is_born_in_user_namespace;
+	/* Whether the parent makes its network namespace, and it has yet to enter that. */
+	bool awaits_network;
 	/* One that the tier wants kept by child_settle_descriptors(), or -1. */
 	int tier_fd;
 	/* What the tier has opened for it, while the host's files were still in reach. */
@@ -52,8 +55,12 @@ _Noreturn void child_run(struct child *child, bool staged);
 
 /* In the parent: makes `config_filter` of `seccomp`, unless that is NULL. */
 int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err);
+/* In either of the two. */
+struct network_setup child_network_setup(const struct child *child);
 /* Prepares a process that a container is about to see. */
 int child_conceal(struct child *child, struct error *err);
+/* Waits for the network namespace, if it awaits one, and enters it. */
+int child_enter_network(struct child *child, struct error *err);
 /* Waits for the parent to have made the cgroup, and enters it. Once is enough; more do nothing. */
 int child_enter_cgroup(struct child *child, struct error *err);
 /* Makes the process's terminal and hands it to the parent, or takes the caller's streams. */

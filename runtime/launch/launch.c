@@ -89,6 +89,27 @@ static bool can_be_born_in_user_namespace(const struct child *child)
 	       !process->oom_score_adj.set;
 }
 
+/*
+ * It is the slowest of the namespaces to make. The parent has the time unless it is busy with v1
+ * cgroups or with systemd, and cannot make one that belongs to the container's user namespace.
+ */
+static bool parent_makes_network(const struct child *child)
+{
+	const struct cgroup *cgroup = child->launch->cgroup;
+
+	return child->plan->new_namespaces & CLONE_NEWNET && !child->in_user_namespace &&
+	       cgroup->layout == CGROUP_UNIFIED && !cgroup->unit;
+}
+
+/* It makes none where it could not come back to its own, as in a container without privileges. */
+static int send_network(struct parent *parent, const struct child *child, struct error *err)
+{
+	auto_close int made = network_make_namespace(child_network_setup(child), &(struct error){});
+
+	return channel_send(parent->channel, MESSAGE_ENTER_NETWORK, 0,
+			    &(struct fd_list){{made}, made >= 0}, err);
+}
+
 static int start_init(struct parent *parent, struct child *child, string_list *unenforced,
 		      struct error *err)
 {
@@ -104,7 +125,9 @@ static int start_init(struct parent *parent, struct child *child, string_list *u
 	if (launch->namespace_owner && (child->whole_proc = procfs_make_whole(err)) < 0)
 		return err->code;
 	child->is_born_in_user_namespace = can_be_born_in_user_namespace(child);
-	if (parent_spawn(parent, child, needs_first_stage(child), err) < 0)
+	child->awaits_network = parent_makes_network(child);
+	if (parent_spawn(parent, child, needs_first_stage(child), err) < 0 ||
+	    (child->awaits_network && send_network(parent, child, err) < 0))
 		return err->code;
 
 	const struct cgroup_setup setup = launch_cgroup_setup(launch->plan, parent->process->pid);

@@ -8,9 +8,13 @@
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"
-#include "runtime/linux/network.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/plan/tier.h"
+
+static int enter_network(void *child, struct error *err)
+{
+	return child_enter_network(child, err);
+}
 
 static int enter_cgroup(void *child, struct error *err)
 {
@@ -51,16 +55,31 @@ static int show_whole_proc(struct child *child, struct error *err)
 	return result < 0 ? fail(err, result, "give the user namespace a whole /proc") : 0;
 }
 
+/* Not in the clone: this way the parent makes the cgroup meanwhile. */
+static int make_namespaces(struct child *child, struct rootfs *rootfs, struct error *err)
+{
+	uint64_t flags = CLONE_NEWNS | CLONE_NEWUTS | (child->awaits_network ? 0 : CLONE_NEWNET);
+
+	/* A process that was born into its only cgroup has no other to wait for. */
+	if (child->cgroup >= 0 && rootfs->cgroup->layout == CGROUP_UNIFIED)
+		flags |= CLONE_NEWCGROUP;
+	flags &= child->new_namespaces;
+	if (unshare((int)flags) < 0)
+		return fail(err, -errno, "make the container's namespaces");
+	rootfs->in_cgroup_namespace = flags & CLONE_NEWCGROUP;
+	child->new_namespaces &= ~(flags & CLONE_NEWCGROUP);
+	return 0;
+}
+
 static int configure_namespaces(struct child *child, struct error *err)
 {
 	const struct oci_config *config = child->plan->config;
-	const struct network_setup network = {child->plan->loopback_only,
-					      child->plan->profile->hardened};
 
 	/* Only now, with the container's ids: its maker owns /dev/mqueue. */
 	if (child->new_namespaces & CLONE_NEWIPC && unshare(CLONE_NEWIPC) < 0)
 		return fail(err, -errno, "make the container's IPC namespace");
-	if (child->new_namespaces & CLONE_NEWNET && network_set_up(child->proc, network, err) < 0)
+	if (child->new_namespaces & CLONE_NEWNET && !child->awaits_network &&
+	    network_set_up(child->proc, child_network_setup(child), err) < 0)
 		return err->code;
 	if (!text_is_empty(config->hostname) &&
 	    sethostname(config->hostname, strlen(config->hostname)) < 0)
@@ -100,17 +119,14 @@ int child_set_up_init(struct child *child, struct error *err)
 		.arena = child->arena,
 		.plan = &plan->filesystem,
 		.cgroup = child->launch->cgroup,
-		.services = {child, enter_cgroup, ask_for_source},
+		.services = {child, enter_network, enter_cgroup, ask_for_source},
 		.in_user_namespace = child->in_user_namespace || plan->rootless,
 	};
 
-	/* Not in the clone: this way the parent makes the cgroup meanwhile. */
-	if (unshare((int)(child->new_namespaces & (CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWNET))) < 0)
-		return fail(err, -errno, "make the container's namespaces");
-	if (rootfs_open(&rootfs, err) < 0 || show_whole_proc(child, err) < 0 ||
-	    take_namespace_ids(child, err) < 0 || configure_namespaces(child, err) < 0 ||
-	    rootfs_populate(&rootfs, err) < 0 || child_enter_cgroup(child, err) < 0 ||
-	    attributes_set_cpus(NULL, err) < 0)
+	if (make_namespaces(child, &rootfs, err) < 0 || rootfs_open(&rootfs, err) < 0 ||
+	    show_whole_proc(child, err) < 0 || take_namespace_ids(child, err) < 0 ||
+	    configure_namespaces(child, err) < 0 || rootfs_populate(&rootfs, err) < 0 ||
+	    child_enter_cgroup(child, err) < 0 || attributes_set_cpus(NULL, err) < 0)
 		return err->code;
 	/* A failure shows when the process changes into it. */
 	int cwd =

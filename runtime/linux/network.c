@@ -14,6 +14,7 @@
 #define LOOPBACK_INDEX 1
 #define OWN_NAMESPACE "/proc/thread-self/ns/net"
 #define MARK "runcage: loopback only"
+#define MAX_TRIES 3
 #define MAX_LISTING_BYTES (1 << 20)
 
 int network_set_up(int proc, struct network_setup setup, struct error *err)
@@ -61,11 +62,12 @@ int network_add_second_addresses(struct error *err)
 	return 0;
 }
 
-/* Going on in the wrong namespace would be worse than any error. */
+/* It takes memory, and so may fail. Going on in the wrong namespace is worse than any error. */
 static void return_to(int namespace)
 {
-	if (setns(namespace, CLONE_NEWNET) < 0)
-		abort();
+	for (int tries = 1; setns(namespace, CLONE_NEWNET) < 0; tries++)
+		if (tries == MAX_TRIES)
+			abort();
 }
 
 int network_make_namespace(struct network_setup setup, struct error *err)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import execute
+from harness import execute, program
 from harness.runtime import unique
 
 FILES = {"pid": "pid", "network": "net", "ipc": "ipc", "uts": "uts", "cgroup": "cgroup",
@@ -35,6 +35,26 @@ def test_a_namespace_is_shared_made_or_joined(oci, make_bundle, kind):
     bundle = make_bundle()
     assert seen(bundle.without_namespace(kind)) == host
     assert seen(bundle.namespace(kind, path)) == os.readlink(path) != host
+
+
+@pytest.mark.not_in_vm
+@pytest.mark.parametrize("refused", [0, 1, 2], ids=["never", "leaving", "coming back"])
+def test_only_the_container_ends_up_in_its_network(either_cgroup, oci, bundle, tmp_path, refused):
+    """On cgroup v2 the parent makes the namespace, between two calls of setns()."""
+    inject = [f"--inject=setns:error=EPERM:when={refused}"] if refused else []
+    host = os.readlink("/proc/self/ns/net")
+    bundle.config["hooks"] = {"createRuntime": [
+        {"path": "/bin/sh", "args": ["sh", "-c", f"readlink /proc/self/ns/net >{tmp_path}/hook"]}]}
+    name = unique("veth")
+    bundle.sh(f"readlink /proc/self/ns/net; cd /sys/class/net; cat lo/flags; test ! -e {name}")
+    execute("ip", "link", "add", name, "type", "veth")
+    try:
+        inside, flags = execute(program("strace"), "-o", tmp_path / "trace", *inject,
+                                *oci.argv("run", "--bundle", bundle.save(), "a")).stdout.split()
+    finally:
+        execute("ip", "link", "delete", name)
+    assert inside != host == (tmp_path / "hook").read_text().strip()
+    assert int(flags, 16) & 1, "lo is down"
 
 
 def test_a_user_namespace_is_joined_with_what_it_owns(oci, make_bundle):

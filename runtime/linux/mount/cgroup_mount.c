@@ -76,7 +76,8 @@ int cgroup_mount(struct rootfs *rootfs, const struct mount_step *step, struct er
 {
 	auto_close int target = mount_open_target(rootfs, step, S_IFDIR, err);
 
-	if (target < 0 || rootfs->services.enter_cgroup(rootfs->services.context, err) < 0)
+	if (target < 0 || (!rootfs->in_cgroup_namespace &&
+			   rootfs->services.enter_cgroup(rootfs->services.context, err) < 0))
 		return err->code;
 	return rootfs->cgroup->layout == CGROUP_UNIFIED
 		       ? mount_unified(rootfs, step, target, err)

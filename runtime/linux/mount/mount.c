@@ -165,6 +165,15 @@ static int label_queues(const struct filesystem_plan *plan, int tree, struct err
 	return result < 0 && result != -EROFS ? fail(err, result, "label it %s", plan->label) : 0;
 }
 
+/* Any but these may keep the network namespace of whoever makes it, as sysfs and NFS do. */
+int mount_await_network(const struct rootfs *rootfs, const char *type, struct error *err)
+{
+	if (text_is(type, "tmpfs") || text_is(type, "proc") || text_is(type, "devpts") ||
+	    text_is(type, "mqueue"))
+		return 0;
+	return rootfs->services.enter_network(rootfs->services.context, err);
+}
+
 static int mount_file_system(struct rootfs *rootfs, const struct mount_step *step,
 			     struct error *err)
 {
@@ -182,6 +191,8 @@ static int mount_file_system(struct rootfs *rootfs, const struct mount_step *ste
 		.attributes = step->attributes.set & ~(tmpfs ? MOUNT_ATTR_RDONLY : 0),
 	};
 
+	if (mount_await_network(rootfs, step->type, err) < 0)
+		return err->code;
 	/* What is copied has to count against the container's memory. */
 	if ((step->copy_up || text_is(step->type, "cgroup2")) &&
 	    rootfs->services.enter_cgroup(rootfs->services.context, err) < 0)

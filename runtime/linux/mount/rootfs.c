@@ -66,6 +66,9 @@ static int mount_root(struct rootfs *rootfs, struct error *err)
 {
 	const struct filesystem_plan *plan = rootfs->plan;
 	const struct mount_step *own = plan->root_mount;
+
+	if (own && mount_await_network(rootfs, own->type, err) < 0)
+		return err->code;
 	int result = rootfs->root =
 		own ? mount_new(&(struct file_system){own->type, own->source, own->parameters}, err)
 		    : mount_clone(rootfs->folder, true);

@@ -13,6 +13,8 @@
 /* What the process that builds the tree needs from its parent. */
 struct rootfs_services {
 	void *context;
+	/* Returns once this process is in the container's network namespace. */
+	int (*enter_network)(void *context, struct error *err);
 	/* Returns once this process is in the container's cgroup and cgroup namespace. */
 	int (*enter_cgroup)(void *context, struct error *err);
 	/* Returns mount_open_for_child() of the plan's mount `index`. */
@@ -32,6 +34,8 @@ struct rootfs {
 	struct rootfs_services services;
 	/* Whether device nodes have to be bound from the host. */
 	bool in_user_namespace;
+	/* Whether it has its new cgroup namespace without enter_cgroup(). */
+	bool in_cgroup_namespace;
 	/* The image's folder, the mount on top of it, and the tmpfs of the writable folders. */
 	int folder;
 	int root;

@@ -10,6 +10,9 @@ int mount_apply(struct rootfs *rootfs, size_t index, struct error *err);
 /* Where `name` is in `dir`, or with "" where `dir` is. Follows no link. Fails with an errno. */
 int place_of(int dir, const char *name, struct place *place);
 
+/* Comes before a file system of this type is made. */
+int mount_await_network(const struct rootfs *rootfs, const char *type, struct error *err);
+
 /* Opens or makes the mount point of `step`, a folder or a file by `type`. */
 int mount_open_target(const struct rootfs *rootfs, const struct mount_step *step, mode_t type,
 		      struct error *err);
