@@ -22,7 +22,7 @@ def fuzzer(session_path):
     """The library is built again by clang, whose warnings are errors too."""
     folder = session_path / "fuzz"
     folder.mkdir()
-    flags = " ".join([*SANITIZERS, "-fsanitize=fuzzer-no-link"])
+    flags = " ".join([*SANITIZERS, "-fsanitize=fuzzer-no-link", "-fasynchronous-unwind-tables"])
     execute(TOP / "configure", "-q", "--enable-werror", f"CC={program('clang')}", f"CFLAGS={flags}",
             "CPPFLAGS=-D_FORTIFY_SOURCE=0", "--disable-dependency-tracking",
             cwd=folder, timeout=600)
