@@ -57,7 +57,7 @@ int image_view_make(const struct restoring *restoring, struct error *err)
 		return view;
 	int result = manifest->has_parent ? add_file(arena, path, mapped, view, "parent") : 0;
 	auto_close int original = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-	if (layout_tag(arena, &restoring->layout, original, view, err) < 0)
+	if (layout_write_marks(&restoring->layout, view, err) < 0)
 		return err->code;
 	for_each(file, manifest->files) {
 		if (fnmatch("mm-*", file->name, 0) == 0 &&

@@ -30,7 +30,14 @@ def unshared(one, other):
 
 
 def mappings(session):
-    return (child_named(session.pid, "python3") / "maps").read_text().split("\n")
+    """Its addresses and their protection, wherever one mapping ends and the next begins."""
+    spans = []
+    for line in (child_named(session.pid, "python3") / "maps").read_text().splitlines():
+        start, end, protection = re.split("[- ]", line, maxsplit=2)
+        if spans and spans[-1][1:] == [start, protection[:4]]:
+            start = spans.pop()[0]
+        spans.append([start, end, protection[:4]])
+    return spans
 
 
 def zygote_of(copy):
@@ -63,16 +70,27 @@ def test_forks_share_with_earlier_forks_what_has_not_changed(runtime, validator,
     first = session.fork()
     ask(session, "deeds.ballast.write(9, 11); more = [bytes(1000) for _ in range(5000)]")
     second = session.fork()
-    assert [line.split()[:2] for line in mappings(second)] == [
-        line.split()[:2] for line in mappings(session)]
+    assert mappings(second) == mappings(session)
     assert unshared(first, second) == [9, 10]
     for each in first, second:
         ask(each, "deeds.ballast.check()")
 
     zygote = zygote_of(first)
+    for each in first, second:
+        each.call("close")
+    assert zygote_of(third := session.fork()) == zygote
+    for each in session, third:
+        assert is_alive(zygote)
+        each.call("close")
+    wait_until(lambda: not is_alive(zygote), "the zygote to end", timeout=5)
+
+
+def test_the_only_fork_of_a_closed_session_pays_for_what_it_writes(runtime, validator, tidy):
+    session = opened(runtime, validator, *options_for(BALLAST), "--memory", "64M")
+    copy = session.fork()
     session.call("close")
-    wait_until(lambda: not is_alive(zygote), "the zygote to end with its original")
-    assert unshared(first, second) == [9, 10]
+    assert ask(copy, "new = b'.' * (40 << 20); deeds.ballast.check(0, 1); len(new)") == 40 * MIB
+    assert copy.eval("deeds.ballast.write()")["status"] == "oom"
 
 
 def test_a_zygote_ends_with_its_last_copy(runtime, validator, tidy):
@@ -96,7 +114,8 @@ assert deeds.memory.libc.mlock(ctypes.c_void_p(locked.address), 12 * deeds.memor
     session.call("fork", "one", "two")
     one, two = session.named("one"), session.named("two")
     assert unshared(one, two) == []
-    assert ask(one, "locked.check(); 'VmLck:\\t       0 kB' in open('/proc/self/status').read()") is False
+    status = ask(one, "locked.check(); open('/proc/self/status').read()")
+    assert int(re.search(r"VmLck:\s+(\d+)", status)[1]) > 0
 
 
 def test_members_of_a_bundle_share_unless_criu_cannot_be_a_zygote(make_pool, runtime, bundle, criu,

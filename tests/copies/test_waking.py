@@ -74,7 +74,8 @@ def woken(large, tmp_path, criu):
 
 
 def test_a_call_gets_what_it_touches_and_the_rest_follows(large, woken):
-    assert re.search(r"Uid:\s+65534\s", woken.status) and "CapPrm:\t0000000000000000" in woken.status
+    assert re.search(r"Uid:\s+65534\s", woken.status)
+    assert "CapPrm:\t0000000000000000" in woken.status
     ask(large, "deeds.ballast.check(100, 102)")
     assert resident_mib(large) < 40
 

@@ -3,185 +3,226 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "runtime/checkpoint/image_entries.h"
 #include "runtime/checkpoint/memory/layout.h"
 
 /* CRIU's bits: a mapping's status, and the flag of pages that are in the file. */
 #define IS_REGULAR (1 << 0)
 #define IS_HEAP (1 << 5)
+#define IS_PRIVATE_FILE (1 << 6)
 #define IS_PRIVATE_ANONYMOUS (1 << 9)
 #define IS_PRESENT (1 << 2)
 
 struct process {
 	uint32_t pid;
-	const Criu__Memory *memory;
-};
-
-/* A zombie has none. */
-static int read_memory(struct arena *arena, int image, uint32_t pid, struct image_entries *file,
-		       struct error *err)
-{
-	return image_entries_read(arena, image, arena_printf(arena, "mm-%u.img", pid),
-				  &criu__memory__descriptor, file, err);
-}
-
-/* A fork has to find nothing where it is advised so, which a pager would not know. */
-static bool can_be_region(const Criu__Mapping *mapping, const span_list *spans)
-{
-	return (mapping->status & ~IS_HEAP) == (IS_REGULAR | IS_PRIVATE_ANONYMOUS) &&
-	       (mapping->flags & ~MAP_NORESERVE) == (MAP_PRIVATE | MAP_ANONYMOUS) &&
-	       !(mapping->advice & 1 << MADV_WIPEONFORK) &&
-	       !spans_have_twice(spans, mapping->start, mapping->end);
-}
-
-static bool is_lent(const struct manifest *manifest, const struct region *region)
-{
-	for_each(lent, manifest->lent_regions)
-		if (lent->pid == region->pid && lent->start == region->start &&
-		    lent->end == region->end)
-			return true;
-	return false;
-}
-
-/* Goes through a process's pages along with its mappings. Both are sorted. */
-struct page_walk {
-	const struct image_entries *file;
+	struct image_entries memory, pages;
+	/* The first entry of `pages` that is not behind, and its offset in the file of pages. */
 	size_t next;
 	uint64_t offset;
+	/* What takes the place of its mappings. */
+	ARRAY(Criu__Mapping *) marked;
 };
 
-static void add_extents(struct arena *arena, struct layout *layout, struct page_walk *walk,
-			const Criu__Mapping *mapping)
+struct search {
+	struct arena *arena;
+	const struct manifest *manifest;
+	bool shares;
+	span_list spans;
+	struct layout *layout;
+};
+
+/* The process's next run of saved pages within the mapping. Both come in rising order. */
+static bool next_run(struct process *process, const Criu__Mapping *mapping, uint64_t from,
+		     struct extent *run)
 {
-	for (; walk->next < walk->file->messages.count; walk->next++) {
-		const Criu__Pages *pages = walk->file->messages.items[walk->next];
+	for (; process->next < process->pages.messages.count; process->next++) {
+		const Criu__Pages *pages = process->pages.messages.items[process->next];
 		uint64_t size =
 			(pages->has_count ? pages->count : pages->old_count) * getpagesize();
-		uint64_t start = MAX(pages->start, mapping->start);
-		uint64_t end = MIN(pages->start + size, mapping->end);
 
 		if (!(pages->flags & IS_PRESENT))
 			continue;
-		if (start < end)
-			layout_add_extent(arena, layout, start, end,
-					  walk->offset + start - pages->start);
-		if (pages->start + size > mapping->end)
-			return;
-		walk->offset += size;
-	}
-}
-
-static int add_process(struct arena *arena, int image, const struct manifest *manifest,
-		       const struct process *process, const span_list *spans, struct layout *layout,
-		       struct error *err)
-{
-	struct image_entries pages;
-	struct page_walk walk = {&pages, 1};
-
-	if (image_entries_read(arena, image, arena_printf(arena, "pagemap-%u.img", process->pid),
-			       &criu__pages__descriptor, &pages, err) < 0)
-		return err->code;
-	if (pages.messages.count == 0)
-		return 0;
-	const Criu__Pages *head = pages.messages.items[0];
-	for (size_t i = 0; i < process->memory->n_mappings; i++) {
-		const Criu__Mapping *mapping = process->memory->mappings[i];
-		const struct region region = {process->pid, head->start, mapping->start,
-					      mapping->end, mapping->flags};
-
-		if (!can_be_region(mapping, spans))
-			continue;
-		if (manifest->lent_regions.count == 0) {
-			add_extents(arena, layout, &walk, mapping);
-			layout_add_region(arena, layout, region);
-		} else if (is_lent(manifest, &region)) {
-			*array_push(arena, &layout->regions) = region;
+		if (pages->start + size > from) {
+			run->start = MAX(pages->start, from);
+			run->end = MIN(pages->start + size, mapping->end);
+			run->offset = process->offset + run->start - pages->start;
+			return run->start < run->end;
 		}
+		process->offset += size;
 	}
-	return 0;
+	return false;
 }
 
-int layout_of_image(struct arena *arena, int image, const struct manifest *manifest,
-		    struct layout *layout, struct error *err)
+static Criu__Mapping *add_part(struct arena *arena, struct process *process,
+			       const Criu__Mapping *whole, uint64_t start, uint64_t end)
 {
-	ARRAY(struct process) processes = {};
-	struct image_entries tree, file;
-	span_list spans = {};
+	Criu__Mapping *part = arena_new(arena, Criu__Mapping);
 
-	if (image_entries_read(arena, image, "pstree.img", &criu__process__descriptor, &tree, err) <
-	    0)
-		return err->code;
-	for_each(message, tree.messages) {
-		uint32_t pid = ((const Criu__Process *)*message)->pid;
-		if (read_memory(arena, image, pid, &file, err) < 0)
-			return err->code;
-		if (file.messages.count == 0)
-			continue;
-		const Criu__Memory *memory = file.messages.items[0];
-		*array_push(arena, &processes) = (struct process){pid, memory};
-		for (size_t i = 0; i < memory->n_mappings; i++)
-			*array_push(arena, &spans) =
-				(struct span){memory->mappings[i]->start, memory->mappings[i]->end};
-	}
-	spans_sort(&spans);
-	for_each(process, processes)
-		if (add_process(arena, image, manifest, process, &spans, layout, err) < 0)
-			return err->code;
-	if (layout->regions.count < manifest->lent_regions.count)
-		return fail_saying(err, -EBADMSG, "the image lacks memory that it cannot share");
-	return 0;
+	*part = *whole;
+	part->start = start;
+	part->end = end;
+	if (whole->status & IS_PRIVATE_FILE)
+		part->offset += start - whole->start;
+	return *array_push(arena, &process->marked) = part;
 }
 
 /*
  * CRIU makes most mappings in code that nothing can stand in for. It uses libc for a stack that
  * touches the mapping before it, so a region is made to look like one, behind an empty mapping.
- * `region` is the process's first, and the one after its last is returned.
  */
-static const struct region *tag_process(struct arena *arena, const struct layout *layout,
-					const struct region *region, Criu__Memory *memory)
+static void add_region(const struct search *search, struct process *process,
+		       const Criu__Mapping *mapping, uint64_t start, uint64_t end)
 {
-	const struct region *last = layout->regions.items + layout->regions.count;
-	ARRAY(Criu__Mapping *) mappings = {};
-	uint32_t pid = region->pid;
+	const Criu__Pages *head = process->pages.messages.items[0];
+	uint32_t flags = MAP_PRIVATE | MAP_ANONYMOUS | (mapping->flags & MAP_NORESERVE);
 
-	for (size_t i = 0; i < memory->n_mappings; i++) {
-		Criu__Mapping *mapping = memory->mappings[i];
-
-		if (region < last && region->pid == pid && region->start == mapping->start) {
-			Criu__Mapping *empty = arena_new(arena, Criu__Mapping);
-			criu__mapping__init(empty);
-			empty->start = empty->end = mapping->start;
-			*array_push(arena, &mappings) = empty;
-			mapping->flags |= MAP_GROWSDOWN;
-			mapping->offset = REGION_TAG | (uint64_t)(region++ - layout->regions.items)
-							       << REGION_INDEX_SHIFT;
-		}
-		*array_push(arena, &mappings) = mapping;
-	}
-	memory->mappings = mappings.items;
-	memory->n_mappings = mappings.count;
-	return region;
+	add_part(search->arena, process, &(Criu__Mapping)CRIU__MAPPING__INIT, start, start);
+	Criu__Mapping *part = add_part(search->arena, process, mapping, start, end);
+	part->status = IS_REGULAR | IS_PRIVATE_ANONYMOUS | (mapping->status & IS_HEAP);
+	part->flags = flags | MAP_GROWSDOWN;
+	part->file = 0;
+	part->offset = REGION_TAG | search->layout->regions.count << REGION_INDEX_SHIFT;
+	*array_push(search->arena, &search->layout->regions) =
+		(struct region){process->pid, head->start, start, end, flags};
 }
 
-int layout_tag(struct arena *arena, const struct layout *layout, int image, int view,
-	       struct error *err)
+static bool is_lent(const struct manifest *manifest, uint32_t pid, const Criu__Mapping *mapping)
 {
-	for (size_t i = 0; i < layout->regions.count;) {
-		const struct region *first = &layout->regions.items[i], *next = first;
-		struct image_entries file;
+	for_each(lent, manifest->lent_regions)
+		if (lent->pid == pid && lent->start == mapping->start && lent->end == mapping->end)
+			return true;
+	return false;
+}
 
-		if (read_memory(arena, image, first->pid, &file, err) < 0)
+/* These two return where the part of the mapping ends that they have dealt with. */
+static uint64_t take_anonymous(const struct search *search, struct process *process,
+			       const Criu__Mapping *mapping)
+{
+	struct layout *layout = search->layout;
+	struct process ahead = *process;
+	struct extent run = {.end = mapping->start};
+	uint64_t bytes = 0;
+
+	while (next_run(&ahead, mapping, run.end, &run))
+		bytes += run.end - run.start;
+	if (search->manifest->lent_regions.count ? !is_lent(search->manifest, process->pid, mapping)
+						 : bytes < MIN_REGION_BYTES)
+		return mapping->start;
+	for (run.end = mapping->start; next_run(process, mapping, run.end, &run);)
+		layout_add_extent(search->arena, layout, layout->regions.count, run);
+	add_region(search, process, mapping, mapping->start, mapping->end);
+	layout->lent_count += search->manifest->lent_regions.count > 0;
+	return mapping->end;
+}
+
+/* A run of a program's variables that has been written has nothing left of the file but its name.
+ */
+static uint64_t take_variables(const struct search *search, struct process *process,
+			       const Criu__Mapping *mapping)
+{
+	struct layout *layout = search->layout;
+	struct extent run = {.end = mapping->start};
+	uint64_t done = mapping->start;
+
+	while (layout->regions.count < MAX_REGIONS && next_run(process, mapping, run.end, &run)) {
+		if (run.end - run.start < MIN_REGION_BYTES)
+			continue;
+		if (done < run.start)
+			add_part(search->arena, process, mapping, done, run.start);
+		layout_add_extent(search->arena, layout, layout->regions.count, run);
+		add_region(search, process, mapping, run.start, run.end);
+		done = run.end;
+	}
+	return done;
+}
+
+static void search_process(const struct search *search, struct process *process)
+{
+	Criu__Memory *memory = process->memory.messages.items[0];
+	/* The last mapping, if it is a program's code or follows that in the same file. */
+	const Criu__Mapping *program = NULL;
+
+	for (size_t i = 0; i < memory->n_mappings; i++) {
+		const Criu__Mapping *mapping = memory->mappings[i];
+		uint32_t kind = mapping->status & ~(IS_REGULAR | IS_HEAP);
+		bool is_file = kind == IS_PRIVATE_FILE, is_code = mapping->protection & PROT_EXEC;
+		bool follows =
+			program && program->end == mapping->start && program->file == mapping->file;
+		/* A pager would not know that a fork has to find nothing there. */
+		bool is_plain =
+			(mapping->flags & ~(MAP_NORESERVE | MAP_ANONYMOUS)) == MAP_PRIVATE &&
+			!(mapping->advice & 1 << MADV_WIPEONFORK) &&
+			!spans_have_twice(&search->spans, mapping->start, mapping->end) &&
+			search->layout->regions.count < MAX_REGIONS;
+		uint64_t done = mapping->start;
+
+		if (is_plain && kind == IS_PRIVATE_ANONYMOUS)
+			done = take_anonymous(search, process, mapping);
+		else if (is_plain && is_file && follows && !is_code && search->shares &&
+			 mapping->protection & PROT_READ)
+			done = take_variables(search, process, mapping);
+		if (done < mapping->end)
+			add_part(search->arena, process, mapping, done, mapping->end);
+		program = is_file && (is_code || follows) ? mapping : NULL;
+	}
+	memory->mappings = process->marked.items;
+	memory->n_mappings = process->marked.count;
+}
+
+static int read_process(struct arena *arena, int image, uint32_t pid, struct process *process,
+			struct error *err)
+{
+	*process = (struct process){pid, .next = 1};
+	return image_entries_read(arena, image, arena_printf(arena, "mm-%u.img", pid),
+				  &criu__memory__descriptor, &process->memory, err)
+		       ?: image_entries_read(arena, image,
+					     arena_printf(arena, "pagemap-%u.img", pid),
+					     &criu__pages__descriptor, &process->pages, err);
+}
+
+int layout_of_image(struct arena *arena, int image, const struct manifest *manifest, bool shares,
+		    struct layout *layout, struct error *err)
+{
+	struct search search = {arena, manifest, shares, .layout = layout};
+	ARRAY(struct process) processes = {};
+	struct image_entries tree;
+	struct process process;
+
+	if (image_entries_read(arena, image, "pstree.img", &criu__process__descriptor, &tree, err) <
+	    0)
+		return err->code;
+	for_each(message, tree.messages) {
+		if (read_process(arena, image, ((const Criu__Process *)*message)->pid, &process,
+				 err) < 0)
 			return err->code;
-		if (file.messages.count > 0)
-			next = tag_process(arena, layout, first, file.messages.items[0]);
-		if (next == first)
-			return fail(err, -EBADMSG, "find the regions in the image's %s", file.name);
-		if (image_entries_write(view, &file, err) < 0)
+		/* A zombie. */
+		if (process.memory.messages.count == 0 || process.pages.messages.count == 0)
+			continue;
+		const Criu__Memory *memory = process.memory.messages.items[0];
+		for (size_t i = 0; i < memory->n_mappings; i++)
+			*array_push(arena, &search.spans) =
+				(struct span){memory->mappings[i]->start, memory->mappings[i]->end};
+		*array_push(arena, &processes) = process;
+	}
+	spans_sort(&search.spans);
+	for_each(each, processes) {
+		size_t before = layout->regions.count;
+		search_process(&search, each);
+		if (layout->regions.count > before)
+			*array_push(arena, &layout->marked) = each->memory;
+	}
+	if (layout->lent_count < manifest->lent_regions.count)
+		return fail_saying(err, -EBADMSG, "the image lacks memory that it cannot share");
+	return 0;
+}
+
+int layout_write_marks(const struct layout *layout, int view, struct error *err)
+{
+	for_each(file, layout->marked) {
+		if (image_entries_write(view, file, err) < 0)
 			return err->code;
 		/* The root of a user namespace reads it. */
-		if (fchmodat(view, file.name, 0644, 0) < 0)
-			return fail(err, -errno, "show the image's %s", file.name);
-		i += next - first;
+		if (fchmodat(view, file->name, 0644, 0) < 0)
+			return fail(err, -errno, "show the image's %s", file->name);
 	}
 	return 0;
 }

@@ -26,35 +26,19 @@ bool spans_have_twice(const span_list *spans, uint64_t start, uint64_t end)
 			 (found < last && compare_spans(found + 1, found) == 0));
 }
 
-void layout_add_extent(struct arena *arena, struct layout *layout, uint64_t start, uint64_t end,
-		       uint64_t offset)
+void layout_add_extent(struct arena *arena, struct layout *layout, uint32_t region,
+		       struct extent extent)
 {
 	size_t count = layout->extents.count;
 	struct extent *last = count > 0 ? &layout->extents.items[count - 1] : NULL;
 
-	if (last && last->region == layout->regions.count && last->end == start &&
-	    last->offset + (last->end - last->start) == offset)
-		last->end = end;
+	extent.region = region;
+	layout->bytes += extent.end - extent.start;
+	if (last && last->region == region && last->end == extent.start &&
+	    last->offset + (last->end - last->start) == extent.offset)
+		last->end = extent.end;
 	else
-		*array_push(arena, &layout->extents) =
-			(struct extent){layout->regions.count, start, end, offset};
-}
-
-void layout_add_region(struct arena *arena, struct layout *layout, struct region region)
-{
-	size_t first = layout->extents.count;
-	uint64_t bytes = 0;
-
-	for (; first > 0 && layout->extents.items[first - 1].region == layout->regions.count;
-	     first--)
-		bytes += layout->extents.items[first - 1].end -
-			 layout->extents.items[first - 1].start;
-	if (bytes < MIN_REGION_BYTES || layout->regions.count == MAX_REGIONS) {
-		layout->extents.count = first;
-		return;
-	}
-	*array_push(arena, &layout->regions) = region;
-	layout->bytes += bytes;
+		*array_push(arena, &layout->extents) = extent;
 }
 
 int layout_publish(struct layout *layout, const struct manifest *manifest, bool is_live,

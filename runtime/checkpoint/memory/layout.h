@@ -1,6 +1,7 @@
 /* Chooses the regions (see table.h) of an image or of live processes, and makes their table. */
 #pragma once
 
+#include "runtime/checkpoint/image_entries.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/checkpoint/memory/table.h"
 #include "runtime/linux/cgroup/cgroup.h"
@@ -13,6 +14,10 @@ struct layout {
 	ARRAY(struct extent) extents;
 	/* The size of all extents. */
 	uint64_t bytes;
+	/* From an image: how many regions it lacks, and the mm-PID.img that have CRIU ask for any.
+	 */
+	size_t lent_count;
+	ARRAY(struct image_entries) marked;
 	/* Once it is published: the table, and its memfd. */
 	struct memory_table *table;
 	int fd;
@@ -21,19 +26,21 @@ struct layout {
 void layout_release(struct layout *layout);
 #define auto_layout __attribute__((cleanup(layout_release)))
 
-/* For an image with lent regions it has those, and no extents. */
-int layout_of_image(struct arena *arena, int image, const struct manifest *manifest,
+/* One that `shares` also has the variables of programs. */
+int layout_of_image(struct arena *arena, int image, const struct manifest *manifest, bool shares,
 		    struct layout *layout, struct error *err);
-/* The processes have to stand still. */
+int layout_write_marks(const struct layout *layout, int view, struct error *err);
+
+/* These two are for processes that stand still. The first has regions with no flags, and no
+ * extents. */
 int layout_of_processes(struct arena *arena, const pid_list *processes, struct layout *layout,
 			struct error *err);
+/* Has an image's layout take its content from the processes. */
+int layout_make_live(struct arena *arena, const pid_list *processes, struct layout *layout,
+		     struct error *err);
 
 int layout_publish(struct layout *layout, const struct manifest *manifest, bool is_live,
 		   struct error *err);
-
-/* Writes into `view` each mm-PID.img that has a region, changed so that CRIU asks for those. */
-int layout_tag(struct arena *arena, const struct layout *layout, int image, int view,
-	       struct error *err);
 
 /* For both sources. */
 
@@ -50,7 +57,5 @@ typedef ARRAY(struct span) span_list;
 bool spans_have_twice(const span_list *spans, uint64_t start, uint64_t end);
 void spans_sort(span_list *spans);
 
-/* Extents are added for the next region. Then that is added, or dropped along with them. */
-void layout_add_extent(struct arena *arena, struct layout *layout, uint64_t start, uint64_t end,
-		       uint64_t offset);
-void layout_add_region(struct arena *arena, struct layout *layout, struct region region);
+void layout_add_extent(struct arena *arena, struct layout *layout, uint32_t region,
+		       struct extent extent);

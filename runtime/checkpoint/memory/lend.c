@@ -25,23 +25,17 @@ int memory_leave_out(struct subject *subject, struct error *err)
 	return 0;
 }
 
+/* Only the image tells whether each can be a region, and with which flags. */
 int memory_lend(struct subject *subject, struct error *err)
 {
-	struct memory_table *table = subject->layout.table;
 	int image = subject->request->options.image_dir;
-	auto_layout struct layout dumped = {};
+	auto_layout struct layout layout = {};
 
 	if (subject->manifest->lent_regions.count == 0)
 		return 0;
-	/* Only the image tells whether each can be a region, and with which flags. */
-	if (layout_of_image(subject->arena, image, subject->manifest, &dumped, err) < 0)
-		return fail_to_lend(err);
-	for_each(known, dumped.regions)
-		for (uint32_t i = 0; i < table->region_count; i++)
-			if (table->regions[i].pid == known->pid &&
-			    table->regions[i].start == known->start)
-				table->regions[i].flags = known->flags;
-	return zygote_load(subject->dump->zygote.value, &subject->layout, image, err) < 0
-		       ? fail_to_lend(err)
-		       : 0;
+	int result = layout_of_image(subject->arena, image, subject->manifest, true, &layout, err)
+			     ?: layout_make_live(subject->arena, &subject->processes, &layout, err)
+			     ?: layout_publish(&layout, subject->manifest, true, err)
+			     ?: zygote_load(subject->dump->zygote.value, &layout, image, err);
+	return result < 0 ? fail_to_lend(err) : 0;
 }

@@ -50,27 +50,6 @@ static int list_mappings(struct arena *arena, pid_t pid, region_list *anonymous,
 	return result;
 }
 
-static int add_region(struct arena *arena, struct layout *layout, const struct region *region)
-{
-	auto_close int pagemap = open_at(
-		AT_FDCWD, arena_printf(arena, "/proc/%u/pagemap", region->source), O_RDONLY);
-	uint64_t entries[4096], page = getpagesize();
-
-	for (uint64_t at = region->start; at < region->end;) {
-		size_t count = MIN(COUNT_OF(entries), (region->end - at) / page);
-		ssize_t size = pread(pagemap, entries, count * sizeof(*entries),
-				     (off_t)(at / page * sizeof(*entries)));
-
-		if (size != (ssize_t)(count * sizeof(*entries)))
-			return pagemap < 0 ? pagemap : size < 0 ? or_errno(size) : -EIO;
-		for (size_t i = 0; i < count; i++, at += page)
-			if (entries[i] & IS_PRESENT_OR_SWAPPED)
-				layout_add_extent(arena, layout, at, at + page, at);
-	}
-	layout_add_region(arena, layout, *region);
-	return 0;
-}
-
 int layout_of_processes(struct arena *arena, const pid_list *processes, struct layout *layout,
 			struct error *err)
 {
@@ -81,8 +60,54 @@ int layout_of_processes(struct arena *arena, const pid_list *processes, struct l
 	for_each(pid, *processes)
 		result = result ?: list_mappings(arena, *pid, &anonymous, &spans);
 	spans_sort(&spans);
+	/* Half are left for the variables of programs. */
 	for_each(region, anonymous)
-		if (result == 0 && !spans_have_twice(&spans, region->start, region->end))
-			result = add_region(arena, layout, region);
+		if (layout->regions.count < MAX_REGIONS / 2 &&
+		    !spans_have_twice(&spans, region->start, region->end))
+			*array_push(arena, &layout->regions) = *region;
 	return result < 0 ? fail(err, result, "list the container's memory") : 0;
+}
+
+static int add_extents(struct arena *arena, struct layout *layout, uint32_t index, int pagemap)
+{
+	const struct region *region = &layout->regions.items[index];
+	uint64_t entries[4096], page = getpagesize();
+
+	for (uint64_t at = region->start; at < region->end;) {
+		size_t count = MIN(COUNT_OF(entries), (region->end - at) / page);
+		ssize_t size = pread(pagemap, entries, count * sizeof(*entries),
+				     (off_t)(at / page * sizeof(*entries)));
+
+		if (size != (ssize_t)(count * sizeof(*entries)))
+			return size < 0 ? or_errno(size) : -EIO;
+		for (size_t i = 0; i < count; i++, at += page)
+			if (entries[i] & IS_PRESENT_OR_SWAPPED)
+				layout_add_extent(arena, layout, index,
+						  (struct extent){.start = at, at + page, at});
+	}
+	return 0;
+}
+
+int layout_make_live(struct arena *arena, const pid_list *processes, struct layout *layout,
+		     struct error *err)
+{
+	ARRAY(uint32_t) inside = {};
+	int result = 0;
+
+	for_each(pid, *processes)
+		*array_push(arena, &inside) = pid_inside(*pid);
+	layout->extents.count = layout->bytes = 0;
+	for (uint32_t i = 0; i < layout->regions.count && result == 0; i++) {
+		struct region *region = &layout->regions.items[i];
+
+		region->source = 0;
+		for_each(pid, inside)
+			if (*pid == region->pid)
+				region->source = processes->items[pid - inside.items];
+		auto_close int pagemap =
+			open_at(AT_FDCWD, arena_printf(arena, "/proc/%u/pagemap", region->source),
+				O_RDONLY);
+		result = pagemap < 0 ? pagemap : add_extents(arena, layout, i, pagemap);
+	}
+	return result < 0 ? fail(err, result, "list the container's pages") : 0;
 }

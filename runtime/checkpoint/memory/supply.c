@@ -59,7 +59,7 @@ int memory_supply(struct restoring *restoring, struct error *err)
 		return refuse(err, "the checkpoint is a fork's, and lacks most of its memory");
 	if ((!shares && !is_lazy) || manifest->has_parent)
 		return 0;
-	if (layout_of_image(restoring->arena, image, manifest, layout, err) < 0)
+	if (layout_of_image(restoring->arena, image, manifest, shares, layout, err) < 0)
 		return err->code;
 	if (layout->regions.count == 0 || (is_lazy && layout->bytes < MIN_LAZY_BYTES)) {
 		layout_release(layout);

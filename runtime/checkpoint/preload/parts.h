@@ -29,6 +29,6 @@ int windows_find(struct memory_table *table);
 void windows_pass_on(bool passes);
 
 /* From now on, CRIU restores the table's regions from where they are held, or dumps none. */
-void regions_use(struct memory_table *table);
+void regions_use(struct memory_table *used);
 /* Holds them empty, and sends the pager a userfaultfd for them. */
-int regions_register(struct memory_table *table, int pager);
+int regions_register(struct memory_table *lazy, int pager);

@@ -154,13 +154,10 @@ static _Noreturn void end(void)
 /* Returns how long to wait for something to do. */
 static int patience(void)
 {
-	bool has_copies = reap_children();
-
-	if (watched_count > FIRST_CLIENT)
+	/* While it holds a page too, a copy's write makes a new one, which counts for that copy. */
+	if (reap_children() || watched_count > FIRST_CLIENT)
 		return -1;
-	if (watched[ORIGINAL].fd < 0)
-		return has_copies ? -1 : 0;
-	return has_copies ? -1 : LINGER_MS;
+	return watched[ORIGINAL].fd < 0 ? 0 : LINGER_MS;
 }
 
 struct memory_table *zygote_serve(int listener, int original, char **argv)
@@ -177,9 +174,10 @@ struct memory_table *zygote_serve(int listener, int original, char **argv)
 	watched[ORIGINAL] = (struct pollfd){original, POLLIN};
 	for (;;) {
 		watched[LISTENER].events = watched_count < FIRST_CLIENT + MAX_CLIENTS ? POLLIN : 0;
-		/* Once its original has ended, no fork can come. */
-		if (poll(watched, watched_count, patience()) == 0 || watched[ORIGINAL].revents)
+		if (poll(watched, watched_count, patience()) == 0)
 			end();
+		if (watched[ORIGINAL].revents)
+			close_fd(&watched[ORIGINAL].fd);
 		for (size_t i = watched_count; i-- > FIRST_CLIENT;) {
 			struct memory_table *table =
 				watched[i].revents ? hear(&watched[i], argv) : NULL;
