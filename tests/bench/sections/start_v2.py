@@ -3,7 +3,7 @@
 from functools import partial
 
 from bench import WALL, Bench, Sample, Target
-from harness import Bundle, Runtime, probe
+from harness import Bundle, Runtime, probe, tool
 from harness.cgroups import only_cgroup2
 from harness.podman_profile import podman_seccomp
 
@@ -17,9 +17,9 @@ def run(bench: Bench) -> None:
 
     def compare(title: str, bundle: Bundle, at_most: float) -> None:
         bundle.save()
-        runtimes = bench.runtimes("oci")
         bench.compare(f"{title}; runcage under oci; the floor loads no filter",
-                      {**{name: partial(once, runtimes[name], bundle) for name in runtimes},
+                      {"runcage": partial(once, bench.runcage.under("oci"), bundle),
+                       "crun": partial(once, bench.runcage.using(tool("crun")), bundle),
                        "floor": partial(floor, bundle)}, [Target(WALL, "crun", at_most)])
 
     with only_cgroup2():
