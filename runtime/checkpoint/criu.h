@@ -24,12 +24,12 @@ struct criu_call {
 	struct stage stage;
 	/* See TAR_KEEPS_TRUSTED. */
 	bool keeps_trusted_attributes;
-	/* Whether PRELOAD_LIBRARY is on the stage. It gets the next ones, unless 0, NULL or -1. */
+	/* Whether PRELOAD_LIBRARY is on the stage. It gets the next ones, unless 0 or NULL. */
 	bool preloads;
 	uid_t namespace_owner;
 	const struct layout *layout;
 	int pager;
-	/* Unless -1, CRIU is a fork of this zygote, and joins the keyring that `prepare` has made.
+	/* Unless 0, CRIU is a fork of this zygote, and joins the keyring that `prepare` has made.
 	 */
 	int zygote;
 	const char *keyring;

@@ -41,12 +41,12 @@ static struct outfit make_outfit(const struct criu_call *call, int channel)
 	if (call->preloads)
 		*array_push(arena, &outfit.environment) =
 			"LD_PRELOAD=" STAGE_PATH "/" PRELOAD_LIBRARY;
-	if (call->layout && call->zygote < 0) {
+	if (call->layout && !call->zygote) {
 		*array_push(arena, &outfit.environment) =
 			arena_printf(arena, TABLE_VARIABLE "=%d", call->layout->fd);
 		*array_push(arena, &outfit.fds) = call->layout->fd;
 	}
-	if (call->pager >= 0) {
+	if (call->pager) {
 		*array_push(arena, &outfit.environment) =
 			arena_printf(arena, PAGER_VARIABLE "=%d", call->pager);
 		*array_push(arena, &outfit.fds) = call->pager;
@@ -86,7 +86,7 @@ static int become_criu(const struct criu_call *call, const struct outfit *outfit
 	char *const arguments[] = {"criu", "swrk", arena_printf(call->arena, "%d", outfit->channel),
 				   NULL};
 
-	if (call->zygote >= 0) {
+	if (call->zygote) {
 		close(report);
 		pause();
 	} else {
@@ -117,8 +117,7 @@ int criu_spawn(struct criu_call *call, int channel, struct error *err)
 	if (call->pid < 0)
 		return fail(err, call->pid, "start CRIU");
 	if (call->pid == 0) {
-		if (call->zygote >= 0 &&
-		    (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
+		if (call->zygote && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
 			_exit(1);
 		if (get_ready(call, &outfit, &tasks, err) == 0)
 			become_criu(call, &outfit, report, err);
@@ -128,7 +127,7 @@ int criu_spawn(struct criu_call *call, int channel, struct error *err)
 	close_fd(&report);
 	if (TEMP_FAILURE_RETRY(read(failures, err, sizeof(*err))) == sizeof(*err))
 		return fail_within(err, "start CRIU");
-	if (call->zygote < 0)
+	if (!call->zygote)
 		return take_fd(&pidfd);
 	const struct zygote_model model = {
 		pidfd, cgroup, &tasks, call->keyring, &outfit.environment, &outfit.fds, channel};

@@ -64,11 +64,7 @@ int request_open(struct arena *arena, const struct criu_options *options, const 
 	struct criu_call *call = &request->call;
 
 	*request = (struct request){
-		.call = {.arena = arena,
-			 .request = CRIU__REQUEST__INIT,
-			 .log = -1,
-			 .zygote = -1,
-			 .pager = -1},
+		.call = {.arena = arena, .request = CRIU__REQUEST__INIT, .log = -1},
 		.options = CRIU__OPTIONS__INIT,
 	};
 	int result = criu_locate(arena, options->program, &call->program, err);

@@ -65,7 +65,9 @@ def kill_and_wait(pid):
 def criu_with_step(folder, criu, script):
     """Makes folder/criu, a CRIU that runs this script, outside tar's jail, before each tar."""
     (folder / "step").mkdir(parents=True)
-    for path, text in (("criu", f'PATH={folder}/step:$PATH exec {criu} "$@"'),
+    # The forks of a zygote would pass the step by.
+    start = f'[ -z "$RUNCAGE_ZYGOTE" ] && PATH={folder}/step:$PATH exec {criu} "$@"'
+    for path, text in (("criu", start),
                        ("step/tar", f'{script}\nPATH=${{PATH#*:}} exec tar "$@"')):
         (folder / path).write_text(f"#!/bin/sh -p\n{text}\n")
         (folder / path).chmod(0o755)

@@ -48,6 +48,7 @@ static _Noreturn void become_zygote(struct arena *arena, const struct zygote_ord
 	char *const environment[] = {
 		arena_printf(arena, "LD_PRELOAD=/proc/self/fd/%d", kept[1]),
 		arena_printf(arena, ZYGOTE_VARIABLE "=%d %d", listener, order->original),
+		/* Not yet with TAR_FOLDER, which anybody can make outside the stage. */
 		arena_printf(arena, "PATH=%s", program_search_path(arena)), NULL};
 	struct error ignored;
 

@@ -25,7 +25,7 @@ struct zygote_request {
 	uint32_t fd_count;
 	int fds[64];
 	int channel;
-	/* The name of the session keyring, and then each variable, with a NUL after each. */
+	/* The name of the session keyring, and then each variable to set, with a NUL after each. */
 	char strings[32768];
 };
 

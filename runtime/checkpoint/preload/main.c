@@ -47,5 +47,6 @@ __attribute__((constructor)) static void set_up(int argc, char **argv)
 	if (table)
 		regions_use(table);
 	owner_set(strtoul(getenv(OWNER_VARIABLE) ?: "0", NULL, 10));
+	/* Or each program that CRIU runs would load this one too. */
 	unsetenv("LD_PRELOAD");
 }

@@ -74,7 +74,6 @@ static int take_over(const struct fd_list *sent, int *client, char **argv)
 	if (setsid() < 0 || setns(model, NAMESPACES) < 0 ||
 	    (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, keyring) < 0 && errno != ENOSYS))
 		return or_errno(-1);
-	clearenv();
 	for (char *entry = strchr(keyring, '\0') + 1; *entry; entry += strlen(entry) + 1)
 		putenv(entry);
 	snprintf(channel, sizeof(channel), "%d", request.channel);
