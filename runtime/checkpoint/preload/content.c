@@ -43,6 +43,24 @@ static void populate(char *start, size_t size)
 	madvise(start, size, MADV_POPULATE_WRITE);
 }
 
+void content_make_huge(char *start, size_t size)
+{
+	unsigned char is_present[HUGE_PAGE / 4096];
+	size_t pages = HUGE_PAGE / getpagesize();
+
+	for (char *at = (char *)roundup((uintptr_t)start, HUGE_PAGE); at < start + size;
+	     at += HUGE_PAGE) {
+		size_t count = 0;
+
+		if (mincore(at, HUGE_PAGE, is_present) < 0)
+			continue;
+		for (size_t i = 0; i < pages; i++)
+			count += is_present[i] & 1;
+		if (count >= pages - pages / 8)
+			madvise(at, HUGE_PAGE, MAKE_HUGE);
+	}
+}
+
 static int read_source(const struct source *source, uint64_t from, void *into, size_t size)
 {
 	const struct iovec ours = {into, size}, theirs = {(void *)from, size};

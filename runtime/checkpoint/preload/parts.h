@@ -20,6 +20,8 @@ struct source {
 
 /* Where `held` is old, only the pages that differ are written, and so stop being shared. */
 int content_load(const struct source *source, const struct extent *extent, char *held, bool is_old);
+/* Makes a huge page of each stretch that starts there and is almost full. */
+void content_make_huge(char *start, size_t size);
 
 /* Has this process's memory hold the table's regions. `image` is the folder of their pages. */
 int windows_load(struct memory_table *table, int image);

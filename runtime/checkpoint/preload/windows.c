@@ -102,6 +102,8 @@ static int finish_load(bool has_failed)
 			continue;
 		}
 		result = result ?: clear_up_to(window, window->end);
+		if (!window->is_old)
+			content_make_huge(window->memory, window->end - window->start);
 		window->is_old = true;
 		window->loaded_to = 0;
 		windows[kept++] = *window;
