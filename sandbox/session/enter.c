@@ -137,11 +137,14 @@ int session_enter(struct arena *arena, const struct session_address *address,
 		}
 		enum container_status status =
 			is_running ? STATUS_RUNNING : container_status(container);
+		if (status != STATUS_PAUSED &&
+		    pager_check(container->dir, &container->record.cgroup, false, err) < 0) {
+			container_note_ending(container, NULL, err->message);
+			if (status == STATUS_RUNNING)
+				return fail_within(err, "session %s", container->id);
+		}
 		if (status == STATUS_RUNNING)
-			return pager_check(container->dir, &container->record.cgroup, false, err) <
-					       0
-				       ? fail_within(err, "session %s", container->id)
-				       : container_read_config(container, err);
+			return container_read_config(container, err);
 		if (!can_wake(container, status) || wakes == MAX_WAKES)
 			return fail_not_running(container, status, err);
 		if (wake(session, address->criu, err) < 0)

@@ -106,6 +106,17 @@ def test_a_zygote_ends_with_its_last_copy(runtime, validator, tidy):
     origin.remove()
 
 
+def test_reservations_that_add_up_to_more_than_the_host_has(runtime, validator, tidy):
+    pages = os.sysconf("SC_PHYS_PAGES") * 2 // 5
+    session = opened(runtime, validator, *options_for(f"""
+from deeds.memory import *
+starts = [libc.mmap(reserve({pages}), {pages} * PAGE, WRITE, PRIVATE | MAP_FIXED, -1, 0)
+          for _ in range(3)]
+areas = [Area(16, at=start) for start in starts]"""))
+    assert session.call("fork", "copy").stderr == ""
+    ask(session.named("copy"), "all_of(*areas)()")
+
+
 def test_locked_memory_is_copied_and_the_rest_still_shared(runtime, validator, tidy):
     session = opened(runtime, validator, *options_for(BALLAST + """
 import ctypes

@@ -75,7 +75,7 @@ def woken(large, tmp_path, criu):
 
 def test_a_call_gets_what_it_touches_and_the_rest_follows(large, woken):
     assert re.search(r"Uid:\s+65534\s", woken.status)
-    assert "CapPrm:\t0000000000000000" in woken.status
+    assert "CapPrm:\t0000000000000000" in woken.status and "Seccomp:\t2" in woken.status
     ask(large, "deeds.ballast.check(100, 102)")
     assert resident_mib(large) < 40
 
@@ -115,7 +115,20 @@ def test_it_hibernates_whole_straight_after_waking(large, woken, criu):
 def test_it_is_killed_with_its_pager(large, woken):
     init = large.pid
     os.kill(woken.pager, signal.SIGKILL)
-    wait_until(lambda: not is_alive(init), "the session to be killed")
+    wait_until(lambda: not is_alive(init) and not is_alive(woken.guard), "the session's end")
+    assert "its pager ended before all its memory was back" in large.fails("eval", "1")
+
+
+def test_it_wakes_without_a_pager_if_criu_cannot_have_one(large, tmp_path, criu):
+    (wrapper := tmp_path / "criu").write_text(f"""#!/bin/sh
+        echo "${{RUNCAGE_PAGER:+lazy}}" >>{tmp_path}/tries
+        unset RUNCAGE_MEMORY_TABLE
+        exec {criu} "$@"\n""")
+    wrapper.chmod(0o755)
+    large("pause", "--hibernate")
+    large.runtime("--criu", wrapper, "resume", large.id)
+    assert (tmp_path / "tries").read_text() == "lazy\n\n"
+    ask(large, "deeds.ballast.check()")
 
 
 def test_no_call_runs_once_its_pager_and_the_guard_are_gone(large, woken):

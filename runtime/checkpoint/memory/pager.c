@@ -1,11 +1,14 @@
 /* The pager's process, its guard, and the mark by which others know how it has ended. */
 #include "runtime/checkpoint/memory/pager.h"
 
+#include <linux/userfaultfd.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -14,12 +17,20 @@
 #include "base/process.h"
 #include "base/title.h"
 #include "runtime/checkpoint/memory/paging.h"
-#include "runtime/linux/credentials.h"
+#include "runtime/linux/seccomp/filter.h"
 
 /* In the container's folder. It is locked while pages are missing, and empty unless all came. */
 #define MARK "paging"
 #define WHOLE_WITHIN_MS 600000
 #define LOOK_EVERY_US 2000
+
+static const struct permission for_pager[] = {
+	{SYS_ioctl, 1, UINT32_MAX, (uint32_t)UFFDIO_COPY},
+	{SYS_ioctl, 1, UINT32_MAX, (uint32_t)UFFDIO_ZEROPAGE},
+	{SYS_ioctl, 1, UINT32_MAX, (uint32_t)UFFDIO_WAKE},
+	{SYS_recvmsg},
+	{SYS_write},
+};
 
 /* The image is removed as soon as the container runs, and lasts for as long as these mappings. */
 static int map_pages(struct arena *arena, const struct memory_table *table, int image,
@@ -54,8 +65,9 @@ static _Noreturn void be_pager(const struct memory_table *table, int image, int 
 	title_set("runcage-pager");
 	int result = map_pages(&arena, table, image, contents);
 	close(image);
-	_exit((result ?: privileges_drop(&(struct error){}) ?: paging_run(socket, table, contents)
-	       ?: write_all(mark, "\n", 1)) < 0);
+	result = result ?: confine(for_pager, COUNT_OF(for_pager), &(struct error){});
+	result = result ?: paging_run(socket, table, contents);
+	_exit((result ?: write_all(mark, "\n", 1)) < 0);
 }
 
 /*
@@ -126,7 +138,7 @@ int pager_check(int folder, const struct cgroup *cgroup, bool waits, struct erro
 				 "it was killed, since its pager ended before all its memory was back");
 }
 
-void pager_forget(int folder)
+bool pager_forget(int folder)
 {
-	unlinkat(folder, MARK, 0);
+	return unlinkat(folder, MARK, 0) == 0;
 }

@@ -17,10 +17,10 @@ int pager_start(const struct layout *layout, int image, int folder, const struct
 		struct error *err);
 
 /*
- * Fails, and kills the container, if a pager and its guard have both been killed, since the missing
+ * Fails, and kills the container, if its pager has failed. Without the guard too, the missing
  * pages then read as zeros. With `waits`, only returns once there is no pager.
  */
 int pager_check(int folder, const struct cgroup *cgroup, bool waits, struct error *err);
 
-/* For a container that has no process. */
-void pager_forget(int folder);
+/* For a container that has no process. Returns whether it has had a pager. */
+bool pager_forget(int folder);

@@ -112,20 +112,29 @@ static int hear(struct space *space, int faults)
 	return result;
 }
 
-/* The oldest process first: most forks soon execute another program, and then miss nothing. */
+static int fill_some(size_t index, uint64_t size)
+{
+	const piece_list *missing = &spaces[index].missing;
+
+	if (missing->count == 0)
+		return 0;
+	struct piece piece = missing->items[missing->count - 1];
+	piece.end = MIN(piece.end, piece.start + size);
+	return fill(&spaces[index], watched[index].fd, piece);
+}
+
+/*
+ * The oldest process first, since most forks soon execute another program. Only a try tells that
+ * one has, so each gets a page in turn.
+ */
 static int fill_more(void)
 {
-	for (size_t i = 0; i < count; i++) {
-		const piece_list *missing = &spaces[i].missing;
-		if (missing->count == 0)
-			return 0;
-		struct piece piece = missing->items[missing->count - 1];
-		piece.end = MIN(piece.end, piece.start + FILLED_AT_ONCE);
-		int result = fill(&spaces[i], watched[i].fd, piece);
-		if (result != -EAGAIN)
-			return result;
-	}
-	return -EAGAIN;
+	static size_t turn;
+	int result = fill_some(turn++ % count, getpagesize());
+
+	for (size_t i = 0; i < count && (result == -EAGAIN || (i == 0 && result == 0)); i++)
+		result = fill_some(i, FILLED_AT_ONCE);
+	return result;
 }
 
 /* Closing its descriptor leaves a process's memory to the kernel again. */
@@ -168,7 +177,7 @@ static void add_criu(int faults, const struct memory_table *table, const uint64_
 int paging_run(int socket, const struct memory_table *table, const uint64_t *contents)
 {
 	struct fd_list sent;
-	int64_t progressed = 0;
+	int64_t progressed_at = clock_now_ms();
 	int result = 0, pause_ms = 0;
 
 	/* The restore has failed, or will once it finds that no region was taken. */
@@ -188,10 +197,10 @@ int paging_run(int socket, const struct memory_table *table, const uint64_t *con
 		if (result == 0 && socket < 0)
 			result = fill_more();
 		pause_ms = result == -EAGAIN;
-		if (result != -EAGAIN || !progressed)
-			progressed = result == -EAGAIN ? clock_now_ms() : 0;
 		if (result == -EAGAIN)
-			result = clock_now_ms() - progressed < STUCK_AFTER_MS ? 0 : -ETIMEDOUT;
+			result = clock_now_ms() - progressed_at < STUCK_AFTER_MS ? 0 : -ETIMEDOUT;
+		else
+			progressed_at = clock_now_ms();
 		result = result ?: drop_whole_processes();
 	}
 	return result;

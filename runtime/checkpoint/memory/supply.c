@@ -8,8 +8,12 @@
 static int share(struct restoring *restoring, int image, struct error *err)
 {
 	const struct restore *restore = restoring->restore;
-	const struct zygote_order order = {restore->options->zygote, restore->options->program,
-					   restore->plan, restore->cgroup, -1};
+	const struct manifest *manifest = restoring->manifest;
+	/* Only the forks of one session share across dumps. */
+	const char *name = arena_printf(restoring->arena, "%s%s", restore->options->zygote,
+					manifest->lent_regions.count ? "" : manifest->created ?: "");
+	const struct zygote_order order = {name, restore->options->program, restore->plan,
+					   restore->cgroup, -1};
 	struct criu_call *call = &restoring->request->call;
 
 	/* One whose last copy has gone may end just as it is reached. */
@@ -17,7 +21,7 @@ static int share(struct restoring *restoring, int image, struct error *err)
 		auto_close int zygote = zygote_open(restoring->arena, &order, err);
 		int result = zygote < 0 ? zygote : 0;
 
-		if (result == 0 && restoring->manifest->lent_regions.count == 0)
+		if (result == 0 && manifest->lent_regions.count == 0)
 			result = zygote_load(zygote, &restoring->layout, image, err);
 		if (result == 0) {
 			call->zygote = request_own(restoring->request, take_fd(&zygote));

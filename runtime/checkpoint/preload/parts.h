@@ -23,6 +23,8 @@ int content_load(const struct source *source, const struct extent *extent, char 
 /* Makes a huge page of each stretch that starts there and is almost full. */
 void content_make_huge(char *start, size_t size);
 
+/* New memory for regions, or MAP_FAILED. */
+char *windows_map(size_t size, uint32_t flags);
 /* Has this process's memory hold the table's regions. `image` is the folder of their pages. */
 int windows_load(struct memory_table *table, int image);
 /* Tells each region where it is held. */

@@ -1,4 +1,5 @@
 /* Stands in for the calls through which CRIU maps, fills and dumps a region. */
+#include <libgen.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -63,7 +64,7 @@ int regions_register(struct memory_table *lazy, int pager)
 	for (uint32_t i = 0; i < lazy->region_count; i++) {
 		struct region *region = &lazy->regions[i];
 		size_t size = region->end - region->start;
-		void *held = mmap(NULL, size, PROT_READ | PROT_WRITE, (int)region->flags, -1, 0);
+		char *held = windows_map(size, region->flags);
 		struct uffdio_register range = {{(uintptr_t)held, size},
 						UFFDIO_REGISTER_MODE_MISSING};
 
@@ -129,7 +130,7 @@ static uint32_t scanned_pid(int fd)
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	if (readlink(link, path, sizeof(path) - 1) < 0)
 		return 0;
-	return strtoul(path + strcspn(path, "0123456789"), NULL, 10);
+	return strtoul(basename(dirname(path)), NULL, 10);
 }
 
 /* A dump finds no page in a live region. Without this ioctl it saves them all, in vain. */

@@ -28,6 +28,20 @@ static struct window windows[2 * MAX_REGIONS];
 static size_t window_count;
 static uint64_t generation;
 
+/* The kernel joins neighbours, and refuses a fork if one mapping is larger than the host's memory.
+ */
+char *windows_map(size_t size, uint32_t flags)
+{
+	size_t gap = size >= MAX_ROOM ? getpagesize() : 0;
+	char *start = mmap(NULL, size + 2 * gap, PROT_READ | PROT_WRITE, (int)flags, -1, 0);
+
+	if (start == MAP_FAILED || !gap)
+		return start;
+	munmap(start, gap);
+	munmap(start + gap + size, gap);
+	return start + gap;
+}
+
 static char *address_in(const struct window *window, uint64_t address)
 {
 	return window->memory + (address - window->start);
@@ -47,7 +61,7 @@ static struct window *add_window(const struct region *region, bool is_live)
 	uint64_t room =
 		is_live ? MIN(MIN(region->end - region->start, region->start), MAX_ROOM) : 0;
 	uint64_t start = region->start - room, end = region->end + room;
-	char *memory = mmap(NULL, end - start, PROT_READ | PROT_WRITE, (int)region->flags, -1, 0);
+	char *memory = windows_map(end - start, region->flags);
 
 	if (memory == MAP_FAILED)
 		return NULL;

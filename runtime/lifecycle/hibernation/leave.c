@@ -28,6 +28,7 @@ struct waking {
 	int exit_status;
 	int terminal;
 	struct process_identity tied_to;
+	bool is_lazy;
 };
 
 static int take_from_holder(struct waking *waking, bool terminal, struct error *err)
@@ -181,7 +182,6 @@ static int bring_back(struct waking *waking, struct error *err)
 	    (holder >= 0 ? take_from_holder(waking, manifest.terminal, err)
 			 : do_without_holder(waking, &manifest, &plan, err)) < 0)
 		return err->code;
-	pager_forget(container->dir);
 	const struct restore restore = {
 		container->arena,
 		&options,
@@ -194,8 +194,7 @@ static int bring_back(struct waking *waking, struct error *err)
 		.bystander = holder >= 0 ? hibernation->holder.pid : placeholder.pid,
 		.context = waking,
 		.is_resume = true,
-		/* A later try takes the plain way. */
-		.is_lazy = container->record.namespace_owner && hibernation->doubts == 0,
+		.is_lazy = waking->is_lazy,
 		.take_held_file = take_held_file,
 		.commit = commit,
 		.has_committed = has_committed,
@@ -242,15 +241,28 @@ static void wait_for_init(void *context)
 	dprintf(waking->exit_status, "%d\n", process_reap(waking->init));
 }
 
-int hibernation_leave(struct container *container, const char *criu, struct error *err)
+static int run_keeper(struct container *container, const char *criu, bool is_lazy,
+		      struct error *err)
 {
-	struct waking waking = {container, criu, NO_SURROUNDINGS, -1, -1, -1, -1, -1};
-	struct hibernation *hibernation = &container->record.hibernation;
-	uint64_t oom_kills = cgroup_oom_kills(&container->record.cgroup);
+	struct waking waking = {container, criu, NO_SURROUNDINGS,   -1, -1, -1,
+				-1,	   -1,	 .is_lazy = is_lazy};
 	int result =
 		keeper_run(&(struct keeper){container->arena, &waking, wake, wait_for_init}, err);
 
-	result = hibernation_reread(container, result, err);
+	return hibernation_reread(container, result, err);
+}
+
+int hibernation_leave(struct container *container, const char *criu, struct error *err)
+{
+	struct hibernation *hibernation = &container->record.hibernation;
+	uint64_t oom_kills = cgroup_oom_kills(&container->record.cgroup);
+	bool is_sandbox = container->record.namespace_owner;
+
+	pager_forget(container->dir);
+	int result = run_keeper(container, criu, is_sandbox, err);
+	/* Only what fails without a pager too counts as a failure. */
+	if (result < 0 && hibernation->asleep && pager_forget(container->dir))
+		result = run_keeper(container, criu, false, err);
 	/* The keeper was killed when it had almost done. */
 	if (result < 0 && !hibernation->asleep)
 		hibernation_release(hibernation, &(struct error){});
