@@ -144,3 +144,19 @@ def test_members_of_a_bundle_share_unless_criu_cannot_be_a_zygote(make_pool, run
     plain.chmod(0o755)
     copying = shared_kib(make_pool(2, *options, using=runtime.with_options("--criu", plain)))
     assert len(sharing) == len(copying) == 2 and min(sharing) > max(copying) + 256
+
+
+@pytest.mark.criu41
+def test_the_oldest_criu_shares_and_wakes_lazily_on_cgroup2(runtime, validator, tidy):
+    session = opened(runtime, validator, "--timeout", "5m", "--preload",
+                     "import zlib; data = bytearray(range(256)) * (66 << 12)")
+    checksum = ask(session, "zlib.adler32(data)")
+    assert session.call("fork", "copy").stderr == ""
+    copy = session.named("copy")
+    rollup = (child_named(copy.pid, "python3") / "smaps_rollup").read_text()
+    assert int(re.search(r"Shared_Dirty:\s+(\d+)", rollup)[1]) > 66 << 10
+
+    copy("pause", "--hibernate")
+    copy("resume")
+    assert (runtime.root / copy.id / "paging").exists()
+    assert ask(copy, "zlib.adler32(data)") == checksum
