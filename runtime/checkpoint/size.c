@@ -73,11 +73,11 @@ int size_foresee(struct subject *subject, struct error *err)
 	uint64_t limit = memory_limit(dump->cgroup, &stats.memory);
 	subject->largest = LIMITS_IN_AN_IMAGE * limit;
 	if (manifest->needed_memory > limit &&
-	    would_lose(subject, err,
-		       "with no memory shared between its processes it needs %" PRIu64
-		       " MiB, so it might not be restored within its memory limit of %" PRIu64
-		       " MiB",
-		       MIB(manifest->needed_memory), MIB(limit)) < 0)
+	    would_lose(
+		    subject, err,
+		    "with no memory shared between its processes or with other copies, it needs %" PRIu64
+		    " MiB, so it might not be restored within its memory limit of %" PRIu64 " MiB",
+		    MIB(manifest->needed_memory), MIB(limit)) < 0)
 		return err->code;
 	return dump->options->page_server ? 0 : claim(subject, manifest->needed_memory, err);
 }

@@ -126,7 +126,7 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 {
 	const struct restore_request request = {
 		.criu = {.program = order->address.criu, .image_path = order->image,
- .zygote = order->is_original ? NULL : order->zygote ?: order->image},
+ .zygote = order->is_original || order->shares_nothing ? NULL : order->zygote ?: order->image},
 		.is_spare = order->is_spare,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
@@ -228,6 +228,15 @@ int clone_saved(struct arena *arena, struct saved_session *saved, const struct c
 		return err->code;
 	if (clone_restore(arena, &blueprint, order, clone, err) == 0)
 		return 0;
+	/* The processes are not given up for what only sharing may have caused. */
+	if (!order->is_original && err->code == RESTORE_DOUBTFUL) {
+		struct clone_order plain = *order;
+		plain.shares_nothing = true;
+		if (clone_restore(arena, &blueprint, &plain, clone, err) == 0) {
+			warning("session %s shares no memory with other copies", order->address.id);
+			return 0;
+		}
+	}
 	criu_forget_log(err);
 	/* A program that is missing can be installed, and an original has only this one chance. */
 	if (may_pass(saved, err->code) || (order->is_original && err->code == -ENOENT))

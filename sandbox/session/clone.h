@@ -28,6 +28,7 @@ struct clone_order {
 	bool is_original;
 	/* The name of its zygote. NULL is that of the image. */
 	const char *zygote;
+	bool shares_nothing;
 };
 
 /* It comes back running and locked, with its id as its host name, and reseeded if a session. */

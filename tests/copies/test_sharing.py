@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from copies.origins import ORIGINS, ask, opened, options_for
-from harness import probe, wait_until
+from harness import execute, probe, wait_until
 from harness.checkpoint import kill_and_wait
 from harness.process import child_named, is_alive
 
@@ -62,6 +62,7 @@ def test_copies_share_each_page_until_it_is_written(kind, runtime, validator, ti
     for copy in first, second, *origin.copies(2):
         ask(copy, "deeds.ballast.check()")
     assert zygote_of(copy) != zygote
+    assert len(os.listdir("/run/runcage-zygotes")) == 1
     origin.remove()
 
 
@@ -117,16 +118,53 @@ areas = [Area(16, at=start) for start in starts]"""))
     ask(session.named("copy"), "all_of(*areas)()")
 
 
-def test_locked_memory_is_copied_and_the_rest_still_shared(runtime, validator, tidy):
-    session = opened(runtime, validator, *options_for(BALLAST + """
-import ctypes
-locked = deeds.memory.Area(12)
-assert deeds.memory.libc.mlock(ctypes.c_void_p(locked.address), 12 * deeds.memory.PAGE) == 0"""))
-    session.call("fork", "one", "two")
-    one, two = session.named("one"), session.named("two")
+AWKWARD = """
+from deeds.memory import *
+locked, wiped, guarded = Area(12), Area(12), Area(64)
+assert libc.mlock(ctypes.c_void_p(locked.address), 12 * PAGE) == 0
+wiped.advise(MADV_WIPEONFORK)
+MAP_NORESERVE = 0x4000
+vast = Area(256, at=libc.mmap(None, 9 << 40, WRITE, PRIVATE | MAP_NORESERVE, -1, 0))
+guarded.discard(32)
+guarded.protect(NONE, 32)
+"""
+
+
+@pytest.mark.parametrize("kind", ["fork", "snapshot"])
+def test_what_cannot_be_shared_is_copied_and_the_rest_shared(kind, runtime, validator, tidy):
+    origin = ORIGINS[kind](runtime, validator, *options_for(BALLAST + AWKWARD))
+    (one,), (two,) = origin.copies(1), origin.copies(1)
     assert unshared(one, two) == []
-    status = ask(one, "locked.check(); open('/proc/self/status').read()")
+    status = ask(one, "all_of(locked, wiped, vast)(); open('/proc/self/status').read()")
     assert int(re.search(r"VmLck:\s+(\d+)", status)[1]) > 0
+    # What has become one mapping again can grow as one.
+    ask(one, "guarded.protect(WRITE); guarded.remap(128, MREMAP_MAYMOVE); guarded.check()")
+    origin.remove()
+
+
+def test_a_copy_that_is_forked_goes_on_sharing(runtime, validator, tidy):
+    first, second = ORIGINS["fork"](runtime, validator, *options_for(BALLAST)).copies(2)
+    ask(first, "deeds.ballast.write(3, 4)")
+    ask(first.fork(), "deeds.ballast.check()")
+    assert unshared(first, second) == [3]
+
+
+def test_a_snapshot_keeps_its_processes_if_criu_does_not_take_the_regions(runtime, validator, tidy,
+                                                                          criu, tmp_path):
+    (source := tmp_path / "deaf.c").write_text("""
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        long mmap64(long a, long b, long c, long d, long e, long f)
+        { return syscall(SYS_mmap, a, b, c, d, e, f); }""")
+    execute("cc", "-shared", "-fPIC", "-o", tmp_path / "deaf.so", source)
+    (deaf := tmp_path / "criu").write_text(
+        f'#!/bin/sh\nLD_PRELOAD={tmp_path}/deaf.so:$LD_PRELOAD exec {criu} "$@"\n')
+    deaf.chmod(0o755)
+    origin = ORIGINS["snapshot"](runtime, validator, *options_for(BALLAST))
+    opening = runtime("--criu", deaf, "session", "open", "copy", "--snapshot", origin.name)
+    assert "shares no memory" in opening.stderr
+    ask(origin.original.named("copy"), "deeds.ballast.check()")
+    origin.remove()
 
 
 def test_members_of_a_bundle_share_unless_criu_cannot_be_a_zygote(make_pool, runtime, bundle, criu,

@@ -12,6 +12,8 @@
 #define IS_PRIVATE_ANONYMOUS (1 << 9)
 #define IS_PRESENT (1 << 2)
 
+#define MAX_NEIGHBOUR_BYTES (256 << 20)
+
 struct process {
 	uint32_t pid;
 	struct image_entries memory, pages;
@@ -93,29 +95,68 @@ static bool is_lent(const struct manifest *manifest, uint32_t pid, const Criu__M
 	return false;
 }
 
+/* A pager would not know that a fork has to find nothing in one with MADV_WIPEONFORK. */
+static bool is_plain(const struct search *search, const Criu__Mapping *mapping, uint32_t kind)
+{
+	return (mapping->status & ~(IS_REGULAR | IS_HEAP)) == kind &&
+	       (mapping->flags & ~(MAP_NORESERVE | MAP_ANONYMOUS)) == MAP_PRIVATE &&
+	       !(mapping->advice & 1 << MADV_WIPEONFORK) &&
+	       mapping->end - mapping->start <= MAX_REGION_BYTES &&
+	       !spans_have_twice(&search->spans, mapping->start, mapping->end);
+}
+
+/* For each mapping, whether it is anonymous and has enough content. There is one more at the end.
+ */
+static const bool *find_full(const struct search *search, struct process process)
+{
+	const Criu__Memory *memory = process.memory.messages.items[0];
+	bool *is_full = arena_alloc(search->arena, memory->n_mappings + 1, sizeof(bool));
+
+	for (size_t i = 0; i < memory->n_mappings; i++) {
+		const Criu__Mapping *mapping = memory->mappings[i];
+		struct extent run = {.end = mapping->start};
+		uint64_t bytes = 0;
+
+		if (!is_plain(search, mapping, IS_PRIVATE_ANONYMOUS))
+			continue;
+		while (next_run(&process, mapping, run.end, &run))
+			bytes += run.end - run.start;
+		is_full[i] = search->manifest->lent_regions.count
+				     ? is_lent(search->manifest, process.pid, mapping)
+				     : bytes >= MIN_REGION_BYTES;
+	}
+	return is_full;
+}
+
+/*
+ * mprotect() can make one mapping of two, which mremap() then takes. After a fork that is only so
+ * if they were one before, so the neighbour of a shared region becomes a part of its window.
+ */
+static bool may_be_joined(const struct search *search, const Criu__Mapping *low,
+			  const Criu__Mapping *high, const Criu__Mapping *empty)
+{
+	return search->shares && low->end == high->start && low->flags == high->flags &&
+	       empty->end - empty->start <= MAX_NEIGHBOUR_BYTES &&
+	       is_plain(search, empty, IS_PRIVATE_ANONYMOUS);
+}
+
 /* These two return where the part of the mapping ends that they have dealt with. */
 static uint64_t take_anonymous(const struct search *search, struct process *process,
 			       const Criu__Mapping *mapping)
 {
 	struct layout *layout = search->layout;
-	struct process ahead = *process;
 	struct extent run = {.end = mapping->start};
-	uint64_t bytes = 0;
 
-	while (next_run(&ahead, mapping, run.end, &run))
-		bytes += run.end - run.start;
-	if (search->manifest->lent_regions.count ? !is_lent(search->manifest, process->pid, mapping)
-						 : bytes < MIN_REGION_BYTES)
+	if (layout->regions.count == MAX_REGIONS)
 		return mapping->start;
-	for (run.end = mapping->start; next_run(process, mapping, run.end, &run);)
+	while (next_run(process, mapping, run.end, &run))
 		layout_add_extent(search->arena, layout, layout->regions.count, run);
 	add_region(search, process, mapping, mapping->start, mapping->end);
-	layout->lent_count += search->manifest->lent_regions.count > 0;
+	layout->lent_count += is_lent(search->manifest, process->pid, mapping);
 	return mapping->end;
 }
 
-/* A run of a program's variables that has been written has nothing left of the file but its name.
- */
+/* Variables of a program that have been written have nothing left of the file but its name. */
 static uint64_t take_variables(const struct search *search, struct process *process,
 			       const Criu__Mapping *mapping)
 {
@@ -138,27 +179,26 @@ static uint64_t take_variables(const struct search *search, struct process *proc
 static void search_process(const struct search *search, struct process *process)
 {
 	Criu__Memory *memory = process->memory.messages.items[0];
+	Criu__Mapping *const *all = memory->mappings;
+	const bool *is_full = find_full(search, *process);
 	/* The last mapping, if it is a program's code or follows that in the same file. */
 	const Criu__Mapping *program = NULL;
 
 	for (size_t i = 0; i < memory->n_mappings; i++) {
-		const Criu__Mapping *mapping = memory->mappings[i];
-		uint32_t kind = mapping->status & ~(IS_REGULAR | IS_HEAP);
-		bool is_file = kind == IS_PRIVATE_FILE, is_code = mapping->protection & PROT_EXEC;
+		const Criu__Mapping *mapping = all[i];
+		bool is_file = mapping->status & IS_PRIVATE_FILE;
+		bool is_code = mapping->protection & PROT_EXEC;
 		bool follows =
 			program && program->end == mapping->start && program->file == mapping->file;
-		/* A pager would not know that a fork has to find nothing there. */
-		bool is_plain =
-			(mapping->flags & ~(MAP_NORESERVE | MAP_ANONYMOUS)) == MAP_PRIVATE &&
-			!(mapping->advice & 1 << MADV_WIPEONFORK) &&
-			!spans_have_twice(&search->spans, mapping->start, mapping->end) &&
-			search->layout->regions.count < MAX_REGIONS;
 		uint64_t done = mapping->start;
 
-		if (is_plain && kind == IS_PRIVATE_ANONYMOUS)
+		if (is_full[i] ||
+		    (i > 0 && is_full[i - 1] &&
+		     may_be_joined(search, all[i - 1], mapping, mapping)) ||
+		    (is_full[i + 1] && may_be_joined(search, mapping, all[i + 1], mapping)))
 			done = take_anonymous(search, process, mapping);
-		else if (is_plain && is_file && follows && !is_code && search->shares &&
-			 mapping->protection & PROT_READ)
+		else if (search->shares && follows && !is_code && mapping->protection & PROT_READ &&
+			 is_plain(search, mapping, IS_PRIVATE_FILE))
 			done = take_variables(search, process, mapping);
 		if (done < mapping->end)
 			add_part(search->arena, process, mapping, done, mapping->end);

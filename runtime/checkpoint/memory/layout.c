@@ -35,6 +35,7 @@ void layout_add_extent(struct arena *arena, struct layout *layout, uint32_t regi
 	extent.region = region;
 	layout->bytes += extent.end - extent.start;
 	if (last && last->region == region && last->end == extent.start &&
+	    last->is_exclusive == extent.is_exclusive &&
 	    last->offset + (last->end - last->start) == extent.offset)
 		last->end = extent.end;
 	else

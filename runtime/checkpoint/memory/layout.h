@@ -8,6 +8,8 @@
 
 /* One with less content is cheaper to copy. */
 #define MIN_REGION_BYTES (32 << 10)
+/* A larger one is mostly a reservation, such as ASan's, and too slow to go through by pages. */
+#define MAX_REGION_BYTES (64ULL << 30)
 
 struct layout {
 	ARRAY(struct region) regions;

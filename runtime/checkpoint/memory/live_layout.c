@@ -8,8 +8,7 @@
 #include "runtime/checkpoint/process_status.h"
 
 #define IS_PRESENT_OR_SWAPPED (3ULL << 62)
-/* Reading about each page of a larger one, which is mostly a reservation, would take too long. */
-#define MAX_LIVE_REGION_BYTES (64ULL << 30)
+#define IS_EXCLUSIVE (1ULL << 56)
 
 typedef ARRAY(struct region) region_list;
 
@@ -26,26 +25,39 @@ static uint32_t pid_inside(pid_t pid)
 	return last;
 }
 
-/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE NAME", and has no other line in its name. */
+/* `rest` follows the addresses in the line "START-END PERMISSIONS OFFSET DEVICE INODE NAME". */
+static bool can_be_region(const char *rest, const char *flags, uint64_t size)
+{
+	/* A stack, locked, wiped at a fork, droppable, a shadow stack, and with guard pages. */
+	static const char *const special[] = {" gd", " lo", " wf", " dp", " ss", " gu"};
+	const char *name = strlen(rest) > 5 ? text_after(rest + 4, "p 00000000 00:00 0 ") : NULL;
+
+	if (!name || rest[1] != 'r' || size < MIN_REGION_BYTES || size > MAX_REGION_BYTES)
+		return false;
+	for_each_in_array(flag, special)
+		if (strstr(flags, *flag))
+			return false;
+	name += strspn(name, " ");
+	return !*name || text_is(name, "[heap]") || text_after(name, "[anon:");
+}
+
+/* Each mapping has such a line, and its flags in its last. The kernel escapes a name's newlines. */
 static int list_mappings(struct arena *arena, pid_t pid, region_list *anonymous, span_list *spans)
 {
 	auto_buffer struct buffer maps = {};
 	uint32_t inside = pid_inside(pid);
-	int result = process_file_read(pid, "maps", &maps);
+	int result = process_file_read(pid, "smaps", &maps);
+	char *head = NULL;
 
-	for (char *rest = maps.bytes, *line;
-	     result == 0 && (line = strsep(&rest, "\n")) && *line;) {
-		uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
-		const char *name =
-			strlen(line) > 5 ? text_after(line + 4, "p 00000000 00:00 0 ") : NULL;
-
-		*array_push(arena, spans) = (struct span){start, end};
-		if (!name || line[1] != 'r' || end - start < MIN_REGION_BYTES ||
-		    end - start > MAX_LIVE_REGION_BYTES)
+	for (char *rest = maps.bytes, *line; result == 0 && (line = strsep(&rest, "\n"));) {
+		head = head ?: line;
+		if (!text_after(line, "VmFlags:"))
 			continue;
-		name += strspn(name, " ");
-		if (!*name || text_is(name, "[heap]") || text_after(name, "[anon:"))
+		uint64_t start = strtoull(head, &head, 16), end = strtoull(head + 1, &head, 16);
+		*array_push(arena, spans) = (struct span){start, end};
+		if (can_be_region(head, line, end - start))
 			*array_push(arena, anonymous) = (struct region){inside, pid, start, end};
+		head = NULL;
 	}
 	return result;
 }
@@ -82,8 +94,12 @@ static int add_extents(struct arena *arena, struct layout *layout, uint32_t inde
 			return size < 0 ? or_errno(size) : -EIO;
 		for (size_t i = 0; i < count; i++, at += page)
 			if (entries[i] & IS_PRESENT_OR_SWAPPED)
-				layout_add_extent(arena, layout, index,
-						  (struct extent){.start = at, at + page, at});
+				layout_add_extent(
+					arena, layout, index,
+					(struct extent){.is_exclusive = entries[i] & IS_EXCLUSIVE,
+							at,
+							at + page,
+							at});
 	}
 	return 0;
 }

@@ -35,6 +35,8 @@ struct region {
 /* A run of a region's pages that have content. */
 struct extent {
 	uint32_t region;
+	/* In a live table: whether no other process has these pages. */
+	bool is_exclusive;
 	uint64_t start, end;
 	/* In the file of pages, or the live process. */
 	uint64_t offset;

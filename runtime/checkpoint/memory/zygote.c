@@ -64,6 +64,20 @@ static _Noreturn void become_zygote(struct arena *arena, const struct zygote_ord
 	_exit(1);
 }
 
+/* One that is killed leaves its socket. Needs the folder's lock. */
+static void sweep_sockets(struct arena *arena, int folder)
+{
+	auto_closedir DIR *listing = open_listing(folder, ".");
+
+	for (struct dirent *entry; listing && (entry = next_entry(listing));) {
+		auto_close int zygote =
+			unix_connect(arena_printf(arena, SOCKETS "/%s", entry->d_name),
+				     SOCK_SEQPACKET | SOCK_NONBLOCK);
+		if (zygote == -ECONNREFUSED)
+			unlinkat(folder, entry->d_name, 0);
+	}
+}
+
 int zygote_open(struct arena *arena, const struct zygote_order *order, struct error *err)
 {
 	const char *criu, *library;
@@ -83,7 +97,7 @@ int zygote_open(struct arena *arena, const struct zygote_order *order, struct er
 		return fail(err, -errno, "lock " SOCKETS);
 	auto_close int listener = -1;
 	if ((zygote = unix_connect(path, SOCK_SEQPACKET)) < 0) {
-		unlink(path);
+		sweep_sockets(arena, folder);
 		listener = unix_listen(path, SOCK_SEQPACKET);
 		zygote = listener < 0 ? listener : unix_connect(path, SOCK_SEQPACKET);
 	}
@@ -115,7 +129,8 @@ static int ask(int zygote, const struct layout *layout, const struct zygote_requ
 	if (result != sizeof(answer))
 		return result == 0 || result == -EPIPE || result == -ECONNRESET ? -ECHILD : result;
 	*pid = answer.pid;
-	return answer.code;
+	/* It has taken the place of the one that had the memory. */
+	return answer.code == -ESTALE ? -ECHILD : answer.code;
 }
 
 int zygote_load(int zygote, const struct layout *layout, int image, struct error *err)

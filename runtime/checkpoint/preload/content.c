@@ -24,7 +24,7 @@ struct slice {
 	uint64_t from;
 	char *held;
 	size_t size;
-	bool is_old;
+	bool is_old, is_exclusive;
 	pthread_t thread;
 	int result;
 };
@@ -61,13 +61,16 @@ void content_make_huge(char *start, size_t size)
 	}
 }
 
-static int read_source(const struct source *source, uint64_t from, void *into, size_t size)
+/* process_vm_readv() is twice as fast, but gives the process its own copy of a page that it shares.
+ */
+static int read_source(const struct slice *slice, size_t at, void *into, size_t size)
 {
-	const struct iovec ours = {into, size}, theirs = {(void *)from, size};
-	ssize_t count = source->is_live
-				? process_vm_readv((pid_t)source->number, &ours, 1, &theirs, 1, 0)
-				: pread(source->pages, into, size, (off_t)from);
+	const struct iovec ours = {into, size}, theirs = {(void *)(slice->from + at), size};
 
+	if (slice->is_exclusive && process_vm_readv((pid_t)slice->source->number, &ours, 1, &theirs,
+						    1, 0) == (ssize_t)size)
+		return 0;
+	ssize_t count = pread(slice->source->pages, into, size, (off_t)(slice->from + at));
 	return count < 0 ? or_errno(count) : (size_t)count < size ? -EIO : 0;
 }
 
@@ -83,8 +86,7 @@ static void *load_slice(void *context)
 		size_t size = MIN(sizeof(fresh), slice->size - at);
 		char *held = slice->held + at;
 
-		slice->result = read_source(slice->source, slice->from + at,
-					    slice->is_old ? fresh : held, size);
+		slice->result = read_source(slice, at, slice->is_old ? fresh : held, size);
 		for (size_t i = 0; slice->is_old && i < size; i += page)
 			if (memcmp(held + i, fresh + i, page) != 0)
 				memcpy(held + i, fresh + i, page);
@@ -105,8 +107,9 @@ int content_load(const struct source *source, const struct extent *extent, char 
 	count = MAX(count, 1);
 	for (size_t i = 0, each = roundup(size / count, HUGE_PAGE); i < count; i++) {
 		size_t at = i * each;
-		slices[i] = (struct slice){source, extent->offset + at, held + at,
-					   i + 1 < count ? each : size - at, is_old};
+		slices[i] = (struct slice){source,    extent->offset + at,
+					   held + at, i + 1 < count ? each : size - at,
+					   is_old,    extent->is_exclusive};
 		if (i + 1 < count &&
 		    pthread_create(&slices[i].thread, NULL, load_slice, &slices[i]) == 0)
 			continue;

@@ -13,7 +13,7 @@ struct memory_table *zygote_serve(int listener, int original, char **argv);
 
 struct source {
 	bool is_live;
-	/* A region's `source`, and unless it is live that file of pages. */
+	/* A region's `source`, and that file of pages or that process's memory. */
 	uint32_t number;
 	int pages;
 };

@@ -12,7 +12,10 @@
 #include "runtime/checkpoint/preload/parts.h"
 
 /* To each side of a live region, so that it still fits once it has grown. */
-#define MAX_ROOM (64 << 20)
+#define MAX_ROOM (1 << 30)
+/* Regions that touch each other share a window up to this size. */
+#define MAX_JOINED_BYTES (4ULL << 30)
+#define MIN_BYTES_TO_KEEP_APART (64 << 20)
 
 struct window {
 	uint32_t pid, flags;
@@ -32,7 +35,7 @@ static uint64_t generation;
  */
 char *windows_map(size_t size, uint32_t flags)
 {
-	size_t gap = size >= MAX_ROOM ? getpagesize() : 0;
+	size_t gap = size >= MIN_BYTES_TO_KEEP_APART ? getpagesize() : 0;
 	char *start = mmap(NULL, size + 2 * gap, PROT_READ | PROT_WRITE, (int)flags, -1, 0);
 
 	if (start == MAP_FAILED || !gap)
@@ -56,17 +59,32 @@ static struct window *find_window(const struct region *region)
 	return NULL;
 }
 
-static struct window *add_window(const struct region *region, bool is_live)
+static struct window *add_window(const struct region *stretch, bool has_room)
 {
 	uint64_t room =
-		is_live ? MIN(MIN(region->end - region->start, region->start), MAX_ROOM) : 0;
-	uint64_t start = region->start - room, end = region->end + room;
-	char *memory = windows_map(end - start, region->flags);
+		has_room ? MIN(MIN(stretch->end - stretch->start, stretch->start), MAX_ROOM) : 0;
+	uint64_t start = stretch->start - room, end = stretch->end + room;
+	char *memory = windows_map(end - start, stretch->flags);
 
 	if (memory == MAP_FAILED)
 		return NULL;
-	windows[window_count] = (struct window){region->pid, region->flags, start, end, memory};
+	windows[window_count] = (struct window){stretch->pid, stretch->flags, start, end, memory};
 	return &windows[window_count++];
+}
+
+/* Has `stretch` be the region `index` and those that follow it at once, unless it has that one. */
+static void follow_stretch(const struct memory_table *table, uint32_t index, struct region *stretch)
+{
+	const struct region *next = &table->regions[index],
+			    *last = table->regions + table->region_count;
+
+	if (next->pid == stretch->pid && next->end <= stretch->end)
+		return;
+	for (*stretch = *next++;
+	     next < last && next->pid == stretch->pid && next->start == stretch->end &&
+	     next->flags == stretch->flags && next->end - stretch->start <= MAX_JOINED_BYTES;
+	     next++)
+		stretch->end = next->end;
 }
 
 /* What lies between two extents reads as zeros. */
@@ -84,13 +102,14 @@ static int choose_source(struct source *source, int image, uint32_t number)
 {
 	char name[32];
 
-	if (source->number != number && !source->is_live) {
+	if (source->number != number) {
 		close_fd(&source->pages);
-		snprintf(name, sizeof(name), "pages-%u.img", number);
+		snprintf(name, sizeof(name), source->is_live ? "/proc/%u/mem" : "pages-%u.img",
+			 number);
 		source->pages = open_at(image, name, O_RDONLY);
 	}
 	source->number = number;
-	return source->is_live || source->pages >= 0 ? 0 : source->pages;
+	return MIN(source->pages, 0);
 }
 
 static int load_extent(struct window *window, const struct source *source,
@@ -130,14 +149,16 @@ int windows_load(struct memory_table *table, int image)
 {
 	const struct extent *extent = table_extents(table), *last = extent + table->extent_count;
 	struct source source = {table->is_live, .pages = -1};
+	struct region stretch = {};
 	int result = 0;
 
 	if (generation == table->generation)
 		return 0;
 	for (uint32_t i = 0; i < table->region_count && result == 0; i++) {
 		const struct region *region = &table->regions[i];
-		struct window *window = find_window(region) ?: add_window(region, table->is_live);
 
+		follow_stretch(table, i, &stretch);
+		struct window *window = find_window(&stretch) ?: add_window(&stretch, table->is_live) ?: add_window(&stretch, false);
 		result = !window ? -ENOMEM
 				 : choose_source(&source, image, region->source)
 					   ?: clear_up_to(window, region->start);
@@ -152,12 +173,15 @@ int windows_load(struct memory_table *table, int image)
 
 int windows_find(struct memory_table *table)
 {
+	struct region stretch = {};
+
 	if (generation != table->generation)
 		return -ESTALE;
 	for (uint32_t i = 0; i < table->region_count; i++) {
 		struct region *region = &table->regions[i];
-		const struct window *window = find_window(region);
 
+		follow_stretch(table, i, &stretch);
+		const struct window *window = find_window(&stretch);
 		if (!window)
 			return -ESTALE;
 		region->held_at = (uintptr_t)address_in(window, region->start);
