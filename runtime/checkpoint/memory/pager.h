@@ -7,7 +7,7 @@
 #include "runtime/checkpoint/memory/layout.h"
 
 /* For less, it would take about as long to start as it saves. */
-#define MIN_LAZY_BYTES (64 << 20)
+#define MIN_LAZY_BYTES (16 << 20)
 
 /*
  * The layout is published. Returns the socket for CRIU's userfaultfd; until that is closed, only
