@@ -23,10 +23,10 @@ def on_all_cores(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         return list(callers.map(work, items))
 
 
-def a_refill_runs() -> bool:
+def runs(program: str) -> bool:
     for name in Path("/proc").glob("[0-9]*/comm"):
         with contextlib.suppress(OSError):
-            if name.read_text() == "runcage-refill\n" and is_alive(name.parent.name):
+            if name.read_text() == f"{program}\n" and is_alive(name.parent.name):
                 return True
     return False
 
@@ -59,14 +59,15 @@ class Pools:
     def wait_until_full(self) -> None:
         """Without asking runcage, which would start a refill of its own."""
         wait_until(lambda: all(len(self.members(pool)) == size for pool, size in self.sizes.items())
-                   and not a_refill_runs(), "full pools", FILLS_WITHIN_SECONDS)
+                   and not runs("runcage-refill"),
+                   "full pools", FILLS_WITHIN_SECONDS)
 
     def empty(self, pool: str) -> None:
         """Behind the pool's back, so that nothing fills it before the next claim."""
         self.wait_until_full()
         for member in self.members(pool):
             self.runcage("--root", member.parent, "delete", "--force", member.name)
-        assert not self.members(pool) and not a_refill_runs()
+        assert not self.members(pool) and not runs("runcage-refill")
 
     def claim(self, pool: str) -> str:
         id = self.bench.unique("claimed")

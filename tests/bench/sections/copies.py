@@ -1,12 +1,13 @@
 """The memory of a pool's members and of forks, and the time to fork and to wake"""
 
+import os
 from functools import partial
 
 from bench import WALL, Bench, Sample, Target, memory
 from bench.figures import Results
 from bench.memory import HOST
-from bench.pools import PRELOAD, Pools, on_all_cores
-from harness import tool
+from bench.pools import PRELOAD, Pools, on_all_cores, runs
+from harness import tool, wait_until
 
 GROUPBY = ("frame = pandas.DataFrame({'key': numpy.arange(1000) % 10, 'n': numpy.arange(1000)})\n"
            "int(frame.groupby('key').n.sum()[3])")
@@ -88,6 +89,8 @@ def wake_time(bench: Bench, pools: Pools) -> None:
     def wake(id: str) -> Sample:
         pools.runcage("pause", "--hibernate", id)
         sample = bench.timed(*pools.runcage.argv("session", "eval", id, "1"), detaches=True)
+        wait_until(lambda: not runs("runcage-pager"))
+        os.sync()
         return {WALL: sample[WALL]}
 
     large, empty = open_session(pools, BALLAST), open_session(pools)
