@@ -79,7 +79,9 @@ def test_a_fork_makes_all_of_its_copies_or_none(open_session, runtime, tmp_path,
     assert "given twice" in original.fails("fork", "a", "b", "a")
     assert "already exists" in original.fails("fork", "a", original.id)
     counting = tmp_path / "criu"
-    counting.write_text(f'#!/bin/sh -p\n[ ! -e {runtime.root}/c ] || exit 1\nexec {criu} "$@"\n')
+    # As a zygote it would be run only once.
+    counting.write_text(f"""#!/bin/sh -p
+        [ -z "$RUNCAGE_ZYGOTE" ] && [ ! -e {runtime.root}/c ] && exec {criu} "$@"\n""")
     counting.chmod(0o755)
     assert "CRIU" in runtime.fails("--criu", counting, "session", "fork", original.id, *"abcd")
     assert runtime.ids() == [original.id]
