@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -12,6 +13,7 @@
 #define MAX_TREE_DEPTH 256
 #define FIRST_READ_SIZE 4096
 #define CHUNK_SIZE 32768
+#define LOCK_AGAIN_US 1000
 
 int open_at(int dir, const char *path, int flags)
 {
@@ -30,6 +32,16 @@ bool is_open_on(int fd, const char *path)
 	struct stat opened, named;
 
 	return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && is_same_file(&opened, &named);
+}
+
+int lock_until(int fd, int operation, int64_t deadline)
+{
+	for (;;) {
+		int result = or_errno(flock(fd, operation | LOCK_NB));
+		if (result != -EWOULDBLOCK || clock_timeout(deadline) == 0)
+			return result;
+		usleep(LOCK_AGAIN_US);
+	}
 }
 
 int write_all(int fd, const void *bytes, size_t size)

@@ -28,6 +28,9 @@ int open_at(int dir, const char *path, int flags);
 /* fsync() of a file or a folder, by its path. */
 int sync_at(int dir, const char *path);
 
+/* flock() with a deadline, at which it gives -EWOULDBLOCK. It tries at least once. */
+int lock_until(int fd, int operation, int64_t deadline);
+
 int write_all(int fd, const void *bytes, size_t size);
 /* For a descriptor that may not block: waits for room itself, up to a deadline. */
 int write_all_until(int fd, const struct buffer *bytes, int64_t deadline);

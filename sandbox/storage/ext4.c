@@ -90,18 +90,13 @@ int ext4_make(struct arena *arena, const char *file, uint64_t size, bool lasts, 
 static int open_locked(const char *file, int flags, int lock, struct error *err)
 {
 	auto_close int fd = open_at(AT_FDCWD, file, flags | O_NOFOLLOW);
-	int64_t deadline = clock_now_ms() + UNLOCKED_WITHIN_MS;
 
 	if (fd < 0)
 		return fail(err, fd, "open %s", file);
-	while (flock(fd, lock | LOCK_NB) < 0) {
-		if (errno != EWOULDBLOCK)
-			return fail(err, -errno, "lock %s", file);
-		if (clock_timeout(deadline) == 0)
-			return fail_saying(err, -EBUSY, "%s is mounted elsewhere", file);
-		usleep(2000);
-	}
-	return take_fd(&fd);
+	int result = lock_until(fd, lock, clock_now_ms() + UNLOCKED_WITHIN_MS);
+	if (result == -EWOULDBLOCK)
+		return fail_saying(err, -EBUSY, "%s is mounted elsewhere", file);
+	return result < 0 ? fail(err, result, "lock %s", file) : take_fd(&fd);
 }
 
 bool ext4_is_mounted(const char *file)

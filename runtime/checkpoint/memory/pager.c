@@ -22,7 +22,6 @@
 /* In the container's folder. It is locked while pages are missing, and empty unless all came. */
 #define MARK "paging"
 #define WHOLE_WITHIN_MS 600000
-#define LOOK_EVERY_US 2000
 
 static const struct permission for_pager[] = {
 	{SYS_ioctl, 1, UINT32_MAX, (uint32_t)UFFDIO_COPY},
@@ -117,25 +116,23 @@ int pager_start(const struct layout *layout, int image, int folder, const struct
 int pager_check(int folder, const struct cgroup *cgroup, bool waits, struct error *err)
 {
 	auto_close int mark = open_at(folder, MARK, O_RDONLY);
-	int64_t deadline = clock_now_ms() + WHOLE_WITHIN_MS;
 
 	if (mark < 0)
 		return mark == -ENOENT ? 0 : fail(err, mark, "look for the pager");
-	while (flock(mark, LOCK_SH | LOCK_NB) < 0) {
-		if (!waits)
-			return 0;
-		if (clock_now_ms() > deadline)
-			return fail(err, -ETIMEDOUT, "wait for its memory to come back");
-		usleep(LOOK_EVERY_US);
-	}
-	if (lseek(mark, 0, SEEK_END) == 0 && cgroup_signal(cgroup, SIGKILL, err) < 0)
+	int result = lock_until(mark, LOCK_SH, clock_now_ms() + (waits ? WHOLE_WITHIN_MS : 0));
+	if (result == -EWOULDBLOCK)
+		return waits ? fail(err, -ETIMEDOUT, "wait for its memory to come back") : 0;
+	if (result < 0)
+		return fail(err, result, "look for the pager");
+
+	bool is_whole = lseek(mark, 0, SEEK_END) > 0;
+	if (!is_whole && cgroup_signal(cgroup, SIGKILL, err) < 0)
 		return err->code;
 	pager_forget(folder);
-	return lseek(mark, 0, SEEK_END) > 0
-		       ? 0
-		       : fail_saying(
-				 err, -ESRCH,
-				 "it was killed, since its pager ended before all its memory was back");
+	if (is_whole)
+		return 0;
+	return fail_saying(err, -ESRCH,
+			   "it was killed, since its pager ended before all its memory was back");
 }
 
 bool pager_forget(int folder)

@@ -133,14 +133,7 @@ static uint64_t claimed_by(int store, const char *name)
 
 static int lock_store(int store)
 {
-	int64_t deadline = clock_now_ms() + LOCK_WITHIN_MS;
-
-	while (flock(store, LOCK_EX | LOCK_NB) < 0) {
-		if (errno != EWOULDBLOCK || clock_timeout(deadline) == 0)
-			return or_errno(-1);
-		usleep(1000);
-	}
-	return 0;
+	return lock_until(store, LOCK_EX, clock_now_ms() + LOCK_WITHIN_MS);
 }
 
 int image_store_claim(const struct container *container, uint64_t bytes, struct error *err)
