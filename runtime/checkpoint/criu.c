@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/guard.h"
-#include "base/path.h"
 #include "base/process.h"
 #include "base/program.h"
 

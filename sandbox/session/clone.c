@@ -121,12 +121,20 @@ static int make_request(struct arena *arena, const struct blueprint *blueprint,
 	return blueprint->session ? supply_home(arena, order, create, err) : 0;
 }
 
+static const char *zygote_of(const struct clone_order *order)
+{
+	if (order->is_original || order->shares_nothing)
+		return NULL;
+	return order->zygote ?: order->image;
+}
+
 int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 		  const struct clone_order *order, struct session *clone, struct error *err)
 {
 	const struct restore_request request = {
-		.criu = {.program = order->address.criu, .image_path = order->image,
- .zygote = order->is_original || order->shares_nothing ? NULL : order->zygote ?: order->image},
+		.criu = {.program = order->address.criu,
+			 .image_path = order->image,
+			 .zygote = zygote_of(order)},
 		.is_spare = order->is_spare,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);

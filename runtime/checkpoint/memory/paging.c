@@ -132,7 +132,10 @@ static int fill_more(void)
 	static size_t turn;
 	int result = fill_some(turn++ % count, getpagesize());
 
-	for (size_t i = 0; i < count && (result == -EAGAIN || (i == 0 && result == 0)); i++)
+	if (result < 0 && result != -EAGAIN)
+		return result;
+	result = -EAGAIN;
+	for (size_t i = 0; i < count && result == -EAGAIN; i++)
 		result = fill_some(i, FILLED_AT_ONCE);
 	return result;
 }

@@ -127,10 +127,17 @@ static int ask(int zygote, const struct layout *layout, const struct zygote_requ
 	result = result ?: wait_readable(zygote, deadline);
 	result = result ?: receive_with_fds(zygote, &answer, sizeof(answer), fds);
 	if (result != sizeof(answer))
-		return result == 0 || result == -EPIPE || result == -ECONNRESET ? -ECHILD : result;
+		return result ?: -EPIPE;
 	*pid = answer.pid;
-	/* It has taken the place of the one that had the memory. */
-	return answer.code == -ESTALE ? -ECHILD : answer.code;
+	return answer.code;
+}
+
+/* -ESTALE is from one that has taken the place of the one that had the memory. */
+static int fail_asking(int code, const char *what, struct error *err)
+{
+	if (code == -EPIPE || code == -ECONNRESET || code == -ESTALE || code == -ECHILD)
+		return fail_saying(err, -ECHILD, "the zygote has ended");
+	return fail(err, code, "%s", what);
 }
 
 int zygote_load(int zygote, const struct layout *layout, int image, struct error *err)
@@ -139,9 +146,7 @@ int zygote_load(int zygote, const struct layout *layout, int image, struct error
 	int result =
 		ask(zygote, layout, &(struct zygote_request){ZYGOTE_LOAD}, 0, &fds, &(pid_t){0});
 
-	if (result == -ECHILD)
-		return fail_saying(err, result, "the zygote has ended");
-	return result < 0 ? fail(err, result, "load the memory into the zygote") : 0;
+	return result < 0 ? fail_asking(result, "load the memory into the zygote", err) : 0;
 }
 
 int zygote_fork(int zygote, const struct layout *layout, const struct zygote_model *model,
@@ -168,6 +173,5 @@ int zygote_fork(int zygote, const struct layout *layout, const struct zygote_mod
 	if (result == 0 && fds.count == 1)
 		return fds.fds[0];
 	fd_list_close(&fds);
-	return result == -ECHILD ? fail_saying(err, result, "the zygote has ended")
-				 : fail(err, result, "have the zygote start CRIU");
+	return fail_asking(result, "have the zygote start CRIU", err);
 }

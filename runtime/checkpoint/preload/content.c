@@ -61,8 +61,7 @@ void content_make_huge(char *start, size_t size)
 	}
 }
 
-/* process_vm_readv() is twice as fast, but gives the process its own copy of a page that it shares.
- */
+/* process_vm_readv() is faster, but gives the process its own copy of a page that it shares. */
 static int read_source(const struct slice *slice, size_t at, void *into, size_t size)
 {
 	const struct iovec ours = {into, size}, theirs = {(void *)(slice->from + at), size};

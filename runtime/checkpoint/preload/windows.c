@@ -72,6 +72,16 @@ static struct window *add_window(const struct region *stretch, bool has_room)
 	return &windows[window_count++];
 }
 
+/* Where the host cannot promise the room, it does without. */
+static struct window *window_for(const struct region *stretch, bool is_live)
+{
+	struct window *window = find_window(stretch);
+
+	if (!window && is_live)
+		window = add_window(stretch, true);
+	return window ?: add_window(stretch, false);
+}
+
 /* Has `stretch` be the region `index` and those that follow it at once, unless it has that one. */
 static void follow_stretch(const struct memory_table *table, uint32_t index, struct region *stretch)
 {
@@ -158,7 +168,7 @@ int windows_load(struct memory_table *table, int image)
 		const struct region *region = &table->regions[i];
 
 		follow_stretch(table, i, &stretch);
-		struct window *window = find_window(&stretch) ?: add_window(&stretch, table->is_live) ?: add_window(&stretch, false);
+		struct window *window = window_for(&stretch, table->is_live);
 		result = !window ? -ENOMEM
 				 : choose_source(&source, image, region->source)
 					   ?: clear_up_to(window, region->start);
