@@ -1,6 +1,7 @@
 """The three ways to copy a session, behind one face."""
 
 import ast
+import re
 from pathlib import Path
 
 from harness import probe
@@ -29,6 +30,11 @@ def ask(session, code):
 def complaints(findings):
     assert findings
     return "".join(f"{name} {text}" for name, text in findings.items() if text)
+
+
+def shared_kib(process):
+    """Of its written pages, those that another has too. `process` is its folder in /proc."""
+    return int(re.search(r"Shared_Dirty:\s+(\d+)", (process / "smaps_rollup").read_text())[1])
 
 
 def opened(runtime, validator, *options):

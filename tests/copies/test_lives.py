@@ -9,7 +9,6 @@ import pytest
 from copies.origins import ORIGINS, ask, complaints, opened, options_for
 from harness import Runtime
 from harness.process import child_named
-from harness.reboot import Host
 
 PREPARE = """
 deeds.prepare("mappings")
@@ -30,14 +29,6 @@ keyctl = {"x86_64": 250, "aarch64": 219}[os.uname().machine]
  "securebits": libc.prctl(27), "unshare": (libc.unshare(0x10000000), ctypes.get_errno()),
  "ids": (os.getresuid(), os.getresgid()),
  "pids": sorted(filter(str.isdigit, os.listdir("/proc")))}"""
-
-
-@pytest.fixture
-def host(tmp_path):
-    host = Host(tmp_path)
-    host.keep_in_memory(tmp_path / "state")
-    yield host
-    host.close()
 
 
 @pytest.fixture

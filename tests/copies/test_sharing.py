@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from copies.origins import ORIGINS, ask, opened, options_for
+from copies.origins import ORIGINS, ask, opened, options_for, shared_kib
 from harness import execute, probe, wait_until
 from harness.checkpoint import kill_and_wait
 from harness.process import child_named, is_alive
@@ -169,18 +169,17 @@ def test_a_snapshot_keeps_its_processes_if_criu_does_not_take_the_regions(runtim
 
 def test_members_of_a_bundle_share_unless_criu_cannot_be_a_zygote(make_pool, runtime, bundle, criu,
                                                                   tmp_path):
-    def shared_kib(pool):
-        return [int(re.search(r"Shared_Dirty:\s+(\d+)",
-                              Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
-                for pid in pool.members()]
+    def shared_by_members(pool):
+        return [shared_kib(Path(f"/proc/{pid}")) for pid in pool.members()]
 
     options = "--bundle", bundle.install(probe("memory_rules")).args(
         "memory_rules", "/tmp/ready").save(), "--ready", "/tmp/ready"
-    sharing = shared_kib(make_pool(2, *options))
+    sharing = shared_by_members(make_pool(2, *options))
 
     (plain := tmp_path / "criu").write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {criu} "$@"\n')
     plain.chmod(0o755)
-    copying = shared_kib(make_pool(2, *options, using=runtime.with_options("--criu", plain)))
+    unable = runtime.with_options("--criu", plain)
+    copying = shared_by_members(make_pool(2, *options, using=unable))
     assert len(sharing) == len(copying) == 2 and min(sharing) > max(copying) + 256
 
 
@@ -191,8 +190,7 @@ def test_the_oldest_criu_shares_and_wakes_lazily_on_cgroup2(runtime, validator, 
     checksum = ask(session, "zlib.adler32(data)")
     assert session.call("fork", "copy").stderr == ""
     copy = session.named("copy")
-    rollup = (child_named(copy.pid, "python3") / "smaps_rollup").read_text()
-    assert int(re.search(r"Shared_Dirty:\s+(\d+)", rollup)[1]) > 66 << 10
+    assert shared_kib(child_named(copy.pid, "python3")) > 66 << 10
 
     copy("pause", "--hibernate")
     copy("resume")

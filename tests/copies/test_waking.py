@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from copies.origins import ask, complaints, opened, options_for
+from copies.origins import ask, complaints, opened, options_for, shared_kib
 from harness import wait_until
 from harness.checkpoint import kill_and_wait
 from harness.leftovers import Snapshot
@@ -99,7 +99,7 @@ child""")
     woken.let_it_finish()
     assert (call.wait(), fork.wait()) == (0, 0), call.stderr.read() + fork.stderr.read()
     child = child_named(int(child_named(large.pid, "python3").name), "python3")
-    assert int(re.search(r"Shared_Dirty:\s+(\d+)", (child / "smaps_rollup").read_text())[1]) > 80000
+    assert shared_kib(child) > 80000
     ask(large.named("copy"), "deeds.ballast.check()")
 
 

@@ -6,6 +6,8 @@ import signal
 import uuid
 from pathlib import Path
 
+import pytest
+
 from .leftovers import cgroups, mounts, pids
 from .process import execute, is_alive, wait_until
 
@@ -100,3 +102,12 @@ def removes(cgroup):
     with contextlib.suppress(OSError):
         cgroup.rmdir()
     return not cgroup.exists()
+
+
+@pytest.fixture
+def host(tmp_path):
+    """With the state root of a Runtime(tmp_path) in memory, so that a reboot empties it."""
+    host = Host(tmp_path)
+    host.keep_in_memory(tmp_path / "state")
+    yield host
+    host.close()

@@ -1,21 +1,13 @@
 import pytest
 
 from harness import Runtime
-from harness.reboot import Host
+from harness.reboot import host  # noqa: F401
 from harness.sessions import (  # noqa: F401
     criu, make_pool, open_session, tidy, validator)
 
 
 @pytest.fixture
-def host(tmp_path):
-    host = Host(tmp_path)
-    host.keep_in_memory(tmp_path / "state")
-    yield host
-    host.close()
-
-
-@pytest.fixture
-def runtime(tmp_path, host):
+def runtime(tmp_path, host):  # noqa: F811
     """Its state root is in memory. Afterwards, the store must have nothing of a session."""
     runtime = Runtime(tmp_path)
     yield runtime
