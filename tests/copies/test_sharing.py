@@ -58,6 +58,9 @@ def test_copies_share_each_page_until_it_is_written(kind, runtime, validator, ti
     zygote = zygote_of(first)
     own = set(Path(f"/proc/{first.pid}/cgroup").read_text().split())
     assert not own & set(Path(f"/proc/{zygote}/cgroup").read_text().split())
+    if kind == "pool":
+        # Or a refill that this zygote has begun could be the last to be claimed.
+        origin.pool.wait_until_full()
     kill_and_wait(zygote)
     for copy in first, second, *origin.copies(2):
         ask(copy, "deeds.ballast.check()")
