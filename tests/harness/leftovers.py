@@ -71,6 +71,11 @@ class Snapshot:
         wait_until(lambda: "runcage-guard" in self.added_processes(), "the guard")
         return self.added_processes()
 
+    def wait_for_guards(self):
+        """Until those of a killed command have ended. One that has yet to run is `runcage`."""
+        wait_until(lambda: {"runcage", "runcage-guard"}.isdisjoint(self.added_processes()),
+                   "the guards to end")
+
     def assert_nothing_added(self):
         """Gives processes that were killed the time to die."""
         deadline = time.monotonic() + TIMEOUT / 6

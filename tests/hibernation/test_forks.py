@@ -15,8 +15,7 @@ RESOLVE = "import socket; socket.gethostbyname(socket.gethostname()), socket.get
 def test_a_fork_that_is_killed_leaves_nothing_or_a_session(runtime, open_session):
     def attempt(step):
         injector.run(step, "kill")
-        wait_until(lambda: not {"runcage", "runcage-guard"} & {*runtime.snapshot.added_processes()},
-                   "its guard")
+        runtime.snapshot.wait_for_guards()
         if copy.id in runtime.ids():
             assert copy.value("kept") == "7"
             copy.call("close")

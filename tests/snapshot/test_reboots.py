@@ -231,7 +231,7 @@ def test_a_killed_command_leaves_it_waiting_or_back(open_session, runtime, host)
     injector = Injector(runtime, "state", session.id)
 
     def check_and_reboot():
-        wait_until(lambda: "runcage-guard" not in runtime.snapshot.added_processes())
+        runtime.snapshot.wait_for_guards()
         assert session.sh("cat file") == "kept" and "sleep" in session.programs()
         session("pause", "--hibernate")
         host.reboot()

@@ -282,7 +282,7 @@ def test_a_killed_command_leaves_a_whole_one_or_nothing(open_session, runtime, h
         "open": ["open", "new", "--snapshot", "base"]}[verb])
 
     def check_and_remove():
-        wait_until(lambda: "runcage-guard" not in runtime.snapshot.added_processes())
+        runtime.snapshot.wait_for_guards()
         if (host.store / "snapshots/new").exists():
             new.call("open", "--snapshot", "new")
             runtime("snapshot", "delete", "new")
