@@ -33,7 +33,7 @@ static int restore_own(const struct pool *pool, struct container *member, struct
 	if (store < 0)
 		return store;
 	pool_report(pool, "empty; restoring a member");
-	return member_make(pool, store, member, err);
+	return member_make(pool, store, true, member, err);
 }
 
 static int approve(const struct container *member, const char *id, bool is_session,

@@ -54,7 +54,7 @@ static void be_worker(void *context, int parent)
 	const struct order_for_worker *order = context;
 	struct container member = NO_CONTAINER;
 	struct error ignored;
-	int result = member_restore(order->pool, order->store, &member, &ignored)
+	int result = member_make(order->pool, order->store, false, &member, &ignored)
 			     ?: member_shelve(order->pool, &member, &ignored);
 
 	container_close(&member);
@@ -130,7 +130,8 @@ static int add_member_alone(struct filling *filling, const struct pool *pool, st
 
 	filling->worker_has_failed = false;
 	filling->has_news = true;
-	return member_make(pool, filling->store, &member, err) ?: member_shelve(pool, &member, err);
+	return member_make(pool, filling->store, true, &member, err)
+		       ?: member_shelve(pool, &member, err);
 }
 
 /* Returns 1 once the pool is full. Leaves the pool's lock shared. */

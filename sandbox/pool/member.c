@@ -103,30 +103,23 @@ static int renew_image(const struct pool *pool, int store, const char *failed, s
 	return members_destroy(pool, err);
 }
 
-int member_restore(const struct pool *pool, int store, struct container *member, struct error *err)
+int member_make(const struct pool *pool, int store, bool may_renew, struct container *member,
+		struct error *err)
 {
 	struct pool_definition definition;
 	struct pool_image image;
 
-	TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
-	return pool_read_definition(pool, store, &definition, err)
-		       ?: pool_image_read(pool, store, &definition, &image, err)
-		       ?: restore(pool, &definition, &image, member, err);
-}
-
-int member_make(const struct pool *pool, int store, struct container *member, struct error *err)
-{
-	struct pool_definition definition;
-	struct pool_image image;
-
-	TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
-	if (pool_read_definition(pool, store, &definition, err) < 0)
-		return err->code;
-	if (pool_image_read(pool, store, &definition, &image, err) == 0 &&
-	    restore(pool, &definition, &image, member, err) == 0)
-		return 0;
-	return renew_image(pool, store, image.generation, err)
-		       ?: member_restore(pool, store, member, err);
+	for (;; may_renew = false) {
+		TEMP_FAILURE_RETRY(flock(store, LOCK_SH));
+		if (pool_read_definition(pool, store, &definition, err) < 0)
+			return err->code;
+		int result = pool_image_read(pool, store, &definition, &image, err)
+				     ?: restore(pool, &definition, &image, member, err);
+		if (result == 0 || !may_renew)
+			return result;
+		if (renew_image(pool, store, image.generation, err) < 0)
+			return err->code;
+	}
 }
 
 int member_shelve(const struct pool *pool, struct container *member, struct error *err)

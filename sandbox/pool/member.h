@@ -5,12 +5,11 @@
 
 /*
  * Restores one on the warming shelf, and returns it frozen and locked. `store` is the pool's lock,
- * and is left shared.
+ * and is left shared. With `may_renew`, an image that is stale, or that CRIU refuses, is made
+ * again.
  */
-int member_restore(const struct pool *pool, int store, struct container *member, struct error *err);
-
-/* The same, but an image that is stale, or that CRIU refuses, is made again first. */
-int member_make(const struct pool *pool, int store, struct container *member, struct error *err);
+int member_make(const struct pool *pool, int store, bool may_renew, struct container *member,
+		struct error *err);
 
 /* Puts one that was just made on the ready shelf. */
 int member_shelve(const struct pool *pool, struct container *member, struct error *err);
