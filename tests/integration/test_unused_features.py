@@ -54,7 +54,7 @@ def test_a_plain_start_touches_no_other_feature(runtime, bundle, trace, command)
         calls = trace("sandbox", "--mount", f"{static}:/opt/true", "--", "/opt/true")
     assert re.search(r'execve\("/(bin|opt)/true"', calls)
     assert calls.endswith("+++ exited with 0 +++\n")
-    assert libraries(calls) <= {"libc", "libyajl"}
+    assert libraries(calls) - {"libyajl"} == {"libc"}
     assert used(calls) == set()
     assert "PR_CAP_AMBIENT_IS_SET" not in calls
 
