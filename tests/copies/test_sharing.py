@@ -9,7 +9,7 @@ import pytest
 from copies.origins import ORIGINS, ask, opened, options_for, shared_kib
 from harness import execute, probe, wait_until
 from harness.checkpoint import kill_and_wait
-from harness.process import child_named, is_alive
+from harness.process import child_named, is_alive, process_status
 
 MIB = 1 << 20
 BALLAST = "deeds.add_ballast(32)"
@@ -41,7 +41,7 @@ def mappings(session):
 
 
 def zygote_of(copy):
-    pid = int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{copy.pid}/status").read_text())[1])
+    pid = int(process_status(copy.pid)["PPid"])
     assert Path(f"/proc/{pid}/cmdline").read_bytes().rstrip(b"\0") == b"runcage-zygote"
     return pid
 

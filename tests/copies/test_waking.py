@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import os
-import re
 import signal
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from copies.origins import ask, complaints, opened, options_for, shared_kib
 from harness import wait_until
 from harness.checkpoint import kill_and_wait
 from harness.leftovers import Snapshot
-from harness.process import child_named, is_alive
+from harness.process import child_named, is_alive, process_status
 
 PREPARE = """
 deeds.prepare("mappings")
@@ -30,8 +29,8 @@ PIDFD_GETFD = 438
 
 
 def resident_mib(session):
-    status = (child_named(session.pid, "python3") / "status").read_text()
-    return int(re.search(r"RssAnon:\s+(\d+)", status)[1]) >> 10
+    status = process_status(child_named(session.pid, "python3").name)
+    return int(status["RssAnon"].split()[0]) >> 10
 
 
 class Woken:
@@ -54,8 +53,8 @@ class Woken:
         go.touch()
         assert resume.wait() == 0, resume.stderr.read()
         self.pager = before.added_processes()["runcage-pager"]
-        self.status = Path(f"/proc/{self.pager}/status").read_text()
-        self.guard = int(re.search(r"PPid:\s+(\d+)", self.status)[1])
+        self.status = process_status(self.pager)
+        self.guard = int(self.status["PPid"])
 
     def let_it_finish(self):
         self.socket.close()
@@ -74,8 +73,8 @@ def woken(large, tmp_path, criu):
 
 
 def test_a_call_gets_what_it_touches_and_the_rest_follows(large, woken):
-    assert re.search(r"Uid:\s+65534\s", woken.status)
-    assert "CapPrm:\t0000000000000000" in woken.status and "Seccomp:\t2" in woken.status
+    assert woken.status["Uid"].split()[0] == "65534"
+    assert (woken.status["CapPrm"], woken.status["Seccomp"]) == ("0000000000000000", "2")
     ask(large, "deeds.ballast.check(100, 102)")
     assert resident_mib(large) < 40
 

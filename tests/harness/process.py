@@ -34,6 +34,11 @@ def is_alive(pid):
         return False
 
 
+def process_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
 def child_named(pid, name):
     """The folder in /proc of that child of the process, once it has one."""
     def find():

@@ -5,7 +5,6 @@ import os
 import socket
 import struct
 import subprocess
-from pathlib import Path
 
 from .engines import Containerd
 from .host import BUILD, program, tool
@@ -209,8 +208,3 @@ class Client(socket.socket):
     def call(self, method, *fields, **options):
         self.sendall(self.request(method, *fields, **options))
         return self.reply()
-
-
-def process_status(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, TIMEOUT, execute, is_alive, wait_until
-from harness.shim import (
-    REMEMBER, CallFailed, Client, Task, decode, encode, exec_request, process_status)
+from harness.process import process_status
+from harness.shim import REMEMBER, CallFailed, Client, Task, decode, encode, exec_request
 
 INVALID, LATE, NOT_FOUND, EXISTS, EXHAUSTED, PRECONDITION, UNIMPLEMENTED = 3, 4, 5, 6, 8, 9, 12
 CREATED, RUNNING = 1, 2

@@ -12,7 +12,8 @@ import pytest
 
 from harness import BUILD, execute, wait_until
 from harness.runtime import unique
-from harness.shim import CallFailed, Task, exec_request, process_status
+from harness.process import process_status
+from harness.shim import CallFailed, Task, exec_request
 
 IS_FULL = bool(os.environ.get("RUNCAGE_FULL_SOAK"))
 IN_TURN, AT_ONCE = (5000, 500) if IS_FULL else (160, 64)

@@ -11,7 +11,8 @@ import pytest
 
 from harness import BUILD, execute, is_alive, is_cgroup2, program, wait_until
 from harness.engines import image_archive
-from harness.shim import SHIM, CallFailed, Task, annotated, decode, encode, process_status
+from harness.process import process_status
+from harness.shim import SHIM, CallFailed, Task, annotated, decode, encode
 
 IDLE = "echo ready; exec sleep infinity"
 PROBE = "grep CapBnd /proc/self/status | cut -f2; touch /file 2>/dev/null && echo written || true"

@@ -6,7 +6,8 @@ from typing import Any
 from bench import WALL, Bench, Sample, Target
 from harness import SCRIPTS, execute, tool
 from harness.engines import image_archive
-from harness.shim import process_status, shim_containerd
+from harness.process import process_status
+from harness.shim import shim_containerd
 
 RESIDENT = "resident MiB"
 STOCK = "stock shim, crun"
