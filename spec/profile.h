@@ -54,6 +54,10 @@ struct profile {
 	const char *audit;
 	struct oci_hooks hooks;
 	enum profile_isolation isolation;
+	/* Whether the container never runs as the host's root. */
+	bool user_namespace;
+	/* Whether a pod may be restored from the memory of an earlier one. */
+	bool warm_start;
 };
 
 /* `choice` is a name, a file, or NULL for the host's default. */

@@ -96,6 +96,8 @@ const struct schema profile_isolation_schema = SCHEMA_ENUM(isolation_names);
 	SCHEMA_FIELD(struct profile, allow_private, "allowPrivate", schema_string_list), \
 	SCHEMA_FIELD(struct profile, audit, "audit", schema_string), \
 	SCHEMA_FIELD(struct profile, hooks, "hooks", hooks_schema), \
+	SCHEMA_FIELD(struct profile, user_namespace, "userNamespace", schema_bool), \
+	SCHEMA_FIELD(struct profile, warm_start, "warmStart", schema_bool), \
 	SCHEMA_FIELD(struct profile, isolation, "isolation", profile_isolation_schema, SCHEMA_ALWAYS)
 // clang-format on
 
