@@ -37,7 +37,7 @@ dist-hook:
 		-prune -exec rm -r {} +
 
 # The suffix of a link's name picks the profile, for engines that pass no flags.
-profile_links = runcage-networked runcage-oci
+profile_links = runcage-networked runcage-service runcage-oci
 CLEANFILES += $(profile_links)
 
 all-local: $(profile_links)

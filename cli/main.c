@@ -22,7 +22,7 @@ struct main_options {
 #define MAIN(kind, ...) OPTION(kind, struct main_options, __VA_ARGS__)
 static const struct option_spec main_option_specs[] = {
 	MAIN(TEXT, global.profile, "profile", 0, "NAME|FILE",
-	     "untrusted (the default), networked, oci or your own"),
+	     "untrusted (the default), networked, service, oci or your own"),
 	MAIN(TEXT, global.root, "root", 0, "DIR",
 	     "keep state here (default " DEFAULT_STATE_ROOT ")"),
 	MAIN(TEXT, log, "log", 0, "FILE", "append messages to this file"),

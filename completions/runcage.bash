@@ -16,7 +16,7 @@ _runcage() {
 	done
 
 	if [[ $previous = --profile ]]; then
-		words="untrusted networked oci"
+		words="untrusted networked service oci"
 	elif [[ $current = -* ]]; then
 		words=$(sed -En 's/^  (-., |    )(--[a-z0-9-]+).*/\2/p' <<<"$help")
 	elif [[ $previous = --* && $help = *" $previous "[!\ ]* ]]; then
@@ -29,4 +29,4 @@ _runcage() {
 	mapfile -t COMPREPLY < <(compgen -W "${words-}" -- "$current")
 }
 
-complete -o default -F _runcage runcage runcage-networked runcage-oci
+complete -o default -F _runcage runcage runcage-networked runcage-service runcage-oci

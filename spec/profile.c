@@ -15,16 +15,26 @@
 // clang-format off
 #define HARDENED \
 	.hardened = true, \
-	.readonly_root = true, \
 	.limits = {.memory = 512 << 20, .millicpus = 1000, .pids = MAX_TASKS, \
 		   .file_size = 1 << 30, .disk = 256 << 20}, \
 	.ceilings = {.pids = MAX_TASKS}, \
 	.pause = PAUSE_HIBERNATE
 // clang-format on
 
+/* Operators had files of this name before it was built in, so a file replaces it. */
+#define SERVICE "service"
+
+/* What an image needs to start as root, hand its files to another user, and become that user. */
+static const char *service_capabilities[] = {"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER",
+					     "CAP_KILL",  "CAP_SETGID",	      "CAP_SETUID"};
+
 static const struct profile built_in[] = {
-	{.name = "untrusted", .network = NETWORK_NONE, HARDENED},
-	{.name = "networked", .network = NETWORK_CONFIG, HARDENED},
+	{.name = "untrusted", .network = NETWORK_NONE, .readonly_root = true, HARDENED},
+	{.name = "networked", .network = NETWORK_CONFIG, .readonly_root = true, HARDENED},
+	{.name = SERVICE,
+	 .network = NETWORK_CONFIG,
+	 .capabilities = {service_capabilities, COUNT_OF(service_capabilities)},
+	 HARDENED},
 	{.name = "oci",
 	 .network = NETWORK_CONFIG,
 	 .service_account_token = true,
@@ -124,10 +134,13 @@ static bool names_a_file(const char *choice)
 	return strchr(choice, '/') || text_is(strrchr(choice, '.'), ".json");
 }
 
-/* `child` is the file whose `extends` made the choice, or NULL. */
+/* `child` is the file whose `extends` made the choice, or NULL. A built-in one has no `path`. */
 static int find_file(struct arena *arena, const char *choice, const char *child, const char **path,
 		     struct error *err)
 {
+	*path = NULL;
+	if (profile_built_in(choice) && !text_is(choice, SERVICE))
+		return 0;
 	if (names_a_file(choice)) {
 		int folder = child && choice[0] != '/' ? (int)(path_last(child) - child) : 0;
 
@@ -136,9 +149,9 @@ static int find_file(struct arena *arena, const char *choice, const char *child,
 	}
 	if (profile_folders_find(arena, choice, path, err) < 0)
 		return err->code;
-	if (!*path)
+	if (!*path && !profile_built_in(choice))
 		return fail_saying(err, -ENOENT,
-				   "profile \"%s\" is not untrusted, networked or oci, "
+				   "profile \"%s\" is not untrusted, networked, service or oci, "
 				   "and there is no " PROFILE_FOLDER "/%s.json",
 				   choice, choice);
 	return 0;
@@ -160,15 +173,17 @@ static int resolve(struct arena *arena, const char *choice, string_list *chain,
 	const struct profile *base = profile_built_in(choice);
 	const char *child = chain->count ? chain->items[chain->count - 1] : NULL;
 	struct json *root = NULL;
+	const char *path;
 
-	if (base) {
+	if (find_file(arena, choice, child, &path, err) < 0)
+		return child ? fail_within(err, "%s: extends", child) : err->code;
+	/* The file that replaces a built-in profile may extend it. */
+	if (base && (!path || string_list_has(chain, path))) {
 		*profile = *base;
 		profile->ceilings.pids = UNSTATED;
 		return 0;
 	}
-	const char *path;
-	if (find_file(arena, choice, child, &path, err) < 0 ||
-	    read_file(arena, path, &root, err) < 0)
+	if (read_file(arena, path, &root, err) < 0)
 		return child ? fail_within(err, "%s: extends", child) : err->code;
 	if (string_list_has(chain, path) || chain->count == MAX_EXTENDS)
 		return refuse(

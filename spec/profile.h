@@ -64,7 +64,7 @@ struct profile {
 int profile_load(struct arena *arena, const char *choice, struct profile *profile,
 		 struct error *err);
 
-/* `untrusted`, `networked` or `oci`; NULL for any other name. */
+/* `untrusted`, `networked`, `service` or `oci`; NULL for any other name. */
 const struct profile *profile_built_in(const char *name);
 
 /* For whoever adds to the allowed hosts or ranges of a loaded profile. */

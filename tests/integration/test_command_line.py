@@ -20,7 +20,7 @@ MISTAKES = {
     "--log-format xml list": "is not text or json",
     "--rootless=yes list": "is not true, false or auto",
     "--log /missing/log list": "open the log /missing/log",
-    "--profile '' explain": "is not untrusted, networked or oci",
+    "--profile '' explain": "is not untrusted, networked, service or oci",
     "list --format": "--format needs a value",
     "list --format xml": "is not table or json",
     "list --quiet=maybe": "is not true or false",

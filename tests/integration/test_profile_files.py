@@ -22,7 +22,7 @@ def limits(runtime, bundle):
 
 
 def test_the_programs_name_picks_the_profile(runtime, bundle):
-    for suffix in "networked", "oci":
+    for suffix in "networked", "service", "oci":
         output = runtime.using(BUILD / f"runcage-{suffix}")("explain", "-b", bundle.save()).stdout
         assert f"The profile {suffix} " in output
 
@@ -80,6 +80,30 @@ def test_a_name_in_both_folders_is_refused_unless_it_is_one_file(runtime, bundle
     (host.local / "default.json").unlink()
     (host.local / "default.json").symlink_to("/etc/runcage/profiles/default.json")
     assert "-> 9 " in host(runtime, "explain", "-b", bundle.path).stdout
+
+
+def test_service_keeps_six_capabilities_and_the_configs_choice_of_root(runtime, bundle):
+    service, script = runtime.under("service"), f"{CAPABILITIES}; {WRITE}"
+    bundle.grant(*(f"CAP_{name}" for name in
+                   "CHOWN DAC_OVERRIDE FOWNER FSETID KILL SETGID SETUID NET_RAW MKNOD".split()))
+    assert service.sh(bundle, script).split() == [f"{0xeb:016x}", "refused"]
+    assert service.sh(bundle.writable(), WRITE) == "written"
+    assert runtime.under("networked").sh(bundle, script).split() == ["0" * 16, "refused"]
+    assert "profile service" in service.refuses(bundle.grant("CAP_SYS_ADMIN"))
+
+
+def test_an_operators_file_replaces_service_and_may_extend_it(runtime, bundle, host):
+    def given(profile):
+        config = json.loads(host(runtime.under(profile), "explain", "--json", "-b",
+                                 bundle.save()).stdout)
+        return config["root"].get("readonly", False), config["linux"]["resources"]["pids"]["limit"]
+
+    bundle.writable()
+    assert given("service") == (False, 256)
+    (host.etc / "service.json").write_text('{"limits": {"pids": 9}}')
+    assert given("service") == given({"extends": "service"}) == (True, 9)
+    (host.etc / "service.json").write_text('{"extends": "service", "limits": {"pids": 9}}')
+    assert given("service") == given({"extends": "service"}) == (False, 9)
 
 
 def test_doctor_names_the_folders_and_the_default(runtime, host):

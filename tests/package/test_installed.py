@@ -10,8 +10,8 @@ from harness import TOP, execute, program, tool
 def test_it_runs_a_bundle_under_each_name(installed, runtime, bundle):
     script = "touch /file 2>/dev/null && echo written || echo refused"
     seen = [runtime.using(installed.prefix / "bin" / name).sh(bundle.writable(), script)
-            for name in ("runcage", "runcage-networked", "runcage-oci")]
-    assert seen == ["refused", "refused", "written"]
+            for name in ("runcage", "runcage-networked", "runcage-service", "runcage-oci")]
+    assert seen == ["refused", "refused", "written", "written"]
 
 
 def test_it_reads_the_default_profile_in_etc(installed, runtime, bundle, tmp_path):
@@ -43,7 +43,8 @@ def test_it_runs_a_pool(installed, runtime):
 def test_man_finds_each_page(installed):
     pages = {source.name.split(".")[0] for source in TOP.glob("man/*.md")}
     titles = {**{page: page for page in pages},
-              "runcage-networked": "runcage", "runcage-oci": "runcage"}
+              "runcage-networked": "runcage", "runcage-service": "runcage",
+              "runcage-oci": "runcage"}
     found = execute(program("man"), "--where", *titles,
                     env={"PATH": f"{installed.prefix}/bin:/bin"})
     for path, title in zip(found.stdout.split(), titles.values(), strict=True):
@@ -52,7 +53,7 @@ def test_man_finds_each_page(installed):
 
 
 def test_the_shells_find_the_completions(installed):
-    for name in "runcage", "runcage-networked", "runcage-oci":
+    for name in "runcage", "runcage-networked", "runcage-service", "runcage-oci":
         execute("bash", "-ec", f". {installed.prefix}/share/bash-completion/completions/{name}; "
                 f"complete -p {name}")
     execute(program("zsh"), "-fc", "autoload +X _runcage")
