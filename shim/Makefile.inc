@@ -42,6 +42,8 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/methods/pause.c \
 	%D%/metrics.c \
 	%D%/oom.c \
+	%D%/options.c \
+	%D%/options.h \
 	%D%/process.c \
 	%D%/process.h \
 	%D%/rootfs.c \

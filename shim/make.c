@@ -3,65 +3,12 @@
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/state/notice.h"
+#include "shim/options.h"
 #include "shim/store.h"
 #include "shim/task.h"
 
-/*
- * Of the fields that the message leaves out, containerd acts on CriuImagePath and the task API's
- * itself. IoUid and IoGid are for the pipes, which go to the process's user in any case.
- */
-static void warn_of_idle_options(const Wire__RuncOptions *runc)
-{
-	const struct {
-		const char *name;
-		const char *value;
-		const char *instead;
-	} idle[] = {
-		{"BinaryName", runc->binary_name,
-		 "the shim runs no other runtime, and only ConfigPath picks a profile"},
-		{"Root", runc->root, "the state is in " DEFAULT_STATE_ROOT},
-		{"ShimCgroup", runc->shim_cgroup, "the shim stays in containerd's cgroup"},
-		{"CriuPath", runc->criu_path, "criu is looked for in containerd's PATH"},
-	};
-
-	for_each_in_array(option, idle)
-		if (*option->value)
-			warning("the runtime's option %s (%.200s) has no effect: %s", option->name,
-				option->value, option->instead);
-}
-
-/*
- * containerd sends either runc's options or a ConfigPath, which is a profile's name or file. Any
- * other type is refused, since that might have named a profile.
- */
-static int read_options(struct arena *arena, const Wire__Any *any, const char **profile,
-			const Wire__RuncOptions **runc, struct error *err)
-{
-	*profile = NULL;
-	*runc = message_new(arena, &wire__runc_options__descriptor);
-	if (!any || any->value.len == 0)
-		return 0;
-
-	const Wire__RuntimeOptions *generic = any_unpack(arena, any, "runtimeoptions.v1.Options",
-							 &wire__runtime_options__descriptor);
-	if (generic) {
-		*profile = text_or_null(generic->config_path);
-		if (!*profile && generic->config_body.len > 0)
-			warning("the runtime's options have no ConfigPath, and no other has an effect");
-		return 0;
-	}
-	*runc = any_unpack(arena, any, "containerd.runc.v1.Options",
-			   &wire__runc_options__descriptor);
-	if (!*runc)
-		return refuse(err, "the runtime's options, of type %s, cannot be read",
-			      any->type_url);
-	warn_of_idle_options(*runc);
-	return 0;
-}
-
 struct making {
-	const char *profile;
-	const Wire__RuncOptions *options;
+	struct handler_options options;
 	struct launch_io io;
 	struct launched_process init;
 };
@@ -78,12 +25,12 @@ static int make_as(struct work *work, struct making *making, const char *name, s
 {
 	struct arena *arena = work->arena;
 	const Wire__CreateRequest *wanted = work->task->request;
-	const Wire__RuncOptions *options = making->options;
+	const Wire__RuncOptions *options = making->options.runc;
 	struct oci_config *config = arena_new(arena, struct oci_config);
 	struct profile *profile = arena_new(arena, struct profile);
 
 	if (config_from_bundle(arena, wanted->bundle, config, err) < 0 ||
-	    profile_load(arena, making->profile, profile, err) < 0)
+	    profile_load(arena, making->options.profile, profile, err) < 0)
 		return err->code;
 	/* The pod's other containers reach its namespaces through the pid of this one. */
 	if (container_is_pod_holder(wanted->id, config))
@@ -135,8 +82,7 @@ int task_make_container(struct work *work, struct error *err)
 	struct outcome *outcome = &work->outcome;
 	struct making making = {.init = NO_PROCESS};
 
-	if (read_options(work->arena, task->request->options, &making.profile, &making.options,
-			 err) < 0 ||
+	if (handler_options_read(work->arena, task->request->options, &making.options, err) < 0 ||
 	    streams_open(work->arena, &task->init->names, task->id, &making.io, &outcome->handles,
 			 err) < 0)
 		return err->code;

@@ -63,8 +63,30 @@ def test_each_of_runcs_options_that_has_no_effect_gets_a_warning(ctr2, tmp_path)
         return re.findall(r"option (\w+) \(", ctr2.daemon.log.read_text()[before:])
 
     assert warned_of(None, 1, *[None] * 5) == ["CriuPath"]
-    assert warned_of(None, None, "/shims", None, None, "runcage-oci", "/state") == [
+    assert warned_of(None, None, "/shims", None, None, "/bin/runc", "/state") == [
         "BinaryName", "Root", "ShimCgroup", "CriuPath"]
+    for name in ("runcage", "/nowhere/runcage-oci"):
+        assert warned_of(*[None] * 5, name, None) == ["CriuPath"]
+
+
+def test_under_runcs_options_the_binary_name_chooses_the_profile(ctr2, tmp_path):
+    holder = Task(ctr2, IDLE)
+    bundle = holder.clone_bundle(tmp_path / "bundle", "true")
+
+    def capabilities_under(name):
+        with holder.connect() as client:
+            made = client.call("Create", "member", bundle, holder.root_mount, *[None] * 6,
+                               encode("containerd.runc.v1.Options", encode(*[None] * 5, name)))
+            bounding = process_status(made[1])["CapBnd"]
+            client.call("Delete", "member")
+        return bounding
+
+    for name in ("runcage-oci", "/nowhere/runcage-oci"):
+        assert capabilities_under(name) == "00000000a80425fb"
+    for name in ("runcage", "/runcage-oci/runc"):
+        assert capabilities_under(name) == NO_CAPABILITIES
+    with pytest.raises(CallFailed, match='profile "missing"'):
+        capabilities_under("runcage-missing")
 
 
 @pytest.mark.parametrize("flags, command, words", [
