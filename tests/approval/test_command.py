@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import BUILD, TOP, tool, wait_until
+from harness import BUILD, TOP, time_limits, tool, wait_until
 from harness.engines import Podman, image_archive
 from harness.shim import Task, shim_containerd
 
@@ -58,8 +58,13 @@ def test_a_refusal_runs_nothing(runtime, approver, shared, script, options, reas
 
 
 def test_the_wait_is_not_the_commands_time(runtime, approver):
-    approver.answers("sleep 2.1")
-    runtime("sandbox", "--approve-with", approver.path, "--timeout", "2s", "true")
+    for seconds in time_limits(1):
+        approver.answers(f"sleep {seconds}.1")
+        result = runtime("sandbox", "--approve-with", approver.path, "--timeout", f"{seconds}s",
+                         "true", check=False)
+        if result.returncode != 124:
+            break
+    assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("options, complaint", [

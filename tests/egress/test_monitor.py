@@ -62,9 +62,11 @@ def test_the_time_counts_from_the_start_and_goes_on_while_frozen(runtime, bundle
 
 def test_only_a_true_pause_container_is_exempt(runtime, make_bundle):
     def start(id):
-        return runtime.start(limited(make_bundle(), "100ms", **{
+        container = runtime.create(limited(make_bundle(), "100ms", **{
             "io.kubernetes.cri.container-type": "sandbox",
             "io.kubernetes.cri.sandbox-id": "pod"}).args("sleep", 600), id=id)
+        container("start", check=False)  # the time may be up before that has returned
+        return container
 
     pause = start("pod")
     start("pretender").wait_for("stopped")
@@ -162,19 +164,19 @@ class Unit:
     pytest.param([], id="folders"),
     pytest.param(["--systemd-cgroup"], id="systemd", marks=pytest.mark.systemd)])
 def test_the_limit_outlasts_the_unit_that_started_the_container(runtime, bundle, driver):
-    unit = Unit()
     if not driver:
         bundle.config["linux"]["cgroupsPath"] = f"/{unique('elsewhere')}"
-    limited(bundle, "3s").args("sleep", 600)
-    container = runtime.with_options(*driver).detach("run", "-d", "--bundle", bundle.save(),
-                                                     preexec_fn=unit.enter)
+    unit = Unit()
     execute("sh", "-c", "tail -f /dev/null >/dev/null 2>&1 &", preexec_fn=unit.enter)
     wait_until(lambda: "tail" in runtime.snapshot.added_processes())
+    container = runtime.with_options(*driver).create(limited(bundle, "1s").args("sleep", 600),
+                                                     preexec_fn=unit.enter)
     processes = runtime.snapshot.monitored_processes()
     for name in "runcage-monitor", "runcage-guard":
         assert not {*cgroups_of(processes[name]).split()} & {*cgroups_of(container.pid).split()}
     unit.stop()
     assert not is_alive(processes["tail"])
+    container("start")
     container.wait_for("stopped")
     assert ending(container) == ["timeout", "its time was up"]
     container.delete()

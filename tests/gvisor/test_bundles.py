@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import BUILD, execute, tool
+from harness import BUILD, execute, time_limits, tool
 from harness.engines import Podman, image_archive
 from harness.podman_profile import podman_seccomp
 from harness.shim import Task, shim_containerd
@@ -80,11 +80,15 @@ def test_a_terminal(gvisor, bundle, console):
 
 def test_a_profiles_timeout(runtime, gvisor, bundle):
     bundle.sh("echo up; sleep 600")
-    unlimited, began = gvisor.start(bundle), time.monotonic()
-    limited = runtime.under({"isolation": "gvisor", "limits": {"timeout": "8s"}}).start(bundle)
-    limited.wait_for_output("up")
-    limited.wait_for("stopped")
-    assert time.monotonic() - began >= 8
+    unlimited = gvisor.start(bundle)
+    for seconds in time_limits(2):
+        strict = runtime.under({"isolation": "gvisor", "limits": {"timeout": f"{seconds}s"}})
+        limited, began = strict.create(bundle), time.monotonic()
+        limited("start", check=False)
+        limited.wait_for("stopped")
+        if "up" in limited.output():
+            break
+    assert time.monotonic() - began >= seconds
     assert (runtime.root / limited.id / "crash.log").read_text() == ""
     assert unlimited.sh("echo alive") == "alive"
 

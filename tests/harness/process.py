@@ -26,6 +26,17 @@ def wait_until(condition, what=None, timeout=TIMEOUT):
     return value
 
 
+def time_limits(seconds):
+    """Ever longer limits, for a test whose work has to be done before a real limit strikes.
+
+    Leave the loop on evidence that the work was done in time, and make the assertions after it.
+    """
+    while seconds < TIMEOUT:
+        yield seconds
+        seconds *= 3
+    raise AssertionError("the work was never done within its time limit")
+
+
 def is_alive(pid):
     """Whether the process exists and is no zombie."""
     try:

@@ -6,7 +6,7 @@ import resource
 
 import pytest
 
-from harness import TIMEOUT, execute, is_alive, tool, wait_until
+from harness import TIMEOUT, execute, is_alive, time_limits, tool, wait_until
 from harness.checkpoint import (
     count, criu_with_step, hibernate, image_of, paused_how, record, stalling_criu, start_counter)
 
@@ -47,9 +47,12 @@ def test_a_criu_that_is_slow_but_gets_on_is_waited_for(runtime, bundle, tmp_path
 
 def test_a_lifetime_ends_while_criu_hangs(runtime, open_session, tmp_path, criu):
     stalling = runtime.with_options(*stalling_criu(tmp_path, criu))
-    session = open_session("--idle-pause", "50ms", "--lifetime", "2s", using=stalling)
-    init = session.pid
-    wait_until((tmp_path / "stalled").exists)
+    for seconds in time_limits(2):
+        session = open_session("--idle-pause", "50ms", "--lifetime", f"{seconds}s", using=stalling)
+        init = json.loads(session("state", check=False).stdout or "{}").get("pid")
+        wait_until(lambda: (tmp_path / "stalled").exists() or session.id not in runtime.ids())
+        if (tmp_path / "stalled").exists():
+            break
     tar = int((tmp_path / "stalled").read_text())
     # CRIU reaps what it traces, and it is still there.
     wait_until(lambda: not is_alive(init), "the lifetime to end")

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from harness import execute
+from harness import execute, time_limits
 
 
 def tree(folder):
@@ -60,9 +60,12 @@ def test_noting_the_inputs_is_not_on_the_commands_time(sandbox, folder):
 
 
 def test_files_come_out_after_a_timeout(sandbox, folder):
-    child = sandbox.started("echo half >file; echo; sleep 60", "--timeout", "2s",
-                            "--output", folder)
-    assert child.wait() == 124
+    for seconds in time_limits(1):
+        result = sandbox("--timeout", f"{seconds}s", "--output", folder, "--", "sh", "-c",
+                         "echo half >file; echo; sleep 600")
+        if result.stdout:
+            break
+    assert result.returncode == 124
     assert tree(folder) == {"file": "half\n"}
 
 

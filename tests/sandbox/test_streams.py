@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import random
 import signal
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import time_limits, wait_until
 from harness.console import UsersTerminal
 from harness.process import child_named
 
@@ -63,19 +64,27 @@ def test_a_flood_in_the_verdict(sandbox):
 
 
 def test_a_reader_that_stalls_does_not_hold_up_the_time_limit(sandbox):
-    child = sandbox.started("yes", "--timeout", "1s")
+    for seconds in time_limits(1):
+        child = sandbox.runtime.spawn("sandbox", "--timeout", f"{seconds}s", "yes")
+        if child.stdout.readline():
+            break
     wait_until(lambda: not sandbox.runtime.ids(), "the sandbox to end")
     child.communicate()
     assert child.returncode == 124
 
 
 def test_nor_does_a_terminal_that_stalls(sandbox):
-    master, peer = pty.openpty()
-    child = sandbox.runtime.spawn("sandbox", "--timeout", "2s", "yes", stdout=peer)
-    os.close(peer)
-    with open(master, "rb", buffering=0) as terminal:
-        assert terminal.read(1) == b"y"
-        wait_until(lambda: not sandbox.runtime.ids(), "the sandbox to end")
+    for seconds in time_limits(1):
+        master, peer = pty.openpty()
+        child = sandbox.runtime.spawn("sandbox", "--timeout", f"{seconds}s", "yes", stdout=peer)
+        with open(master, "rb", buffering=0), open(peer, "wb", buffering=0):
+            def has_written():
+                return select.select([master], [], [], 0)[0]
+
+            wait_until(lambda: has_written() or child.poll() is not None)
+            wait_until(lambda: not sandbox.runtime.ids(), "the sandbox to end")
+            if has_written():
+                break
     child.communicate()
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_until
+from harness import time_limits, wait_until
 from harness.process import child_named
 
 pytestmark = pytest.mark.usefixtures("tier")
@@ -62,10 +62,15 @@ def test_processes_of_a_cell(session, tier):
 @pytest.mark.parametrize("code", [
     "while True: pass",
     "import os; os.system('sleep 1000 & sleep 1000'); os.system('sleep 1000')",
-    "import asyncio; await asyncio.sleep(1000)",
+    "await asyncio.sleep(1000)",
 ])
 def test_a_timeout_interrupts_the_cell_and_keeps_the_variables(session, code):
-    verdict = session.eval(f"kept = 1\n{code}", "--timeout", "1s")
+    session.value("import asyncio")
+    for seconds in time_limits(1):
+        verdict = session.eval(f"kept = 1; print('set', flush=True)\n{code}",
+                               "--timeout", f"{seconds}s")
+        if verdict["stdout"]:
+            break
     assert (verdict["status"], verdict["exit_status"], verdict["state_lost"]) == (
         "timeout", 124, False)
     wait_until(lambda: "sleep" not in session.programs())
@@ -84,12 +89,16 @@ def test_a_cell_is_interrupted_when_its_caller_dies(session):
     ("import os; os._exit(3)", "exited"),
     ("import ctypes; ctypes.string_at(0)", "signaled"),
     ("b'x' * 2**30", "oom"),
-    ("import signal; signal.signal(2, signal.SIG_IGN)\nwhile True: pass", "timeout"),
+    ("while True: pass", "timeout"),
 ])
 def test_a_lost_interpreter_is_reported_once_and_the_files_stay(open_session, code, status):
     session = open_session("--preload", "loaded = 1", "--memory", "128M")
     session.value("gone = open('file', 'w').write('kept')")
-    verdict = session.eval(code, "--timeout", "1s" if status == "timeout" else "30s")
+    deaf = "import signal; signal.signal(2, signal.SIG_IGN); print('deaf', flush=True)"
+    for seconds in time_limits(1 if status == "timeout" else 30):
+        verdict = session.eval(f"{deaf}\n{code}", "--timeout", f"{seconds}s")
+        if verdict["stdout"] or verdict["state_lost"]:
+            break
     assert (verdict["status"], verdict["state_lost"]) == (status, True)
     assert session.value("loaded, 'gone' in dir(), open('file').read()") == "(1, False, 'kept')"
 

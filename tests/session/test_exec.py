@@ -1,8 +1,10 @@
 """Commands in a session, and its life as a container."""
 
+import json
+
 import pytest
 
-from harness import BUILD, execute, wait_until
+from harness import BUILD, execute, time_limits, wait_until
 
 pytestmark = pytest.mark.usefixtures("tier")
 in_namespaces = pytest.mark.parametrize("tier", ["namespaces"])
@@ -50,8 +52,12 @@ def test_a_timeout_ends_the_children_and_not_the_session(open_session):
 
 def test_a_fork_bomb_ends_with_its_call(open_session):
     session = open_session("--preload", "x = 1", "--pids", "40")
-    bomb = "import os\nwhile True:\n try: os.fork(); os.setsid()\n except OSError: pass"
-    verdict = session.verdict("exec", "--timeout", "2s", "--", "python3", "-c", bomb)
+    bomb = ("import os\nnews = b'refused'\nwhile True:\n try: os.fork(); os.setsid()\n"
+            " except BlockingIOError: os.write(1, news); news = b''\n except OSError: pass")
+    for seconds in time_limits(1):
+        verdict = session.verdict("exec", "--timeout", f"{seconds}s", "--", "python3", "-c", bomb)
+        if "refused" in verdict["stdout"]:
+            break
     assert verdict["limits_hit"] == ["timeout", "pids"]
     assert session.programs().count("python3") == 1 and session.value("x") == "1"
 
@@ -135,8 +141,14 @@ def test_a_lifetime_ends_a_forgotten_session(open_session, runtime):
 
 
 def test_a_call_that_the_lifetime_ends_says_so(open_session, tmp_path):
-    session = open_session("--lifetime", "2s", "--output", tmp_path / "out")
-    verdict = session.verdict("exec", "--", "sh", "-c", "echo half | tee file; sleep 1000")
+    for seconds in time_limits(2):
+        session = open_session("--lifetime", f"{seconds}s", "--output", tmp_path / "out")
+        result = session.call("exec", "--json", "--", "sh", "-c",
+                              "echo half >file; echo half; sleep 1000", check=False)
+        if "half" in result.stdout:
+            break
+    verdict = json.loads(result.stdout)
+    session.validator.validate(verdict)
     assert (verdict["signal"], verdict["limits_hit"]) == ("SIGKILL", ["lifetime"])
     assert "lifetime" in verdict["message"] and verdict["stdout"] == "half\n"
     assert (tmp_path / "out/file").read_text() == "half\n"

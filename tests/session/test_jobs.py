@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import wait_until
+from harness import time_limits, wait_until
 from harness.audit import AuditLog
 
 pytestmark = pytest.mark.usefixtures("tier")
@@ -97,8 +97,11 @@ def test_what_a_job_leaves_behind_is_still_heard_and_killed(open_session):
 
 def test_a_timeout_ends_a_job_with_its_children(open_session):
     session = open_session()
-    job = session.job("setsid sleep 1000 & echo up; sleep 1000", "--timeout", "1s")
-    output, errors, status = logs(session, job, "--follow")
+    for seconds in time_limits(1):
+        job = session.job("setsid sleep 1000 & echo up; sleep 1000", "--timeout", f"{seconds}s")
+        output, errors, status = logs(session, job, "--follow")
+        if output:
+            break
     assert (output, status) == ("up\n", 124) and "--timeout" in errors
     assert "sleep" not in session.programs()
 

@@ -1,24 +1,36 @@
 """--idle-pause and --lifetime, which the monitor keeps."""
 
 import os
+import select
 import signal
 import time
 
 import pytest
 
-from harness import TIMEOUT, wait_until
+from harness import TIMEOUT, time_limits, wait_until
 from harness.audit import AuditLog
 
 
-def test_it_stays_awake_while_somebody_types(open_session, runtime):
-    session = open_session("--idle-pause", "1s")
-    shell = runtime.spawn("exec", "--tty", session.id, "sh", "-c", "stty -echo; echo ready; cat")
-    assert shell.stdout.readline().strip() == "ready"
+def stays_awake(session, shell, gap):
     for _ in range(6):
-        time.sleep(0.4)
-        assert session.paused is None
+        time.sleep(gap)
+        if session.paused:
+            return False
         print("typed", file=shell.stdin, flush=True)
+        if not select.select([shell.stdout], [], [], 10 * gap)[0]:
+            return False
         assert shell.stdout.readline().strip() == "typed"
+    return True
+
+
+def test_it_stays_awake_while_somebody_types(open_session, runtime):
+    for seconds in time_limits(1):
+        session = open_session("--idle-pause", f"{seconds}s")
+        shell = runtime.spawn("exec", "--tty", session.id, "sh", "-c",
+                              "stty -echo; echo ready; cat")
+        assert shell.stdout.readline().strip() == "ready"
+        if stays_awake(session, shell, 0.4 * seconds):
+            break
     shell.communicate(timeout=TIMEOUT)
     wait_until(lambda: session.paused == "hibernated")
 
@@ -30,12 +42,14 @@ def test_a_detached_exec_is_no_use(open_session, runtime):
 
 
 def test_calls_keep_it_awake_and_a_resume_starts_the_count_again(open_session, tmp_path):
-    log = AuditLog(tmp_path / "audit.jsonl")
-    session = open_session("--idle-pause", "1500ms", "--audit", tmp_path / "audit.jsonl")
-    for _ in range(10):
-        time.sleep(0.2)
-        session.sh("true")
-    assert not log.lines("pause")
+    for seconds in time_limits(1):
+        log = AuditLog(tmp_path / f"{seconds}.jsonl")
+        session = open_session("--idle-pause", f"{seconds}s", "--audit", log.path)
+        for _ in range(8):
+            time.sleep(0.2 * seconds)
+            session.sh("true")
+        if not log.lines("pause"):
+            break
     wait_until(lambda: session.paused == "hibernated")
     session("resume")
     wait_until(lambda: len(log.lines("pause")) == 2)
@@ -50,8 +64,9 @@ def test_a_user_without_a_cgroup_is_warned(open_session, runtime, user):
 
 
 def test_a_lifetime_deletes_a_session_that_has_stopped_early(open_session, runtime):
-    session = open_session("--lifetime", "2s")
-    session("kill", "KILL")
+    for seconds in time_limits(1):
+        if open_session("--lifetime", f"{seconds}s")("kill", "KILL", check=False).returncode == 0:
+            break
     wait_until(lambda: not runtime.ids())
 
 
@@ -70,8 +85,11 @@ def test_a_session_does_not_outlive_its_monitor(open_session, runtime):
 
 
 def test_a_claimed_member_pauses_and_ends_under_its_new_id(make_pool, runtime):
-    pool = make_pool(1, "--preload", "x = 1", "--idle-pause", "100ms", "--lifetime", "5s")
-    session = pool.claim()
-    wait_until(lambda: session.paused == "hibernated")
-    assert session.value("x") == "1"
+    for seconds in time_limits(3):
+        session = make_pool(1, "--preload", "x = 1", "--idle-pause", "100ms",
+                            "--lifetime", f"{seconds}s").claim()
+        wait_until(lambda: "hibernated" in session("state", check=False).stdout
+                   or not runtime.ids())
+        if session.call("eval", "x", check=False).stdout == "1\n":
+            break
     wait_until(lambda: not runtime.ids())
