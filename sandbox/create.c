@@ -21,7 +21,7 @@ static void clean_up(void *context)
 	    found.record.creator.pid == meant->record.creator.pid)
 		container_delete(meant->root, meant->id, true, &ignored);
 	homes_sweep_unfinished();
-	sandbox_ids_reclaim();
+	id_leases_reclaim();
 }
 
 int sandbox_guard(const char *root, const char *id, struct error *err)

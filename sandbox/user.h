@@ -13,7 +13,7 @@ struct image;
  */
 #define IMAGE_VARIABLE "RUNCAGE_IMAGE_FOLDER"
 /* How many ids a sandbox with a root inside has, from 0. */
-#define SANDBOX_IDS 65536
+#define SANDBOX_IDS LEASED_RANGE
 
 /* By --user, or else by the image, which may have no id. */
 int sandbox_user_find(struct arena *arena, const struct sandbox_options *options,

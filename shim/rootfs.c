@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
+#include "runtime/linux/mount/mapped_overlay.h"
 #include "runtime/linux/namespaces.h"
 #include "shim/store.h"
 
@@ -19,7 +19,7 @@ static const struct flag {
 	const char *name;
 	unsigned long set;
 	unsigned long clear;
-	/* For a bind mount, where mount() ignores the flag. */
+	/* For a bind mount, where mount() ignores the flag, and for a mapped overlay. */
 	uint64_t attribute;
 } flags[] = {
 	{"bind", MS_BIND},
@@ -50,8 +50,6 @@ struct root_mount {
 	const char *layers;
 	const char *uid_map;
 	const char *gid_map;
-	/* The id-mapped layers' mounts, in the working directory. */
-	string_list mapped;
 	string_list parameters;
 };
 
@@ -105,67 +103,13 @@ static int read_map(struct arena *arena, const char *text, oci_id_map *map, stru
 	return 0;
 }
 
-static int attach_mapped(const char *layer, int users, const char *name)
-{
-	struct mount_attr attributes = {MOUNT_ATTR_IDMAP | MOUNT_ATTR_RDONLY,
-					.propagation = MS_PRIVATE, .userns_fd = users};
-	auto_close int source = open_at(AT_FDCWD, layer, O_PATH | O_DIRECTORY);
-	auto_close int tree = source < 0 ? source : mount_clone(source, false);
-
-	if (tree < 0)
-		return tree;
-	if (mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof(attributes)) < 0 ||
-	    mkdir(name, 0700) < 0)
-		return or_errno(-1);
-	auto_close int target = open_at(AT_FDCWD, name, O_PATH | O_DIRECTORY);
-	return target < 0 ? target : mount_attach(tree, target);
-}
-
-/* One by one, since each may be a mount of its own, as those of the erofs snapshotter are. */
-static int map_layers(struct arena *arena, struct root_mount *root, const char *rootfs,
-		      struct buffer *option, struct error *err)
-{
-	oci_id_map uids = {}, gids = {};
-
-	if (read_map(arena, root->uid_map, &uids, err) < 0 ||
-	    read_map(arena, root->gid_map, &gids, err) < 0)
-		return err->code;
-	auto_close int users = id_maps_make_namespace(&uids, &gids, err);
-	if (users < 0)
-		return err->code;
-	/* For the overlay to cover, so that it goes with the root. */
-	if (mount("tmpfs", rootfs, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=700") < 0 ||
-	    chdir(rootfs) < 0)
-		return fail(err, -errno, "make room for the image's layers in %s", rootfs);
-
-	for (char *rest = arena_string(arena, root->layers); rest;) {
-		const char *layer = strsep(&rest, ":");
-		/* An empty one is the "::" before the layers that hold only data. */
-		const char *name = *layer ? arena_printf(arena, "%zu", root->mapped.count) : "";
-
-		buffer_printf(option, "%s%s", name, rest ? ":" : "");
-		if (!*layer)
-			continue;
-		int result = attach_mapped(layer, users, name);
-		if (result < 0)
-			return fail(err, result, "map the ids of the layer %s", layer);
-		*array_push(arena, &root->mapped) = name;
-	}
-	return 0;
-}
-
 /* Writes the option `lowerdir`, which may be relative to a new working directory. */
-static int prepare_layers(struct arena *arena, struct root_mount *root, const char *rootfs,
-			  struct buffer *option, struct error *err)
+static int prepare_layers(struct arena *arena, const struct root_mount *root, struct buffer *option,
+			  struct error *err)
 {
-	bool is_mapped = root->uid_map || root->gid_map;
-
 	if (!root->layers)
-		return is_mapped ? refuse(err, "only the ids of an overlay's layers can be mapped")
-				 : 0;
+		return 0;
 	buffer_add_text(option, "lowerdir=");
-	if (is_mapped)
-		return map_layers(arena, root, rootfs, option, err);
 	if (strlen(root->layers) <= MAX_ABSOLUTE_BYTES) {
 		buffer_add_text(option, root->layers);
 		return 0;
@@ -190,15 +134,43 @@ static int open_target(const char *rootfs, const char *inside)
 	return root < 0 ? root : open_in_root(root, inside, O_PATH);
 }
 
-static int restrict_bind(const char *rootfs, const char *inside, unsigned long given)
+static unsigned attributes_of(unsigned long given)
 {
-	auto_close int tree = open_target(rootfs, inside);
-	struct mount_attributes attributes = {};
+	unsigned attributes = 0;
 
 	for_each_in_array(flag, flags)
 		if (given & flag->set)
-			attributes.set |= flag->attribute;
+			attributes |= flag->attribute;
+	return attributes;
+}
+
+static int restrict_bind(const char *rootfs, const char *inside, unsigned long given)
+{
+	auto_close int tree = open_target(rootfs, inside);
+	const struct mount_attributes attributes = {attributes_of(given)};
+
 	return tree < 0 ? tree : mount_set_attributes(tree, attributes, false);
+}
+
+/* containerd has given the upper folder to the container's root already. */
+static int open_mapped(struct arena *arena, const Wire__Mount *wanted, struct root_mount *root,
+		       struct error *err)
+{
+	oci_id_map uids = {}, gids = {};
+
+	if (!root->layers)
+		return refuse(err, "only the ids of an overlay's layers can be mapped");
+	if (read_map(arena, root->uid_map, &uids, err) < 0 ||
+	    read_map(arena, root->gid_map, &gids, err) < 0)
+		return err->code;
+	auto_close int users = id_maps_make_namespace(&uids, &gids, err);
+	if (users < 0)
+		return err->code;
+	*array_push(arena, &root->parameters) = arena_printf(arena, "lowerdir=%s", root->layers);
+	const struct file_system overlay = {wanted->type, wanted->source, root->parameters,
+					    .readonly = root->flags & MS_RDONLY,
+					    .attributes = attributes_of(root->flags)};
+	return mapped_overlay_open(&(struct mapped_overlay){overlay, users}, err);
 }
 
 static int mount_one(struct arena *arena, const char *rootfs, const Wire__Mount *wanted,
@@ -212,21 +184,21 @@ static int mount_one(struct arena *arena, const char *rootfs, const Wire__Mount 
 		read_option(arena, wanted->options[i], &root);
 	if (string_list_has(&root.parameters, "loop"))
 		return refuse(err, "a root file system on a loop device is not supported");
-	if (prepare_layers(arena, &root, rootfs, &data, err) < 0)
+	bool is_mapped = root.uid_map || root.gid_map;
+	auto_close int mapped = is_mapped ? open_mapped(arena, wanted, &root, err) : -1;
+	if (is_mapped ? mapped < 0 : prepare_layers(arena, &root, &data, err) < 0)
 		return err->code;
 	for_each(parameter, root.parameters)
 		buffer_printf(&data, "%s%s", data.size > 0 ? "," : "", *parameter);
-	if (data.size > MAX_OPTION_BYTES)
+	if (!is_mapped && data.size > MAX_OPTION_BYTES)
 		return refuse(err, "the root's mount options are over %d bytes", MAX_OPTION_BYTES);
 
 	auto_close int target = open_target(rootfs, inside);
 	const char *path = arena_printf(arena, "/proc/self/fd/%d", target);
-	int result = target < 0 ? target
-				: or_errno(mount(wanted->source, path, wanted->type, root.flags,
-						 data.bytes));
-	/* An overlay keeps copies of its own. */
-	for_each(name, root.mapped)
-		umount2(*name, MNT_DETACH);
+	int result = target < 0	 ? target
+		     : is_mapped ? mount_attach(mapped, target)
+				 : or_errno(mount(wanted->source, path, wanted->type, root.flags,
+						  data.bytes));
 	if (result >= 0 && (root.flags & MS_BIND))
 		result = restrict_bind(rootfs, inside, root.flags);
 	if (result < 0)

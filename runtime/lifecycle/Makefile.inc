@@ -9,6 +9,8 @@ library_sources += \
 	%D%/door.c \
 	%D%/exec.c \
 	%D%/features.c \
+	%D%/id_leases.c \
+	%D%/id_leases.h \
 	%D%/keeper.c \
 	%D%/kill.c \
 	%D%/leases.c \

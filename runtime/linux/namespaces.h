@@ -32,6 +32,13 @@ int id_maps_write(pid_t pid, const oci_id_map *uids, const oci_id_map *gids, str
 /* Returns a user namespace with these mappings and no process. */
 int id_maps_make_namespace(const oci_id_map *uids, const oci_id_map *gids, struct error *err);
 
+/* The same for mapping a root file system to a leased range. */
+int id_maps_make_for_root(const struct oci_linux *os, struct error *err);
+
+/* Appends the mappings of the user namespace at `path`, as the caller sees them. */
+int id_maps_read(struct arena *arena, const char *path, oci_id_map *uids, oci_id_map *gids,
+		 struct error *err);
+
 /*
  * Calls a function in a child, and returns what that did. `target` and `flags` are as for setns(),
  * or with NEW_NAMESPACE as for unshare(). The second is for a function that returns a descriptor.

@@ -149,6 +149,13 @@ struct plan_options {
 
 uint64_t namespace_flag(enum oci_namespace_type type);
 
+/* All ids that runcage leases lie between these. See docs/threat-model.md for who else uses which.
+ */
+#define LEASED_IDS_FIRST 0x705b0000U
+#define LEASED_IDS_END 0x7ffe0000U
+/* How many a container gets that has more than one. */
+#define LEASED_RANGE 65536
+
 /* What the host calls an id of the container, or -1. No map at all changes nothing. */
 int64_t plan_host_id(const oci_id_map *map, uint32_t id);
 

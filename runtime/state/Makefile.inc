@@ -8,6 +8,7 @@ library_sources += \
 	%D%/name_files.h \
 	%D%/notice.c \
 	%D%/notice.h \
+	%D%/pool_folders.h \
 	%D%/record.c \
 	%D%/record.h \
 	%D%/status.c

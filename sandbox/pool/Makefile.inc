@@ -1,7 +1,6 @@
 library_sources += \
 	%D%/claim.c \
 	%D%/fill.c \
-	%D%/folders.h \
 	%D%/image.c \
 	%D%/image.h \
 	%D%/member.c \

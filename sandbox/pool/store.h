@@ -1,7 +1,7 @@
 /* A pool's files that outlast a reboot, and its lock. */
 #pragma once
 
-#include "sandbox/pool/folders.h"
+#include "runtime/state/pool_folders.h"
 #include "sandbox/pool/pool.h"
 
 #define POOL_VERSION 1

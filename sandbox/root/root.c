@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "runtime/state/container.h"
-#include "sandbox/pool/folders.h"
+#include "runtime/state/pool_folders.h"
 #include "sandbox/root/layout.h"
 
 #define CACHE_NAME ".sandbox-roots"

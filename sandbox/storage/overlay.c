@@ -65,14 +65,10 @@ struct mounting {
 
 static int show_mapped(const char *source, const char *target, int user_namespace)
 {
-	struct mount_attr mapped = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = user_namespace};
-	auto_close int from = open_at(AT_FDCWD, source, O_PATH | O_DIRECTORY);
 	auto_close int to = open_at(AT_FDCWD, target, O_PATH | O_DIRECTORY);
-	auto_close int tree = from < 0 ? from : to < 0 ? to : mount_clone(from, false);
+	auto_close int tree =
+		to < 0 ? to : mount_clone_mapped(AT_FDCWD, source, user_namespace, false);
 
-	if (tree >= 0 && user_namespace >= 0 &&
-	    mount_setattr(tree, "", AT_EMPTY_PATH, &mapped, sizeof(mapped)) < 0)
-		return or_errno(-1);
 	return tree < 0 ? tree : mount_attach(tree, to);
 }
 
@@ -115,25 +111,13 @@ static int open_overlay(const void *context, struct error *err)
 	return mount_new(&overlay, err);
 }
 
-/* The overlay and CRIU make files of their own as the host's root, which needs an id for that. */
-static oci_id_map with_host_root(struct arena *arena, const oci_id_map *map)
-{
-	oci_id_map wider = {map->items, map->count};
-
-	*array_push(arena, &wider) = (struct oci_id_mapping){SANDBOX_IDS, 0, 1};
-	return wider;
-}
-
 int overlay_mount(struct arena *arena, const char *disk, const struct image *image,
 		  const struct oci_linux *os, bool has_index, struct error *err)
 {
-	const oci_id_map uids = with_host_root(arena, &os->uid_mappings);
-	const oci_id_map gids = with_host_root(arena, &os->gid_mappings);
 	const char *path = arena_printf(arena, "%s/" ROOT_NAME, disk);
 	auto_close int user_namespace = -1;
 
-	if (os->uid_mappings.count &&
-	    (user_namespace = id_maps_make_namespace(&uids, &gids, err)) < 0)
+	if (os->uid_mappings.count && (user_namespace = id_maps_make_for_root(os, err)) < 0)
 		return err->code;
 	const struct mounting mounting = {disk, image, user_namespace, has_index};
 	auto_close int tree =

@@ -5,6 +5,8 @@ library_sources += \
 	%D%/cgroup_mount.c \
 	%D%/copy_up.c \
 	%D%/devices.c \
+	%D%/mapped_overlay.c \
+	%D%/mapped_overlay.h \
 	%D%/masks.c \
 	%D%/mount.c \
 	%D%/no_pivot.c \

@@ -84,11 +84,9 @@ int mount_open_in_series(const struct filesystem_plan *plan, const struct mount_
 		int user_namespace = namespace_for(step, init, last, err);
 		if (user_namespace < 0)
 			return user_namespace;
-		struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP,
-					    .userns_fd = user_namespace};
-		unsigned flags = AT_EMPTY_PATH | (step->idmapped_recursively ? AT_RECURSIVE : 0);
-		if (mount_setattr(tree, "", flags, &change, sizeof(change)) < 0)
-			return fail(err, -errno, "map its ids, which not every file system can");
+		int result = mount_map_ids(tree, user_namespace, step->idmapped_recursively);
+		if (result < 0)
+			return fail(err, result, "map its ids, which not every file system can");
 	}
 	/* Unlike the child's own, this tree starts as a peer of the host's mount. */
 	int result =

@@ -197,6 +197,24 @@ int mount_set_propagation(int tree, unsigned long propagation)
 	return change_mount(tree, &change, propagation & MS_REC);
 }
 
+int mount_map_ids(int tree, int user_namespace, bool recursive)
+{
+	struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = user_namespace};
+
+	return change_mount(tree, &change, recursive);
+}
+
+int mount_clone_mapped(int dir, const char *path, int user_namespace, bool recursive)
+{
+	auto_close int source = open_at(dir, path, O_PATH | O_DIRECTORY);
+	auto_close int tree = source < 0 ? source : mount_clone(source, recursive);
+	int result = tree < 0 ? tree : mount_set_propagation(tree, MS_PRIVATE | MS_REC);
+
+	if (result == 0 && user_namespace >= 0)
+		result = mount_map_ids(tree, user_namespace, recursive);
+	return result ?: take_fd(&tree);
+}
+
 bool is_on_file_system(int fd, long magic)
 {
 	struct statfs status;

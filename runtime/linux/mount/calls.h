@@ -35,6 +35,12 @@ int mount_bind(int source, int target, bool recursive);
 int mount_set_attributes(int tree, struct mount_attributes attributes, bool recursive);
 int mount_make_readonly(int tree, bool recursive);
 
+/* Shows the ids on disk as those inside `user_namespace`. The tree has never been attached. */
+int mount_map_ids(int tree, int user_namespace, bool recursive);
+
+/* A private mount_clone() of a folder, with its ids mapped unless `user_namespace` is -1. */
+int mount_clone_mapped(int dir, const char *path, int user_namespace, bool recursive);
+
 /* `propagation` is MS_SLAVE or the like, perhaps with MS_REC. */
 int mount_set_propagation(int tree, unsigned long propagation);
 

@@ -85,19 +85,15 @@ int jail_make_namespace(struct pull *pull, struct error *err)
 int jail_prepare(const struct pull *pull, size_t lower, bool writes, struct jail *jail,
 		 struct error *err)
 {
-	struct mount_attr mapping = {MOUNT_ATTR_IDMAP, .propagation = MS_PRIVATE,
-				     .userns_fd = pull->user_namespace};
-
 	*jail = (struct jail){pull, lower, writes, -1};
 	if (mkdirat(pull->draft, EMPTY, 0755) < 0 && errno != EEXIST)
 		return fail(err, -errno, "make a folder in %s", pull->catalog.path);
 	if (pull->content.uids.count)
 		return 0;
 	/* Through this mount, the files of the worker's ids get the image's own on disk. */
-	jail->tree = mount_clone(pull->catalog.dir, false);
-	if (jail->tree < 0 ||
-	    mount_setattr(jail->tree, "", AT_EMPTY_PATH, &mapping, sizeof(mapping)) < 0)
-		return fail(err, -errno, "make an idmapped mount of %s", pull->catalog.path);
+	jail->tree = mount_clone_mapped(pull->catalog.dir, ".", pull->user_namespace, false);
+	if (jail->tree < 0)
+		return fail(err, jail->tree, "make an idmapped mount of %s", pull->catalog.path);
 	return 0;
 }
 
