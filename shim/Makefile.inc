@@ -10,6 +10,8 @@ EXTRA_DIST += $(shim_protos)
 
 # The parsers are in the library, where the unit tests and the fuzzers find them.
 library_sources += \
+	%D%/idle/traffic.c \
+	%D%/idle/traffic.h \
 	%D%/ttrpc.c \
 	%D%/ttrpc.h \
 	%D%/uri.c \
@@ -24,8 +26,13 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/daemon.h \
 	%D%/events.c \
 	%D%/events.h \
-	%D%/idle.c \
-	%D%/idle.h \
+	%D%/idle/idle.c \
+	%D%/idle/idle.h \
+	%D%/idle/queue.c \
+	%D%/idle/sentry.c \
+	%D%/idle/sentry.h \
+	%D%/idle/sleeper.c \
+	%D%/idle/tap.c \
 	%D%/link.c \
 	%D%/link.h \
 	%D%/logger.c \
@@ -51,7 +58,6 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/server.h \
 	%D%/service.c \
 	%D%/service.h \
-	%D%/sleeper.c \
 	%D%/store.c \
 	%D%/store.h \
 	%D%/streams.c \

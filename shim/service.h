@@ -27,9 +27,8 @@ void serve_pids(const struct order *order);
 void serve_stats(const struct order *order);
 void serve_connect(const struct order *order);
 
-/* The work of Start for a process that Exec has added, and that of Resume. */
+/* The work of Start for a process that Exec has added. */
 int task_start_exec(struct work *work, struct error *err);
-int task_resume(struct work *work, struct error *err);
 
 /* The answer of Stats. */
 Wire__Any *metrics_read(struct arena *arena, const struct cgroup *cgroup);

@@ -23,6 +23,7 @@ struct task *task_new(struct arena *arena, const Wire__CreateRequest *request)
 		.request = request,
 		.follower = NO_FOLLOWER,
 		.oom = NO_OOM_WATCH,
+		.idle = NOT_IDLE,
 	};
 	*arena = (struct arena){};
 	rpc_queue_init(&task->turns);
@@ -125,10 +126,9 @@ void task_refresh(struct task *task)
 	enum container_status status = container_status(&container);
 	if (status != STATUS_RUNNING && status != STATUS_PAUSED)
 		return;
-	if (!container_is_hibernated(&container)) {
+	if (!container_is_hibernated(&container))
 		task->init->pid = container.record.init.pid;
-		idle_note_awake(task);
-	}
+	idle_refresh(task, &container);
 	bool is_paused = status == STATUS_PAUSED && !task->idle.is_dozing;
 	if (is_paused != task->is_paused)
 		events_publish_about(is_paused ? "paused" : "resumed",

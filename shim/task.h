@@ -3,7 +3,7 @@
 
 #include "runtime/linux/cgroup/stats.h"
 #include "runtime/state/follow.h"
-#include "shim/idle.h"
+#include "shim/idle/idle.h"
 #include "shim/process.h"
 
 /* What is asked, and of whom. */
@@ -27,6 +27,7 @@ struct outcome {
 	bool shares_pids;
 	uint64_t idle_ms;
 	/* Of an idle pause. */
+	struct survey survey;
 	bool has_hibernated;
 	bool ignores_termination;
 };
@@ -43,7 +44,7 @@ struct work {
 };
 
 struct task_job {
-	/* In a worker, which has no descriptor of the shim's but that of the process's logger. */
+	/* In a worker, which has of the shim's descriptors only the logger's and the sentry's. */
 	int (*work)(struct work *work, struct error *err);
 	/* In the shim. It answers the call; with none here, the answer is empty. */
 	void (*done)(const struct order *order, struct outcome *outcome);

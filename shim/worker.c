@@ -105,7 +105,8 @@ void task_run(const struct order *order, const struct task_job *job)
 {
 	struct task *task = order->task;
 	/* After the shim's death `delete` cleans up, so it matters that a worker dies with it. */
-	const struct job forked = {work_and_report, task, {{order->process->logger}, 1}};
+	const struct job forked = {
+		work_and_report, task, {{order->process->logger, task->idle.sentry.link.fd}, 2}};
 	struct worker worker;
 	struct outcome failure;
 

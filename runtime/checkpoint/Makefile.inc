@@ -15,6 +15,8 @@ library_sources += \
 	%D%/image_review.c \
 	%D%/image_view.c \
 	%D%/inode_numbers.c \
+	%D%/listeners.c \
+	%D%/listeners.h \
 	%D%/manifest.c \
 	%D%/manifest.h \
 	%D%/manifest_schema.c \

@@ -135,6 +135,9 @@ static int describe_dump(struct subject *subject, struct error *err)
 	set_option(request, leave_running, options->leave_running);
 	set_option(request, track_memory, options->pre_dump || options->parent_path);
 	set_option(request, largest_deleted_file, UINT32_MAX);
+	/* What waits in a listener stays there. */
+	if (dump->keeps_listeners)
+		set_option(request, tcp_skip_in_flight, true);
 	if (cgroup_is_frozen(dump->cgroup))
 		request->options.freezer = (char *)cgroup_tracers_freezer(dump->cgroup)->path;
 	if (manifest->tcp_inside) {
@@ -289,8 +292,10 @@ static int run_dump(const struct dump *dump, struct error *err)
 	result = result ?: describe_dump(&subject, err);
 	result = result ?: let_criu_read_rlimits(&subject, err);
 	result = result ?: image_clear(image, err);
-	if (result < 0)
+	if (result < 0) {
+		listeners_settle(&manifest, dump->kept);
 		return result;
+	}
 
 	request.call.prepare = prepare_criu;
 	request.call.check = watch_size;
@@ -301,8 +306,10 @@ static int run_dump(const struct dump *dump, struct error *err)
 	layout_release(&subject.layout);
 	if (result == 0 && !subject.is_sealed)
 		result = seal(&subject, err);
-	if (result < 0)
+	if (result < 0) {
 		obstacles_mend_terminals(&subject);
+		listeners_settle(&manifest, dump->kept);
+	}
 	/* What was written is of no use, and may be what fills the disk. */
 	if (result < 0 && (!subject.is_sealed || faccessat(image, MANIFEST_NAME, F_OK, 0) < 0))
 		image_clear(image, &(struct error){});

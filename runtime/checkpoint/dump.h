@@ -8,6 +8,8 @@
 #define DUMP_STATISTICS_NAME "stats-dump"
 /* The same dump may succeed without a zygote. */
 #define DUMP_CANNOT_LEND (-EMEDIUMTYPE)
+/* It may succeed once a TCP connection has ended. */
+#define DUMP_IS_CONNECTED (-EISCONN)
 
 struct dump {
 	struct arena *arena;
@@ -22,6 +24,8 @@ struct dump {
 	string_list looked_up;
 	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */
 	struct surroundings *kept;
+	/* Whether that includes the listeners of listeners.h. */
+	bool keeps_listeners;
 	/* If set, a connection to the zygote that gets the regions in place of the image. */
 	OPTIONAL(int) zygote;
 	/* Unless NULL, asked for room before the dump, and whenever the image outgrows that. */

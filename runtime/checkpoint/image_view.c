@@ -2,7 +2,7 @@
  * In a user namespace, CRIU reads the image as that namespace's root. It gets a view on the stage
  * in which the files are that user's, so that on the host they can stay their owner's alone. The
  * view also has the config's id mappings; all other ids in an image are those of the inside. And it
- * marks the regions of memory/table.h.
+ * marks the regions of memory/table.h, and the sockets of listeners.h.
  */
 #include <fnmatch.h>
 
@@ -57,11 +57,11 @@ int image_view_make(const struct restoring *restoring, struct error *err)
 		return view;
 	int result = manifest->has_parent ? add_file(arena, path, mapped, view, "parent") : 0;
 	auto_close int original = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-	if (layout_write_marks(&restoring->layout, view, err) < 0)
+	if (layout_write_marks(&restoring->layout, view, err) < 0 ||
+	    listeners_supply(restoring, original, view, err) < 0)
 		return err->code;
 	for_each(file, manifest->files) {
-		if (fnmatch("mm-*", file->name, 0) == 0 &&
-		    faccessat(view, file->name, F_OK, 0) == 0)
+		if (faccessat(view, file->name, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
 			continue;
 		if (fnmatch("userns-*", file->name, 0) != 0)
 			result = result ?: add_file(arena, path, mapped, view, file->name);

@@ -67,6 +67,13 @@ struct held_file {
 	bool is_source;
 };
 
+/* A TCP socket that the keeper holds: see listeners.h. The image has it too, should that be killed.
+ */
+struct held_listener {
+	uint32_t inode;
+	uint32_t backlog;
+};
+
 /* An open file of a tmpfs: see inode_numbers.c. */
 struct numbered_file {
 	/* The image's file that holds the tmpfs, and the path in that. */
@@ -116,6 +123,7 @@ struct manifest {
 	optional_u32 root_attributes;
 	ARRAY(struct outside_mount) mounts;
 	ARRAY(struct held_file) held_files;
+	ARRAY(struct held_listener) listeners;
 	ARRAY(struct numbered_file) numbered_files;
 	ARRAY(struct outside_file) descriptors;
 	ARRAY(struct lent_region) lent_regions;

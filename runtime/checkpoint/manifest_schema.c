@@ -68,6 +68,12 @@ STRUCT_SCHEMA(held_schema, struct held_file) = {
 	{},
 };
 
+STRUCT_SCHEMA(listener_schema, struct held_listener) = {
+	SCHEMA_FIELD(struct held_listener, inode, "inode", schema_u32),
+	SCHEMA_FIELD(struct held_listener, backlog, "backlog", schema_u32),
+	{},
+};
+
 STRUCT_SCHEMA(numbered_schema, struct numbered_file) = {
 	SCHEMA_FIELD(struct numbered_file, archive, "archive", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct numbered_file, path, "path", any_path, SCHEMA_REQUIRED),
@@ -115,6 +121,7 @@ static const struct schema_field manifest_fields[] = {
 	FIELD(root_attributes, "rootAttributes", schema_optional_u32),
 	FIELD(mounts, "mounts", SCHEMA_ARRAY(mount_schema)),
 	FIELD(held_files, "heldFiles", SCHEMA_ARRAY(held_schema)),
+	FIELD(listeners, "listeners", SCHEMA_ARRAY(listener_schema)),
 	FIELD(numbered_files, "numberedFiles", SCHEMA_ARRAY(numbered_schema)),
 	FIELD(descriptors, "descriptors", SCHEMA_ARRAY(descriptor_schema)),
 	FIELD(lent_regions, "lentRegions", SCHEMA_ARRAY(lent_schema)),

@@ -239,7 +239,8 @@ static int stage_image(struct restoring *restoring, struct error *err)
 
 	if (inode_numbers_supply(restoring, err) < 0 || memory_supply(restoring, err) < 0)
 		return err->code;
-	if (restoring->plan->new_namespaces & CLONE_NEWUSER || restoring->layout.table)
+	if (restoring->plan->new_namespaces & CLONE_NEWUSER || restoring->layout.table ||
+	    restoring->restore->surroundings->listeners.count > 0)
 		request->options.image_dir = image_view_make(restoring, err);
 	if (request->options.image_dir < 0)
 		return request->options.image_dir;
@@ -333,6 +334,8 @@ int restore_processes(const struct restore *asked, pid_t *init, struct error *er
 	auto_close int pidfd = restoring.pidfd;
 	layout_release(&restoring.layout);
 	*init = restoring.init;
+	if (result == 0)
+		listeners_settle(manifest, asked->surroundings);
 	if (result == 0)
 		return pidfd >= 0 ? take_fd(&pidfd)
 				  : fail(err, -EPROTO, "learn the restored process from CRIU");

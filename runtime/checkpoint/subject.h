@@ -93,5 +93,9 @@ int held_files_take(struct subject *subject, const struct subject_mount *mount,
 int held_files_take_source(struct subject *subject, int index, const char *source,
 			   struct error *err);
 
+/* Returns whether a hibernation holds `socket`, a copy of `file`, as one of listeners.h. */
+int listeners_take(struct subject *subject, const struct open_file *file, int socket,
+		   struct error *err);
+
 /* In the process that is about to become CRIU, once it has a mount namespace of its own. */
 int namespace_links_cover(struct arena *arena, pid_t init, struct error *err);

@@ -34,9 +34,11 @@ int inode_numbers_supply(const struct restoring *restoring, struct error *err);
 int memory_supply(struct restoring *restoring, struct error *err);
 int memory_verify(const struct restoring *restoring, struct error *err);
 
-/* For a user namespace, and for regions: returns a folder that shows the image, and that the stage
- * owns. */
+/* Returns a folder that shows the image as this restore needs it, and that the stage owns. */
 int image_view_make(const struct restoring *restoring, struct error *err);
+
+/* Writes to the view what makes CRIU take the listeners of the surroundings, if they have any. */
+int listeners_supply(const struct restoring *restoring, int image, int view, struct error *err);
 
 /* Copies a userns-N.img from one folder to another, with the mappings of `os` in it. */
 int image_copy_with_ids(struct arena *arena, int from, int to, const char *name,

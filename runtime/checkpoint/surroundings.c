@@ -13,6 +13,8 @@ void surroundings_close(struct surroundings *surroundings)
 		close_fd(fd);
 	for_each(fd, surroundings->files)
 		close_fd(fd);
+	for_each(fd, surroundings->listeners)
+		close_fd(fd);
 	close_fd(&surroundings->pts);
 }
 

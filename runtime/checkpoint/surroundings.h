@@ -15,6 +15,8 @@ struct surroundings {
 	fd_array inherited;
 	/* The manifest's held files, in its order. */
 	fd_array files;
+	/* Likewise its listeners. */
+	fd_array listeners;
 	/* With a terminal, a detached mount of the devpts that it is in. */
 	int pts;
 };
@@ -28,6 +30,9 @@ void surroundings_close(struct surroundings *surroundings);
 
 /* Where the descriptor handed as `number` goes. */
 int *surroundings_slot(struct arena *arena, struct surroundings *surroundings, size_t number);
+
+/* Gives each listener its own backlog again, once there are processes to accept. Free with none. */
+void listeners_settle(const struct manifest *manifest, const struct surroundings *surroundings);
 
 /* Whether the plan has a device at `path`. */
 bool mounts_plan_device(const struct plan *plan, const char *path);

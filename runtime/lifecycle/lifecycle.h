@@ -110,7 +110,14 @@ enum pause_way {
 	PAUSE_AS_FITS,
 	PAUSE_BY_HIBERNATING,
 	PAUSE_BY_FREEZING,
+	/*
+	 * Hibernates, for a caller that will wake it when it is wanted. Connections to its TCP
+	 * ports wait. Any other pause of a container that dozes makes that a pause on purpose.
+	 */
+	PAUSE_BY_DOZING,
 };
+
+bool container_dozes(const struct container *container);
 
 /*
  * Both need the exclusive lock, and update `container->record`. With CRIU they take a while, and

@@ -8,6 +8,11 @@ bool container_is_hibernated(const struct container *container)
 	return container->record.hibernation.asleep;
 }
 
+bool container_dozes(const struct container *container)
+{
+	return container_is_hibernated(container) && container->record.hibernation.dozes;
+}
+
 static int freeze(struct container *container, struct error *err)
 {
 	if (container->record.cgroup.directories.count == 0)
@@ -22,7 +27,8 @@ static int pause_running(struct container *container, enum pause_way way, const 
 	const struct tier *tier = container_tier(container);
 	struct error reason;
 
-	if (way == PAUSE_BY_HIBERNATING)
+	container->record.hibernation.dozes = way == PAUSE_BY_DOZING;
+	if (way == PAUSE_BY_HIBERNATING || way == PAUSE_BY_DOZING)
 		return tier_require(tier, TIER_HIBERNATION, err)
 			       ?: hibernation_enter(container, criu, err);
 	/* A foreign monitor would take the dump for an exit. */
@@ -55,6 +61,10 @@ int container_pause(struct container *container, enum pause_way way, const char 
 		       !container_is_hibernated(container);
 	struct error unheard;
 
+	if (status == STATUS_PAUSED && way != PAUSE_BY_DOZING && container_dozes(container)) {
+		container->record.hibernation.dozes = false;
+		return container_write_record(container, err);
+	}
 	if (status != STATUS_RUNNING && !deepens)
 		return refuse(err, "container not running: %s is %s", container->id,
 			      container_status_name(status));

@@ -15,6 +15,7 @@ STRUCT_SCHEMA(identity_schema, struct process_identity) = {
 static const struct schema int_list_schema = SCHEMA_ARRAY(schema_int);
 STRUCT_SCHEMA(hibernation_schema, struct hibernation) = {
 	SCHEMA_FIELD(struct hibernation, asleep, "asleep", schema_bool),
+	SCHEMA_FIELD(struct hibernation, dozes, "dozes", schema_bool),
 	SCHEMA_FIELD(struct hibernation, image, "image", schema_string),
 	SCHEMA_FIELD(struct hibernation, criu, "criu", schema_string),
 	SCHEMA_FIELD(struct hibernation, holder, "holder", identity_schema),
@@ -22,6 +23,7 @@ STRUCT_SCHEMA(hibernation_schema, struct hibernation) = {
 	SCHEMA_FIELD(struct hibernation, namespaces, "namespaces", int_list_schema),
 	SCHEMA_FIELD(struct hibernation, inherited, "handed", int_list_schema),
 	SCHEMA_FIELD(struct hibernation, files, "files", int_list_schema),
+	SCHEMA_FIELD(struct hibernation, listeners, "listeners", int_list_schema),
 	SCHEMA_FIELD(struct hibernation, doubts, "doubts", schema_u32),
 	SCHEMA_FIELD(struct hibernation, doubted_since, "doubtedSince", schema_i64),
 	{},

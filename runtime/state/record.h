@@ -18,6 +18,8 @@ typedef ARRAY(int) int_list;
 /* See hibernation.h. All zero until a container first sets out to hibernate. */
 struct hibernation {
 	bool asleep;
+	/* Whether it is so only for being idle, and may be woken unasked. */
+	bool dozes;
 	const char *image;
 	const char *criu;
 	struct process_identity holder;
@@ -26,6 +28,7 @@ struct hibernation {
 	int_list namespaces;
 	int_list inherited;
 	int_list files;
+	int_list listeners;
 	/* How many resumes have failed for a cause that may last, and when the first did. */
 	uint32_t doubts;
 	int64_t doubted_since;

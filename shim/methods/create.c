@@ -111,7 +111,7 @@ static void init_started(const struct order *order, struct outcome *outcome)
 
 static void exec_started(const struct order *order, struct outcome *outcome)
 {
-	idle_note_use(order->task);
+	idle_note_use(order->task, AWAKE_FOR_EXEC);
 	if (outcome->error.code == 0)
 		process_adopt(order->process, outcome->pid, &outcome->handles);
 	else

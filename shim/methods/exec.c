@@ -63,8 +63,7 @@ int task_start_exec(struct work *work, struct error *err)
 
 	if (task_open(work->task, arena, wakes ? LOCK_EXCLUSIVE : LOCK_SHARED, container, err) < 0)
 		return err->code;
-	if (wakes && container_is_hibernated(container) &&
-	    container_resume(container, NULL, err) < 0)
+	if (wakes && container_dozes(container) && container_resume(container, NULL, err) < 0)
 		return err->code;
 	if (container_exec(container, &request, &io, &launched, err) < 0)
 		return err->code;

@@ -14,28 +14,19 @@ static int pause_container(struct work *work, struct error *err)
 void serve_pause(const struct order *order)
 {
 	static const struct task_job job = {pause_container, .locks = true, .uses_criu = true};
-	struct task *task = order->task;
 
-	if (!order_needs_phase(order, WIRE__PHASE__RUNNING))
-		return;
-	if (!task->idle.is_dozing) {
+	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);
-		return;
-	}
-	/* It hibernates already. From now on that shows, and only Resume ends it. */
-	idle_note_awake(task);
-	task_refresh(task);
-	rpc_reply(order->rpc, NULL);
 }
 
-int task_resume(struct work *work, struct error *err)
+static int resume_container(struct work *work, struct error *err)
 {
 	return container_resume(&work->container, NULL, err);
 }
 
 void serve_resume(const struct order *order)
 {
-	static const struct task_job job = {task_resume, .locks = true, .uses_criu = true};
+	static const struct task_job job = {resume_container, .locks = true, .uses_criu = true};
 
 	if (order_needs_phase(order, WIRE__PHASE__RUNNING))
 		task_run(order, &job);

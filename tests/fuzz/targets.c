@@ -13,6 +13,7 @@
 #include "sandbox/stream/frame.h"
 #include "sandbox/stream/options.h"
 #include "sandbox/workspace/workspace.h"
+#include "shim/idle/traffic.h"
 #include "shim/ttrpc.h"
 #include "spec/tighten.h"
 
@@ -239,6 +240,20 @@ static void fuzz_options(const struct input *input)
 	require(again.size == text.size && memcmp(again.bytes, text.bytes, text.size) == 0);
 }
 
+/* Each packet follows a byte with its direction and its size. */
+static void fuzz_traffic(const struct input *input)
+{
+	struct traffic traffic = {};
+
+	for (size_t at = 0, size; at < input->size; at += size) {
+		uint8_t head = input->bytes[at++];
+		size = MIN(head & 0x7fU, input->size - at);
+		auto_free void *packet = malloc(size + !size);
+		traffic_note(&traffic, memcpy(packet, input->bytes + at, size), size, head & 0x80);
+		require(traffic.count <= MAX_CALLERS);
+	}
+}
+
 static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
@@ -246,7 +261,7 @@ static const struct target {
 	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
 	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
 	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
-	{"stream", fuzz_stream},     {"options", fuzz_options},
+	{"stream", fuzz_stream},     {"options", fuzz_options}, {"traffic", fuzz_traffic},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -91,6 +91,12 @@ def manifest_seeds(runtime, bundle):
                       "profile": json.loads(stored("profile.json", runtime, bundle))})
 
 
+def segment(flags, data=b"", is_answer=False):
+    ports = (80, 4000) if is_answer else (4000, 80)
+    packet = struct.pack(">BxH8x8x2H8xBB6x", 0x45, 40 + len(data), *ports, 0x50, flags) + data
+    return bytes([len(packet) | is_answer << 7]) + packet
+
+
 JSON_TARGETS = "config", "profile", "state", "manifest"
 SEEDS = {
     "config": config_seeds,
@@ -108,6 +114,8 @@ SEEDS = {
               (frames.LOGS, frames.MORE), (frames.USER, frames.READY),
               (frames.JOB, frames.RUNNING)])],
     "options": lambda *_: [bytes(32) + b"job\0/tmp\0root\0A=1\0\0sh\0\0"],
+    "traffic": lambda *_: [segment(2) + segment(16, b"GET / HTTP/1.1\r\nUser-Agent: kube-probe/1")
+                           + segment(16, b"HTTP/1.1 200", True) + segment(2) + segment(17)],
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [
         b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "

@@ -39,16 +39,17 @@ def disk():
     return dict(zip(("major", "minor"), map(int, found[-1].read_text().split(":"))))
 
 
+def call_libc(name, *args):
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*args) < 0:
+        raise OSError(ctypes.get_errno(), name)
+
+
 @contextlib.contextmanager
 def only_cgroup2():
     """Makes a v1 host look like one with v2, in a mount namespace that this thread leaves again.
 
     The controllers stay with v1, so no limit can be set there.
     """
-    def call_libc(name, *args):
-        if getattr(ctypes.CDLL(None, use_errno=True), name)(*args) < 0:
-            raise OSError(ctypes.get_errno(), name)
-
     if is_cgroup2():
         yield
         return

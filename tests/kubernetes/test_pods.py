@@ -149,7 +149,8 @@ def test_the_examples(cluster):
 def test_an_idle_pod_hibernates_and_wakes_also_across_restarts(cluster):
     cluster.wait_to_doze("idle")
     assert cluster.pod_status("idle")["phase"] == "Running"
-    assert not cluster.hibernates("idle", "server")
+    cluster.wait_to_doze("idle", "server")
+    assert cluster.exec("idle", "wget -qO- 127.0.0.1") == "hello"
     cluster.assert_remembers("idle")
 
     cluster.wait_to_doze("idle")

@@ -231,7 +231,6 @@ def test_pause_and_resume_of_a_dozing_task(ctr2, node):
 def test_what_is_busy_or_can_be_reached_stays_awake(ctr2, node):
     awake = [Task(ctr2, script, *DOZES) for script in (
         "while :; do seq 100000 >/dev/null; sleep 0.02; done",
-        "exec httpd -f -p 127.0.0.1:8080",
         "exec syslogd -n -O /tmp/log")]
     awake.append(Task(ctr2, "exec sleep infinity", *DOZES,
                       "--annotation=io.kubernetes.cri.sandbox-id=holder", id="holder"))

@@ -172,8 +172,8 @@ static int check_connections(struct subject *subject, const struct sockets *sock
 	if (inside == count)
 		return 0;
 	if (!subject->dump->options->tcp_close)
-		return refuse(
-			err,
+		return fail_saying(
+			err, DUMP_IS_CONNECTED,
 			"a TCP connection is open, and its other end is outside, has closed, or is yet to be accepted");
 	if (has_last_words)
 		return refuse(err,
@@ -244,6 +244,9 @@ static int check_socket(void *context, const struct open_file *file, struct erro
 	auto_close int socket = open_file_copy(file);
 	if (socket < 0)
 		return fail(err, socket, "look at a socket of process %d", file->pid);
+	int is_held = listeners_take(subject, file, socket, err);
+	if (is_held != 0)
+		return is_held < 0 ? is_held : 0;
 	int family = socket_option(socket, SOL_SOCKET, SO_DOMAIN);
 	int type = socket_option(socket, SOL_SOCKET, SO_TYPE);
 	bool has_datagrams = type != SOCK_STREAM && type != SOCK_SEQPACKET;

@@ -66,6 +66,8 @@ static int commit(void *context, struct error *err)
 		(int_list){hibernating->kept.inherited.items, hibernating->kept.inherited.count};
 	hibernation->files =
 		(int_list){hibernating->kept.files.items, hibernating->kept.files.count};
+	hibernation->listeners =
+		(int_list){hibernating->kept.listeners.items, hibernating->kept.listeners.count};
 	hibernation->doubts = 0;
 	if (hibernation_commit(container, err) < 0) {
 		hibernation->asleep = false;
@@ -105,6 +107,8 @@ static int dump_and_hold(void *context, fd_array *kept, struct error *err)
 	for_each_in_array(fd, hibernating->kept.namespaces)
 		*array_push(container->arena, kept) = *fd;
 	for_each(fd, hibernating->kept.files)
+		*array_push(container->arena, kept) = *fd;
+	for_each(fd, hibernating->kept.listeners)
 		*array_push(container->arena, kept) = *fd;
 	hibernating->folder = open_at(container->dir, ".", O_RDONLY | O_DIRECTORY);
 	*array_push(container->arena, kept) = hibernating->folder;
@@ -160,6 +164,7 @@ int hibernation_enter(struct container *container, const char *criu, struct erro
 	};
 	hibernating.dump.options = &hibernating.options;
 	hibernating.dump.kept = &hibernating.kept;
+	hibernating.dump.keeps_listeners = hibernation->dozes;
 	hibernating.dump.claim_room = claim_room;
 	hibernating.dump.commit = commit;
 	hibernating.dump.context = &hibernating;

@@ -49,6 +49,12 @@ static int take_from_holder(struct waking *waking, bool terminal, struct error *
 		if (theirs >= 0 && (*ours = process_take_fd(holder, theirs)) < 0)
 			return fail(err, *ours, "take a descriptor from the keeper");
 	}
+	for_each(theirs, hibernation->listeners) {
+		int ours = process_take_fd(holder, *theirs);
+		if (ours < 0)
+			return fail(err, ours, "take a listening socket from the keeper");
+		*array_push(arena, &waking->surroundings.listeners) = ours;
+	}
 	if (terminal &&
 	    (waking->surroundings.pts = stage_clone_from(holder, stage_path(arena, 0), err)) < 0)
 		return err->code;
