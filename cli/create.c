@@ -5,6 +5,8 @@
 #include "cli/creation.h"
 #include "cli/output.h"
 #include "hooks/run.h"
+#include "runtime/state/history.h"
+#include "runtime/state/limit_watch.h"
 #include "runtime/state/notice.h"
 #include "sandbox/session/waiting.h"
 
@@ -55,6 +57,7 @@ int creation_give_up(struct creation *creation, struct error *err)
 	struct error cleanup;
 
 	process_signal(creation->init.pidfd, SIGKILL);
+	creation->container.start_failure = err->message;
 	if (remove_container(&creation->container, &cleanup) < 0)
 		warning("%s", cleanup.message);
 	else
@@ -90,6 +93,8 @@ static int create(const struct invocation *call, struct creation *creation, stru
 		return err->code;
 	if (attachment_announce(&creation->attachment, &creation->init, "standard", err) < 0)
 		return creation_give_up(creation, err);
+	if (request.foreign_monitor && request.profile->hardened)
+		limit_watch_detach(&creation->container, creation->init.pidfd);
 	return 0;
 }
 
@@ -124,13 +129,16 @@ static int run_start(const struct invocation *call, struct error *err)
 int creation_stay_with(struct creation *creation, bool keep, struct error *err)
 {
 	struct attachment *attachment = &creation->attachment;
+	struct limit_watch limits = {};
 	struct error ignored;
 
 	creation->notify.main_pid = getpid();
 	attachment->event =
 		(struct watch){creation->notify.socket, notify_relay_forward, &creation->notify};
 	attachment->container = &creation->container;
+	limit_watch_start(&limits, creation->container.arena, &creation->container);
 	int status = attachment_wait(attachment, &creation->init, err);
+	limit_watch_stop(&limits);
 	if (status < 0)
 		return creation_give_up(creation, err);
 
@@ -138,6 +146,9 @@ int creation_stay_with(struct creation *creation, bool keep, struct error *err)
 	if (status == 128 + SIGKILL && cgroup_oom_kills(&creation->container.record.cgroup) > 0)
 		warning("container %s reached its memory limit, and the kernel killed it",
 			creation->container.id);
+	set_optional(creation->container.exit_status, status);
+	if (keep)
+		container_note_exit(&creation->container, status);
 	return keep || remove_container(&creation->container, err) == 0 ? status : err->code;
 }
 

@@ -64,6 +64,7 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/streams.h \
 	%D%/task.c \
 	%D%/task.h \
+	%D%/termination.c \
 	%D%/worker.c
 
 # BUILT_SOURCES alone does not cover a make of only this program.

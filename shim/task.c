@@ -158,7 +158,6 @@ static void give_up_waking(const struct task *task, struct error reason)
 		return;
 	criu_forget_log(&reason);
 	warning("task %s cannot wake, and is ended: %s", task->id, reason.message);
-	termination_message_leave(&container, reason.message);
 	if (hibernation_give_up(&container, reason.message, &err) < 0)
 		warning("task %s: %s", task->id, err.message);
 }
@@ -195,6 +194,7 @@ static void init_ended(struct task *task, int exit_status)
 		task_signal(task, SIGKILL, true, &ignored);
 	oom_check(task);
 	stop_watching(task);
+	task_tell_of_end(task, exit_status);
 	process_exited(task->init, exit_status);
 }
 

@@ -3,6 +3,7 @@
 
 #include "runtime/linux/cgroup/stats.h"
 #include "runtime/state/follow.h"
+#include "runtime/state/limit_watch.h"
 #include "shim/idle/idle.h"
 #include "shim/process.h"
 
@@ -83,6 +84,7 @@ struct task {
 	/* `oom_watch` borrows the descriptor of `oom`. */
 	struct cgroup_oom_watch oom;
 	struct watch oom_watch;
+	struct limit_watch limits;
 	struct idle idle;
 };
 
@@ -138,5 +140,5 @@ void oom_start(struct task *task);
 void oom_check(void *context);
 void oom_stop(struct task *task);
 
-/* For the kubelet, which shows it as the reason for the container's end. */
-void termination_message_leave(struct container *container, const char *message);
+/* Notes its exit status, and leaves the kubelet a termination message if runcage knows a reason. */
+void task_tell_of_end(const struct task *task, int exit_status);

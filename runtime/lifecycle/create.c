@@ -167,7 +167,8 @@ void container_warn_of_limits(const struct container *container)
 			names.bytes);
 }
 
-int container_settle(struct container *container, struct launched_process *init, int result)
+int container_settle(struct container *container, struct launched_process *init, int result,
+		     const struct error *err)
 {
 	struct error cleanup;
 
@@ -177,6 +178,7 @@ int container_settle(struct container *container, struct launched_process *init,
 		container_warn_of_limits(container);
 		return 0;
 	}
+	container->start_failure = err->message;
 	if (container_destroy(container, &cleanup) < 0)
 		warning("%s", cleanup.message);
 	else if (init->pidfd >= 0)
@@ -199,5 +201,5 @@ int container_create(struct arena *arena, const struct prepared_container *prepa
 	int result = launch_init(&launch, container->dir, init, &container->record.unenforced, err);
 	if (result == 0 && !prepared->request.own_approval)
 		result = container_ensure_monitor(container, err);
-	return container_settle(container, init, result);
+	return container_settle(container, init, result, err);
 }

@@ -10,6 +10,7 @@
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/resctrl.h"
+#include "runtime/state/history.h"
 
 #define DEATH_TIMEOUT_MS 30000
 #define LOOK_AGAIN_MS 10
@@ -48,9 +49,11 @@ static int remove_folder(const struct container *container, struct error *err)
 int container_destroy(struct container *container, struct error *err)
 {
 	const struct record *record = &container->record;
+	struct end_report report;
 	struct error failure;
 
 	/* First, while the cgroup still shows which limits were hit. */
+	container_report_end(container, &report);
 	container_notify(container, NOTICE_DESTROY, 0, NULL, &failure);
 	if (end_processes(container, err) < 0 || hibernation_discard(container, err) < 0 ||
 	    resctrl_destroy(&record->resctrl_made, err) < 0)
@@ -64,6 +67,8 @@ int container_destroy(struct container *container, struct error *err)
 	bool hooks_are_lost = record->has_hooks && container_read_config(container, &failure) < 0;
 	if (hooks_are_lost)
 		warning("no poststop hook is run: %s", failure.message);
+	/* While the id is still taken, so that its next container comes later in the history. */
+	history_add(container->root, &report);
 	if (remove_folder(container, err) < 0)
 		return err->code;
 	container_unlock(container);
@@ -114,6 +119,7 @@ static void kill_ahead_of_lock(struct container *container)
 			return;
 		poll(NULL, 0, LOOK_AGAIN_MS);
 	}
+	container->is_cut_short = container_status(container) != STATUS_STOPPED;
 	container_kill(container, SIGKILL, false, &ignored);
 }
 

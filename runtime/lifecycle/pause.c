@@ -2,6 +2,7 @@
 
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/state/history.h"
 
 bool container_is_hibernated(const struct container *container)
 {
@@ -85,6 +86,20 @@ static int thaw(struct container *container, struct error *err)
 		       ?: cgroup_freeze(&container->record.cgroup, false, err);
 }
 
+static int wake(struct container *container, const char *criu, struct error *err)
+{
+	int result = hibernation_leave(container, criu, err);
+
+	if (result == 0) {
+		container_note_failed_wake(container, NULL);
+	} else if (result == RESTORE_HOPELESS) {
+		struct error reason = *err;
+		criu_forget_log(&reason);
+		container_note_failed_wake(container, reason.message);
+	}
+	return result;
+}
+
 int container_resume(struct container *container, const char *criu, struct error *err)
 {
 	enum container_status status = container_status(container);
@@ -92,7 +107,7 @@ int container_resume(struct container *container, const char *criu, struct error
 	if (status != STATUS_PAUSED)
 		return refuse(err, "container not paused: %s is %s", container->id,
 			      container_status_name(status));
-	int result = container_is_hibernated(container) ? hibernation_leave(container, criu, err)
+	int result = container_is_hibernated(container) ? wake(container, criu, err)
 							: thaw(container, err);
 	return result < 0 ? fail_within(err, "resume %s", container->id) : 0;
 }

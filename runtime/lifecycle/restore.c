@@ -171,7 +171,7 @@ int container_restore(struct arena *arena, const struct prepared_restore *prepar
 	*init = (struct launched_process)NO_PROCESS;
 	if (container_register(arena, &prepared->container, io, container, err) < 0)
 		return err->code;
-	if (container_settle(container, init, bring_in(&restoring, init, err)) < 0)
+	if (container_settle(container, init, bring_in(&restoring, init, err), err) < 0)
 		return fail_within(err, "restore %s", prepared->container.request.id);
 	return 0;
 }

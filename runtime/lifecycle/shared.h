@@ -14,7 +14,8 @@ uint64_t container_grantable_capabilities(const struct oci_config *config);
 int container_register(struct arena *arena, const struct prepared_container *prepared,
 		       const struct launch_io *io, struct container *container, struct error *err);
 /* Returns the `result` of making it, and after a failure leaves nothing of it or of its init. */
-int container_settle(struct container *container, struct launched_process *init, int result);
+int container_settle(struct container *container, struct launched_process *init, int result,
+		     const struct error *err);
 
 /* Has all that was written to a leased root reach the disk. */
 int container_sync_root(const struct container *container, struct error *err);

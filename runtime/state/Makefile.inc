@@ -1,9 +1,14 @@
 library_sources += \
 	%D%/container.c \
 	%D%/container.h \
+	%D%/end_report.c \
 	%D%/ending.c \
 	%D%/follow.c \
 	%D%/follow.h \
+	%D%/history.c \
+	%D%/history.h \
+	%D%/limit_watch.c \
+	%D%/limit_watch.h \
 	%D%/name_files.c \
 	%D%/name_files.h \
 	%D%/notice.c \

@@ -6,6 +6,8 @@
 #include "spec/tighten.h"
 
 #define DEFAULT_STATE_ROOT "/run/runcage"
+/* In a state root. The containers beneath it are spares, of which no user knows. */
+#define POOLS_FOLDER ".pools"
 
 struct container {
 	struct arena *arena;
@@ -21,6 +23,10 @@ struct container {
 	int listener;
 	/* Unless NULL, the two descriptors to which that is to copy monitor_fifos. */
 	const int *output;
+	/* What only the caller of container_destroy() knows of its end: see history.h. */
+	optional_int exit_status;
+	const char *start_failure;
+	bool is_cut_short;
 };
 
 // clang-format off

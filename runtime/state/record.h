@@ -10,7 +10,7 @@
 
 /* A file beside it that overrules `asleep`, which SIGKILL cannot wait for the lock to change. */
 #define KILLED_MARK "killed"
-/* Another, where the keeper writes the exit status of a resumed init. */
+/* Another, where the init's parent, such as the keeper, writes its exit status. */
 #define EXIT_STATUS_NAME "exit-status"
 
 typedef ARRAY(int) int_list;

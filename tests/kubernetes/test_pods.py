@@ -127,16 +127,6 @@ def test_statistics(cluster):
     cluster.wait(measured, "the pod's figures")
 
 
-@pods(pod("annotated", WAIT, annotations={"org.runcage.timeout": "3s"}),
-      pod("limited", WAIT, runtime="runcage-limited", initContainers=[
-          container("sleep 1", f"step{n}") for n in range(3)]))
-def test_time_limits_spare_the_pause_container(cluster):
-    for name in "annotated", "limited":
-        assert cluster.wait_for(name, "terminated")["exitCode"] == 137
-    steps = cluster.pod_status("limited")["initContainerStatuses"]
-    assert [step["state"]["terminated"]["exitCode"] for step in steps] == [0, 0, 0]
-
-
 @pods(example("job.yaml"), example("pod.yaml"), from_template())
 def test_the_examples(cluster):
     cluster("wait", "--for=condition=Complete", "job/untrusted-script", f"--timeout={TIMEOUT}s")

@@ -189,6 +189,7 @@ def test_a_dozing_task_that_can_never_wake_exits_with_the_reason(ctr2, node):
     assert "inventory.img" in ctr2.fails("tasks", "exec", "--exec-id=e", task.id, "true")
     task.wait_for_output("inventory.img is missing")
     assert task.exit_status() == 137
+    assert "could not wake it" in node("explain", task.id).stdout
 
 
 def test_a_dozing_task_that_cannot_wake_now_wakes_later_or_can_be_stopped(ctr2, node):

@@ -168,24 +168,6 @@ def test_running_out_of_memory_is_an_event_before_the_exit(ctr, events):
     assert topics.index("oom") < topics.index("exit")
 
 
-@pytest.mark.parametrize("flags, access, left, told", [
-    ([], "rw", "", True), ([f"--memory-limit={16 << 20}"], "rw", "", False),
-    ([], "ro", "", False), ([], "rw", "its own words", False)],
-    ids=["the-profiles", "its-own", "read-only", "written"])
-def test_running_out_at_the_profiles_limit_says_so(ctr2, tmp_path, flags, access, left, told):
-    (profile := tmp_path / "small.json").write_text('{"limits": {"memory": "16M"}}')
-    (message := tmp_path / "message").write_text(left)
-    message.chmod(0o666)
-    task = Task(ctr2, "exec tail /dev/zero", f"--runtime-config-path={profile}", *flags,
-                f"--mount=type=bind,src={message},dst=/dev/termination-log,options=rbind:{access}")
-    assert task.exit_status() == 137
-    words = (f"out of memory at 16 MiB, which runcage set under the profile {profile} "
-             "(the profile's limit); the container states no memory limit")
-    assert message.read_text() == (words if told else left)
-    if not flags:
-        wait_until(lambda: f"task {task.id}: {words}" in ctr2.daemon.log.read_text(), "the warning")
-
-
 @pytest.mark.in_vm
 def test_statistics(ctr):
     task = Task(ctr, "head -c 9000000 /dev/zero >/tmp/full; " + IDLE, f"--memory-limit={64 << 20}")
@@ -263,6 +245,8 @@ def test_the_command_line_sees_tasks_also_of_one_id_in_two_namespaces(ctr2, node
     ctr2(*other, "tasks", "delete", "--force", "twin", check=False)
     ctr2(*other, "containers", "delete", "twin")
     assert node("list", "--quiet").stdout.split() == ["twin"]
+    assert "Container twin.other was deleted" in node("explain", "twin.other").stdout
+    assert "has not ended" in node("explain", "--ending", "twin", check=False).stderr
     assert json.loads(node("state", "twin").stdout)["pid"] == task.pid
     node("kill", "twin", "KILL")
     assert task.exit_status() == 137

@@ -1,8 +1,11 @@
 """Podman as most hosts run it: on cgroup v2, with systemd as its cgroup manager."""
 
+import json
+
 import pytest
 
-from harness import execute
+from harness import execute, wait_until
+from harness.endings import SWARM
 
 pytestmark = pytest.mark.systemd
 
@@ -25,3 +28,12 @@ def test_an_ordinary_user_gets_the_profile_and_their_own_limit(runtime, bundle, 
     user.own(bundle.path)
     result = user.execute(*podman_run(runtime, bundle, "--memory", "64m", script=LIMITS))
     assert result.stdout.split() == ["256", str(64 << 20), "0" * 16]
+
+
+def test_limits_that_were_hit_are_known_after_systemd_has_removed_the_cgroup(runtime, bundle):
+    script = f"hostname; tail /dev/zero; {SWARM}"
+    result = execute(*podman_run(runtime, bundle, "--memory=16m", "--pids-limit=8", script=script),
+                     check=False)
+    explain = execute(runtime.binary, "explain", "--json", result.stdout.strip())
+    assert json.loads(explain.stdout)["limits_hit"] == ["memory", "pids"]
+    wait_until(lambda: "runcage-limits" not in runtime.snapshot.added_processes())

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/state/history.h"
 
 #define END_WITHIN_MS 30000
 
@@ -114,6 +115,7 @@ int hibernation_give_up(struct container *container, const char *reason, struct 
 	const char *line = arena_printf(container->arena,
 					"runcage: it cannot wake, and is ended: %s\n", reason);
 
+	container_note_failed_wake(container, reason);
 	for (size_t stream = STDERR_FILENO; stream >= STDOUT_FILENO; stream--) {
 		if (stream >= inherited->count || inherited->items[stream] < 0)
 			continue;
