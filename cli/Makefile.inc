@@ -25,6 +25,7 @@ runcage_SOURCES = \
 	%D%/output.h \
 	%D%/pause.c \
 	%D%/ps.c \
+	%D%/podman.c \
 	%D%/pool.c \
 	%D%/session.c \
 	%D%/session.h \

@@ -128,6 +128,7 @@ static int run_restore(const struct invocation *call, struct error *err)
 	create.notify = false;
 	const struct restore_request request = {options->criu};
 	if (container_prepare_restore(call->arena, &create, &request, &prepared, err) < 0 ||
+	    podman_keep_profile(call, prepared.container.config, err) < 0 ||
 	    creation_attach(&options->create, prepared.container.config, &creation, err) < 0 ||
 	    container_restore(call->arena, &prepared, &creation.attachment.io, &creation.container,
 			      &creation.init, err) < 0)

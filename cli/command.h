@@ -32,6 +32,7 @@ struct global_options {
 	const char *root;
 	/* From --profile or the program's name; NULL for the host's default. */
 	const char *profile;
+	bool has_profile_option;
 	const char *criu;
 	bool systemd_cgroup;
 	bool rootless;

@@ -87,7 +87,8 @@ static int create(const struct invocation *call, struct creation *creation, stru
 	for_each(change, prepared->changes)
 		log_debug("%s: %s instead of %s: %s", change->field, change->given, change->asked,
 			  change->reason);
-	if (creation_attach(options, prepared->config, creation, err) < 0 ||
+	if (podman_keep_profile(call, prepared->config, err) < 0 ||
+	    creation_attach(options, prepared->config, creation, err) < 0 ||
 	    container_create(call->arena, prepared, &creation->attachment.io, &creation->container,
 			     &creation->init, err) < 0)
 		return err->code;

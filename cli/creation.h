@@ -52,6 +52,10 @@ void creation_close(struct creation *creation);
 int creation_request(const struct invocation *call, struct create_request *request,
 		     struct error *err);
 
+/* Refuses a container of Podman's that first ran under another --profile. */
+int podman_keep_profile(const struct invocation *call, const struct oci_config *config,
+			struct error *err);
+
 /* Opens the attachment, and sees to it that an interrupt during a hook leaves nothing behind. */
 int creation_attach(const struct create_options *options, const struct oci_config *config,
 		    struct creation *creation, struct error *err);

@@ -87,6 +87,7 @@ static int settle_options(struct arena *arena, const char *program, struct main_
 		return refuse(err, "--rootless: \"%s\" is not true, false or auto", rootless);
 	global->rootless =
 		text_is(rootless, "auto") ? !caller_is_host_root() : text_is(rootless, "true");
+	global->has_profile_option = global->profile != NULL;
 	global->profile = global->profile ?: text_after(path_last(program), "runcage-");
 	if (text_is_empty(global->root) && choose_default_root(arena, &global->root, err) < 0)
 		return err->code;
