@@ -19,12 +19,25 @@
 #include "base/text.h"
 
 #define KEPT_OUTPUT 600
+#define BUNDLED_FOLDER "../libexec/runcage/bundled"
+
+/* With its last slash. Empty if /proc does not tell. */
+static const char *own_folder(struct arena *arena)
+{
+	char program[PATH_MAX] = "";
+
+	(void)!readlink("/proc/self/exe", program, sizeof(program) - 1);
+	return arena_copy(arena, program, path_last(program) - program);
+}
 
 char *program_search_path(struct arena *arena)
 {
-	const char *path = getenv("PATH");
+	const char *path = getenv("PATH"), *own = own_folder(arena);
+	const char *bundled =
+		*own ? path_resolve(arena, arena_printf(arena, "%s" BUNDLED_FOLDER, own)) : NULL;
 
-	return arena_printf(arena, "%s:" SYSTEM_PATH, text_is_empty(path) ? "/usr/sbin" : path);
+	return arena_printf(arena, "%s%s%s:" SYSTEM_PATH, bundled ?: "", bundled ? ":" : "",
+			    text_is_empty(path) ? "/usr/sbin" : path);
 }
 
 const char *program_find(struct arena *arena, const char *name)
@@ -42,14 +55,10 @@ const char *program_find(struct arena *arena, const char *name)
 
 int companion_find(struct arena *arena, const char *name, const char **path, struct error *err)
 {
-	char program[PATH_MAX] = "";
-
-	(void)!readlink("/proc/self/exe", program, sizeof(program) - 1);
-	int length = (int)(path_last(program) - program);
-	const char *installed = arena_printf(arena, "%.*s../libexec/runcage/", length, program);
+	const char *own = own_folder(arena);
+	const char *installed = arena_printf(arena, "%s../libexec/runcage/", own);
 	/* The first release's init may still lie beside the folder init/, for its sessions. */
-	const char *places[] = {arena_copy(arena, program, length),
-				arena_printf(arena, "%sinit/", installed), installed,
+	const char *places[] = {own, arena_printf(arena, "%sinit/", installed), installed,
 				PKGLIBEXECDIR "/init/", PKGLIBEXECDIR "/"};
 
 	for_each_in_array(place, places) {

@@ -7,7 +7,10 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-/* The caller's PATH, and then the folders that an engine's may lack. */
+/*
+ * The programs that came with this installation, as CRIU does with the Helm chart's, then the
+ * caller's PATH, and then the folders that an engine's may lack.
+ */
 char *program_search_path(struct arena *arena);
 /* The absolute path of the program `name`, or NULL. */
 const char *program_find(struct arena *arena, const char *name);
