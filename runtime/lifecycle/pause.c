@@ -1,7 +1,9 @@
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/state/counters.h"
 #include "runtime/state/history.h"
 
 bool container_is_hibernated(const struct container *container)
@@ -22,6 +24,14 @@ static int freeze(struct container *container, struct error *err)
 	return cgroup_freeze(&container->record.cgroup, true, err);
 }
 
+static int hibernate(struct container *container, const char *criu, struct error *err)
+{
+	int result = hibernation_enter(container, criu, err);
+
+	count_hibernation(container, container_is_hibernated(container));
+	return result;
+}
+
 static int pause_running(struct container *container, enum pause_way way, const char *criu,
 			 struct error *err)
 {
@@ -30,8 +40,7 @@ static int pause_running(struct container *container, enum pause_way way, const 
 
 	container->record.hibernation.dozes = way == PAUSE_BY_DOZING;
 	if (way == PAUSE_BY_HIBERNATING || way == PAUSE_BY_DOZING)
-		return tier_require(tier, TIER_HIBERNATION, err)
-			       ?: hibernation_enter(container, criu, err);
+		return tier_require(tier, TIER_HIBERNATION, err) ?: hibernate(container, criu, err);
 	/* A foreign monitor would take the dump for an exit. */
 	if (way == PAUSE_BY_FREEZING || tier->lacks & TIER_HIBERNATION ||
 	    container->record.foreign_monitor)
@@ -41,7 +50,7 @@ static int pause_running(struct container *container, enum pause_way way, const 
 		return err->code;
 	if (container->profile->pause == PAUSE_FREEZE)
 		return 0;
-	if (hibernation_enter(container, criu, &reason) == 0 || container_is_hibernated(container))
+	if (hibernate(container, criu, &reason) == 0 || container_is_hibernated(container))
 		return 0;
 	/* What SIGKILL has reached may take a moment more to end. */
 	if (container_status(container) == STATUS_STOPPED ||
@@ -88,8 +97,10 @@ static int thaw(struct container *container, struct error *err)
 
 static int wake(struct container *container, const char *criu, struct error *err)
 {
+	int64_t start = clock_now_ms();
 	int result = hibernation_leave(container, criu, err);
 
+	count_wake(container, !container_is_hibernated(container), clock_now_ms() - start);
 	if (result == 0) {
 		container_note_failed_wake(container, NULL);
 	} else if (result == RESTORE_HOPELESS) {

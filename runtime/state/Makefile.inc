@@ -2,6 +2,8 @@ library_sources += \
 	%D%/container.c \
 	%D%/container.h \
 	%D%/end_report.c \
+	%D%/counters.c \
+	%D%/counters.h \
 	%D%/ending.c \
 	%D%/follow.c \
 	%D%/follow.h \
