@@ -133,8 +133,9 @@ int sandbox_user_apply(struct arena *arena, const struct sandbox_options *option
 {
 	struct oci_process *process = create->config->process;
 	bool is_root = caller_is_host_root();
-	bool has_range =
-		is_root ? options->user || sandbox_has_own_root(options) : image->uids.count > 1;
+	bool has_range = is_root ? options->user || create->profile->user_namespace ||
+					   sandbox_has_own_root(options)
+				 : image->uids.count > 1;
 
 	if (environment_get(&process->env, USER_VARIABLE))
 		return refuse(err, "the variable " USER_VARIABLE " is runcage's own; use --user");

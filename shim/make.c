@@ -50,6 +50,7 @@ static int make_as(struct work *work, struct making *making, const char *name, s
 		.rootless = !caller_is_host_root(),
 		.systemd_cgroup =
 			options->systemd_cgroup || names_systemd_scope(config->os.cgroups_path),
+		.root_overlay = rootfs_overlay_options(wanted->rootfs, wanted->n_rootfs),
 		.no_pivot = options->no_pivot_root,
 		.no_new_keyring = options->no_new_keyring,
 	};

@@ -220,6 +220,13 @@ int rootfs_mount(struct arena *arena, const char *bundle, Wire__Mount *const *mo
 	return chdir("/") < 0 ? fail(err, -errno, "leave the layers' folder") : result;
 }
 
+string_list rootfs_overlay_options(Wire__Mount *const *mounts, size_t count)
+{
+	if (count != 1 || !text_is(mounts[0]->type, "overlay"))
+		return (string_list){};
+	return (string_list){(const char **)mounts[0]->options, mounts[0]->n_options};
+}
+
 int rootfs_unmount(struct arena *arena, const char *bundle, struct error *err)
 {
 	const char *rootfs = path_absolute(arena, bundle, "rootfs");

@@ -26,5 +26,8 @@ pid_t store_remove(struct arena *arena, const char *bundle, struct error *err);
 int rootfs_mount(struct arena *arena, const char *bundle, Wire__Mount *const *mounts, size_t count,
 		 struct error *err);
 
+/* The options of a root that is one overlay; otherwise none. */
+string_list rootfs_overlay_options(Wire__Mount *const *mounts, size_t count);
+
 /* Fine if nothing is mounted. */
 int rootfs_unmount(struct arena *arena, const char *bundle, struct error *err);

@@ -340,6 +340,9 @@ int capability_number(const char *name);
 
 /* The file beneath /proc/sys. Dots or slashes separate the parts of a key, as in sysctl(8). */
 char *sysctl_path(struct arena *arena, const char *key);
+/* Whether it is net.ipv4.ping_group_range, with a range that is not empty. */
+bool sysctl_read_ping_groups(struct arena *arena, const char *key, const char *value, uint32_t *low,
+			     uint32_t *high);
 
 /* NAMESPACE_TYPES for a key that would change the whole host. */
 enum oci_namespace_type sysctl_namespace(struct arena *arena, const char *key);

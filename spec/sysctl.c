@@ -1,5 +1,7 @@
 /* The keys of linux.sysctl: which file each one names, and which namespace confines it. */
 
+#include <stdlib.h>
+
 #include "base/path.h"
 #include "spec/config.h"
 
@@ -44,4 +46,16 @@ enum oci_namespace_type sysctl_namespace(struct arena *arena, const char *key)
 		if (path_is_within(path, entry->path))
 			return entry->type;
 	return NAMESPACE_TYPES;
+}
+
+bool sysctl_read_ping_groups(struct arena *arena, const char *key, const char *value, uint32_t *low,
+			     uint32_t *high)
+{
+	char *middle, *end;
+
+	if (!text_is(sysctl_path(arena, key), "net/ipv4/ping_group_range"))
+		return false;
+	*low = strtoul(value, &middle, 10);
+	*high = strtoul(middle, &end, 10);
+	return end > middle && *low <= *high;
 }

@@ -8,6 +8,8 @@ library_sources += \
 	%D%/descriptors.c \
 	%D%/dump.c \
 	%D%/dump.h \
+	%D%/entered_namespaces.c \
+	%D%/entered_namespaces.h \
 	%D%/headroom.c \
 	%D%/held_files.c \
 	%D%/image_entries.c \

@@ -62,6 +62,7 @@ static const char *looser_key(const struct profile *old, const struct profile *n
 		{"ceilings", has_higher(&old->ceilings, &now->ceilings)},
 		{"allowHosts", offline && has_more(&old->allow_hosts, &now->allow_hosts)},
 		{"allowPrivate", offline && has_more(&old->allow_private, &now->allow_private)},
+		{"userNamespace", now->user_namespace && !old->user_namespace},
 		{"isolation", old->isolation != now->isolation},
 	};
 
@@ -147,9 +148,20 @@ static bool is_covered_later(const struct plan *plan, const struct mount_step *s
 	return string_list_has(&plan->config->os.masked_paths, step->destination);
 }
 
+static bool runs_in_user_namespace(pid_t init)
+{
+	uint64_t own;
+
+	return namespaces_differing(init, &own, &(struct error){}) == 0 && own & CLONE_NEWUSER;
+}
+
 int confinement_verify(struct arena *arena, const struct plan *plan, pid_t init,
 		       const pid_list *processes, struct error *err)
 {
+	if (plan->profile->user_namespace && !runs_in_user_namespace(init))
+		return refuse(err,
+			      "the checkpoint has no user namespace, which the profile %s requires",
+			      plan->profile->name);
 	if (!plan->profile->hardened)
 		return 0;
 	for_each(pid, *processes) {

@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "runtime/checkpoint/confinement.h"
+#include "runtime/checkpoint/entered_namespaces.h"
 #include "runtime/checkpoint/obstacles/obstacles.h"
 #include "runtime/linux/namespaces.h"
 
@@ -29,12 +30,15 @@ int subject_note_loss(struct subject *subject, const struct error *err)
 	return 0;
 }
 
-/* CRIU cannot enter an existing network namespace from the user namespace that it has made anew. */
-static bool stays_outside(const struct oci_config *config, enum oci_namespace_type type)
+static bool stays_outside(const struct subject *subject, enum oci_namespace_type type)
 {
+	const struct oci_config *config = subject->dump->plan->config;
+
+	if (subject->manifest->entered_namespaces & namespace_flag(type))
+		return true;
 	if (type == NAMESPACE_NETWORK)
 		return config_namespace(config, type) && !config_namespace(config, NAMESPACE_USER);
-	return type != NAMESPACE_TIME && config_namespace(config, type) &&
+	return type != NAMESPACE_TIME && type != NAMESPACE_USER && config_namespace(config, type) &&
 	       !config_makes_namespace(config, type);
 }
 
@@ -44,7 +48,7 @@ static int leave_out_namespace(struct subject *subject, enum oci_namespace_type 
 	const struct dump *dump = subject->dump;
 	struct stat status;
 
-	if (type == NAMESPACE_USER || type == NAMESPACE_MOUNT)
+	if (type == NAMESPACE_MOUNT)
 		return refuse(err,
 			      "CRIU cannot restore into a %s namespace that was joined by its path",
 			      oci_namespace_names[type]);
@@ -54,7 +58,8 @@ static int leave_out_namespace(struct subject *subject, enum oci_namespace_type 
 	if (fstat(fd, &status) < 0)
 		return fail(err, -errno, "look at the container's %s namespace",
 			    oci_namespace_names[type]);
-	if (type == NAMESPACE_NETWORK || type == NAMESPACE_PID)
+	if (type == NAMESPACE_PID ||
+	    (type == NAMESPACE_NETWORK && !(subject->manifest->entered_namespaces & CLONE_NEWNET)))
 		*array_push(dump->arena, &subject->request->externals) =
 			arena_printf(dump->arena,
 				     type == NAMESPACE_PID ? "pid[%ju]:" OUTSIDE_PID_KEY
@@ -71,9 +76,10 @@ static int leave_out_surroundings(struct subject *subject, struct error *err)
 {
 	const struct dump *dump = subject->dump;
 
+	if (entered_namespaces_choose(subject, err) < 0)
+		return err->code;
 	for (int type = 0; type < NAMESPACE_TYPES; type++)
-		if (stays_outside(dump->plan->config, type) &&
-		    leave_out_namespace(subject, type, err) < 0)
+		if (stays_outside(subject, type) && leave_out_namespace(subject, type, err) < 0)
 			return err->code;
 	if (mounts_leave_out(subject, err) < 0)
 		return err->code;
@@ -211,8 +217,12 @@ static int prepare_criu(void *context, struct error *err)
 {
 	const struct subject *subject = context;
 	const struct dump *dump = subject->dump;
+	int entered = (int)subject->manifest->entered_namespaces;
+	auto_close int init = entered ? process_open_pid(dump->init) : -1;
 
-	if (dump->plan->new_namespaces & CLONE_NEWUSER &&
+	if (entered && setns(init, entered) < 0)
+		return fail(err, -errno, "enter the container's namespaces");
+	if (plan_user_flag(dump->plan) &&
 	    namespace_links_cover(subject->arena, dump->init, err) < 0)
 		return err->code;
 	return subject->takes_real_ids ? take_real_ids(dump->init, err) : 0;
@@ -244,7 +254,6 @@ static int let_criu_read_rlimits(struct subject *subject, struct error *err)
 
 static int run_dump(const struct dump *dump, struct error *err)
 {
-	const uint64_t both = CLONE_NEWUSER | CLONE_NEWCGROUP;
 	const struct oci_config *config = dump->plan->config;
 	struct arena *arena = dump->arena;
 	struct criu_options options = *dump->options;
@@ -254,8 +263,8 @@ static int run_dump(const struct dump *dump, struct error *err)
 	 * Only CRIU can make a cgroup namespace that belongs to the user namespace. That is slow,
 	 * and not needed where an `exec` joins the user namespace last.
 	 */
-	if ((dump->plan->new_namespaces & both) == both && !dump->namespace_owner &&
-	    options.cgroup_mode <= CGROUP_MODE_IGNORE)
+	if (plan_user_flag(dump->plan) && dump->plan->new_namespaces & CLONE_NEWCGROUP &&
+	    !dump->namespace_owner && options.cgroup_mode <= CGROUP_MODE_IGNORE)
 		options.cgroup_mode = CGROUP_MODE_SOFT;
 	struct manifest manifest = {
 		.id = dump->id,

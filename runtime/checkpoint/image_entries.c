@@ -58,3 +58,12 @@ int image_entries_write(int dir, const struct image_entries *entries, struct err
 	int result = replace_file_at(dir, entries->name, file.bytes, file.size, 0600);
 	return result < 0 ? fail(err, result, "write the image's %s", entries->name) : 0;
 }
+
+int image_entries_show(int view, const struct image_entries *entries, struct error *err)
+{
+	if (image_entries_write(view, entries, err) < 0)
+		return err->code;
+	if (fchmodat(view, entries->name, 0644, 0) < 0)
+		return fail(err, -errno, "show the image's %s", entries->name);
+	return 0;
+}

@@ -15,3 +15,5 @@ int image_entries_read(struct arena *arena, int dir, const char *name,
 		       const ProtobufCMessageDescriptor *type, struct image_entries *entries,
 		       struct error *err);
 int image_entries_write(int dir, const struct image_entries *entries, struct error *err);
+/* The same in the view of a restore, where the root of a user namespace has to read it. */
+int image_entries_show(int view, const struct image_entries *entries, struct error *err);

@@ -98,7 +98,7 @@ static int disguise_in_table(const struct restoring *restoring, int image, int v
 		if (array_has(*ids, (int)descriptor->file))
 			descriptor->type = CRIU_NAMED_FILE;
 	}
-	return image_entries_write(view, &table, err);
+	return image_entries_show(view, &table, err);
 }
 
 int listeners_supply(const struct restoring *restoring, int image, int view, struct error *err)
@@ -126,5 +126,5 @@ int listeners_supply(const struct restoring *restoring, int image, int view, str
 		if (fnmatch("fdinfo-*", part->name, 0) == 0 &&
 		    disguise_in_table(restoring, image, view, part->name, &ids, err) < 0)
 			return err->code;
-	return image_entries_write(view, &files, err);
+	return image_entries_show(view, &files, err);
 }

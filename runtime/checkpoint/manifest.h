@@ -18,6 +18,8 @@ enum outside_mount_kind {
 	OUTSIDE_PTS,
 	OUTSIDE_CONSOLE,
 	OUTSIDE_SKELETON,
+	/* The sysfs or mqueue of a namespace that CRIU has entered. */
+	OUTSIDE_FOREIGN,
 };
 
 /* A mount whose source a restore has to supply. CRIU knows it by its place in the list. */
@@ -105,6 +107,9 @@ struct manifest {
 	bool terminal;
 	bool outside_network;
 	bool outside_pid;
+	/* CLONE_NEW flags: see entered_namespaces.c. */
+	uint32_t entered_namespaces;
+	bool joins_users;
 	/* A restore needs these again. */
 	bool tcp_established;
 	bool tcp_close;

@@ -3,8 +3,8 @@
 
 #include "runtime/checkpoint/manifest.h"
 
-static const char *const mount_kinds[] = {"bind", "device",  "cgroup",	 "mask",
-					  "pts",  "console", "skeleton", NULL};
+static const char *const mount_kinds[] = {"bind",    "device",	 "cgroup",  "mask", "pts",
+					  "console", "skeleton", "foreign", NULL};
 static const struct schema mount_kind = SCHEMA_ENUM(mount_kinds);
 STRUCT_SCHEMA(mount_schema, struct outside_mount) = {
 	SCHEMA_FIELD(struct outside_mount, kind, "kind", mount_kind, SCHEMA_REQUIRED),
@@ -108,6 +108,8 @@ static const struct schema_field manifest_fields[] = {
 	FIELD(terminal, "terminal", schema_bool),
 	FIELD(outside_network, "outsideNetwork", schema_bool),
 	FIELD(outside_pid, "outsidePid", schema_bool),
+	FIELD(entered_namespaces, "enteredNamespaces", schema_u32),
+	FIELD(joins_users, "joinsUsers", schema_bool),
 	FIELD(tcp_established, "tcpEstablished", schema_bool),
 	FIELD(tcp_close, "tcpClose", schema_bool),
 	FIELD(tcp_inside, "tcpInside", schema_bool),

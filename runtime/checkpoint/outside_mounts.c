@@ -1,7 +1,7 @@
 /* Takes out of a dump the mounts that come from the host. */
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/checkpoint/subject.h"
+#include "runtime/checkpoint/entered_namespaces.h"
 
 /* A path of the config, as the container's mount table has it. */
 static const char *as_mounted(const struct subject *subject, const char *path)
@@ -74,6 +74,9 @@ static struct outside_mount classify(const struct subject *subject, const struct
 	if (step && step->kind == MOUNT_CGROUP &&
 	    (controllers = controllers_of(subject->dump->cgroup, entry)))
 		return (struct outside_mount){OUTSIDE_CGROUP, point, controllers};
+	if (step && step->kind == MOUNT_FILE_SYSTEM && !*beneath &&
+	    text_is(step->type, entry->type) && entered_namespaces_show(subject, step->type))
+		return (struct outside_mount){OUTSIDE_FOREIGN, above->planned, step->type};
 	/* In a user namespace, a device is a bind mount of the host's. */
 	if (mounts_plan_device(subject->dump->plan, point))
 		return (struct outside_mount){OUTSIDE_DEVICE, point, ""};

@@ -7,11 +7,12 @@
 #include "base/path.h"
 #include "base/process.h"
 #include "runtime/checkpoint/confinement.h"
+#include "runtime/checkpoint/entered_namespaces.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/checkpoint/supply.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
-#include "runtime/linux/mount/calls.h"
+#include "runtime/linux/foreign.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
 #include "runtime/linux/procfs.h"
@@ -58,6 +59,8 @@ static int prepare_criu(void *context, struct error *err)
 	if (plan->keyring &&
 	    keyring_join(restoring->proc, plan->keyring, plan->process.oci->selinux_label, err) < 0)
 		return err->code;
+	if (entered_namespaces_enter(restore->manifest, restore->surroundings->namespaces, err) < 0)
+		return err->code;
 	if ((joined >= 0 && setns(joined, CLONE_NEWCGROUP) < 0) ||
 	    (makes && unshare(CLONE_NEWCGROUP) < 0))
 		return fail(err, -errno, "enter the cgroup namespace");
@@ -80,10 +83,15 @@ static int bring_up_loopback(const void *context, struct error *err)
 static int set_network_sysctls(const void *context, struct error *err)
 {
 	const struct restoring *restoring = context;
+	const struct oci_linux *os = &restoring->plan->config->os;
+	bool is_foreign = restoring->manifest->entered_namespaces & CLONE_NEWNET;
 
-	for_each(sysctl, restoring->plan->config->os.sysctl)
+	for_each(sysctl, os->sysctl)
 		if (text_after(sysctl->key, "net") &&
-		    procfs_set_sysctl(restoring->proc, sysctl->key, sysctl->value, err) < 0)
+		    (is_foreign ? foreign_set_sysctl(restoring->proc, os, sysctl->key,
+						     sysctl->value, err)
+				: procfs_set_sysctl(restoring->proc, sysctl->key, sysctl->value,
+						    err)) < 0)
 			return err->code;
 	return 0;
 }
@@ -98,7 +106,9 @@ static int on_namespaces(struct restoring *restoring, pid_t init, struct error *
 	const struct restore *restore = restoring->restore;
 	const struct oci_config *config = restore->plan->config;
 	bool sets_up = config_namespace(config, NAMESPACE_NETWORK) && !restoring->has_old_network;
-	int network = CLONE_NEWNET | (int)(restore->plan->new_namespaces & CLONE_NEWUSER);
+	int network = CLONE_NEWNET | (restore->manifest->entered_namespaces & CLONE_NEWNET
+					      ? 0
+					      : plan_user_flag(restore->plan));
 
 	restoring->init = init;
 	restoring->pidfd = process_open_pid(init);
@@ -218,16 +228,17 @@ static int supply_namespaces(const struct restore *restore, struct request *requ
 {
 	static const enum oci_namespace_type joined_by_path[] = {NAMESPACE_IPC, NAMESPACE_UTS};
 	const int *namespaces = restore->surroundings->namespaces;
+	uint32_t entered = restore->manifest->entered_namespaces;
 
 	for_each_in_array(type, joined_by_path)
-		if (namespaces[*type] >= 0)
+		if (namespaces[*type] >= 0 && !(entered & namespace_flag(*type)))
 			request_add_pair(request, &request->joined, oci_namespace_names[*type],
 					 arena_printf(restore->arena, "/proc/%d/fd/%d", getpid(),
 						      namespaces[*type]));
 	if (restore->manifest->outside_pid &&
 	    request_inherit(request, OUTSIDE_PID_KEY, namespaces[NAMESPACE_PID], err) < 0)
 		return err->code;
-	return restore->manifest->outside_network
+	return restore->manifest->outside_network && !(entered & CLONE_NEWNET)
 		       ? request_inherit(request, OUTSIDE_NETWORK_KEY,
 					 namespaces[NAMESPACE_NETWORK], err)
 		       : 0;
@@ -239,7 +250,7 @@ static int stage_image(struct restoring *restoring, struct error *err)
 
 	if (inode_numbers_supply(restoring, err) < 0 || memory_supply(restoring, err) < 0)
 		return err->code;
-	if (restoring->plan->new_namespaces & CLONE_NEWUSER || restoring->layout.table ||
+	if (plan_user_flag(restoring->plan) || restoring->layout.table ||
 	    restoring->restore->surroundings->listeners.count > 0)
 		request->options.image_dir = image_view_make(restoring, err);
 	if (request->options.image_dir < 0)

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/checkpoint/supply.h"
-#include "runtime/linux/mount/calls.h"
+#include "runtime/linux/foreign.h"
 #include "runtime/linux/mount/rootfs.h"
 
 /* The latest of the mounts before `step` that holds its destination, or NULL for the root. */
@@ -108,6 +108,25 @@ static int supply_skeleton(struct restoring *restoring, const struct outside_mou
 			 mount->destination, err);
 }
 
+/* Leaves `source` as it is if the config has no such mount. */
+static int supply_foreign(struct restoring *restoring, const struct outside_mount *mount,
+			  const char **source, struct error *err)
+{
+	for_each(step, restoring->plan->filesystem.mounts) {
+		enum oci_namespace_type type = foreign_namespace_of(step->type);
+		if (type == NAMESPACE_TYPES || !text_is(step->type, mount->detail) ||
+		    !text_is(step->destination, mount->destination))
+			continue;
+		int tree = foreign_mount(restoring->restore->surroundings->namespaces[type], step,
+					 err);
+		if (tree < 0)
+			return tree;
+		*source = stage_add(restoring->arena, &restoring->request->call.stage, tree);
+		break;
+	}
+	return 0;
+}
+
 static int supply_bind(struct restoring *restoring, const struct outside_mount *mount,
 		       const char **source, struct error *err)
 {
@@ -183,6 +202,10 @@ static int supply_mount(struct restoring *restoring, const struct outside_mount 
 		return supply_mask(restoring, source, err);
 	case OUTSIDE_SKELETON:
 		return supply_skeleton(restoring, mount, source, err);
+	case OUTSIDE_FOREIGN:
+		if (supply_foreign(restoring, mount, source, err) < 0)
+			return err->code;
+		break;
 	case OUTSIDE_DEVICE:
 		*source = mounts_plan_device(restoring->plan, mount->destination)
 				  ? mount->destination

@@ -48,7 +48,10 @@ int surroundings_find_namespaces(const struct manifest *manifest, const struct p
 	for_each(entry, plan->config->os.namespaces) {
 		struct oci_config only = {.os.namespaces = {entry, 1}};
 		struct namespace_set set;
-		if (found[entry->type] >= 0)
+		/* For a user namespace, CRIU makes another with the same mappings. */
+		if (found[entry->type] >= 0 ||
+		    (entry->type == NAMESPACE_USER && manifest->joins_users &&
+		     plan->config->os.uid_mappings.count))
 			continue;
 		if (namespaces_open(&only, &set, err) < 0)
 			return err->code;

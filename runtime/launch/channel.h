@@ -18,6 +18,8 @@ enum message_type {
 	MESSAGE_ENTER_CGROUP,
 	/* The rest are from the process, and each waits for MESSAGE_GO_ON. */
 	MESSAGE_OPEN_SOURCE,
+	/* With the index for foreign_configure(). */
+	MESSAGE_CONFIGURE,
 	MESSAGE_MOUNTED,
 	MESSAGE_TERMINAL,
 	MESSAGE_LISTENER,

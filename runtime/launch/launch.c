@@ -1,5 +1,6 @@
 #include "runtime/launch/launch.h"
 
+#include <linux/capability.h>
 #include <sys/mount.h>
 #include <sys/single_threaded.h>
 
@@ -53,13 +54,21 @@ static uid_t cgroup_owner(const struct plan *plan)
 	return (uid_t)-1;
 }
 
+/* A capability does not count in a network that was made outside the user namespace. */
+static bool wants_low_ports(const struct plan *plan)
+{
+	return plan->profile->hardened ||
+	       (plan->filesystem.needs_user_namespace &&
+		plan->process.capabilities.bounding >> CAP_NET_BIND_SERVICE & 1);
+}
+
 struct cgroup_setup launch_cgroup_setup(const struct plan *plan, pid_t pid)
 {
 	return (struct cgroup_setup){
 		.resources = &plan->resources,
 		.annotations = &plan->config->annotations,
 		.pid = pid,
-		.allow_low_ports = plan->profile->hardened && !plan->loopback_only &&
+		.allow_low_ports = wants_low_ports(plan) && !plan->loopback_only &&
 				   !(plan->new_namespaces & CLONE_NEWNET),
 		.owner = cgroup_owner(plan),
 	};

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "runtime/linux/credentials.h"
+#include "runtime/linux/foreign.h"
 #include "runtime/linux/namespaces.h"
 #include "runtime/linux/network.h"
 
@@ -140,11 +141,16 @@ static int send_source(struct parent *parent, int index, struct error *err)
 	const struct filesystem_plan *plan = &parent->launch->plan->filesystem;
 	struct error failure;
 
-	if (index < 0 || (size_t)index >= plan->mounts.count ||
-	    plan->mounts.items[index].kind != MOUNT_BIND)
+	const struct mount_step *step = index >= 0 && (size_t)index < plan->mounts.count
+						? &plan->mounts.items[index]
+						: NULL;
+	if (!step ||
+	    (step->kind != MOUNT_BIND && foreign_namespace_of(step->type) == NAMESPACE_TYPES))
 		return fail(err, -EBADMSG, "open a mount's source for the container");
-	auto_close int tree = mount_open_in_series(plan, &plan->mounts.items[index],
-						   parent->process->pid, &parent->id_map, &failure);
+	auto_close int tree = step->kind == MOUNT_BIND
+				      ? mount_open_in_series(plan, step, parent->process->pid,
+							     &parent->id_map, &failure)
+				      : foreign_mount(parent->process->pidfd, step, &failure);
 	if (tree >= 0)
 		return channel_send(parent->channel, MESSAGE_GO_ON, 0, &(struct fd_list){{tree}, 1},
 				    err);
@@ -187,6 +193,10 @@ static int answer(struct parent *parent, const struct message *message, struct f
 		return send_source(parent, message->value, err);
 	if (message->type == MESSAGE_MOUNTED)
 		result = after_mounts(parent, err);
+	else if (message->type == MESSAGE_CONFIGURE &&
+		 parent->launch->plan->filesystem.needs_user_namespace)
+		result = foreign_configure(parent->process->pidfd, parent->launch->plan->config,
+					   message->value, err);
 	else if (message->type == MESSAGE_LISTENER)
 		result = take_listener(parent, message->value, fds, err);
 	else if (message->type == MESSAGE_TERMINAL && fds->count == 1 &&

@@ -7,6 +7,7 @@
 #include "runtime/launch/child.h"
 #include "runtime/linux/attributes.h"
 #include "runtime/linux/credentials.h"
+#include "runtime/linux/foreign.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/plan/tier.h"
@@ -71,6 +72,28 @@ static int make_namespaces(struct child *child, struct rootfs *rootfs, struct er
 	return 0;
 }
 
+/* After a `result` that says that the namespace is foreign. */
+static int or_ask_parent(struct child *child, int result, int index, struct error *err)
+{
+	if ((result != -EPERM && result != -EACCES) ||
+	    !child->plan->filesystem.needs_user_namespace)
+		return result;
+	return child_enter_cgroup(child, err)
+		       ?: channel_ask(child->channel, MESSAGE_CONFIGURE, index, err);
+}
+
+static int set_sysctls(struct child *child, struct error *err)
+{
+	const struct oci_linux *os = &child->plan->config->os;
+
+	for_each(sysctl, os->sysctl) {
+		int result = procfs_set_sysctl(child->proc, sysctl->key, sysctl->value, err);
+		if (or_ask_parent(child, result, (int)(sysctl - os->sysctl.items), err) < 0)
+			return err->code;
+	}
+	return 0;
+}
+
 static int configure_namespaces(struct child *child, struct error *err)
 {
 	const struct oci_config *config = child->plan->config;
@@ -81,13 +104,7 @@ static int configure_namespaces(struct child *child, struct error *err)
 	if (child->new_namespaces & CLONE_NEWNET && !child->awaits_network &&
 	    network_set_up(child->proc, child_network_setup(child), err) < 0)
 		return err->code;
-	if (!text_is_empty(config->hostname) &&
-	    sethostname(config->hostname, strlen(config->hostname)) < 0)
-		return fail(err, -errno, "set the hostname %s", config->hostname);
-	if (!text_is_empty(config->domainname) &&
-	    setdomainname(config->domainname, strlen(config->domainname)) < 0)
-		return fail(err, -errno, "set the domainname %s", config->domainname);
-	return 0;
+	return or_ask_parent(child, namespace_set_names(config, err), FOREIGN_NAMES, err);
 }
 
 static int run_create_hooks(struct child *child, int root, struct error *err)
@@ -135,10 +152,7 @@ int child_set_up_init(struct child *child, struct error *err)
 	if (run_create_hooks(child, rootfs.root, err) < 0)
 		return err->code;
 	/* After the hooks, which may add the interface that a sysctl names. */
-	for_each(sysctl, plan->config->os.sysctl)
-		if (procfs_set_sysctl(child->proc, sysctl->key, sysctl->value, err) < 0)
-			return err->code;
-	if (child_take_streams(child, rootfs.root, err) < 0 ||
+	if (set_sysctls(child, err) < 0 || child_take_streams(child, rootfs.root, err) < 0 ||
 	    rootfs_restrict(&rootfs, &plan->config->os, err) < 0)
 		return err->code;
 	return plan->tier->start(child, &rootfs, err);

@@ -15,6 +15,7 @@ library_sources += \
 	%D%/kill.c \
 	%D%/leases.c \
 	%D%/lifecycle.h \
+	%D%/mapped_root.c \
 	%D%/monitoring.c \
 	%D%/pause.c \
 	%D%/prepare.c \
@@ -22,5 +23,6 @@ library_sources += \
 	%D%/restoring.c \
 	%D%/shared.h \
 	%D%/start.c \
+	%D%/user_namespace.c \
 	%D%/update.c \
 	%D%/update_merge.c

@@ -9,6 +9,11 @@
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/linux/resctrl.h"
 
+static const char *given_root(const struct prepared_container *prepared)
+{
+	return prepared->unmapped_root ?: prepared->config->root.path;
+}
+
 static int fill_record(struct container *container, const struct prepared_container *prepared,
 		       struct error *err)
 {
@@ -18,7 +23,7 @@ static int fill_record(struct container *container, const struct prepared_contai
 	*record = (struct record){
 		.version = RECORD_VERSION,
 		.bundle = request->bundle,
-		.rootfs = prepared->config->root.path,
+		.rootfs = given_root(prepared),
 		.created = arena_string(container->arena, timestamp_now().text),
 		.cgroup = prepared->cgroup,
 		.leases = request->leases,
@@ -101,12 +106,11 @@ static int take_id(struct arena *arena, const struct prepared_container *prepare
 		.arena = arena,
 		.id = request->id,
 		.dir = -1,
-		.record = {.bundle = request->bundle, .rootfs = prepared->config->root.path},
+		.record = {.bundle = request->bundle, .rootfs = given_root(prepared)},
 		.config = prepared->config,
 		.profile = request->profile,
 	};
 
-	*container = (struct container)NO_CONTAINER;
 	/* First, so that a refusal has nothing to undo and a slow answer holds no lock. */
 	if (!request->own_approval &&
 	    container_approve(&planned, &(struct approval){"start"}, err) < 0)
@@ -128,12 +132,19 @@ static int take_id(struct arena *arena, const struct prepared_container *prepare
 int container_register(struct arena *arena, const struct prepared_container *prepared,
 		       const struct launch_io *io, struct container *container, struct error *err)
 {
-	int result = take_id(arena, prepared, io, container, err);
+	struct prepared_container leased = *prepared;
 	struct error later;
 
-	if (result < 0 && leases_return(&prepared->request.leases, &later) < 0)
+	*container = (struct container)NO_CONTAINER;
+	int result = user_namespace_lease(arena, &leased, err)
+			     ?: take_id(arena, &leased, io, container, err);
+	if (result < 0 && leases_return(&leased.request.leases, &later) < 0)
 		warning("%s", later.message);
-	return result;
+	if (result < 0 || !prepared->unmapped_root)
+		return result;
+	if (mapped_root_mount(arena, prepared, err) == 0)
+		return 0;
+	return container_settle(container, &(struct launched_process)NO_PROCESS, err->code, err);
 }
 
 static int record_init(void *context, pid_t pid, struct error *err)

@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/mount.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -41,8 +42,14 @@ static int remove_folder(const struct container *container, struct error *err)
 	int result = -ENOTEMPTY;
 
 	for (int tries = 0; (result == -ENOTEMPTY || result == -ENOENT) && tries < MAX_TRIES;
-	     tries++)
+	     tries++) {
 		result = remove_tree_at(AT_FDCWD, path);
+		/* The removal enters no mount, and has stopped at a mapped root. */
+		if (result < 0 &&
+		    umount2(arena_printf(container->arena, "%s/" MAPPED_ROOT_NAME, path),
+			    MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+			result = -ENOTEMPTY;
+	}
 	return result < 0 ? fail(err, result, "remove %s", path) : 0;
 }
 

@@ -46,6 +46,8 @@ struct create_request {
 	 * container_restore() on they are the container's, even if that fails, and go when it does.
 	 */
 	string_list leases;
+	/* If the caller has mounted the root as an overlay that may be replaced, its options. */
+	string_list root_overlay;
 	/* Unless NULL, may change the config after the profile has: for the operator's own word. */
 	void (*adjust)(struct arena *arena, struct oci_config *config, void *context);
 	void *context;
@@ -59,6 +61,9 @@ struct prepared_container {
 	struct cgroup cgroup;
 	struct plan plan;
 	struct name_files name_files;
+	/* Unless NULL, it is to get leased ids, and the config's root is a mapped view of this one.
+	 */
+	const char *unmapped_root;
 };
 
 /* Reads, tightens and plans. It has no side effect, and lists the changes even when it refuses. */

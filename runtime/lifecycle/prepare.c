@@ -162,5 +162,5 @@ int container_prepare(struct arena *arena, const struct create_request *request,
 	if (container_has_egress(request->id, prepared->config, request->profile))
 		name_files_redirect(arena, request->root, request->id, prepared->config,
 				    &prepared->name_files);
-	return check_paths(prepared, err) ?: plan(arena, prepared, err);
+	return check_paths(prepared, err) ?: user_namespace_provide(arena, prepared, err) ?: plan(arena, prepared, err);
 }

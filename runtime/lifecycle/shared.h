@@ -10,6 +10,20 @@ const char *container_cgroup_name(struct arena *arena, const char *root, const c
 
 uint64_t container_grantable_capabilities(const struct oci_config *config);
 
+/* Applies the profile's `userNamespace` to a tightened config. It has no side effect. */
+int user_namespace_provide(struct arena *arena, struct prepared_container *prepared,
+			   struct error *err);
+/* Leases the ids of a user namespace that it has added, and puts them in the config. */
+int user_namespace_lease(struct arena *arena, struct prepared_container *prepared,
+			 struct error *err);
+
+/* In the container's folder, unless the caller's own mount is replaced. */
+#define MAPPED_ROOT_NAME "root"
+/* Sets `unmapped_root`, and the config's root to where mapped_root_mount() will put that. */
+void mapped_root_choose(struct arena *arena, struct prepared_container *prepared);
+int mapped_root_mount(struct arena *arena, const struct prepared_container *prepared,
+		      struct error *err);
+
 /* Has it approved, takes the id and stores what is to be made. The container comes back locked. */
 int container_register(struct arena *arena, const struct prepared_container *prepared,
 		       const struct launch_io *io, struct container *container, struct error *err);

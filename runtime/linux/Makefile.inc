@@ -7,6 +7,8 @@ library_sources += \
 	%D%/bpf_call.h \
 	%D%/bpf_trace.c \
 	%D%/bpf_trace.h \
+	%D%/foreign.c \
+	%D%/foreign.h \
 	%D%/host_paths.c \
 	%D%/host_survey.c \
 	%D%/host_survey.h \

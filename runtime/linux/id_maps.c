@@ -93,6 +93,13 @@ int id_maps_make_for_root(const struct oci_linux *os, struct error *err)
 	return id_maps_make_namespace(&uids, &gids, err);
 }
 
+bool id_maps_are_equal(const oci_id_map *one, const oci_id_map *other)
+{
+	return one->count == other->count &&
+	       (!one->count ||
+		memcmp(one->items, other->items, one->count * sizeof(*one->items)) == 0);
+}
+
 static int read_map(struct arena *arena, pid_t pid, const char *kind, oci_id_map *map)
 {
 	auto_buffer struct buffer text = {};

@@ -115,6 +115,17 @@ int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err
 	return 0;
 }
 
+int namespace_set_names(const struct oci_config *config, struct error *err)
+{
+	if (!text_is_empty(config->hostname) &&
+	    sethostname(config->hostname, strlen(config->hostname)) < 0)
+		return fail(err, -errno, "set the hostname %s", config->hostname);
+	if (!text_is_empty(config->domainname) &&
+	    setdomainname(config->domainname, strlen(config->domainname)) < 0)
+		return fail(err, -errno, "set the domainname %s", config->domainname);
+	return 0;
+}
+
 int namespace_make_time(int proc, const struct oci_config *config, struct error *err)
 {
 	auto_buffer struct buffer offsets = {};

@@ -23,6 +23,9 @@ void namespaces_close(struct namespace_set *set);
 /* Joins and closes those of `set` whose CLONE_NEW flag is in `flags`. */
 int namespaces_join(struct namespace_set *set, uint64_t flags, struct error *err);
 
+/* Gives the caller's UTS namespace the config's host name and domain name. */
+int namespace_set_names(const struct oci_config *config, struct error *err);
+
 /* Makes a time namespace with the config's offsets for its children. `proc` is procfs_open()'s. */
 int namespace_make_time(int proc, const struct oci_config *config, struct error *err);
 
@@ -34,6 +37,8 @@ int id_maps_make_namespace(const oci_id_map *uids, const oci_id_map *gids, struc
 
 /* The same for mapping a root file system to a leased range. */
 int id_maps_make_for_root(const struct oci_linux *os, struct error *err);
+
+bool id_maps_are_equal(const oci_id_map *one, const oci_id_map *other);
 
 /* Appends the mappings of the user namespace at `path`, as the caller sees them. */
 int id_maps_read(struct arena *arena, const char *path, oci_id_map *uids, oci_id_map *gids,

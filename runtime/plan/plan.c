@@ -28,6 +28,12 @@ int64_t plan_host_id(const oci_id_map *map, uint32_t id)
 	return map->count ? -1 : (int64_t)id;
 }
 
+bool plan_map_is_leased(const oci_id_map *map)
+{
+	return map->count == 1 && map->items->container_id == 0 &&
+	       map->items->host_id >= LEASED_IDS_FIRST && map->items->host_id < LEASED_IDS_END;
+}
+
 static bool maps_host_root(const oci_id_map *map)
 {
 	for_each(range, *map)
@@ -42,14 +48,14 @@ enum host_access {
 	WRITES_AS_ANYONE
 };
 
-static enum host_access host_access(const struct oci_config *config)
+static enum host_access host_access(const struct oci_config *config, bool keeps_ids)
 {
 	enum host_access access = config->root.readonly ? WRITES_NOTHING : WRITES_AS_ITSELF;
 
 	for_each(mount, config->mounts) {
 		if (!mount_is_bind(mount) || mount_is_read_only(mount, true))
 			continue;
-		if (mount_is_idmapped(mount))
+		if (keeps_ids ? mount->uid_mappings.count > 0 : mount_is_idmapped(mount))
 			return WRITES_AS_ANYONE;
 		access = WRITES_AS_ITSELF;
 	}
@@ -59,16 +65,20 @@ static enum host_access host_access(const struct oci_config *config)
 /* nosuid protects the container from a set-id file, but not the host that owns the volume. */
 static unsigned forbidden_modes(const struct plan *plan)
 {
-	const struct oci_linux *os = &plan->config->os;
+	/* Through a mapped root and mapped volumes, files get the container's own ids on disk. */
+	bool keeps_ids =
+		plan->profile->user_namespace && plan_map_is_leased(&plan->config->os.uid_mappings);
+	const struct oci_linux *os = keeps_ids ? &(struct oci_linux){} : &plan->config->os;
 	const struct oci_user *user = &plan->process.oci->user;
-	const struct oci_namespace *users = config_namespace(plan->config, NAMESPACE_USER);
+	const struct oci_namespace *users =
+		keeps_ids ? NULL : config_namespace(plan->config, NAMESPACE_USER);
 	const struct capability_sets *sets = &plan->process.capabilities;
 	uint64_t held = sets->bounding | sets->permitted | sets->inheritable;
 	uint64_t on_any_file = 1ULL << CAP_CHOWN | 1ULL << CAP_FOWNER;
 	unsigned modes = 0;
 
 	enum host_access access =
-		plan->profile->hardened ? host_access(plan->config) : WRITES_NOTHING;
+		plan->profile->hardened ? host_access(plan->config, keeps_ids) : WRITES_NOTHING;
 	if (access != WRITES_AS_ITSELF)
 		return access == WRITES_AS_ANYONE ? S_ISUID | S_ISGID : 0;
 	/* A user namespace that is joined has its own map, whatever the config says of it. */
@@ -193,6 +203,7 @@ int plan_container(struct arena *arena, const struct oci_config *config,
 		.makes_ipc_namespace = plan->new_namespaces & CLONE_NEWIPC,
 		.label = text_is_empty(config->os.mount_label) ? NULL : config->os.mount_label,
 		.hardened = profile->hardened,
+		.needs_user_namespace = profile->user_namespace && !options->rootless,
 		.fills_dev = true,
 	};
 	if (plan_mounts(arena, plan, err) < 0)

@@ -99,6 +99,9 @@ struct filesystem_plan {
 	 * that the root file system already holds are restricted with it.
 	 */
 	bool hardened;
+	/* Whether the profile has `userNamespace`, so that the parent helps: see linux/foreign.h.
+	 */
+	bool needs_user_namespace;
 	/* False when the config binds its own /dev. */
 	bool fills_dev;
 	ARRAY(struct mount_step) mounts;
@@ -149,12 +152,25 @@ struct plan_options {
 
 uint64_t namespace_flag(enum oci_namespace_type type);
 
+/* CLONE_NEWUSER if it has a user namespace, whether new or joined; otherwise 0. */
+static inline int plan_user_flag(const struct plan *plan)
+{
+	return config_namespace(plan->config, NAMESPACE_USER) ? CLONE_NEWUSER : 0;
+}
+
 /* All ids that runcage leases lie between these. See docs/threat-model.md for who else uses which.
  */
 #define LEASED_IDS_FIRST 0x705b0000U
 #define LEASED_IDS_END 0x7ffe0000U
 /* How many a container gets that has more than one. */
 #define LEASED_RANGE 65536
+
+/* Whether it is one range of those, from the container's id 0 on. */
+bool plan_map_is_leased(const oci_id_map *map);
+
+/* For the refusals of a profile with `userNamespace`. */
+#define USER_NAMESPACE_WAY_OUT \
+	"have the engine make the user namespace: --userns=auto with Podman, hostUsers: false in a pod, userns-remap with Docker"
 
 /* What the host calls an id of the container, or -1. No map at all changes nothing. */
 int64_t plan_host_id(const oci_id_map *map, uint32_t id);

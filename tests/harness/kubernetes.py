@@ -25,6 +25,11 @@ DISGUISED = f"""
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runcage-users]
 runtime_type = "io.containerd.runc.v2"
 runtime_path = "{BUILD}/containerd-shim-runcage-v2"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runcage-users-service]
+runtime_type = "io.containerd.runc.v2"
+runtime_path = "{BUILD}/containerd-shim-runcage-v2"
+pod_annotations = ["org.runcage.*"]
+options.BinaryName = "runcage-service"
 """
 APPROVER = {"path": f"{BUILD}/approve", "args": ["approve", "--", "/bin/sh", "-c", """
     if tee -a /var/log/asked.jsonl | grep forbidden >/dev/null; then echo not today; exit 1; fi
@@ -33,6 +38,7 @@ APPROVER = {"path": f"{BUILD}/approve", "args": ["approve", "--", "/bin/sh", "-c
 PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
             "runcage-bounded": {"hibernationLimit": "20M",
                                 "hibernationDirectory": "/var/lib/bounded"},
+            "runcage-mapped": {"extends": "service", "userNamespace": True},
             "runcage-tcp": {"checkpointTcp": True},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
@@ -83,7 +89,8 @@ class Cluster(Engine):
         self.env = {"PATH": ":".join(map(str, path)), "HOME": "/run/home",
                     "KUBECONFIG": "/run/kubernetes/admin.conf"}
         self.apply(*({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": name,
-                      "metadata": {"name": name}} for name in (*PROFILES, "runc", "runcage-users")))
+                      "metadata": {"name": name}}
+                     for name in (*PROFILES, "runc", "runcage-users", "runcage-users-service")))
 
     def enter(self, *argv):
         return [str(word) for word in ("nsenter", "--target", self.box, "--all", *argv)]

@@ -257,12 +257,8 @@ int layout_of_image(struct arena *arena, int image, const struct manifest *manif
 
 int layout_write_marks(const struct layout *layout, int view, struct error *err)
 {
-	for_each(file, layout->marked) {
-		if (image_entries_write(view, file, err) < 0)
+	for_each(file, layout->marked)
+		if (image_entries_show(view, file, err) < 0)
 			return err->code;
-		/* The root of a user namespace reads it. */
-		if (fchmodat(view, file->name, 0644, 0) < 0)
-			return fail(err, -errno, "show the image's %s", file->name);
-	}
 	return 0;
 }

@@ -284,7 +284,13 @@ int obstacles_in_sockets(struct subject *subject, struct error *err)
 	if (dump->kept && sockets.exclusive_ports.count > 0 &&
 	    check_ports(subject, &sockets, err) < 0)
 		return err->code;
-	if (!dump->options->lossless || (sockets.connections.count == 0 && !sockets.has_closed_tcp))
+	if (sockets.connections.count == 0 && !sockets.has_closed_tcp)
 		return 0;
-	return check_connections(subject, &sockets, err);
+	/* Making one again takes a capability in the user namespace that owns the network. */
+	if (subject->manifest->entered_namespaces & CLONE_NEWNET &&
+	    (dump->options->lossless || !dump->options->tcp_close))
+		return fail_saying(
+			err, DUMP_IS_CONNECTED,
+			"a TCP connection is open, which a new user namespace could not bring back to its network");
+	return dump->options->lossless ? check_connections(subject, &sockets, err) : 0;
 }

@@ -90,7 +90,7 @@ static int clone_tmpfs(const void *context, struct error *err)
 int tar_supply_trees(const struct subject *subject, struct error *err)
 {
 	struct arena *arena = subject->arena;
-	int flags = CLONE_NEWNS | (int)(subject->dump->plan->new_namespaces & CLONE_NEWUSER);
+	int flags = CLONE_NEWNS | plan_user_flag(subject->dump->plan);
 	ARRAY(uint64_t) namespaces = {}, devices = {};
 
 	for_each(mount, subject->mounts)

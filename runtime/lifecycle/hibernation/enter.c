@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
-#include "runtime/linux/network.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 
 struct hibernating {
@@ -32,14 +31,6 @@ static int refuse_losses(const struct dump *dump, struct error *err)
 		return refuse(
 			err,
 			"as root on a set-gid volume its chmod goes through a seccomp listener, which would be lost");
-	/* It gets a new one, with only a loopback. An earlier release's monitor would not follow.
-	 */
-	bool may_lose_egress = plan->profile->allow_hosts.count > 0 && !dump->namespace_owner;
-	if (config_namespace(config, NAMESPACE_USER) &&
-	    config_namespace(config, NAMESPACE_NETWORK) &&
-	    (may_lose_egress || !config_makes_namespace(config, NAMESPACE_NETWORK) ||
-	     network_has_added_interface(dump->init) != 0))
-		return refuse(err, "CRIU cannot bring a user namespace back to its network");
 	return 0;
 }
 

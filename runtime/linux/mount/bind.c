@@ -36,19 +36,12 @@ static int clone_here(const void *step, struct error *err)
 	return clone_source(step, false, err);
 }
 
-static bool is_same_map(const oci_id_map *one, const oci_id_map *other)
-{
-	return one->count == other->count &&
-	       (!one->count ||
-		memcmp(one->items, other->items, one->count * sizeof(*one->items)) == 0);
-}
-
 /* Making a user namespace takes a fork, and an engine gives all mounts the same mappings. */
 static int namespace_for(const struct mount_step *step, pid_t init, struct last_id_map *last,
 			 struct error *err)
 {
-	if (last->step && is_same_map(last->step->uid_mappings, step->uid_mappings) &&
-	    is_same_map(last->step->gid_mappings, step->gid_mappings))
+	if (last->step && id_maps_are_equal(last->step->uid_mappings, step->uid_mappings) &&
+	    id_maps_are_equal(last->step->gid_mappings, step->gid_mappings))
 		return last->user_namespace;
 	last_id_map_forget(last);
 	int opened = step->uid_mappings->count
@@ -85,6 +78,11 @@ int mount_open_in_series(const struct filesystem_plan *plan, const struct mount_
 		if (user_namespace < 0)
 			return user_namespace;
 		int result = mount_map_ids(tree, user_namespace, step->idmapped_recursively);
+		if (result < 0 && plan->needs_user_namespace)
+			return fail_saying(
+				err, result,
+				"userNamespace: its file system cannot map ids (%s); use another, or " USER_NAMESPACE_WAY_OUT,
+				strerror(-result));
 		if (result < 0)
 			return fail(err, result, "map its ids, which not every file system can");
 	}

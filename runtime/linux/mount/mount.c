@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/linux/foreign.h"
 #include "runtime/linux/mount/steps.h"
 
 /* What lxcfs and the like may cover. Covering more could fool whoever writes to /proc later. */
@@ -201,6 +202,10 @@ static int mount_file_system(struct rootfs *rootfs, const struct mount_step *ste
 	if (target < 0)
 		return target;
 	auto_close int tree = mount_new(&file_system, err);
+	if (tree == -EPERM && rootfs->plan->needs_user_namespace &&
+	    foreign_namespace_of(step->type) != NAMESPACE_TYPES)
+		tree = rootfs->services.open_source(rootfs->services.context,
+						    step - rootfs->plan->mounts.items, err);
 	if (tree == -EPERM && text_is(step->type, "sysfs") && rootfs->in_user_namespace)
 		return bind_host_sysfs(step, target, err);
 	if (tree < 0 || (step->copy_up && copy_up(target, tree, err) < 0) ||

@@ -17,7 +17,7 @@ struct rootfs_services {
 	int (*enter_network)(void *context, struct error *err);
 	/* Returns once this process is in the container's cgroup and cgroup namespace. */
 	int (*enter_cgroup)(void *context, struct error *err);
-	/* Returns mount_open_for_child() of the plan's mount `index`. */
+	/* Returns mount_open_for_child() or foreign_mount() of the plan's mount `index`. */
 	int (*open_source)(void *context, size_t index, struct error *err);
 };
 
