@@ -256,7 +256,8 @@ static int stage_image(struct restoring *restoring, struct error *err)
 	if (request->options.image_dir < 0)
 		return request->options.image_dir;
 
-	if (restoring->restore->namespace_owner) {
+	if (restoring->restore->namespace_owner ||
+	    restoring->plan->filesystem.needs_user_namespace) {
 		int proc = procfs_make_whole(err);
 		if (proc < 0)
 			return proc;

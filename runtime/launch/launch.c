@@ -131,7 +131,8 @@ static int start_init(struct parent *parent, struct child *child, string_list *u
 		return err->code;
 	child->in_user_namespace = child->plan->new_namespaces & CLONE_NEWUSER ||
 				   child->joined.of[NAMESPACE_USER] >= 0;
-	if (launch->namespace_owner && (child->whole_proc = procfs_make_whole(err)) < 0)
+	if ((launch->namespace_owner || child->plan->filesystem.needs_user_namespace) &&
+	    (child->whole_proc = procfs_make_whole(err)) < 0)
 		return err->code;
 	child->is_born_in_user_namespace = can_be_born_in_user_namespace(child);
 	child->awaits_network = parent_makes_network(child);

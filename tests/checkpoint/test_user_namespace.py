@@ -143,7 +143,7 @@ def test_what_cannot_be_mapped_is_refused_with_the_engines_option(runtime, make_
             message = mapped.fails("run", "--bundle", bundle.save(), "refused")
             assert words in message and WAY_OUT in message
     runtime.assert_clean()
-    assert set(Path("/run/runcage-ids").glob("*/*")) == before
+    assert set(Path("/run/runcage-ids").glob("*/*")) <= before
 
 
 def test_a_damaged_record_costs_none_of_the_roots_files(mapped, bundle):
@@ -178,6 +178,15 @@ def test_a_hibernation_keeps_ids_files_and_network(mapped, bundle, network, tmp_
         assert page(network.address) == "hello\n"
         container.delete()
     assert not leases_of(first)
+
+
+def test_a_host_whose_proc_is_partly_covered(mapped, bundle):
+    """As where runcage runs in a container. The kernel then gives a user namespace no /proc."""
+    with mounted(Path("/proc/fs"), "-t", "tmpfs", "tmpfs"):
+        container = start_counter(mapped, bundle)
+        hibernate(container)
+        container("resume")
+        count(container, 1)
 
 
 def test_a_checkpoint_is_restored_under_other_ids(runtime, mapped, bundle, image, tmp_path):

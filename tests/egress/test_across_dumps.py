@@ -28,8 +28,9 @@ def work_and_check(container, log, name):
         ("allowed.test", True), ("other.test", False)}
 
 
-def test_after_hibernations(allowing, log, bundle):
-    runtime = allowing("allowed.test")
+@pytest.mark.parametrize("keys", [{}, {"userNamespace": True}], ids=["plain", "mapped"])
+def test_after_hibernations(allowing, log, bundle, keys):
+    runtime = allowing("allowed.test", **keys)
     container = runtime.start(bundle.sh(WORKER))
     for name in "first", "second":
         container("pause", "--hibernate")

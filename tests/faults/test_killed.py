@@ -25,10 +25,13 @@ def kill_at_each_step(runtime, args, set_up=lambda: None):
 
 
 @pytest.mark.parametrize("command", ["create", "run"])
-@pytest.mark.parametrize("kind", ["plain", "user_namespace", "monitored"])
+@pytest.mark.parametrize("kind", ["plain", "user_namespace", "monitored",
+                                  pytest.param("mapped", marks=pytest.mark.full)])
 def test_while_it_starts(runtime, bundle, command, kind):
     if kind == "user_namespace":
         bundle.user_namespace()
+    if kind == "mapped":
+        runtime = runtime.under({"userNamespace": True})
     if kind == "monitored":
         runtime = runtime.under({"limits": {"timeout": "1h"}})
     # The background process shows whether a program that had started is ended too.
