@@ -47,11 +47,9 @@ int leases_return(const string_list *leases, struct error *err)
 
 int container_sync_root(const struct container *container, struct error *err)
 {
-	const char *path = container->record.rootfs;
-
-	if (!string_list_has(&container->record.leases, path))
+	if (!record_leases_root(&container->record))
 		return 0;
-	auto_close int root = open_at(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+	auto_close int root = open_at(AT_FDCWD, container->record.rootfs, O_RDONLY | O_DIRECTORY);
 	int result = root < 0 ? root : or_errno(syncfs(root));
 	return result < 0 ? fail(err, result, "write its files to disk") : 0;
 }

@@ -98,6 +98,12 @@ int record_read(struct arena *arena, int dir, struct record *record, struct erro
 int record_write(int dir, const struct record *record, struct error *err);
 bool record_is_missing(int dir);
 
+/* Whether its root was made for it alone, and goes with it. */
+static inline bool record_leases_root(const struct record *record)
+{
+	return string_list_has(&record->leases, record->rootfs);
+}
+
 /* The first record has no init, but all else that `delete` needs, should a later be damaged. */
 void record_keep_first(int dir);
 int record_read_first(struct arena *arena, int dir, struct record *record, struct error *err);

@@ -34,8 +34,8 @@ static int resume_or_salvage(struct session *session, const char *criu, struct e
 	const char *root = container->record.rootfs;
 
 	/* CRIU would find its files gone. */
-	if (container_is_hibernated(container) &&
-	    string_list_has(&container->record.leases, root) && !is_mount_point(AT_FDCWD, root))
+	if (container_is_hibernated(container) && record_leases_root(&container->record) &&
+	    !is_mount_point(AT_FDCWD, root))
 		return fail_saying(err, -ENODEV,
 				   "the disk of session %s is not mounted in this mount namespace",
 				   container->id);

@@ -172,8 +172,7 @@ static int open_space(struct audit *audit, pid_t init, struct error *err)
 {
 	const struct record *record = &audit->container->record;
 
-	return writable_space_open(init, string_list_has(&record->leases, record->rootfs),
-				   &audit->space, err);
+	return writable_space_open(init, record_leases_root(record), &audit->space, err);
 }
 
 static int open_log(struct audit *audit, struct error *err)
