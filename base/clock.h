@@ -1,6 +1,7 @@
 /* Deadlines and time stamps. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -22,3 +23,9 @@ struct timestamp {
 /* A moment since 1970, or the present one, in RFC 3339, in UTC, with nanoseconds. */
 struct timestamp timestamp_of(struct timespec time);
 struct timestamp timestamp_now(void);
+
+static inline bool time_is_before(struct timespec one, struct timespec other)
+{
+	return one.tv_sec < other.tv_sec ||
+	       (one.tv_sec == other.tv_sec && one.tv_nsec < other.tv_nsec);
+}

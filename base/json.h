@@ -21,7 +21,9 @@ enum json_type {
 };
 
 struct json {
-	enum json_type type;
+	enum json_type type : 8;
+	/* Where it starts in the text that was parsed, from 1. */
+	unsigned line : 24;
 	/* Of `text` in bytes, or the number of items or members. */
 	uint32_t size;
 	/* Set in a member of an object. */

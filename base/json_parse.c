@@ -10,6 +10,10 @@
 
 struct parser {
 	struct arena *arena;
+	yajl_handle yajl;
+	/* The text, how much of it has been searched for line ends, and how many there were. */
+	const char *text;
+	size_t searched, line_ends;
 	struct json *root;
 	struct json *open[JSON_MAX_DEPTH];
 	size_t depth;
@@ -25,6 +29,13 @@ static int stop(struct parser *parser, const char *problem)
 	return 0;
 }
 
+static size_t current_line(struct parser *parser)
+{
+	for (size_t end = yajl_get_bytes_consumed(parser->yajl); parser->searched < end;)
+		parser->line_ends += parser->text[parser->searched++] == '\n';
+	return parser->line_ends + 1;
+}
+
 static struct json *add_value(struct parser *parser, enum json_type type)
 {
 	struct json *parent = parser->depth ? parser->open[parser->depth - 1] : NULL;
@@ -34,6 +45,7 @@ static struct json *add_value(struct parser *parser, enum json_type type)
 		return NULL;
 	}
 	struct json *value = json_add(parser->arena, parent, parser->key, type);
+	value->line = current_line(parser);
 	parser->key = NULL;
 	if (!parent)
 		parser->root = value;
@@ -123,7 +135,8 @@ static int on_end(void *context)
 	const struct json *closed = parser->open[parser->depth - 1];
 
 	if (closed->type == JSON_OBJECT && (parser->key = find_duplicate(parser->arena, closed)))
-		return stop(parser, "duplicate key");
+		return stop(parser, arena_printf(parser->arena, "duplicate key, first on line %u",
+						 (unsigned)json_get(closed, parser->key)->line));
 	parser->depth--;
 	return 1;
 }
@@ -197,6 +210,8 @@ static int run_parser(struct parser *parser, const char *name, const char *text,
 	yajl_handle yajl = yajl_alloc(&callbacks, NULL, parser);
 	if (!yajl)
 		abort();
+	parser->yajl = yajl;
+	parser->text = text;
 	yajl_config(yajl, yajl_dont_validate_strings, 1);
 	yajl_status status = yajl_parse(yajl, (const unsigned char *)text, size);
 	/* yajl stops just past what it did not expect. */

@@ -27,6 +27,7 @@ runcage_SOURCES = \
 	%D%/ps.c \
 	%D%/podman.c \
 	%D%/pool.c \
+	%D%/profile.c \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/session_fork.c \
@@ -41,6 +42,9 @@ runcage_SOURCES = \
 	%D%/spec.c \
 	%D%/state.c \
 	%D%/stats_json.c \
+	%D%/suggest.c \
+	%D%/suggest.h \
+	%D%/suggest_log.c \
 	%D%/trial.c \
 	%D%/trial.h \
 	%D%/update.c

@@ -21,6 +21,7 @@
 	X(ps) \
 	X(spec) \
 	X(explain) \
+	X(profile) \
 	X(features) \
 	X(pause) \
 	X(resume) \

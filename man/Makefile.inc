@@ -13,6 +13,7 @@ man_sources = \
 	%D%/runcage-list.1.md \
 	%D%/runcage-pause.1.md \
 	%D%/runcage-pool.1.md \
+	%D%/runcage-profile.1.md \
 	%D%/runcage-profile.5.md \
 	%D%/runcage-ps.1.md \
 	%D%/runcage-restore.1.md \

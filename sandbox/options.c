@@ -116,9 +116,10 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 		return err->code;
 	if (!profile->hardened)
 		return refuse(err,
-			      "the profile %s restricts nothing, so it cannot make a sandbox; "
+			      "the profile %s %s, so it cannot make a sandbox; "
 			      "use --profile untrusted",
-			      profile->name);
+			      profile->name,
+			      profile->unenforced ? "is not enforced" : "restricts nothing");
 	if (options->tty && options->json)
 		return refuse(err, "--tty shows the command's output, so it cannot go with --json");
 	if (check_root(options, err) < 0 || override_profile(options, profile, err) < 0 ||

@@ -20,6 +20,7 @@ library_sources += \
 	%D%/profile.c \
 	%D%/profile.h \
 	%D%/profile_folders.c \
+	%D%/profile_line.c \
 	%D%/profile_schema.c \
 	%D%/resources.h \
 	%D%/resources_schema.c \

@@ -21,6 +21,26 @@ void note_change(struct tightener *t, const char *field, const char *asked, cons
 	*array_push(t->arena, t->changes) = (struct change){field, asked, given, reason};
 }
 
+void note_deliberate(struct tightener *t)
+{
+	t->changes->items[t->changes->count - 1].was_deliberate = true;
+}
+
+string_list spell_deliberate_changes(struct arena *arena, const struct profile *profile,
+				     const change_list *changes)
+{
+	string_list sentences = {};
+
+	for_each(change, *changes)
+		if (change->was_deliberate)
+			*array_push(arena, &sentences) = arena_printf(
+				arena,
+				"%s: the profile %s gives %s in place of %s (%s); see runcage-profile(5)",
+				change->field, profile->name, change->given, change->asked,
+				change->reason);
+	return sentences;
+}
+
 void note_bad_value(struct tightener *t, const char *field, const char *asked, const char *problem)
 {
 	*array_push(t->arena, t->changes) =

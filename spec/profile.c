@@ -81,12 +81,15 @@ static int check_paths(struct arena *arena, struct profile *profile, struct erro
 	for_each(path, profile->writable_paths) {
 		if (**path != '/')
 			return refuse(err, "writablePaths: \"%s\" is not an absolute path", *path);
-		*path = path_clean(arena, *path);
-		if (text_is(*path, "/"))
-			return refuse(err,
-				      "writablePaths: for all of /, set readonlyRoot to false");
-		if (path_is_kernels(*path))
-			return refuse(err, "writablePaths: %s belongs to the kernel", *path);
+		const char *clean = path_clean(arena, *path);
+		if (text_is(clean, "/"))
+			return refuse(
+				err,
+				"writablePaths: \"%s\" is all of the root; set readonlyRoot to false",
+				*path);
+		if (path_is_kernels(clean))
+			return refuse(err, "writablePaths: \"%s\" belongs to the kernel", *path);
+		*path = clean;
 	}
 	for_each(pattern, profile->devices)
 		if (**pattern != '/')
@@ -115,8 +118,10 @@ int profile_check_egress(struct arena *arena, const struct profile *profile, str
 	struct egress_rules rules;
 
 	if (profile->allow_hosts.count > 0 && profile->network != NETWORK_NONE)
-		return refuse(err, "allowed hosts limit nothing where the container has a network; "
-				   "use a profile with \"network\": \"none\"");
+		return refuse(
+			err,
+			"allowHosts: allowed hosts limit nothing where the container has a network; "
+			"use a profile with \"network\": \"none\"");
 	return egress_rules_parse(arena, &profile->allow_hosts, &profile->allow_private, &rules,
 				  err);
 }
@@ -166,10 +171,36 @@ static int read_file(struct arena *arena, const char *path, struct json **root, 
 	return json_read_fd(arena, path, fd, root, err);
 }
 
-/* Lays each file of the chain over its parent. `chain` holds the files that led here. */
-static int resolve(struct arena *arena, const char *choice, string_list *chain,
-		   struct profile *profile, struct error *err)
+struct loader {
+	struct arena *arena;
+	profile_check_function *check;
+	/* The files that led here. */
+	string_list chain;
+};
+
+static bool is_enforced(const struct profile *profile)
 {
+	return !profile->enforce.set || profile->enforce.value;
+}
+
+static int check_file(const struct loader *loader, bool is_first, struct profile *profile,
+		      struct error *err)
+{
+	/* A file that others extend may leave the log to them. */
+	if (is_first && !is_enforced(profile) && !profile->audit)
+		return refuse(err, "enforce: false needs \"audit\", the file in which to log what "
+				   "the profile would have stopped");
+	if (check_profile(loader->arena, profile, err) < 0)
+		return err->code;
+	return loader->check ? loader->check(loader->arena, profile, err) : 0;
+}
+
+/* Lays each file of the chain over its parent. */
+static int resolve(struct loader *loader, const char *choice, struct profile *profile,
+		   struct error *err)
+{
+	struct arena *arena = loader->arena;
+	string_list *chain = &loader->chain;
 	const struct profile *base = profile_built_in(choice);
 	const char *child = chain->count ? chain->items[chain->count - 1] : NULL;
 	struct json *root = NULL;
@@ -183,26 +214,45 @@ static int resolve(struct arena *arena, const char *choice, string_list *chain,
 		profile->ceilings.pids = UNSTATED;
 		return 0;
 	}
-	if (read_file(arena, path, &root, err) < 0)
-		return child ? fail_within(err, "%s: extends", child) : err->code;
 	if (string_list_has(chain, path) || chain->count == MAX_EXTENDS)
 		return refuse(
 			err, "%s: extends: \"%s\" leads in a circle, or through more than %d files",
 			child, choice, MAX_EXTENDS);
+	if (read_file(arena, path, &root, err) < 0)
+		return child ? fail_within(err, "%s: extends", child) : err->code;
 	*array_push(arena, chain) = path;
 
 	profile->extends = "untrusted";
-	if (schema_decode(arena, path, &profile_parent_schema, root, profile, err) < 0 ||
-	    resolve(arena, profile->extends, chain, profile, err) < 0 ||
-	    schema_decode(arena, path, &profile_file_schema, root, profile, err) < 0)
-		return err->code;
-	return check_profile(arena, profile, err) < 0 ? fail_within(err, "%s", path) : 0;
+	int result = schema_decode(arena, path, &profile_parent_schema, root, profile, err)
+			     ?: resolve(loader, profile->extends, profile, err)
+			     ?: schema_decode(arena, path, &profile_file_schema, root, profile, err);
+	if (result == 0 && check_file(loader, !child, profile, err) < 0)
+		result = fail_within(err, "%s", path);
+	/* In a circle, the innermost reading of this file has added the line. */
+	if (result < 0 && !text_after(text_after(err->message, path), ": line "))
+		return profile_add_line(arena, path, root, err);
+	return result;
 }
 
-int profile_load(struct arena *arena, const char *choice, struct profile *profile,
-		 struct error *err)
+/* Whatever asks later whether the container is hardened must be told that it is not. */
+static void stop_enforcing(struct arena *arena, struct profile *profile)
 {
-	string_list chain = {};
+	struct profile *unenforced = arena_new(arena, struct profile);
+
+	*unenforced = *profile;
+	unenforced->hooks = (struct oci_hooks){};
+	const struct oci_hooks hooks = profile->hooks;
+	*profile = *profile_built_in("oci");
+	profile->name = unenforced->name;
+	profile->audit = unenforced->audit;
+	profile->hooks = hooks;
+	profile->unenforced = unenforced;
+}
+
+int profile_load_checked(struct arena *arena, const char *choice, profile_check_function *check,
+			 struct profile *profile, struct error *err)
+{
+	struct loader loader = {arena, check};
 
 	if (!choice) {
 		const char *path;
@@ -211,12 +261,20 @@ int profile_load(struct arena *arena, const char *choice, struct profile *profil
 			return err->code;
 		choice = path ? "default" : "untrusted";
 	}
-	if (resolve(arena, choice, &chain, profile, err) < 0)
+	if (resolve(&loader, choice, profile, err) < 0)
 		return err->code;
 	profile->name = choice;
 	/* Whoever raises the limit on tasks means it, so the built-in ceiling rises with it. */
 	if (profile->ceilings.pids == UNSTATED)
 		profile->ceilings.pids =
 			profile->hardened ? MAX(MAX_TASKS, profile->limits.pids) : 0;
+	if (!is_enforced(profile))
+		stop_enforcing(arena, profile);
 	return 0;
+}
+
+int profile_load(struct arena *arena, const char *choice, struct profile *profile,
+		 struct error *err)
+{
+	return profile_load_checked(arena, choice, NULL, profile, err);
 }

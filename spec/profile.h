@@ -58,11 +58,28 @@ struct profile {
 	bool user_namespace;
 	/* Whether a pod may be restored from the memory of an earlier one. */
 	bool warm_start;
+	/* Only while a file is read, like `extends`. */
+	optional_bool enforce;
+	/*
+	 * With "enforce": false, the profile as its files have it, for the audit to compare with.
+	 * This one is then `oci` with that audit log.
+	 */
+	const struct profile *unenforced;
 };
 
 /* `choice` is a name, a file, or NULL for the host's default. */
 int profile_load(struct arena *arena, const char *choice, struct profile *profile,
 		 struct error *err);
+
+/* Like profile_load(), and also asks `check` about each file, for what a higher layer knows. */
+typedef int profile_check_function(struct arena *arena, const struct profile *profile,
+				   struct error *err);
+int profile_load_checked(struct arena *arena, const char *choice, profile_check_function *check,
+			 struct profile *profile, struct error *err);
+
+/* Puts the line into an error "PATH: KEY: CAUSE" about the file whose content is `root`. */
+int profile_add_line(struct arena *arena, const char *path, const struct json *root,
+		     struct error *err);
 
 /* `untrusted`, `networked`, `service` or `oci`; NULL for any other name. */
 const struct profile *profile_built_in(const char *name);

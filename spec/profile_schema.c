@@ -109,6 +109,7 @@ const struct schema profile_parent_schema = SCHEMA_STRUCT(struct profile, parent
 
 static const struct schema_field file_fields[] = {
 	SCHEMA_FIELD(struct profile, extends, "extends", schema_string),
+	SCHEMA_FIELD(struct profile, enforce, "enforce", schema_optional_bool),
 	PROFILE_FIELDS(written_limits, size_or_none, strict_hooks_schema),
 	{},
 };
@@ -133,6 +134,8 @@ static const struct schema_field stored_fields[] = {
 	SCHEMA_FIELD(struct profile, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct profile, hardened, "hardened", schema_bool, SCHEMA_REQUIRED),
 	PROFILE_FIELDS(stored_limits, schema_u64, oci_hooks_schema),
+	SCHEMA_FIELD(struct profile, unenforced, "unenforced",
+		     SCHEMA_POINTER(stored_profile_schema)),
 	{},
 };
 const struct schema stored_profile_schema = SCHEMA_STRUCT(struct profile, stored_fields);

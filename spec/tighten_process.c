@@ -16,6 +16,16 @@
 	 BIT(CAP_NET_RAW) | BIT(CAP_SETFCAP) | BIT(CAP_SETGID) | BIT(CAP_SETPCAP) |        \
 	 BIT(CAP_SETUID) | BIT(CAP_SYS_CHROOT))
 
+/* Every engine's default has these, and `--cap-drop ALL --cap-add` rarely gives them back. */
+#define MARKS_OF_A_DEFAULT (BIT(CAP_FSETID) | BIT(CAP_SETPCAP))
+/* What `runc spec` and its like write. */
+#define EXAMPLE_CAPABILITIES (BIT(CAP_AUDIT_WRITE) | BIT(CAP_KILL) | BIT(CAP_NET_BIND_SERVICE))
+
+bool capability_is_usual(int number)
+{
+	return USUAL_CAPABILITIES & BIT(number);
+}
+
 /* The process that an `exec` joins; NULL when a config is being tightened. */
 static const struct oci_process *first_process(const struct tightener *t)
 {
@@ -67,6 +77,17 @@ static void tighten_capability_set(struct tightener *t, const char *name, string
 	*set = kept;
 }
 
+/* Those of a bounding set that somebody has added by name, as far as that can be told. */
+static uint64_t deliberate_capabilities(uint64_t asked)
+{
+	if (asked & MARKS_OF_A_DEFAULT)
+		return 0;
+	/* The low ports are open without a capability. */
+	return (asked & EXAMPLE_CAPABILITIES) == EXAMPLE_CAPABILITIES
+		       ? asked & ~EXAMPLE_CAPABILITIES
+		       : asked & ~BIT(CAP_NET_BIND_SERVICE);
+}
+
 void tighten_capabilities(struct tightener *t)
 {
 	const struct oci_process *first = first_process(t);
@@ -80,7 +101,10 @@ void tighten_capabilities(struct tightener *t)
 	if (t->process->capabilities)
 		*sets = *t->process->capabilities;
 	t->process->capabilities = sets;
+	uint64_t deliberate = first ? 0 : deliberate_capabilities(capability_mask(&sets->bounding));
 	tighten_capability_set(t, "bounding", &sets->bounding, keepable);
+	if (deliberate & ~keepable)
+		note_deliberate(t);
 	tighten_capability_set(t, "effective", &sets->effective, keepable);
 	tighten_capability_set(t, "inheritable", &sets->inheritable, keepable);
 	tighten_capability_set(t, "permitted", &sets->permitted, keepable);
@@ -119,6 +143,15 @@ static void tighten_file_size(struct tightener *t)
 	*limit = (struct oci_rlimit){limit->type, limit_tighter(limit->soft, given), given};
 	note_change(t, "process.rlimits[RLIMIT_FSIZE]", spell_size(t->arena, asked),
 		    spell_size(t->arena, given), "the profile's limit on the size of a file");
+}
+
+uint64_t config_file_size_limit(const struct oci_config *config)
+{
+	if (config->process)
+		for_each(limit, config->process->rlimits)
+			if (text_is(limit->type, "RLIMIT_FSIZE"))
+				return limit->soft;
+	return UINT64_MAX;
 }
 
 /* With this limit above zero, a process may make itself real-time, which no CPU quota holds. */

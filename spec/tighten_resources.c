@@ -7,6 +7,7 @@
 #define DEFAULT_PERIOD 100000
 /* The kernel takes no shorter quota. */
 #define SHORTEST_QUOTA 1000
+#define PODMAN_DEFAULT_PIDS 2048
 
 static const char *reason_for(uint64_t asked, uint64_t given, uint64_t ceiling,
 			      uint64_t profile_ceiling, uint64_t parent)
@@ -16,6 +17,13 @@ static const char *reason_for(uint64_t asked, uint64_t given, uint64_t ceiling,
 	if (given == parent)
 		return "the parent cgroup allows no more";
 	return asked ? "the profile's ceiling" : "the profile's limit";
+}
+
+/* No engine sets these limits unasked. One that an annotation lowers was asked for as well. */
+static void note_if_capped(struct tightener *t, uint64_t asked, uint64_t given, uint64_t ceiling)
+{
+	if (asked && given == ceiling)
+		note_deliberate(t);
 }
 
 static void tighten_swap(struct tightener *t, uint64_t asked_memory, uint64_t memory)
@@ -77,6 +85,7 @@ void tighten_memory(struct tightener *t)
 					     t->facts->parent_memory);
 		note_change(t, "linux.resources.memory.limit", spell_size(t->arena, asked),
 			    spell_size(t->arena, given), reason);
+		note_if_capped(t, asked, given, t->profile->ceilings.memory);
 	}
 	set_optional(memory->limit, (int64_t)given);
 	tighten_swap(t, asked, given);
@@ -159,6 +168,7 @@ void tighten_cpu(struct tightener *t)
 		    spell_cpus(t->arena, given),
 		    reason_for(asked, given, t->ceilings.millicpus, t->profile->ceilings.millicpus,
 			       t->facts->parent_millicpus));
+	note_if_capped(t, asked, given, t->profile->ceilings.millicpus);
 }
 
 void tighten_pids(struct tightener *t)
@@ -178,6 +188,8 @@ void tighten_pids(struct tightener *t)
 		    asked ? arena_printf(t->arena, "%" PRIu64, asked) : NOT_SET,
 		    arena_printf(t->arena, "%" PRIu64, given),
 		    reason_for(asked, given, t->ceilings.pids, t->profile->ceilings.pids, 0));
+	if (asked != PODMAN_DEFAULT_PIDS)
+		note_if_capped(t, asked, given, t->profile->ceilings.pids);
 }
 
 void refuse_resource_privileges(struct tightener *t)

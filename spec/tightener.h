@@ -62,6 +62,8 @@ extern const struct field_row field_classes[];
 
 void note_change(struct tightener *t, const char *field, const char *asked, const char *given,
 		 const char *reason);
+/* For the change that was noted last. */
+void note_deliberate(struct tightener *t);
 /* `way_out` is what a profile file could say to allow it, or NULL if only `oci` does. */
 void note_refusal(struct tightener *t, const char *field, const char *asked, const char *reason,
 		  const char *way_out);

@@ -233,6 +233,9 @@ static pid_t clone_process(struct child *child, struct error *err)
 void child_run(struct child *child, bool staged)
 {
 	struct error err = {};
+
+	if (child->plan->profile->unenforced)
+		prctl(PR_SET_NAME, SET_UP_NAME);
 	int result = begin(child, &err);
 
 	if (staged) {

@@ -14,6 +14,25 @@ static const char *given_root(const struct prepared_container *prepared)
 	return prepared->unmapped_root ?: prepared->config->root.path;
 }
 
+/* Podman shows its user what `start` says, and puts what `create` says into the container's log. */
+static void warn_of_profile(struct container *container, const struct prepared_container *prepared)
+{
+	const struct profile *profile = prepared->request.profile;
+	const char *manager =
+		string_map_get(&prepared->config->annotations, "io.container.manager");
+	string_list warnings =
+		spell_deliberate_changes(container->arena, profile, &prepared->changes);
+
+	if (profile->unenforced)
+		warning("the profile %s is not enforced; %s tells what it would stop",
+			profile->name, profile->audit);
+	if (text_is(manager, "libpod"))
+		container->record.warnings = warnings;
+	else
+		for_each(message, warnings)
+			urgent_warning("%s", *message);
+}
+
 static int fill_record(struct container *container, const struct prepared_container *prepared,
 		       struct error *err)
 {
@@ -41,6 +60,7 @@ static int fill_record(struct container *container, const struct prepared_contai
 		.monitored =
 			container_needs_monitor(request->id, prepared->config, request->profile),
 	};
+	warn_of_profile(container, prepared);
 	const struct oci_intel_rdt *rdt = prepared->config->os.intel_rdt;
 	if (rdt && resctrl_locate(container->arena, RESCTRL_ROOT, rdt, request->id,
 				  &record->resctrl_group, &record->resctrl_made, err) < 0)

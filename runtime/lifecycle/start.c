@@ -35,6 +35,8 @@ static int let_pass(struct container *container, int *init, struct error *err)
 	/* An engine may have added an interface since the create, as Podman does with --uidmap. */
 	if (record->loopback_only && network_keep_loopback_only(record->init.pid, *init, err) < 0)
 		return err->code;
+	for_each(message, record->warnings)
+		urgent_warning("%s", *message);
 	if (container_ensure_monitor(container, err) < 0 ||
 	    container_notify(container, NOTICE_START, 0, NULL, err) < 0)
 		return err->code;

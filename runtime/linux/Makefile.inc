@@ -9,6 +9,8 @@ library_sources += \
 	%D%/bpf_trace.h \
 	%D%/foreign.c \
 	%D%/foreign.h \
+	%D%/btf.c \
+	%D%/btf.h \
 	%D%/host_paths.c \
 	%D%/host_survey.c \
 	%D%/host_survey.h \

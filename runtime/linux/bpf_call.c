@@ -21,21 +21,29 @@ int bpf_make_map(enum bpf_map_type type, uint32_t key_size, uint32_t value_size,
 	return bpf_call(BPF_MAP_CREATE, &request);
 }
 
-int bpf_load(enum bpf_prog_type type, enum bpf_attach_type hook, const struct bpf_insn *program,
-	     size_t count)
+int bpf_load_for(uint32_t function, enum bpf_prog_type type, enum bpf_attach_type hook,
+		 const struct bpf_insn *program, size_t count)
 {
+	bool traces = type == BPF_PROG_TYPE_RAW_TRACEPOINT || type == BPF_PROG_TYPE_TRACING;
 	bpf_request(request);
 	int fd = -EAGAIN;
 
 	request.prog_type = type;
 	request.expected_attach_type = hook;
+	request.attach_btf_id = function;
 	request.insns = (uintptr_t)program;
 	request.insn_cnt = count;
 	/* The kernel lets no other tracing program read memory. */
-	request.license = (uintptr_t)(type == BPF_PROG_TYPE_RAW_TRACEPOINT ? "GPL" : "");
+	request.license = (uintptr_t)(traces ? "GPL" : "");
 	memcpy(request.prog_name, BPF_PROGRAM_NAME, sizeof(BPF_PROGRAM_NAME));
 	/* The verifier gives up when a signal arrives. */
 	for (int i = 0; i < 8 && fd == -EAGAIN; i++)
 		fd = bpf_call(BPF_PROG_LOAD, &request);
 	return fd;
+}
+
+int bpf_load(enum bpf_prog_type type, enum bpf_attach_type hook, const struct bpf_insn *program,
+	     size_t count)
+{
+	return bpf_load_for(0, type, hook, program, count);
 }

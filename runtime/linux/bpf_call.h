@@ -30,5 +30,8 @@ int bpf_call(enum bpf_cmd command, union bpf_attr *request);
 
 int bpf_make_map(enum bpf_map_type type, uint32_t key_size, uint32_t value_size, uint32_t entries);
 
+/* `function` is the BTF id of the kernel's function to hook, or 0. */
+int bpf_load_for(uint32_t function, enum bpf_prog_type type, enum bpf_attach_type hook,
+		 const struct bpf_insn *program, size_t count);
 int bpf_load(enum bpf_prog_type type, enum bpf_attach_type hook, const struct bpf_insn *program,
 	     size_t count);

@@ -9,6 +9,12 @@
 
 static const uint32_t first_key;
 
+void bpf_program_append(struct bpf_program *program, const struct bpf_insn *code, size_t size)
+{
+	for (size_t i = 0; i < size / sizeof(*code) && program->count < BPF_MAX_PROGRAM; i++)
+		program->code[program->count++] = code[i];
+}
+
 static int access_entry(enum bpf_cmd command, int map, void *value)
 {
 	bpf_request(request);
@@ -83,6 +89,17 @@ int bpf_trace_tracepoint(struct bpf_trace *trace, const char *name, const struct
 	auto_close int loaded = bpf_load(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, program, count);
 
 	request.raw_tracepoint.name = (uintptr_t)name;
+	request.raw_tracepoint.prog_fd = loaded;
+	return loaded < 0 ? loaded : add_link(trace, BPF_RAW_TRACEPOINT_OPEN, &request);
+}
+
+int bpf_trace_return(struct bpf_trace *trace, uint32_t function, const struct bpf_insn *program,
+		     size_t count)
+{
+	bpf_request(request);
+	auto_close int loaded =
+		bpf_load_for(function, BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, program, count);
+
 	request.raw_tracepoint.prog_fd = loaded;
 	return loaded < 0 ? loaded : add_link(trace, BPF_RAW_TRACEPOINT_OPEN, &request);
 }

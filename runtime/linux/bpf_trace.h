@@ -32,6 +32,23 @@
 #define NO_BPF_TRACE {.ring.fd = -1, .lost = -1}
 // clang-format on
 
+/* For the programs that are put together from parts. */
+#define BPF_MAX_PROGRAM 1536
+
+struct bpf_program {
+	struct bpf_insn code[BPF_MAX_PROGRAM];
+	size_t count;
+};
+
+/* What does not fit is left out, and the kernel refuses a program without its end. */
+void bpf_program_append(struct bpf_program *program, const struct bpf_insn *code, size_t size);
+
+#define EMIT(program, ...)                                         \
+	do {                                                       \
+		const struct bpf_insn code_[] = {__VA_ARGS__};     \
+		bpf_program_append(program, code_, sizeof(code_)); \
+	} while (0)
+
 struct bpf_ring {
 	/* The map. Readable while it holds a record; -1 when closed. */
 	int fd;
@@ -44,7 +61,7 @@ struct bpf_trace {
 	struct bpf_ring ring;
 	/* A map that counts the records for which the ring had no room. */
 	int lost;
-	int links[4];
+	int links[6];
 	size_t link_count;
 };
 
@@ -55,6 +72,9 @@ void bpf_trace_close(struct bpf_trace *trace);
 /* Each loads a program, which runs until the trace is closed. */
 int bpf_trace_tracepoint(struct bpf_trace *trace, const char *name, const struct bpf_insn *program,
 			 size_t count);
+/* At each return of the kernel's function with this BTF id. */
+int bpf_trace_return(struct bpf_trace *trace, uint32_t function, const struct bpf_insn *program,
+		     size_t count);
 int bpf_trace_addresses(struct bpf_trace *trace, int cgroup, enum bpf_attach_type hook,
 			const struct bpf_insn *program, size_t count);
 

@@ -8,12 +8,15 @@
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "runtime/linux/credentials.h"
 
 /* An empty file is not free to copy either: this allows 4096 of them. */
 #define MIN_ENTRY_BYTES 256
+/* Not nothing, so that a walk through what the workload has made comes to an end. */
+#define LATER_ENTRY_BYTES 16
 #define DEEPEST_FOLDER 32
 
 /* The kernel numbers its first namespaces down from here, and all later ones from above it. */
@@ -110,7 +113,8 @@ static void survey_devices(struct arena *arena, const struct survey_request *req
 }
 
 /* Takes `fd`. Stops as soon as `*bytes` is too much. */
-static enum folder_state weigh_folder(int fd, int depth, uint64_t *bytes)
+static enum folder_state weigh_folder(int fd, const struct timespec *as_of, int depth,
+				      uint64_t *bytes)
 {
 	auto_closedir DIR *listing = fd < 0 ? NULL : fdopendir(fd);
 	enum folder_state state = FOLDER_COPYABLE;
@@ -124,15 +128,24 @@ static enum folder_state weigh_folder(int fd, int depth, uint64_t *bytes)
 		if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			return FOLDER_UNUSABLE;
 		bool has_content = S_ISREG(status.st_mode) && status.st_size > MIN_ENTRY_BYTES;
-		*bytes += has_content ? status.st_size : MIN_ENTRY_BYTES;
+		bool is_later = as_of && !time_is_before(status.st_mtim, *as_of);
+		*bytes += is_later	? LATER_ENTRY_BYTES
+			  : has_content ? status.st_size
+					: MIN_ENTRY_BYTES;
 		if (*bytes > MAX_COPIED_BYTES || depth == DEEPEST_FOLDER)
 			return FOLDER_TOO_LARGE;
 		if (S_ISDIR(status.st_mode))
 			state = weigh_folder(
 				open_at(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW),
-				depth + 1, bytes);
+				as_of, depth + 1, bytes);
 	}
 	return state;
+}
+
+bool folder_was_copyable(int folder, const struct timespec *as_of)
+{
+	return weigh_folder(open_at(folder, ".", O_RDONLY | O_DIRECTORY), as_of, 0,
+			    &(uint64_t){0}) == FOLDER_COPYABLE;
 }
 
 struct image {
@@ -178,7 +191,7 @@ static struct image_folder survey_folder(const struct image *image, const char *
 	}
 	if (text_is(folder.resolved, "/"))
 		close_fd(&fd);
-	folder.state = fd == -ENOENT ? FOLDER_COPYABLE : weigh_folder(fd, 0, &bytes);
+	folder.state = fd == -ENOENT ? FOLDER_COPYABLE : weigh_folder(fd, NULL, 0, &bytes);
 	return folder;
 }
 

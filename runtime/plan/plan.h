@@ -110,6 +110,9 @@ struct filesystem_plan {
 
 #define MAX_MEMORY_NODES 1024
 
+/* In a dry run, runcage's process has this name until it becomes the workload. */
+#define SET_UP_NAME "runcage-set-up"
+
 struct plan {
 	const struct oci_config *config;
 	const struct profile *profile;

@@ -39,6 +39,7 @@ STRUCT_SCHEMA(record_schema, struct record) = {
 	FIELD(init, "init", identity_schema),
 	FIELD(cgroup, "cgroup", cgroup_schema),
 	FIELD(unenforced, "unenforced", schema_string_list),
+	FIELD(warnings, "warnings", schema_string_list),
 	FIELD(leases, "leases", schema_string_list),
 	FIELD(namespace_owner, "namespaceOwner", schema_u32),
 	FIELD(image_link, "imageLink", schema_string),

@@ -55,6 +55,8 @@ struct record {
 	struct cgroup cgroup;
 	/* The limits that this host could not apply. */
 	string_list unenforced;
+	/* For `start` to print. */
+	string_list warnings;
 	/* These two as in struct create_request. */
 	string_list leases;
 	uint32_t namespace_owner;

@@ -62,24 +62,17 @@ void audit_destination(struct audit *audit, struct ip_address address, uint16_t 
 		connection.reason = datagram ? "only TCP is carried" : "the port is not allowed";
 	}
 	/* libc connects to port 0 to sort addresses, and the unspecified address is loopback. */
-	if (connection.host && port && !text_is(text, "0.0.0.0") &&
-	    !ip_range_has(&loopback_v6, &address))
-		audit_log_connection(&audit->log, &connection);
+	if (!connection.host || !port || text_is(text, "0.0.0.0") ||
+	    ip_range_has(&loopback_v6, &address))
+		return;
+	audit_log_connection(&audit->log, &connection);
+	dry_run_see_connection(&audit->dry_run, connection.host, port);
 }
 
 static void count_lost(struct audit *audit, enum audit_event event, uint64_t total)
 {
 	audit->log.budgets[event].left_out += total - audit->lost[event];
 	audit->lost[event] = total;
-}
-
-static uint64_t file_size_limit(const struct oci_config *config)
-{
-	if (config->process)
-		for_each(limit, config->process->rlimits)
-			if (text_is(limit->type, "RLIMIT_FSIZE"))
-				return limit->soft;
-	return UINT64_MAX;
 }
 
 static void check_counters(struct audit *audit)
@@ -93,8 +86,9 @@ static void check_counters(struct audit *audit)
 		[WATCHED_MEMORY] = stats.memory.oom_kills.value,
 		[WATCHED_PIDS] = stats.pids.limit_hits.value,
 		[WATCHED_DISK] = writable_space_is_full(&audit->space),
-		[WATCHED_FILE_SIZE] = audit->files.largest > 0 &&
-				      audit->files.largest >= file_size_limit(container->config),
+		[WATCHED_FILE_SIZE] =
+			audit->files.largest > 0 &&
+			audit->files.largest >= config_file_size_limit(container->config),
 	};
 	for (int limit = 0; limit < WATCHED_LIMITS; limit++) {
 		if (hits[limit] > audit->limit_hits[limit]) {
@@ -106,6 +100,10 @@ static void check_counters(struct audit *audit)
 	count_lost(audit, AUDIT_EXEC, bpf_trace_lost(&audit->executions));
 	count_lost(audit, AUDIT_CONNECT, bpf_trace_lost(&audit->destinations));
 	count_lost(audit, AUDIT_SYSCALL_DENIED, bpf_trace_lost(&audit->denials.trace));
+	count_lost(audit, AUDIT_WRITE_DENIED, bpf_trace_lost(&audit->refusals.writes));
+	count_lost(audit, AUDIT_CAPABILITY_DENIED, bpf_trace_lost(&audit->refusals.capabilities));
+	count_lost(audit, AUDIT_WOULD_DENY, bpf_trace_lost(&audit->dry_run.calls));
+	dry_run_check_limits(&audit->dry_run, audit->files.largest);
 	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
 }
 
@@ -122,6 +120,8 @@ static bool take_events(struct audit *audit)
 	for (int i = 0; i < DENIALS_AT_A_TIME && (denied = denial_watch_next(&audit->denials)); i++)
 		audit_log_simple(&audit->log, AUDIT_SYSCALL_DENIED, "syscall", denied);
 	listeners_advance(audit);
+	more |= refusal_watch_advance(&audit->refusals);
+	more |= dry_run_advance(&audit->dry_run);
 	return file_watch_advance(&audit->files) || more;
 }
 
@@ -142,16 +142,22 @@ void audit_catch_up(struct audit *audit)
 
 int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPTORS])
 {
-	const int all[AUDIT_DESCRIPTORS] = {audit->executions.ring.fd,	audit->destinations.ring.fd,
-					    audit->denials.fd,		audit->files.inotify,
-					    audit->files.root.fanotify, audit->listeners};
+	const int all[AUDIT_DESCRIPTORS] = {audit->executions.ring.fd,
+					    audit->destinations.ring.fd,
+					    audit->denials.fd,
+					    audit->files.inotify,
+					    audit->files.root.fanotify,
+					    audit->listeners,
+					    audit->refusals.writes.ring.fd,
+					    audit->refusals.capabilities.ring.fd,
+					    audit->dry_run.calls.ring.fd};
 
 	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
 		fds[i] = is_attached(audit) ? all[i] : -1;
 	return !is_attached(audit) ? NO_DEADLINE : audit->files.to_list ? 0 : audit->check_at;
 }
 
-static int watch_init(struct audit *audit, pid_t init, struct error *err)
+static int watch_denials(struct audit *audit, pid_t init, struct error *err)
 {
 	const struct container *container = audit->container;
 	const struct oci_config *config = container->config;
@@ -159,13 +165,26 @@ static int watch_init(struct audit *audit, pid_t init, struct error *err)
 					     .grantable_capabilities = ~0ULL};
 	struct plan plan;
 
+	if (!container->profile->hardened || !config->process)
+		return 0;
+	return plan_exec(container->arena, config, container->profile, config->process, &options,
+			 &plan, err)
+		       ?: denial_watch_open(container->arena, init, &plan, &audit->denials, err);
+}
+
+static int watch_init(struct audit *audit, pid_t init, struct error *err)
+{
+	const struct watched_init watched = {audit->container, init, &audit->space, &audit->log};
+
 	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
-	audit->lost[AUDIT_SYSCALL_DENIED] = 0;
-	if (!container->profile->hardened || !config->process || audit->listeners >= 0)
+	audit->lost[AUDIT_SYSCALL_DENIED] = audit->lost[AUDIT_WRITE_DENIED] = 0;
+	audit->lost[AUDIT_CAPABILITY_DENIED] = audit->lost[AUDIT_WOULD_DENY] = 0;
+	if (audit->listeners >= 0)
 		return file_watch_open(&audit->files, &audit->space, &audit->log, err);
-	return plan_exec(container->arena, config, container->profile, config->process, &options, &plan, err)
-		?: denial_watch_open(container->arena, init, &plan, &audit->denials, err)
-		?: file_watch_open(&audit->files, &audit->space, &audit->log, err);
+	return watch_denials(audit, init, err)
+		?: refusal_watch_open(&audit->refusals, &watched, err)
+		?: file_watch_open(&audit->files, &audit->space, &audit->log, err)
+		?: dry_run_attach(&audit->dry_run, &watched, &audit->files, err);
 }
 
 static int open_space(struct audit *audit, pid_t init, struct error *err)
@@ -185,6 +204,7 @@ static int open_log(struct audit *audit, struct error *err)
 	    reach_check_container(path, init, &audit->space, err) < 0 ||
 	    audit_log_open(&audit->log, path, container->id, err) < 0)
 		return err->code;
+	audit_log_name_pod(&audit->log, &container->config->annotations);
 	return watch_init(audit, init, err);
 }
 
@@ -200,13 +220,16 @@ int audit_open(struct audit *audit, const struct container *container, struct eg
 				.destinations = NO_BPF_TRACE,
 				.listeners = -1,
 				.files = NO_FILE_WATCH,
-				.denials = NO_DENIAL_WATCH};
+				.denials = NO_DENIAL_WATCH,
+				.refusals = NO_REFUSAL_WATCH,
+				.dry_run = NO_DRY_RUN};
 	if (!container->profile->audit)
 		return 0;
 	if (container->listener > 0)
 		return audit_listen(audit, container->listener, err) ?: open_log(audit, err);
 	if (!caller_is_host_root())
-		return refuse(err, "without root, an audit log needs a hardened profile");
+		return refuse(err, "without root, an audit log needs a hardened profile%s",
+			      container->profile->unenforced ? " that is enforced" : "");
 	if (!cgroup_find_v2(&container->record.cgroup))
 		return refuse(err, "an audit log needs cgroup v2 mounted, alone or beside v1");
 
@@ -237,6 +260,8 @@ void audit_detach(struct audit *audit)
 	file_watch_close(&audit->files);
 	writable_space_close(&audit->space);
 	denial_watch_close(&audit->denials);
+	refusal_watch_close(&audit->refusals);
+	bpf_trace_close(&audit->dry_run.calls);
 }
 
 int audit_reattach(struct audit *audit, pid_t init, struct error *err)
@@ -260,15 +285,28 @@ void audit_expect(struct audit *audit, const string_list *arguments)
 				&(struct execution){path_last(arguments->items[0]), *arguments});
 }
 
+/* Without the hooks, whose environment may hold secrets. */
+static struct json *encode_rules(struct arena *arena, const struct profile *profile)
+{
+	struct profile rules = *(profile->unenforced ?: profile);
+
+	rules.hooks = (struct oci_hooks){};
+	return schema_encode(arena, &stored_profile_schema, &rules);
+}
+
 void audit_start(struct audit *audit)
 {
+	const struct profile *profile = audit->container->profile;
 	struct audit_log *log = &audit->log;
 	struct json *line = audit_line_begin(log, AUDIT_START);
 
 	json_add_unsigned(&log->arena, line, "version", AUDIT_VERSION);
-	json_add_text(&log->arena, line, "profile", audit->container->profile->name);
+	json_add_text(&log->arena, line, "profile", profile->name);
 	json_add_text(&log->arena, line, "bundle", audit->container->record.bundle);
+	json_add_bool(&log->arena, line, "enforced", !profile->unenforced);
+	json_attach(line, "rules", encode_rules(&log->arena, profile));
 	audit_line_end(log, line);
+	dry_run_log_config(&audit->dry_run);
 	if (audit->container->config->process)
 		audit_expect(audit, &audit->container->config->process->args);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "runtime/monitor/audit/denials.h"
+#include "runtime/monitor/audit/dry_run.h"
 #include "runtime/monitor/audit/files.h"
+#include "runtime/monitor/audit/refusals.h"
 #include "runtime/monitor/egress/helper.h"
 
-#define AUDIT_DESCRIPTORS 6
+#define AUDIT_DESCRIPTORS 9
 /* Of the arguments before the last, and of the last. */
 #define MAX_ARGUMENT_BYTES 32768
 
@@ -29,10 +31,12 @@ struct audit {
 	/* An ordinary user has an epoll set of seccomp listeners. */
 	int listeners;
 
-	/* These three belong to one init, and are made again after a restore. */
+	/* These four belong to one init, and are made again after a restore. */
 	struct writable_space space;
 	struct file_watch files;
 	struct denial_watch denials;
+	struct refusal_watch refusals;
+	struct dry_run dry_run;
 
 	/* How much of each counter is in the log already. */
 	uint64_t lost[AUDIT_BUDGETS];

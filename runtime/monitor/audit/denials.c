@@ -10,20 +10,10 @@
 #include "base/file.h"
 #include "runtime/linux/seccomp/calls.h"
 #include "runtime/linux/seccomp/decision.h"
+#include "runtime/monitor/audit/registers.h"
 
 #define RING_SIZE (1 << 16)
 #define DENIED (SECCOMP_RET_ERRNO | EPERM)
-
-/* Where the kernel's struct pt_regs has a call's number and arguments, in words. */
-#ifdef __x86_64__
-#define REGISTER_WORDS 16
-#define NUMBER_WORD 15
-static const int argument_words[] = {14, 13, 12, 7, 9, 8};
-#else
-#define REGISTER_WORDS 36
-#define NUMBER_WORD 35
-static const int argument_words[] = {34, 1, 2, 3, 4, 5};
-#endif
 
 struct traced_call {
 	struct bpf_pidns_info task;

@@ -104,7 +104,12 @@ static void log_change(struct file_watch *watch, const struct folder *folder, co
 	struct json *line = audit_line_begin(log, AUDIT_FILE);
 	json_add_text(&log->arena, line, "path", path);
 	json_add_text(&log->arena, line, "change", change);
+	/* The end of the line frees the path. */
+	auto_free char *observed = watch->observer ? strdup(path) : NULL;
 	audit_line_end(log, line);
+	if (observed)
+		watch->observer(watch->context, folder->mount->path, observed,
+				text_is(change, "attributes"));
 }
 
 /* The workload may have put a link anywhere on the way. */
@@ -117,12 +122,6 @@ static int open_beneath(const struct folder *folder, const char *name)
 	snprintf(path, sizeof(path), ".%s/%s", folder->path, name);
 	return open_resolving(folder->mount->fd, path, O_PATH | O_NOFOLLOW,
 			      RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-}
-
-static bool changed_since(const struct stat *status, struct timespec then)
-{
-	return status->st_ctim.tv_sec > then.tv_sec ||
-	       (status->st_ctim.tv_sec == then.tv_sec && status->st_ctim.tv_nsec >= then.tv_nsec);
 }
 
 static void list_entries(struct file_watch *watch, const struct folder *folder, int fd)
@@ -139,7 +138,7 @@ static void list_entries(struct file_watch *watch, const struct folder *folder, 
 		if (folder->listing == LOG_ALL)
 			log_change(watch, folder, entry->d_name, "created");
 		if (folder->listing == LOG_CHANGED && S_ISREG(status.st_mode) &&
-		    changed_since(&status, watch->opened))
+		    !time_is_before(status.st_ctim, watch->opened))
 			log_change(watch, folder, entry->d_name, "found_changed");
 		if (S_ISDIR(status.st_mode))
 			plan_listing(watch, folder->mount, folder->path, entry->d_name,
@@ -256,7 +255,7 @@ int file_watch_open(struct file_watch *watch, const struct writable_space *space
 		    struct audit_log *log, struct error *err)
 {
 	*watch = (struct file_watch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), log, space,
-				     NO_ROOT_WATCH};
+				     .root = NO_ROOT_WATCH};
 	if (watch->inotify < 0)
 		return fail(err, -errno, "watch files (see fs.inotify.max_user_instances)");
 

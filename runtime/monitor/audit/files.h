@@ -15,6 +15,9 @@ struct file_watch {
 	int inotify;
 	struct audit_log *log;
 	const struct writable_space *space;
+	/* Unless NULL, it is told of each change as well. */
+	void (*observer)(void *context, const char *mount, const char *path, bool of_attributes);
+	void *context;
 	/* Where it is open, it stands in for the watches on that mount. */
 	struct root_watch root;
 	/* A tsearch() tree of the watched folders. */

@@ -12,13 +12,21 @@
 #define BUDGET_BYTES (1 << 20)
 #define REFILL_BYTES_PER_MS 16
 #define SUMMARY_EVERY_MS 1000
+#define LONGEST_KUBERNETES_NAME 253
 
 static const char *const event_names[] = {
-	[AUDIT_EXEC] = "exec",	   [AUDIT_CONNECT] = "connect",
-	[AUDIT_FILE] = "file",	   [AUDIT_SYSCALL_DENIED] = "syscall_denied",
-	[AUDIT_START] = "start",   [AUDIT_LIMIT] = "limit",
-	[AUDIT_PAUSE] = "pause",   [AUDIT_EXITED] = "exit",
+	[AUDIT_EXEC] = "exec",
+	[AUDIT_CONNECT] = "connect",
+	[AUDIT_FILE] = "file",
+	[AUDIT_SYSCALL_DENIED] = "syscall_denied",
+	[AUDIT_START] = "start",
+	[AUDIT_LIMIT] = "limit",
+	[AUDIT_PAUSE] = "pause",
+	[AUDIT_EXITED] = "exit",
 	[AUDIT_RESUME] = "resume",
+	[AUDIT_WRITE_DENIED] = "write_denied",
+	[AUDIT_CAPABILITY_DENIED] = "capability_denied",
+	[AUDIT_WOULD_DENY] = "would_deny",
 };
 
 int audit_log_open(struct audit_log *log, const char *path, const char *id, struct error *err)
@@ -35,6 +43,26 @@ int audit_log_open(struct audit_log *log, const char *path, const char *id, stru
 	return 0;
 }
 
+/* An image's own annotations reach some configs, and must not make every line huge. */
+static const char *find_name(const string_map *annotations, const char *of_containerd,
+			     const char *of_cri_o)
+{
+	const char *name =
+		string_map_get(annotations, of_containerd) ?: string_map_get(annotations, of_cri_o);
+
+	return name && strlen(name) <= LONGEST_KUBERNETES_NAME ? name : NULL;
+}
+
+void audit_log_name_pod(struct audit_log *log, const string_map *annotations)
+{
+	log->pod.name =
+		find_name(annotations, "io.kubernetes.cri.sandbox-name", "io.kubernetes.pod.name");
+	log->pod.namespace = find_name(annotations, "io.kubernetes.cri.sandbox-namespace",
+				       "io.kubernetes.pod.namespace");
+	log->pod.container = find_name(annotations, "io.kubernetes.cri.container-name",
+				       "io.kubernetes.container.name");
+}
+
 struct json *audit_line_begin(struct audit_log *log, enum audit_event event)
 {
 	struct arena *arena = &log->arena;
@@ -43,6 +71,11 @@ struct json *audit_line_begin(struct audit_log *log, enum audit_event event)
 	log->event = event;
 	json_add_text(arena, line, "time", arena_string(arena, timestamp_now().text));
 	json_add_text(arena, line, "id", log->id);
+	if (log->pod.name) {
+		json_add_text(arena, line, "pod", log->pod.name);
+		json_add_text(arena, line, "namespace", log->pod.namespace);
+		json_add_text(arena, line, "container", log->pod.container);
+	}
 	json_add_text(arena, line, "event", event_names[event]);
 	return line;
 }

@@ -11,6 +11,9 @@ enum audit_event {
 	AUDIT_CONNECT,
 	AUDIT_SYSCALL_DENIED,
 	AUDIT_FILE,
+	AUDIT_WRITE_DENIED,
+	AUDIT_CAPABILITY_DENIED,
+	AUDIT_WOULD_DENY,
 	/* The workload cannot bring about many of these, so they are always written. */
 	AUDIT_START,
 	AUDIT_LIMIT,
@@ -24,6 +27,10 @@ struct audit_log {
 	/* -1 if the container is not audited. Its lines then go nowhere. */
 	int fd;
 	const char *id;
+	/* NULL outside Kubernetes. A pod's own sandbox is no `container`. */
+	struct {
+		const char *name, *namespace, *container;
+	} pod;
 	/* For the line that is being made. */
 	struct arena arena;
 	enum audit_event event;
@@ -37,6 +44,9 @@ struct audit_log {
 };
 
 int audit_log_open(struct audit_log *log, const char *path, const char *id, struct error *err);
+
+/* Has every line name the pod that these annotations tell of, if any. */
+void audit_log_name_pod(struct audit_log *log, const string_map *annotations);
 
 /* Add to the line in `log->arena`, and then give it to audit_line_end(). */
 struct json *audit_line_begin(struct audit_log *log, enum audit_event event);

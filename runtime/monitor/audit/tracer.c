@@ -12,7 +12,6 @@
 #define EXECUTIONS_RING_SIZE (512 << 10)
 #define DESTINATIONS_RING_SIZE (64 << 10)
 #define RECORDS_AT_A_TIME 256
-#define MAX_INSTRUCTIONS 256
 
 /* Where the kernel's struct pt_regs has the stack pointer. */
 #ifdef __x86_64__
@@ -48,28 +47,11 @@ struct destination_record {
 	uint32_t port;
 	uint32_t family;
 	uint32_t type;
-	uint32_t unused;
+	uint32_t is_bind;
 };
 #define DESTINATION_AT(member) \
 	((int)offsetof(struct destination_record, member) - (int)sizeof(struct destination_record))
 #define CALL_AT(member) offsetof(struct bpf_sock_addr, member)
-
-struct program {
-	struct bpf_insn code[MAX_INSTRUCTIONS];
-	size_t count;
-};
-
-static void append(struct program *program, const struct bpf_insn *code, size_t size)
-{
-	memcpy(program->code + program->count, code, size);
-	program->count += size / sizeof(*code);
-}
-
-#define EMIT(program, ...)                                     \
-	do {                                                   \
-		const struct bpf_insn code_[] = {__VA_ARGS__}; \
-		append(program, code_, sizeof(code_));         \
-	} while (0)
 
 // clang-format off
 
@@ -78,7 +60,7 @@ static void append(struct program *program, const struct bpf_insn *code, size_t 
  * the environment. Leaves argv[0] in r7, and the distances from there to the last argument in r8,
  * and to the environment in r9. With no environment, r9 is huge.
  */
-static void emit_find_arguments(struct program *program, int cgroup_map)
+static void emit_find_arguments(struct bpf_program *program, int cgroup_map)
 {
 	EMIT(program,
 	     INSN_MAP(BPF_REG_1, cgroup_map),
@@ -110,7 +92,7 @@ static void emit_find_arguments(struct program *program, int cgroup_map)
 	     INSN_COMBINE(BPF_SUB, BPF_REG_9, BPF_REG_7));
 }
 
-static void emit_record_execution(struct program *program, const struct bpf_trace *trace, int area)
+static void emit_record_execution(struct bpf_program *program, const struct bpf_trace *trace, int area)
 {
 	EMIT(program,
 	     INSN_MAP(BPF_REG_1, trace->ring.fd),
@@ -147,7 +129,7 @@ static void emit_record_execution(struct program *program, const struct bpf_trac
 }
 
 /* The container's talk with itself is left out here, since it may be a flood. */
-static void emit_record_destination(struct program *program, const struct bpf_trace *trace, bool v6)
+static void emit_record_destination(struct bpf_program *program, const struct bpf_trace *trace, bool v6)
 {
 	if (v6)
 		EMIT(program,
@@ -180,7 +162,7 @@ static void emit_record_destination(struct program *program, const struct bpf_tr
 
 static int trace_executions(struct bpf_trace *trace, int cgroup)
 {
-	struct program program = {};
+	struct bpf_program program = {};
 	auto_close int map = bpf_cgroup_map(cgroup);
 	int result = map < 0 ? map : bpf_trace_open(EXECUTIONS_RING_SIZE, trace);
 	if (result < 0)
@@ -199,27 +181,29 @@ static int trace_executions(struct bpf_trace *trace, int cgroup)
 	return bpf_trace_tracepoint(trace, "sched_process_exec", program.code, program.count);
 }
 
-static int trace_destinations(struct bpf_trace *trace, int cgroup)
+/* Only a dry run wants to know of a server, which a loopback-only profile would cut off. */
+static int trace_destinations(struct bpf_trace *trace, int cgroup, bool with_binds)
 {
 	static const struct {
 		enum bpf_attach_type type;
-		bool v6;
+		bool v6, is_bind;
 	} hooks[] = {
-		{BPF_CGROUP_INET4_CONNECT},
-		{BPF_CGROUP_UDP4_SENDMSG},
-		{BPF_CGROUP_INET6_CONNECT, true},
-		{BPF_CGROUP_UDP6_SENDMSG, true},
+		{BPF_CGROUP_INET4_CONNECT},	      {BPF_CGROUP_UDP4_SENDMSG},
+		{BPF_CGROUP_INET6_CONNECT, true},     {BPF_CGROUP_UDP6_SENDMSG, true},
+		{BPF_CGROUP_INET4_BIND, false, true}, {BPF_CGROUP_INET6_BIND, true, true},
 	};
 	int result = bpf_trace_open(DESTINATIONS_RING_SIZE, trace);
 
 	for_each_in_array(hook, hooks) {
-		struct program program = {};
+		struct bpf_program program = {};
 
 		EMIT(&program, INSN_SET(BPF_REG_2, 0));
 		for (int at = DESTINATION_AT(address); at < 0; at += 8)
 			EMIT(&program, INSN_STORE(BPF_DW, BPF_REG_10, at, BPF_REG_2));
+		EMIT(&program, INSN_SET(BPF_REG_2, hook->is_bind),
+		     INSN_STORE(BPF_W, BPF_REG_10, DESTINATION_AT(is_bind), BPF_REG_2));
 		emit_record_destination(&program, trace, hook->v6);
-		if (result == 0)
+		if (result == 0 && (with_binds || !hook->is_bind))
 			result = bpf_trace_addresses(trace, cgroup, hook->type, program.code,
 						     program.count);
 	}
@@ -234,9 +218,11 @@ void *tracer_open(void *context)
 	auto_close int folder = open_at(AT_FDCWD, cgroup->path, O_RDONLY | O_DIRECTORY);
 	int result = folder < 0 ? folder : trace_executions(&audit->executions, folder);
 
+	bool is_dry_run = audit->container->profile->unenforced;
+
 	if (result < 0)
 		fail(err, result, "trace executions (the kernel needs BPF events and BTF)");
-	else if ((result = trace_destinations(&audit->destinations, folder)) < 0)
+	else if ((result = trace_destinations(&audit->destinations, folder, is_dry_run)) < 0)
 		fail(err, result, "trace connections");
 	return NULL;
 }
@@ -285,7 +271,10 @@ static bool take_destination(struct audit *audit)
 		return false;
 	struct ip_address address = {record.family};
 	memcpy(address.bytes, record.address, sizeof(record.address));
-	audit_destination(audit, address, ntohs(record.port), record.type != SOCK_STREAM);
+	if (record.is_bind)
+		dry_run_see_server(&audit->dry_run, ntohs(record.port));
+	else
+		audit_destination(audit, address, ntohs(record.port), record.type != SOCK_STREAM);
 	return true;
 }
 

@@ -65,6 +65,7 @@ int writable_space_open(pid_t init, bool has_own_root, struct writable_space *sp
 	for_each(mount, space->mounts)
 		if (has_own_root && text_is(mount->path, "/"))
 			space->own_root = mount;
+	space->root = take_fd(&root);
 	return result;
 }
 
@@ -72,6 +73,8 @@ void writable_space_close(struct writable_space *space)
 {
 	for_each(mount, space->mounts)
 		close_fd(&mount->fd);
+	if (space->root > 0)
+		close_fd(&space->root);
 	arena_release(&space->arena);
 	*space = (struct writable_space){};
 }

@@ -22,6 +22,8 @@ struct writable_space {
 	const struct writable_mount *own_root;
 	/* All of the container's mounts. */
 	mount_table table;
+	/* Its root, whether writable or not, open with O_PATH; 0 before it is opened. */
+	int root;
 };
 
 int writable_space_open(pid_t init, bool has_own_root, struct writable_space *space,
