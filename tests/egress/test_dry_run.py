@@ -51,6 +51,16 @@ def test_refused_writes_and_capabilities_are_logged(runtime, log, bundle):
     assert not log.lines("write_denied") and not log.lines("capability_denied")
 
 
+def test_refusals_are_seen_in_a_user_namespace_and_after_a_hibernation(runtime, log, bundle, criu):
+    profile = {"audit": log, "userNamespace": True}
+    container = runtime.under(profile).start(bundle.args("sleep", "600"))
+    container("pause", "--hibernate")
+    container("resume")
+    container.sh("touch /etc/new; chown 1 /tmp; true")
+    log.wait_for("write_denied", path="/etc/new", folder="/etc")
+    log.wait_for("capability_denied", capability="CAP_CHOWN")
+
+
 def test_only_root_is_said_to_lack_a_capability(runtime, log, bundle):
     bundle.process["user"] = {"uid": 65534, "gid": 65534}
     result = runtime.under({"audit": log}).run(bundle.args("cat", "/srv/data/secret"), check=False)
