@@ -328,6 +328,9 @@ static int judge_log(struct reader *reader, const char *name, struct error *err)
 	if (reader->good_lines == 0)
 		return refuse(err, "%s is not an audit log: %s", name,
 			      reader->bad_lines ? reader->first_problem.message : "it is empty");
+	if (reader->bad_lines)
+		warning("%s: %s; left out such lines: %zu", name, reader->first_problem.message,
+			reader->bad_lines);
 	if (reader->starts == 0)
 		return refuse(err, "%s has the start of no %scontainer", name,
 			      selection->id || selection->pod ? "such " : "");
@@ -336,9 +339,6 @@ static int judge_log(struct reader *reader, const char *name, struct error *err)
 			      "%s is of a profile that is not hardened, and so shows no needs; "
 			      "run with {\"enforce\": false, \"audit\": FILE}",
 			      name);
-	if (reader->bad_lines)
-		warning("%s: %s; left out such lines: %zu", name, reader->first_problem.message,
-			reader->bad_lines);
 	if (reader->starts > 1)
 		warning("this is one profile for %zu containers; choose with --id or --pod",
 			reader->starts);

@@ -93,13 +93,16 @@ int bpf_trace_tracepoint(struct bpf_trace *trace, const char *name, const struct
 	return loaded < 0 ? loaded : add_link(trace, BPF_RAW_TRACEPOINT_OPEN, &request);
 }
 
-int bpf_trace_return(struct bpf_trace *trace, uint32_t function, const struct bpf_insn *program,
-		     size_t count)
+int bpf_trace_return(struct bpf_trace *trace, uint32_t function, struct bpf_program *program)
 {
 	bpf_request(request);
-	auto_close int loaded =
-		bpf_load_for(function, BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT, program, count);
 
+	/* The kernel wants 0 of this kind of program, and each INSN_RETURN gives 1. */
+	for (size_t i = 1; i < program->count; i++)
+		if (program->code[i].code == (BPF_JMP | BPF_EXIT))
+			program->code[i - 1].imm = 0;
+	auto_close int loaded = bpf_load_for(function, BPF_PROG_TYPE_TRACING, BPF_TRACE_FEXIT,
+					     program->code, program->count);
 	request.raw_tracepoint.prog_fd = loaded;
 	return loaded < 0 ? loaded : add_link(trace, BPF_RAW_TRACEPOINT_OPEN, &request);
 }

@@ -73,8 +73,7 @@ void bpf_trace_close(struct bpf_trace *trace);
 int bpf_trace_tracepoint(struct bpf_trace *trace, const char *name, const struct bpf_insn *program,
 			 size_t count);
 /* At each return of the kernel's function with this BTF id. */
-int bpf_trace_return(struct bpf_trace *trace, uint32_t function, const struct bpf_insn *program,
-		     size_t count);
+int bpf_trace_return(struct bpf_trace *trace, uint32_t function, struct bpf_program *program);
 int bpf_trace_addresses(struct bpf_trace *trace, int cgroup, enum bpf_attach_type hook,
 			const struct bpf_insn *program, size_t count);
 

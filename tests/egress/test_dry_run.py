@@ -31,7 +31,7 @@ def suggested(runtime, log):
     return json.loads(runtime("profile", "suggest", log).stdout)
 
 
-@pytest.mark.in_vm
+@pytest.mark.full_in_vm
 def test_refused_writes_and_capabilities_are_logged(runtime, log, bundle):
     script = """echo >/etc/new; cd /srv; echo >relative; echo >/tmp/file; chown 1 /tmp/file
                 cat /srv/data/secret; su agent -c true; sleep 600"""
@@ -90,6 +90,7 @@ def test_a_dry_run_runs_as_written_and_logs_what_would_be_stopped(dry, runtime, 
     assert runtime.run(bundle, check=False).returncode == 1
 
 
+@pytest.mark.in_vm
 def test_runcages_own_work_is_not_taken_for_the_workloads(dry, runtime, log, bundle):
     container = dry.start(bundle.writable().grant(*SIX).args("sleep", "600"))
     runtime("exec", "--user", "1000", container.id, "true")
@@ -133,6 +134,8 @@ def test_a_server_a_limit_and_a_set_id_bit(runtime, log, bundle, tmp_path):
 def test_it_needs_a_log_and_makes_no_sandbox(dry, runtime, bundle):
     assert 'needs "audit"' in runtime.under({"enforce": False}).refuses(bundle)
     assert "is not enforced" in dry.fails("sandbox", "true")
+    assert "gvisor" in runtime.under(
+        {"extends": dry.profile, "isolation": "gvisor"}).refuses(bundle).lower()
     enforced = runtime.under({"extends": dry.profile, "enforce": True})
     assert "Read-only" in enforced.run(bundle.writable().sh("echo >/file"), check=False).stderr
     assert "is not enforced" in dry.run(bundle).stderr

@@ -57,6 +57,16 @@ def test_it_runs_under_what_a_dry_run_suggests(podman, images, service, tmp_path
     serves(podman, service, *with_profile(podman, tmp_path / "suggested.json", suggested))
 
 
+def test_nothing_is_suggested_for_privileged(podman, tmp_path):
+    log = AuditLog(tmp_path / "audit.jsonl")
+    flags = with_profile(podman, tmp_path / "dry.json", {"enforce": False, "audit": log})
+    podman(*flags, *podman.run_args("c", ["--rm", "--privileged"], ["true"]))
+    log.wait_for("exit")
+    result = execute(BUILD / "runcage", "profile", "suggest", log, check=False)
+    assert result.returncode == 2 and "as --privileged does" in result.stderr
+    assert json.loads(result.stdout) == {"extends": "untrusted"}, result.stderr
+
+
 def test_what_was_asked_for_on_purpose_and_is_not_given_gets_a_warning(podman):
     def warnings(runtime, *flags):
         return podman.under(runtime).run(*flags, command=["true"]).stderr

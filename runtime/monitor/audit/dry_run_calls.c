@@ -170,8 +170,7 @@ static int trace_capabilities(struct dry_run *run, const struct maps *maps)
 	}
 	int function = kernel_types_find(&kernel, BTF_KIND_FUNC, "cap_capable");
 	emit_report_capability(&program, run, maps, &kernel, 2);
-	return function < 0 ? function
-			    : bpf_trace_return(&run->calls, function, program.code, program.count);
+	return function < 0 ? function : bpf_trace_return(&run->calls, function, &program);
 }
 
 int dry_run_trace_calls(struct dry_run *run, struct error *err)
