@@ -15,7 +15,7 @@ from harness.user_namespace import (
     LEASED, SERVICE, SURVEY, host_uid, leases_of, make_volume, owner)
 
 WAY_OUT = "--userns=auto with Podman, hostUsers: false in a pod"
-SERVER = "echo hello >/tmp/index.html; httpd -p 80 -h /tmp;" + COUNTER
+SERVER = "echo hello >/tmp/index.html; httpd -u 1000 -p 80 -h /tmp;" + COUNTER
 
 
 @pytest.fixture
@@ -161,6 +161,7 @@ def test_a_damaged_record_costs_none_of_the_roots_files(mapped, bundle):
 def test_a_hibernation_keeps_ids_files_and_network(mapped, bundle, network, tmp_path, is_overlay):
     volume = make_volume(tmp_path / "volume")
     bundle.writable().bind(volume, "/data").namespace("network", network.path).sh(SERVER)
+    bundle.grant("CAP_SETUID", "CAP_SETGID")
     bundle.linux["sysctl"] = {"net.ipv4.ip_unprivileged_port_start": "0",
                               "net.ipv4.ping_group_range": "0 2147483647"}
     view = """cat /proc/self/uid_map /data/secret /proc/sys/net/ipv4/ping_group_range

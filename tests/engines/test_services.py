@@ -67,6 +67,13 @@ def test_nothing_is_suggested_for_privileged(podman, tmp_path):
     assert json.loads(result.stdout) == {"extends": "untrusted"}, result.stderr
 
 
+@pytest.mark.parametrize("service", [
+    "nginx", *(pytest.param(name, marks=pytest.mark.full) for name in ("redis", "postgres"))])
+def test_it_runs_in_a_user_namespace(podman, images, service, tmp_path):
+    serves(podman, service, *with_profile(podman, tmp_path / "mapped.json",
+                                          {"extends": "service", "userNamespace": True}))
+
+
 def test_what_was_asked_for_on_purpose_and_is_not_given_gets_a_warning(podman):
     def warnings(runtime, *flags):
         return podman.under(runtime).run(*flags, command=["true"]).stderr
