@@ -44,17 +44,18 @@ def private_bytes(pid):
     return sum(map(int, sizes)) << 10
 
 
-def test_python_survives_fifty_rounds_under_a_foreground_run(runtime, host_bundle):
+@pytest.mark.parametrize("rounds", [10, 50])
+def test_python_survives_many_rounds_under_a_foreground_run(runtime, host_bundle, rounds):
     child = runtime.spawn("run", "--bundle", host_bundle.args("python3", "-c", PYTHON).save(), "py")
     assert ask(child, "first") == "1 1 first\n"
-    for number in range(2, 52):
+    for number in range(2, rounds + 2):
         assert runtime("pause", "py").stderr == ""
         child.stdin.write("written while it hibernates\n")
         child.stdin.flush()
         runtime("resume", "py")
         assert child.stdout.readline() == f"{number} {number} first\n"
     assert child.communicate() == ("", "")
-    assert child.returncode == 51
+    assert child.returncode == rounds + 1
     runtime.assert_clean()
 
 

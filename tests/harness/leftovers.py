@@ -77,8 +77,8 @@ class Snapshot:
                    "the guards to end")
 
     def assert_nothing_added(self):
-        """Gives processes that were killed the time to die."""
-        deadline = time.monotonic() + TIMEOUT / 6
+        """Gives processes that were killed the time to die, and a zygote its ten seconds."""
+        deadline = time.monotonic() + TIMEOUT / 3
         while (left := self.additions()) and time.monotonic() < deadline:
             time.sleep(0.02)
         assert not left, "left behind:\n" + "\n".join(left)

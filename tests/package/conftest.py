@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import TOP, execute, program
+from package.old_glibc import assert_needs_glibc_2_34, old_glibc
 
 # Only a hang should reach this.
 BUILD_SECONDS = 1800
@@ -17,7 +18,7 @@ BUILD_SECONDS = 1800
 def build_in(folder, script, **variables):
     """Runs build commands with warnings as errors, and without the optimiser, which is slow."""
     site = folder.parent / "config.site"
-    site.write_text("enable_werror=yes\n")
+    site.write_text("enable_werror=yes\nenable_dependency_tracking=no\n")
     env = {"PATH": "/usr/bin:/usr/sbin", "CFLAGS": "-O0", "CONFIG_SITE": site, "MAKEFLAGS": "-s"}
     execute("sh", "-ec", script, cwd=folder, env={**env, **variables}, timeout=BUILD_SECONDS)
 
@@ -89,8 +90,8 @@ class Installation:
 def from_package(tarball, folder, changes):
     source = unpack(tarball, folder)
     program("dh")
-    build_in(source, "unset CFLAGS; dpkg-buildpackage --build=binary --no-sign --jobs=1",
-             DEB_BUILD_OPTIONS="nocheck noautodbgsym")
+    build_in(source, "unset CFLAGS; dpkg-buildpackage --build=binary --no-sign --jobs=2",
+             DEB_BUILD_OPTIONS="nocheck noopt noautodbgsym", DEB_CFLAGS_STRIP="-g")
     dpkg = "dpkg --no-triggers --log=/dev/null --path-include='*'"
     return Installation("/usr", changes, source, f"{dpkg} --install ../runcage_*.deb",
                         f"{dpkg} --purge runcage")
@@ -103,9 +104,11 @@ def from_tarball(tarball, folder, changes):
 
 
 def from_clone(_, folder, changes):
-    """With clang, which finds its warnings without the optimiser too."""
+    """With the oldest glibc, and clang, which finds its warnings without the optimiser too."""
     source = clone(folder)
-    build_in(source, "./autogen.sh; ./configure; make", CC=str(program("clang")))
+    build_in(source, "./autogen.sh; ./configure; make -j2",
+             **old_glibc(program("clang"), "--gcc-toolchain=/usr"))
+    assert_needs_glibc_2_34(source)
     return Installation("/usr/local", changes, source, "make install", "make uninstall")
 
 
