@@ -144,7 +144,7 @@ static void begin(struct monitor *monitor)
 	audit_start(&monitor->audit);
 }
 
-/* With a user namespace, CRIU makes the network namespace anew too. */
+/* With a user namespace, CRIU may have made the network namespace anew too. */
 static int move_egress(struct monitor *monitor, pid_t restored, struct error *err)
 {
 	const struct container *container = &monitor->container;

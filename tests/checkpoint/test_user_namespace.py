@@ -157,7 +157,7 @@ def test_a_damaged_record_costs_none_of_the_roots_files(mapped, bundle):
     assert (bundle.rootfs / "bin/busybox").exists()
 
 
-@pytest.mark.parametrize("is_overlay", [False, True])
+@pytest.mark.parametrize("is_overlay", [pytest.param(False, marks=pytest.mark.full), True])
 def test_a_hibernation_keeps_ids_files_and_network(mapped, bundle, network, tmp_path, is_overlay):
     volume = make_volume(tmp_path / "volume")
     bundle.writable().bind(volume, "/data").namespace("network", network.path).sh(SERVER)

@@ -12,7 +12,8 @@ def mapped(tmp_path):
     return f"--runtime-config-path={profile_file(tmp_path / 'profile')}"
 
 
-@pytest.mark.parametrize("snapshotter", ["overlayfs", "native"])
+@pytest.mark.parametrize("snapshotter", ["overlayfs",
+                                         pytest.param("native", marks=pytest.mark.full)])
 def test_files_are_as_without_the_key(ctr2, mapped, tmp_path, snapshotter):
     seen = [ctr2.sh(SURVEY, profile, f"--snapshotter={snapshotter}",
                     f"--mount=type=bind,src={make_volume(tmp_path / name)},dst=/data,options=rbind")
