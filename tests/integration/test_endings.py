@@ -130,6 +130,15 @@ def test_the_latest_thousand_are_kept_while_many_end_at_once(runtime, bundle):
     assert sum(path.stat().st_size for path in runtime.root.glob(".endings*")) == 1000 * ENTRY_BYTES
 
 
+def test_an_entry_of_version_1_is_read(runtime):
+    runtime.root.mkdir()
+    fields = "1", "old", "2026-01-02T03:04:05Z", "137", "timeout", "? timeout", "first", "second"
+    (runtime.root / ".endings").write_text("\0".join(fields).ljust(ENTRY_BYTES, "\0"))
+    assert end_of(runtime, "old") == {
+        "id": "old", "deleted": "2026-01-02T03:04:05Z", "cause": "timeout", "exit_status": 137,
+        "limits_hit": ["timeout"], "counters_lost": True, "reasons": ["first", "second"]}
+
+
 def test_a_damaged_history_stops_no_delete_and_spoils_no_later_entry(runtime, bundle, tmp_path):
     runtime.run(bundle.args("true"), id="future")
     history = runtime.root / ".endings"

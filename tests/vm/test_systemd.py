@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import execute, wait_until
+from harness.endings import SWARM, end_of
 
 pytestmark = pytest.mark.systemd
 
@@ -137,3 +138,16 @@ def test_only_oci_takes_properties_from_annotations(runtime, oci, bundle):
 def test_a_path_that_names_no_scope_is_refused(oci, bundle):
     bundle.linux["cgroupsPath"] = "/plain/path"
     assert "/plain/path" in oci.with_options("--systemd-cgroup").refuses(bundle)
+
+
+def test_explain_knows_of_a_limit_only_if_it_was_watched_as_the_scope_went(oci, bundle):
+    runtime = oci.with_options("--systemd-cgroup")
+    bundle.sh(SWARM).resources["pids"] = {"limit": 4}
+    runtime.run(bundle, id="watched", check=False)
+    unwatched = runtime.create(bundle)
+    scope = unwatched.cgroup()
+    unwatched("start")
+    wait_until(lambda: not scope.exists(), "systemd to remove the scope")
+    reports = [end_of(runtime, id) for id in ("watched", unwatched.id)]
+    assert [(each["limits_hit"], each["counters_lost"]) for each in reports] == [
+        (["pids"], False), ([], True)]
