@@ -27,7 +27,7 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 BUILT_SOURCES = $(library_generated)
 CLEANFILES = $(library_generated)
-EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md debian docs examples scripts tests \
+EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md charts debian docs examples scripts tests \
 	.clang-format .clang-tidy .flake8 .gitignore .shellcheckrc mypy.ini pytest.ini
 
 # Those folders are taken whole, with whatever a build or an editor has left in them.

@@ -19,6 +19,8 @@ NOT_RUN = {
     r"^sudo install .*runcage\.conf": "changes the host; tests/harness/engines.py loads that file",
     r"^sudo systemctl ": "changes the host",
     r"^kubectl ": "needs a cluster; tests/kubernetes/test_pods.py applies these manifests",
+    r"^helm |^skopeo copy docker-archive:":
+        "needs a cluster or a registry; tests/kubernetes imports that image and installs the chart",
     r"\bpip install ": "needs the internet; tests/egress/test_clients.py has an index for pip",
     r"^npm install |\b(browsers|shop)\b": "needs the internet; tests/agent runs these examples",
     r'"limit":"audit"': "takes a flood, which tests/egress/test_audit.py makes",
@@ -78,7 +80,10 @@ def check_json(stage, example):
 
 
 def check_yaml(_, example):
-    """It is one of the manifests that tests/kubernetes applies."""
+    """It is values for the chart, or one of the manifests that tests/kubernetes applies."""
+    if example.text.startswith("profiles:"):
+        execute(tool("helm"), "template", TOP / "charts/runcage", "--values=-", input=example.text)
+        return
     applied = [manifest for path in TOP.glob("examples/kubernetes/*.yaml")
                for manifest in yaml.safe_load_all(path.read_text())]
     for manifest in yaml.safe_load_all(example.text):

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from .engines import IMAGE, Engine
-from .host import BUILD, SCRIPTS, program, tool
+from .host import SCRIPTS, TOP, program, tool
 from .leftovers import pids
 from .process import TIMEOUT, execute, wait_until
 
@@ -14,35 +14,21 @@ PATIENCE = 3 * TIMEOUT
 DOZES = {"org.runcage.idle-pause": "2s"}
 WAIT = "trap exit TERM; sleep infinity & wait"
 SERVE = "echo hello >/tmp/index.html; httpd -p 80 -h /tmp; " + WAIT
-HANDLER = """
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.{name}]
-runtime_type = "io.containerd.runcage.v2"
-pod_annotations = ["org.runcage.*"]
-options.ConfigPath = "{profile}"
-"""
-# containerd 2.1 offers user namespaces only to what it takes for its own shim.
-DISGUISED = f"""
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runcage-users]
-runtime_type = "io.containerd.runc.v2"
-runtime_path = "{BUILD}/containerd-shim-runcage-v2"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runcage-users-service]
-runtime_type = "io.containerd.runc.v2"
-runtime_path = "{BUILD}/containerd-shim-runcage-v2"
-pod_annotations = ["org.runcage.*"]
-options.BinaryName = "runcage-service"
-"""
-APPROVER = {"path": f"{BUILD}/approve", "args": ["approve", "--", "/bin/sh", "-c", """
+CHART = TOP / "charts/runcage"
+INSTALLED = "/opt/runcage/current"
+APPROVER = {"path": f"{INSTALLED}/libexec/runcage/approve",
+            "args": ["approve", "--", "/bin/sh", "-c", """
     if tee -a /var/log/asked.jsonl | grep forbidden >/dev/null; then echo not today; exit 1; fi
     """]}
-# More handlers than the example's, each with a RuntimeClass of its name.
+# More profiles than the chart's own, by the names of their RuntimeClasses.
 PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
             "runcage-bounded": {"hibernationLimit": "20M",
                                 "hibernationDirectory": "/var/lib/bounded"},
             "runcage-mapped": {"extends": "service", "userNamespace": True},
-            "runcage-stock": {"extends": "service"},
             "runcage-dry": {"enforce": False, "audit": "/var/log/dry.jsonl"},
             # A test writes these anew, with what `profile suggest` gives.
-            "runcage-nginx": {}, "runcage-redis": {}, "runcage-postgres": {},
+            **{f"runcage-{name}": {"extends": "untrusted"}
+               for name in ("nginx", "redis", "postgres")},
             "runcage-tcp": {"checkpointTcp": True},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
@@ -74,27 +60,26 @@ class Cluster(Engine):
     """Call it with a command line of kubectl. on_node() runs any program in the node's box."""
 
     def __init__(self, folder):
-        tools = [tool("kubernetes"), tool("containerd"), tool("criu")]
-        program("openssl")
+        tools = [tool("kubernetes"), tool("containerd"), tool("helm")]
+        # For the chart's image, and for the certificate.
+        tool("criu"), tool("chartbase"), program("openssl")
         folder.mkdir()
-        with (folder / "handlers.toml").open("w") as handlers:
-            handlers.write(DISGUISED)
-            for name, profile in PROFILES.items():
-                (folder / name).write_text(json.dumps(profile))
-                handlers.write(HANDLER.format(name=name, profile=folder / name))
+        self.values = folder / "values.json"
+        self.values.write_text(json.dumps({
+            "profiles": {name.removeprefix("runcage-"): keys for name, keys in PROFILES.items()},
+            "metrics": {"intervalSeconds": 2}}))
         self.script = subprocess.Popen(
             [SCRIPTS / "one-node-kubernetes", "sh", "-c", "readlink /proc/self/ns/pid; exec cat"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-            env={**os.environ, "RUNCAGE_CONTAINERD_CONFIG": handlers.name})
+            env={**os.environ, "RUNCAGE_CHART_VALUES": self.values})
         namespace = self.script.stdout.readline().strip()
         assert namespace, "the cluster did not start"
         self.box = min(pid for pid in pids() if pid_namespace_of(pid) == namespace)
-        path = [BUILD, *(each.parent for each in tools), os.environ["PATH"]]
+        path = [f"{INSTALLED}/bin", *(each.parent for each in tools), os.environ["PATH"]]
         self.env = {"PATH": ":".join(map(str, path)), "HOME": "/run/home",
                     "KUBECONFIG": "/run/kubernetes/admin.conf"}
-        self.apply(*({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": name,
-                      "metadata": {"name": name}}
-                     for name in (*PROFILES, "runc", "runcage-users", "runcage-users-service")))
+        self.apply({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "handler": "runc",
+                    "metadata": {"name": "runc"}})
 
     def enter(self, *argv):
         return [str(word) for word in ("nsenter", "--target", self.box, "--all", *argv)]
@@ -107,6 +92,13 @@ class Cluster(Engine):
 
     def on_node(self, *argv, **options):
         return execute(*self.enter(*argv), env=self.env, **options).stdout
+
+    def helm(self, *args, **options):
+        return self.on_node("helm", "--namespace=runcage", *args, **options)
+
+    def chart_pods(self, component):
+        selector = f"labelSelector=app.kubernetes.io/component={component}"
+        return self.get(f"/api/v1/namespaces/runcage/pods?{selector}")["items"]
 
     def apply(self, *manifests):
         if manifests:
@@ -160,14 +152,14 @@ class Cluster(Engine):
         self.wait(lambda: f"{count + 1} {word}" in self.logs(name), "the answer")
         assert self.status(name)["restartCount"] == 0
 
-    def restart_containerd(self):
-        def pid():
-            return self.on_node("cat", "/run/kubernetes/containerd.pid").strip()
+    def containerd_pid(self):
+        return self.on_node("cat", "/run/kubernetes/containerd.pid").strip()
 
-        old = pid()
+    def restart_containerd(self):
+        old = self.containerd_pid()
         self.on_node("sh", "-c", f"kill -KILL {old}")
-        self.wait(lambda: pid() != old and self.on_node("ctr", "version", check=False).count(
-            "Version") == 2, "containerd to be back")
+        self.wait(lambda: self.containerd_pid() != old and self.on_node(
+            "ctr", "version", check=False).count("Version") == 2, "containerd to be back")
 
     def close(self):
         self.script.communicate(timeout=TIMEOUT)

@@ -5,6 +5,11 @@ import pytest
 from harness.kubernetes import Cluster
 
 
+def pytest_collection_modifyitems(items):
+    """These take the chart and every pod away from the others."""
+    items.sort(key=lambda item: item.path.name == "test_chart_changes.py")
+
+
 @pytest.fixture(scope="session")
 def cluster(request, session_path):
     cluster = Cluster(session_path / "cluster")

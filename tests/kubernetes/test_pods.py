@@ -1,4 +1,4 @@
-"""Pods under a real kubelet. The tests share one node, and the last one removes every pod."""
+"""Pods under a real kubelet. The tests share one node."""
 
 import pytest
 import yaml
@@ -15,21 +15,11 @@ SURVEY = """ls /sys/class/net | xargs; grep CapBnd /proc/self/status | cut -f2
 HARDENED = ["0" * 16, "read-only", "no token"]
 
 
-def example(name, path=()):
+def example(name):
     """A manifest of the examples, with the node's one image."""
     text = (TOP / "examples/kubernetes" / name).read_text()
-    manifest = yaml.safe_load(text.replace("busybox:1.37", IMAGE).replace("python:3.13-slim", IMAGE)
-                              .replace("idle-pause: 60s", "idle-pause: 2s"))
-    for key in path:
-        manifest = manifest[key]
-    return manifest
-
-
-def from_template():
-    """The pod that the Agent Sandbox controller would make."""
-    template = example("agent-sandbox-template.yaml", ["spec", "podTemplate"])
-    template["metadata"]["name"] = "agent"
-    return {"apiVersion": "v1", "kind": "Pod", **template}
+    return yaml.safe_load(text.replace("busybox:1.37", IMAGE)
+                          .replace("idle-pause: 60s", "idle-pause: 2s"))
 
 
 @pods(pod("plain", WAIT, container(SERVE, "server")), pod("stock", WAIT, runtime="runc"))
@@ -48,7 +38,7 @@ def test_a_networked_pod_answers_an_http_probe(cluster):
     assert cluster.exec("web", SURVEY).splitlines() == ["eth0 lo", *HARDENED]
 
 
-@pods(pod("remapped", WAIT, container(SERVE, "server"), hostUsers=False, runtime="runcage-users"))
+@pods(pod("remapped", WAIT, container(SERVE, "server"), hostUsers=False))
 def test_a_pod_in_a_user_namespace(cluster):
     assert cluster.exec("remapped", SURVEY).splitlines() == ["lo", *HARDENED]
     inside, outside, _ = cluster.exec("remapped", "cat /proc/self/uid_map").split()
@@ -127,12 +117,11 @@ def test_statistics(cluster):
     cluster.wait(measured, "the pod's figures")
 
 
-@pods(example("job.yaml"), example("pod.yaml"), from_template())
+@pods(example("job.yaml"), example("pod.yaml"))
 def test_the_examples(cluster):
     cluster("wait", "--for=condition=Complete", "job/untrusted-script", f"--timeout={TIMEOUT}s")
     assert cluster.output("logs", "job/untrusted-script") == "interfaces: lo"
-    for name, main in ("workspace", "workspace"), ("agent", "sandbox"):
-        assert cluster.exec(name, "echo kept >note; cat note", main) == "kept"
+    assert cluster.exec("workspace", "echo kept >note; cat note", "workspace") == "kept"
 
 
 @pods(pod("idle", REMEMBER, container(SERVE, "server"), annotations=DOZES, restartPolicy="Always"))
@@ -154,10 +143,3 @@ def test_an_idle_pod_hibernates_and_wakes_also_across_restarts(cluster):
     cluster.wait(lambda: cluster.exec("idle", "echo back", "server", check=False), "the kubelet")
     assert cluster.hibernates("idle")
     cluster.assert_remembers("idle")
-
-
-def test_deletion_leaves_nothing(cluster):
-    cluster("delete", "jobs,pods", "--all", "--grace-period=1")
-    survey = """runcage list --quiet; ls /run/runcage/.shims; cat /proc/[0-9]*/comm | grep shim
-        grep v2.task /proc/self/mountinfo; find /sys/fs/cgroup -type d -path '*kubepods*/pod*/*'"""
-    cluster.wait(lambda: not cluster.on_node("sh", "-c", survey, check=False), "the node to empty")

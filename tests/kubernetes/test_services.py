@@ -22,11 +22,11 @@ def assert_serves(cluster, service, runtime):
     assert ask(service, address, "nsenter", "--target", cluster.box, "--net") == "hello"
 
 
-def test_they_run_under_service_and_under_what_is_suggested(cluster, session_path, tmp_path):
+def test_they_run_under_service_and_under_what_is_suggested(cluster, tmp_path):
     with services_archive(tool("services"), tmp_path / "services.tar").open("rb") as images:
         cluster.on_node("ctr", "-n", "k8s.io", "images", "import", "-", stdin=images)
     cluster.apply(*(service_pod(service, runtime) for service in NEEDS
-                    for runtime in ("dry", "stock", "networked")))
+                    for runtime in ("dry", "service", "networked")))
     log = AuditLog(Path(f"/proc/{cluster.box}/root/var/log/dry.jsonl"))
 
     for service in NEEDS:
@@ -37,12 +37,12 @@ def test_they_run_under_service_and_under_what_is_suggested(cluster, session_pat
         result = execute(BUILD / "runcage", "profile", "suggest", "--pod",
                          f"default/{service}-dry", log)
         assert json.loads(result.stdout) == NEEDS[service], result.stderr
-        (session_path / "cluster" / f"runcage-{service}").write_text(result.stdout)
+        cluster.on_node("tee", f"/etc/runcage/profiles/{service}.json", input=result.stdout)
     cluster.apply(*(service_pod(service, service) for service in NEEDS))
 
     for service in NEEDS:
         assert cluster.wait_for(f"{service}-networked", "terminated")["exitCode"] != 0
         assert COMPLAINTS[service] in cluster.logs(f"{service}-networked")
-        for runtime in "stock", service:
+        for runtime in "service", service:
             assert_serves(cluster, service, runtime)
             cluster("delete", "pod", "--wait=false", f"{service}-{runtime}")

@@ -52,7 +52,7 @@ def test_a_profile_gives_each_pod_ids_of_its_own(cluster):
                  "the ids to be returned")
 
 
-@pods(pod("own-users", SERVER, CLIENT, runtime="runcage-users-service", annotations=DOZES,
+@pods(pod("own-users", SERVER, CLIENT, runtime="runcage-service", annotations=DOZES,
           volumes=VOLUMES, hostUsers=False))
 def test_host_users_false_under_a_profile(cluster):
     first = assert_serves_across_a_hibernation(cluster, "own-users")

@@ -1,0 +1,26 @@
+{{/* The labels of one part's pods. Called with the part's name. */}}
+{{- define "runcage.labels" -}}
+{app.kubernetes.io/name: runcage, app.kubernetes.io/component: {{ . }}}
+{{- end }}
+
+{{- define "runcage.image" -}}
+image: {{ quote .Values.image }}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+{{- end }}
+
+{{- define "runcage.placement" -}}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+{{- end }}
+
+{{- define "runcage.unprivileged" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  readOnlyRootFilesystem: true
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}

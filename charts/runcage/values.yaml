@@ -1,0 +1,42 @@
+# docs/helm.md describes each of these.
+
+# What scripts/chart-image has built, where the nodes can get it.
+image: localhost/runcage:latest
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The nodes that get runcage. Its pods get these tolerations too.
+nodeSelector:
+  runcage.org/install: "true"
+tolerations: []
+
+# Each profile NAME gets a handler and a RuntimeClass runcage-NAME, and `default` gets `runcage`.
+# An entry holds the keys of runcage-profile(5). An empty one names a built-in profile or a file that
+# the nodes have already, and null leaves one of these three out.
+profiles:
+  default: {}
+  networked: {}
+  service: {}
+
+# What the scheduler counts for each pod besides its containers: the shim.
+overhead:
+  memory: 4Mi
+
+containerd:
+  config: /etc/containerd/config.toml
+  socket: /run/containerd/containerd.sock
+  # It runs on the node, and only when the handlers have changed.
+  restartCommand: [systemctl, restart, containerd]
+  # After this long without the new handlers, the old configuration is put back.
+  restartSeconds: 90
+
+# A folder of the node that is for runcage alone, and from which programs may run.
+installDirectory: /opt/runcage
+
+# Whether a node is ready only if CRIU can dump and restore a container on it.
+requireCriu: true
+
+metrics:
+  enabled: true
+  port: 9477
+  intervalSeconds: 15
