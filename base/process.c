@@ -78,6 +78,11 @@ int read_boot_id(char id[BOOT_ID_SIZE])
 	return read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, BOOT_ID_SIZE);
 }
 
+int process_shell_status(int wait_status)
+{
+	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 int process_exit_status(int pidfd, const struct process_identity *identity)
 {
 	struct exit_info info = {.mask = HAS_EXIT_INFO};
@@ -92,7 +97,7 @@ int process_exit_status(int pidfd, const struct process_identity *identity)
 			return -ESRCH;
 		status = info.wait_status;
 	}
-	return WIFSIGNALED((int)status) ? 128 + WTERMSIG((int)status) : WEXITSTATUS((int)status);
+	return process_shell_status((int)status);
 }
 
 int process_open_pid(pid_t pid)

@@ -32,7 +32,10 @@ bool process_has_ended(int pidfd);
 /* Returns a copy of the descriptor `number` of that process. */
 int process_take_fd(int pidfd, int number);
 
-/* Reaps a child. Returns its exit status as a shell would: 128+N after signal N. */
+/* What a shell makes of the status of wait(): 128+N after signal N. */
+int process_shell_status(int wait_status);
+
+/* Reaps a child, and returns that status. */
 int process_reap(int pidfd);
 
 /* Kills and reaps a child, and closes its pidfd, unless that is negative. */

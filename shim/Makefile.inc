@@ -65,6 +65,10 @@ containerd_shim_runcage_v2_SOURCES = \
 	%D%/task.c \
 	%D%/task.h \
 	%D%/termination.c \
+	%D%/warm/key.c \
+	%D%/warm/parent.c \
+	%D%/warm/save.c \
+	%D%/warm/warm.h \
 	%D%/worker.c
 
 # BUILT_SOURCES alone does not cover a make of only this program.

@@ -53,8 +53,7 @@ static void reap_children(void *context)
 	(void)!read(signals->fd, &ignored, sizeof(ignored));
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
 		workers_catch_up(pid);
-		tasks_note_exit(pid,
-				WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
+		tasks_note_exit(pid, process_shell_status(status));
 	}
 }
 

@@ -1,6 +1,10 @@
-/* Makes a task's container, afresh or from a checkpoint. Runs in a worker. */
+/* Makes a task's container, afresh, from a checkpoint or from a warm image. Runs in a worker. */
 
+#include "base/cleanup.h"
+#include "runtime/checkpoint/criu.h"
+#include "runtime/lifecycle/approval.h"
 #include "runtime/lifecycle/checkpoint.h"
+#include "runtime/lifecycle/hibernation/warm_store.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/state/notice.h"
 #include "shim/options.h"
@@ -8,7 +12,13 @@
 #include "shim/task.h"
 
 struct making {
+	struct work *work;
 	struct handler_options options;
+	/* As they were read. An attempt changes them, so the next one reads them again. */
+	struct oci_config *config;
+	struct profile *profile;
+	/* Unless NULL, what to restore. */
+	const struct criu_options *criu;
 	struct launch_io io;
 	struct launched_process init;
 };
@@ -21,17 +31,30 @@ static bool names_systemd_scope(const char *path)
 	return colon && !strchr(path, '/') && strchr(colon + 1, ':');
 }
 
-static int make_as(struct work *work, struct making *making, const char *name, struct error *err)
+static int read_bundle(struct making *making, struct error *err)
 {
+	struct arena *arena = making->work->arena;
+
+	if (making->config)
+		return 0;
+	making->config = arena_new(arena, struct oci_config);
+	making->profile = arena_new(arena, struct profile);
+	return config_from_bundle(arena, making->work->task->request->bundle, making->config, err)
+		       ?: profile_load(arena, making->options.profile, making->profile, err);
+}
+
+static int make_as(struct making *making, const char *name, struct error *err)
+{
+	struct work *work = making->work;
 	struct arena *arena = work->arena;
 	const Wire__CreateRequest *wanted = work->task->request;
 	const Wire__RuncOptions *options = making->options.runc;
-	struct oci_config *config = arena_new(arena, struct oci_config);
-	struct profile *profile = arena_new(arena, struct profile);
 
-	if (config_from_bundle(arena, wanted->bundle, config, err) < 0 ||
-	    profile_load(arena, making->options.profile, profile, err) < 0)
+	if (read_bundle(making, err) < 0)
 		return err->code;
+	struct oci_config *config = making->config;
+	struct profile *profile = making->profile;
+	making->config = NULL;
 	/* The pod's other containers reach its namespaces through the pid of this one. */
 	if (container_is_pod_holder(wanted->id, config))
 		profile->pause = PAUSE_FREEZE;
@@ -54,7 +77,7 @@ static int make_as(struct work *work, struct making *making, const char *name, s
 		.no_pivot = options->no_pivot_root,
 		.no_new_keyring = options->no_new_keyring,
 	};
-	if (!*wanted->checkpoint) {
+	if (!making->criu) {
 		struct prepared_container *prepared = arena_new(arena, struct prepared_container);
 
 		return container_prepare(arena, &create, prepared, err)
@@ -63,37 +86,132 @@ static int make_as(struct work *work, struct making *making, const char *name, s
 	}
 
 	struct prepared_restore *prepared = arena_new(arena, struct prepared_restore);
-	const struct restore_request restore = {
-		.criu.image_path = wanted->checkpoint,
-		.criu.work_path = text_or_null(options->criu_work_path),
-		/* Nothing says how the dump was made, and these only permit. */
-		.criu.tcp_established = true,
-		.criu.external_unix_sockets = true,
-		.criu.file_locks = true,
-	};
-	if (container_prepare_restore(arena, &create, &restore, prepared, err) < 0)
+	return container_prepare_restore(arena, &create, &(struct restore_request){*making->criu},
+					 prepared, err)
+		       ?: container_restore(arena, prepared, &making->io, &work->container,
+					    &making->init, err);
+}
+
+static int make(struct making *making, const struct criu_options *criu, struct error *err)
+{
+	struct work *work = making->work;
+
+	making->criu = criu;
+	int result = make_as(making, work->task->id, err);
+	work->outcome.has_second_name = result == -EEXIST;
+	if (result == -EEXIST)
+		result = make_as(making, store_second_name(work->arena, work->task->id), err);
+	return result;
+}
+
+static int begin(struct making *making, const char **key, struct error *err)
+{
+	struct arena *arena = making->work->arena;
+	const Wire__CreateRequest *request = making->work->task->request;
+
+	if (handler_options_read(arena, request->options, &making->options, err) < 0 ||
+	    read_bundle(making, err) < 0)
 		return err->code;
-	return container_restore(arena, prepared, &making->io, &work->container, &making->init,
-				 err);
+	if (*request->checkpoint || container_is_pod_holder(request->id, making->config) ||
+	    !string_map_get(&making->config->annotations, WARM_ANNOTATION))
+		return 0;
+	return warm_make_key(arena, request, making->profile, key, err);
+}
+
+static int open_streams(struct making *making, struct error *err)
+{
+	struct work *work = making->work;
+
+	return streams_open(work->arena, &work->task->init->names, work->task->id, &making->io,
+			    &work->outcome.handles, err);
+}
+
+static int make_cold(struct making *making, const char *key, struct error *err)
+{
+	struct work *work = making->work;
+
+	work->outcome.has_warm_key = key != NULL;
+	if (key && warm_note_key(work->arena, work->task->request->bundle, key, err) < 0)
+		return err->code;
+	return make(making, NULL, err);
+}
+
+static int make_from_checkpoint(struct making *making, struct error *err)
+{
+	const struct criu_options criu = {
+		.image_path = making->work->task->request->checkpoint,
+		.work_path = text_or_null(making->options.runc->criu_work_path),
+		/* Nothing says how the dump was made, and these only permit. */
+		.tcp_established = true,
+		.external_unix_sockets = true,
+		.file_locks = true,
+	};
+
+	return make(making, &criu, err);
+}
+
+static int find_warm(const struct making *making, const char *key, const char **path)
+{
+	return key ? warm_store_find(making->work->arena, DEFAULT_STATE_ROOT, making->profile, key,
+				     path)
+		   : -ENOENT;
+}
+
+static int start_warm_or_cold(struct making *making, const char *key, struct error *err)
+{
+	struct work *work = making->work;
+	struct criu_options criu = {.zygote_link = &work->outcome.handles.zygote};
+	bool asks = profile_has_approver(making->profile);
+	auto_close int image = find_warm(making, key, &criu.image_path);
+
+	if (image >= 0) {
+		criu.zygote = criu.image_path;
+		int result = make(making, &criu, err);
+		/* A refusal is no fault of the image's, and nobody is asked twice. */
+		if (result == 0 || (asks && result == -EACCES))
+			return result;
+		criu_forget_log(err);
+		warning("task %s starts cold: %s", work->task->id, err->message);
+		warm_store_drop(image);
+		close_fd(&image);
+		close_fd(criu.zygote_link);
+	}
+	return make_cold(making, key, err) ?: container_start(&work->container, err);
+}
+
+static int finish(struct making *making, int result, struct error *err)
+{
+	struct outcome *outcome = &making->work->outcome;
+
+	/* After a failure, the removal needs its lock. */
+	container_close(&making->work->container);
+	outcome->pid = making->init.pid;
+	return result < 0 ? result : streams_connect(&making->init, &outcome->handles, err);
 }
 
 int task_make_container(struct work *work, struct error *err)
 {
-	const struct task *task = work->task;
-	struct outcome *outcome = &work->outcome;
-	struct making making = {.init = NO_PROCESS};
+	struct making making = {work, .init = NO_PROCESS};
+	const char *key = NULL, *path;
 
-	if (handler_options_read(work->arena, task->request->options, &making.options, err) < 0 ||
-	    streams_open(work->arena, &task->init->names, task->id, &making.io, &outcome->handles,
-			 err) < 0)
+	if (*work->task->request->checkpoint)
+		return 0;
+	if (begin(&making, &key, err) < 0)
 		return err->code;
-	int result = make_as(work, &making, task->id, err);
-	if (result == -EEXIST) {
-		outcome->has_second_name = true;
-		result = make_as(work, &making, store_second_name(work->arena, task->id), err);
-	}
-	/* After a failure, the removal needs its lock. */
-	container_close(&work->container);
-	outcome->pid = making.init.pid;
-	return result < 0 ? result : streams_connect(&making.init, &outcome->handles, err);
+	auto_close int image = find_warm(&making, key, &path);
+	if (image >= 0)
+		return 0;
+	return finish(&making, open_streams(&making, err) ?: make_cold(&making, key, err), err);
+}
+
+int task_restore_container(struct work *work, struct error *err)
+{
+	struct making making = {work, .init = NO_PROCESS};
+	const char *key = NULL;
+
+	if (begin(&making, &key, err) < 0 || open_streams(&making, err) < 0)
+		return err->code;
+	int result = *work->task->request->checkpoint ? make_from_checkpoint(&making, err)
+						      : start_warm_or_cold(&making, key, err);
+	return finish(&making, result, err);
 }

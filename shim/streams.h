@@ -52,6 +52,8 @@ struct handles {
 	int terminal;
 	int logger;
 	int process;
+	/* See `zygote_link` in struct criu_options. */
+	int zygote;
 };
 
 /* Fills `io->streams` for the process, and the rest of the streams in `handles`. */

@@ -24,6 +24,7 @@ struct task *task_new(struct arena *arena, const Wire__CreateRequest *request)
 		.follower = NO_FOLLOWER,
 		.oom = NO_OOM_WATCH,
 		.idle = NOT_IDLE,
+		.warm.parent.fd = -1,
 	};
 	*arena = (struct arena){};
 	rpc_queue_init(&task->turns);
@@ -35,6 +36,7 @@ struct task *task_new(struct arena *arena, const Wire__CreateRequest *request)
 static void stop_watching(struct task *task)
 {
 	idle_stop(task);
+	warm_stop(task);
 	oom_stop(task);
 	watch_for(&task->following, 0);
 	follower_close(&task->follower);

@@ -6,6 +6,7 @@
 #include "runtime/state/limit_watch.h"
 #include "shim/idle/idle.h"
 #include "shim/process.h"
+#include "shim/warm/warm.h"
 
 /* What is asked, and of whom. */
 struct order {
@@ -27,6 +28,9 @@ struct outcome {
 	bool has_second_name;
 	bool shares_pids;
 	uint64_t idle_ms;
+	bool has_warm_key;
+	/* Of a look for the file that says so. */
+	bool is_warm;
 	/* Of an idle pause. */
 	struct survey survey;
 	bool has_hibernated;
@@ -86,6 +90,7 @@ struct task {
 	struct watch oom_watch;
 	struct limit_watch limits;
 	struct idle idle;
+	struct warm warm;
 };
 
 extern LIST_HEAD(task_list, task) tasks;
@@ -131,8 +136,10 @@ void tasks_drop_abandoned(void);
 /* For every child that the shim has reaped. */
 void tasks_note_exit(pid_t pid, int exit_status);
 
-/* Makes its container, afresh or from a checkpoint. */
+/* For Create. A restore runs its processes at once, so for that this makes nothing. */
 int task_make_container(struct work *work, struct error *err);
+/* For the Start of such a task. One whose warm image fails it is made afresh, and started. */
+int task_restore_container(struct work *work, struct error *err);
 
 /* These tell containerd when a task runs out of memory. Kubernetes makes `OOMKilled` of that. */
 void oom_start(struct task *task);

@@ -71,7 +71,8 @@ static const char *reason_to_drop(const struct tightener *t, const char *key)
 /* A misspelt limit is no limit. It is not refused, since a later runcage may know the name. */
 static void warn_if_unknown(const char *key)
 {
-	static const char *const known[] = {"memory", "cpus", "pids", "timeout", "idle-pause"};
+	static const char *const known[] = {"memory",  "cpus",	     "pids",
+					    "timeout", "idle-pause", "warm-start"};
 	const char *name = text_after(key, "org.runcage."), *nearest = known[0];
 
 	if (!name)

@@ -42,6 +42,8 @@ struct criu_options {
 	/* For a dump. */
 	/* Refuses, and does not only warn of, whatever would come back changed. */
 	bool lossless;
+	/* Whether the copies get another network and IPC namespace, with nothing of this one's. */
+	bool moves;
 	bool leave_running;
 	bool pre_dump;
 	/* An earlier dump, absolute or relative to the image. */
@@ -56,6 +58,9 @@ struct criu_options {
 	const char *lsm_mount_context;
 	/* Unless NULL, it shares memory with the other copies that are restored under this name. */
 	const char *zygote;
+	/* Unless NULL, and if the init is the zygote's child, gets a link for zygote_read_exit().
+	 */
+	int *zygote_link;
 };
 
 int criu_options_check(const struct criu_options *options, struct error *err);

@@ -147,7 +147,8 @@ static int before_resume(struct restoring *restoring, struct error *err)
 	const char *hostname = plan->config->hostname;
 	pid_list processes = {};
 
-	if (memory_verify(restoring, err) < 0 || headroom_take(restoring, false, err) < 0 ||
+	if (memory_verify(restoring, err) < 0 || memory_link_zygote(restoring, err) < 0 ||
+	    headroom_take(restoring, false, err) < 0 ||
 	    list_restored(restoring, &processes, err) < 0 ||
 	    confinement_verify(restore->arena, plan, restoring->init, &processes, err) < 0 ||
 	    (plan->loopback_only &&

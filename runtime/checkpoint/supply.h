@@ -34,6 +34,9 @@ int inode_numbers_supply(const struct restoring *restoring, struct error *err);
 int memory_supply(struct restoring *restoring, struct error *err);
 int memory_verify(const struct restoring *restoring, struct error *err);
 
+/* Then too: sets `zygote_link` of the options. */
+int memory_link_zygote(const struct restoring *restoring, struct error *err);
+
 /* Returns a folder that shows the image as this restore needs it, and that the stage owns. */
 int image_view_make(const struct restoring *restoring, struct error *err);
 

@@ -122,7 +122,9 @@ int container_dump_for_copy(struct container *container, const struct copy_reque
 		.image_path = request->image ?: container->record.hibernation.image,
 		.work_path =
 			arena_printf(container->arena, "%s/%s", container->root, container->id),
-		.tcp_close = true,
+		.moves = request->moves,
+		.tcp_close = !request->moves,
+		.tcp_skip_in_flight = request->moves,
 		.file_locks = true,
 		.link_remap = true,
 		.lossless = true,

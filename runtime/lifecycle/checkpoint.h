@@ -25,6 +25,9 @@ struct copy_request {
 	 */
 	const char *zygote;
 	int *connection;
+	/* As in struct criu_options. A copy of such a kind never starts with a closed connection.
+	 */
+	bool moves;
 	/* Whether there is to be no image, but only `while_still`. */
 	bool skips_memory;
 	/* Unless NULL, called in another process before the container has gone on from the dump. */

@@ -14,6 +14,9 @@ static void adopt_container(struct task *task, struct outcome *outcome)
 	task->idle.period_ms = outcome->idle_ms;
 	process_adopt(task->init, outcome->pid, &outcome->handles);
 	oom_start(task);
+	task->warm.has_key = outcome->has_warm_key;
+	if (outcome->handles.zygote >= 0)
+		warm_await_exit(task, take_fd(&outcome->handles.zygote));
 }
 
 static void answer_with_pid(const struct order *order, const struct outcome *outcome)
@@ -31,7 +34,7 @@ static int create(struct work *work, struct error *err)
 	int result =
 		rootfs_mount(work->arena, request->bundle, request->rootfs, request->n_rootfs, err);
 
-	if (result >= 0 && !*request->checkpoint)
+	if (result >= 0)
 		result = task_make_container(work, err);
 	if (result < 0)
 		store_remove(work->arena, request->bundle, &ignored);
@@ -105,8 +108,11 @@ static void init_started(const struct order *order, struct outcome *outcome)
 		adopt_container(task, outcome);
 	answer_with_pid(order, outcome);
 	process_end_start(task->init, outcome->error.code == 0);
-	if (task->init->phase == WIRE__PHASE__RUNNING)
-		idle_start(task);
+	if (task->init->phase != WIRE__PHASE__RUNNING)
+		return;
+	idle_start(task);
+	if (task->warm.has_key)
+		warm_await_file(task);
 }
 
 static void exec_started(const struct order *order, struct outcome *outcome)
@@ -123,7 +129,7 @@ static void exec_started(const struct order *order, struct outcome *outcome)
 void serve_start(const struct order *order)
 {
 	static const struct task_job start = {start_init, init_started, .locks = true};
-	static const struct task_job restore = {task_make_container, init_started,
+	static const struct task_job restore = {task_restore_container, init_started,
 						.launches = true};
 	static const struct task_job exec = {task_start_exec, exec_started, .launches = true};
 	static const struct task_job waking_exec = {task_start_exec, exec_started,

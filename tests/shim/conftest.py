@@ -8,6 +8,7 @@ import pytest
 
 from harness import BUILD, IN_VM, Snapshot, execute, tool
 from harness.engines import image_archive
+from harness.pod_network import Node
 from harness.shim import Events, shim_containerd
 
 STATE = Path("/run/runcage")
@@ -68,6 +69,14 @@ def cleared(ctr):
 def events(ctr, tmp_path):
     with contextlib.closing(Events(ctr, tmp_path / "events")) as subscription:
         yield subscription
+
+
+@pytest.fixture(scope="module")
+def host():
+    """The box as a node with three `pods`, of which two also have a name."""
+    with contextlib.closing(Node()) as node:
+        node.pod, node.neighbour, _ = (node.add_pod() for _ in range(3))
+        yield node
 
 
 @pytest.fixture

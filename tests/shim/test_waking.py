@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import execute, wait_until
-from harness.pod_network import HOST_PYTHON, WEB_SERVER, Node, get
+from harness.pod_network import HOST_PYTHON, WEB_SERVER, get
 from harness.process import process_status
 from harness.shim import Task, annotated
 
@@ -53,9 +53,9 @@ class Server(Task):
     def __init__(self, ctr, network, program=WEB_SERVER, *arguments, period="300ms"):
         self.network = network
         self.address = network.address
-        super().__init__(ctr, shlex.join(["exec", "python3", "-I", "-S", "-c", program, *arguments]),
-                         "--runtime-config-path=networked", network.flag, *HOST_PYTHON,
-                         *annotated(idle_pause=period))
+        command = shlex.join(["exec", "python3", "-I", "-S", "-c", program, *arguments])
+        super().__init__(ctr, command, "--runtime-config-path=networked", network.flag,
+                         *HOST_PYTHON, *annotated(idle_pause=period))
         self.state = Path("/run/runcage") / self.id
         self.wait_for_output("ready")
 
@@ -92,14 +92,6 @@ class Server(Task):
                 if process_status(child)["Name"] == "runcage-sentry"]
 
 
-@pytest.fixture(scope="module")
-def host():
-    node = Node()
-    node.pod, node.neighbour = node.add_pod(), node.add_pod()
-    yield node
-    node.close()
-
-
 @pytest.fixture
 def serve(host, ctr2):
     return lambda *program, **options: Server(ctr2, host.pod, *program, **options)
@@ -128,7 +120,8 @@ def test_a_hundred_at_once_fit_into_a_backlog_of_five(host, serve):
     assert server.listeners() == [(0, 5)]
     server.wait_to_doze()
     with ThreadPoolExecutor(100) as threads:
-        answers = threads.map(get, list(threads.map(host.neighbour.connect, [server.address] * 100)))
+        connections = list(threads.map(host.neighbour.connect, [server.address] * 100))
+        answers = threads.map(get, connections)
         assert sorted(answer["count"] for answer in answers) == list(range(1, 101))
     with host.connect(server.address):
         wait_until(lambda: server.listeners() == [(0, 5)], "its own backlog")

@@ -81,6 +81,18 @@ int memory_supply(struct restoring *restoring, struct error *err)
 	return 0;
 }
 
+int memory_link_zygote(const struct restoring *restoring, struct error *err)
+{
+	int *link = restoring->restore->options->zygote_link;
+	int zygote = restoring->request->call.zygote;
+
+	if (!link || !zygote)
+		return 0;
+	*link = fcntl(zygote, F_DUPFD_CLOEXEC, 3);
+	return *link < 0 ? fail(err, -errno, "keep a link to the zygote")
+			 : zygote_await(zygote, restoring->init, err);
+}
+
 int memory_verify(const struct restoring *restoring, struct error *err)
 {
 	const struct memory_table *table = restoring->layout.table;

@@ -149,6 +149,22 @@ int zygote_load(int zygote, const struct layout *layout, int image, struct error
 	return result < 0 ? fail_asking(result, "load the memory into the zygote", err) : 0;
 }
 
+int zygote_await(int zygote, pid_t init, struct error *err)
+{
+	const struct zygote_request request = {ZYGOTE_WAIT, .pid = init};
+	int result = ask(zygote, &(struct layout){}, &request, 0, &(struct fd_list){}, &(pid_t){0});
+
+	return result < 0 ? fail_asking(result, "have the zygote wait for the init", err) : 0;
+}
+
+int zygote_read_exit(int zygote)
+{
+	struct zygote_answer answer;
+
+	return recv(zygote, &answer, sizeof(answer), MSG_DONTWAIT) == sizeof(answer) ? answer.code
+										     : -ECHILD;
+}
+
 int zygote_fork(int zygote, const struct layout *layout, const struct zygote_model *model,
 		pid_t *pid, struct error *err)
 {

@@ -27,6 +27,14 @@ int zygote_open(struct arena *arena, const struct zygote_order *order, struct er
 /* The layout is published. */
 int zygote_load(int zygote, const struct layout *layout, int image, struct error *err);
 
+/*
+ * For a restored init that has yet to run, and so to end. Returns once the zygote has taken note.
+ * From then on the connection is only for zygote_read_exit(), when it is readable.
+ */
+int zygote_await(int zygote, pid_t init, struct error *err);
+/* The exit status, or a negative errno if the zygote has ended first. */
+int zygote_read_exit(int zygote);
+
 /* A process that is ready to execute CRIU, and what that would be given. */
 struct zygote_model {
 	int pidfd;

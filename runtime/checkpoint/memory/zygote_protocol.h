@@ -16,6 +16,8 @@ enum zygote_verb {
 	 * own pidfd.
 	 */
 	ZYGOTE_FORK,
+	/* With nothing. Answered at once, and again with the exit status of the child `pid`. */
+	ZYGOTE_WAIT,
 };
 
 struct zygote_request {
@@ -25,6 +27,7 @@ struct zygote_request {
 	uint32_t fd_count;
 	int fds[64];
 	int channel;
+	pid_t pid;
 	/* The name of the session keyring, and then each variable to set, with a NUL after each. */
 	char strings[32768];
 };

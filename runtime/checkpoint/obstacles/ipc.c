@@ -30,17 +30,37 @@ static int check_segments(struct subject *subject, struct error *err)
 	return 0;
 }
 
+/* Each table has a heading, and then a row for each object. */
+static int count_objects(const void *context, struct error *err)
+{
+	static const char *const tables[] = {"/proc/sysvipc/msg", "/proc/sysvipc/sem",
+					     "/proc/sysvipc/shm"};
+
+	for_each_in_array(table, tables) {
+		char text[512] = "";
+		if (read_value_at(AT_FDCWD, *table, text, sizeof(text)) >= 0 && strchr(text, '\n'))
+			return 1;
+	}
+	return count_queues(context, err);
+}
+
 int obstacles_in_ipc(struct subject *subject, struct error *err)
 {
 	const struct dump *dump = subject->dump;
+	bool is_own = config_makes_namespace(dump->plan->config, NAMESPACE_IPC);
 
-	if (!config_makes_namespace(dump->plan->config, NAMESPACE_IPC))
+	if (!is_own && !dump->options->moves)
 		return dump->kept ? check_segments(subject, err) : 0;
 	auto_close int namespace = namespace_open(dump->init, NAMESPACE_IPC, err);
 	int found = namespace < 0
 			    ? namespace
-			    : run_in_namespaces(namespace, CLONE_NEWIPC, count_queues, NULL, err);
+			    : run_in_namespaces(namespace, CLONE_NEWIPC,
+						is_own ? count_queues : count_objects, NULL, err);
 	if (found <= 0)
 		return found;
+	if (!is_own)
+		return refuse(
+			err,
+			"its IPC namespace has a queue, a semaphore or shared memory, which no copy has");
 	return would_lose(subject, err, "it has a POSIX message queue, which a restore drops");
 }

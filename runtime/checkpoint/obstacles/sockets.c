@@ -65,6 +65,22 @@ static struct endpoint read_end(int socket, bool peer)
 				 ntohs(name.v4.sin_port)};
 }
 
+static int check_address(const struct open_file *file, struct subject *subject, int socket,
+			 struct error *err)
+{
+	const struct in6_addr own = read_end(socket, false).address;
+	bool is_everywhere = IN6_IS_ADDR_V4MAPPED(&own)
+				     ? own.s6_addr32[3] == 0 || own.s6_addr[12] == IN_LOOPBACKNET
+				     : IN6_IS_ADDR_UNSPECIFIED(&own) || IN6_IS_ADDR_LOOPBACK(&own);
+
+	/* A connection is judged with the others, and may soon end. */
+	if (is_everywhere || (socket_option(socket, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+			      socket_option(socket, SOL_SOCKET, SO_ACCEPTCONN) == 0))
+		return 0;
+	return refuse(err, "%s has a socket that is bound to an address which no copy has",
+		      process_describe(subject->arena, file->pid));
+}
+
 static void internet_note(struct sockets *sockets, int socket)
 {
 	struct tcp_info info = {};
@@ -256,8 +272,11 @@ static int check_socket(void *context, const struct open_file *file, struct erro
 	    would_lose(subject, err, "%s has a datagram to read, which a restore drops",
 		       process_describe(subject->arena, file->pid)) < 0)
 		return err->code;
-	if (family == AF_INET || family == AF_INET6)
+	if (family == AF_INET || family == AF_INET6) {
+		if (subject->dump->options->moves && check_address(file, subject, socket, err) < 0)
+			return err->code;
 		internet_note(sockets, socket);
+	}
 	/* CRIU fails to restore it if the client's descriptor comes before the listener's. */
 	if (family == AF_UNIX && socket_option(socket, SOL_SOCKET, SO_ACCEPTCONN) > 0 &&
 	    has_unread(socket) &&

@@ -35,6 +35,8 @@ enum {
 };
 
 static struct pollfd watched[FIRST_CLIENT + MAX_CLIENTS];
+/* The child that each client waits for, or 0. */
+static pid_t awaited[FIRST_CLIENT + MAX_CLIENTS];
 static size_t watched_count = FIRST_CLIENT;
 /* The environment of a fork points into it. */
 static struct zygote_request request;
@@ -98,6 +100,11 @@ static struct memory_table *hear(struct pollfd *client, char **argv)
 	auto_table struct memory_table *table = sent.count >= 2 ? table_map(sent.fds[0]) : NULL;
 	auto_close int pidfd = -1;
 
+	if (size > 0 && request.verb == ZYGOTE_WAIT) {
+		awaited[client - watched] = request.pid;
+		answer(client->fd, 0, -1);
+		return NULL;
+	}
 	if (size <= 0 || !table) {
 		close_fd(&client->fd);
 		return NULL;
@@ -130,12 +137,15 @@ static struct memory_table *hear(struct pollfd *client, char **argv)
 static bool reap_children(void)
 {
 	struct signalfd_siginfo info;
+	int status;
 	pid_t pid;
 
 	while (read(watched[CHILDREN].fd, &info, sizeof(info)) > 0)
 		continue;
-	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
-		continue;
+	while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+		for (size_t i = FIRST_CLIENT; i < watched_count; i++)
+			if (awaited[i] == pid)
+				answer(watched[i].fd, process_shell_status(status), -1);
 	return pid == 0;
 }
 
@@ -182,8 +192,11 @@ struct memory_table *zygote_serve(int listener, int original, char **argv)
 				watched[i].revents ? hear(&watched[i], argv) : NULL;
 			if (table)
 				return table;
-			if (watched[i].fd < 0)
-				watched[i] = watched[--watched_count];
+			if (watched[i].fd >= 0)
+				continue;
+			watched[i] = watched[--watched_count];
+			awaited[i] = awaited[watched_count];
+			awaited[watched_count] = 0;
 		}
 		int client = watched[LISTENER].revents ? accept(listener, NULL, NULL) : -1;
 		if (client >= 0)

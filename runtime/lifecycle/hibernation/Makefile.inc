@@ -3,4 +3,6 @@ library_sources += \
 	%D%/enter.c \
 	%D%/hibernation.h \
 	%D%/image_store.c \
-	%D%/leave.c
+	%D%/leave.c \
+	%D%/warm_store.c \
+	%D%/warm_store.h

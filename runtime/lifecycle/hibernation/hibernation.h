@@ -47,6 +47,13 @@ int hibernation_release(const struct hibernation *hibernation, struct error *err
 /* Ends what an interrupted dump or restore has left in the cgroup, and thaws that. */
 int hibernation_clear_cgroup(const struct container *container, struct error *err);
 
+/* Makes the folder that holds the images of a state root under a profile, and sets its path. */
+int image_store_open(struct arena *arena, const char *root, const struct profile *profile,
+		     const char **store, struct error *err);
+
+/* The size that an image of that folder counts as. */
+uint64_t image_store_claimed(int store, const char *name);
+
 /* Chooses the folder for a container's image, which it does not make. Needs the profile. */
 int image_store_locate(const struct container *container, const char **path, struct error *err);
 

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -14,6 +15,7 @@
 #include "base/path.h"
 #include "runtime/lifecycle/checkpoint.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/hibernation/warm_store.h"
 
 #define DEFAULT_DIRECTORY "/var/lib/runcage/hibernated"
 #define STORE_IN_ROOT ".hibernated"
@@ -70,16 +72,17 @@ void image_store_sweep(void)
 		remove_earlier_boots(directory, "", boot);
 }
 
-static int locate_store(const struct container *container, const char **store, struct error *err)
+static int locate_store(struct arena *arena, const char *root, const struct profile *profile,
+			const char **store, struct error *err)
 {
-	const char *chosen = container->profile->hibernation_directory;
+	auto_close int state = open_at(AT_FDCWD, root, O_PATH | O_DIRECTORY);
+	const char *chosen = profile->hibernation_directory;
 	const char *path = chosen ?: DEFAULT_DIRECTORY, *prefix = chosen ? STORE_PREFIX : "";
 	char boot[BOOT_ID_SIZE];
 
-	if (!chosen && !folder_is_in_memory(container->dir)) {
-		*store = arena_printf(container->arena, "%s/" STORE_IN_ROOT,
-				      path_resolve(container->arena, container->root)
-					      ?: container->root);
+	if (!chosen && !folder_is_in_memory(state)) {
+		*store =
+			arena_printf(arena, "%s/" STORE_IN_ROOT, path_resolve(arena, root) ?: root);
 		return 0;
 	}
 	int result = read_boot_id(boot);
@@ -95,7 +98,22 @@ static int locate_store(const struct container *container, const char **store, s
 			err, -ENOTSUP,
 			"%s is in memory; set the profile's hibernationDirectory to a disk", path);
 	remove_earlier_boots(directory, prefix, boot);
-	*store = arena_printf(container->arena, "%s/%s%s", path, prefix, boot);
+	*store = arena_printf(arena, "%s/%s%s", path, prefix, boot);
+	return 0;
+}
+
+int image_store_open(struct arena *arena, const char *root, const struct profile *profile,
+		     const char **store, struct error *err)
+{
+	struct stat status;
+
+	if (locate_store(arena, root, profile, store, err) < 0)
+		return err->code;
+	if ((mkdir(*store, 0700) < 0 && errno != EEXIST) || lstat(*store, &status) < 0)
+		return fail(err, -errno, "make %s", *store);
+	/* CRIU does as root what an image says. */
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 0022)
+		return refuse(err, "%s is not a folder that only root can write to", *store);
 	return 0;
 }
 
@@ -103,15 +121,9 @@ int image_store_locate(const struct container *container, const char **path, str
 {
 	struct arena *arena = container->arena;
 	const char *store = NULL;
-	struct stat status;
 
-	if (locate_store(container, &store, err) < 0)
+	if (image_store_open(arena, container->root, container->profile, &store, err) < 0)
 		return err->code;
-	if ((mkdir(store, 0700) < 0 && errno != EEXIST) || lstat(store, &status) < 0)
-		return fail(err, -errno, "make %s", store);
-	/* CRIU does as root what an image says. */
-	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || status.st_mode & 0022)
-		return refuse(err, "%s is not a folder that only root can write to", store);
 	/* Two state roots can have the same id, and two mount namespaces the same root. */
 	const char *unique =
 		arena_printf(arena, "%s %s", container->root, container->record.created);
@@ -121,7 +133,7 @@ int image_store_locate(const struct container *container, const char **path, str
 }
 
 /* An image of the first release has no claim. */
-static uint64_t claimed_by(int store, const char *name)
+uint64_t image_store_claimed(int store, const char *name)
 {
 	auto_close int image = open_at(store, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
 	char text[24];
@@ -149,10 +161,13 @@ int image_store_claim(const struct container *container, uint64_t bytes, struct 
 		return fail(err, -errno, "claim room for %s", path);
 	for (struct dirent *entry; (entry = next_entry(store));)
 		if (!text_is(entry->d_name, path_last(path)))
-			others += claimed_by(dirfd(store), entry->d_name);
+			others += image_store_claimed(dirfd(store), entry->d_name);
 
 	uint64_t stated = container->profile->hibernation_limit;
 	uint64_t limit = stated ? stated : disk.f_blocks * disk.f_frsize / DISK_SHARE;
+	uint64_t lacking = bytes <= limit && others + bytes > limit ? others + bytes - limit : 0;
+	uint64_t freed = warm_store_sweep(dirfd(store), lacking);
+	others -= MIN(others, freed);
 	if (bytes > image_size(image) + disk.f_bavail * disk.f_frsize)
 		return fail_saying(err, -ENOSPC, "the disk is full: %s needs %" PRIu64 " MiB", path,
 				   bytes >> 20);
