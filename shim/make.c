@@ -17,8 +17,6 @@ struct making {
 	/* As they were read. An attempt changes them, so the next one reads them again. */
 	struct oci_config *config;
 	struct profile *profile;
-	/* Unless NULL, what to restore. */
-	const struct criu_options *criu;
 	struct launch_io io;
 	struct launched_process init;
 };
@@ -43,7 +41,9 @@ static int read_bundle(struct making *making, struct error *err)
 		       ?: profile_load(arena, making->options.profile, making->profile, err);
 }
 
-static int make_as(struct making *making, const char *name, struct error *err)
+/* Afresh if `criu` is NULL. */
+static int make_as(struct making *making, const struct criu_options *criu, const char *name,
+		   struct error *err)
 {
 	struct work *work = making->work;
 	struct arena *arena = work->arena;
@@ -77,7 +77,7 @@ static int make_as(struct making *making, const char *name, struct error *err)
 		.no_pivot = options->no_pivot_root,
 		.no_new_keyring = options->no_new_keyring,
 	};
-	if (!making->criu) {
+	if (!criu) {
 		struct prepared_container *prepared = arena_new(arena, struct prepared_container);
 
 		return container_prepare(arena, &create, prepared, err)
@@ -86,8 +86,8 @@ static int make_as(struct making *making, const char *name, struct error *err)
 	}
 
 	struct prepared_restore *prepared = arena_new(arena, struct prepared_restore);
-	return container_prepare_restore(arena, &create, &(struct restore_request){*making->criu},
-					 prepared, err)
+	return container_prepare_restore(arena, &create, &(struct restore_request){*criu}, prepared,
+					 err)
 		       ?: container_restore(arena, prepared, &making->io, &work->container,
 					    &making->init, err);
 }
@@ -96,11 +96,10 @@ static int make(struct making *making, const struct criu_options *criu, struct e
 {
 	struct work *work = making->work;
 
-	making->criu = criu;
-	int result = make_as(making, work->task->id, err);
+	int result = make_as(making, criu, work->task->id, err);
 	work->outcome.has_second_name = result == -EEXIST;
 	if (result == -EEXIST)
-		result = make_as(making, store_second_name(work->arena, work->task->id), err);
+		result = make_as(making, criu, store_second_name(work->arena, work->task->id), err);
 	return result;
 }
 

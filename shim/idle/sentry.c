@@ -122,7 +122,8 @@ static void stand(void *context, int shim)
 	post->tap = tap_open(post->init, post->ports, &err);
 	if (post->tap < 0 && post->tap != -ESRCH)
 		warning("probes will wake an idle task: %s", err.message);
-	if (confine(permissions, COUNT_OF(permissions), &err) < 0) {
+	if (confine_to_receiving(post->tap, &err) < 0 ||
+	    confine(permissions, COUNT_OF(permissions), &err) < 0) {
 		warning("an idle task stays awake: %s", err.message);
 		return;
 	}

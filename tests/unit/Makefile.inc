@@ -27,6 +27,7 @@ unit_sources = \
 	%D%/test_stored.c \
 	%D%/test_tighten.c \
 	%D%/test_tighten_fields.c \
+	%D%/test_traffic.c \
 	%D%/unit.h
 
 if HAVE_CMOCKA

@@ -93,8 +93,10 @@ int zygote_open(struct arena *arena, const struct zygote_order *order, struct er
 	/* Of several that come at once, one starts it. */
 	int result = make_directories(SOCKETS, 0700);
 	auto_close int folder = result < 0 ? result : open_at(AT_FDCWD, SOCKETS, O_RDONLY);
-	if (folder < 0 || TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) < 0)
-		return fail(err, -errno, "lock " SOCKETS);
+	result = folder < 0 ? folder
+			    : lock_until(folder, LOCK_EX, clock_now_ms() + ANSWER_WITHIN_MS);
+	if (result < 0)
+		return fail(err, result, "lock " SOCKETS);
 	auto_close int listener = -1;
 	if ((zygote = unix_connect(path, SOCK_SEQPACKET)) < 0) {
 		sweep_sockets(arena, folder);

@@ -42,18 +42,38 @@ static struct decision *permit(struct decisions *graph, const struct permission 
 	return rest;
 }
 
+static int install(struct decisions *graph, struct decision *first, struct error *err)
+{
+	struct syscall_filter filter = {};
+
+	first = decide_if(graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, first,
+			  decide_action(graph, SECCOMP_RET_KILL_PROCESS));
+	return decisions_assemble(graph, first, &filter, err)
+		       ?: filter_install(&filter, &(int){-1}, err);
+}
+
+int confine_to_receiving(int socket, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	struct decisions graph = {&arena};
+	struct decision *allow = decide_action(&graph, SECCOMP_RET_ALLOW);
+	struct decision *send = decide_if(&graph, ARGUMENT_LOW_HALF(0), BPF_JEQ, socket,
+					  decide_action(&graph, SECCOMP_RET_ERRNO | EPERM), allow);
+	struct decision *rest =
+		decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, SYS_sendmsg, send, allow);
+
+	return install(&graph, decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, SYS_sendto, send, rest),
+		       err);
+}
+
 int confine_calls(const struct permission *permissions, size_t count, struct error *err)
 {
 	auto_arena struct arena arena = {};
 	struct decisions graph = {&arena};
 	struct decision *first = decide_action(&graph, SECCOMP_RET_ERRNO | EPERM);
-	struct syscall_filter filter = {};
 
 	first = permit(&graph, common, COUNT_OF(common), permit(&graph, permissions, count, first));
-	first = decide_if(&graph, CALL_FIELD(arch), BPF_JEQ, NATIVE_AUDIT_ARCH, first,
-			  decide_action(&graph, SECCOMP_RET_KILL_PROCESS));
-	return decisions_assemble(&graph, first, &filter, err)
-		       ?: filter_install(&filter, &(int){-1}, err);
+	return install(&graph, first, err);
 }
 
 int confine(const struct permission *permissions, size_t count, struct error *err)

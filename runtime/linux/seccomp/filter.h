@@ -56,6 +56,8 @@ struct permission {
  * descriptors that are open already.
  */
 int confine(const struct permission *permissions, size_t count, struct error *err);
+/* Before that, as root: takes away sending on this one socket too. */
+int confine_to_receiving(int socket, struct error *err);
 /* The filter alone, for a process that has no_new_privs and keeps capabilities in a namespace. */
 int confine_calls(const struct permission *permissions, size_t count, struct error *err);
 
