@@ -59,6 +59,9 @@ class Pods:
         self.first_answer(task)
         return task
 
+    def add(self, **annotations: str) -> Any:
+        return self.start(self.create(self.node.add_pod(), **annotations))
+
     def remove(self, task: Any) -> None:
         task("delete", "--force")
         self.ctr("containers", "delete", task.id)
@@ -114,7 +117,7 @@ def start_one(pods: Pods, network: Any, **annotations: str) -> Sample:
 
 def proportional_mib(processes: set[int]) -> float:
     rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in processes)
-    return sum(int(kib) for text in rollups for kib in re.findall(r"^Pss: +(\d+)", text, re.M)) / 1024
+    return sum(map(int, re.findall(r"^Pss: +(\d+)", "".join(rollups), re.M))) / 1024
 
 
 def sleepers(pods: Pods, count: int) -> Sample:
@@ -127,8 +130,7 @@ def sleepers(pods: Pods, count: int) -> Sample:
 
 
 def compare_wakes(pods: Pods) -> None:
-    dozing, paused = (pods.start(pods.create(pods.node.add_pod(), **annotations))
-                      for annotations in ({"idle_pause": "200ms"}, {}))
+    dozing, paused = pods.add(idle_pause="200ms"), pods.add()
     pods.bench.compare("The first request to a pod that hibernates",
                        {"request": partial(wake, pods, dozing),
                         "resume": partial(resume, pods, paused)},
@@ -137,8 +139,7 @@ def compare_wakes(pods: Pods) -> None:
 
 
 def compare_requests(pods: Pods) -> None:
-    woken, plain = (pods.start(pods.create(pods.node.add_pod(), **annotations))
-                    for annotations in ({"idle_pause": "3s"}, {}))
+    woken, plain = pods.add(idle_pause="3s"), pods.add()
     wait_to_doze(woken)
     pods.bench.compare(f"{REQUESTS} requests in a row, each on a new connection",
                        {"has woken": partial(serve, pods, woken),
@@ -149,15 +150,15 @@ def compare_requests(pods: Pods) -> None:
 
 def compare_starts(pods: Pods) -> None:
     images = partial(Path("/var/lib/runcage/hibernated").glob, "*/.warm-*/key")
-    first, other, network = (pods.node.add_pod() for _ in range(3))
-    pods.start(pods.create(first, warm_start="/tmp/warm"))
+    network = pods.node.add_pod()
+    pods.add(warm_start="/tmp/warm")
     key, = wait_until(lambda: list(images()))
     contenders = {"warm": partial(start_one, pods, network, warm_start="/tmp/warm"),
                   "cold": partial(start_one, pods, network)}
     targets = [Target(WALL, "cold", 0.3, subject="warm")]
     title = "From `ctr task start` to the first answer"
     pods.bench.compare(f"{title}, with no other warm pod", contenders, targets, rounds=20)
-    pods.start(pods.create(other, warm_start="/tmp/warm"))
+    pods.add(warm_start="/tmp/warm")
     pods.bench.compare(f"{title}, beside another", contenders, targets, rounds=20)
     pods.ctr.clear()
     shutil.rmtree(key.parent)
