@@ -67,6 +67,10 @@ int entered_namespaces_choose(struct subject *subject, struct error *err)
 	const struct oci_config *config = dump->plan->config;
 	uint32_t *entered = &subject->manifest->entered_namespaces;
 
+	/* CRIU would write the image's host name and sysctls over those of the copy's own pod. */
+	for_each(joined, config->os.namespaces)
+		if (dump->options->moves && joined->path)
+			*entered |= namespace_flag(joined->type) & (CLONE_NEWIPC | CLONE_NEWUTS);
 	if (!config_namespace(config, NAMESPACE_USER))
 		return 0;
 	subject->manifest->joins_users = !config_makes_namespace(config, NAMESPACE_USER);

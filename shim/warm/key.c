@@ -31,8 +31,6 @@ static const char *find_doubt(const Wire__CreateRequest *request, const struct o
 		return "only the overlayfs snapshotter tells which image it has";
 	if (!config_makes_namespace(config, NAMESPACE_PID))
 		return "it shares a PID namespace";
-	if (config_namespace(config, NAMESPACE_USER))
-		return "its pod has a user namespace, with ids of its own";
 	return NULL;
 }
 
@@ -102,6 +100,15 @@ static const char *shape_of(struct arena *arena, const char *source, const mount
 	return shape;
 }
 
+/* An image has only the ids of the inside. */
+static void forget_host_ids(oci_id_map *users, oci_id_map *groups)
+{
+	for_each(range, *users)
+		range->host_id = 0;
+	for_each(range, *groups)
+		range->host_id = 0;
+}
+
 static void forget_own(struct arena *arena, struct oci_config *config, const mount_table *table)
 {
 	forget_own_variables(arena, config);
@@ -110,9 +117,12 @@ static void forget_own(struct arena *arena, struct oci_config *config, const mou
 	config->os.cgroups_path = NULL;
 	for_each(namespace, config->os.namespaces)
 	namespace->path = namespace->path ? "joined" : NULL;
-	for_each(mount, config->mounts)
+	forget_host_ids(&config->os.uid_mappings, &config->os.gid_mappings);
+	for_each(mount, config->mounts) {
+		forget_host_ids(&mount->uid_mappings, &mount->gid_mappings);
 		if (mount_is_bind(mount) && mount->source)
 			mount->source = shape_of(arena, mount->source, table);
+	}
 }
 
 int warm_make_key(struct arena *arena, const Wire__CreateRequest *request,

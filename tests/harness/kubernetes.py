@@ -30,6 +30,8 @@ PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
             **{f"runcage-{name}": {"extends": "untrusted"}
                for name in ("nginx", "redis", "postgres")},
             "runcage-tcp": {"checkpointTcp": True},
+            "runcage-warm-mapped": {"extends": "networked", "warmStart": True,
+                                    "userNamespace": True},
             "runcage-warm": {"extends": "networked", "warmStart": True},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],

@@ -18,11 +18,11 @@ WEB = container(r"""
                 readinessProbe={"httpGet": {"port": 80}, "periodSeconds": 1})
 
 
-def warm_pod(name, namespace="default"):
-    manifest = pod(name, WEB, runtime="runcage-warm", enableServiceLinks=False, annotations={
+def warm_pod(name, namespace="default", runtime="runcage-warm", **spec):
+    manifest = pod(name, WEB, runtime=runtime, enableServiceLinks=False, annotations={
         "org.runcage.warm-start": "/tmp/warm", "org.runcage.idle-pause": "2s"},
         volumes=[{"name": "data", "downwardAPI": {"items": [
-            {"path": "name", "fieldRef": {"fieldPath": "metadata.name"}}]}}])
+            {"path": "name", "fieldRef": {"fieldPath": "metadata.name"}}]}}], **spec)
     manifest["metadata"]["namespace"] = namespace
     return manifest
 
@@ -35,21 +35,38 @@ def page(cluster, name, namespace="default"):
     return cluster.on_node("busybox", "wget", "-qO-", f"{status()['podIP']}/cgi-bin/page").split()
 
 
-@pods(warm_pod("first"), {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "other"}})
-def test_a_later_pod_of_the_same_namespace_starts_warm(cluster):
-    cluster.wait(lambda: cluster.on_node("find", "/var/lib/runcage", "-path", "*/.warm-*/key",
-                                         check=False), "a warm image")
+KINDS = {"plain": {}, "mapped": {"runtime": "runcage-warm-mapped"}, "own-ids": {"hostUsers": False}}
+
+
+@pytest.fixture(scope="module")
+def later_pods(cluster):
+    cluster.wait(lambda: len(cluster.on_node("find", "/var/lib/runcage", "-path", "*/.warm-*/key",
+                                             check=False).split()) == len(KINDS), "the images")
     cluster.wait(lambda: cluster("get", "--namespace=other", "serviceaccount/default",
                                  check=False).returncode == 0, "the namespace")
-    cluster.apply(warm_pod("later"), warm_pod("stranger", "other"))
-    word = page(cluster, "first")[0]
-    assert page(cluster, "later") == [word, "later", "later"]
-    assert page(cluster, "stranger", "other")[0] != word
-    cluster("delete", "pod", "--namespace=other", "stranger", "--wait=false")
-    assert "warming up" in cluster.logs("first") and "warming up" not in cluster.logs("later")
-    cluster.wait(lambda: "response:200" in cluster.logs("later"), "a line in its own log")
+    cluster.apply(*(warm_pod(f"later-{kind}", **spec) for kind, spec in KINDS.items()),
+                  warm_pod("stranger", "other"))
+    yield
+    cluster("delete", "pod", "--namespace=other", "stranger")
 
-    cluster.wait_to_doze("later")
-    assert page(cluster, "later") == [word, "later", "later"]
-    cluster.exec("later", "kill 1", check=False)
-    assert cluster.wait_for("later", "terminated")["exitCode"] == 7
+
+@pods(*(warm_pod(f"first-{kind}", **spec) for kind, spec in KINDS.items()),
+      {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "other"}})
+def test_a_later_pod_starts_warm_with_what_is_its_own(cluster, later_pods):
+    for kind in KINDS:
+        first, later = f"first-{kind}", f"later-{kind}"
+        assert page(cluster, later) == [page(cluster, first)[0], later, later]
+        assert "warming up" in cluster.logs(first) and "warming up" not in cluster.logs(later)
+        cluster.wait(lambda: "response:200" in cluster.logs(later), "a line in its own log")
+    assert page(cluster, "stranger", "other")[0] != page(cluster, "first-plain")[0]
+
+    maps = {cluster.exec(f"{age}-{kind}", "cat /proc/1/uid_map")
+            for age in ("first", "later") for kind in KINDS}
+    assert len(maps) == 5, "all but the two plain ones have ids of their own"
+
+    for later in (f"later-{kind}" for kind in KINDS):
+        cluster.wait_to_doze(later)
+        assert page(cluster, later)[1] == later
+        cluster.exec(later, "kill 1", check=False)
+    for kind in KINDS:
+        assert cluster.wait_for(f"later-{kind}", "terminated")["exitCode"] == 7
