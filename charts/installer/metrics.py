@@ -91,8 +91,10 @@ def on_disk() -> Iterator[Sample]:
               if (name := node.read_json(file).get("hibernationDirectory"))}
     stores = {node.path(f"{node.STATE}/.hibernated"), *default.glob("*-*"),
               *(store for folder in chosen for store in folder.glob("runcage-*"))}
-    yield "", {"kind": "hibernated"}, size_of(stores)
-    yield "", {"kind": "warm"}, size_of(folder / "warm" for folder in {default, *chosen})
+    images = [image for store in stores for image in store.glob("*")]
+    warm = {image for image in images if image.name.startswith(".warm-")}
+    yield "", {"kind": "hibernated"}, size_of(set(images) - warm)
+    yield "", {"kind": "warm"}, size_of(warm)
 
 
 def publish(runcage: str) -> None:

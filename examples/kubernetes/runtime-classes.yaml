@@ -10,3 +10,9 @@ kind: RuntimeClass
 metadata:
   name: runcage-networked
 handler: runcage-networked
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: runcage-service
+handler: runcage-service

@@ -111,9 +111,11 @@ def test_the_metrics(cluster):
             for each in json.loads(cluster.on_node("runcage", "list", "--format=json"))
             if each["annotations"]["io.kubernetes.cri.container-type"] == "container")
         counters = json.loads(cluster.on_node("cat", "/run/runcage/.counters"))
-        on_disk = sum(512 * int(blocks) for blocks in cluster.on_node(
-            "find", "/var/lib/runcage/hibernated", "/var/lib/bounded", "-name", "warm", "-prune",
-            "-o", "-type", "f", "-printf", "%b\n", check=False).split())
+        on_disk = collections.Counter()
+        for row in cluster.on_node("find", "/var/lib/runcage/hibernated", "/var/lib/bounded", "!",
+                                   "-type", "d", "!", "-xtype", "d", "-printf", "%b %h\n",
+                                   check=False).splitlines():
+            on_disk["warm" if "/.warm-" in row else "hibernated"] += 512 * int(row.split()[0])
         expected = {
             'runcage_containers{state="hibernated"}': states["hibernated"],
             'runcage_containers{state="running"}': states["running"],
@@ -122,7 +124,8 @@ def test_the_metrics(cluster):
             "runcage_wake_seconds_sum": counters["wakeMs"] / 1000,
             'runcage_wake_seconds_bucket{le="0.25"}': counters["wakesWithin250Ms"],
             'runcage_failures_total{action="wake"}': counters.get("failedWakes", 0),
-            'runcage_disk_bytes{kind="hibernated"}': on_disk}
+            'runcage_disk_bytes{kind="hibernated"}': on_disk["hibernated"],
+            'runcage_disk_bytes{kind="warm"}': on_disk["warm"]}
         return expected.items() <= found.items() and found
 
     found = cluster.wait(agrees, "the metrics to agree with the node")
