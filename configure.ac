@@ -26,6 +26,8 @@ dnl These are loaded when first used, so only their headers are needed here.
 PKG_CHECK_MODULES([LOADED], [libseccomp >= 2.5 libselinux libsystemd])
 dnl Only runcage-egress links this one.
 PKG_CHECK_MODULES([CARES], [libcares >= 1.16])
+dnl Only runcage-egress-tls links this one.
+PKG_CHECK_MODULES([OPENSSL], [openssl >= 3.0])
 dnl Only runcage-pull links these.
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 nettle])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])

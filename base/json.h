@@ -17,7 +17,9 @@ enum json_type {
 	JSON_NUMBER,
 	JSON_STRING,
 	JSON_ARRAY,
-	JSON_OBJECT
+	JSON_OBJECT,
+	/* Only to be written: a value whose `text` is JSON already. */
+	JSON_VERBATIM
 };
 
 struct json {

@@ -32,6 +32,7 @@ runcage_SOURCES = \
 	%D%/session.h \
 	%D%/session_fork.c \
 	%D%/session_forward.c \
+	%D%/session_interpreters.c \
 	%D%/session_jobs.c \
 	%D%/session_jobs.h \
 	%D%/session_list.c \

@@ -7,6 +7,21 @@
 #include "cli/suggest.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/seccomp/filter.h"
+#include "runtime/monitor/egress/secret_files.h"
+
+static int check_headers(struct arena *arena, const char *path, struct error *err)
+{
+	auto_close int copy = secret_file_copy(path, HEADER_FILE_MAX_BYTES, err);
+	auto_buffer struct buffer text = {};
+
+	if (copy < 0)
+		return copy;
+	int result =
+		or_errno(lseek(copy, 0, SEEK_SET)) ?: read_all(copy, HEADER_FILE_MAX_BYTES, &text);
+	return result < 0 ? fail(err, result, "read %s", path)
+			  : header_file_parse(arena, path, buffer_text(&text), text.size,
+					      &(string_map){}, err);
+}
 
 /* What would otherwise show only when a container is created. */
 static int check_more(struct arena *arena, const struct profile *profile, struct error *err)
@@ -19,6 +34,11 @@ static int check_more(struct arena *arena, const struct profile *profile, struct
 		return refuse(err, "audit: the isolation gvisor has no audit log");
 	if (is_gvisor && profile->allow_hosts.count > 0)
 		return refuse(err, "allowHosts: the isolation gvisor has no egress");
+	if (is_gvisor && profile->inject_headers.count > 0)
+		return refuse(err, "injectHeaders: the isolation gvisor has no egress");
+	for_each(entry, profile->inject_headers)
+		if (access(entry->value, R_OK) == 0 && check_headers(arena, entry->value, err) < 0)
+			return fail_within(err, "injectHeaders");
 	return filter_from_allowlist(arena, &allowlist, &filter, err);
 }
 
@@ -29,6 +49,11 @@ static void warn_of_missing_files(struct arena *arena, const struct profile *pro
 
 	if (log && access(arena_copy(arena, log, path_last(log) - log), F_OK) < 0)
 		warning("audit: the folder of %s is missing on this host", log);
+	for_each(entry, profile->inject_headers)
+		if (access(entry->value, R_OK) < 0)
+			warning("injectHeaders: %s cannot be read on this host", entry->value);
+	if (profile->egress_ca && access(profile->egress_ca, R_OK) < 0)
+		warning("egressCa: %s cannot be read on this host", profile->egress_ca);
 	for_each_in_array(hooks, profile->hooks.of)
 		for_each(hook, *hooks)
 			if (access(hook->path, X_OK) < 0)

@@ -114,6 +114,14 @@ static const struct option_spec call_specs[] = {
 	CALL(DURATION, timeout, "timeout", 0, "DURATION", "wall time (default: the session's)"),
 	CALL(DURATION, cpu_time, "cpu-time", 0, "DURATION", "CPU time (default: the session's)"),
 	CALL(SIZE, max_output, "max-output", 0, "SIZE", "output kept of each stream"),
+	CALL(COUNT, max_files, "max-files", 0, "COUNT", "list at most this many files"),
+	{},
+};
+
+static const struct option_spec eval_specs[] = {
+	CALL(TEXT, interpreter, "interpreter", 0, "NAME",
+	     "use this one, with variables of its own, and start it if it is new"),
+	CALL(TEXT, kernel, "kernel", 0, "NAME", "use an interpreter on this Jupyter kernel"),
 	{},
 };
 
@@ -140,9 +148,12 @@ static const struct command *const subcommands[] = {
 	&session_jobs_command,
 	&session_logs_command,
 	&session_kill_command,
-	&(const struct command){"eval", "ID [CODE]", "Run Python code like a notebook cell",
-				"Without CODE, it is read from standard input.", call_specs,
-				.options_size = sizeof(struct call), TAKING(1, 2), .run = run_eval},
+	&(const struct command){"eval", "ID [CODE]", "Run code like a notebook cell",
+				"Without CODE, it is read from standard input.", eval_specs,
+				call_specs, .options_size = sizeof(struct call), TAKING(1, 2),
+				.run = run_eval},
+	&session_interpreters_command,
+	&session_reset_command,
 	&(const struct command){
 		"put", "ID HOST_PATH [NAME]", "Copy a file or folder into a session",
 		"NAME is in the working folder, or absolute. A HOST_PATH of - is standard input.",

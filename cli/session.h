@@ -9,6 +9,8 @@
 #define SESSION_OPTION(kind, ...) OPTION(kind, struct session_options, __VA_ARGS__)
 #define SESSION_OPTION_SPECS \
 	SESSION_OPTION(FLAG, python, "python", 0, NULL, "keep a Python interpreter, for `eval`"), \
+	SESSION_OPTION(TEXT, kernel, "kernel", 0, "NAME", \
+		       "run `eval` on this Jupyter kernel, such as python3 or ir"), \
 	SESSION_OPTION(TEXT, preload, "preload", 0, "CODE", \
 		       "run this whenever the interpreter starts; implies --python"), \
 	SESSION_OPTION(DURATION, idle_pause, "idle-pause", 0, "DURATION", \
@@ -41,4 +43,4 @@ static inline struct session_address address_of(const struct invocation *call)
 }
 
 extern const struct command session_fork_command, session_snapshot_command, session_forward_command,
-	session_list_command;
+	session_list_command, session_interpreters_command, session_reset_command;

@@ -83,6 +83,9 @@ void suggestion_widen(struct suggestion *suggestion, const struct profile *profi
 	add_all(arena, &all->allow_syscalls, &one.allow_syscalls);
 	add_all(arena, &all->allow_hosts, &one.allow_hosts);
 	add_all(arena, &all->allow_private, &one.allow_private);
+	for_each(entry, one.inject_headers)
+		string_map_set(arena, &all->inject_headers, entry->key, entry->value);
+	all->egress_ca = one.egress_ca ?: all->egress_ca;
 	for_each_in_array(key, limit_keys) {
 		loosen(limit_in(&all->limits, key), *limit_in(&one.limits, key));
 		loosen(limit_in(&all->ceilings, key), *limit_in(&one.ceilings, key));
@@ -339,6 +342,11 @@ static struct json *write_profile(struct arena *arena, struct profile *profile)
 		add_list(arena, file, "allowHosts", &profile->allow_hosts);
 		add_list(arena, file, "allowPrivate", &profile->allow_private);
 	}
+	if (is_offline && profile->inject_headers.count)
+		json_attach(file, "injectHeaders",
+			    schema_encode(arena, &schema_string_map, &profile->inject_headers));
+	if (is_offline && profile->egress_ca)
+		json_add_text(arena, file, "egressCa", profile->egress_ca);
 	if (profile->service_account_token)
 		json_add_bool(arena, file, "serviceAccountToken", true);
 	if (profile->user_namespace)

@@ -6,6 +6,7 @@
 #include "runtime/linux/credentials.h"
 #include "runtime/monitor/audit/writable.h"
 #include "sandbox/approval.h"
+#include "spec/injected_headers.h"
 #include "spec/limit.h"
 
 #define DEFAULT_TIMEOUT_MS 30000
@@ -76,6 +77,32 @@ static int override_profile(const struct sandbox_options *options, struct profil
 	return 0;
 }
 
+static int add_injection(struct arena *arena, const struct sandbox_options *options,
+			 struct profile *profile, struct error *err)
+{
+	if (!options->inject_headers.count && !options->egress_ca)
+		return 0;
+
+	const char *here = path_resolve(arena, ".") ?: "/";
+	for_each(text, options->inject_headers) {
+		char *file = arena_string(arena, *text), *host = strsep(&file, "=");
+		/* Neither is quoted, in case somebody has given the header itself. */
+		if (text_is_empty(file) || strchr(host, ' ') || access(file, F_OK) < 0)
+			return refuse(err,
+				      "--inject-header: expected HOST[:PORT]=FILE, where FILE "
+				      "exists and has lines such as Authorization: Bearer KEY");
+		*array_push(arena, &profile->inject_headers) =
+			(struct string_pair){host, path_absolute(arena, here, file)};
+	}
+	if (!profile->inject_headers.count)
+		return refuse(err, "--egress-ca is only for the hosts of --inject-header");
+	if (options->egress_ca)
+		profile->egress_ca = path_absolute(arena, here, options->egress_ca);
+	return injection_rules_parse(arena, &profile->inject_headers, &(injection_rules){}, err) < 0
+		       ? fail_within(err, "--inject-header")
+		       : 0;
+}
+
 static int add_egress_and_audit(struct arena *arena, const struct sandbox_options *options,
 				struct profile *profile, struct error *err)
 {
@@ -83,7 +110,8 @@ static int add_egress_and_audit(struct arena *arena, const struct sandbox_option
 		*array_push(arena, &profile->allow_hosts) = *host;
 	for_each(range, options->allow_private)
 		*array_push(arena, &profile->allow_private) = *range;
-	if (profile_check_egress(arena, profile, err) < 0)
+	if (add_injection(arena, options, profile, err) < 0 ||
+	    profile_settle_egress(arena, profile, err) < 0)
 		return err->code;
 	if (!options->audit && !profile->audit)
 		return 0;
@@ -138,6 +166,7 @@ int sandbox_options_settle(struct arena *arena, const struct sandbox_options *op
 						  : 0,
 		.disk = limit_tighter(given->disk, ceilings->disk),
 		.file_size = limit_tighter(given->file_size, ceilings->file_size),
+		.max_files = options->max_files,
 	};
 	warn_of_disk(options, profile, limits->disk);
 	/* The caller keeps the time of each call, so the container needs no monitor for it. */

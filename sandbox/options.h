@@ -18,12 +18,15 @@ struct sandbox_options {
 	optional_u64 disk;
 	optional_u64 file_size;
 	optional_u64 max_output;
+	optional_u64 max_files;
 	string_list inputs;
 	const char *output;
 	string_list mounts;
 	string_list env;
 	string_list allow_hosts;
 	string_list allow_private;
+	string_list inject_headers;
+	const char *egress_ca;
 	const char *audit;
 	const char *isolation;
 	bool approve;
@@ -52,6 +55,8 @@ struct call_limits {
 	uint64_t output;
 	uint64_t disk;
 	uint64_t file_size;
+	/* How many files a verdict lists, where zero is zero. */
+	optional_u64 max_files;
 };
 
 /* Loads the profile `choice`, puts the options over it, and fills in the defaults. */

@@ -11,6 +11,8 @@ library_sources += \
 	%D%/host_facts.h \
 	%D%/hosts_file.c \
 	%D%/hosts_file.h \
+	%D%/injected_headers.c \
+	%D%/injected_headers.h \
 	%D%/limit.c \
 	%D%/limit.h \
 	%D%/mount_options.c \

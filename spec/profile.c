@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "spec/egress_rules.h"
 #include "spec/host_facts.h"
+#include "spec/injected_headers.h"
 
 #define MAX_EXTENDS 16
 #define MAX_TASKS 256
@@ -113,23 +114,43 @@ static int check_capabilities(struct profile *profile, struct error *err)
 	return 0;
 }
 
-int profile_check_egress(struct arena *arena, const struct profile *profile, struct error *err)
+static int check_egress(struct arena *arena, const struct profile *profile, struct error *err)
 {
 	struct egress_rules rules;
 
-	if (profile->allow_hosts.count > 0 && profile->network != NETWORK_NONE)
-		return refuse(
-			err,
-			"allowHosts: allowed hosts limit nothing where the container has a network; "
-			"use a profile with \"network\": \"none\"");
+	if (profile->allow_hosts.count + profile->inject_headers.count > 0 &&
+	    profile->network != NETWORK_NONE)
+		return refuse(err,
+			      "%s: allowed hosts limit nothing where the container has a network; "
+			      "use a profile with \"network\": \"none\"",
+			      profile->allow_hosts.count ? "allowHosts" : "injectHeaders");
+	if (injection_rules_parse(arena, &profile->inject_headers, &(injection_rules){}, err) < 0)
+		return fail_within(err, "injectHeaders");
+	if (profile->egress_ca && profile->egress_ca[0] != '/')
+		return refuse(err, "egressCa: \"%s\" is not an absolute path", profile->egress_ca);
 	return egress_rules_parse(arena, &profile->allow_hosts, &profile->allow_private, &rules,
 				  err);
+}
+
+static void allow_injected_hosts(struct arena *arena, struct profile *profile)
+{
+	for_each(entry, profile->inject_headers)
+		if (!string_list_has(&profile->allow_hosts, entry->key))
+			*array_push(arena, &profile->allow_hosts) = entry->key;
+}
+
+int profile_settle_egress(struct arena *arena, struct profile *profile, struct error *err)
+{
+	if (check_egress(arena, profile, err) < 0)
+		return err->code;
+	allow_injected_hosts(arena, profile);
+	return 0;
 }
 
 static int check_profile(struct arena *arena, struct profile *profile, struct error *err)
 {
 	if (refuse_idle_lists(profile, err) < 0 || check_paths(arena, profile, err) < 0 ||
-	    check_capabilities(profile, err) < 0 || profile_check_egress(arena, profile, err) < 0)
+	    check_capabilities(profile, err) < 0 || check_egress(arena, profile, err) < 0)
 		return err->code;
 	return hooks_check(&profile->hooks, err);
 }
@@ -266,6 +287,7 @@ int profile_load_checked(struct arena *arena, const char *choice, profile_check_
 	if (resolve(&loader, choice, profile, err) < 0)
 		return err->code;
 	profile->name = choice;
+	allow_injected_hosts(arena, profile);
 	/* Whoever raises the limit on tasks means it, so the built-in ceiling rises with it. */
 	if (profile->ceilings.pids == UNSTATED)
 		profile->ceilings.pids =

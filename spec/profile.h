@@ -51,6 +51,9 @@ struct profile {
 	bool checkpoint_tcp;
 	string_list allow_hosts;
 	string_list allow_private;
+	/* From HOST[:PORT], which is in `allow_hosts` too, to the file with its header lines. */
+	string_map inject_headers;
+	const char *egress_ca;
 	const char *audit;
 	struct oci_hooks hooks;
 	enum profile_isolation isolation;
@@ -84,8 +87,8 @@ int profile_add_line(struct arena *arena, const char *path, const struct json *r
 /* `untrusted`, `networked`, `service` or `oci`; NULL for any other name. */
 const struct profile *profile_built_in(const char *name);
 
-/* For whoever adds to the allowed hosts or ranges of a loaded profile. */
-int profile_check_egress(struct arena *arena, const struct profile *profile, struct error *err);
+/* For whoever adds to the egress of a loaded profile: checks it, and allows the injected hosts. */
+int profile_settle_egress(struct arena *arena, struct profile *profile, struct error *err);
 
 #define APPROVER_NAME "approve"
 

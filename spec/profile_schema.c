@@ -94,6 +94,8 @@ const struct schema profile_isolation_schema = SCHEMA_ENUM(isolation_names);
 	SCHEMA_FIELD(struct profile, checkpoint_tcp, "checkpointTcp", schema_bool), \
 	SCHEMA_FIELD(struct profile, allow_hosts, "allowHosts", schema_string_list), \
 	SCHEMA_FIELD(struct profile, allow_private, "allowPrivate", schema_string_list), \
+	SCHEMA_FIELD(struct profile, inject_headers, "injectHeaders", schema_string_map), \
+	SCHEMA_FIELD(struct profile, egress_ca, "egressCa", schema_string), \
 	SCHEMA_FIELD(struct profile, audit, "audit", schema_string), \
 	SCHEMA_FIELD(struct profile, hooks, "hooks", hooks_schema), \
 	SCHEMA_FIELD(struct profile, user_namespace, "userNamespace", schema_bool), \

@@ -18,6 +18,14 @@ static bool has_more(const string_list *list, const string_list *allowed)
 	return false;
 }
 
+static bool has_other_pair(const string_map *map, const string_map *allowed)
+{
+	for_each(pair, *map)
+		if (!text_is(string_map_get(allowed, pair->key), pair->value))
+			return true;
+	return false;
+}
+
 static bool is_higher(uint64_t limit, uint64_t allowed)
 {
 	return allowed != 0 && (limit == 0 || limit > allowed);
@@ -62,6 +70,8 @@ static const char *looser_key(const struct profile *old, const struct profile *n
 		{"ceilings", has_higher(&old->ceilings, &now->ceilings)},
 		{"allowHosts", offline && has_more(&old->allow_hosts, &now->allow_hosts)},
 		{"allowPrivate", offline && has_more(&old->allow_private, &now->allow_private)},
+		{"injectHeaders", has_other_pair(&old->inject_headers, &now->inject_headers)},
+		{"egressCa", old->egress_ca && !text_is(old->egress_ca, now->egress_ca)},
 		{"userNamespace", now->user_namespace && !old->user_namespace},
 		{"isolation", old->isolation != now->isolation},
 	};

@@ -272,6 +272,7 @@ static int run_dump(const struct dump *dump, struct error *err)
 		.created = arena_string(arena, timestamp_now().text),
 		.profile = *dump->plan->profile,
 		.looked_up = dump->looked_up,
+		.relay_identity = dump->relay_identity,
 		.pre_dump = options.pre_dump,
 		.terminal = config->process && config->process->terminal,
 		.tcp_established = options.tcp_established,

@@ -22,6 +22,7 @@ struct dump {
 	uid_t namespace_owner;
 	const inherited_list *inherited;
 	string_list looked_up;
+	const char *relay_identity;
 	/* For a hibernation, gets what the image leaves outside. Otherwise NULL. */
 	struct surroundings *kept;
 	/* Whether that includes the listeners of listeners.h. */

@@ -125,6 +125,8 @@ struct manifest {
 	uint64_t needed_memory;
 	/* The allowed names whose addresses it knows. */
 	string_list looked_up;
+	/* With injected headers: the relay's key, and the certificates that its programs trust. */
+	const char *relay_identity;
 	optional_u32 root_attributes;
 	ARRAY(struct outside_mount) mounts;
 	ARRAY(struct held_file) held_files;

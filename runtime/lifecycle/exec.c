@@ -38,6 +38,8 @@ static int plan_for(struct container *container, struct oci_process *process, st
 	struct host_facts facts = {};
 
 	inherit_confinement(config->process, process);
+	if (container->profile->inject_headers.count)
+		secrets_name_trust_file(container->arena, process);
 	if (container->profile->hardened)
 		host_survey_inheritance(process, &facts);
 	if (tighten_process(container->arena, container->profile, &facts, config, process, err) <

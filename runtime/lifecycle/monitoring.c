@@ -79,7 +79,8 @@ int container_adopt(struct container *container, const char *root, const char *i
 	if (container_read_config(container, err) < 0)
 		return err->code;
 	if (container_has_egress(id, container->config, container->profile)) {
-		name_files_redirect(container->arena, root, id, container->config, &unused);
+		name_files_redirect(container->arena, root, id, container->config,
+				    container->profile, &unused);
 		if (container_write_config(container, err) < 0)
 			return err->code;
 	}

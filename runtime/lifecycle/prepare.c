@@ -159,8 +159,11 @@ int container_prepare(struct arena *arena, const struct create_request *request,
 		request->adjust(arena, prepared->config, request->context);
 	if (request->notify)
 		add_notify_socket(arena, request, prepared->config);
-	if (container_has_egress(request->id, prepared->config, request->profile))
+	if (container_has_egress(request->id, prepared->config, request->profile)) {
+		if (secrets_check_config(request->profile, prepared->config, err) < 0)
+			return err->code;
 		name_files_redirect(arena, request->root, request->id, prepared->config,
-				    &prepared->name_files);
+				    request->profile, &prepared->name_files);
+	}
 	return check_paths(prepared, err) ?: user_namespace_provide(arena, prepared, err) ?: plan(arena, prepared, err);
 }

@@ -127,7 +127,8 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 	int result = names->count ? name_files_write_looked_up(container->dir, names) : 0;
 	if (result < 0)
 		return fail(err, result, "store the names that it has looked up");
-	if (take_streams(restoring, init, err) < 0 ||
+	if (secrets_write_identity(container, prepared->manifest->relay_identity, err) < 0 ||
+	    take_streams(restoring, init, err) < 0 ||
 	    container_make_empty_cgroup(container, &prepared->container.plan, &placeholder, err) <
 		    0)
 		return err->code;

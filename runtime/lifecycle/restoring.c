@@ -47,6 +47,7 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 	/* Any notice is answered only once the monitor has stored the latest names. */
 	container_notify(container, NOTICE_EXEC, 0, NULL, &(struct error){});
 	dump->looked_up = name_files_read_looked_up(container);
+	dump->relay_identity = secrets_read_identity(container);
 	return 0;
 }
 

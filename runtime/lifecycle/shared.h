@@ -4,6 +4,7 @@
 #include "runtime/checkpoint/dump.h"
 #include "runtime/lifecycle/lifecycle.h"
 #include "runtime/state/notice.h"
+#include "runtime/state/secrets.h"
 
 /* The name of the cgroup of a config that gives no path. */
 const char *container_cgroup_name(struct arena *arena, const char *root, const char *id);

@@ -255,6 +255,9 @@ static int act_on(struct monitor *monitor, const struct notice *notice, int *fd,
 			return err->code;
 		set_timers(monitor);
 		break;
+	case NOTICE_DENIED_HOSTS:
+		egress_helper_tell_denied(&monitor->egress, strtoll(notice->text, NULL, 10), *fd);
+		break;
 	}
 	return 0;
 }

@@ -18,4 +18,6 @@ library_sources += \
 	%D%/pool_folders.h \
 	%D%/record.c \
 	%D%/record.h \
+	%D%/secrets.c \
+	%D%/secrets.h \
 	%D%/status.c

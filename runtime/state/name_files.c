@@ -7,18 +7,22 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/state/secrets.h"
 #include "spec/hosts_file.h"
 
 #define LOOKED_UP_FILE "looked-up.json"
+
+#define TRUST_PLACE NAME_FILES
 
 static const struct {
 	const char *path;
 	/* In the state folder: the two copies, and a link to the config's own source. */
 	const char *inner, *outer, *source;
-} places[NAME_FILES] = {
+} places[] = {
 	[NAME_FILE_RESOLV_CONF] = {"/etc/resolv.conf", "resolv.conf", "engine-resolv.conf",
 				   "resolv.conf.source"},
 	[NAME_FILE_HOSTS] = {"/etc/hosts", "hosts", "engine-hosts", "hosts.source"},
+	[TRUST_PLACE] = {TRUST_PATH, TRUST_FILE, .source = TRUST_FILE ".source"},
 };
 
 static struct oci_mount *find_bind(struct arena *arena, struct oci_config *config, const char *path)
@@ -31,32 +35,46 @@ static struct oci_mount *find_bind(struct arena *arena, struct oci_config *confi
 	return last;
 }
 
-void name_files_redirect(struct arena *arena, const char *root, const char *id,
-			 struct oci_config *config, struct name_files *files)
+/* Returns what was mounted there, or NULL. */
+static const char *redirect(struct arena *arena, const char *folder, struct oci_config *config,
+			    int place)
 {
 	static const char *const options[] = {"bind", "ro", "nosuid", "nodev", "noexec"};
+	struct oci_mount *mount = find_bind(arena, config, places[place].path);
+	const char *earlier = mount ? mount->source : NULL;
+
+	/* The image's own hosts file is its own business. */
+	if (!mount && place == NAME_FILE_HOSTS)
+		return NULL;
+	if (!mount)
+		mount = array_push(arena, &config->mounts);
+	*mount = (struct oci_mount){
+		.destination = places[place].path,
+		.type = "bind",
+		.source = path_absolute(arena, folder, places[place].inner),
+	};
+	for_each_in_array(option, options)
+		*array_push(arena, &mount->options) = *option;
+	return earlier;
+}
+
+void name_files_redirect(struct arena *arena, const char *root, const char *id,
+			 struct oci_config *config, const struct profile *profile,
+			 struct name_files *files)
+{
 	/* It may not exist yet. */
 	const char *absolute =
 		path_resolve(arena, root)
 			?: path_absolute(arena, path_resolve(arena, ".") ?: "/", root);
+	const char *folder = arena_printf(arena, "%s/%s", absolute, id);
 
-	for (int file = 0; file < NAME_FILES; file++) {
-		struct oci_mount *mount = find_bind(arena, config, places[file].path);
-
-		files->sources[file] = mount ? mount->source : NULL;
-		/* The image's own hosts file is its own business. */
-		if (!mount && file == NAME_FILE_HOSTS)
-			continue;
-		if (!mount)
-			mount = array_push(arena, &config->mounts);
-		*mount = (struct oci_mount){
-			.destination = places[file].path,
-			.type = "bind",
-			.source = arena_printf(arena, "%s/%s/%s", absolute, id, places[file].inner),
-		};
-		for_each_in_array(option, options)
-			*array_push(arena, &mount->options) = *option;
-	}
+	for (int file = 0; file < NAME_FILES; file++)
+		files->sources[file] = redirect(arena, folder, config, file);
+	if (!profile->inject_headers.count)
+		return;
+	redirect(arena, folder, config, TRUST_PLACE);
+	if (config->process)
+		secrets_name_trust_file(arena, config->process);
 }
 
 void name_files_undo_redirect(const struct container *container, struct oci_config *config)
@@ -129,6 +147,10 @@ int name_files_make(int dir, const struct name_files *files, const struct profil
 		     write_hosts(dir, buffer_text(&text), profile, err) < 0))
 			return err->code;
 	}
+	/* The relay fills it in. */
+	if (profile->inject_headers.count &&
+	    write_copy(dir, TRUST_FILE, &(struct buffer){}, err) < 0)
+		return err->code;
 	return write_resolver(dir, FIRST_RESOLVER, err);
 }
 

@@ -1,6 +1,7 @@
 /*
  * The /etc/resolv.conf and /etc/hosts of a container with egress. It sees copies in its state
  * folder, which send every allowed name to the relay. The engine's own are kept for the dialer.
+ * With injected headers, it sees the certificates to trust in the same way: see secrets.h.
  */
 #pragma once
 
@@ -22,7 +23,8 @@ struct name_files {
 
 /* Points the config's mounts at the copies, which name_files_make() has yet to make. */
 void name_files_redirect(struct arena *arena, const char *root, const char *id,
-			 struct oci_config *config, struct name_files *files);
+			 struct oci_config *config, const struct profile *profile,
+			 struct name_files *files);
 int name_files_make(int dir, const struct name_files *files, const struct profile *profile,
 		    struct error *err);
 

@@ -1,5 +1,6 @@
 #include "runtime/state/notice.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -69,6 +70,24 @@ int container_notify(const struct container *container, enum notice_kind kind, i
 		return 0;
 	snprintf(notice.text, sizeof(notice.text), "%s", text ? text : "");
 	return notify(container, notice, -1, err);
+}
+
+struct json *container_denied_hosts(const struct container *container, int64_t since_us)
+{
+	struct notice notice = {.kind = NOTICE_DENIED_HOSTS};
+	struct json *list = NULL;
+	struct error ignored;
+
+	if (!container_has_egress(container->id, container->config, container->profile))
+		return NULL;
+	auto_close int file = memfd_create("denied hosts", MFD_CLOEXEC);
+	snprintf(notice.text, sizeof(notice.text), "%" PRId64, since_us);
+	/* The monitor of an earlier release leaves it empty. */
+	if (file < 0 || notify(container, notice, file, &ignored) < 0 ||
+	    lseek(file, 0, SEEK_SET) < 0 ||
+	    json_read_fd(container->arena, "denied hosts", file, &list, &ignored) < 0)
+		return NULL;
+	return list;
 }
 
 int container_notify_exec(const struct container *container, const string_list *arguments,

@@ -31,6 +31,8 @@ enum notice_kind {
 	NOTICE_RELEASE,
 	/* The record has new timers. */
 	NOTICE_TIMERS,
+	/* A file comes along, for what egress has refused since the clock_now_us() in `text`. */
+	NOTICE_DENIED_HOSTS,
 };
 
 struct notice {
@@ -57,7 +59,8 @@ bool container_needs_monitor(const char *id, const struct oci_config *config,
 int container_notify(const struct container *container, enum notice_kind kind, int number,
 		     const char *text, struct error *err);
 
-/* These two need the config. */
+/* These three need the config. The first gives an array, or NULL without egress or an answer. */
+struct json *container_denied_hosts(const struct container *container, int64_t since_us);
 int container_notify_exec(const struct container *container, const string_list *arguments,
 			  struct error *err);
 int container_notify_listener(const struct container *container, int listener, struct error *err);

@@ -290,6 +290,8 @@ static int attend(struct attendance *attendance, struct error *err)
 				  guest->reported};
 	struct timespec started;
 
+	if (order->interpreter)
+		request.interpreter = order->interpreter;
 	if (order->flags & TRACKS_CHANGES)
 		request.flags |= download_flags(guest, call->is_detailed, order->flags & IS_LAST);
 	request.flags |= call->has_terminal ? WITH_TERMINAL : 0;
@@ -298,7 +300,9 @@ static int attend(struct attendance *attendance, struct error *err)
 	if (prepares)
 		guest_prepare_changes(guest, &(struct error){});
 	verdict->denials_seen = guest->denials.fd >= 0;
+	verdict->max_files = guest->limits.max_files;
 	clock_gettime(CLOCK_REALTIME_COARSE, &started);
+	int64_t began_at = clock_now_us();
 	meter_start(&guest->meter, order->flags & IS_LAST && !guest->reported && !prepares);
 	int result = exchange_open(&guest->exchange, guest, request, order->text, err)
 			     ?: exchange_listen(&guest->exchange, &reading, err)
@@ -316,6 +320,8 @@ static int attend(struct attendance *attendance, struct error *err)
 		see_off(attendance);
 	judge(attendance);
 	note_limits(guest, verdict);
+	if (call->is_detailed)
+		verdict->denied_hosts = container_denied_hosts(guest->container, began_at);
 	if (!attendance->broken || !(request.flags & SENDS_ENTRIES))
 		return download_conclude(&download, guest, err);
 	download_close(&download);

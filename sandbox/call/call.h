@@ -23,9 +23,13 @@ struct call {
 	/* A command, or if there is none, a cell's code. */
 	string_list command;
 	const char *code;
+	/* For a cell: which of the session's interpreters, and its Jupyter kernel. Each may be
+	 * NULL. */
+	const char *interpreter, *kernel;
 	/* In place of a session's own limits. */
-	optional_u64 timeout, cpu_time, max_output;
-	/* Whether the verdict is to list the changed files and the denied calls. */
+	optional_u64 timeout, cpu_time, max_output, max_files;
+	/* Whether the verdict is to list the changed files, what was denied, and what a cell
+	 * displayed. */
 	bool is_detailed;
 	/*
 	 * They stay the caller's, and may block. With -1 there is no input, or the output is kept
@@ -84,6 +88,7 @@ struct order {
 	const struct buffer *text;
 	/* See struct reading. */
 	size_t field_limit;
+	uint16_t interpreter;
 };
 
 /* Fills in the verdict, and returns an enum outcome_kind. */

@@ -64,11 +64,16 @@ static void tell_reply(struct reader *reader)
 	const struct buffer *written = &reader->captures[CHANNEL_REPLY].ready;
 	size_t limit = reader->reading->field_limit;
 	struct reply reply = {{{written->bytes, written->size}}};
+	struct reply_text *lines = &reply.of[REPLY_OUTPUTS];
+	auto_buffer struct buffer outputs = {};
 
 	if (limit && !reply_parse(written->bytes, written->size, limit, &reply))
-		for (int field = REPLY_ERROR_TYPE; field < REPLY_FIELDS; field++)
+		for (int field = REPLY_ERROR_TYPE; field <= REPLY_TRACEBACK; field++)
 			reply.of[field] =
 				(struct reply_text){unreadable[field], strlen(unreadable[field])};
+	if (lines->bytes && !reply_rewrite_outputs(*lines, &outputs))
+		reply.of[REPLY_IS_CUT].bytes = "";
+	*lines = (struct reply_text){outputs.bytes, outputs.size};
 	for (int field = 0; field < REPLY_FIELDS; field++)
 		if (reply.of[field].bytes)
 			tell_text(reader, CHANNEL_FIELDS + field, reply.of[field], 0);

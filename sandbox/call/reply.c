@@ -4,7 +4,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/json.h"
+
 #define ABSENT UINT32_MAX
+#define MAX_OUTPUTS 10000
 
 size_t reply_max_bytes(size_t limit)
 {
@@ -38,9 +41,10 @@ bool reply_parse(const char *bytes, size_t size, size_t limit, struct reply *rep
 	uint32_t number;
 
 	*reply = found;
-	if (!take_number(&rest, &number) || number != REPLY_VERSION)
+	if (!take_number(&rest, &number) || number < 1 || number > REPLY_VERSION)
 		return false;
-	for (int field = 0; field < REPLY_FIELDS; field++)
+	for (int field = 0, count = number == 1 ? REPLY_OUTPUTS : REPLY_FIELDS; field < count;
+	     field++)
 		if (!take_number(&rest, &number) ||
 		    (number != ABSENT &&
 		     (number > limit || !take(&rest, number, &found.of[field]))))
@@ -52,4 +56,26 @@ bool reply_parse(const char *bytes, size_t size, size_t limit, struct reply *rep
 		return false;
 	*reply = found;
 	return true;
+}
+
+bool reply_rewrite_outputs(struct reply_text lines, struct buffer *array)
+{
+	size_t kept = 0, count = 0;
+
+	buffer_add_text(array, "[");
+	for (struct reply_text line = {}; lines.size && count < MAX_OUTPUTS; count++) {
+		const char *end = memchr(lines.bytes, '\n', lines.size);
+		auto_arena struct arena arena = {};
+		struct json *output;
+
+		take(&lines, end ? (size_t)(end + 1 - lines.bytes) : lines.size, &line);
+		if (json_parse(&arena, "", line.bytes, line.size, &output, &(struct error){}) < 0 ||
+		    output->type != JSON_OBJECT)
+			continue;
+		buffer_add_text(array, kept++ ? "," : "");
+		json_write(output, JSON_COMPACT, array);
+		array->size--; /* its newline */
+	}
+	buffer_add_text(array, "]");
+	return kept == count && !lines.size;
 }

@@ -9,7 +9,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define REPLY_VERSION 1
+#include "base/buffer.h"
+
+/* Version 1 ends before REPLY_OUTPUTS. */
+#define REPLY_VERSION 2
 
 enum reply_field {
 	REPLY_RESULT,
@@ -17,6 +20,10 @@ enum reply_field {
 	REPLY_ERROR_TYPE,
 	REPLY_ERROR_MESSAGE,
 	REPLY_TRACEBACK,
+	/* What the cell displayed: a JSON object on each line, and from the reader one array. */
+	REPLY_OUTPUTS,
+	/* Empty, and there if some of that was left out. */
+	REPLY_IS_CUT,
 	REPLY_FIELDS,
 };
 
@@ -33,3 +40,6 @@ size_t reply_max_bytes(size_t limit);
 
 /* Leaves `reply` empty unless all of it is well formed. */
 bool reply_parse(const char *bytes, size_t size, size_t limit, struct reply *reply);
+
+/* Writes REPLY_OUTPUTS anew as an array. Returns false if it has left out what is no object. */
+bool reply_rewrite_outputs(struct reply_text lines, struct buffer *array);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "runtime/state/secrets.h"
 #include "sandbox/root/root.h"
 
 #define MAX_INPUT_DEPTH 128
@@ -211,6 +212,10 @@ int guest_put(struct guest *guest, const input_list *inputs, struct error *err)
 
 	if (!inputs->count)
 		return 0;
+	for_each(input, *inputs)
+		if (!input->stream &&
+		    secrets_check_path(guest->container->profile, input->path, err) < 0)
+			return err->code;
 	struct upload upload = {&arena, NO_EXCHANGE, .reached = inputs->items[0].path};
 	const struct request request = {REQUEST_PUT, *inputs->items[0].name == '/' ? FROM_ROOT : 0};
 	writer.is_absent |= !is_for_guest(guest, inputs);

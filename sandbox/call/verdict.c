@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
@@ -139,21 +140,25 @@ static void add_stream(struct arena *arena, struct json *root, const char *name,
 	json_add_bool(arena, root, arena_printf(arena, "%s_truncated", name), stream->truncated);
 }
 
-static void add_files(struct arena *arena, struct json *root, const struct file_report *report)
+static void add_files(struct arena *arena, struct json *root, const struct verdict *verdict)
 {
+	const struct file_report *report = &verdict->files;
 	struct json *files = json_add(arena, root, "files", JSON_ARRAY);
 	struct json *skipped = json_add(arena, root, "skipped_files", JSON_ARRAY);
+	size_t most = verdict->max_files.set ? verdict->max_files.value : SIZE_MAX;
 
-	for_each(file, report->files) {
+	for (size_t i = 0; i < MIN(report->files.count, most); i++) {
 		struct json *item = json_add(arena, files, NULL, JSON_OBJECT);
-		json_add_text(arena, item, "path", file->path);
-		json_add_unsigned(arena, item, "bytes", file->size);
+		json_add_text(arena, item, "path", report->files.items[i].path);
+		json_add_unsigned(arena, item, "bytes", report->files.items[i].size);
 	}
-	for_each(file, report->skipped) {
+	for (size_t i = 0; i < MIN(report->skipped.count, most); i++) {
 		struct json *item = json_add(arena, skipped, NULL, JSON_OBJECT);
-		json_add_text(arena, item, "path", file->key);
-		json_add_text(arena, item, "reason", file->value);
+		json_add_text(arena, item, "path", report->skipped.items[i].key);
+		json_add_text(arena, item, "reason", report->skipped.items[i].value);
 	}
+	json_add_bool(arena, root, "files_truncated",
+		      MAX(report->files.count, report->skipped.count) > most);
 }
 
 static void add_field(struct arena *arena, struct json *parent, const char *key,
@@ -165,12 +170,28 @@ static void add_field(struct arena *arena, struct json *parent, const char *key,
 		json_add(arena, parent, key, JSON_NULL);
 }
 
+/* The reader has parsed them and written them anew, so that this process need not. */
+static void add_outputs(struct arena *arena, struct json *root, const struct reply_text *fields)
+{
+	const char *written = fields[REPLY_OUTPUTS].bytes;
+	struct json *outputs =
+		json_add(arena, root, "outputs", written ? JSON_VERBATIM : JSON_ARRAY);
+
+	outputs->text = written;
+	/* The interpreter of an earlier release gives no more than this. */
+	if (!written && fields[REPLY_RESULT].bytes)
+		add_field(arena, json_add(arena, outputs, NULL, JSON_OBJECT), "text/plain",
+			  &fields[REPLY_RESULT]);
+	json_add_bool(arena, root, "outputs_truncated", fields[REPLY_IS_CUT].bytes != NULL);
+}
+
 static void add_cell(struct arena *arena, struct json *root, const struct verdict *verdict)
 {
 	const struct reply_text *fields = verdict->reply.of;
 	bool failed = fields[REPLY_ERROR_TYPE].bytes != NULL;
 
 	add_field(arena, root, "result", &fields[REPLY_RESULT]);
+	add_outputs(arena, root, fields);
 	struct json *error = json_add(arena, root, "error", failed ? JSON_OBJECT : JSON_NULL);
 	if (failed) {
 		add_field(arena, error, "type", &fields[REPLY_ERROR_TYPE]);
@@ -197,13 +218,15 @@ struct json *verdict_to_json(struct arena *arena, const struct verdict *verdict)
 	add_names(arena, root, "unenforced", &verdict->unenforced);
 	add_names(arena, root, "denied_syscalls",
 		  verdict->denials_seen ? &verdict->denied_syscalls : NULL);
+	json_attach(root, "denied_hosts",
+		    verdict->denied_hosts ?: json_add(arena, NULL, NULL, JSON_NULL));
 	add_stream(arena, root, "stdout", &verdict->output[0]);
 	add_stream(arena, root, "stderr", &verdict->output[1]);
 	add_time(arena, root, "wall_ms", (optional_u64){true, verdict->wall_us});
 	add_time(arena, root, "cpu_ms", verdict->cpu_us);
 	add_count(arena, root, "peak_memory_bytes", verdict->peak_memory);
 	add_count(arena, root, "peak_pids", verdict->peak_pids);
-	add_files(arena, root, &verdict->files);
+	add_files(arena, root, verdict);
 	if (verdict->is_of_cell)
 		add_cell(arena, root, verdict);
 	return root;

@@ -72,6 +72,10 @@ struct verdict {
 	optional_u64 peak_memory;
 	optional_u64 peak_pids;
 	struct file_report files;
+	/* How many of those, and of the skipped ones, are listed. */
+	optional_u64 max_files;
+	/* What egress has refused: an array, or NULL if there is none or it was not asked. */
+	struct json *denied_hosts;
 
 	bool is_of_cell;
 	struct reply reply;

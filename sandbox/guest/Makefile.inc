@@ -14,6 +14,9 @@ runcage_init_SOURCES = \
 	%D%/command.c \
 	%D%/connect.c \
 	%D%/connect.h \
+	%D%/discard.c \
+	%D%/family.c \
+	%D%/family.h \
 	%D%/interpreter.c \
 	%D%/job.c \
 	%D%/job_log.c \

@@ -22,9 +22,8 @@
 static pid_t last_command;
 static struct watch last_caller;
 
-bool reap_children(pid_t pid, struct outcome *outcome)
+pid_t reap_child(struct outcome *outcome)
 {
-	bool ended = false;
 	int status;
 
 	for (pid_t child; (child = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
@@ -32,11 +31,24 @@ bool reap_children(pid_t pid, struct outcome *outcome)
 		if (WIFSTOPPED(status))
 			continue;
 		outcome->hit_file_size |= WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ;
+		outcome->status = status;
+		return child;
+	}
+	return 0;
+}
+
+bool reap_children(pid_t pid, struct outcome *outcome)
+{
+	struct outcome any = {};
+	bool ended = false;
+
+	for (pid_t child; (child = reap_child(&any));) {
 		if (child == pid) {
-			outcome->status = status;
+			outcome->status = any.status;
 			ended = true;
 		}
 	}
+	outcome->hit_file_size |= any.hit_file_size;
 	return ended;
 }
 

@@ -16,7 +16,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/pump.h"
+#include "base/loop.h"
 #include "base/socket.h"
 #include "sandbox/guest/connect.h"
 #include "sandbox/guest/folder.h"
@@ -26,9 +26,6 @@
 
 #define OWN_FAILURE 125
 #define DOOR_FD 3
-#define MAX_DISCARDED 256
-
-static int discarded_count;
 
 static bool starts_in_working_folder(const struct work *work)
 {
@@ -51,9 +48,8 @@ static int start(struct work *work)
 	case REQUEST_COMMAND:
 		return command_start(work);
 	case REQUEST_INTERPRETER:
-		return interpreter_start(work);
 	case REQUEST_CELL:
-		return interpreter_take_cell(work);
+		return interpreter_serve(work);
 	case REQUEST_USER:
 		return spawn_describe_user(work);
 	default:
@@ -64,31 +60,6 @@ static int start(struct work *work)
 static void read_outcome(int socket, struct outcome *outcome)
 {
 	recv(socket, outcome, sizeof(*outcome), MSG_DONTWAIT);
-}
-
-static void drop_bytes(void *pump, const char *bytes, size_t size)
-{
-	(void)pump, (void)bytes, (void)size;
-}
-
-static void free_pump(void *pump)
-{
-	free(pump);
-	discarded_count--;
-}
-
-/* With no room left, the pipe is closed, and its writer gets SIGPIPE. */
-void discard_output(int pipe)
-{
-	struct pump *pump = discarded_count < MAX_DISCARDED ? malloc(sizeof(*pump)) : NULL;
-
-	if (!pump) {
-		close(pipe);
-		return;
-	}
-	*pump = (struct pump){.take = drop_bytes, .ended = free_pump, .context = pump};
-	pump_start(pump, pipe, -1);
-	discarded_count++;
 }
 
 static void open_door(void *unused)

@@ -1,4 +1,4 @@
-/* The guest's children: commands, jobs and the interpreter. Each start returns 0 or an errno. */
+/* The guest's children: commands, jobs and interpreters. Each start returns 0 or an errno. */
 #pragma once
 
 #include <sys/types.h>
@@ -23,12 +23,16 @@ pid_t spawn_program(const struct spawn *spawn, struct outcome *failure);
 /* For a REQUEST_USER. */
 int spawn_describe_user(const struct work *work);
 
-/* Reaps the children that have ended, without waiting. Returns whether `pid` was among them. */
+/* Reaps a child that has ended, without waiting. Returns its pid, or 0 if there is none. */
+pid_t reap_child(struct outcome *outcome);
+/* The same for all of them. Returns whether `pid` was among them. */
 bool reap_children(pid_t pid, struct outcome *outcome);
 void tell_outcome(int caller, struct outcome outcome);
 
 /* Keeps a pipe empty. Takes it. */
 void discard_output(int pipe);
+/* The other end of `write_end`, emptied, if that is being discarded; or else -1. */
+int discard_take_back(int write_end);
 
 int command_start(struct work *work);
 /* Returns its pid, or a negative errno. A job's first tells of the start, with a pid as status. */
@@ -36,8 +40,8 @@ pid_t command_fork_subreaper(const struct work *work);
 /* Deals with a signal to the init, if a command with IS_LAST runs. Returns whether one does. */
 bool command_take_signal(int signal);
 
-int interpreter_start(struct work *work);
-int interpreter_take_cell(struct work *work);
+/* For a REQUEST_INTERPRETER or a REQUEST_CELL. */
+int interpreter_serve(struct work *work);
 /* For SIGCHLD. */
 void interpreter_reap(void);
 
@@ -48,6 +52,8 @@ size_t jobs_running(pid_t *subreapers);
 /* After children have been reaped, and before their numbers can be used again. */
 void jobs_forget_empty_groups(void);
 
+/* Returns its parent, or 0 if it is gone. */
+pid_t read_parent(pid_t pid, bool *has_ended);
 void purge_all_but_jobs(void);
 /* Kills a child of the guest, and all that is beneath it. */
 void purge_beneath(pid_t subreaper);

@@ -15,8 +15,7 @@
 #define PURGE_WITHIN_MS 10000
 #define ROUND_US 2000
 
-/* Returns its parent, or 0 if it is gone. */
-static pid_t read_parent(pid_t pid, bool *has_ended)
+pid_t read_parent(pid_t pid, bool *has_ended)
 {
 	char path[32], line[256];
 

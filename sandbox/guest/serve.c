@@ -66,18 +66,23 @@ static void send_changes(struct task *task)
 	transfer_send(transfer, request, changes);
 }
 
-/* Takes what each pipe holds now. A server in the background should not die of its next line. */
+/* A server in the background should not die of its next line. */
+static void discard_rest(struct pump *pump)
+{
+	if (pump->take && pump->is_running) {
+		watch_for(&pump->source, 0);
+		runner->discard(take_fd(&pump->source.fd));
+	}
+	pump_stop(pump);
+}
+
+/* Takes what each pipe holds now. */
 static void release_channels(struct task *task)
 {
 	for_each_in_array(channel, task->stream.channels) {
-		struct pump *pump = &channel->pump;
-		if (pump->take)
-			pump_flush(pump);
-		if (pump->take && pump->is_running) {
-			watch_for(&pump->source, 0);
-			runner->discard(take_fd(&pump->source.fd));
-		}
-		pump_stop(pump);
+		if (channel->pump.take)
+			pump_flush(&channel->pump);
+		discard_rest(&channel->pump);
 	}
 }
 
@@ -158,6 +163,19 @@ static bool is_for_interpreter(const struct request *request)
 	return request->kind == REQUEST_INTERPRETER || request->kind == REQUEST_CELL;
 }
 
+static bool is_cell_output(const struct task *task, int number)
+{
+	return task->request.kind == REQUEST_CELL && runner->is_inside &&
+	       (number == CHANNEL_OUTPUT || number == CHANNEL_ERROR);
+}
+
+static void read_channel_from(struct channel *channel, int pipe)
+{
+	channel_send_from(channel, pipe);
+	/* The caller has no use for its end, and is not woken for it. */
+	channel->pump.ended = NULL;
+}
+
 static int open_pipes(struct task *task, struct work *work)
 {
 	bool has_text = is_for_interpreter(&task->request) || !runner->is_inside;
@@ -166,16 +184,16 @@ static int open_pipes(struct task *task, struct work *work)
 	for (int number = 0; number < (has_text ? CHANNEL_FILE : CHANNEL_TEXT); number++) {
 		bool goes_in = number == CHANNEL_INPUT || number == CHANNEL_TEXT;
 		int ends[2];
+		if (is_cell_output(task, number))
+			continue;
 		if (pipe2(ends, O_CLOEXEC) < 0)
 			return or_errno(-1);
 		work->channels[number] = ends[!goes_in];
 		fcntl(ends[goes_in], F_SETFL, O_NONBLOCK);
-		(goes_in ? channel_receive_into : channel_send_from)(&channels[number],
+		(goes_in ? channel_receive_into : read_channel_from)(&channels[number],
 								     ends[goes_in]);
-		/* The caller has no use for the end of the others, and is not woken for it. */
-		if (number != CHANNEL_INPUT)
-			channels[number].pump.ended = NULL;
 	}
+	channels[CHANNEL_TEXT].pump.ended = NULL;
 	pump_feed(&channels[CHANNEL_TEXT].pump, task->text.bytes, task->text.size);
 	pump_finish(&channels[CHANNEL_TEXT].pump);
 	if (task->request.kind != REQUEST_COMMAND)
@@ -202,7 +220,8 @@ static void run(struct task *task)
 	bool has_terminal =
 		task->request.kind == REQUEST_COMMAND && task->request.flags & WITH_TERMINAL;
 	auto_arena struct arena arena = {};
-	struct work work = {task->request, &task->text, {-1, -1, -1, -1, -1}};
+	struct work work = {
+		task->request, &task->text, {-1, -1, -1, -1, -1}, .cell_output = {-1, -1}};
 	int ends[2] = {-1, -1};
 	int result = or_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
 
@@ -216,6 +235,10 @@ static void run(struct task *task)
 	close_fd(&work.caller);
 	for_each_in_array(end, work.channels)
 		close_fd(end);
+	for (int i = 0; i < 2; i++)
+		if (work.cell_output[i] >= 0)
+			read_channel_from(&task->stream.channels[CHANNEL_OUTPUT + i],
+					  work.cell_output[i]);
 	watch_for(&task->outcome, POLLIN);
 	if (start_error) {
 		conclude(task, (struct outcome){.start_error = start_error});
@@ -225,7 +248,7 @@ static void run(struct task *task)
 
 static void send_level(struct task *task)
 {
-	task->transfer.count = LEVEL_JOB_LIST;
+	task->transfer.count = LEVEL_INTERPRETERS;
 	transfer_end(&task->transfer, 0);
 }
 
@@ -290,6 +313,8 @@ static int on_frame(void *context, const struct frame *frame, const char *bytes)
 		return task->stage == RUNNING
 			       ? channel_deliver(input, frame->size, bytes, frame->size)
 			       : 0;
+	} else if (frame->type == FRAME_CLOSE && is_cell_output(task, frame->channel)) {
+		discard_rest(&task->stream.channels[frame->channel].pump);
 	} else if (frame->type == FRAME_CLOSE && frame->channel != CHANNEL_FILE) {
 		channel_close(&task->stream.channels[frame->channel]);
 		/* A terminal whose output nobody takes is hung up, or its writers would block. */

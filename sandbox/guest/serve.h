@@ -20,6 +20,9 @@ struct work {
 	int caller;
 	/* The text, unless that is for the interpreter. */
 	struct request_options options;
+	/* In the guest, a cell's output and errors have no ends above. The runner gives these to
+	 * read. */
+	int cell_output[2];
 };
 
 struct runner {

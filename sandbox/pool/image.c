@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/program.h"
 #include "runtime/checkpoint/criu.h"
+#include "sandbox/session/interpreter.h"
 #include "sandbox/snapshot/snapshot.h"
 #include "sandbox/storage/disk.h"
 
@@ -166,9 +167,14 @@ static int dump(struct warming *warming, struct error *err)
 {
 	const struct pool *pool = warming->pool;
 	struct container *container = &warming->session.container;
+	/* As in a fork: a Jupyter kernel may be reached over TCP. */
+	bool keeps_own_connections = warming->session.settings.kernel != NULL;
 	const struct criu_options options = {warming->definition->criu,
-					     pool_store_path(pool, POOL_IMAGE), .file_locks = true,
-					     .link_remap = true};
+					     pool_store_path(pool, POOL_IMAGE),
+					     .file_locks = true,
+					     .link_remap = true,
+					     .tcp_close = keeps_own_connections,
+					     .lossless = keeps_own_connections};
 	struct pool_image image = {POOL_VERSION, warming->create.id,
 				   present_stamp(pool->arena, warming->definition)};
 

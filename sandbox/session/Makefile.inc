@@ -8,6 +8,8 @@ library_sources += \
 	%D%/fork.c \
 	%D%/host_name.c \
 	%D%/interpreter.c \
+	%D%/interpreter.h \
+	%D%/interpreter_names.c \
 	%D%/job.c \
 	%D%/open.c \
 	%D%/salvage.c \
@@ -20,9 +22,3 @@ library_sources += \
 	%D%/use.h \
 	%D%/waiting.c \
 	%D%/waiting.h
-
-EXTRA_DIST += %D%/driver.py
-library_generated += %D%/driver_bytes.h
-
-%D%/driver_bytes.h: %D%/driver.py
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' >$@

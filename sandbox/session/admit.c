@@ -1,6 +1,7 @@
 /* What comes before a call: its options are checked, and an approver is shown what would run. */
 #include "base/path.h"
 #include "sandbox/call/level.h"
+#include "sandbox/session/interpreter.h"
 #include "sandbox/session/use.h"
 #include "sandbox/user.h"
 
@@ -18,7 +19,8 @@ static int check_options(const struct call *call, struct error *err)
 	for_each(entry, call->variables)
 		if (!strchr(*entry, '=') || **entry == '=')
 			return refuse(err, "--env: \"%s\" is not NAME=VALUE", *entry);
-	return 0;
+	return interpreter_check_name("--interpreter", call->interpreter, err)
+		       ?: interpreter_check_name("--kernel", call->kernel, err);
 }
 
 /* The first that an earlier init would not know, or NULL. */

@@ -9,6 +9,7 @@
 #include "runtime/linux/credentials.h"
 #include "sandbox/ids.h"
 #include "sandbox/root/own.h"
+#include "sandbox/session/interpreter.h"
 #include "sandbox/storage/disk.h"
 #include "sandbox/storage/home.h"
 

@@ -3,6 +3,7 @@
 #include "runtime/linux/credentials.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/clone.h"
+#include "sandbox/session/interpreter.h"
 #include "sandbox/session/waiting.h"
 #include "sandbox/snapshot/snapshot.h"
 
@@ -18,7 +19,8 @@ static int check_options(struct arena *arena, const struct session_options *opti
 	if (options->sandbox.pids.value && options->sandbox.pids.value < MIN_PIDS)
 		return refuse(err, "--pids: a session needs at least %d to run a command",
 			      MIN_PIDS);
-	return inputs_parse(arena, &options->sandbox.inputs, &(input_list){}, err);
+	return interpreter_check_name("--kernel", options->kernel, err)
+		       ?: inputs_parse(arena, &options->sandbox.inputs, &(input_list){}, err);
 }
 
 static int bring_up(struct session *session, struct guest *guest,
@@ -64,6 +66,7 @@ static int start_anew(struct arena *arena, const struct sandbox_request *request
 	const char *rootfs = options->sandbox.rootfs;
 	struct origin origin = {arena_new(arena, struct profile),
 				rootfs ? path_resolve(arena, rootfs) : NULL};
+	bool has_interpreter = options->python || options->preload || options->kernel;
 	struct guest guest = NO_GUEST;
 
 	if (profile_load(arena, request->profile, origin.profile, err) < 0 ||
@@ -76,7 +79,9 @@ static int start_anew(struct arena *arena, const struct sandbox_request *request
 	origin.binds = sandbox.root.binds;
 	session->settings = (struct session_settings){
 		.version = SESSION_VERSION,
-		.python = options->python || options->preload,
+		.python = has_interpreter,
+		.kernel = options->kernel,
+		.takes_wishes = has_interpreter,
 		.preload = options->preload,
 		.idle_pause_ms = options->idle_pause.value,
 		.lifetime_ms = options->lifetime.value,

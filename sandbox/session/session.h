@@ -9,6 +9,7 @@
 struct session_options {
 	struct sandbox_options sandbox;
 	bool python;
+	const char *kernel;
 	const char *preload;
 	optional_u64 idle_pause;
 	optional_u64 lifetime;
@@ -86,13 +87,3 @@ int session_close(struct arena *arena, const struct session_address *address,
 /* From one dump. A failure leaves none of them. */
 int session_fork(struct arena *arena, const struct session_address *original,
 		 const string_list *new_ids, struct error *err);
-
-/* Starts the Python interpreter, in place of any other, and runs the preload. */
-int session_start_interpreter(struct session *session, struct error *err);
-/* Ahead of a dump that many will be copied from: has Python give back what it no longer uses. */
-int session_tidy(struct session *session, struct error *err);
-/* For a copy: gives the global generators of Python and numpy seeds of their own. */
-int session_reseed(struct session *session, struct error *err);
-/* Waits for the cells of other callers. An interpreter that is gone is started again. */
-int session_run_cell(struct session *session, struct guest *guest, const struct call *call,
-		     struct verdict *verdict, struct error *err);

@@ -6,10 +6,20 @@
 #include "base/clock.h"
 #include "base/file.h"
 
+STRUCT_SCHEMA(interpreter_schema, struct interpreter) = {
+	SCHEMA_FIELD(struct interpreter, name, "name", schema_string, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct interpreter, kernel, "kernel", schema_string),
+	SCHEMA_FIELD(struct interpreter, number, "number", schema_u16, SCHEMA_REQUIRED),
+	{},
+};
+
 #define FIELD(...) SCHEMA_FIELD(struct session_settings, __VA_ARGS__)
 static const struct schema_field fields[] = {
 	FIELD(version, "version", schema_u32, SCHEMA_REQUIRED),
 	FIELD(python, "python", schema_bool),
+	FIELD(kernel, "kernel", schema_string),
+	FIELD(takes_wishes, "takesWishes", schema_bool),
+	FIELD(other_interpreters, "otherInterpreters", SCHEMA_ARRAY(interpreter_schema)),
 	FIELD(preload, "preload", schema_string),
 	FIELD(idle_pause_ms, "idlePauseMs", schema_u64),
 	FIELD(lifetime_ms, "lifetimeMs", schema_u64),
@@ -18,6 +28,7 @@ static const struct schema_field fields[] = {
 	FIELD(limits.cpu_time_ms, "cpuTimeMs", schema_u64),
 	FIELD(limits.disk, "disk", schema_u64),
 	FIELD(limits.file_size, "fileSize", schema_u64),
+	FIELD(limits.max_files, "maxFiles", schema_optional_u64),
 	FIELD(max_output, "maxOutput", schema_optional_u64),
 	FIELD(output, "output", schema_string),
 	{},

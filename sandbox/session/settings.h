@@ -6,14 +6,28 @@
 
 #define SESSION_FILE "session.json"
 #define SESSION_VERSION 1
-/* Locked by whoever wakes the session, as SESSION_FILE is by whoever uses its interpreter. */
+/* Locked by whoever wakes the session. */
 #define SESSION_WAKE_LOCK "wake.lock"
 /* Made before a session with a disk is killed to be deleted, so that no call starts it again. */
 #define SESSION_CLOSING "closing"
 
+struct interpreter {
+	const char *name;
+	/* One of Jupyter's, or NULL for the built-in interpreter. */
+	const char *kernel;
+	/* What the guest knows it by. The default one has 0. */
+	uint16_t number;
+};
+typedef ARRAY(struct interpreter) interpreter_list;
+
 struct session_settings {
 	uint32_t version;
+	/* Whether it has a default interpreter, and that one's kernel. */
 	bool python;
+	const char *kernel;
+	/* Whether that one's driver is new enough for a third word: see interpreter/protocol.py. */
+	bool takes_wishes;
+	interpreter_list other_interpreters;
 	const char *preload;
 	uint64_t idle_pause_ms;
 	uint64_t lifetime_ms;

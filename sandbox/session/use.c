@@ -9,6 +9,7 @@
 #include "sandbox/call/files.h"
 #include "sandbox/call/level.h"
 #include "sandbox/root/root.h"
+#include "sandbox/session/interpreter.h"
 #include "sandbox/session/use.h"
 
 #define REPORTED_FILE "reported"
@@ -45,6 +46,8 @@ static struct call_limits limits_for(const struct session_settings *settings,
 		limits.timeout_ms = call->timeout.value;
 	if (call->cpu_time.set)
 		limits.cpu_time_ms = call->cpu_time.value;
+	if (call->max_files.set)
+		limits.max_files = call->max_files;
 	limits.output = output.set ? output.value : call->streams[1] < 0 ? DEFAULT_JSON_OUTPUT : 0;
 	return limits;
 }

@@ -5,6 +5,7 @@
 #include "runtime/monitor/audit/writable.h"
 #include "sandbox/call/files.h"
 #include "sandbox/session/clone.h"
+#include "sandbox/session/interpreter.h"
 #include "sandbox/snapshot/store.h"
 #include "sandbox/storage/disk.h"
 
@@ -79,6 +80,8 @@ static int settle(struct opening *opening, const char *choice, struct error *err
 		settings->limits.cpu_time_ms = limits.cpu_time_ms;
 	if (options->sandbox.max_output.set)
 		settings->max_output = options->sandbox.max_output;
+	if (options->sandbox.max_files.set)
+		settings->limits.max_files = limits.max_files;
 	if (!blueprint->profile->audit || !options->sandbox.output)
 		return 0;
 	return reach_check_outputs(
@@ -157,6 +160,7 @@ static int bring_up(const struct opening *opening, struct guest *guest, struct e
 	if (output && !(settings->output = path_resolve(opening->arena, output)))
 		return fail(err, -errno, "--output %s", output);
 	settings->python |= options->python;
+	settings->takes_wishes |= adds_python;
 	if (session_store(session, NULL, err) < 0 ||
 	    inputs_parse(opening->arena, &options->sandbox.inputs, &inputs, err) < 0 ||
 	    (inputs.count && guest_put(guest, &inputs, err) < 0) ||

@@ -24,6 +24,7 @@
 /* If the work has not ended this long after a CANCEL, the guest kills every other process. */
 #define PURGE_AFTER_MS (CELL_GRACE_MS + 3000)
 #define INTERPRETER "python3"
+#define MAX_INTERPRETERS 32
 
 enum frame_type {
 	FRAME_REQUEST,
@@ -55,9 +56,10 @@ enum channel_number {
 enum request_kind {
 	/* The text holds the arguments, each ended by a NUL. */
 	REQUEST_COMMAND,
-	/* Starts the interpreter, in place of any other. The text is its driver. */
+	/* Starts an interpreter in place of any of its number. The text is its driver, or empty for
+	 * none. */
 	REQUEST_INTERPRETER,
-	/* The text is for the driver: see session/driver.py. */
+	/* The text is for the driver: see interpreter/protocol.py. */
 	REQUEST_CELL,
 	/* The text names a file or a folder of the workspace. */
 	REQUEST_GET,
@@ -89,6 +91,8 @@ enum guest_level {
 	/* The requests from REQUEST_LEVEL on, HAS_OPTIONS and FROM_ROOT. */
 	LEVEL_JOBS = 1,
 	LEVEL_JOB_LIST,
+	/* More than one interpreter, and ending one. */
+	LEVEL_INTERPRETERS,
 };
 
 enum request_flag {
@@ -119,6 +123,7 @@ struct request {
 	union {
 		struct terminal_size terminal;
 		uint16_t port;
+		uint16_t interpreter;
 	};
 	/* What the files that are sent may add up to, or 0. */
 	uint64_t budget;

@@ -148,6 +148,8 @@ def a_site(stage, name):
     stage.replacements["runcage sandbox"] = (
         f"runcage sandbox --allow-private {site.range} --mount {site.public}:/trusted "
         "--env CURL_CA_BUNDLE=/trusted/certificate.pem")
+    stage.replacements["--inject-header"] = (
+        f"--egress-ca {site.public}/certificate.pem --inject-header")
 
 
 @given(r"\b(podman|docker|ctr) (?:--runtime|run|inspect)")

@@ -7,12 +7,14 @@ import pytest
 
 from harness import tool
 from harness.audit import AuditLog
+from harness.clients import publish_for_clients
 from harness.site import Site
 
 
 @pytest.fixture(scope="session")
 def lasting_site(session_path):
     with contextlib.closing(Site(session_path / "site")) as site, site.as_resolver():
+        publish_for_clients(site)
         yield site
 
 

@@ -3,18 +3,13 @@
 import pytest
 
 from harness import program
-from harness.clients import CLIENTS, TRUST, publish_for_clients
-
-
-@pytest.fixture(scope="module", autouse=True)
-def content(lasting_site):
-    publish_for_clients(lasting_site)
+from harness.clients import CLIENTS, TRUST
 
 
 @pytest.mark.parametrize("scheme, port", [("http", 80), ("https", 443)])
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_client_reaches_only_the_allowed_name(runtime, site, log, client, scheme, port):
-    program("python3" if client == "urllib" else client)
+    program("python3" if client in ("urllib", "requests") else client)
 
     def fetch(name):
         return runtime(

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/monitor/egress/dns_message.h"
-#include "runtime/monitor/egress/inspection.h"
+#include "runtime/monitor/egress/injection.h"
 #include "runtime/plan/plan.h"
 #include "runtime/state/record.h"
 #include "sandbox/call/reply.h"
@@ -15,6 +15,7 @@
 #include "sandbox/workspace/workspace.h"
 #include "shim/idle/traffic.h"
 #include "shim/ttrpc.h"
+#include "spec/injected_headers.h"
 #include "spec/tighten.h"
 
 #define require(condition) ((condition) ? (void)0 : abort())
@@ -183,6 +184,63 @@ static void fuzz_http(const struct input *input)
 	}
 }
 
+/* What goes out has to be the same requests to a second reader, each with the secret in its head.
+ */
+static void fuzz_injection(const struct input *input)
+{
+	static const char secret[] = "\r\nKey: 5ecret\r\n\r\n";
+	struct inspection inspection = {"example.test", EXPECT_REQUEST}, server = inspection;
+	const struct injection injection = {
+		&inspection, &(string_map){&(struct string_pair){"Key", "5ecret"}, 1}};
+	auto_buffer struct buffer waiting = {}, sent = {};
+	size_t secrets = 0;
+
+	for (size_t at = 1; at < input->size && !inspection.refusal; at += piece_at(input, at)) {
+		buffer_add(&waiting, input->bytes + at, piece_at(input, at));
+		buffer_consume(&waiting, inject(&injection, waiting.bytes, waiting.size, &sent));
+	}
+	if (memmem(input->bytes, input->size, "5ecret", 6))
+		return;
+	for (size_t at = 0, size; at < sent.size; at += size) {
+		const char *part = sent.bytes + at;
+		bool is_head = server.stage == EXPECT_REQUEST && !server.body_left;
+
+		if (server.stage == EXPECT_ANYTHING && !server.body_left)
+			server.stage = NOT_INSPECTED;
+		require((size = inspect_step(&server, part, sent.size - at)) > 0);
+		const char *found = memmem(part, size, secret, strlen(secret));
+		require(is_head ? found == part + size - strlen(secret)
+				: !memmem(part, size, "5ecret", 6));
+		require(!is_head || strcasestr(part, "\nkey:") == found + 1);
+		secrets += is_head;
+	}
+	require(secrets || !sent.size);
+}
+
+static void fuzz_headers(const struct input *input)
+{
+	string_map headers = {};
+	int result = header_file_parse(input->arena, "f", input->bytes, input->size, &headers,
+				       input->err);
+
+	require_one_line(result, input->err);
+	for_each(header, headers)
+		require(result < 0 ||
+			(!strpbrk(header->key, ": \r\n") && !strpbrk(header->value, "\r\n")));
+}
+
+static void fuzz_outputs(const struct input *input)
+{
+	auto_buffer struct buffer array = {};
+	struct json *root;
+
+	reply_rewrite_outputs((struct reply_text){input->bytes, input->size}, &array);
+	int result = json_parse(input->arena, "f", array.bytes, array.size, &root, input->err);
+	/* The array adds one level. */
+	require(result == 0 ? root->type == JSON_ARRAY
+			    : strstr(input->err->message, "deep") != NULL);
+}
+
 static void fuzz_reply(const struct input *input)
 {
 	struct reply reply;
@@ -258,10 +316,21 @@ static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
 } targets[] = {
-	{"config", fuzz_config},     {"profile", fuzz_profile}, {"state", fuzz_state},
-	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	{"dns", fuzz_dns},
-	{"tls", fuzz_tls},	     {"http", fuzz_http},	{"reply", fuzz_reply},
-	{"stream", fuzz_stream},     {"options", fuzz_options}, {"traffic", fuzz_traffic},
+	{"config", fuzz_config},
+	{"profile", fuzz_profile},
+	{"state", fuzz_state},
+	{"manifest", fuzz_manifest},
+	{"ttrpc", fuzz_ttrpc},
+	{"dns", fuzz_dns},
+	{"tls", fuzz_tls},
+	{"http", fuzz_http},
+	{"reply", fuzz_reply},
+	{"stream", fuzz_stream},
+	{"options", fuzz_options},
+	{"traffic", fuzz_traffic},
+	{"injection", fuzz_injection},
+	{"headers", fuzz_headers},
+	{"outputs", fuzz_outputs},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -72,6 +72,7 @@ def profile_seeds(*_):
         "extends": "networked", "network": "none", "writablePaths": ["/var/cache"],
         "capabilities": ["CAP_CHOWN"], "limits": {"memory": "2G", "cpus": 1.5, "timeout": "10m"},
         "ceilings": {"pids": 512}, "allowHosts": ["*.example.test:443"], "pause": "freeze",
+        "injectHeaders": {"a.test:443": "/key"}, "egressCa": "/ca.pem",
         "allowPrivate": ["10.20.0.0/16"], "hooks": {"createRuntime": [{"path": "/hook"}]}})
 
 
@@ -105,7 +106,15 @@ SEEDS = {
     "manifest": manifest_seeds,
     "ttrpc": lambda *_: [b"\x03" + (struct.pack(">IIBB", 4, 1, 1, 0) + b"body") * 2],
     "dns": lambda *_: [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\x07example\x04test\0\0\1\0\1"],
-    "reply": lambda *_: [struct.pack("<II2s3i", 1, 2, b"42", -1, -1, -1)],
+    "reply": lambda *_: [struct.pack("<II2s3i", 1, 2, b"42", -1, -1, -1),
+                         struct.pack("<I4iI2sI", 2, -1, -1, -1, -1, 2, b"{}", 0)],
+    "outputs": lambda *_: [b'{"text/plain":"a\\u001b"}\n{"a":{"b":[1.5,null]}}\n'],
+    "headers": lambda *_: [b"\xef\xbb\xbf# note\r\nAuthorization: Bearer a\n\nX-B :c"],
+    "injection": lambda *_: [
+        b"\x09POST / HTTP/1.1\r\nHost: example.test\r\nkey: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+        b"2\r\nab\r\n0\r\nKey: b\r\n\r\nPUT / HTTP/1.1\nHost: example.test\nUpgrade: h2c\n"
+        b"Content-Length: 1\n\nxGET / HTTP/1.1\r\nHost: example.test\r\nUpgrade: websocket\r\n\r\n"
+        b"\x81\x80abcd"],
     "stream": lambda *_: [
         b"\x00\x18" + frames.data(frames.OUTPUT, b"out") + frames.outcome()
         + frames.file("a/b", b"text") + frames.entry("link", frames.LINK) + frames.done(),

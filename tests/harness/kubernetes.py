@@ -34,6 +34,8 @@ PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
                                     "userNamespace": True},
             "runcage-warm": {"extends": "networked", "warmStart": True},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
+            "runcage-inject": {"injectHeaders": {"allowed.test": "/run/headers"},
+                               "egressCa": "/run/site.pem", "allowPrivate": ["10.88.0.200"]},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
                                "audit": "/var/log/audit.jsonl"}}
 

@@ -63,7 +63,7 @@ class Site:
             yield self
 
     def seen(self, kind, field="what"):
-        """The names asked for by "dns", "tls" or "http", or what "echo" got; or each "peer"."""
+        """The names asked for by "dns", "tls" or "http", each "head", or what "echo" got."""
         notes = map(json.loads, (self.folder / "seen").read_text().splitlines())
         return [note[field] for note in notes if note["kind"] == kind]
 

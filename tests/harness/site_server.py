@@ -1,5 +1,6 @@
 """The servers of a Site: site_server.py ADDRESS FOLDER. Each notes what it gets in FOLDER/seen."""
 
+import base64
 import hashlib
 import http.server
 import json
@@ -9,6 +10,8 @@ import ssl
 import struct
 import sys
 import threading
+import time
+from pathlib import Path
 
 ADDRESS, FOLDER = sys.argv[1:]
 BLOCK = bytes(range(256)) * 4096
@@ -38,7 +41,11 @@ class Names(socketserver.BaseRequestHandler):
 
 
 class Web(http.server.SimpleHTTPRequestHandler):
-    """The files of FOLDER/www, /mebibytes/N, and the SHA-256 of what is posted."""
+    """The files of FOLDER/www, /mebibytes/N, and the SHA-256 of what is posted.
+
+    /moved/HOST leads there, /drip goes on once FOLDER/www/go exists, and a WebSocket echoes.
+    With FOLDER/key, a request without that line in Authorization gets a 401.
+    """
 
     protocol_version = "HTTP/1.1"
 
@@ -47,6 +54,36 @@ class Web(http.server.SimpleHTTPRequestHandler):
 
     def log_message(self, *args):
         pass
+
+    def parse_request(self):
+        if not super().parse_request():
+            return False
+        note("head", [self.path, *map(list, self.headers.items())], self.client_address)
+        key = Path(FOLDER, "key")
+        if key.exists() and self.headers.get_all("Authorization") != [key.read_text()]:
+            self.send_error(401)
+            return False
+        return True
+
+    def drip(self):
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")
+        while not Path(FOLDER, "www/go").exists():
+            time.sleep(0.02)
+        self.wfile.write(b"5\r\nlast\n\r\n0\r\n\r\n")
+
+    def echo_frames(self):
+        """Short ones, of a WebSocket (RFC 6455)."""
+        key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        self.wfile.write(b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+                         b"Sec-WebSocket-Accept: %s\r\n\r\n"
+                         % base64.b64encode(hashlib.sha1(key.encode()).digest()))
+        while head := self.rfile.read(6):
+            data = bytes(byte ^ head[2 + at % 4]
+                         for at, byte in enumerate(self.rfile.read(head[1] & 0x7f)))
+            self.wfile.write(bytes([head[0], len(data)]) + data)
+            if head[0] == 0x88:
+                break
+        self.close_connection = True
 
     def reply(self, block, count=1):
         self.send_response(200)
@@ -59,6 +96,15 @@ class Web(http.server.SimpleHTTPRequestHandler):
         note("http", self.headers["Host"], self.client_address)
         if self.path.startswith("/mebibytes/"):
             self.reply(BLOCK, int(self.path.rpartition("/")[2]))
+        elif self.path.startswith("/moved/"):
+            self.send_response(302)
+            self.send_header("Location", f"https://{self.path.rpartition('/')[2]}/hello")
+            self.send_header("Content-Length", 0)
+            self.end_headers()
+        elif self.path == "/drip":
+            self.drip()
+        elif self.headers["Upgrade"]:
+            self.echo_frames()
         else:
             super().do_GET()
 

@@ -112,9 +112,8 @@ def test_the_metrics(cluster):
             if each["annotations"]["io.kubernetes.cri.container-type"] == "container")
         counters = json.loads(cluster.on_node("cat", "/run/runcage/.counters"))
         on_disk = collections.Counter()
-        for row in cluster.on_node("find", "/var/lib/runcage/hibernated", "/var/lib/bounded", "!",
-                                   "-type", "d", "!", "-xtype", "d", "-printf", "%b %h\n",
-                                   check=False).splitlines():
+        for row in cluster.on_node("find", "/var/lib/runcage/hibernated", "/var/lib/bounded",
+                                   "-type", "f", "-printf", "%b %h\n", check=False).splitlines():
             on_disk["warm" if "/.warm-" in row else "hibernated"] += 512 * int(row.split()[0])
         expected = {
             'runcage_containers{state="hibernated"}': states["hibernated"],

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from harness.audit import AuditLog
 from harness.clients import CLIENTS, TRUST, publish_for_clients
-from harness.kubernetes import container, pod
+from harness.kubernetes import DOZES, container, pod
 from harness.site import Site
 
 WAIT = "trap exit TERM; sleep infinity & wait"
 
 
-def with_host_programs(site):
+def with_host_programs(site, name="egress", **more):
     """A pod of two containers, of which `main` sees the host's programs and the certificate."""
     paths = {"/usr": "/usr", "/lib": "/usr/lib", "/lib64": "/usr/lib64", "/site": str(site.public)}
     paths = {inner: outer for inner, outer in paths.items() if os.path.exists(outer)}
@@ -21,13 +21,25 @@ def with_host_programs(site):
         env=[{"name": "PATH", "value": "/usr/bin:/bin"},
              *({"name": name, "value": "/site/certificate.pem"} for name in TRUST)],
         volumeMounts=[{"name": path[1:], "mountPath": path, "readOnly": True} for path in paths])
-    return pod("egress", main, container(WAIT, "second"), runtime="runcage-egress",
+    return pod(name, main, container(WAIT, "second"), runtime=f"runcage-{name}", **more,
                dnsPolicy="None", dnsConfig={"nameservers": [site.address]},
                volumes=[{"name": inner[1:], "hostPath": {"path": outer}}
                         for inner, outer in paths.items()])
 
 
-def test_a_pod_reaches_only_the_allowed_name(cluster, tmp_path):
+def check_an_injected_header(cluster, site):
+    (site.folder / "key").write_text("5ecret")
+    cluster.on_node("sh", "-c", "echo Authorization: 5ecret >/run/headers; "
+                    f"cp {site.public}/certificate.pem /run/site.pem")
+    cluster.apply(with_host_programs(site, "inject", annotations=DOZES))
+    status = "curl -s -o /dev/null -w '%{http_code}' https://allowed.test/hello"
+    assert (cluster.exec("egress", status), cluster.exec("inject", status)) == ("401", "200")
+    cluster.wait_to_doze("inject")
+    assert cluster.exec("inject", status) == "200"
+    cluster("delete", "pod", "inject", "--wait=false")
+
+
+def test_a_pod_reaches_only_the_allowed_name_and_may_get_a_header(cluster, tmp_path):
     with contextlib.closing(Site(tmp_path / "site", "10.88.0", "cni0", cluster.enter())) as site:
         publish_for_clients(site)
         cluster.apply(with_host_programs(site))
@@ -42,6 +54,7 @@ def test_a_pod_reaches_only_the_allowed_name(cluster, tmp_path):
         # From the pod's own address, which is what a NetworkPolicy goes by.
         assert set(site.seen("http", "peer")) == {cluster.pod_status("egress")["podIP"]}
         assert set(site.seen("dns")) == {"allowed.test"}
+        check_an_injected_header(cluster, site)
 
     log = AuditLog(Path(f"/proc/{cluster.box}/root/var/log/audit.jsonl"))
     main, second = (cluster.container_id("egress", name) for name in ("main", "second"))

@@ -75,6 +75,8 @@ def test_every_program_is_hardened(installed):
     names = "runcage", "containerd-shim-runcage-v2"
     for path in (*(installed.prefix / "bin" / name for name in names),
                  *filter(Path.is_file, (installed.prefix / "libexec/runcage").rglob("*"))):
+        if path.name == "runcage-driver":  # Python, for the sandbox to read
+            continue
         headers = execute(program("readelf"), "-W", "-l", "-d", path).stdout
         assert re.search(r"GNU_STACK.* RW ", headers) and "GNU_RELRO" in headers, path
         assert re.search(r"FLAGS_1.*NOW" + ("" if path.suffix == ".so" else ".*PIE"), headers), path

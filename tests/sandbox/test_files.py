@@ -1,5 +1,6 @@
 """--input and --output."""
 
+import json
 import os
 import stat
 
@@ -183,3 +184,14 @@ def test_bad_inputs_run_nothing(sandbox, folder):
         (["--output", folder / "big"], "Not a directory"),
     ]:
         assert words in sandbox.refuses(*options, "echo", "ran")
+
+
+def test_max_files_shortens_only_the_list(runtime, tmp_path):
+    def listed(*options):
+        verdict = json.loads(runtime("sandbox", "--json", *options, "--", "touch", *"abc").stdout)
+        return [file["path"] for file in verdict["files"]], verdict["files_truncated"]
+
+    assert listed() == listed("--max-files", 3) == (["a", "b", "c"], False)
+    assert listed("--max-files", 0) == ([], True)
+    assert listed("--max-files", 2, "--output", tmp_path / "out") == (["a", "b"], True)
+    assert len(list((tmp_path / "out").iterdir())) == 3

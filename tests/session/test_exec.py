@@ -174,3 +174,10 @@ def test_a_signal_to_the_caller_ends_the_command_alone(session):
 def test_threads_of_one_program_call_at_once(session, runtime, tier):
     execute(BUILD / "calls-test", runtime.root, session.id, tier)
     assert session.value("len(seen)") == "32"
+
+
+def test_max_files_is_the_sessions_or_the_calls(open_session):
+    session = open_session("--max-files", 1)
+    assert len(session.verdict("exec", "--", "touch", *"abc")["files"]) == 1
+    verdict = session.verdict("exec", "--max-files", 2, "--", "touch", *"def")
+    assert (len(verdict["files"]), verdict["files_truncated"]) == (2, True)

@@ -14,3 +14,15 @@ def test_a_session_of_the_release_refuses_them(upgrade, open_session):
     session.call("put", "-", "/workspace/new", input="streamed")
     assert session.call("get", "new", "-").stdout == "streamed"
     assert session.sh("ls") == "file\nnew"
+
+
+def test_its_interpreter_gives_outputs_and_is_the_only_one(upgrade, open_session):
+    session = open_session("--preload", "kept = 1")
+    upgrade()
+    assert session.eval("kept")["outputs"] == [{"text/plain": "1"}]
+    assert session.call("eval", "kept").stdout == "1\n"
+    for words in ["eval", "--interpreter", "b", "1"], ["eval", "--kernel", "ir", "1"], ["reset"]:
+        assert "earlier runcage" in session.fails(*words)
+    # Today's driver, under that init.
+    assert session.eval("import os; os._exit(0)")["state_lost"]
+    assert len(session.eval("display(kept); kept")["outputs"]) == 2

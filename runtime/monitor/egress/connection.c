@@ -180,6 +180,14 @@ static int write_client(struct connection *connection)
 	return 0;
 }
 
+int connection_wait(struct connection *connection, short client, short server)
+{
+	watch_for(&connection->client,
+		  connection_awaits_only_server(connection) ? POLLHUP : client);
+	watch_for(&connection->server, server);
+	return !(connection->server_told && connection->server_ended);
+}
+
 int connection_advance(struct connection *connection)
 {
 	int result = read_client(connection);
@@ -195,8 +203,5 @@ int connection_advance(struct connection *connection)
 		(wants_from_client(connection) ? POLLIN : 0) | (connection->piped ? POLLOUT : 0);
 	short server =
 		(wants_from_server(connection) ? POLLIN : 0) | (sendable(connection) ? POLLOUT : 0);
-	watch_for(&connection->client,
-		  connection_awaits_only_server(connection) ? POLLHUP : client);
-	watch_for(&connection->server, server);
-	return !(connection->server_told && connection->server_ended);
+	return connection_wait(connection, client, server);
 }

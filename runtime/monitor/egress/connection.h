@@ -10,6 +10,8 @@ struct connection {
 	uint16_t port;
 	char host[HOST_NAME_SIZE];
 	bool dialing;
+	/* Unless NULL, the interceptor moves the bytes, and keeps the flags below. */
+	struct tunnel *tunnel;
 
 	struct inspection inspection;
 	/* Offsets into `outgoing`. */
@@ -22,6 +24,19 @@ struct connection {
 	bool server_ended;
 
 	char outgoing[2 * HEAD_MAX_BYTES];
+};
+
+struct interceptor {
+	/* `files` has HOST and FILE. This reads them, and the next parses them once it is confined.
+	 */
+	int (*load)(const string_map *files, struct error *err);
+	int (*prepare)(struct error *err);
+	bool (*covers)(const struct connection *connection);
+	/* For one that it covers, before anything is sent. It may set `tunnel`. */
+	int (*take)(struct connection *connection, bool is_private);
+	/* In place of connection_advance(), and ahead of connection_free(). */
+	int (*advance)(struct connection *connection);
+	void (*release)(struct connection *connection);
 };
 
 /* NULL without memory. */
@@ -38,6 +53,9 @@ bool connection_awaits_only_server(const struct connection *connection);
 
 /* Moves what it can, and watches for more. Returns 1, 0 at an orderly end, or a negative errno. */
 int connection_advance(struct connection *connection);
+
+/* Watches the two ends for these events, and returns as connection_advance() does. */
+int connection_wait(struct connection *connection, short client, short server);
 
 /* Whether the client has said something that may go out, or all that it has to say. */
 bool connection_is_heard(const struct connection *connection);

@@ -37,7 +37,10 @@ static struct dial dials[EGRESS_MAX_DIALS];
 /* Reports first, so that no connection is used before it is on record. */
 static void finish(struct dial *dial, bool connected)
 {
-	struct dial_reply reply = {dial->request.id};
+	struct dial_reply reply = {
+		dial->request.id,
+		connected && address_is_allowed_private(dialer.rules,
+							&dial->lookup.addresses[dial->used - 1])};
 
 	report_connection(dial->verdict, dial->request.host, dial->request.port, dial->remote,
 			  connected ? NULL : dial->reason);

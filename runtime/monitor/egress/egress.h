@@ -18,11 +18,21 @@ enum egress_descriptor {
 	EGRESS_FD_RESOLV_CONF,
 	EGRESS_FD_HOSTS,
 	EGRESS_FD_END,
+	/* Only runcage-egress-tls has the rest. The first two are the files of secrets.h. */
+	EGRESS_FD_IDENTITY = EGRESS_FD_END,
+	EGRESS_FD_TRUST,
+	/* Copies of the host's authorities, of egressCa, and of each injected host's file. */
+	EGRESS_FD_HOSTS_AUTHORITIES,
+	EGRESS_FD_MORE_AUTHORITIES,
+	EGRESS_FD_FIRST_HEADERS,
 };
 
-/* Its arguments: the allowed hosts, the allowed ranges and the names looked up, in that order. */
+#define AUTHORITIES_MAX_BYTES (4 << 20)
+
+/* Its arguments: the allowed hosts, the allowed ranges, the names looked up, and HOST=FILE. */
 #define EGRESS_RANGES_FOLLOW "ranges:"
 #define EGRESS_NAMES_FOLLOW "names:"
+#define EGRESS_INJECTED_FOLLOW "injected:"
 
 #define EGRESS_MAX_CONNECTIONS 256
 #define EGRESS_MAX_LISTENERS 256
@@ -47,6 +57,8 @@ enum report_kind {
 	REPORT_REFUSED,
 	/* Counts only from the dialer. */
 	REPORT_ALLOWED,
+	/* The client has left before there was anything to refuse or to allow. */
+	REPORT_ABANDONED,
 };
 
 struct egress_report {
@@ -57,6 +69,8 @@ struct egress_report {
 	char host[HOST_NAME_SIZE + 1];
 	char remote[INET6_ADDRSTRLEN];
 	char reason[160];
+	/* As clock_now_us() had it. */
+	int64_t sent_at;
 };
 
 struct dial_request {
@@ -68,6 +82,8 @@ struct dial_request {
 /* Comes with the connected socket, or with none. */
 struct dial_reply {
 	uint32_t id;
+	/* Whether the address is in an allowed private range. */
+	uint32_t is_private;
 };
 
 /* These wait rather than lose a report. `remote` and `reason` may be NULL. */
@@ -78,14 +94,20 @@ void report_connection(enum report_kind kind, const char *host, uint16_t port, c
 enum egress_role {
 	ROLE_RELAY = 1 << 0,
 	ROLE_DIALER = 1 << 1,
+	ROLE_RELAY_WITH_TLS = 1 << 2,
 };
 
 /* Leaves no capability, no root, and only the role's system calls: no file can be opened. */
 int egress_confine(enum egress_role role, struct error *err);
 
+/* Sets headers on requests. A program of its own has it, so that plain egress loads no OpenSSL. */
+struct interceptor;
+
+/* `interceptor` may be NULL, here and in the next. */
+int egress_main(char **arguments, const struct interceptor *interceptor);
 /* Returns once the monitor has shut its socket, and what the clients sent has gone out. */
 int relay_run(const struct egress_rules *rules, const string_list *looked_up, int dialer,
-	      struct error *err);
+	      const struct interceptor *interceptor, struct error *err);
 /* Returns once the relay has ended. `routes` are of the host's network and the one dialled from. */
 void dialer_run(const struct egress_rules *rules, int relay, const int routes[2]);
 

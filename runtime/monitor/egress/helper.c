@@ -18,6 +18,7 @@
 #define READY_WITHIN_MS 30000
 #define STOP_WITHIN_MS 5000
 #define REPORTS_AT_A_TIME 64
+#define CATCH_UP_ROUNDS 16
 
 static int open_network_of(const struct container *container)
 {
@@ -97,35 +98,55 @@ static int open_inherited(struct egress_helper *helper, const struct container *
 	return 0;
 }
 
-int egress_helper_spawn(struct egress_helper *helper, const struct container *container,
-			struct audit_log *log, struct error *err)
+static string_list list_arguments(const struct container *container, const char *program)
 {
 	const struct profile *profile = container->profile;
+	const string_list looked_up = name_files_read_looked_up(container);
 	struct arena *arena = container->arena;
-	auto_fd_list struct fd_list inherited = {};
 	string_list arguments = {};
-	const char *path;
 
-	helper->log = log;
-	helper->folder = container->dir;
-	if (egress_rules_parse(arena, &profile->allow_hosts, &profile->allow_private,
-			       &helper->rules, err) < 0 ||
-	    companion_find(arena, PROGRAM_NAME, &path, err) < 0 ||
-	    open_inherited(helper, container, &inherited, err) < 0)
-		return err->code;
-
-	*array_push(arena, &arguments) = PROGRAM_NAME;
+	*array_push(arena, &arguments) = program;
 	for_each(host, profile->allow_hosts)
 		*array_push(arena, &arguments) = *host;
 	*array_push(arena, &arguments) = EGRESS_RANGES_FOLLOW;
 	for_each(range, profile->allow_private)
 		*array_push(arena, &arguments) = *range;
 	*array_push(arena, &arguments) = EGRESS_NAMES_FOLLOW;
-	const string_list looked_up = name_files_read_looked_up(container);
 	for_each(name, looked_up)
 		*array_push(arena, &arguments) = *name;
+	if (profile->inject_headers.count)
+		*array_push(arena, &arguments) = EGRESS_INJECTED_FOLLOW;
+	for_each(entry, profile->inject_headers)
+		*array_push(arena, &arguments) =
+			arena_printf(arena, "%s=%s", entry->key, entry->value);
+	return arguments;
+}
+
+int egress_helper_spawn(struct egress_helper *helper, const struct container *container,
+			struct audit_log *log, struct error *err)
+{
+	const struct profile *profile = container->profile;
+	bool injects = profile->inject_headers.count > 0;
+	const char *name = injects ? PROGRAM_NAME "-tls" : PROGRAM_NAME, *path;
+	struct arena *arena = container->arena;
+	struct secret_files *secrets = &helper->secrets;
+	auto_fd_list struct fd_list inherited = {};
+	int fds[EGRESS_FD_END + COUNT_OF(secrets->fds)];
+
+	helper->log = log;
+	helper->folder = container->dir;
+	if (egress_rules_parse(arena, &profile->allow_hosts, &profile->allow_private,
+			       &helper->rules, err) < 0 ||
+	    companion_find(arena, name, &path, err) < 0 ||
+	    (injects && secret_files_open(secrets, container, err) < 0) ||
+	    open_inherited(helper, container, &inherited, err) < 0)
+		return err->code;
+
+	const string_list arguments = list_arguments(container, name);
+	memcpy(fds, inherited.fds, EGRESS_FD_END * sizeof(*fds));
+	memcpy(fds + EGRESS_FD_END, secrets->fds, sizeof(secrets->fds));
 	pid_t pid = program_spawn(path, string_list_vector(arena, &arguments), (char *[]){NULL},
-				  inherited.fds, EGRESS_FD_END, POSIX_SPAWN_SETPGROUP);
+				  fds, EGRESS_FD_END + secrets->count, POSIX_SPAWN_SETPGROUP);
 	helper->group = MAX(pid, 0);
 	return pid < 0 ? fail(err, pid, "run %s", path) : 0;
 }
@@ -182,8 +203,9 @@ int egress_helper_await(struct egress_helper *helper, const struct container *co
 			    clock_timeout(deadline) == 0 ||
 			    !receive_report(&helper->reports[process], &report))
 				return fail_saying(err, -ECHILD,
-						   PROGRAM_NAME " did not start; "
-								"it needs the library c-ares");
+						   PROGRAM_NAME
+						   " did not start; it needs the library c-ares%s",
+						   helper->secrets.count ? ", and OpenSSL 3" : "");
 			if (report.kind == REPORT_NAMED)
 				remember_name(helper, &report);
 		} while (report.kind == REPORT_NAMED || report.kind == REPORT_REFUSED);
@@ -212,9 +234,11 @@ static bool take_report(struct egress_helper *helper, int process)
 	if (!receive_report(&helper->reports[process], &report))
 		return false;
 	bool allowed = report.kind == REPORT_ALLOWED && process == FROM_DIALER;
+	if (report.kind == REPORT_REFUSED)
+		denied_hosts_note(&helper->denied, &report);
 	if (report.kind == REPORT_NAMED)
 		remember_name(helper, &report);
-	else if (allowed || report.kind == REPORT_REFUSED)
+	else if (allowed || report.kind == REPORT_REFUSED || report.kind == REPORT_ABANDONED)
 		audit_log_connection(helper->log,
 				     &(struct audited_connection){report.host, report.port, allowed,
 								  .address = report.remote,
@@ -234,6 +258,14 @@ bool egress_helper_advance(struct egress_helper *helper)
 	if (helper->given_count != given_before)
 		store_names(helper);
 	return more;
+}
+
+void egress_helper_tell_denied(struct egress_helper *helper, int64_t since_us, int file)
+{
+	/* Bounded, since a job may be causing more all the time. */
+	for (int round = 0; round < CATCH_UP_ROUNDS && egress_helper_advance(helper); round++)
+		continue;
+	denied_hosts_write(&helper->denied, since_us, file);
 }
 
 void egress_helper_stop(struct egress_helper *helper)

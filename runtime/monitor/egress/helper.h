@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/monitor/audit/log.h"
-#include "runtime/monitor/egress/egress.h"
-#include "runtime/state/container.h"
+#include "runtime/monitor/egress/denied.h"
+#include "runtime/monitor/egress/secret_files.h"
 
 enum {
 	FROM_RELAY,
@@ -28,6 +28,8 @@ struct egress_helper {
 		char host[HOST_NAME_SIZE];
 	} * given;
 	size_t given_count;
+	struct denied_hosts denied;
+	struct secret_files secrets;
 };
 
 // clang-format off
@@ -46,6 +48,9 @@ int egress_helper_follow(struct egress_helper *helper, const struct container *c
 
 /* Takes a bounded number of reports, and returns whether there may be more. */
 bool egress_helper_advance(struct egress_helper *helper);
+
+/* Takes the reports that have come, and writes what was refused from that time on. */
+void egress_helper_tell_denied(struct egress_helper *helper, int64_t since_us, int file);
 
 /* The name behind one of the relay's addresses, in host order, or NULL. */
 const char *egress_helper_name(const struct egress_helper *helper, uint32_t address);

@@ -4,15 +4,11 @@
 #include <strings.h>
 
 #include "runtime/monitor/egress/inspection.h"
+#include "spec/injected_headers.h"
 
 /* Of a method that goes on and on, this much is held back: more than any that matters here. */
 #define METHOD_TAIL 32
 #define BLANKS " \t\r\v\f"
-
-struct span {
-	const char *bytes;
-	size_t size;
-};
 
 struct reading {
 	struct http_head *head;
@@ -25,11 +21,6 @@ struct reading {
 static bool is_among(char letter, const char *set)
 {
 	return letter && strchr(set, letter);
-}
-
-static bool is_token(char letter)
-{
-	return isalnum((unsigned char)letter) || is_among(letter, "!#$%&'*+-.^_`|~");
 }
 
 static struct span take(struct span *span, size_t size)
@@ -54,7 +45,7 @@ static struct span take_token(struct span *span)
 {
 	size_t size = 0;
 
-	while (size < span->size && is_token(span->bytes[size]))
+	while (size < span->size && is_token_letter(span->bytes[size]))
 		size++;
 	return take(span, size);
 }
@@ -221,6 +212,7 @@ static bool read_field(struct span line, struct reading *reading)
 		return ++reading->framings == 1 && reading->knows_chunks && is(value, "chunked");
 	}
 	head->upgrades |= is(name, "Upgrade");
+	head->asks_for_websocket |= is(name, "Upgrade") && is(value, "websocket");
 	return name.size > 0;
 }
 
@@ -245,6 +237,15 @@ enum head_result http_read_head(const char *bytes, size_t size, struct http_head
 			return HEAD_MALFORMED;
 	}
 	return HEAD_INCOMPLETE;
+}
+
+bool http_take_line(struct span *rest, struct span *line, struct span *name)
+{
+	if (!take_line(rest, line))
+		return false;
+	struct span field = *line;
+	*name = take_field_name(&field);
+	return true;
 }
 
 enum head_result http_read_chunk_size(const char *bytes, size_t size, size_t *line_size,

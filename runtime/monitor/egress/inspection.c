@@ -118,7 +118,7 @@ static size_t (*const steps[])(struct inspection *, const char *, size_t) = {
 	[EXPECT_TRAILER] = step_trailer,
 };
 
-static size_t step(struct inspection *inspection, const char *bytes, size_t size)
+size_t inspect_step(struct inspection *inspection, const char *bytes, size_t size)
 {
 	inspection->undecided = false;
 	if (inspection->stage == NOT_INSPECTED)
@@ -142,6 +142,6 @@ size_t inspect(struct inspection *inspection, const char *bytes, size_t size)
 	size_t passed = 0;
 
 	for (size_t more = 1; more > 0 && passed < size && !inspection->refusal; passed += more)
-		more = step(inspection, bytes + passed, size - passed);
+		more = inspect_step(inspection, bytes + passed, size - passed);
 	return passed;
 }

@@ -37,11 +37,20 @@ struct http_head {
 	uint64_t body_size;
 	bool chunked;
 	/* Whether another protocol may follow this request. */
-	bool upgrades;
+	bool upgrades, asks_for_websocket;
 };
 
 /* Reads a request's line and fields (RFC 9112). */
 enum head_result http_read_head(const char *bytes, size_t size, struct http_head *head);
+
+struct span {
+	const char *bytes;
+	size_t size;
+};
+
+/* For a head or a trailer that has been read whole: takes its next line, and gives a field's name.
+ */
+bool http_take_line(struct span *rest, struct span *line, struct span *name);
 
 /* Reads the line before a chunk. */
 enum head_result http_read_chunk_size(const char *bytes, size_t size, size_t *line_size,
@@ -82,3 +91,5 @@ struct inspection {
 
 /* Returns how many bytes have passed. The rest are to be given again, with what follows them. */
 size_t inspect(struct inspection *inspection, const char *bytes, size_t size);
+/* The same, but it passes no more than one head, one line, or a part of one body. */
+size_t inspect_step(struct inspection *inspection, const char *bytes, size_t size);

@@ -25,6 +25,7 @@ struct place {
 
 static struct relay {
 	struct watch monitor, dialer;
+	const struct interceptor *interceptor;
 	size_t dials, connections;
 	/* Set once the container has ended. */
 	struct timer time_to_finish;
@@ -33,8 +34,15 @@ static struct relay {
 	struct names names;
 } relay;
 
+static bool is_intercepted(const struct connection *connection)
+{
+	return relay.interceptor && relay.interceptor->covers(connection);
+}
+
 static void end_connection(struct place *place, bool reset)
 {
+	if (place->connection->tunnel)
+		relay.interceptor->release(place->connection);
 	timer_stop(&place->patience);
 	connection_free(place->connection, reset);
 	place->connection = NULL;
@@ -55,8 +63,11 @@ static void dial_if_due(void *context)
 	struct place *place = context;
 	struct connection *connection = place->connection;
 
-	if (!connection || connection->dialing || relay.dials == EGRESS_MAX_DIALS ||
-	    (!connection_is_heard(connection) && place->patience.is_set))
+	if (!connection || connection->dialing || relay.dials == EGRESS_MAX_DIALS)
+		return;
+	/* Where headers are injected, the client's first bytes say whether there is TLS to open. */
+	if (!connection_is_heard(connection) &&
+	    (place->patience.is_set || is_intercepted(connection)))
 		return;
 	struct dial_request request = {.id = place - relay.places, .port = connection->port};
 	memcpy(request.host, connection->host, sizeof(request.host));
@@ -71,7 +82,8 @@ static void advance(void *context)
 	struct place *place = context;
 	struct connection *connection = place->connection;
 	const struct inspection *inspection = &connection->inspection;
-	int result = connection_advance(connection);
+	int result =
+		(connection->tunnel ? relay.interceptor->advance : connection_advance)(connection);
 
 	if (inspection->refusal)
 		report_connection(REPORT_REFUSED,
@@ -79,7 +91,7 @@ static void advance(void *context)
 							    : connection->host,
 				  connection->port, NULL, inspection->refusal);
 	else if (result < 0 && !connection->dialing)
-		report_connection(REPORT_REFUSED, connection->host, connection->port, NULL,
+		report_connection(REPORT_ABANDONED, connection->host, connection->port, NULL,
 				  "the client gave up");
 	if (result <= 0 || (connection->server_told && relay.time_to_finish.is_set))
 		end_connection(place, result < 0);
@@ -144,6 +156,12 @@ static void on_listener(void *listener)
 	accept_client(listener);
 }
 
+static int attach_server(struct connection *connection, int server, bool is_private)
+{
+	connection->server.fd = server;
+	return is_intercepted(connection) ? relay.interceptor->take(connection, is_private) : 0;
+}
+
 static void take_reply(void *unused)
 {
 	auto_fd_list struct fd_list server = {};
@@ -158,12 +176,11 @@ static void take_reply(void *unused)
 		return;
 	struct place *place = &relay.places[reply.id];
 	place->awaits_reply = false;
-	if (place->connection && server.count == 1) {
-		place->connection->server.fd = take_fd(&server.fds[0]);
+	if (place->connection && server.count == 1 &&
+	    attach_server(place->connection, take_fd(&server.fds[0]), reply.is_private) == 0)
 		advance(place);
-	} else if (place->connection) {
+	else if (place->connection)
 		end_connection(place, true);
-	}
 	if (relay.dials-- == EGRESS_MAX_DIALS)
 		for_each_in_array(waiting, relay.places)
 			dial_if_due(waiting);
@@ -188,8 +205,9 @@ static void begin_to_finish(void *context)
 }
 
 int relay_run(const struct egress_rules *rules, const string_list *looked_up, int dialer,
-	      struct error *err)
+	      const struct interceptor *interceptor, struct error *err)
 {
+	relay.interceptor = interceptor;
 	relay.time_to_finish = (struct timer){loop_raise_flag, &relay.is_out_of_time};
 	relay.monitor =
 		(struct watch){EGRESS_FD_RELAY_REPORTS, begin_to_finish, &relay.time_to_finish};

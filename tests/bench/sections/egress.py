@@ -29,3 +29,17 @@ def run(bench: Bench) -> None:
         {"runcage": partial(bench.timed, *site.enter(), *caged),
          "direct": partial(bench.timed, *site.enter(), *curl)},
         [Target(WALL, "direct", 2)], rounds=10)
+
+    (bench.folder / "headers").write_text("Authorization: Bearer key\n")
+    certificate = site.public / "certificate.pem"
+    inject = ["--inject-header", f"allowed.test={bench.folder}/headers", "--egress-ca", certificate,
+              "--allow-private", site.range]
+    bench.compare("`sandbox -- true`", {"injected header": sandbox(*inject, "--", "true"),
+                                        "egress": sandbox(*allow, "--", "true")}, rounds=50)
+    curl[-1] = f"https://{curl[-1]}"
+    caged = bench.runcage.argv("sandbox", *inject, "--", *curl)
+    bench.compare(
+        "The same download over TLS, with an injected header",
+        {"runcage": partial(bench.timed, *site.enter(), *caged),
+         "direct": partial(bench.timed, *site.enter(), *curl, "--cacert", certificate)},
+        [Target(WALL, "direct", 1 / 0.4)], rounds=10)

@@ -1,0 +1,124 @@
+"""Takes cells from the init, one at a time, and writes the replies.
+
+Descriptor 3 is a socket to the init. Each message brings a cell's three streams, a pipe with its
+text, and one for the reply, whose format reply.h gives. One byte back says that it is done.
+A message with no descriptors says that the cell under way is being interrupted.
+
+The text's first line has a verb, which is cell, preload, tidy or reseed, the limit on each field of
+the reply, and the word "plain" if the caller shows only text.
+"""
+
+import array
+import contextlib
+import io
+import os
+import socket
+import struct
+import sys
+from typing import List, NamedTuple, Optional, Protocol, Tuple
+
+from .outputs import Outputs, shorten
+
+REPLY_VERSION = 2
+ABSENT = 0xFFFFFFFF
+DESCRIPTORS = 5
+
+INIT = socket.socket(fileno=3)
+INIT.set_inheritable(False)
+
+
+class Answer(NamedTuple):
+    result: Optional[str] = None
+    # Its type, its message and its traceback.
+    error: Optional[Tuple[str, str, str]] = None
+
+
+class Interpreter(Protocol):
+    def rest(self) -> None:
+        """Between cells. It has to return once INIT is readable, and may do so before."""
+
+    def run(self, code: str, outputs: Outputs) -> Answer: ...
+
+    def tidy(self) -> None:
+        """Ahead of a dump that many will be copied from."""
+
+    def reseed(self) -> None:
+        """In a new copy."""
+
+
+def encode_field(data: Optional[bytes]) -> bytes:
+    return struct.pack("<I", ABSENT) if data is None else struct.pack("<I", len(data)) + data
+
+
+def encode_text(text: Optional[str], limit: int) -> Optional[bytes]:
+    return None if text is None else shorten(str.encode(text, "utf-8", "backslashreplace"), limit)
+
+
+def encode_reply(answer: Answer, outputs: Outputs) -> bytes:
+    texts = answer.result, *(answer.error or [None] * 3)
+    fields = [*(encode_text(text, outputs.limit) for text in texts), outputs.text(),
+              b"" if outputs.is_cut else None]
+    return struct.pack("<I", REPLY_VERSION) + b"".join(map(encode_field, fields))
+
+
+def flush() -> None:
+    for name in "stdout", "stderr", "__stdout__", "__stderr__":
+        with contextlib.suppress(BaseException):
+            getattr(sys, name).flush()
+
+
+def take_streams(streams: List[int]) -> None:
+    flush()
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    for stream in set(streams) - {0, 1, 2}:
+        os.close(stream)
+
+
+def answer_cell(interpreter: Interpreter, text: int, reply: int) -> None:
+    with io.FileIO(text) as file:
+        head, _, code = file.readall().partition(b"\n")
+    verb, limit, *wishes = head.split()
+    outputs, process = Outputs(int(limit), b"plain" not in wishes), os.getpid()
+    answer = Answer()
+    if verb == b"reseed":
+        interpreter.reseed()
+    elif verb == b"tidy":
+        interpreter.tidy()
+    else:
+        try:
+            answer = interpreter.run(code.decode("utf-8-sig"), outputs)
+        except UnicodeDecodeError as error:
+            message = f"the code is not UTF-8: {error}"
+            answer = Answer(error=("UnicodeDecodeError", message, f"{message}\n"))
+    flush()
+    if os.getpid() != process:  # the cell has forked, and this is the child
+        os._exit(answer.error is not None)
+    with contextlib.suppress(OSError), open(reply, "wb") as out:
+        if verb == b"cell":
+            out.write(encode_reply(answer, outputs))
+        elif answer.error:
+            out.write(encode_text(": ".join(answer.error[:2]), outputs.limit) or b"")
+
+
+def receive() -> List[int]:
+    fds = array.array("i")
+    room = socket.CMSG_SPACE(DESCRIPTORS * fds.itemsize)
+    message, control, _, _ = INIT.recvmsg(1, room, socket.MSG_CMSG_CLOEXEC)
+    if not message:
+        raise EOFError
+    fds.frombytes(control[0][2] if control else b"")
+    return list(fds)
+
+
+def serve(interpreter: Interpreter) -> None:
+    while True:
+        take_streams([os.open(os.devnull, os.O_RDWR)] * 3)
+        INIT.send(b".")
+        fds: List[int] = []
+        while not fds:
+            interpreter.rest()
+            fds = receive()
+        *streams, text, reply = fds
+        take_streams(streams)
+        answer_cell(interpreter, text, reply)
