@@ -153,7 +153,7 @@ int options_print_help(const struct command *command, const char *path, struct e
 	if (command->subcommands) {
 		buffer_add_text(&help, "\nCommands:\n");
 		for (const struct command *const *sub = command->subcommands; *sub; sub++)
-			buffer_printf(&help, "  %-12s%s\n", (*sub)->name, (*sub)->summary);
+			buffer_printf(&help, "  %-14s%s\n", (*sub)->name, (*sub)->summary);
 	}
 	buffer_add_text(&help, "\nOptions:\n");
 	describe_options(&help, command->options);

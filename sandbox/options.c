@@ -1,6 +1,7 @@
 #include "sandbox/options.h"
 
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "base/number.h"
 #include "runtime/linux/credentials.h"
@@ -16,6 +17,7 @@
 #define MIN_MEMORY (2 << 20)
 /* The kernel takes no quota below 1 ms in a period of 100. */
 #define MIN_MILLICPUS 10
+#define INJECTION_FORM "HOST[:PORT]=FILE, with lines such as Authorization: Bearer KEY in FILE"
 
 static void override_limit(optional_u64 option, uint64_t *limit, uint64_t *ceiling)
 {
@@ -86,11 +88,15 @@ static int add_injection(struct arena *arena, const struct sandbox_options *opti
 	const char *here = path_resolve(arena, ".") ?: "/";
 	for_each(text, options->inject_headers) {
 		char *file = arena_string(arena, *text), *host = strsep(&file, "=");
+		struct stat about;
 		/* Neither is quoted, in case somebody has given the header itself. */
-		if (text_is_empty(file) || strchr(host, ' ') || access(file, F_OK) < 0)
-			return refuse(err,
-				      "--inject-header: expected HOST[:PORT]=FILE, where FILE "
-				      "exists and has lines such as Authorization: Bearer KEY");
+		if (text_is_empty(file) || strchr(host, ' '))
+			return refuse(err, "--inject-header: expected " INJECTION_FORM);
+		if (stat(file, &about) < 0 || !S_ISREG(about.st_mode))
+			return refuse(
+				err,
+				"--inject-header: the file for %s is missing, or is not a regular file; expected " INJECTION_FORM,
+				host);
 		*array_push(arena, &profile->inject_headers) =
 			(struct string_pair){host, path_absolute(arena, here, file)};
 	}

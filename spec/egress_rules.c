@@ -42,7 +42,7 @@ static int parse_host(struct arena *arena, const char *text, struct egress_rules
 	char name[HOST_NAME_SIZE];
 	uint64_t port = 0;
 
-	if (!host_name_normalize(start, colon - start, name))
+	if (strchr(text, '/') || !host_name_normalize(start, colon - start, name))
 		return refuse(err,
 			      "allowed host \"%s\": expected NAME, NAME:PORT or *.NAME, "
 			      "in ASCII, and no address or URL",

@@ -41,7 +41,10 @@ int injection_rules_parse(struct arena *arena, const string_map *files, injectio
 				return refuse(err, "%s: a secret needs each host's whole name",
 					      given);
 			if (injection_rule_for(rules, host->name, host->port))
-				return refuse(err, "%s:%u is given twice", host->name, host->port);
+				return refuse(
+					err,
+					"%s:%u is given twice, counting the profile and the options",
+					host->name, host->port);
 			*array_push(arena, rules) =
 				(struct injection_rule){*host, entry - files->items};
 		}
@@ -98,7 +101,12 @@ int header_file_parse(struct arena *arena, const char *path, const char *text, s
 		line = trim(line);
 		if (!*line || *line == '#')
 			continue;
-		const char *fault = split_line(line, array_push(arena, headers));
+		struct string_pair header = {};
+		const char *fault = split_line(line, &header);
+		for_each(earlier, *headers)
+			if (!fault && strcasecmp(earlier->key, header.key) == 0)
+				fault = "an earlier line has that header; keep one of them";
+		*array_push(arena, headers) = header;
 		if (fault)
 			return refuse(err, "%s: line %d: %s", path, number, fault);
 	}

@@ -46,6 +46,7 @@ library_sources += \
 	%D%/obstacles/mounts.c \
 	%D%/obstacles/names.c \
 	%D%/obstacles/obstacles.h \
+	%D%/obstacles/protection_keys.c \
 	%D%/obstacles/sockets.c \
 	%D%/obstacles/strays.c \
 	%D%/obstacles/terminals.c \

@@ -5,8 +5,9 @@
 #include "spec/mount_options.h"
 
 static const char *const trust_variables[] = {
-	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",  "PIP_CERT",
-	"AWS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS",
+	"SSL_CERT_FILE",     "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",  "PIP_CERT",
+	"AWS_CA_BUNDLE",     "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "npm_config_cafile",
+	"HTTPLIB2_CA_CERTS",
 };
 
 void secrets_name_trust_file(struct arena *arena, struct oci_process *process)

@@ -186,6 +186,7 @@ def main(path: List[str]) -> None:
     watch_imports({
         "asyncio": cells.tasks.adapt_asyncio,
         "matplotlib.pyplot": cells.display.adapt_matplotlib,
+        "PIL.ImageShow": cells.display.adapt_pil,
         "plotly.io._renderers": cells.display.adapt_plotly,
         # The first has them since IPython 8.
         "IPython.core.display_functions": cells.display.adapt_ipython,

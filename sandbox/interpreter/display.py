@@ -129,6 +129,13 @@ class Display:
         vars(sys.modules[name]).update(FigureCanvas=agg.FigureCanvasAgg, show=self.show_figures)
         pyplot.switch_backend(f"module://{name}")
 
+    def adapt_pil(self, module: Any) -> None:
+        """Or Image.show() would look for a program that shows pictures."""
+        def show(_viewer: object, image: object, **_options: object) -> bool:
+            self.display(image)
+            return True
+        module.register(type("Shown", (module.Viewer,), {"show": show}), 0)
+
     def adapt_plotly(self, module: Any) -> None:
         """Outside a kernel, it would look for a browser."""
         def render(_renderer: object, figure: object) -> None:

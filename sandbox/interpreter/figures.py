@@ -43,7 +43,10 @@ class Figures:
         opened = list(map(pyplot.figure, pyplot.get_fignums())) if pyplot else []
         if pyplot and opened:
             pyplot.close("all")
-        for figure in opened + [each for each in self.drawn if each not in opened and each.axes]:
+        for figure in opened + [each for each in self.drawn if each not in opened]:
+            # Only its background, as after savefig() or gcf() with none open.
+            if len(figure.get_children()) == 1:
+                continue
             earlier = self.drawn.get(figure)
             if (earlier is None or figure.stale) and hash(image := self.draw(figure)) != earlier:
                 yield figure, image

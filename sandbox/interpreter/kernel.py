@@ -21,6 +21,7 @@ from .protocol import INIT, Answer, receive, serve
 # The host passes on what was written to the standard error: see EXIT_EXPLAINED in interpreter.c.
 EXIT_EXPLAINED = 78
 READY_WITHIN_SECONDS = 120
+EXIT_WITHIN_SECONDS = 5
 ASK_EVERY_MS = 200
 COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 PACKAGES = {
@@ -51,7 +52,7 @@ def write(stream: Any, text: str) -> None:
 
 
 def describe(content: Dict[str, Any]) -> Tuple[str, str, str]:
-    name, message = str(content.get("ename", "Error")), str(content.get("evalue", ""))
+    name, message = str(content.get("ename", "Aborted")), str(content.get("evalue", ""))
     lines = [str(line).rstrip("\n") for line in content.get("traceback") or [f"{name}: {message}"]]
     return name, message, COLOURS.sub("", "\n".join(lines)) + "\n"
 
@@ -64,10 +65,11 @@ class Bridge:
         manager.context.setsockopt(zmq.RCVHWM, 0)
         self.session, self.spec = manager.session, manager.kernel_spec
         self.session.check_pid = False
-        self.shell, self.iopub = manager.connect_shell(), manager.connect_iopub()
-        self.control = manager.connect_control()
+        self.shell = manager.connect_shell(identity=self.session.bsession)
+        self.stdin = manager.connect_stdin(identity=self.session.bsession)
+        self.iopub, self.control = manager.connect_iopub(), manager.connect_control()
         self.poller = zmq.Poller()
-        for source in self.shell, self.iopub, self.control, INIT.fileno():
+        for source in self.shell, self.stdin, self.iopub, self.control, INIT.fileno():
             self.poller.register(source, zmq.POLLIN)
 
     def ask(self, socket: Any, kind: str, **content: object) -> str:
@@ -111,21 +113,35 @@ class Bridge:
             for kind, parent, content in heard:
                 if kind == "init":
                     receive()
-                    interrupts = self.spec.interrupt_mode == "message"
+                    interrupts = True
+                elif kind == "input_request":  # R's kernel asks though it was told not to
+                    self.ask(self.stdin, "input_reply", value="")
                 if parent in requests:
                     missing.discard(content.get("execution_state", kind))
                 yield kind, parent, content
-            if not heard and missing == {"idle"}:
-                # A broadcast is lost while a connection is made anew, as in some copies.
-                requests.add(self.ask(self.shell, "kernel_info_request"))
-            elif not heard:
+            if heard:
+                continue
+            # It wakes an ipykernel that awaits, which then sees its signal. And it brings another
+            # "idle", in case that was lost while a connection was made anew, as in some copies.
+            requests.add(self.ask(self.shell, "kernel_info_request"))
+            if interrupts and self.spec.interrupt_mode == "message":
                 self.ask(self.control, "interrupt_request")
+
+    def obey(self, payload: Dict[str, Any], outputs: Outputs) -> None:
+        if payload.get("source") == "page":  # such as the answer to `len?`
+            outputs.add({"text/plain": COLOURS.sub("", payload["data"]["text/plain"])})
+        if payload.get("source") == "ask_exit" and not payload.get("keepkernel"):
+            # With no reply, its end falls in this cell, and not in the next.
+            self.ask(self.control, "shutdown_request", restart=False)
+            time.sleep(EXIT_WITHIN_SECONDS)
+            raise SystemExit
 
     def run(self, code: str, outputs: Outputs, silent: bool = False) -> Answer:
         request = self.ask(self.shell, "execute_request", code=code, silent=silent,
                            store_history=not silent, user_expressions={}, allow_stdin=False,
                            stop_on_error=False)
         results: List[Bundle] = []
+        payloads: List[Dict[str, Any]] = []
         error = None
         for kind, parent, content in self.follow(request):
             name = (content.get("transient") or {}).get("display_id")
@@ -142,10 +158,10 @@ class Bridge:
             elif kind == "error" and parent == request:
                 error = describe(content)
             elif kind == "execute_reply" and parent == request:
-                error = None if content["status"] == "ok" else error or describe(content)
-                for page in content.get("payload") or []:  # such as the answer to `len?`
-                    if page.get("source") == "page":
-                        outputs.add({"text/plain": COLOURS.sub("", page["data"]["text/plain"])})
+                error = error or (None if content["status"] == "ok" else describe(content))
+                payloads = content.get("payload") or []
+        for payload in payloads:
+            self.obey(payload, outputs)
         for bundle in results if outputs.is_rich else results[:-1]:
             outputs.add(bundle)
         text = results[-1].get("text/plain") if results else None
@@ -159,13 +175,16 @@ class Bridge:
             self.run(code, Outputs(), silent=True)
 
 
-def be_bridge(manager: Any) -> NoReturn:
+def be_bridge(manager: Any, first_cell: str) -> NoReturn:
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
+        os.chdir("/")
         bridge = Bridge(manager)
         bridge.wait_until_ready()
         manager.cleanup_connection_file()
+        if first_cell:
+            bridge.run(first_cell, Outputs(), silent=True)
         serve(bridge)
     except BaseException:
         traceback.print_exc(0)
@@ -202,11 +221,18 @@ def main(name: str) -> None:
         explain(f"the sandbox has no such kernel (it has: {others}); install {wanted}")
     if any(program in words for program in TAKES_IPC):
         manager.transport, manager.ip = "ipc", f"@runcage-kernel-{os.getpid()}"
+    first_cell = ""
+    if "ipykernel" in words:
+        # `python -m` would take a file such as email.py in the working folder for its own module.
+        first_cell = f"__import__('os').chdir({os.getcwd()!r})"
+        os.chdir("/")
+        # Or its first figure comes with some megabytes of script, for a browser.
+        os.environ.setdefault("PLOTLY_RENDERER", "plotly_mimetype")
     command, options = manager.pre_start_kernel()
     # Twice, so that the bridge is not a child that a cell could wait for.
     if not (child := os.fork()):
         if os.fork():
             os._exit(0)
-        be_bridge(manager)
+        be_bridge(manager, first_cell)
     os.waitpid(child, 0)
     become_kernel(manager, command, options["env"])

@@ -147,17 +147,21 @@ static int run_on(struct session *session, const struct interpreter *interpreter
 	bool is_plain =
 		!call->is_detailed && (interpreter->number || session->settings.takes_wishes);
 	bool was_lost = false;
+	struct error failure;
 
 	buffer_printf(&text, "cell %zu%s\n%s", order.field_limit, is_plain ? " plain" : "",
 		      call->code);
 	int outcome = guest_run(guest, call, &order, verdict, err);
 	if (outcome == OUTCOME_NO_INTERPRETER) {
 		was_lost = unlinkat(container->dir, mark, 0) < 0;
+		int started = start(session, interpreter, &failure);
+		outcome = guest_run(guest, call, &order, verdict, err);
+		if (started < 0 && outcome == OUTCOME_NO_INTERPRETER)
+			return fail_saying(err, started, "%s", failure.message);
 		/* A preload can need files that are gone by now, and is not the session's only use.
 		 */
-		if (start(session, interpreter, err) < 0)
-			warning("%s", err->message);
-		outcome = guest_run(guest, call, &order, verdict, err);
+		if (started < 0)
+			warning("%s", failure.message);
 	}
 	if (outcome == OUTCOME_NO_INTERPRETER)
 		return fail_saying(err, -ESRCH, "session %s has no interpreter", container->id);

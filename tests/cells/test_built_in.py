@@ -66,13 +66,15 @@ def test_what_pip_installs_can_be_imported_at_once(open_session, tmp_path):
     assert session.value("import by_path_file, six; six.origin") == "'user'"
 
 
-def test_plotly_needs_no_browser(open_session):
+def test_plotly_and_pil_need_no_viewer(open_session):
     session = open_session("--python", "--timeout", "5m")
     session.value("import plotly.graph_objects as go\n"
                   "figure = go.Figure(go.Bar(y=[1, float('nan')]))")
     for code in "figure", "figure.show()", "display(figure)":
         output, = session.eval(code)["outputs"]
         assert output["application/vnd.plotly.v1+json"]["data"] == [{"type": "bar", "y": [1, None]}]
+    output, = session.eval("import PIL.Image; PIL.Image.new('L', (1, 1)).show()")["outputs"]
+    assert "image/png" in output
 
 
 def test_each_new_picture_is_a_file_too(open_session):
@@ -80,7 +82,7 @@ def test_each_new_picture_is_a_file_too(open_session):
     first = session.eval("import matplotlib.pyplot as plt\nfigure, axes = plt.subplots()")
     assert [file["path"] for file in first["files"]] == ["figure-1.png"]
     assert session.sh("base64 -w0 figure-1.png") == first["outputs"][0]["image/png"]
-    unchanged = session.eval("figure.savefig('/tmp/same.png')")
+    unchanged = session.eval("figure.savefig('/tmp/same.png'); plt.savefig('/tmp/empty.png')")
     assert (unchanged["outputs"], unchanged["files"]) == ([], [])
     assert session.call("eval", "axes.set_title('new');").stdout == ""
     assert session.sh("ls").split() == ["figure-1.png", "figure-2.png"]

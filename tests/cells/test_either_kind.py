@@ -5,9 +5,9 @@ from harness import time_limits, wait_until
 DRAW = "random.random()"
 
 
-def time_out(session, code):
+def time_out(session, code, waiting="while True: time.sleep(0.01)"):
     for seconds in time_limits(1):
-        verdict = session.eval(f"{code}\nprint('set', flush=True)\nwhile True: time.sleep(0.01)",
+        verdict = session.eval(f"{code}\nprint('set', flush=True)\n{waiting}",
                                "--timeout", f"{seconds}s")
         if verdict["stdout"] or verdict["state_lost"]:
             return verdict
@@ -24,6 +24,7 @@ def test_a_timeout_ends_only_what_that_cell_has_started(open_session, kind):
     wait_until(lambda: "tail" not in session.programs())
     assert session.value("time.sleep(0.3); server.poll()") is None
 
+    assert not time_out(session, "import asyncio", "await asyncio.sleep(1000)")["state_lost"]
     caller = session.spawn("eval", "while True: print('old', flush=True); time.sleep(0.01)")
     assert caller.stdout.readline() == "old\n"
     caller.kill()

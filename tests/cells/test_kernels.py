@@ -20,6 +20,7 @@ def test_r_keeps_a_variable_across_a_hibernation_and_plots(open_session):
     assert session.call("eval", "sum(kept)").stdout == "[1] 14\n"
     plot, = session.eval("plot(kept)")["outputs"]
     assert base64.b64decode(plot["image/png"]).startswith(b"\x89PNG")
+    assert session.eval("cat(nchar(readline()))")["stdout"] == "0"
     failed = session.eval("stop('why')")
     assert failed["exit_status"] == 1 and "why" in failed["error"]["message"]
     for seconds in time_limits(1):
@@ -31,6 +32,7 @@ def test_r_keeps_a_variable_across_a_hibernation_and_plots(open_session):
     ours, theirs = (each.eval("cat(kept[3], runif(1))")["stdout"].split()
                     for each in (session, copy))
     assert ours[0] == theirs[0] == "9" and ours[1] != theirs[1]
+    assert copy.eval("quit()")["state_lost"]
 
 
 def test_magics_and_commands_under_gvisor(open_session, monkeypatch):
@@ -130,3 +132,10 @@ def test_the_number_of_interpreters_is_bounded(open_session):
     assert "31 interpreters" in session.fails("eval", "--interpreter", "more", "")
     session.call("reset", "7")
     assert session.call("eval", "--interpreter", "more", "1").stdout == "1\n"
+
+
+def test_a_kernel_that_exits_or_starts_beside_odd_files(open_session):
+    session = open_session("--kernel", "python3", "--timeout", "5m")
+    verdict = session.eval("open('email.py', 'w').close(); open('mine.py', 'w').close(); exit()")
+    assert (verdict["status"], verdict["state_lost"]) == ("exited", True)
+    assert session.value("import mine; mine.__file__") == "'/workspace/mine.py'"

@@ -123,6 +123,29 @@ def test_it_freezes_under_a_monitor_that_would_see_an_exit(runtime, bundle, tmp_
     assert_frozen_and_thaws(container)
 
 
+KEYED = """
+import ctypes, mmap, sys
+libc, page = ctypes.CDLL(None), mmap.mmap(-1, 4096)
+at, key = ctypes.byref(ctypes.c_char.from_buffer(page)), libc.pkey_alloc(0, 0)
+for line in sys.stdin:
+    print(key > 0, libc.pkey_mprotect(at, 4096, 3, key), flush=True)
+"""
+
+
+@pytest.mark.parametrize("allowed, how", [([], "hibernated"), (["pkey_alloc"], "frozen")])
+def test_a_protection_key_is_not_given_or_not_lost(runtime, host_bundle, allowed, how):
+    if " ospke" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no protection keys")
+    child = runtime.under({"allowSyscalls": allowed}).spawn(
+        "run", "--bundle", host_bundle.args("python3", "-c", KEYED).save(), "py")
+    assert ask(child, "") == f"{bool(allowed)} 0\n"
+    assert ("protection key" in runtime("pause", "py").stderr) == bool(allowed)
+    assert json.loads(runtime("state", "py").stdout)["annotations"]["org.runcage.paused"] == how
+    runtime("resume", "py")
+    assert ask(child, "") == f"{bool(allowed)} 0\n"
+    child.communicate()
+
+
 def test_oci_hibernates_when_asked_to(runtime, bundle):
     asked = start_counter(runtime.under("oci"), bundle)
     asked("pause")

@@ -131,6 +131,8 @@ def test_the_servers_certificate_is_checked(run, site, key):
     assert "self-signed" in stranger["denied_hosts"][0]["reason"]
     misnamed = run(STATUS + "https://listed.test", "--inject-header", f"listed.test={key.file}")
     assert "hostname mismatch" in misnamed["denied_hosts"][0]["reason"]
+    distrustful = run(f"CURL_CA_BUNDLE=/etc/ssl/certs/ca-certificates.crt {HELLO}")
+    assert "/dev/runcage-ca.pem" in distrustful["denied_hosts"][0]["reason"]
     assert site.seen("head") == []
 
 
@@ -271,6 +273,7 @@ def test_mistakes_are_named_and_quote_no_secret(runtime, open_session, key, tmp_
     for content, cause in [(key.secret.encode(), "line 1: expected NAME: VALUE"), (b"", "empty"),
                            (f"A: b\nKey: “{key.secret}”".encode(), "line 2: .* curly"),
                            (f"Key: {key.secret}".encode("utf-16"), "UTF-16"),
+                           (b"Key: a\nkey: b", "line 2: an earlier"),
                            (b"Host: other.test", "cannot be set"), (b"A: " + b"b" * 20000, "16K")]:
         key.file.write_bytes(content)
         assert re.search(cause, refusal(*given))

@@ -107,6 +107,7 @@ TEST(seccomp_allowlist_judges_arguments)
 		{ALLOWED, CALL_unshare, {CLONE_FILES | CLONE_FS}},
 		{DENIED, CALL_unshare, {CLONE_FILES | CLONE_NEWNS}},
 		{DENIED, CALL_unshare, {0x80 /* a time namespace */}},
+		{FAILS_WITH(ENOSPC), CALL_pkey_alloc},
 		{ALLOWED, CALL_ioctl, {0, TCGETS}},
 		{DENIED, CALL_ioctl, {0, TIOCSTI}},
 		{DENIED, CALL_ioctl, {0, TIOCLINUX}},

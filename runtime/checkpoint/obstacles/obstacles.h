@@ -17,6 +17,7 @@ int obstacles_in_device(struct subject *subject, const struct open_file *file, s
 int obstacles_in_sockets(struct subject *subject, struct error *err);
 int obstacles_in_mounts(struct subject *subject, struct error *err);
 int obstacles_in_ipc(struct subject *subject, struct error *err);
+int obstacles_in_protection_keys(struct subject *subject, struct error *err);
 
 /* After it, in CRIU's own list of what has to be opened by name. `nameless` may be NULL. */
 int obstacles_in_file(struct subject *subject, const Criu__File *file,

@@ -40,7 +40,7 @@ static const short allowed_calls[] = {
 	/* Memory */
 	_(brk), _(get_mempolicy), _(madvise), _(map_shadow_stack), _(mbind), _(membarrier),
 	_(memfd_create), _(mincore), _(mlock), _(mlock2), _(mlockall), _(mmap), _(mprotect),
-	_(mremap), _(mseal), _(msync), _(munlock), _(munlockall), _(munmap), _(pkey_alloc),
+	_(mremap), _(mseal), _(msync), _(munlock), _(munlockall), _(munmap),
 	_(pkey_free), _(pkey_mprotect), _(remap_file_pages), _(set_mempolicy),
 	_(set_mempolicy_home_node),
 	/* Processes and threads */
@@ -159,6 +159,8 @@ static void allow_by_argument(struct allowlist *list)
 	set_call(list, CALL_unshare, if_any_bit(list, 0, ~HARMLESS_TO_UNSHARE, deny, allow));
 	/* Its flags are in memory, which a filter cannot read. libc falls back to clone. */
 	set_call(list, CALL_clone3, list->unknown);
+	/* As on a CPU without protection keys. A restore drops them, of which V8 dies. */
+	set_call(list, CALL_pkey_alloc, decide_action(&list->graph, SECCOMP_RET_ERRNO | ENOSPC));
 
 	set_call(list, CALL_ioctl,
 		 if_equal(list, 1, TIOCSTI, deny, if_equal(list, 1, TIOCLINUX, deny, allow)));

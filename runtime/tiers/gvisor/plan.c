@@ -39,7 +39,8 @@ static int refuse_unsupported(const struct plan *plan, struct error *err)
 		bool asked;
 	} unsupported[] = {
 		{"pods", is_in_pod(config)},
-		{"egress (allowHosts, --allow-host)", profile->allow_hosts.count},
+		{"egress (allowHosts, --allow-host, or an injected header)",
+		 profile->allow_hosts.count},
 		{"audit", profile->audit},
 		{"running without root", plan->rootless},
 		{"a shared user namespace", joins(config, NAMESPACE_USER)},

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "runtime/monitor/egress/injection.h"
 #include "runtime/monitor/egress/tls/contexts.h"
+#include "runtime/state/secrets.h"
 
 #define HANDSHAKE_WITHIN_MS 30000
 /* Before the other connections have their turn. */
@@ -47,8 +48,10 @@ static void explain_handshake(struct tunnel *tunnel, const struct end *end)
 			 "the server's certificate is not accepted: %s",
 			 X509_verify_cert_error_string(verified));
 	else
-		snprintf(tunnel->refusal, sizeof(tunnel->refusal), "TLS with the %s failed: %s",
-			 end == &tunnel->server ? "server" : "client", cause);
+		snprintf(tunnel->refusal, sizeof(tunnel->refusal), "TLS with the %s: %s",
+			 end == &tunnel->server ? "server failed"
+						: "client failed; it may not trust " TRUST_PATH,
+			 cause);
 	tunnel->connection->inspection.refusal = tunnel->refusal;
 }
 
