@@ -184,7 +184,6 @@ def test_no_more_than_sixteen_are_kept(pods):
     wait_until(lambda: len(images()) == 16, "the sweep")
 
 
-@pytest.mark.in_vm
 def test_copies_share_memory_answer_on_their_own_address_and_hibernate(pods, host):
     networks = host.pods
     pods.python(pods.first, networks[0])

@@ -53,8 +53,9 @@ static int open_all(struct secret_files *files, const struct container *containe
 {
 	const struct profile *profile = container->profile;
 	const char *of_host = NULL;
-	int result = keep(files, open_at(container->dir, IDENTITY_FILE, O_RDWR | O_CREAT))
-			     ?: keep(files, open_at(container->dir, TRUST_FILE, O_WRONLY));
+	int result =
+		keep(files, open_at(container->dir, IDENTITY_FILE, O_RDWR | O_CREAT))
+			?: keep(files, open_at(container->dir, TRUST_FILE, O_WRONLY | O_TRUNC));
 
 	if (result < 0)
 		return fail(err, result, "open the relay's certificates");
