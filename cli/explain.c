@@ -79,7 +79,7 @@ static int print_end(struct arena *arena, const struct end_report *report, struc
 		*array_push(arena, &lines) =
 			"Whether it hit a limit on memory or tasks is not known: systemd had removed its cgroup.";
 	else if (report->limits_hit.count == 0)
-		*array_push(arena, &lines) = "runcage saw it hit no limit.";
+		*array_push(arena, &lines) = "It hit no limit on time, memory or tasks.";
 	return print_table(&lines, 1, err);
 }
 
@@ -225,7 +225,9 @@ static int run_explain(const struct invocation *call, struct error *err)
 				       : explain_bundle(call, err);
 	if (options->bundle)
 		return refuse(err, "explain takes a container or --bundle, not both");
-	return explain_id(call, call->arguments.items[0], err);
+	/* As kubectl prints it. */
+	const char *id = call->arguments.items[0];
+	return explain_id(call, text_after(id, "containerd://") ?: id, err);
 }
 
 static const struct option_spec options[] = {

@@ -324,6 +324,7 @@ static int read_lines(struct reader *reader, int fd)
 static int judge_log(struct reader *reader, const char *name, struct error *err)
 {
 	const struct log_selection *selection = reader->suggestion->selection;
+	bool is_chosen = selection->id || selection->pod;
 
 	if (reader->good_lines == 0)
 		return refuse(err, "%s is not an audit log: %s", name,
@@ -332,14 +333,14 @@ static int judge_log(struct reader *reader, const char *name, struct error *err)
 		warning("%s: %s; left out such lines: %zu", name, reader->first_problem.message,
 			reader->bad_lines);
 	if (reader->starts == 0)
-		return refuse(err, "%s has the start of no %scontainer", name,
-			      selection->id || selection->pod ? "such " : "");
+		return refuse(err, "%s does not show the start of any %scontainer", name,
+			      is_chosen ? "such " : "");
 	if (reader->starts == reader->unconfined_starts)
 		return refuse(err,
 			      "%s is of a profile that is not hardened, and so shows no needs; "
 			      "run with {\"enforce\": false, \"audit\": FILE}",
 			      name);
-	if (reader->starts > 1)
+	if (reader->starts > 1 && !is_chosen)
 		warning("this is one profile for %zu containers; choose with --id or --pod",
 			reader->starts);
 	if (reader->unconfined_starts)

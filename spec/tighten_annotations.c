@@ -75,7 +75,8 @@ static void warn_if_unknown(const char *key)
 					    "timeout", "idle-pause", "warm-start"};
 	const char *name = text_after(key, "org.runcage."), *nearest = known[0];
 
-	if (!name)
+	/* A container's name follows. */
+	if (!name || text_after(name, "idle-pause."))
 		return;
 	for_each_in_array(other, known)
 		if (text_distance(name, *other) < text_distance(name, nearest))

@@ -64,6 +64,8 @@ def reopen_streams() -> None:
 def split_lines(source: str) -> List[str]:
     """Without the indentation of the first, as code has it that was cut from a longer text."""
     lines = io.StringIO(source + "\n", newline=None).readlines()
+    if not source[:1].isspace():
+        return lines
     first = next((line for line in lines if line.strip()), "")
     margin = "" if first.lstrip().startswith("#") else first[:len(first) - len(first.lstrip())]
     return [line[len(margin):] if line.startswith(margin) else line for line in lines]
@@ -124,14 +126,17 @@ class Cells:
         return value
 
     def evaluate(self, source: str) -> Optional[str]:
+        self.tasks.choose_loop()
         name, lines = f"<cell {next(self.numbers)}>", split_lines(source)
         linecache.cache[name] = (len(source), None, lines, name)
         tree = self.compile("".join(lines), name, "exec", ast.PyCF_ONLY_AST)
         last = tree.body[-1] if tree.body else None
         has_result = isinstance(last, ast.Expr) and not ends_in_semicolon(last, lines)
         expression = ast.Expression(tree.body.pop().value) if has_result else None
-        parts = [self.compile(tree, name, "exec")]
-        self.flags |= parts[0].co_flags & FUTURE_FLAGS
+        parts = []
+        if tree.body or not expression:
+            parts.append(self.compile(tree, name, "exec"))
+            self.flags |= parts[0].co_flags & FUTURE_FLAGS
         if expression:
             parts.append(self.compile(expression, name, "eval"))
         value: Any = self.execute(parts)
@@ -146,15 +151,14 @@ class Cells:
         # Or a warning would be shown only by the first cell that has it on some line.
         self.variables.pop("__warningregistry__", None)
         self.display.outputs = outputs
-        self.attempt(lambda: self.tasks.choose_loop() and None)
         with self.folder:
             answer = self.attempt(lambda: self.evaluate(code))
             drawn = self.attempt(self.display.show_figures)
-        self.display.outputs = Outputs()
         self.flush_c(None)
         return drawn if drawn.error and not answer.error else answer
 
     def rest(self) -> None:
+        self.display.outputs = Outputs()
         signal.signal(signal.SIGINT, self.on_interrupt)  # a cell may have replaced it
         self.inheritance.release_if_due()
         # A task can stop the loop, or raise SystemExit.

@@ -21,6 +21,7 @@ METHODS = [
     ("_repr_json_", "application/json", (dict, list)),
     ("_repr_javascript_", "application/javascript", TEXT),
 ]
+PLAIN = {bool, int, float, str, bytes, tuple, list, dict, set}
 Kinds = Optional[Collection[str]]
 
 
@@ -55,6 +56,8 @@ class Display:
 
     def bundle_of(self, value: object, text: str) -> Bundle:
         bundle: Bundle = {"text/plain": text}
+        if type(value) in PLAIN:
+            return bundle
         if self.figures.is_figure(value):
             return {**bundle, "image/png": self.figures.draw(value)}
         if not self.outputs.is_rich:
@@ -78,12 +81,14 @@ class Display:
         if self.outputs.is_rich and self.displays_itself(value):
             return text
         bundle = self.bundle_of(value, text)
-        self.show_figures()
         if self.outputs.is_rich:
+            self.show_figures()
             self.outputs.add(bundle)
         return text
 
     def show_figures(self, *_args: object, **_options: object) -> None:
+        if "matplotlib.figure" not in sys.modules:
+            return
         for figure, image in self.figures.draw_changed():
             if self.outputs.is_rich:
                 self.outputs.add({"text/plain": repr(figure), "image/png": image})

@@ -33,12 +33,14 @@ def simplify(value: Any) -> object:
     return repr(value)
 
 
+ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=simplify)
+
+
 def to_json(value: object) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=simplify)
+    text = ENCODER.encode(value)
     if not isinstance(value, str):
         # NaN is no JSON, and keys such as 1 and "1" have become the same.
-        value = json.loads(text, parse_constant=lambda word: repr(float(word)))
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        text = ENCODER.encode(json.loads(text, parse_constant=lambda word: repr(float(word))))
     if "\\u0000" in text:
         text = re.sub(NUL, "\\1\ufffd", text)
     return text.encode("utf-8", "replace")

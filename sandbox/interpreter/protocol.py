@@ -63,16 +63,28 @@ def encode_reply(answer: Answer, outputs: Outputs) -> bytes:
 
 def flush() -> None:
     for name in "stdout", "stderr", "__stdout__", "__stderr__":
-        with contextlib.suppress(BaseException):
+        try:
             getattr(sys, name).flush()
+        except BaseException:  # a cell may have put anything there
+            pass
 
 
 def take_streams(streams: List[int]) -> None:
-    flush()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     for stream in set(streams) - {0, 1, 2}:
         os.close(stream)
+
+
+def send(pipe: int, data: bytes) -> None:
+    """And closes it. A file object would add several system calls to each cell."""
+    rest = memoryview(data)
+    with contextlib.suppress(OSError):
+        try:
+            while rest:
+                rest = rest[os.write(pipe, rest):]
+        finally:
+            os.close(pipe)
 
 
 def answer_cell(interpreter: Interpreter, text: int, reply: int) -> None:
@@ -87,18 +99,17 @@ def answer_cell(interpreter: Interpreter, text: int, reply: int) -> None:
         interpreter.tidy()
     else:
         try:
-            answer = interpreter.run(code.decode("utf-8-sig"), outputs)
+            answer = interpreter.run(code.decode().lstrip("\ufeff"), outputs)
         except UnicodeDecodeError as error:
             message = f"the code is not UTF-8: {error}"
             answer = Answer(error=("UnicodeDecodeError", message, f"{message}\n"))
     flush()
     if os.getpid() != process:  # the cell has forked, and this is the child
         os._exit(answer.error is not None)
-    with contextlib.suppress(OSError), open(reply, "wb") as out:
-        if verb == b"cell":
-            out.write(encode_reply(answer, outputs))
-        elif answer.error:
-            out.write(encode_text(": ".join(answer.error[:2]), outputs.limit) or b"")
+    if verb == b"cell":
+        send(reply, encode_reply(answer, outputs))
+    else:
+        send(reply, encode_text(": ".join((answer.error or ())[:2]), outputs.limit) or b"")
 
 
 def receive() -> List[int]:
@@ -120,5 +131,6 @@ def serve(interpreter: Interpreter) -> None:
             interpreter.rest()
             fds = receive()
         *streams, text, reply = fds
+        flush()
         take_streams(streams)
         answer_cell(interpreter, text, reply)

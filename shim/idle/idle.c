@@ -22,7 +22,12 @@
 int idle_read_period(const struct oci_config *config, const struct profile *profile,
 		     uint64_t *period_ms, struct error *err)
 {
-	const char *text = string_map_get(&config->annotations, IDLE_ANNOTATION);
+	auto_arena struct arena arena = {};
+	const string_map *annotations = &config->annotations;
+	const char *name = string_map_get(annotations, "io.kubernetes.cri.container-name");
+	const char *text =
+		string_map_get(annotations, arena_printf(&arena, IDLE_ANNOTATION ".%s", name ?: ""))
+			?: string_map_get(annotations, IDLE_ANNOTATION);
 
 	*period_ms = 0;
 	if (text && (parse_duration(text, period_ms) < 0 || *period_ms > LONGEST_PERIOD_MS))
@@ -202,7 +207,7 @@ static void surveyed(const struct order *order, struct outcome *outcome)
 		stop_dozing(task, idle->reason);
 	if (!idle->period_ms)
 		return;
-	if (!err->code && !survey->reason && survey->ports.count > 0) {
+	if (!err->code && !survey->reason && (survey->ports.count > 0 || survey->has_network)) {
 		sentry_start(&idle->sentry, &survey->init, &survey->ports, err);
 		idle->quiet_since = clock_now_ms();
 	}

@@ -13,7 +13,7 @@
 enum awake_reason {
 	AWAKE_FOR_NOTHING,
 	AWAKE_FOR_WORK,
-	/* Input, a request, or a probe that has failed. */
+	/* Input, a request, a probe that has failed, or a connection that was refused. */
 	AWAKE_FOR_USE,
 	AWAKE_FOR_EXEC,
 	AWAKE_FOR_CONNECTION,
@@ -26,6 +26,7 @@ enum awake_reason {
 struct survey {
 	enum awake_reason reason;
 	struct ports ports;
+	bool has_network;
 	struct process_identity init;
 };
 

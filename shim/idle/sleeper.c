@@ -112,7 +112,8 @@ int sleeper_survey(const struct container *container, struct survey *survey, str
 	struct surveying surveying = {arena, survey};
 	pid_list pids = {};
 
-	*survey = (struct survey){.init = container->record.init};
+	*survey = (struct survey){.has_network = !container->record.loopback_only,
+				  .init = container->record.init};
 	int result = cgroup_processes(arena, &container->record.cgroup, &pids, err)
 			     ?: open_files_visit(arena, &pids, note_socket, &surveying, err);
 	buffer_release(&surveying.unix_table);

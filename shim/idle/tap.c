@@ -20,7 +20,8 @@
 #define SKIP(count) BPF_STMT(BPF_JMP | BPF_JA, count)
 #define KEEP(bytes) BPF_STMT(BPF_RET | BPF_K, bytes)
 
-/* Drops all but TCP, and loads the port of the container's end. */
+/* Drops all but TCP, keeps what may refuse a connection, and loads the port of the container's end.
+ */
 static const struct sock_filter find_port[] = {
 	LOAD(BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PROTOCOL),
 	IF_EQUAL(ETH_P_IP, 0, 3),
@@ -33,7 +34,10 @@ static const struct sock_filter find_port[] = {
 	IF_EQUAL(IPPROTO_TCP, 1, 0),
 	KEEP(0),
 	LOAD(BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
-	IF_EQUAL(PACKET_OUTGOING, 0, 2),
+	IF_EQUAL(PACKET_OUTGOING, 0, 5),
+	LOAD(BPF_B | BPF_IND, offsetof(struct tcphdr, th_flags)),
+	IF_EQUAL(TH_RST | TH_ACK, 0, 1),
+	KEEP(TAP_BYTES),
 	LOAD(BPF_H | BPF_IND, offsetof(struct tcphdr, th_sport)),
 	SKIP(1),
 	LOAD(BPF_H | BPF_IND, offsetof(struct tcphdr, th_dport)),

@@ -12,6 +12,7 @@ struct segment {
 	int family;
 	struct tcp_end from, to;
 	uint8_t flags;
+	uint32_t sequence;
 	const char *data;
 	size_t size;
 };
@@ -63,6 +64,7 @@ static bool read_tcp(struct segment *segment)
 	segment->from.port = header.th_sport;
 	segment->to.port = header.th_dport;
 	segment->flags = header.th_flags;
+	segment->sequence = header.th_seq;
 	segment->data += start;
 	segment->size -= start;
 	return true;
@@ -106,6 +108,9 @@ static bool note_answer(struct traffic *traffic, const struct segment *answer)
 {
 	struct caller *caller = find(traffic, &answer->to, &answer->from);
 
+	/* Nobody listens on that port (RFC 9293, 3.10.7.1), and this container may be about to. */
+	if (answer->flags == (TH_RST | TH_ACK) && answer->sequence == 0)
+		return false;
 	if (!caller || (answer->size == 0 && !(answer->flags & (TH_FIN | TH_RST))))
 		return true;
 	bool has_failed = caller->state == CALLER_SENT_A_PROBE && !is_success(answer);

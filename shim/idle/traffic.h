@@ -32,6 +32,7 @@ struct traffic {
 
 /*
  * Takes the start of an IP packet to one of the ports, or from one if it `is_answer`. Returns false
- * if that is use of the container, the answer to a probe that has failed, or not understood.
+ * if that is use of the container, the answer to a probe that has failed, the refusal of a
+ * connection to any port, or not understood.
  */
 bool traffic_note(struct traffic *traffic, const void *packet, size_t size, bool is_answer);

@@ -27,7 +27,8 @@ int warm_note_key(struct arena *arena, const char *bundle, const char *key, stru
 	return result < 0 ? fail(err, result, "write %s", path) : 0;
 }
 
-static bool has_made_file(const struct container *container)
+/* One on a volume may have been left by an earlier pod. The key is as old as the container. */
+static bool has_made_file(const struct container *container, const char *key_file)
 {
 	const char *path = string_map_get(&container->config->annotations, WARM_ANNOTATION);
 	auto_close int root =
@@ -35,8 +36,11 @@ static bool has_made_file(const struct container *container)
 			arena_printf(container->arena, "/proc/%d/root", container->record.init.pid),
 			O_PATH);
 	auto_close int file = open_in_root(root, path, O_PATH | O_NOFOLLOW);
+	struct stat made, top, key;
 
-	return file >= 0;
+	if (file < 0 || fstat(file, &made) < 0 || fstat(root, &top) < 0 || stat(key_file, &key) < 0)
+		return false;
+	return made.st_dev == top.st_dev || !time_is_before(made.st_ctim, key.st_mtim);
 }
 
 static bool leads_to_a_mount(const struct oci_config *config, const char *path)
@@ -91,15 +95,15 @@ static int save(struct work *work, struct error *err)
 	const Wire__CreateRequest *request = work->task->request;
 	struct container *container = &work->container;
 	struct arena *arena = work->arena;
+	const char *key_file = path_absolute(arena, request->bundle, KEY_FILE);
 	auto_buffer struct buffer key = {};
 
 	if (container_read_config(container, err) < 0)
 		return err->code;
-	if (container_status(container) != STATUS_RUNNING || !has_made_file(container))
+	if (container_status(container) != STATUS_RUNNING || !has_made_file(container, key_file))
 		return 0;
 	work->outcome.is_warm = true;
-	int result = read_file_at(AT_FDCWD, path_absolute(arena, request->bundle, KEY_FILE),
-				  JSON_MAX_BYTES, &key);
+	int result = read_file_at(AT_FDCWD, key_file, JSON_MAX_BYTES, &key);
 	if (result < 0)
 		return fail(err, result, "read " KEY_FILE);
 	const char *layers = warm_root_option(request, "lowerdir=");

@@ -103,7 +103,7 @@ def test_what_is_no_log_of_a_hardened_container_is_an_error(runtime, tmp_path):
 
     assert "it is empty" in fails("")
     assert "is not an audit log: line 1" in fails('{"extends": "oci"}\n')
-    assert "no such container" in fails(run(), "--id", "other")
+    assert "any such container" in fails(run(), "--id", "other")
     assert "not hardened" in fails(run().replace('"hardened": true', '"hardened": false'))
     assert "Is a directory" in runtime.fails("profile", "suggest", tmp_path)
 

@@ -256,3 +256,30 @@ def test_it_wakes_without_its_sentry(host, serve):
     os.kill(int(*server.sentries()), signal.SIGSTOP)
     assert get(host.connect(server.address), **PROBE)["count"] == 1
     assert not server.dozes_with(keeper)
+
+
+def test_a_refused_connection_wakes_a_server_that_has_yet_to_listen(host, serve):
+    server = serve('import time; print("ready", flush=True); time.sleep(1)' + GREETER)
+    server.wait_to_doze()
+
+    def greeting():
+        try:
+            with host.connect(server.address) as client:
+                return client.recv(9)
+        except ConnectionRefusedError:
+            return None
+    assert wait_until(greeting, "it to listen") == b"hello"
+
+
+def test_one_container_of_a_pod_can_be_kept_awake(ctr2):
+    def named(name):
+        return Task(ctr2, "sleep 1000", f"--annotation=io.kubernetes.cri.container-name={name}",
+                    *annotated(**{"idle_pause": "200ms", "idle_pause.setup": "0"}))
+
+    def sleeps(task):
+        state = json.loads(Path(f"/run/runcage/{task.id}/state.json").read_text())
+        return state.get("hibernation", {}).get("asleep")
+
+    setup, main = named("setup"), named("main")
+    wait_until(lambda: sleeps(main), "the other to doze")
+    assert not sleeps(setup)

@@ -214,3 +214,14 @@ def test_a_copy_outlives_its_zygote(pods, host):
     assert get(host.connect(networks[1].address)) and copy.status == "RUNNING"
     copy("kill", "--signal=KILL")
     assert copy.exit_status() == 137
+
+
+def test_a_file_that_an_earlier_pod_has_left_does_not_count(pods, tmp_path):
+    flags = volume(tmp_path / "data"), *annotated(warm_start="/data/warm")
+    (tmp_path / "data/warm").touch()
+    early = pods.start(*flags)
+    # This one has taken longer to leave its image than the other would have.
+    witness = pods.first(namespace="other")
+    assert images() == {witness.image}
+    early.sh("touch /data/warm")
+    wait_until(lambda: len(images()) == 2, "its image")
