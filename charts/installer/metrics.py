@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -78,7 +79,8 @@ def size_of(folders: Iterable[Path]) -> int:
         for folder, _, files in os.walk(top):
             for name in files:
                 with contextlib.suppress(FileNotFoundError):
-                    total += os.lstat(f"{folder}/{name}").st_blocks * 512
+                    about = os.lstat(f"{folder}/{name}")
+                    total += about.st_blocks * 512 if stat.S_ISREG(about.st_mode) else 0
     return total
 
 

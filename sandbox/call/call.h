@@ -23,13 +23,11 @@ struct call {
 	/* A command, or if there is none, a cell's code. */
 	string_list command;
 	const char *code;
-	/* For a cell: which of the session's interpreters, and its Jupyter kernel. Each may be
-	 * NULL. */
+	/* For a cell: the interpreter's name, and its Jupyter kernel. Each may be NULL. */
 	const char *interpreter, *kernel;
 	/* In place of a session's own limits. */
 	optional_u64 timeout, cpu_time, max_output, max_files;
-	/* Whether the verdict is to list the changed files, what was denied, and what a cell
-	 * displayed. */
+	/* Whether the verdict is to list changed files, what was denied, and a cell's outputs. */
 	bool is_detailed;
 	/*
 	 * They stay the caller's, and may block. With -1 there is no input, or the output is kept

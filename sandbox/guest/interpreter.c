@@ -1,5 +1,4 @@
-/* Stands between callers and the interpreters, which the init outlives. See
- * interpreter/protocol.py. */
+/* Stands between callers and the interpreters. See interpreter/protocol.py. */
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -22,8 +21,7 @@ struct interpreter {
 	struct watch caller;
 	struct timer next_interrupt;
 	int interrupts;
-	/* The write ends of the pipes that all cells share, since a process keeps those it began
-	 * with. */
+	/* Write ends. All cells share them, since a worker keeps those that it began with. */
 	int output[2];
 };
 

@@ -20,8 +20,7 @@ struct work {
 	int caller;
 	/* The text, unless that is for the interpreter. */
 	struct request_options options;
-	/* In the guest, a cell's output and errors have no ends above. The runner gives these to
-	 * read. */
+	/* In the guest, the runner gives the pipes from which to read a cell's two streams. */
 	int cell_output[2];
 };
 

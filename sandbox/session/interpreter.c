@@ -158,8 +158,7 @@ static int run_on(struct session *session, const struct interpreter *interpreter
 		outcome = guest_run(guest, call, &order, verdict, err);
 		if (started < 0 && outcome == OUTCOME_NO_INTERPRETER)
 			return fail_saying(err, started, "%s", failure.message);
-		/* A preload can need files that are gone by now, and is not the session's only use.
-		 */
+		/* A preload can need files that are gone by now, and the cell may not. */
 		if (started < 0)
 			warning("%s", failure.message);
 	}

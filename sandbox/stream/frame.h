@@ -56,8 +56,7 @@ enum channel_number {
 enum request_kind {
 	/* The text holds the arguments, each ended by a NUL. */
 	REQUEST_COMMAND,
-	/* Starts an interpreter in place of any of its number. The text is its driver, or empty for
-	 * none. */
+	/* Replaces the interpreter of that number. The text is its driver, or empty for none. */
 	REQUEST_INTERPRETER,
 	/* The text is for the driver: see interpreter/protocol.py. */
 	REQUEST_CELL,

@@ -20,8 +20,7 @@
 #define SKIP(count) BPF_STMT(BPF_JMP | BPF_JA, count)
 #define KEEP(bytes) BPF_STMT(BPF_RET | BPF_K, bytes)
 
-/* Drops all but TCP, keeps what may refuse a connection, and loads the port of the container's end.
- */
+/* Drops all but TCP, keeps what may be a refusal, and loads the port of the container's end. */
 static const struct sock_filter find_port[] = {
 	LOAD(BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PROTOCOL),
 	IF_EQUAL(ETH_P_IP, 0, 3),

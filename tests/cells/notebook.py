@@ -78,6 +78,9 @@ TASKS = [
     "import asyncio\nawait asyncio.sleep(0, 3)",
     "job = asyncio.create_task(asyncio.sleep(0, 7))\nawait job",
     "await asyncio.sleep(0)\ndecimal.getcontext().prec = 3\ndecimal.Decimal(1) / 7",
+    "decimal.Decimal(1) / 7",
+    "import contextvars\nshade = contextvars.ContextVar('shade', default=0)\n"
+    "shade.set(await asyncio.sleep(0, 1))\nshade.get()",
     "await asyncio.gather(asyncio.sleep(0, 1), asyncio.sleep(0, 2))", "await asyncio.sleep(0, 1);",
     "async def count():\n    yield 1\n    yield 2\n[n async for n in count()]",
     "async with asyncio.Lock():\n    print('held')", "await asyncio.sleep(0)\n1 / 0",
@@ -139,7 +142,7 @@ DIFFERENCES = [
             {"result": "1"}),
     Differs("A cell without `await`", "bool(asyncio.get_running_loop())",
             {"error": "RuntimeError"}),
-    Differs("Context variables", "decimal.Decimal(1) / 7", {"result": "Decimal('0.143')"}),
+    Differs("Context variables", "shade.get()", {"result": "1"}),
     Differs("A figure that is changed later", "axes.set_title('again');", {"outputs": [FIGURE]}),
     Differs("A new figure that is the result", "plt.subplots()[0]", {"outputs": [FIGURE]}),
     Differs("A `_repr_*_` method that fails", rich("_repr_html_(self): 1 / 0"),

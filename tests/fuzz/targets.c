@@ -184,8 +184,7 @@ static void fuzz_http(const struct input *input)
 	}
 }
 
-/* What goes out has to be the same requests to a second reader, each with the secret in its head.
- */
+/* A second reader has to find whole requests in what goes out, each with the secret. */
 static void fuzz_injection(const struct input *input)
 {
 	static const char secret[] = "\r\nKey: 5ecret\r\n\r\n";

@@ -125,7 +125,10 @@ def test_the_metrics(cluster):
             'runcage_failures_total{action="wake"}': counters.get("failedWakes", 0),
             'runcage_disk_bytes{kind="hibernated"}': on_disk["hibernated"],
             'runcage_disk_bytes{kind="warm"}': on_disk["warm"]}
-        return expected.items() <= found.items() and found
+        wrong = {key: (found.get(key), value) for key, value in expected.items()
+                 if found.get(key) != value}
+        print("the metrics and the node differ in", wrong)
+        return not wrong and found
 
     found = cluster.wait(agrees, "the metrics to agree with the node")
     assert found["runcage_wake_seconds_count"] > wakes and found["runcage_wake_seconds_sum"] > 0

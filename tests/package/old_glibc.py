@@ -10,7 +10,7 @@ def old_glibc(compiler, flags=""):
     sysroot = tool("glibc").parents[1] / "x86_64-conda-linux-gnu/sysroot"
     # The host's unwinder, which a static link takes in and C never calls, wants a later symbol.
     return {"CC": f"{compiler} --sysroot={sysroot} -B{sysroot}/usr/lib64 {flags}",
-            "CPPFLAGS": "-idirafter /usr/include",
+            "CPPFLAGS": "-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu",
             "LDFLAGS": f"-L{sysroot}/usr/lib64 -L/usr/lib/x86_64-linux-gnu "
                        "-Wl,--allow-shlib-undefined -Wl,--defsym=_dl_find_object=0"}
 

@@ -27,8 +27,7 @@ struct connection {
 };
 
 struct interceptor {
-	/* `files` has HOST and FILE. This reads them, and the next parses them once it is confined.
-	 */
+	/* `files` has HOST and FILE. This reads them, and the next, confined, parses them. */
 	int (*load)(const string_map *files, struct error *err);
 	int (*prepare)(struct error *err);
 	bool (*covers)(const struct connection *connection);

@@ -48,8 +48,7 @@ struct span {
 	size_t size;
 };
 
-/* For a head or a trailer that has been read whole: takes its next line, and gives a field's name.
- */
+/* For a head or a trailer that has been read whole: takes a line, and gives a field's name. */
 bool http_take_line(struct span *rest, struct span *line, struct span *name);
 
 /* Reads the line before a chunk. */

@@ -1,5 +1,4 @@
-/* The start of runcage-egress, which only a monitor runs: it splits into the dialer and the relay.
- */
+/* Only a monitor runs runcage-egress, which splits into the dialer and the relay. */
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <signal.h>

@@ -1,5 +1,4 @@
-/* The relay's two ends of TLS: as the server that the workload trusts, and as the real one's
- * client. */
+/* The relay's two ends of TLS: the server that the workload trusts, and the real one's client. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -20,6 +19,5 @@ int contexts_prepare(const injection_rules *rules, struct authorities *authoriti
 SSL *tls_accept(int client, const char *heard, size_t size);
 SSL *tls_connect(int server, const char *host);
 
-/* Appends a new key, its certificate for these names, and that of a new authority for them alone.
- */
+/* Appends a new key, its certificate for these names, and that of their new authority. */
 bool identity_make(const injection_rules *rules, BIO *out);

@@ -1,5 +1,4 @@
-/* runcage-egress-tls: runcage-egress for a container with injected headers. Its relay alone has
- * them. */
+/* runcage-egress-tls, for a container with injected headers. Only its relay reads them. */
 #include <unistd.h>
 
 #include "base/file.h"

@@ -20,8 +20,7 @@ struct end {
 	/* NULL for plain HTTP. */
 	SSL *tls;
 	short waits_for;
-	/* Whether its handshake is over, and whether it has ended without the alert that says so.
-	 */
+	/* Whether its handshake is over, and whether it has ended without TLS's alert. */
 	bool is_ready, is_cut_off;
 };
 
@@ -67,7 +66,8 @@ static int settle_tls(struct tunnel *tunnel, struct end *end, bool was_ready, in
 		return -EAGAIN;
 	}
 	end->is_cut_off = error != SSL_ERROR_ZERO_RETURN;
-	if (!was_ready)
+	/* A client that leaves without a request makes the server hang up too. */
+	if (!was_ready && !tunnel->connection->server_told)
 		explain_handshake(tunnel, end);
 	ERR_clear_error();
 	return 0;
