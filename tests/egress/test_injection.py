@@ -7,7 +7,6 @@ import os
 import re
 import secrets
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -173,10 +172,10 @@ def test_no_request_follows_that_for_a_websocket(run, site):
     assert "only frames" in denied["reason"]
 
 
-def holders(secret):
+def holders(secret, site):
     """The names of the processes with it in their memory, arguments and variables included."""
     found = set()
-    for pid in set(pids()) - {os.getpid()}:
+    for pid in set(pids()) - {os.getpid(), site.server.pid}:
         with contextlib.suppress(OSError), open(f"/proc/{pid}/mem", "rb", 0) as memory:
             for start, end in re.findall(r"(?m)^(\w+)-(\w+) rw",
                                          Path(f"/proc/{pid}/maps").read_text()):
@@ -193,7 +192,7 @@ def files_with(secret, *folders):
 
 
 def test_it_lasts_through_every_copy_and_is_in_none(
-        runtime, open_session, make_pool, key, log, criu):  # noqa: F811
+        runtime, open_session, make_pool, site, key, log, criu):  # noqa: F811
     # This has read the authority's certificate once and for all.
     preload = ("import ssl, urllib.request as r; trust = ssl.create_default_context()\n"
                "def get(): return r.urlopen('https://allowed.test/hello', context=trust).status")
@@ -207,9 +206,8 @@ def test_it_lasts_through_every_copy_and_is_in_none(
                   make_pool(1, *key.options, "--preload", preload).claim()]
         for copy in copies:
             assert (copy.value("get()"), copy.sh(HELLO)) == ("200", "200")
-        # The site has it too, in its own Python.
-        assert holders(key.secret) - {Path(sys.executable).name} == {"runcage-relay"}
-        assert "python3" in holders(decoy)
+        assert holders(key.secret, site) == {"runcage-relay"}
+        assert "python3" in holders(decoy, site)
         root = Path(f"/proc/{session.state()['pid']}/root")
         inside = [root / name for name in ("workspace", "dev", "etc", "tmp", "run", "home")]
         assert files_with(decoy, *inside) and not files_with(key.secret, *inside)
