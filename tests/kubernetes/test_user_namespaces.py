@@ -56,6 +56,9 @@ def test_a_profile_gives_each_pod_ids_of_its_own(cluster):
           volumes=VOLUMES, hostUsers=False))
 def test_host_users_false_under_a_profile(cluster):
     first = assert_serves_across_a_hibernation(cluster, "own-users")
-    assert first > 0 and first not in LEASED
-    stored = f"/run/runcage/{cluster.container_id('own-users')}/profile.json"
+    id = cluster.container_id("own-users")
+    given = json.loads(cluster.on_node(
+        "cat", json.loads(cluster.on_node("runcage", "state", id))["bundle"] + "/config.json"))
+    assert first == given["linux"]["uidMappings"][0]["hostID"] > 0
+    stored = f"/run/runcage/{id}/profile.json"
     assert json.loads(cluster.on_node("cat", stored))["name"] == "service"
