@@ -72,7 +72,9 @@ def test_copies_share_each_page_until_it_is_written(kind, runtime, validator, ti
 def test_forks_share_with_earlier_forks_what_has_not_changed(runtime, validator, tidy):
     session = opened(runtime, validator, *options_for(BALLAST))
     first = session.fork()
-    ask(session, "deeds.ballast.write(9, 11); more = [bytes(1000) for _ in range(5000)]")
+    # The heap grows, and has a gap, or the fork might have to extend it as it reseeds.
+    ask(session, "deeds.ballast.write(9, 11); more = [bytes(1000) for _ in range(6000)]\n"
+                 "del more[:1000]")
     second = session.fork()
     assert mappings(second) == mappings(session)
     assert unshared(first, second) == [9, 10]

@@ -61,6 +61,11 @@ class Terminal:
         return bool(data)
 
 
+# For a shell. A key may overtake a resize, and readline may write the old size back at a prompt.
+SIZE_NOW_AND_NEXT = ('now=$(stty size); echo $TERM $now; '
+                     'while [ "$(stty size)" = "$now" ]; do sleep 0.05; done; stty size\r')
+
+
 class UsersTerminal(Terminal):
     """Runs the runtime as a shell would: with a new terminal as its controlling one."""
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import time_limits, wait_until
-from harness.console import UsersTerminal
+from harness.console import SIZE_NOW_AND_NEXT, UsersTerminal
 from harness.process import child_named
 
 BACKGROUND = "setsid sleep 600 & (sleep 600 &); echo started; sleep 600"
@@ -168,9 +168,9 @@ def test_a_terminal(anyones_sandbox):
     terminal = UsersTerminal(anyones_sandbox.runtime, "sandbox", "--tty", "--timeout", "1m",
                              "bash", "--norc", size=(30, 100))
     terminal.expect("", b"$ ")
-    terminal.expect("stty size\r", b"30 100")
+    terminal.expect(SIZE_NOW_AND_NEXT, b"30 100")
     terminal.resize(40, 120)
-    terminal.expect("stty size\r", b"40 120")
+    terminal.expect("", b"40 120")
     terminal.expect("sh -c 'echo $((6 * 7)); exec sleep 600'\r", b"42\r\n")
     terminal.expect("\x03", b"$ ")
     terminal.write("exit 7\r")

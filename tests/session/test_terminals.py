@@ -4,7 +4,7 @@ import termios
 
 import pytest
 
-from harness.console import UsersTerminal
+from harness.console import SIZE_NOW_AND_NEXT, UsersTerminal
 
 pytestmark = pytest.mark.usefixtures("tier")
 
@@ -16,9 +16,9 @@ def test_a_terminal(open_session, options):
                              "--timeout", "1m", "--", "bash", "--norc", size=(30, 100))
     terminal.expect("", b"$ ")
     assert not terminal.modes[3] & (termios.ICANON | termios.ISIG)
-    terminal.expect("echo $TERM $(stty size)\r", b"xterm-256color 30 100")
+    terminal.expect(SIZE_NOW_AND_NEXT, b"xterm-256color 30 100")
     terminal.resize(40, 120)
-    terminal.expect("stty size\r", b"40 120")
+    terminal.expect("", b"40 120")
     terminal.expect("sh -c 'echo $((6 * 7)); exec sleep 600'\r", b"42\r\n")
     terminal.expect("\x03", b"$ ")
     terminal.write("exit 7\r")
