@@ -13,6 +13,7 @@ import pytest
 
 from harness import execute
 from harness.clients import CLIENTS
+from harness.images import busybox_image
 from harness.leftovers import pids
 from harness.runtime import unique
 from harness.sessions import make_pool, open_session, tidy, validator  # noqa: F401
@@ -230,6 +231,16 @@ def test_a_profile_gives_it_to_a_bundle_and_what_enters_it(runtime, bundle, site
         "args": ["sh", "-c", "wget -qO- allowed.test/hello; head -n1 $SSL_CERT_FILE"]}))
     assert under("exec", "--process", tmp_path / "process.json", container.id).stdout == (
         "hello\n-----BEGIN CERTIFICATE-----\n")
+
+
+def test_a_sandbox_from_an_image_gets_it(run, tmp_path):
+    verdict = run("wget -qO- allowed.test/hello; head -n1 $SSL_CERT_FILE",
+                  "--image", busybox_image(tmp_path / "image"))
+    assert verdict["stdout"] == "hello\n-----BEGIN CERTIFICATE-----\n"
+
+
+def test_an_ordinary_user_can_inject_one(runtime, key, user):
+    assert runtime.as_user(user)("sandbox", *key.options, "--", "sh", "-c", HELLO).stdout == "200"
 
 
 def test_a_checkpoint_brings_no_secret_of_its_own_choice(runtime, bundle, key, criu, tmp_path):

@@ -23,6 +23,8 @@ def test_each_limit(podman, flags, script, expected, words):
     podman("rm", name)
     report = json.loads(execute(BUILD / "runcage", "explain", "--json", short_id).stdout)
     assert fate(report) == expected and words in report["reasons"][0]
+    prefixed = execute(BUILD / "runcage", "explain", "--json", f"containerd://{short_id}")
+    assert json.loads(prefixed.stdout) == report
 
 
 def test_an_ordinary_user(rootless_podman):

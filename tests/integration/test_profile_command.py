@@ -33,6 +33,16 @@ def test_check_names_the_line_and_the_cause(runtime, tmp_path, text, line, cause
     assert message.count("line ") == 1
 
 
+def test_check_reads_the_headers_to_inject(runtime, tmp_path):
+    profile, headers = tmp_path / "p.json", tmp_path / "headers"
+    profile.write_text(json.dumps({"injectHeaders": {"a.test": str(headers)}}))
+    assert "cannot be read on this host" in runtime("profile", "check", profile).stderr
+    headers.write_text("Key: a")
+    assert runtime("profile", "check", profile).stderr == ""
+    headers.write_text("Key: a\nb")
+    assert "line 2: expected NAME: VALUE" in runtime.fails("profile", "check", profile)
+
+
 def test_check_passes_a_good_profile_and_names_the_parent_with_a_mistake(runtime, tmp_path):
     child, parent = tmp_path / "child.json", tmp_path / "parent.json"
     child.write_text('{"extends": "parent.json", "allowSyscalls": []}')
@@ -85,6 +95,11 @@ def test_a_log_of_many_containers(suggest):
     assert profile == {"capabilities": ["CAP_CHOWN", "CAP_KILL"]} and "for 2 containers" in said
     assert suggest(log, "--id", "aa")[0] == {"capabilities": ["CAP_KILL"]}
     assert suggest(log, "--pod", "test/web")[0] == {"capabilities": ["CAP_CHOWN"]}
+
+
+def test_injected_headers_stay_in_what_is_suggested(suggest):
+    keys = {"injectHeaders": {"a.test": "/missing/headers"}, "egressCa": "/missing/ca.pem"}
+    assert suggest(run().replace(json.dumps(RULES), json.dumps({**RULES, **keys})))[0] == keys
 
 
 def test_damaged_lines_are_left_out_with_a_warning(suggest):

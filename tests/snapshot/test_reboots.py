@@ -84,6 +84,23 @@ def test_egress_and_the_audit_log_go_on(site, open_session, host, tmp_path):
             ("allowed.test", True), ("other.test", False)})
 
 
+def test_an_injected_header_is_read_again(site, open_session, host, tmp_path):
+    def set_key(key):
+        (site.folder / "key").write_text(key)
+        (tmp_path / "headers").write_text(f"Authorization: {key}")
+
+    set_key("old")
+    session = open_session("--preload", "import ssl, urllib.request as r",
+                           "--inject-header", f"allowed.test={tmp_path}/headers",
+                           "--egress-ca", site.public / "certificate.pem",
+                           "--allow-private", site.range)
+    session.value("trust = ssl.create_default_context()")
+    session("pause", "--hibernate")
+    set_key("new")
+    host.reboot()
+    assert session.value("r.urlopen('https://allowed.test/hello', context=trust).status") == "200"
+
+
 def test_the_files_come_back_to_an_upgraded_host(open_session, runtime, host, tmp_path, bundle):
     """Its programs have gained a folder and lost one, and then its runcage-init is replaced."""
     (bundle.rootfs / "old").mkdir()
