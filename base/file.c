@@ -86,6 +86,11 @@ int read_all(int fd, size_t limit, struct buffer *content)
 	}
 }
 
+int read_from_start(int fd, size_t limit, struct buffer *content)
+{
+	return or_errno(lseek(fd, 0, SEEK_SET)) ?: read_all(fd, limit, content);
+}
+
 int read_file_at(int dir, const char *path, size_t limit, struct buffer *content)
 {
 	auto_close int fd = open_at(dir, path, O_RDONLY);

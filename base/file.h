@@ -38,6 +38,8 @@ int write_all_until(int fd, const struct buffer *bytes, int64_t deadline);
 /* Appends all that is left to read. -EFBIG if that is more than `limit`. */
 int read_all(int fd, size_t limit, struct buffer *content);
 int read_file_at(int dir, const char *path, size_t limit, struct buffer *content);
+/* The same from the file's first byte, wherever its position was. */
+int read_from_start(int fd, size_t limit, struct buffer *content);
 
 /* For the kernel's short files: one read, cut to fit, without the last newline. */
 int read_value_at(int dir, const char *path, char *value, size_t size);

@@ -225,8 +225,8 @@ static int run_explain(const struct invocation *call, struct error *err)
 				       : explain_bundle(call, err);
 	if (options->bundle)
 		return refuse(err, "explain takes a container or --bundle, not both");
-	/* As kubectl prints it. */
 	const char *id = call->arguments.items[0];
+	/* kubectl prints it with this prefix. */
 	return explain_id(call, text_after(id, "containerd://") ?: id, err);
 }
 

@@ -16,8 +16,7 @@ static int check_headers(struct arena *arena, const char *path, struct error *er
 
 	if (copy < 0)
 		return copy;
-	int result =
-		or_errno(lseek(copy, 0, SEEK_SET)) ?: read_all(copy, HEADER_FILE_MAX_BYTES, &text);
+	int result = read_from_start(copy, HEADER_FILE_MAX_BYTES, &text);
 	return result < 0 ? fail(err, result, "read %s", path)
 			  : header_file_parse(arena, path, buffer_text(&text), text.size,
 					      &(string_map){}, err);

@@ -32,6 +32,9 @@ string_list session_option_words(struct arena *arena, const struct option_spec *
 int check_beside_snapshot(struct arena *arena, const struct option_spec *own, const void *options,
 			  struct error *err);
 
+/* For a command whose only option is --json, in a bool. */
+extern const struct option_spec session_listing_specs[];
+
 /* In a struct command: how many arguments it takes. */
 #define TAKING(fewest, most) .min_arguments = (fewest), .max_arguments = (most)
 

@@ -37,16 +37,11 @@ static int run_reset(const struct invocation *call, struct error *err)
 		       ?: session_reset_interpreter(&session, name, err);
 }
 
-static const struct option_spec list_specs[] = {
-	{OPTION_FLAG, 0, "json", 0, NULL, "print an array of objects"},
-	{},
-};
-
 const struct command session_interpreters_command = {
 	"interpreters",
 	"ID",
 	"List the interpreters of a session",
-	.options = list_specs,
+	.options = session_listing_specs,
 	.options_size = sizeof(bool),
 	TAKING(1, 1),
 	.run = run_list,

@@ -103,7 +103,7 @@ static int run_kill(const struct invocation *invocation, struct error *err)
 	return session_signal_job(invocation->arena, &address, words->items[1], signal, err);
 }
 
-static const struct option_spec jobs_specs[] = {
+const struct option_spec session_listing_specs[] = {
 	{OPTION_FLAG, 0, "json", 0, NULL, "print an array of objects"},
 	{},
 };
@@ -111,7 +111,7 @@ static const struct option_spec jobs_specs[] = {
 const struct command session_jobs_command = {"jobs",
 					     "ID",
 					     "List the jobs of a session",
-					     .options = jobs_specs,
+					     .options = session_listing_specs,
 					     .options_size = sizeof(bool),
 					     TAKING(1, 1),
 					     .run = run_jobs};

@@ -341,12 +341,13 @@ static struct json *write_profile(struct arena *arena, struct profile *profile)
 	if (is_offline) {
 		add_list(arena, file, "allowHosts", &profile->allow_hosts);
 		add_list(arena, file, "allowPrivate", &profile->allow_private);
+		if (profile->inject_headers.count)
+			json_attach(
+				file, "injectHeaders",
+				schema_encode(arena, &schema_string_map, &profile->inject_headers));
+		if (profile->egress_ca)
+			json_add_text(arena, file, "egressCa", profile->egress_ca);
 	}
-	if (is_offline && profile->inject_headers.count)
-		json_attach(file, "injectHeaders",
-			    schema_encode(arena, &schema_string_map, &profile->inject_headers));
-	if (is_offline && profile->egress_ca)
-		json_add_text(arena, file, "egressCa", profile->egress_ca);
 	if (profile->service_account_token)
 		json_add_bool(arena, file, "serviceAccountToken", true);
 	if (profile->user_namespace)

@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "spec/mount_options.h"
 
+#define IDENTITY_MAX_BYTES (64 << 10)
+
 static const char *const trust_variables[] = {
 	"SSL_CERT_FILE",     "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",  "PIP_CERT",
 	"AWS_CA_BUNDLE",     "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "npm_config_cafile",
@@ -21,8 +23,10 @@ int secrets_check_path(const struct profile *profile, const char *path, struct e
 	auto_arena struct arena arena = {};
 	const char *shown = profile->inject_headers.count ? path_resolve(&arena, path) : NULL;
 
+	if (!shown)
+		return 0;
 	for_each(entry, profile->inject_headers) {
-		const char *file = shown ? path_resolve(&arena, entry->value) : NULL;
+		const char *file = path_resolve(&arena, entry->value);
 		if (file && path_is_within(file, shown))
 			return refuse(err,
 				      "the workload would see the headers for %s, as it gets %s; "

@@ -11,7 +11,6 @@
 #define TRUST_PATH "/dev/runcage-ca.pem"
 /* The relay's key, its certificate, and that of the authority, whose own key is not kept. */
 #define IDENTITY_FILE "relay-identity.pem"
-#define IDENTITY_MAX_BYTES (64 << 10)
 
 /* Sets the variables by which the usual clients find TRUST_PATH. */
 void secrets_name_trust_file(struct arena *arena, struct oci_process *process);

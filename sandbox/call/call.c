@@ -302,7 +302,6 @@ static int attend(struct attendance *attendance, struct error *err)
 	verdict->denials_seen = guest->denials.fd >= 0;
 	verdict->max_files = guest->limits.max_files;
 	clock_gettime(CLOCK_REALTIME_COARSE, &started);
-	int64_t began_at = clock_now_us();
 	meter_start(&guest->meter, order->flags & IS_LAST && !guest->reported && !prepares);
 	int result = exchange_open(&guest->exchange, guest, request, order->text, err)
 			     ?: exchange_listen(&guest->exchange, &reading, err)
@@ -321,7 +320,8 @@ static int attend(struct attendance *attendance, struct error *err)
 	judge(attendance);
 	note_limits(guest, verdict);
 	if (call->is_detailed)
-		verdict->denied_hosts = container_denied_hosts(guest->container, began_at);
+		verdict->denied_hosts =
+			container_denied_hosts(guest->container, guest->meter.started_us);
 	if (!attendance->broken || !(request.flags & SENDS_ENTRIES))
 		return download_conclude(&download, guest, err);
 	download_close(&download);

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
-#include <time.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -19,14 +18,6 @@
 #define FULL_MARGIN (4 << 20)
 /* ext4 refuses a write while a few blocks are left. */
 #define UNUSABLE_BLOCKS 32
-
-static uint64_t now_us(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
-}
 
 void meter_close(struct meter *meter)
 {
@@ -202,7 +193,7 @@ void meter_start(struct meter *meter, bool new)
 	meter->disk_was_hit = meter->disk_has_filled = false;
 
 	int64_t now = clock_now_ms();
-	meter->started_us = now_us();
+	meter->started_us = clock_now_us();
 	/* The clock's milliseconds are rounded down, and a command gets all of its time. */
 	meter->deadline = after(now + 1, meter->limits->timeout_ms);
 	meter->next_cpu_check = after(now, meter->limits->cpu_time_ms ? SHORTEST_CPU_CHECK_MS : 0);
@@ -263,7 +254,7 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 {
 	struct cgroup_stats stats = {};
 
-	verdict->wall_us = now_us() - meter->started_us;
+	verdict->wall_us = clock_now_us() - meter->started_us;
 	cgroup_read_stats(arena, &meter->container->record.cgroup, EVERY_COUNT | CGROUP_STATS_PEAKS,
 			  &stats);
 	struct meter_counts counts = counts_of(&stats);

@@ -34,7 +34,7 @@ struct meter {
 	bool host_is_short;
 	struct meter_counts baseline;
 	struct file_survey files;
-	uint64_t started_us;
+	int64_t started_us;
 	int64_t deadline;
 	int64_t next_cpu_check;
 	int64_t next_disk_check;

@@ -10,36 +10,26 @@
 /* Each may find what was forked during the one before. */
 #define STOP_ROUNDS 4
 
-#define for_each_pid(pid, list)                             \
-	for (const pid_t *pid = (const void *)(list).bytes; \
-	     pid && (const char *)pid < (list).bytes + (list).size; pid++)
-
-static void list_group(pid_t group, struct buffer *list)
+static void list_group(struct arena *arena, pid_t group, member_list *list)
 {
 	auto_closedir DIR *processes = open_listing(AT_FDCWD, "/proc");
 
-	buffer_consume(list, list->size);
+	list->count = 0;
 	for (struct dirent *entry; processes && (entry = next_entry(processes));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (pid > 1 && getpgid(pid) == group)
-			buffer_add(list, &pid, sizeof(pid));
+			*array_push(arena, list) = pid;
 	}
-}
-
-static bool is_listed(const struct buffer *list, pid_t pid)
-{
-	for_each_pid(listed, *list) if (*listed == pid) return true;
-	return false;
 }
 
 void family_note_own(struct family *family)
 {
-	list_group(family->group, &family->own);
+	list_group(&family->arena, family->group, &family->own);
 }
 
 void family_note_earlier(struct family *family)
 {
-	list_group(family->group, &family->earlier);
+	list_group(&family->arena, family->group, &family->earlier);
 }
 
 static bool is_of_earlier_cell(const struct family *family, pid_t pid)
@@ -47,9 +37,9 @@ static bool is_of_earlier_cell(const struct family *family, pid_t pid)
 	bool has_ended;
 
 	for (int generation = 0; generation < MAX_GENERATIONS && pid > 1; generation++) {
-		if (is_listed(&family->own, pid))
+		if (array_has(family->own, pid))
 			return false;
-		if (is_listed(&family->earlier, pid))
+		if (array_has(family->earlier, pid))
 			return true;
 		pid = read_parent(pid, &has_ended);
 	}
@@ -58,13 +48,13 @@ static bool is_of_earlier_cell(const struct family *family, pid_t pid)
 
 static void signal_cell(const struct family *family, int signal, bool with_own)
 {
-	auto_buffer struct buffer present = {};
+	auto_arena struct arena arena = {};
+	member_list present = {};
 
-	list_group(family->group, &present);
-	for_each_pid(pid, present) if (is_listed(&family->own, *pid)
-					       ? with_own
-					       : !is_of_earlier_cell(family, *pid))
-		kill(*pid, signal);
+	list_group(&arena, family->group, &present);
+	for_each(pid, present)
+		if (array_has(family->own, *pid) ? with_own : !is_of_earlier_cell(family, *pid))
+			kill(*pid, signal);
 }
 
 void family_interrupt(const struct family *family)
@@ -84,7 +74,6 @@ void family_end(struct family *family)
 {
 	if (family->group)
 		kill(-family->group, SIGKILL);
-	family->group = 0;
-	buffer_release(&family->own);
-	buffer_release(&family->earlier);
+	arena_release(&family->arena);
+	*family = (struct family){};
 }

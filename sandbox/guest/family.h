@@ -3,14 +3,17 @@
 
 #include <sys/types.h>
 
-#include "base/buffer.h"
+#include "base/arena.h"
+
+typedef ARRAY(pid_t) member_list;
 
 /* Only its process group counts: whatever has left that is left alone. */
 struct family {
 	/* The interpreter, or 0. */
 	pid_t group;
-	/* Arrays of pid_t: who was there when it became ready, and when the cell began. */
-	struct buffer own, earlier;
+	/* Who was there when it became ready, and when the cell began. */
+	member_list own, earlier;
+	struct arena arena;
 };
 
 void family_note_own(struct family *family);

@@ -68,7 +68,7 @@ static void hear_driver(void *context)
 	}
 	if (interpreter->caller.fd < 0)
 		return;
-	if (!interpreter->family.own.size)
+	if (!interpreter->family.own.count)
 		family_note_own(&interpreter->family);
 	if (interpreter->interrupts)
 		family_end_cell(&interpreter->family);

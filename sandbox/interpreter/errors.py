@@ -36,7 +36,7 @@ def describe(error: BaseException) -> Tuple[str, str, str]:
     name = vars(type)["__name__"].__get__(type(error))
     message = "<exception str() failed>"
     with contextlib.suppress(BaseException):
-        message = "".join(["", str(error)])
+        message = "".join(["", str(error)])  # a plain str, even from a subclass
     with contextlib.suppress(BaseException):
         return name, message, "".join(format_whole(error))
     lines = ["Traceback (most recent call last):\n"]

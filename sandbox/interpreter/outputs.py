@@ -13,14 +13,6 @@ MAX_OUTPUTS = 10000
 NUL = r"(?<!\\)((?:\\\\)*)\\u0000"
 
 
-def shorten(data: bytes, limit: int) -> bytes:
-    if len(data) <= limit:
-        return data
-    gap = b"\n[...]\n"[:limit]
-    half = (limit - len(gap)) // 2
-    return data[:half] + gap + data[len(data) - half:]
-
-
 def simplify(value: Any) -> object:
     """For what JSON has no form of."""
     if isinstance(value, (bytes, bytearray)):

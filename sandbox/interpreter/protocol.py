@@ -17,7 +17,7 @@ import struct
 import sys
 from typing import List, NamedTuple, Optional, Protocol, Tuple
 
-from .outputs import Outputs, shorten
+from .outputs import Outputs
 
 REPLY_VERSION = 2
 ABSENT = 0xFFFFFFFF
@@ -44,6 +44,14 @@ class Interpreter(Protocol):
 
     def reseed(self) -> None:
         """In a new copy."""
+
+
+def shorten(data: bytes, limit: int) -> bytes:
+    if len(data) <= limit:
+        return data
+    gap = b"\n[...]\n"[:limit]
+    half = (limit - len(gap)) // 2
+    return data[:half] + gap + data[len(data) - half:]
 
 
 def encode_field(data: Optional[bytes]) -> bytes:

@@ -6,7 +6,6 @@ import shutil
 import sys
 import tarfile
 import urllib.request
-import zipfile
 
 import pytest
 
@@ -14,6 +13,7 @@ from harness import TOP, execute, tool, wait_until
 from harness.debian import Mirror, debian_image
 from harness.images import Registry
 from harness.ports import Forward
+from harness.wheels import make_wheel
 
 EXAMPLE = TOP / "examples/coding-agent"
 SLOW = {"timeout": 300}
@@ -119,12 +119,7 @@ def test_the_whole_job(runtime, open_session, image, mirror):
 
 def publish_packages(folder):
     """A wheel and a package for npm, each with a program that says where it is from."""
-    with zipfile.ZipFile(folder / "greeting-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("greeting.py", "print('from pip')")
-        wheel.writestr("greeting-1.dist-info/METADATA",
-                       "Metadata-Version: 2.1\nName: greeting\nVersion: 1\n")
-        wheel.writestr("greeting-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr("greeting-1.dist-info/RECORD", "")
+    make_wheel(folder, "greeting", {"greeting.py": "print('from pip')"})
     files = {"package.json": json.dumps({"name": "greeting", "version": "1.0.0", "bin": "main.js"}),
              "main.js": "#!/usr/bin/node\nconsole.log('from npm')"}
     with tarfile.open(folder / "greeting.tgz", "w:gz") as archive:

@@ -2,11 +2,11 @@
 
 import base64
 import json
-import zipfile
 
 import pytest
 
 from harness import tool
+from harness.wheels import make_wheel
 
 from cells import notebook
 
@@ -50,16 +50,9 @@ def test_a_task_that_blocks_between_cells_is_interrupted(session):
 
 
 def test_what_pip_installs_can_be_imported_at_once(open_session, tmp_path):
-    with zipfile.ZipFile(tmp_path / "fresh-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("six.py", "origin = 'user'")
-        wheel.writestr("fresh.pth", "deeper\n")
-        wheel.writestr("deeper/by_path_file.py", "")
-        wheel.writestr("fresh-1.dist-info/METADATA",
-                       "Metadata-Version: 2.1\nName: fresh\nVersion: 1\n")
-        wheel.writestr("fresh-1.dist-info/WHEEL",
-                       "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr("fresh-1.dist-info/RECORD", "")
-    session = open_session("--python", "--input", wheel.filename)
+    wheel = make_wheel(tmp_path, "fresh", {"six.py": "origin = 'user'", "fresh.pth": "deeper\n",
+                                           "deeper/by_path_file.py": ""})
+    session = open_session("--python", "--input", wheel)
     assert session.eval("import by_path_file")["error"]["type"] == "ModuleNotFoundError"
     session.sh("python3 -m pip install -q --user --no-index --break-system-packages *.whl")
     # The system has a six too.

@@ -1,8 +1,7 @@
 """Real clients, as scripts that fetch "hello" from a Site at $URL, and what they fetch."""
 
-import zipfile
-
 from .process import execute
+from .wheels import make_wheel
 
 CLIENTS = {
     "curl": "curl -fsS $URL/hello",
@@ -30,10 +29,4 @@ def publish_for_clients(site):
         git clone -q --bare . {www}/project.git && git -C {www}/project.git update-server-info
         """, cwd=work)
     (www / "simple/greeting").mkdir(parents=True)
-    with zipfile.ZipFile(www / "simple/greeting/greeting-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("greeting.py", "print('hello')")
-        wheel.writestr("greeting-1.dist-info/METADATA",
-                       "Metadata-Version: 2.1\nName: greeting\nVersion: 1\n")
-        wheel.writestr("greeting-1.dist-info/WHEEL",
-                       "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr("greeting-1.dist-info/RECORD", "")
+    make_wheel(www / "simple/greeting", "greeting", {"greeting.py": "print('hello')"})

@@ -1,11 +1,11 @@
 """Real programs under the default limits, and the examples."""
 
 import json
-import zipfile
 
 import pytest
 
 from harness import BUILD, TOP, execute, program
+from harness.wheels import make_wheel
 
 pytestmark = pytest.mark.not_in_vm
 
@@ -36,14 +36,7 @@ def test_multiprocessing(anyones_sandbox):
 
 
 def test_a_virtual_environment_with_a_local_wheel(sandbox, folder):
-    wheel = folder / "answer-1.0-py3-none-any.whl"
-    with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("answer.py", "print(42)")
-        archive.writestr("answer-1.0.dist-info/METADATA",
-                         "Metadata-Version: 2.1\nName: answer\nVersion: 1.0\n")
-        archive.writestr("answer-1.0.dist-info/WHEEL",
-                         "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr("answer-1.0.dist-info/RECORD", "")
+    wheel = make_wheel(folder, "answer", {"answer.py": "print(42)"})
     script = "python3 -m venv v; v/bin/pip -q install --no-index *.whl; v/bin/python -m answer"
     assert work(sandbox, script, "--input", wheel) == "42"
 

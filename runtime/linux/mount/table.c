@@ -91,7 +91,8 @@ int mount_table_read_fd(struct arena *arena, int mountinfo, mount_table *table)
 {
 	auto_buffer struct buffer text = {};
 
-	return or_errno(lseek(mountinfo, 0, SEEK_SET)) ?: read_all(mountinfo, LARGEST_TABLE, &text) ?: mount_table_parse(arena, arena_string(arena, text.bytes), table);
+	return read_from_start(mountinfo, LARGEST_TABLE, &text)
+		       ?: mount_table_parse(arena, arena_string(arena, text.bytes), table);
 }
 
 int mount_table_read(struct arena *arena, pid_t pid, mount_table *table, struct error *err)

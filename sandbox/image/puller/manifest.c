@@ -183,8 +183,7 @@ static int read_facts(struct pull *pull, const char *file, struct reading readin
 	if (pull_start_worker(parse, &reading, (struct fd_list){{answer}, 1}, &worker, err) < 0 ||
 	    pull_await_worker(pull, &worker, NULL, err) < 0)
 		return err->code;
-	result =
-		or_errno(lseek(answer, 0, SEEK_SET)) ?: read_all(answer, MAX_DOCUMENT_BYTES, &list);
+	result = read_from_start(answer, MAX_DOCUMENT_BYTES, &list);
 	if (result < 0)
 		return fail(err, result, "read %s", reading.name);
 	for (size_t at = 0; at < list.size; at += strlen(list.bytes + at) + 1)

@@ -18,7 +18,7 @@ static string_map headers[MAX_INJECTED_HOSTS];
 
 static int read_copy(int fd, struct buffer *text)
 {
-	return or_errno(lseek(fd, 0, SEEK_SET)) ?: read_all(fd, AUTHORITIES_MAX_BYTES, text);
+	return read_from_start(fd, AUTHORITIES_MAX_BYTES, text);
 }
 
 static int load(const string_map *given, struct error *err)

@@ -174,6 +174,11 @@ static bool write_client(struct tunnel *tunnel)
 	return count > 0;
 }
 
+static bool is_broken(const struct tunnel *tunnel)
+{
+	return tunnel->connection->inspection.refusal || tunnel->has_lost_client;
+}
+
 int tunnel_advance(struct connection *connection)
 {
 	static bool (*const steps[])(struct tunnel *) = {read_client, write_server, read_server,
@@ -185,12 +190,12 @@ int tunnel_advance(struct connection *connection)
 		has_moved = false;
 		tunnel->client.waits_for = tunnel->server.waits_for = 0;
 		for_each_in_array(step, steps) {
-			if (connection->inspection.refusal || tunnel->has_lost_client)
+			if (is_broken(tunnel))
 				return -ECONNRESET;
 			has_moved |= (*step)(tunnel);
 		}
 	}
-	if (connection->inspection.refusal || tunnel->has_lost_client)
+	if (is_broken(tunnel))
 		return -ECONNRESET;
 	/* OpenSSL may hold more, which no descriptor shows. */
 	if (has_moved)
