@@ -74,19 +74,25 @@ class Injector:
 
     def each(self, steps, most, attempt):
         """Calls attempt(step) for `most` of the steps or, with RUNCAGE_EVERY_FAULT=1, for all."""
-        steps = sorted(steps, key=lambda step: step.process)
-        if not os.environ.get("RUNCAGE_EVERY_FAULT") and len(steps) > most:
-            steps = [steps[(2 * index + 1) * len(steps) // (2 * most)] for index in range(most)]
-        reached = 0
-        for step in steps:
+        def is_reached(step):
             try:
                 attempt(step)
             except (AssertionError, subprocess.TimeoutExpired) as error:
                 raise AssertionError(f"with a fault at {step}: {error}") from None
-            reached += self.reached
-        print(f"{reached} faults were injected, at {len(steps)} steps")
-        # A step of a loop that waits for the kernel may not come again.
-        assert reached > len(steps) / 3
+            return self.reached
+
+        chosen = steps = sorted(steps, key=lambda step: step.process)
+        if not os.environ.get("RUNCAGE_EVERY_FAULT") and len(steps) > most:
+            chosen = [steps[(2 * index + 1) * len(steps) // (2 * most)] for index in range(most)]
+        reached = sum(map(is_reached, chosen))
+        # On a busy machine, most steps can be of a loop that waits, and those may not come again.
+        firsts = [step for step in steps if step.number == 1]
+        enough = min(len(chosen), len(firsts)) // 3 + 1
+        for step in firsts:
+            if reached < enough and step not in chosen:
+                reached += is_reached(step)
+        print(f"{reached} faults were injected")
+        assert reached >= enough
 
     @contextlib.contextmanager
     def held_at(self, step, output):
