@@ -10,6 +10,8 @@
 /* Milliseconds on the monotonic clock; a deadline is such a value. */
 int64_t clock_now_ms(void);
 int64_t clock_now_us(void);
+/* Milliseconds since 1970. */
+int64_t clock_wall_ms(void);
 
 /* What is left of a deadline, as poll() wants it. */
 int clock_timeout(int64_t deadline);

@@ -31,6 +31,16 @@ size_t utf8_decode(const char *bytes, size_t size, uint32_t *code_point)
 	return length;
 }
 
+size_t utf8_unfinished(const char *bytes, size_t size)
+{
+	for (size_t back = 1; back <= 3 && back <= size; back++) {
+		unsigned char byte = bytes[size - back];
+		if ((byte & 0xc0) != 0x80)
+			return byte >= (back == 1 ? 0xc0 : back == 2 ? 0xe0 : 0xf0) ? back : 0;
+	}
+	return 0;
+}
+
 bool text_is_utf8(const char *text)
 {
 	uint32_t ignored;

@@ -27,6 +27,9 @@ static inline const char *text_after(const char *text, const char *prefix)
 /* The length of the UTF-8 sequence at the start of `bytes`, or 0 if there is no valid one. */
 size_t utf8_decode(const char *bytes, size_t size, uint32_t *code_point);
 
+/* How many bytes at the end are the start of a character that is not whole yet. */
+size_t utf8_unfinished(const char *bytes, size_t size);
+
 bool text_is_utf8(const char *text);
 
 /* Whether a terminal would act on this character instead of showing it. */

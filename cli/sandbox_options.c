@@ -1,4 +1,4 @@
-#include "cli/sandbox.h"
+#include "cli/session.h"
 
 #define SANDBOX(kind, ...) OPTION(kind, struct sandbox_options, __VA_ARGS__)
 const struct option_spec sandbox_option_specs[] = {
@@ -11,6 +11,8 @@ const struct option_spec sandbox_option_specs[] = {
 	SANDBOX(TEXT, image, "image", 0, "REF", "use this OCI image as a writable root"),
 	SANDBOX(TEXT, user, "user", 'u', "NAME|UID[:GID]",
 		"who runs the command; root is never the host's"),
+	SANDBOX(TEXT, account, "account", 0, "NAME",
+		"add this user, who runs the command in /home/NAME"),
 	SANDBOX(TEXT, storage, "storage", 0, "memory|disk",
 		"where files are written (default disk with --image)"),
 	SANDBOX(TEXT, rootfs, "rootfs", 0, "DIR", "use this root instead of the host's programs"),
@@ -46,6 +48,8 @@ const struct option_spec sandbox_option_specs[] = {
 	SANDBOX(FLAG, tty, "tty", 't', NULL, "an interactive terminal, with no default timeout"),
 	{},
 };
+
+const struct option_spec session_open_specs[] = {SESSION_OPTION_SPECS, {}};
 
 struct sandbox_request sandbox_request_for(const struct invocation *call)
 {

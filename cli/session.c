@@ -8,14 +8,12 @@
 
 #define MAX_CODE_BYTES (16 << 20)
 
-static const struct option_spec open_specs[] = {SESSION_OPTION_SPECS, {}};
-
 static int run_open(const struct invocation *call, struct error *err)
 {
 	struct sandbox_request request = sandbox_request_for(call);
 
 	request.create.id = call->arguments.items[0];
-	return check_beside_snapshot(call->arena, open_specs, call->options, err)
+	return check_beside_snapshot(call->arena, session_open_specs, call->options, err)
 		       ?: session_open(call->arena, &request, call->options, call->global->criu,
 				       err);
 }
@@ -139,8 +137,8 @@ static const struct command *const subcommands[] = {
 	&(const struct command){
 		"open", "ID", "Start a sandbox that stays",
 		"The limits on time and output count for each call; the others for the session.",
-		open_specs, sandbox_option_specs, sizeof(struct session_options), TAKING(1, 1),
-		.run = run_open},
+		session_open_specs, sandbox_option_specs, sizeof(struct session_options),
+		TAKING(1, 1), .run = run_open},
 	&(const struct command){"exec", "ID -- COMMAND [ARG...]", "Run a command in a session",
 				.options = exec_specs, .shared_options = call_specs,
 				.options_size = sizeof(struct call), TAKING(2, ANY_NUMBER),

@@ -21,6 +21,8 @@
 		       "start with the memory and files of this snapshot")
 // clang-format on
 
+extern const struct option_spec session_open_specs[];
+
 /*
  * Those of `own` and of a sandbox's options that were given, as "--NAME=VALUE". So an option that
  * `sandbox` gains needs no second table.

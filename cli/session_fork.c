@@ -14,7 +14,7 @@ static int run_snapshot(const struct invocation *call, struct error *err)
 {
 	const struct session_address address = address_of(call);
 
-	return snapshot_take(call->arena, &address, call->arguments.items[1], err);
+	return snapshot_take(call->arena, &address, call->arguments.items[1], true, err);
 }
 
 const struct command session_fork_command = {"fork", "ID NEW_ID...",

@@ -11,15 +11,15 @@ int start_job(const struct invocation *invocation, struct call call, struct erro
 	const struct session_address address = address_of(invocation);
 	struct arena *arena = invocation->arena;
 	auto_buffer struct buffer line = {};
+	struct job_handle job = {};
 	struct verdict verdict;
-	const char *job;
 
 	call.terminal = own_terminal_size();
 	if (session_start_job(arena, &address, &call, &job, &verdict, err) < 0)
 		return err->code;
-	if (!job)
+	if (!job.name)
 		return show_verdict(arena, &verdict, false, err);
-	buffer_printf(&line, "%s\n", job);
+	buffer_printf(&line, "%s\n", job.name);
 	return print_text(&line, err);
 }
 
@@ -85,7 +85,8 @@ static int run_logs(const struct invocation *invocation, struct error *err)
 
 	if (own_call_open(&own, (struct call){}, err) < 0)
 		return err->code;
-	int result = session_read_job(invocation->arena, &address, invocation->arguments.items[1],
+	int result = session_read_job(invocation->arena, &address,
+				      &(struct job_handle){invocation->arguments.items[1]},
 				      *follows, &own.call, &verdict, err);
 	own_call_close(&own);
 	return result < 0 ? result : show_verdict(invocation->arena, &verdict, false, err);

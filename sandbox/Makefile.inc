@@ -1,4 +1,6 @@
 library_sources += \
+	%D%/account.c \
+	%D%/account.h \
 	%D%/approval.c \
 	%D%/approval.h \
 	%D%/config.c \

@@ -19,6 +19,7 @@ struct preparing {
 	/* Without an id if there is none. */
 	struct image image;
 	struct image_account account;
+	struct added_account added;
 	struct sandbox_mounts *mounts;
 };
 
@@ -63,6 +64,8 @@ static int make_config(struct preparing *preparing, struct error *err)
 	struct oci_process *process = arena_new(arena, struct oci_process);
 	const char *folder = path_clean(arena, preparing->image.working_folder ?: "/");
 
+	if (text_is(folder, "/") && preparing->added.account.home)
+		folder = path_clean(arena, preparing->added.account.home);
 	if (path_is_kernels(folder) || path_is_within(folder, SANDBOX_INIT))
 		return refuse(err, "the image's WorkingDir %s is the sandbox's own", folder);
 	*config = (struct oci_config){
@@ -101,7 +104,8 @@ static int make_root(struct preparing *preparing, struct error *err)
 	struct sandbox_root *shared = &preparing->sandbox->root;
 	struct arena *arena = preparing->arena;
 	const char *rootfs = options->rootfs ? path_resolve(arena, options->rootfs) : NULL;
-	struct own_root own = {&preparing->image, .account = preparing->account};
+	struct own_root own = {&preparing->image, .account = preparing->account,
+			       .added = preparing->added};
 
 	if (options->rootfs && !rootfs)
 		return fail(err, -errno, "--rootfs %s", options->rootfs);
@@ -109,15 +113,15 @@ static int make_root(struct preparing *preparing, struct error *err)
 		return refuse(err, "--rootfs: / is the whole host; without the option a sandbox "
 				   "has the host's programs");
 	if (!sandbox_has_own_root(options)) {
-		if (sandbox_root_open(arena, create->root, rootfs, &mounts->points, shared, err) <
-		    0)
+		if (sandbox_root_open(arena, create->root, rootfs, options->account,
+				      &mounts->points, shared, err) < 0)
 			return err->code;
 		create->bundle = create->config->root.path = shared->path;
 		mounts->binds = shared->binds;
 		return 0;
 	}
-	if ((!options->image &&
-	     root_layout_make(arena, rootfs, &mounts->points, &own.layout, err) < 0) ||
+	if ((!options->image && root_layout_make(arena, rootfs, options->account, &mounts->points,
+						 &own.layout, err) < 0) ||
 	    own_root_make(arena, preparing->request, &own, create, preparing->sandbox, err) < 0)
 		return err->code;
 	mounts->binds = shared->binds = own.layout.binds;
@@ -143,7 +147,9 @@ static int prepare(struct preparing *preparing, struct error *err)
 	    image_open(arena, options->image, request->progress > 0 ? request->progress : -1, image,
 		       err) < 0)
 		return err->code;
-	if (sandbox_user_find(arena, options, image, &preparing->account, err) < 0 ||
+	if (account_add(arena, options->account, image, &preparing->added, err) < 0 ||
+	    sandbox_user_find(arena, options, image, &preparing->added, &preparing->account, err) <
+		    0 ||
 	    make_config(preparing, err) < 0 ||
 	    sandbox_user_apply(arena, options, image, &preparing->account, create, err) < 0 ||
 	    sandbox_mounts_list(arena, options, create, limits->disk, mounts, err) < 0 ||

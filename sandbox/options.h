@@ -9,6 +9,7 @@ struct sandbox_options {
 	const char *rootfs;
 	const char *image;
 	const char *user;
+	const char *account;
 	const char *storage;
 	optional_u64 timeout;
 	optional_u64 cpu_time;

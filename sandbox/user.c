@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "runtime/linux/credentials.h"
+#include "sandbox/account.h"
 #include "sandbox/ids.h"
 #include "sandbox/image/image.h"
 #include "sandbox/root/root.h"
@@ -61,10 +62,16 @@ static int find_own(struct arena *arena, const char *given, struct image_account
 }
 
 int sandbox_user_find(struct arena *arena, const struct sandbox_options *options,
-		      const struct image *image, struct image_account *account, struct error *err)
+		      const struct image *image, const struct added_account *added,
+		      struct image_account *account, struct error *err)
 {
 	const char *usual = image->id ? "0" : SANDBOX_USER;
-	const char *given = options->user ?: image->user ?: usual;
+	const char *given = options->user ?: image->user ?: options->account ?: usual;
+
+	if (text_is(given, options->account)) {
+		*account = added->account;
+		return 0;
+	}
 	int result = image->id ? image_find_user(arena, image, given, account, err)
 			       : find_own(arena, given, account, err);
 
@@ -133,7 +140,8 @@ int sandbox_user_apply(struct arena *arena, const struct sandbox_options *option
 {
 	struct oci_process *process = create->config->process;
 	bool is_root = caller_is_host_root();
-	bool has_range = is_root ? options->user || create->profile->user_namespace ||
+	bool has_range = is_root ? options->user || options->account ||
+					   create->profile->user_namespace ||
 					   sandbox_has_own_root(options)
 				 : image->uids.count > 1;
 

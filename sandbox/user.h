@@ -6,6 +6,7 @@
 
 struct image_account;
 struct image;
+struct added_account;
 
 /* In the environment of an init that is root inside: UID:GID of the commands. */
 #define USER_VARIABLE "RUNCAGE_USER"
@@ -15,9 +16,10 @@ struct image;
 /* How many ids a sandbox with a root inside has, from 0. */
 #define SANDBOX_IDS LEASED_RANGE
 
-/* By --user, or else by the image, which may have no id. */
+/* By --user, or else by the image, which may have no id, or else by --account. */
 int sandbox_user_find(struct arena *arena, const struct sandbox_options *options,
-		      const struct image *image, struct image_account *account, struct error *err);
+		      const struct image *image, const struct added_account *added,
+		      struct image_account *account, struct error *err);
 
 /* Gives the config, which has its environment, a user namespace, and the init its user there. */
 int sandbox_user_apply(struct arena *arena, const struct sandbox_options *options,

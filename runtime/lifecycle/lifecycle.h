@@ -162,6 +162,13 @@ void resources_merge(struct arena *arena, struct oci_resources *present,
 int container_set_timers(struct container *container, struct timers timers, struct error *err);
 
 /*
+ * Needs the exclusive lock, and a container that runs with injected headers. Gives it these hosts
+ * and files in place of its own, and cuts its connections. A new name takes a new authority.
+ */
+int container_set_egress(struct container *container, const string_list *hosts,
+			 const string_map *header_files, struct error *err);
+
+/*
  * Needs the exclusive lock. Ends the monitor of a frozen container, whose thaw starts another. One
  * that will only keep timers is started now instead, so that the thaw does not wait for it.
  */

@@ -4,6 +4,7 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/monitor/monitor.h"
+#include "runtime/state/secrets.h"
 
 #define SHORTEST_IDLE_MS 20
 
@@ -50,6 +51,29 @@ int container_set_timers(struct container *container, struct timers timers, stru
 	return container_write_record(container, err)
 		       ?: container_ensure_monitor(container, err)
 		       ?: container_notify(container, NOTICE_TIMERS, 0, NULL, err);
+}
+
+int container_set_egress(struct container *container, const string_list *hosts,
+			 const string_map *header_files, struct error *err)
+{
+	struct profile changed = *container->profile;
+	bool keeps_authority = true;
+	change_list changes;
+
+	/* Without them it would lack the file of authorities, or the relay itself. */
+	if (!changed.inject_headers.count || !header_files->count)
+		return refuse(err, "only a container with injected headers can change its egress");
+	for_each(entry, *header_files)
+		keeps_authority &= string_map_get(&changed.inject_headers, entry->key) != NULL;
+	changed.allow_hosts = *hosts;
+	changed.inject_headers = *header_files;
+	if (profile_settle_egress(container->arena, &changed, err) < 0 ||
+	    container_read_changes(container, &changes, err) < 0 ||
+	    (!keeps_authority && secrets_write_identity(container, "", err) < 0))
+		return err->code;
+	*container->profile = changed;
+	return container_write_origins(container, &changes, err)
+		       ?: container_notify(container, NOTICE_EGRESS, 0, NULL, err);
 }
 
 int container_release(struct container *container, bool gets_timers, struct error *err)

@@ -144,6 +144,13 @@ static void begin(struct monitor *monitor)
 	audit_start(&monitor->audit);
 }
 
+static int restart_egress(struct monitor *monitor, pid_t init, struct error *err)
+{
+	for_each_in_array(watch, monitor->egress_watches)
+		watch_for(watch, 0);
+	return egress_helper_follow(&monitor->egress, &monitor->container, init, err);
+}
+
 /* With a user namespace, CRIU may have made the network namespace anew too. */
 static int move_egress(struct monitor *monitor, pid_t restored, struct error *err)
 {
@@ -152,9 +159,22 @@ static int move_egress(struct monitor *monitor, pid_t restored, struct error *er
 	if (!container_has_egress(container->id, container->config, container->profile) ||
 	    !config_namespace(container->config, NAMESPACE_USER))
 		return 0;
-	for_each_in_array(watch, monitor->egress_watches)
-		watch_for(watch, 0);
-	return egress_helper_follow(&monitor->egress, container, restored, err);
+	return restart_egress(monitor, restored, err);
+}
+
+static int change_egress(struct monitor *monitor, struct error *err)
+{
+	struct container *container = &monitor->container, stored;
+
+	if (reread(container, err) < 0)
+		return err->code;
+	stored = *container;
+	stored.config = NULL;
+	if (container_read_config(&stored, err) < 0)
+		return err->code;
+	container->profile = stored.profile;
+	secret_files_close(&monitor->egress.secrets);
+	return restart_egress(monitor, container->record.init.pid, err);
 }
 
 static int resume(struct monitor *monitor, pid_t restored, struct error *err)
@@ -258,6 +278,8 @@ static int act_on(struct monitor *monitor, const struct notice *notice, int *fd,
 	case NOTICE_DENIED_HOSTS:
 		egress_helper_tell_denied(&monitor->egress, strtoll(notice->text, NULL, 10), *fd);
 		break;
+	case NOTICE_EGRESS:
+		return change_egress(monitor, err);
 	}
 	return 0;
 }

@@ -33,6 +33,8 @@ enum notice_kind {
 	NOTICE_TIMERS,
 	/* A file comes along, for what egress has refused since the clock_now_us() in `text`. */
 	NOTICE_DENIED_HOSTS,
+	/* The profile has other hosts or headers. */
+	NOTICE_EGRESS,
 };
 
 struct notice {

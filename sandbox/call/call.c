@@ -284,7 +284,7 @@ static int attend(struct attendance *attendance, struct error *err)
 		download_into(guest, guest->output, &verdict->files);
 	const struct reading reading = {call->streams, guest->limits.output, order->field_limit};
 	struct request request = {order->kind,
-				  order->flags & (IS_LAST | HAS_OPTIONS),
+				  order->flags & (IS_LAST | HAS_OPTIONS | WITH_INPUT),
 				  {call->terminal},
 				  guest->limits.disk,
 				  guest->reported};
@@ -292,7 +292,7 @@ static int attend(struct attendance *attendance, struct error *err)
 
 	if (order->interpreter)
 		request.interpreter = order->interpreter;
-	if (order->flags & TRACKS_CHANGES)
+	if (order->flags & TRACKS_CHANGES && (!call->is_brief || guest->output >= 0))
 		request.flags |= download_flags(guest, call->is_detailed, order->flags & IS_LAST);
 	request.flags |= call->has_terminal ? WITH_TERMINAL : 0;
 	bool prepares = request.flags & SENDS_ENTRIES && !guest->container->config->root.readonly;

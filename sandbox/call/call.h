@@ -38,11 +38,18 @@ struct call {
 	struct terminal_size terminal;
 	/* May be NULL. */
 	struct call_control *control;
-	/* For a command in a session, in place of the session's own. `variables` are NAME=VALUE. */
+	/*
+	 * In a session, in place of its own. `variables` are NAME=VALUE. A cell has no `user`, and
+	 * its `folder` is where a new interpreter is to start.
+	 */
 	const char *folder, *user;
 	string_list variables;
-	/* Whether it is to be a job. */
-	bool is_detached;
+	/* How many of those, from the first, stay with the interpreter after a cell. */
+	size_t lasting_variables;
+	/* Whether it is to be a job, and whether that one's input stays open. */
+	bool is_detached, takes_input;
+	/* Leaves out what takes `is_detailed` longest: changed files and denied system calls. */
+	bool is_brief;
 };
 
 /* A running sandbox, for as long as one caller uses it. */
@@ -81,7 +88,7 @@ int guest_trace_denials(struct guest *guest, const struct plan *plan, struct err
 /* What a call comes to in the stream. */
 struct order {
 	enum request_kind kind;
-	/* IS_LAST, HAS_OPTIONS and TRACKS_CHANGES. */
+	/* IS_LAST, HAS_OPTIONS, WITH_INPUT and TRACKS_CHANGES. */
 	unsigned flags;
 	const struct buffer *text;
 	/* See struct reading. */

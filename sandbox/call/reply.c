@@ -36,6 +36,7 @@ static bool take_number(struct reply_text *rest, uint32_t *number)
 
 bool reply_parse(const char *bytes, size_t size, size_t limit, struct reply *reply)
 {
+	static const int counts[] = {[1] = REPLY_OUTPUTS, REPLY_COUNT, REPLY_FIELDS};
 	struct reply_text rest = {bytes, size};
 	struct reply found = {};
 	uint32_t number;
@@ -43,8 +44,7 @@ bool reply_parse(const char *bytes, size_t size, size_t limit, struct reply *rep
 	*reply = found;
 	if (!take_number(&rest, &number) || number < 1 || number > REPLY_VERSION)
 		return false;
-	for (int field = 0, count = number == 1 ? REPLY_OUTPUTS : REPLY_FIELDS; field < count;
-	     field++)
+	for (int field = 0, count = counts[number]; field < count; field++)
 		if (!take_number(&rest, &number) ||
 		    (number != ABSENT &&
 		     (number > limit || !take(&rest, number, &found.of[field]))))

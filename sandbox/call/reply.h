@@ -11,8 +11,8 @@
 
 #include "base/buffer.h"
 
-/* Version 1 ends before REPLY_OUTPUTS. */
-#define REPLY_VERSION 2
+/* Version 1 ends before REPLY_OUTPUTS, and 2 before REPLY_COUNT. */
+#define REPLY_VERSION 3
 
 enum reply_field {
 	REPLY_RESULT,
@@ -24,6 +24,8 @@ enum reply_field {
 	REPLY_OUTPUTS,
 	/* Empty, and there if some of that was left out. */
 	REPLY_IS_CUT,
+	/* How many cells the interpreter has run, in decimal. */
+	REPLY_COUNT,
 	REPLY_FIELDS,
 };
 

@@ -17,8 +17,17 @@ runcage_init_SOURCES = \
 	%D%/discard.c \
 	%D%/family.c \
 	%D%/family.h \
+	%D%/file_tools.c \
+	%D%/files/content.c \
+	%D%/files/entry.c \
+	%D%/files/tool.c \
+	%D%/files/tool.h \
+	%D%/files/watch.c \
 	%D%/interpreter.c \
 	%D%/job.c \
+	%D%/job.h \
+	%D%/job_control.c \
+	%D%/job_list.c \
 	%D%/job_log.c \
 	%D%/job_log.h \
 	%D%/login.c \
@@ -26,6 +35,7 @@ runcage_init_SOURCES = \
 	%D%/main.c \
 	%D%/process.h \
 	%D%/purge.c \
+	%D%/quiet.c \
 	%D%/spawn.c
 runcage_init_LDADD = libruncage.a
 runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections

@@ -94,6 +94,14 @@ void interpreter_reap(void)
 				end_interpreter(*each, outcome);
 }
 
+bool interpreter_owns(pid_t pid)
+{
+	for_each_in_array(each, interpreters)
+		if (*each && array_has((*each)->family.own, pid))
+			return true;
+	return false;
+}
+
 static struct interpreter *find(uint16_t number)
 {
 	if (interpreters[number])

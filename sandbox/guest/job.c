@@ -2,6 +2,8 @@
  * A job is a command whose caller is the guest itself. That keeps its output and its time, and
  * holds nothing that leads outside, so a job is dumped and copied with the rest of the session.
  */
+#include "sandbox/guest/job.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -10,38 +12,27 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "sandbox/guest/job_log.h"
 #include "sandbox/guest/process.h"
 
 #define MAX_ENDED_JOBS 32
 /* Of all those, though the last to end is kept whatever its size. */
 #define MAX_ENDED_BYTES (16 << 20)
+#define MAX_KEPT_REQUEST (64 << 10)
 
-struct job {
-	struct job_summary summary;
-	uint64_t number;
-	struct job_log log;
-	/* The socket on which its subreaper reports the start, and then the end. */
-	struct watch reports;
-	/* The caller that waits to hear of the start. */
-	int starter;
-	/* Each is 0 once it is gone. */
-	pid_t subreaper, group;
-	struct timer deadline;
-	bool is_late;
-	TAILQ_ENTRY(job) entry;
-};
+struct job_queue jobs = TAILQ_HEAD_INITIALIZER(jobs);
 
-/* The latest to start or end comes first. */
-static TAILQ_HEAD(, job) jobs = TAILQ_HEAD_INITIALIZER(jobs);
-
-static struct job *find_job(const char *name)
+static struct job *find_job(const struct request_options *options)
 {
 	struct job *job;
+	char pid[16];
 
-	TAILQ_FOREACH(job, &jobs, entry)
-		if (text_is(job->summary.name, name))
+	TAILQ_FOREACH(job, &jobs, entry) {
+		snprintf(pid, sizeof(pid), "%d", job->pid);
+		if (text_is(job->summary.name, options->job) ||
+		    (text_is(pid, options->job) &&
+		     (job->subreaper || job_log_bookmark(&job->log, options->numbers.bookmark))))
 			break;
+	}
 	return job;
 }
 
@@ -70,6 +61,8 @@ static void free_job(struct job *job)
 	TAILQ_REMOVE(&jobs, job, entry);
 	watch_close(&job->reports);
 	close_fd(&job->starter);
+	close_fd(&job->input);
+	buffer_release(&job->request);
 	job_log_close(&job->log);
 	free(job);
 }
@@ -85,7 +78,7 @@ static void forget_old_jobs(void)
 		bytes += job_log_bytes_kept(&job->log);
 		count++;
 		if ((count > MAX_ENDED_JOBS || (count > 1 && bytes > MAX_ENDED_BYTES)) &&
-		    LIST_EMPTY(&job->log.readers))
+		    !job_log_is_wanted(&job->log))
 			free_job(job);
 	}
 }
@@ -93,6 +86,8 @@ static void forget_old_jobs(void)
 static void end_job(struct job *job, struct outcome outcome)
 {
 	job->subreaper = 0;
+	close_fd(&job->input);
+	buffer_release(&job->request);
 	watch_close(&job->reports);
 	timer_stop(&job->deadline);
 	if (job->starter >= 0) {
@@ -121,8 +116,8 @@ static void hear_subreaper(void *context)
 		end_job(job, outcome);
 		return;
 	}
-	job->group = outcome.status;
-	tell_outcome(job->starter, (struct outcome){OUTCOME_RUNNING});
+	job->group = job->pid = outcome.status;
+	tell_outcome(job->starter, job_outcome(job));
 	close_fd(&job->starter);
 }
 
@@ -140,12 +135,28 @@ static void end_late_job(void *context)
 	timer_set(&job->deadline, PURGE_AFTER_MS);
 }
 
-/* Without a terminal, its input is empty. */
-static int open_streams(const struct request *request, int theirs[3], int ours[2])
+static int open_input(const struct request *request, int *input)
 {
-	if (request->flags & WITH_TERMINAL)
-		return make_terminal(request->terminal, &ours[0], &theirs[0]);
-	theirs[0] = open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+	int ends[2];
+
+	if (!(request->flags & WITH_INPUT))
+		return open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return or_errno(-1);
+	fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	*input = ends[1];
+	return ends[0];
+}
+
+static int open_streams(const struct request *request, int theirs[3], int ours[2], int *input)
+{
+	if (request->flags & WITH_TERMINAL) {
+		int result = make_terminal(request->terminal, &ours[0], &theirs[0]);
+		if (result == 0 && request->flags & WITH_INPUT)
+			result = *input = or_errno(fcntl(ours[0], F_DUPFD_CLOEXEC, 0));
+		return MIN(result, 0);
+	}
+	theirs[0] = open_input(request, input);
 	for (int i = 0; i < 2 && theirs[0] >= 0; i++) {
 		int ends[2];
 		if (pipe2(ends, O_CLOEXEC) < 0)
@@ -165,7 +176,7 @@ static pid_t launch(struct job *job, const struct work *asked)
 
 	for_each_in_array(channel, work.channels)
 		*channel = -1;
-	int result = open_streams(&work.request, work.channels, sources)
+	int result = open_streams(&work.request, work.channels, sources, &job->input)
 			     ?: job_log_open(&job->log, work.options.numbers.kept_bytes, sources)
 			     ?: or_errno(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
 	job->reports.fd = ends[0];
@@ -210,6 +221,8 @@ static int start_job(struct work *work)
 		return ENOMEM;
 	*job = (struct job){.reports = {-1, hear_subreaper, job},
 			    .starter = -1,
+			    .input = -1,
+			    .has_terminal = work->request.flags & WITH_TERMINAL,
 			    .deadline = {end_late_job, job}};
 	describe(job, options);
 	TAILQ_INSERT_HEAD(&jobs, job, entry);
@@ -219,6 +232,8 @@ static int start_job(struct work *work)
 		return -subreaper;
 	}
 	job->subreaper = subreaper;
+	buffer_add(&job->request, work->text->bytes, MIN(work->text->size, MAX_KEPT_REQUEST));
+	job_log_mark(&job->log, options->numbers.bookmark);
 	job->starter = take_fd(&work->caller);
 	watch_for(&job->reports, POLLIN);
 	if (options->numbers.timeout_ms)
@@ -226,67 +241,21 @@ static int start_job(struct work *work)
 	return 0;
 }
 
-struct list_reader {
-	struct pump pump;
-	int caller;
-};
-
-static void end_list(void *context)
-{
-	struct list_reader *reader = context;
-
-	tell_outcome(reader->caller, (struct outcome){OUTCOME_RUNNING});
-	close(reader->caller);
-	free(reader);
-}
-
-static int compare_ages(const void *one, const void *other)
-{
-	return (*(struct job *const *)one)->number < (*(struct job *const *)other)->number ? -1 : 1;
-}
-
-/* By a pump, since it may be more than the pipe holds. */
-static int send_list(struct work *work)
-{
-	struct list_reader *reader = malloc(sizeof(*reader));
-	auto_arena struct arena arena = {};
-	auto_buffer struct buffer list = {};
-	ARRAY(struct job *) started = {};
-	struct job *job;
-
-	if (!reader)
-		return ENOMEM;
-	TAILQ_FOREACH(job, &jobs, entry)
-		if (job->starter < 0)
-			*array_push(&arena, &started) = job;
-	if (started.count)
-		qsort(started.items, started.count, sizeof(*started.items), compare_ages);
-	for_each(each, started) {
-		struct job_summary summary = (*each)->summary;
-		summary.kind = (*each)->log.outcome.kind;
-		summary.status = (*each)->log.outcome.status;
-		buffer_add(&list, &summary, sizeof(summary));
-	}
-	*reader = (struct list_reader){{.ended = end_list, .context = reader},
-				       take_fd(&work->caller)};
-	fcntl(work->channels[CHANNEL_OUTPUT], F_SETFL, O_NONBLOCK);
-	pump_start(&reader->pump, -1, take_fd(&work->channels[CHANNEL_OUTPUT]));
-	pump_feed(&reader->pump, list.bytes, list.size);
-	pump_finish(&reader->pump);
-	return 0;
-}
-
 int job_serve(struct work *work)
 {
-	struct job *job = find_job(work->options.job);
+	struct job *job = find_job(&work->options);
 	struct outcome outcome = {OUTCOME_NO_JOB};
 
 	if (work->request.kind == REQUEST_JOB_LIST)
-		return send_list(work);
+		return jobs_list_all(work);
+	if (work->request.kind == REQUEST_RUNNING_JOBS)
+		return jobs_list_running(work);
 	if (work->request.kind == REQUEST_JOB)
 		return job || !work->options.job ? EINVAL : start_job(work);
 	if (job && job->starter < 0 && work->request.kind == REQUEST_LOGS)
 		return job_log_read(&job->log, work);
+	if (job && job->starter < 0 && work->request.kind == REQUEST_JOB_CONTROL)
+		return job_control(job, work);
 	if (job && job->starter < 0) {
 		bool is_sent =
 			job->group && kill(-job->group, (int)work->options.numbers.signal) == 0;

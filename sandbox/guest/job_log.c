@@ -1,4 +1,3 @@
-/* A job never waits for a reader. One that falls behind by more than is kept misses a part. */
 #include "sandbox/guest/job_log.h"
 
 #include <string.h>
@@ -9,12 +8,16 @@
 #include "base/file.h"
 #include "sandbox/guest/process.h"
 
+/* Longer than a caller may wait for its own reader, or for a dump. */
+#define BOOKMARK_LAPSES_MS 120000
+
 struct log_reader {
 	struct job_log *log;
 	struct watch caller, pipes[2];
 	struct timer time_is_up;
 	/* The next byte of each stream, and where to stop. */
 	uint64_t positions[2], ends[2];
+	uint32_t bookmark;
 	bool has_gap;
 	/* What it is told when it gets there. */
 	struct outcome outcome;
@@ -26,12 +29,72 @@ static uint64_t oldest_kept(const struct log_stream *stream)
 	return stream->total - MIN(stream->total, stream->log->size);
 }
 
+/* Half of the ring stays free, for what the job's pipes hold when it ends. */
+static void pace(void *context)
+{
+	struct job_log *log = context;
+
+	for (int i = 0; i < 2; i++) {
+		bool is_ahead = false;
+		for_each_in_array(bookmark, log->bookmarks)
+			is_ahead |= bookmark->lapse.is_set &&
+				    log->streams[i].total - bookmark->positions[i] > log->size / 2;
+		pump_hold(&log->streams[i].pump, is_ahead);
+	}
+}
+
+struct bookmark *job_log_bookmark(struct job_log *log, uint32_t number)
+{
+	for_each_in_array(bookmark, log->bookmarks)
+		if (number && bookmark->number == number)
+			return bookmark;
+	return NULL;
+}
+
+struct bookmark *job_log_mark(struct job_log *log, uint32_t number)
+{
+	struct bookmark *found = job_log_bookmark(log, number), *spare = NULL;
+
+	for_each_in_array(bookmark, log->bookmarks)
+		if (!bookmark->lapse.is_set && (!spare || !bookmark->number))
+			spare = bookmark;
+	if (number && !found && spare) {
+		*spare = (struct bookmark){
+			number, {log->streams[0].total, log->streams[1].total}, {pace, log}};
+		found = spare;
+	}
+	if (found)
+		timer_set(&found->lapse, BOOKMARK_LAPSES_MS);
+	return found;
+}
+
+void job_log_unmark(struct job_log *log, uint32_t number)
+{
+	struct bookmark *bookmark = job_log_bookmark(log, number);
+
+	if (!bookmark)
+		return;
+	timer_stop(&bookmark->lapse);
+	bookmark->number = 0;
+	pace(log);
+}
+
+bool job_log_is_wanted(const struct job_log *log)
+{
+	for_each_in_array(bookmark, log->bookmarks)
+		if (bookmark->lapse.is_set)
+			return true;
+	return !LIST_EMPTY(&log->readers);
+}
+
 static void dismiss(struct log_reader *reader, struct outcome outcome)
 {
 	for (int i = 0; i < 2; i++) {
 		outcome.positions[i] = reader->positions[i];
 		watch_close(&reader->pipes[i]);
 	}
+	if (outcome.kind != OUTCOME_MORE && outcome.kind != OUTCOME_RUNNING)
+		job_log_unmark(reader->log, reader->bookmark);
 	outcome.has_gap = reader->has_gap;
 	tell_outcome(reader->caller.fd, outcome);
 	watch_close(&reader->caller);
@@ -70,8 +133,14 @@ static bool send_stream(struct log_reader *reader, int number)
 static void send_more(void *context)
 {
 	struct log_reader *reader = context;
+	struct bookmark *bookmark = job_log_bookmark(reader->log, reader->bookmark);
+	bool is_taken = send_stream(reader, 0) && send_stream(reader, 1);
 
-	if (!send_stream(reader, 0) || !send_stream(reader, 1))
+	if (bookmark) {
+		memcpy(bookmark->positions, reader->positions, sizeof(reader->positions));
+		pace(reader->log);
+	}
+	if (!is_taken)
 		dismiss(reader, (struct outcome){OUTCOME_RUNNING});
 	else if (reader->positions[0] >= reader->ends[0] && reader->positions[1] >= reader->ends[1])
 		dismiss(reader, reader->outcome);
@@ -96,6 +165,7 @@ static void keep(void *context, const char *bytes, size_t size)
 		stream->total += part;
 		send_to_all(stream->log);
 	}
+	pace(stream->log);
 }
 
 static void stop_at_present(struct log_reader *reader)
@@ -108,6 +178,7 @@ static void stop_at_present(struct log_reader *reader)
 int job_log_read(struct job_log *log, struct work *work)
 {
 	const struct request_options *options = &work->options;
+	const struct bookmark *bookmark = job_log_mark(log, options->numbers.bookmark);
 	struct log_reader *reader = malloc(sizeof(*reader));
 
 	if (!reader)
@@ -115,7 +186,8 @@ int job_log_read(struct job_log *log, struct work *work)
 	*reader = (struct log_reader){log,
 				      {take_fd(&work->caller), interrupt, reader},
 				      .time_is_up = {interrupt, reader},
-				      .ends = {UINT64_MAX, UINT64_MAX}};
+				      .ends = {UINT64_MAX, UINT64_MAX},
+				      .bookmark = options->numbers.bookmark};
 	LIST_INSERT_HEAD(&log->readers, reader, entry);
 	for (int i = 0; i < 2; i++) {
 		const struct log_stream *stream = &log->streams[i];
@@ -123,6 +195,8 @@ int job_log_read(struct job_log *log, struct work *work)
 		reader->positions[i] = options->numbers.resumes
 					       ? stream->total - MIN(behind, stream->total)
 					       : oldest_kept(stream);
+		if (bookmark)
+			reader->positions[i] = bookmark->positions[i];
 		reader->pipes[i] = (struct watch){take_fd(&work->channels[CHANNEL_OUTPUT + i]),
 						  send_more, reader};
 		fcntl(reader->pipes[i].fd, F_SETFL, O_NONBLOCK);
@@ -175,6 +249,8 @@ size_t job_log_bytes_kept(const struct job_log *log)
 
 void job_log_close(struct job_log *log)
 {
+	for_each_in_array(bookmark, log->bookmarks)
+		timer_stop(&bookmark->lapse);
 	for_each_in_array(stream, log->streams) {
 		if (stream->pump.is_running) {
 			watch_for(&stream->pump.source, 0);

@@ -18,7 +18,9 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/socket.h"
+#include "base/text.h"
 #include "sandbox/guest/connect.h"
+#include "sandbox/guest/files/tool.h"
 #include "sandbox/guest/folder.h"
 #include "sandbox/guest/login.h"
 #include "sandbox/guest/process.h"
@@ -52,9 +54,27 @@ static int start(struct work *work)
 		return interpreter_serve(work);
 	case REQUEST_USER:
 		return spawn_describe_user(work);
+	case REQUEST_QUIET:
+		tell_outcome(work->caller,
+			     (struct outcome){is_quiet() ? OUTCOME_READY : OUTCOME_RUNNING});
+		return 0;
 	default:
 		return job_serve(work);
 	}
+}
+
+static void take_over(int socket, const struct request *request, const struct buffer *text)
+{
+	if (request->kind == REQUEST_CONNECT)
+		connect_start(socket, request->port);
+	else
+		file_tool_start(socket, text);
+}
+
+static void wind_up(int knock)
+{
+	file_tools_end();
+	connect_wind_up(knock);
 }
 
 static void read_outcome(int socket, struct outcome *outcome)
@@ -92,6 +112,7 @@ static void take_signal(void *context)
 	if (signal == SIGCHLD) {
 		interpreter_reap();
 		jobs_forget_empty_groups();
+		file_tools_forget_ended();
 	}
 }
 
@@ -119,14 +140,17 @@ static void ignore_own_kills(void)
 		      &(struct sock_fprog){COUNT_OF(steps), steps});
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	static const struct runner runner = {
-		start, read_outcome,  discard_output, purge_all_but_jobs,
-		true,  connect_start, connect_wind_up};
+		start, read_outcome, discard_output, purge_all_but_jobs, true, take_over, wind_up};
 	static struct watch door = {DOOR_FD, open_door}, signals = {-1, take_signal, &signals};
 	sigset_t all;
 
+	if (getpid() != 1 && argc == 2 && text_is(argv[1], FILE_TOOL))
+		return file_tool_run();
+	if (getpid() != 1 && argc == 4 && text_is(argv[1], WATCH_TOOL))
+		return watch_tool_run(argv[2], argv[3]);
 	/*
 	 * Anywhere else, a purge would reach other people's processes. The workload may have the
 	 * same user, and is kept from the memory and the descriptors of what is not dumpable.

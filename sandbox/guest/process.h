@@ -44,13 +44,25 @@ bool command_take_signal(int signal);
 int interpreter_serve(struct work *work);
 /* For SIGCHLD. */
 void interpreter_reap(void);
+/* Whether it is an interpreter, or has come with one. */
+bool interpreter_owns(pid_t pid);
 
-/* For a REQUEST_JOB, REQUEST_LOGS, REQUEST_SIGNAL or REQUEST_JOB_LIST. */
+/* For every request about jobs. */
 int job_serve(struct work *work);
 /* Returns how many there are, up to MAX_RUNNING_JOBS. */
 size_t jobs_running(pid_t *subreapers);
 /* After children have been reaped, and before their numbers can be used again. */
 void jobs_forget_empty_groups(void);
+
+/* For a REQUEST_FILES. Takes the socket. */
+void file_tool_start(int socket, const struct buffer *text);
+/* As jobs_forget_empty_groups(). */
+void file_tools_forget_ended(void);
+/* Before a dump, since each has a socket that leads outside. */
+void file_tools_end(void);
+
+/* For a REQUEST_QUIET. */
+bool is_quiet(void);
 
 /* Returns its parent, or 0 if it is gone. */
 pid_t read_parent(pid_t pid, bool *has_ended);

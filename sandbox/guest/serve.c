@@ -196,7 +196,7 @@ static int open_pipes(struct task *task, struct work *work)
 	channels[CHANNEL_TEXT].pump.ended = NULL;
 	pump_feed(&channels[CHANNEL_TEXT].pump, task->text.bytes, task->text.size);
 	pump_finish(&channels[CHANNEL_TEXT].pump);
-	if (task->request.kind != REQUEST_COMMAND)
+	if (task->request.kind != REQUEST_COMMAND && task->request.kind != REQUEST_JOB_CONTROL)
 		pump_stop(&channels[CHANNEL_INPUT].pump);
 	return 0;
 }
@@ -248,7 +248,7 @@ static void run(struct task *task)
 
 static void send_level(struct task *task)
 {
-	task->transfer.count = LEVEL_INTERPRETERS;
+	task->transfer.count = LEVEL_JOB_CONTROL;
 	transfer_end(&task->transfer, 0);
 }
 
@@ -285,11 +285,11 @@ static void begin(struct task *task, const struct request *request)
 		transfer_end(&task->transfer, -EOPNOTSUPP);
 }
 
-/* The stream ends here, and its socket carries the connection. */
-static int hand_over(struct task *task, uint16_t port)
+/* The stream ends here, and its socket carries a connection or the file tool's packets. */
+static int hand_over(struct task *task, const struct request *request)
 {
 	watch_for(&task->stream.reading, 0);
-	runner->connect(take_fd(&task->stream.reading.fd), port);
+	runner->take_over(take_fd(&task->stream.reading.fd), request, &task->text);
 	task->stage = SENDING;
 	return -ECANCELED;
 }
@@ -302,8 +302,9 @@ static int on_frame(void *context, const struct frame *frame, const char *bytes)
 	if (task->stage == RECEIVING) {
 		transfer_receive(&task->transfer, frame, bytes);
 	} else if (task->stage == AWAITED && frame->type == FRAME_REQUEST) {
-		if (frame->request.kind == REQUEST_CONNECT && runner->connect)
-			return hand_over(task, frame->request.port);
+		if (runner->take_over && (frame->request.kind == REQUEST_CONNECT ||
+					  frame->request.kind == REQUEST_FILES))
+			return hand_over(task, &frame->request);
 		begin(task, &frame->request);
 	} else if (task->stage == AWAITED) {
 		if (frame->channel != CHANNEL_TEXT || task->text.size > MAX_TEXT_BYTES)
@@ -347,8 +348,8 @@ static void on_closed(void *context, int error)
 	if (task->stage == AWAITED) {
 		changes_rest();
 		folder_let_go();
-		if (runner->end_connections)
-			runner->end_connections(task->stream.reading.fd);
+		if (runner->wind_up)
+			runner->wind_up(task->stream.reading.fd);
 	}
 	stream_close(&task->stream);
 	if (task->stage != RUNNING) {

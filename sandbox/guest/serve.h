@@ -34,9 +34,9 @@ struct runner {
 	/* Kills every process but the init and the jobs. */
 	void (*purge)(void);
 	bool is_inside;
-	/* NULL outside. The first takes the socket, and the second comes before a dump. */
-	void (*connect)(int socket, uint16_t port);
-	void (*end_connections)(int knock);
+	/* NULL outside. The first takes the socket, and the second ends all those before a dump. */
+	void (*take_over)(int socket, const struct request *request, const struct buffer *text);
+	void (*wind_up)(int knock);
 };
 
 /* After folder_hold() or folder_follow(). */

@@ -8,7 +8,8 @@ driver_modules = \
 	%D%/kernel.py \
 	%D%/outputs.py \
 	%D%/protocol.py \
-	%D%/tasks.py
+	%D%/tasks.py \
+	%D%/variables.py
 
 # A file of its own, since every start copies runcage's binary.
 pkglibexec_SCRIPTS = runcage-driver

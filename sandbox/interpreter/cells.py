@@ -21,6 +21,7 @@ from .imports import watch_imports
 from .outputs import Outputs
 from .protocol import INIT, Answer, serve
 from .tasks import Tasks
+from .variables import Changes
 
 CO_COROUTINE = 0x80
 # The first feature's flag is one that any nested function has.
@@ -156,6 +157,13 @@ class Cells:
             drawn = self.attempt(self.display.show_figures)
         self.flush_c(None)
         return drawn if drawn.error and not answer.error else answer
+
+    def set_variables(self, changes: Changes) -> None:
+        for name, value in changes.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
 
     def rest(self) -> None:
         self.display.outputs = Outputs()

@@ -9,14 +9,16 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import signal
 import sys
 import time
 import traceback
-from typing import Any, Dict, Iterator, List, NoReturn, Optional, Tuple
+from typing import Any, Callable, Dict, Iterator, List, NoReturn, Optional, Tuple
 
 from .outputs import Bundle, Outputs
 from .protocol import INIT, Answer, receive, serve
+from .variables import Changes
 
 # The host passes on what was written to the standard error: see EXIT_EXPLAINED in interpreter.c.
 EXIT_EXPLAINED = 78
@@ -34,6 +36,18 @@ RESEED = {
     "python": "[m.seed() for m in map(__import__('sys').modules.get, ['random', 'numpy.random'])"
               " if m]",
     "r": "if (exists('.Random.seed')) set.seed(NULL)",
+}
+# For each language: how to quote a text, to set a variable, and to remove one.
+SCRIPT_VARIABLES = json.dumps, "void (process.env[{}] = {});", "void delete process.env[{}];"
+VARIABLES: Dict[str, Tuple[Callable[[str], str], str, str]] = {
+    "python": (ascii, "__import__('os').environ[{}] = {}",
+               "__import__('os').environ.pop({}, None);"),
+    "r": (lambda text: json.dumps(text, ensure_ascii=False),
+          "invisible(do.call(Sys.setenv, setNames(list({1}), {0})))",
+          "invisible(Sys.unsetenv({}))"),
+    "bash": (shlex.quote, "export {}={}", "unset {}"),
+    "javascript": SCRIPT_VARIABLES,
+    "typescript": SCRIPT_VARIABLES,
 }
 
 # Its type, the id of the request that caused it, and its content.
@@ -166,6 +180,17 @@ class Bridge:
             outputs.add(bundle)
         text = results[-1].get("text/plain") if results else None
         return Answer(None if text is None else str(text), error)
+
+    def set_variables(self, changes: Changes) -> None:
+        if not (forms := VARIABLES.get(self.spec.language.lower())):
+            if any(changes.values()):
+                write(sys.stderr, f"runcage: a {self.spec.language} kernel gets no variables\n")
+        elif changes:
+            quote, setting, removing = forms
+            lines = [removing.format(quote(name)) if value is None
+                     else setting.format(quote(name), quote(value))
+                     for name, value in changes.items()]
+            self.run("\n".join(lines), Outputs(), silent=True)
 
     def tidy(self) -> None:
         pass

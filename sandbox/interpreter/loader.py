@@ -1,17 +1,20 @@
 """The head of runcage-driver. The build adds SOURCES, and runcage a call of start()."""
 
 import builtins
+import os
 import sys
 
 PACKAGE = "_runcage"
 # Each after those that it imports.
-FOR_BUILT_IN = "outputs protocol copies errors figures display imports tasks cells"
-FOR_KERNEL = "outputs protocol kernel"
+FOR_BUILT_IN = "outputs variables protocol copies errors figures display imports tasks cells"
+FOR_KERNEL = "outputs variables protocol kernel"
 SOURCES: "dict[str, str]" = {}
 
 
-def start(kernel: str) -> None:
-    """`kernel` names one of Jupyter's, or is empty for the built-in interpreter."""
+def start(kernel: str, folder: str) -> None:
+    """`kernel` names one of Jupyter's, or is empty for the built-in one. `folder` is in hex."""
+    if folder:
+        os.chdir(os.fsdecode(bytes.fromhex(folder)))
     # The working folder is on the path for the cells, and must not stand in for our imports.
     cells_path = [entry for entry in sys.path[:1] if not entry]
     del sys.path[:len(cells_path)]

@@ -5,12 +5,13 @@ text, and one for the reply, whose format reply.h gives. One byte back says that
 A message with no descriptors says that the cell under way is being interrupted.
 
 The text's first line has a verb, which is cell, preload, tidy or reseed, the limit on each field of
-the reply, and the word "plain" if the caller shows only text.
+the reply, the word "plain" if the caller shows only text, and those of variables.py.
 """
 
 import array
 import contextlib
 import io
+import itertools
 import os
 import socket
 import struct
@@ -18,13 +19,16 @@ import sys
 from typing import List, NamedTuple, Optional, Protocol, Tuple
 
 from .outputs import Outputs
+from .variables import Changes, Variables
 
-REPLY_VERSION = 2
+REPLY_VERSION = 3
 ABSENT = 0xFFFFFFFF
 DESCRIPTORS = 5
 
 INIT = socket.socket(fileno=3)
 INIT.set_inheritable(False)
+COUNTS = itertools.count(1)
+VARIABLES = Variables()
 
 
 class Answer(NamedTuple):
@@ -38,6 +42,8 @@ class Interpreter(Protocol):
         """Between cells. It has to return once INIT is readable, and may do so before."""
 
     def run(self, code: str, outputs: Outputs) -> Answer: ...
+
+    def set_variables(self, changes: Changes) -> None: ...
 
     def tidy(self) -> None:
         """Ahead of a dump that many will be copied from."""
@@ -62,10 +68,10 @@ def encode_text(text: Optional[str], limit: int) -> Optional[bytes]:
     return None if text is None else shorten(str.encode(text, "utf-8", "backslashreplace"), limit)
 
 
-def encode_reply(answer: Answer, outputs: Outputs) -> bytes:
+def encode_reply(answer: Answer, outputs: Outputs, count: Optional[int]) -> bytes:
     texts = answer.result, *(answer.error or [None] * 3)
     fields = [*(encode_text(text, outputs.limit) for text in texts), outputs.text(),
-              b"" if outputs.is_cut else None]
+              b"" if outputs.is_cut else None, b"%d" % count if count else None]
     return struct.pack("<I", REPLY_VERSION) + b"".join(map(encode_field, fields))
 
 
@@ -95,6 +101,15 @@ def send(pipe: int, data: bytes) -> None:
             os.close(pipe)
 
 
+def run_with(interpreter: Interpreter, code: str, wishes: List[bytes], outputs: Outputs) -> Answer:
+    if not (changes := VARIABLES.before(wishes)):
+        return interpreter.run(code, outputs)
+    interpreter.set_variables(changes)
+    answer = interpreter.run(code, outputs)
+    interpreter.set_variables(VARIABLES.after)
+    return answer
+
+
 def answer_cell(interpreter: Interpreter, text: int, reply: int) -> None:
     with io.FileIO(text) as file:
         head, _, code = file.readall().partition(b"\n")
@@ -107,7 +122,7 @@ def answer_cell(interpreter: Interpreter, text: int, reply: int) -> None:
         interpreter.tidy()
     else:
         try:
-            answer = interpreter.run(code.decode().lstrip("\ufeff"), outputs)
+            answer = run_with(interpreter, code.decode().lstrip("\ufeff"), wishes, outputs)
         except UnicodeDecodeError as error:
             message = f"the code is not UTF-8: {error}"
             answer = Answer(error=("UnicodeDecodeError", message, f"{message}\n"))
@@ -115,7 +130,7 @@ def answer_cell(interpreter: Interpreter, text: int, reply: int) -> None:
     if os.getpid() != process:  # the cell has forked, and this is the child
         os._exit(answer.error is not None)
     if verb == b"cell":
-        send(reply, encode_reply(answer, outputs))
+        send(reply, encode_reply(answer, outputs, next(COUNTS) if code else None))
     else:
         send(reply, encode_text(": ".join((answer.error or ())[:2]), outputs.limit) or b"")
 

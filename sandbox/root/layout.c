@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/string_set.h"
+#include "sandbox/account.h"
 
 /* A copy costs nothing once it is cached, and a mount costs at every start. */
 #define LARGEST_COPY (512 << 10)
@@ -204,10 +205,15 @@ static bool lies_elsewhere(const struct surveyor *surveyor, const char *path)
 	return false;
 }
 
-static void add_own_entries(struct surveyor *surveyor)
+static void add_own_entries(struct surveyor *surveyor, const struct added_account *added)
 {
-	for_each_in_array(file, own_files)
-		add_with_folders(surveyor, (struct root_entry){ROOT_TEXT, file->key, file->value});
+	for_each_in_array(file, own_files) {
+		const char *line = text_is(file->key, "/etc/passwd")  ? added->passwd_line
+				   : text_is(file->key, "/etc/group") ? added->group_line
+								      : NULL;
+		const char *text = arena_printf(surveyor->arena, "%s%s", file->value, line ?: "");
+		add_with_folders(surveyor, (struct root_entry){ROOT_TEXT, file->key, text});
+	}
 	for_each(point, *surveyor->points)
 		string_set_add(&surveyor->leads_elsewhere, point->path);
 	for_each(point, *surveyor->points) {
@@ -217,14 +223,16 @@ static void add_own_entries(struct surveyor *surveyor)
 	}
 }
 
-int root_layout_make(struct arena *arena, const char *rootfs, const mount_point_list *points,
-		     struct root_layout *layout, struct error *err)
+int root_layout_make(struct arena *arena, const char *rootfs, const char *account,
+		     const mount_point_list *points, struct root_layout *layout, struct error *err)
 {
 	struct surveyor surveyor = {arena, rootfs ?: "", points, layout, err};
-	int result = share_folder(&surveyor, "");
+	struct added_account added;
+	int result = account_add(arena, account, &(struct image){}, &added, err)
+			     ?: share_folder(&surveyor, "");
 
 	if (result == 0)
-		add_own_entries(&surveyor);
+		add_own_entries(&surveyor, &added);
 	string_set_release(&surveyor.made);
 	string_set_release(&surveyor.leads_elsewhere);
 	return result;

@@ -29,8 +29,8 @@ struct root_layout {
 	string_map binds;
 };
 
-int root_layout_make(struct arena *arena, const char *rootfs, const mount_point_list *points,
-		     struct root_layout *layout, struct error *err);
+int root_layout_make(struct arena *arena, const char *rootfs, const char *account,
+		     const mount_point_list *points, struct root_layout *layout, struct error *err);
 
 int root_layout_write(int tree, const struct root_layout *layout, struct error *err);
 

@@ -123,6 +123,8 @@ static void add_writable_folders(struct arena *arena, const struct sandbox_optio
 	else
 		for_each_in_array(folder, writable_folders)
 			add_writable(arena, *folder, &owner, disk, false, mounts);
+	if (options->account && !sandbox_has_own_root(options))
+		add_writable(arena, create->config->process->cwd, &owner, disk, false, mounts);
 	for_each(path, profile->writable_paths)
 		if (!options->image)
 			add_writable(arena, path_clean(arena, *path), &owner, disk, true, mounts);

@@ -14,6 +14,8 @@ struct furnishing {
 	const struct own_root *root;
 	const char *working_folder;
 	bool has_mounts;
+	/* Who gets the home of --account. */
+	const struct image_account *home_owner;
 };
 
 /* One that is there already stays as the image has it. */
@@ -53,6 +55,34 @@ static int add_name_files(int top, bool has_mounts, struct error *err)
 	return result < 0 ? fail(err, result, "write the sandbox's own files in /etc") : 0;
 }
 
+static int append_line(int top, const char *path, const char *line, struct error *err)
+{
+	auto_close int made = make_in_root(top, path, S_IFREG);
+	auto_close int file = open_in_root(top, path, O_RDWR | O_APPEND | O_NONBLOCK);
+	struct stat about = {};
+	char last = '\n';
+	int result = file < 0 ? file : or_errno(fstat(file, &about));
+
+	if (result == 0 && about.st_size)
+		result = or_errno(pread(file, &last, 1, about.st_size - 1));
+	if (result >= 0)
+		result = or_errno(dprintf(file, "%s%s", last == '\n' ? "" : "\n", line));
+	return result < 0 ? fail(err, result, "add --account to the sandbox's %s", path) : 0;
+}
+
+static int add_account(int top, const struct furnishing *furnishing, struct error *err)
+{
+	const struct added_account *added = &furnishing->root->added;
+
+	if (!added->account.name)
+		return 0;
+	if (furnishing->root->image->id && added->passwd_line &&
+	    (append_line(top, "/etc/passwd", added->passwd_line, err) < 0 ||
+	     append_line(top, "/etc/group", added->group_line, err) < 0))
+		return err->code;
+	return add_folder(top, added->account.home, 0755, furnishing->home_owner, err);
+}
+
 /* Inside the sandbox's user namespace, so that the image's links can lead to nothing of worth. */
 static int furnish(const void *context, struct error *err)
 {
@@ -62,7 +92,7 @@ static int furnish(const void *context, struct error *err)
 
 	umask(022);
 	if (add_folder(top, furnishing->working_folder, 0755, &root->account, err) < 0 ||
-	    add_folder(top, "/tmp", 01777, NULL, err) < 0)
+	    add_folder(top, "/tmp", 01777, NULL, err) < 0 || add_account(top, furnishing, err) < 0)
 		return err->code;
 	if (root->image->id)
 		return add_name_files(top, furnishing->has_mounts, err);
@@ -120,8 +150,10 @@ int own_root_make(struct arena *arena, const struct sandbox_request *request,
 		.in_memory = !sandbox_is_on_disk(options),
 		.lasts = !create->attended,
 	};
-	const struct furnishing furnishing = {root, create->config->process->cwd,
-					      options->mounts.count > 0};
+	/* An ordinary user's sandbox may have no second id. */
+	const struct furnishing furnishing = {
+		root, create->config->process->cwd, options->mounts.count > 0,
+		caller_is_host_root() ? &root->added.account : &root->account};
 	const struct fd_list outputs = {{STDOUT_FILENO, STDERR_FILENO}, 2};
 	const char *home;
 

@@ -1,8 +1,8 @@
 /* A root that one sandbox has to itself and can write to: a new disk, with what it has to hold. */
 #pragma once
 
+#include "sandbox/account.h"
 #include "sandbox/config.h"
-#include "sandbox/image/image.h"
 #include "sandbox/root/layout.h"
 
 struct own_root {
@@ -10,6 +10,7 @@ struct own_root {
 	/* What a root without an image starts with. */
 	struct root_layout layout;
 	struct image_account account;
+	struct added_account added;
 };
 
 /* Makes the home and the disk, and attaches that to `create`, whose config has its ids. */

@@ -133,11 +133,12 @@ static int add_to_cache(struct arena *arena, const char *state_root,
 }
 
 int sandbox_root_open(struct arena *arena, const char *state_root, const char *rootfs,
-		      const mount_point_list *points, struct sandbox_root *root, struct error *err)
+		      const char *account, const mount_point_list *points,
+		      struct sandbox_root *root, struct error *err)
 {
 	struct root_layout layout = {};
 
-	if (root_layout_make(arena, rootfs, points, &layout, err) < 0)
+	if (root_layout_make(arena, rootfs, account, points, &layout, err) < 0)
 		return err->code;
 	root->binds = layout.binds;
 	root->path = arena_printf(arena, "%s/" CACHE_NAME "/%s", state_root,

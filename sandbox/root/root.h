@@ -35,6 +35,7 @@ struct sandbox_root {
 	int lock;
 };
 
-/* `rootfs` is NULL for the host's programs. */
+/* `rootfs` is NULL for the host's programs, and `account` without --account. */
 int sandbox_root_open(struct arena *arena, const char *state_root, const char *rootfs,
-		      const mount_point_list *points, struct sandbox_root *root, struct error *err);
+		      const char *account, const mount_point_list *points,
+		      struct sandbox_root *root, struct error *err);

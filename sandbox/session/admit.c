@@ -26,6 +26,8 @@ static int check_options(const struct call *call, struct error *err)
 /* The first that an earlier init would not know, or NULL. */
 static const char *newer_option(const struct call *call)
 {
+	if (!call->command.count)
+		return NULL;
 	if (call->is_detached || call->has_terminal)
 		return call->is_detached ? "--detach" : "--tty";
 	if (call->folder || call->user)

@@ -27,6 +27,7 @@ static const struct schema_field fields[] = {
 	FIELD(origin.profile, "chosenProfile", profile_pointer),
 	FIELD(origin.rootfs, "rootfs", schema_string),
 	FIELD(origin.binds, "rootBinds", schema_string_map),
+	FIELD(origin.account, "account", schema_string),
 	{},
 };
 const struct schema blueprint_schema = SCHEMA_STRUCT(struct blueprint, fields);
@@ -157,8 +158,8 @@ int blueprint_renew(struct arena *arena, struct blueprint *blueprint, const char
 	}
 	if (is_shared) {
 		const mount_point_list points = points_of(arena, blueprint);
-		if (sandbox_root_open(arena, state_root, blueprint->origin.rootfs, &points, root,
-				      err) < 0)
+		if (sandbox_root_open(arena, state_root, blueprint->origin.rootfs,
+				      blueprint->origin.account, &points, root, err) < 0)
 			return err->code;
 		blueprint->bundle = config->root.path = root->path;
 	}

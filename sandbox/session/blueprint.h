@@ -12,6 +12,8 @@ struct origin {
 	/* Where the root's mounts come from, or NULL for the host, and those, by their places. */
 	const char *rootfs;
 	string_map binds;
+	/* As --account has it. */
+	const char *account;
 };
 
 struct blueprint {

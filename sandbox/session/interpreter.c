@@ -74,6 +74,13 @@ static int ask_driver(struct session *session, uint16_t number, const char *verb
 	return do_own_work(session, &(struct order){REQUEST_CELL, 0, &text, 0, number}, what, err);
 }
 
+/* So that any text is one word, and needs no quoting. */
+static void add_hex(struct buffer *text, const char *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		buffer_printf(text, "%02x", (unsigned char)bytes[i]);
+}
+
 static int start(struct session *session, const struct interpreter *interpreter, struct error *err)
 {
 	struct arena *arena = session->container.arena;
@@ -89,7 +96,9 @@ static int start(struct session *session, const struct interpreter *interpreter,
 	int result = read_file_at(AT_FDCWD, path, MAX_TEXT_BYTES, &text);
 	if (result < 0)
 		return fail(err, result, "read %s", path);
-	buffer_printf(&text, "start('%s')\n", kernel ?: "");
+	buffer_printf(&text, "start('%s', '", kernel ?: "");
+	add_hex(&text, interpreter->folder, strlen(interpreter->folder ?: ""));
+	buffer_add_text(&text, "')\n");
 	if (do_own_work(session, &order,
 			kernel ? arena_printf(arena, "--kernel %s", kernel) : "start Python",
 			err) < 0)
@@ -149,8 +158,12 @@ static int run_on(struct session *session, const struct interpreter *interpreter
 	bool was_lost = false;
 	struct error failure;
 
-	buffer_printf(&text, "cell %zu%s\n%s", order.field_limit, is_plain ? " plain" : "",
-		      call->code);
+	buffer_printf(&text, "cell %zu%s", order.field_limit, is_plain ? " plain" : "");
+	for (size_t i = 0; i < call->variables.count; i++) {
+		buffer_add_text(&text, i < call->lasting_variables ? " keep=" : " set=");
+		add_hex(&text, call->variables.items[i], strlen(call->variables.items[i]));
+	}
+	buffer_printf(&text, "\n%s", call->code);
 	int outcome = guest_run(guest, call, &order, verdict, err);
 	if (outcome == OUTCOME_NO_INTERPRETER) {
 		was_lost = unlinkat(container->dir, mark, 0) < 0;
@@ -185,8 +198,7 @@ int session_run_cell(struct session *session, struct guest *guest, const struct 
 			  call->interpreter ? "--interpreter" : "--kernel", err) < 0)
 		return err->code;
 	auto_unlock int turn = interpreter_lock(session, name, err);
-	int is_new = turn < 0 ? turn
-			      : interpreter_enlist(session, name, call->kernel, &interpreter, err);
+	int is_new = turn < 0 ? turn : interpreter_enlist(session, name, call, &interpreter, err);
 	if (is_new < 0)
 		return is_new;
 	if (is_new)

@@ -33,6 +33,6 @@ void interpreter_unlock(int *lock);
 /* The name of the one that a call means. */
 const char *interpreter_name_for(const struct session_settings *settings, const struct call *call);
 /* These two need its lock. The first returns 1 if it has put a new one on the list. */
-int interpreter_enlist(struct session *session, const char *name, const char *kernel,
+int interpreter_enlist(struct session *session, const char *name, const struct call *call,
 		       struct interpreter *found, struct error *err);
 int interpreter_delist(struct session *session, const char *name, struct error *err);

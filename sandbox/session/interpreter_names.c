@@ -93,9 +93,10 @@ static int check_kernel(const struct interpreter *found, const char *kernel, str
 		      found->kernel ?: "");
 }
 
-int interpreter_enlist(struct session *session, const char *name, const char *kernel,
+int interpreter_enlist(struct session *session, const char *name, const struct call *call,
 		       struct interpreter *found, struct error *err)
 {
+	const char *kernel = call->kernel;
 	const struct container *container = &session->container;
 	struct session_settings *settings = &session->settings;
 	interpreter_list *others = &settings->other_interpreters;
@@ -114,7 +115,8 @@ int interpreter_enlist(struct session *session, const char *name, const char *ke
 			return check_kernel(found, kernel, err);
 		}
 	}
-	*found = (struct interpreter){name, kernel ?: settings->kernel, free_number(others)};
+	*found = (struct interpreter){name, kernel ?: settings->kernel, free_number(others),
+				      call->folder};
 	if (found->number == MAX_INTERPRETERS) {
 		unlinkat(container->dir, lock_file(session, name), 0);
 		return fail_saying(err, -EAGAIN,

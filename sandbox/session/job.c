@@ -7,7 +7,7 @@
 
 #define DEFAULT_JOB_OUTPUT (1 << 20)
 #define MAX_JOB_NAME 31
-#define MAX_LIST_BYTES (1 << 20)
+#define MAX_LIST_BYTES (8 << 20)
 #define ANSWER_WITHIN_MS 120000
 /* A reader leaves the session this often, so that a pause, a fork or a snapshot gets its turn. */
 #define READ_FOR_MS 1000
@@ -36,8 +36,14 @@ static uint32_t bytes_to_keep(const struct session *session, const struct call *
 	return given.value ? MIN(given.value, MAX_JOB_OUTPUT) : DEFAULT_JOB_OUTPUT;
 }
 
+static void take_outcome(const struct guest *guest, struct job_handle *job)
+{
+	job->pid = guest->outcome.job.pid;
+	job->has_terminal = guest->outcome.job.has_terminal;
+}
+
 int session_start_job(struct arena *arena, const struct session_address *address,
-		      const struct call *call, const char **job, struct verdict *verdict,
+		      const struct call *call, struct job_handle *job, struct verdict *verdict,
 		      struct error *err)
 {
 	auto_session struct session session = NO_SESSION;
@@ -45,7 +51,7 @@ int session_start_job(struct arena *arena, const struct session_address *address
 	struct request_options options;
 	struct call start = *call;
 
-	*job = NULL;
+	job->name = NULL;
 	*verdict = (struct verdict){};
 	start.is_detached = true;
 	start.streams[0] = start.streams[1] = start.streams[2] = -1;
@@ -57,11 +63,14 @@ int session_start_job(struct arena *arena, const struct session_address *address
 	options.job = arena_printf(arena, "%.12s", sandbox_new_id(arena, "job"));
 	options.numbers.timeout_ms = call->timeout.value;
 	options.numbers.kept_bytes = bytes_to_keep(&session, call);
+	options.numbers.bookmark = job->bookmark;
 	if (guest_open(&guest, &session.container, brief, err) < 0 ||
-	    guest_ask(&guest, &start, REQUEST_JOB, 0, &options, verdict, err) < 0)
+	    guest_ask(&guest, &start, REQUEST_JOB, call->takes_input ? WITH_INPUT : 0, &options,
+		      verdict, err) < 0)
 		return err->code;
 	if (guest.outcome.kind == OUTCOME_RUNNING)
-		*job = options.job;
+		job->name = options.job;
+	take_outcome(&guest, job);
 	return 0;
 }
 
@@ -85,7 +94,8 @@ static int read_part(struct arena *arena, const struct session_address *address,
 
 	if (reach_job(arena, address, options->job, (struct call_limits){ANSWER_WITHIN_MS},
 		      &session, &guest, err) < 0 ||
-	    (!options->numbers.resumes && guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0) ||
+	    (!options->numbers.resumes && !options->numbers.bookmark &&
+	     guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0) ||
 	    guest_ask(&guest, call, REQUEST_LOGS, 0, options, verdict, err) < 0)
 		return err->code;
 	*outcome = guest.outcome;
@@ -100,11 +110,12 @@ static bool has_hung_up(int stream)
 	return poll(&(struct pollfd){stream, 0}, 1, 0) > 0;
 }
 
-int session_read_job(struct arena *arena, const struct session_address *address, const char *job,
-		     bool follows, const struct call *call, struct verdict *verdict,
-		     struct error *err)
+int session_read_job(struct arena *arena, const struct session_address *address,
+		     const struct job_handle *job, bool follows, const struct call *call,
+		     struct verdict *verdict, struct error *err)
 {
-	struct request_options options = {{READ_FOR_MS, .follows = follows}, job};
+	struct request_options options = {
+		{READ_FOR_MS, .follows = follows, .bookmark = job->bookmark}, job->name};
 	struct outcome outcome = {};
 	bool has_gap = false;
 
@@ -149,31 +160,89 @@ static struct listed_job read_summary(struct arena *arena, const struct job_summ
 	return job;
 }
 
+int session_control_job(struct arena *arena, const struct session_address *address,
+			struct job_handle *job, enum job_action action, const struct call *call,
+			struct error *err)
+{
+	const struct request_options options = {{.action = action, .bookmark = job->bookmark},
+						job->name};
+	auto_session struct session session = NO_SESSION;
+	auto_guest struct guest guest = NO_GUEST;
+	struct verdict verdict;
+
+	if (reach_job(arena, address, job->name, brief, &session, &guest, err) < 0 ||
+	    guest_require(&guest, LEVEL_JOB_CONTROL, "control of a job", err) < 0 ||
+	    guest_ask(&guest, call, REQUEST_JOB_CONTROL, 0, &options, &verdict, err) < 0)
+		return err->code;
+	take_outcome(&guest, job);
+	if (guest.outcome.kind == OUTCOME_RUNNING && !verdict.signal)
+		return 0;
+	if (guest.outcome.start_error)
+		return fail(err, -guest.outcome.start_error, "job %s", job->name);
+	return fail_saying(err, -EIO, "job %s: %s", job->name,
+			   verdict_explanation(arena, &verdict) ?: "no answer");
+}
+
+/* For a request that names no job. Returns the kind of its outcome. */
+static int inquire(struct session *session, enum request_kind kind, const char *what,
+		   struct captured *output, struct error *err)
+{
+	const struct call_limits limits = {ANSWER_WITHIN_MS, .output = MAX_LIST_BYTES};
+	struct container *container = &session->container;
+	auto_guest struct guest guest = NO_GUEST;
+	struct verdict verdict;
+
+	if (guest_open(&guest, container, limits, err) < 0 ||
+	    guest_require(&guest, kind == REQUEST_JOB_LIST ? LEVEL_JOB_LIST : LEVEL_JOB_CONTROL,
+			  what, err) < 0 ||
+	    guest_ask(&guest, &(struct call){.streams = {-1, -1, -1}}, kind, 0,
+		      &(struct request_options){}, &verdict, err) < 0)
+		return err->code;
+	*output = verdict.output[0];
+	if (guest.outcome.kind != OUTCOME_ENDED && !output->truncated)
+		return (int)guest.outcome.kind;
+	return fail_saying(err, -EIO, "ask session %s for %s: %s", container->id, what,
+			   verdict_explanation(container->arena, &verdict) ?: "no answer");
+}
+
+static int ask_for_list(struct arena *arena, const struct session_address *address,
+			enum request_kind kind, struct captured *list, struct error *err)
+{
+	auto_session struct session session = NO_SESSION;
+	int result = session_enter(arena, address, LOCK_SHARED, &session, err)
+			     ?: inquire(&session, kind, "a list of jobs", list, err);
+
+	return MIN(result, 0);
+}
+
 int session_list_jobs(struct arena *arena, const struct session_address *address, job_list *jobs,
 		      struct error *err)
 {
-	const struct call_limits limits = {ANSWER_WITHIN_MS, .output = MAX_LIST_BYTES};
-	auto_session struct session session = NO_SESSION;
-	auto_guest struct guest guest = NO_GUEST;
 	struct job_summary summary;
-	struct verdict verdict;
+	struct captured list = {};
 
-	if (session_enter(arena, address, LOCK_SHARED, &session, err) < 0 ||
-	    guest_open(&guest, &session.container, limits, err) < 0 ||
-	    guest_require(&guest, LEVEL_JOB_LIST, "a list of jobs", err) < 0 ||
-	    guest_ask(&guest, &(struct call){.streams = {-1, -1, -1}}, REQUEST_JOB_LIST, 0,
-		      &(struct request_options){}, &verdict, err) < 0)
+	if (ask_for_list(arena, address, REQUEST_JOB_LIST, &list, err) < 0)
 		return err->code;
-	const struct captured *list = &verdict.output[0];
-	if (guest.outcome.kind != OUTCOME_RUNNING || list->truncated ||
-	    list->size % sizeof(summary))
-		return fail_saying(err, -EIO, "list the jobs of session %s: %s", address->id,
-				   verdict_explanation(arena, &verdict) ?: "no answer");
-	for (size_t at = 0; at < list->size; at += sizeof(summary)) {
-		memcpy(&summary, list->text + at, sizeof(summary));
+	if (list.size % sizeof(summary))
+		return fail(err, -EPROTO, "list the jobs of session %s", address->id);
+	for (size_t at = 0; at < list.size; at += sizeof(summary)) {
+		memcpy(&summary, list.text + at, sizeof(summary));
 		*array_push(arena, jobs) = read_summary(arena, &summary);
 	}
 	return 0;
+}
+
+int session_list_running_jobs(struct arena *arena, const struct session_address *address,
+			      struct captured *packets, struct error *err)
+{
+	return ask_for_list(arena, address, REQUEST_RUNNING_JOBS, packets, err);
+}
+
+int session_is_quiet(struct session *session, struct error *err)
+{
+	int kind = inquire(session, REQUEST_QUIET, "its state", &(struct captured){}, err);
+
+	return kind < 0 ? kind : kind == OUTCOME_READY;
 }
 
 int session_signal_job(struct arena *arena, const struct session_address *address, const char *job,

@@ -65,7 +65,8 @@ static int start_anew(struct arena *arena, const struct sandbox_request *request
 	auto_prepared_sandbox struct prepared_sandbox sandbox = NO_PREPARED_SANDBOX;
 	const char *rootfs = options->sandbox.rootfs;
 	struct origin origin = {arena_new(arena, struct profile),
-				rootfs ? path_resolve(arena, rootfs) : NULL};
+				rootfs ? path_resolve(arena, rootfs) : NULL,
+				.account = options->sandbox.account};
 	bool has_interpreter = options->python || options->preload || options->kernel;
 	struct guest guest = NO_GUEST;
 

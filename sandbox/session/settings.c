@@ -10,6 +10,7 @@ STRUCT_SCHEMA(interpreter_schema, struct interpreter) = {
 	SCHEMA_FIELD(struct interpreter, name, "name", schema_string, SCHEMA_REQUIRED),
 	SCHEMA_FIELD(struct interpreter, kernel, "kernel", schema_string),
 	SCHEMA_FIELD(struct interpreter, number, "number", schema_u16, SCHEMA_REQUIRED),
+	SCHEMA_FIELD(struct interpreter, folder, "folder", schema_string),
 	{},
 };
 

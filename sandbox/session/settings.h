@@ -17,6 +17,8 @@ struct interpreter {
 	const char *kernel;
 	/* What the guest knows it by. The default one has 0. */
 	uint16_t number;
+	/* Where it starts, or NULL for the working folder. */
+	const char *folder;
 };
 typedef ARRAY(struct interpreter) interpreter_list;
 

@@ -78,7 +78,7 @@ static int call_entered(struct session *session, struct guest *guest, const stru
 	guest->reported = read_reported(&session->container);
 	if (!call->command.count)
 		return session_run_cell(session, guest, call, verdict, err);
-	if (call->is_detailed)
+	if (call->is_detailed && !call->is_brief)
 		try_to_trace_denials(guest);
 	if (options->folder || options->user || options->variables.count)
 		return guest_ask(guest, call, REQUEST_COMMAND, TRACKS_CHANGES, options, verdict,
@@ -242,4 +242,19 @@ int session_copy_changes(struct arena *arena, const struct session_address *addr
 		       ?: require_own_workspace(&guest, err)
 		       ?: guest_choose_output(&guest, session.settings.output, err)
 		       ?: guest_get_changes(&guest, report, err);
+}
+
+int session_open_file_tool(struct arena *arena, const struct session_address *address,
+			   const char *user, struct session *session, struct error *err)
+{
+	auto_exchange struct exchange exchange = NO_EXCHANGE;
+	auto_guest struct guest guest = NO_GUEST;
+	auto_buffer struct buffer text = {};
+
+	request_options_write(&(struct request_options){.user = user}, &text);
+	if (enter_for_files(arena, address, session, &guest, err) < 0 ||
+	    guest_require(&guest, LEVEL_JOB_CONTROL, "the file tool", err) < 0 ||
+	    exchange_open(&exchange, &guest, (struct request){REQUEST_FILES}, &text, err) < 0)
+		return err->code;
+	return take_fd(&exchange.stream);
 }

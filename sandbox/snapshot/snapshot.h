@@ -5,7 +5,7 @@
 
 /* The session goes on. Where its memory cannot be saved, its disk alone is, with a warning. */
 int snapshot_take(struct arena *arena, const struct session_address *address, const char *name,
-		  struct error *err);
+		  bool with_memory, struct error *err);
 
 /* The options that count beside --snapshot. For all else, and where not given, the snapshot's do.
  */

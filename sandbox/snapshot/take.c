@@ -95,19 +95,20 @@ static int check_memory_can_be_saved(const struct container *container, const ch
 }
 
 int snapshot_take(struct arena *arena, const struct session_address *address, const char *name,
-		  struct error *err)
+		  bool with_memory, struct error *err)
 {
 	auto_session struct session session = NO_SESSION;
 	struct container *container = &session.container;
 	struct taking taking = {container, name};
 	struct copy_request request = {address->criu};
-	struct error reason;
+	struct error reason = {-EINVAL, "its memory was not asked for"};
 
 	if (snapshot_check_unused(arena, name, err) < 0 ||
 	    session_enter(arena, address, LOCK_EXCLUSIVE, &session, err) < 0)
 		return err->code;
 	taking.disk = disk_of(arena, container->config);
-	request.skips_memory = check_memory_can_be_saved(container, &request.criu, &reason) < 0;
+	request.skips_memory =
+		!with_memory || check_memory_can_be_saved(container, &request.criu, &reason) < 0;
 	if (request.skips_memory && !taking.disk)
 		return fail_saying(
 			err, reason.code,
@@ -124,7 +125,7 @@ int snapshot_take(struct arena *arena, const struct session_address *address, co
 		criu_forget_log(err);
 		return fail_within(err, "snapshot of session %s", address->id);
 	}
-	if (request.skips_memory)
+	if (request.skips_memory && with_memory)
 		warning("snapshot %s has the files of session %s, but not its processes: %s", name,
 			address->id, reason.message);
 	return 0;

@@ -39,10 +39,7 @@ STRUCT_SCHEMA(note_schema, struct note) = {
 /* What has to be added to a deadline to give the wall clock's time. */
 static int64_t wall_clock_offset(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 - clock_now_ms();
+	return clock_wall_ms() - clock_now_ms();
 }
 
 static const char *names_of(struct arena *arena, const char *root)

@@ -78,11 +78,19 @@ enum request_kind {
 	REQUEST_USER,
 	/* As those four. The output has a struct job_summary for each job, the oldest first. */
 	REQUEST_JOB_LIST,
+	/* Does an enum job_action to a job that runs. */
+	REQUEST_JOB_CONTROL,
+	/* The output has a packet for each job that runs: its pid, and the text of its request. */
+	REQUEST_RUNNING_JOBS,
+	/* OUTCOME_READY if nothing seems to be under way, and else OUTCOME_RUNNING. */
+	REQUEST_QUIET,
+	/* From here on the stream carries file_packets.h. The text is a struct request_options. */
+	REQUEST_FILES,
 };
 
 static inline bool request_has_outcome(unsigned kind)
 {
-	return kind <= REQUEST_CELL || (kind >= REQUEST_JOB && kind <= REQUEST_JOB_LIST);
+	return kind <= REQUEST_CELL || (kind >= REQUEST_JOB && kind <= REQUEST_QUIET);
 }
 
 /* What a guest can do. The first ones know no REQUEST_LEVEL, and answer it with -EOPNOTSUPP. */
@@ -92,6 +100,8 @@ enum guest_level {
 	LEVEL_JOB_LIST,
 	/* More than one interpreter, and ending one. */
 	LEVEL_INTERPRETERS,
+	/* The requests from REQUEST_JOB_CONTROL on, WITH_INPUT and bookmarks. */
+	LEVEL_JOB_CONTROL,
 };
 
 enum request_flag {
@@ -111,6 +121,8 @@ enum request_flag {
 	PREPARES_CHANGES = 1 << 7,
 	/* If the working folder is missing, make it: a stand-in is about to write there. */
 	MAKES_WORKSPACE = 1 << 8,
+	/* A job's input stays open, for JOB_FEED. */
+	WITH_INPUT = 1 << 9,
 };
 
 struct terminal_size {
@@ -169,6 +181,10 @@ struct outcome {
 		uint32_t positions[2];
 		/* The user and the group. */
 		uint32_t ids[2];
+		/* Of a job that has started, or has been controlled. */
+		struct {
+			uint32_t pid, has_terminal;
+		} job;
 	};
 };
 

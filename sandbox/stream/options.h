@@ -10,16 +10,32 @@
 #define MAX_JOB_OUTPUT (64 << 20)
 #define MAX_RUNNING_JOBS 100
 
+enum job_action {
+	/* Sets the bookmark at the present, unless there is one of that number. */
+	JOB_MARK,
+	/* Drops the bookmark. The job may have ended. */
+	JOB_UNMARK,
+	/* Passes on all of the request's input. */
+	JOB_FEED,
+	JOB_END_INPUT,
+	JOB_RESIZE,
+};
+
 struct request_options {
 	struct {
 		/* Unless 0, how long a job may run, or a REQUEST_LOGS may take. */
 		uint64_t timeout_ms;
-		uint32_t kept_bytes, signal;
+		uint32_t kept_bytes;
+		union {
+			uint32_t signal, action;
+		};
 		/* With `resumes`, the `positions` of an earlier outcome. */
 		uint32_t positions[2];
 		uint16_t resumes, follows;
+		/* Unless 0, names a reader's place in a job's output: see guest/job_log.h. */
+		uint32_t bookmark;
 	} numbers;
-	/* Each may be NULL. */
+	/* Each may be NULL. A job that runs, or has the bookmark, also goes by its pid. */
 	const char *job, *folder, *user;
 	/* NAME=VALUE. */
 	string_list variables;

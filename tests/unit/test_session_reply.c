@@ -30,7 +30,8 @@ TEST(reply_that_is_malformed_is_empty)
 	assert_null(reply.of[REPLY_ERROR_TYPE].bytes);
 	assert_false(PARSES("\2\0\0\0" NONE NONE NONE NONE, 9));
 	assert_true(PARSES("\2\0\0\0" NONE NONE NONE NONE NONE NONE, 9));
-	assert_false(PARSES("\3\0\0\0" NONE NONE NONE NONE NONE NONE, 9));
+	assert_true(PARSES("\3\0\0\0" NONE NONE NONE NONE NONE NONE NONE, 9));
+	assert_false(PARSES("\4\0\0\0" NONE NONE NONE NONE NONE NONE NONE, 9));
 	assert_false(PARSES(FIRST NONE NONE NONE NONE "more", 9));
 	assert_false(PARSES(FIRST NONE "\0\0\0\0" NONE NONE, 9));
 	assert_false(PARSES(FIRST "\xfe\xff\xff\xff" NONE NONE NONE, SIZE_MAX));

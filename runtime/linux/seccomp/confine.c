@@ -72,6 +72,9 @@ int confine_calls(const struct permission *permissions, size_t count, struct err
 	struct decisions graph = {&arena};
 	struct decision *first = decide_action(&graph, SECCOMP_RET_ERRNO | EPERM);
 
+	/* Its flags are out of a filter's reach. With this answer, libc uses clone(). */
+	first = decide_if(&graph, CALL_FIELD(nr), BPF_JEQ, SYS_clone3,
+			  decide_action(&graph, SECCOMP_RET_ERRNO | ENOSYS), first);
 	first = permit(&graph, common, COUNT_OF(common), permit(&graph, permissions, count, first));
 	return install(&graph, first, err);
 }

@@ -42,7 +42,7 @@ int egress_helper_spawn(struct egress_helper *helper, const struct container *co
 int egress_helper_await(struct egress_helper *helper, const struct container *container,
 			struct error *err);
 
-/* For a container that has come back in a new network namespace, with `init` as its init. */
+/* Starts both anew, as for a container that has come back in a new network namespace. */
 int egress_helper_follow(struct egress_helper *helper, const struct container *container,
 			 pid_t init, struct error *err);
 

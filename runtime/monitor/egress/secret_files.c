@@ -81,3 +81,9 @@ int secret_files_open(struct secret_files *files, const struct container *contai
 	lseek(files->fds[EGRESS_FD_TRUST - EGRESS_FD_IDENTITY], 0, SEEK_SET);
 	return 0;
 }
+
+void secret_files_close(struct secret_files *files)
+{
+	while (files->count)
+		close_fd(&files->fds[--files->count]);
+}

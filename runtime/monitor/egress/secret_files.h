@@ -5,7 +5,7 @@
 #include "runtime/state/container.h"
 #include "spec/injected_headers.h"
 
-/* From EGRESS_FD_IDENTITY on. They stay open for as long as the monitor lives. */
+/* From EGRESS_FD_IDENTITY on.  */
 struct secret_files {
 	int fds[EGRESS_FD_FIRST_HEADERS - EGRESS_FD_IDENTITY + MAX_INJECTED_HOSTS];
 	int count;
@@ -14,6 +14,9 @@ struct secret_files {
 /* Ahead of each relay. Only the first time does it read the operator's files. */
 int secret_files_open(struct secret_files *files, const struct container *container,
 		      struct error *err);
+
+/* So that the next relay gets what the files hold then. */
+void secret_files_close(struct secret_files *files);
 
 /* A copy of a regular file, which passes through no process's memory. Returns its descriptor. */
 int secret_file_copy(const char *path, size_t limit, struct error *err);
