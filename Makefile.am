@@ -1,7 +1,7 @@
 # One non-recursive build. Each directory adds to these lists in its own Makefile.inc.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir) $(LOADED_CFLAGS) $(PROTOBUF_C_CFLAGS) \
-	$(CARES_CFLAGS) $(OPENSSL_CFLAGS) $(OLD_GLIBC_CPPFLAGS) \
+	$(CARES_CFLAGS) $(OPENSSL_CFLAGS) $(FRONT_CFLAGS) $(OLD_GLIBC_CPPFLAGS) \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DDOCDIR='"$(docdir)"' -DPKGLIBEXECDIR='"$(pkglibexecdir)"'
 LANGUAGE_CFLAGS = -std=gnu11 -fno-strict-aliasing $(WARNING_CFLAGS)
 # Every start copies the program. Nothing in it unwinds a stack, and -g gives a debugger its tables.
@@ -107,6 +107,7 @@ include sandbox/snapshot/Makefile.inc
 include sandbox/pool/Makefile.inc
 include cli/Makefile.inc
 include shim/Makefile.inc
+include server/Makefile.inc
 include completions/Makefile.inc
 include man/Makefile.inc
 include docs/Makefile.inc

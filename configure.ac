@@ -30,6 +30,9 @@ dnl Only runcage-egress-tls links this one.
 PKG_CHECK_MODULES([OPENSSL], [openssl >= 3.0])
 dnl Only runcage-pull links these.
 PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.4 nettle])
+dnl Only runcage-server links the first, and only runcage-front the second.
+PKG_CHECK_MODULES([NETTLE], [nettle >= 3.7])
+PKG_CHECK_MODULES([FRONT], [libmicrohttpd >= 0.9.75 gnutls zlib])
 PKG_CHECK_MODULES([PROTOBUF_C], [libprotobuf-c])
 dnl These two are linked in where they can be, so that a start has no library to load but libc.
 saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS

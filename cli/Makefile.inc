@@ -27,7 +27,11 @@ runcage_SOURCES = \
 	%D%/ps.c \
 	%D%/podman.c \
 	%D%/pool.c \
+	%D%/pool.h \
 	%D%/profile.c \
+	%D%/serve.c \
+	%D%/serve.h \
+	%D%/serve_elsewhere.c \
 	%D%/session.c \
 	%D%/session.h \
 	%D%/session_fork.c \

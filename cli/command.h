@@ -29,6 +29,8 @@ struct option_spec {
 // clang-format on
 
 struct global_options {
+	/* The whole command line. */
+	char **argv;
 	const char *root;
 	/* From --profile or the program's name; NULL for the host's default. */
 	const char *profile;

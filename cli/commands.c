@@ -5,6 +5,8 @@
 #define COMMANDS(X) \
 	X(sandbox) \
 	X(session) \
+	X(serve) \
+	X(mcp) \
 	X(pool) \
 	X(image) \
 	X(snapshot) \

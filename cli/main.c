@@ -189,6 +189,7 @@ static int run_main(struct arena *arena, int argc, char **argv, int *failure_sta
 	struct main_options *options = call.options;
 	if (options->version)
 		return print_version(err);
+	options->global.argv = argv;
 	result = settle_options(arena, argv[0], options, err);
 	call.global = &options->global;
 	return result < 0 ? result : dispatch(&main_command, "runcage", &call, failure_status, err);

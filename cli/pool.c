@@ -1,5 +1,5 @@
 /* runcage pool: containers that are warmed up once, and handed out in a moment. */
-#include "sandbox/pool/pool.h"
+#include "cli/pool.h"
 
 #include <stdio.h>
 
@@ -21,13 +21,11 @@ struct show_options {
 	bool quiet;
 };
 
-static const struct command create_subcommand;
-
 static int parse_words(struct arena *arena, const string_list *words, struct pool_options **options,
 		       struct error *err)
 {
 	struct invocation call = {.arena = arena};
-	int result = options_parse(&create_subcommand, words, &call, err);
+	int result = options_parse(&pool_create_command, words, &call, err);
 
 	*options = call.options;
 	return result < 0 ? result : 0;
@@ -48,7 +46,7 @@ static int end_progress(int result)
 	return result;
 }
 
-static struct pool pool_named(const struct invocation *call, const char *name)
+struct pool pool_named(const struct invocation *call, const char *name)
 {
 	const char *criu = call->global->criu;
 
@@ -100,7 +98,7 @@ static int run_create(const struct invocation *call, struct error *err)
 	const struct pool pool = pool_named(call, call->arguments.items[0]);
 	struct pool_definition definition = {
 		.size = options->size.value,
-		.words = session_option_words(call->arena, create_subcommand.options, options),
+		.words = session_option_words(call->arena, pool_create_command.options, options),
 		.directory = path_resolve(call->arena, ".") ?: "/",
 		.search_path = arena_string(call->arena, getenv("PATH") ?: ""),
 		.profile = call->global->profile,
@@ -108,7 +106,7 @@ static int run_create(const struct invocation *call, struct error *err)
 	};
 
 	return pool_check_name(&pool, err) ?: check_options(options, &definition.words, err)
-		       ?: check_beside_snapshot(call->arena, (const struct option_spec[]){SESSION_OPTION_SPECS, {}}, options, err)
+		       ?: check_beside_snapshot(call->arena, session_open_specs, options, err)
 		       ?: check_tier(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
 		       ?: end_progress(pool_create(&pool, &definition, err));
 }
@@ -216,7 +214,7 @@ static const struct option_spec list_specs[] = {
 	{},
 };
 
-static const struct command create_subcommand = {
+const struct command pool_create_command = {
 	"create",
 	"NAME",
 	"Warm up once, and keep copies ready",
@@ -229,7 +227,7 @@ static const struct command create_subcommand = {
 };
 
 static const struct command *const subcommands[] = {
-	&create_subcommand,
+	&pool_create_command,
 	&(const struct command){
 		"claim", "NAME ID", "Make an unused member the running container ID",
 		.options = claim_specs, .options_size = sizeof(struct claim_options), TAKING(2, 2),

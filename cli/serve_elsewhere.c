@@ -1,0 +1,20 @@
+/* So that the runtime links none of the server. */
+#include <unistd.h>
+
+#include "base/program.h"
+#include "cli/serve.h"
+
+int serve_run(const struct invocation *call, struct error *err)
+{
+	const char *path;
+
+	if (companion_find(call->arena, "runcage-server", &path, err) < 0)
+		return err->code;
+	execv(path, call->global->argv);
+	return fail(err, -errno, "run %s", path);
+}
+
+int mcp_run(const struct invocation *call, struct error *err)
+{
+	return serve_run(call, err);
+}
