@@ -40,6 +40,8 @@ runcage_server_SOURCES = \
 runcage_front_LDADD = libruncage.a $(library_libs) $(FRONT_LIBS) $(NETTLE_LIBS)
 runcage_front_SOURCES = \
 	%D%/front/actions.h \
+	%D%/front/certificate.c \
+	%D%/front/certificate.h \
 	%D%/front/connections.c \
 	%D%/front/connections.h \
 	%D%/front/e2b/code.c \

@@ -26,6 +26,15 @@ uint64_t cpu_share(const struct container *container)
 	return after > before ? (after - before) / (clock_now_us() - start) : 0;
 }
 
+/* A disk is larger than its bound, by what the file system itself takes. */
+static uint64_t used_of(const struct statfs *disk, uint64_t bound)
+{
+	uint64_t whole = bound ?: disk->f_blocks * disk->f_bsize,
+		 left = disk->f_bavail * disk->f_bsize;
+
+	return whole > left ? whole - left : 0;
+}
+
 int order_measure(struct client *client, struct error *err)
 {
 	const struct session_address address = client_address(client);
@@ -55,6 +64,6 @@ int order_measure(struct client *client, struct error *err)
 			: record_leases_root(&container.record) &&
 				  statfs(container.record.rootfs, &disk) == 0)
 		packet_add_number(answer, FIELD_DISK_USED,
-				  (int64_t)((disk.f_blocks - disk.f_bfree) * disk.f_bsize));
+				  (int64_t)used_of(&disk, client->entry.disk));
 	return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/number.h"
+#include "server/front/certificate.h"
 #include "server/front/request.h"
 
 /* For a head, and then for reading a body. */
@@ -64,8 +65,10 @@ static void close_request(void *unused, struct MHD_Connection *http, void **cont
 	if (request->response)
 		MHD_destroy_response(request->response);
 	link_close(&request->link);
-	connection_set_tenant(request->connection, -1);
-	connection_allow(request->connection, IDLE_MS);
+	if (!request->keeps_connection) {
+		connection_set_tenant(request->connection, -1);
+		connection_allow(request->connection, IDLE_MS);
+	}
 	bytes_in_bodies -= request->charged;
 	packet_release(&request->hello);
 	buffer_release(&request->body);
@@ -214,6 +217,10 @@ int http_serve(struct error *err)
 
 	if (front_confine(err) < 0)
 		return err->code;
+	if (settings.certificate && !certificate_fits_key())
+		return refuse(err,
+			      "--tls-cert and --tls-key are not a certificate and its key, in PEM "
+			      "form and without a password");
 	// clang-format off
 	if (!MHD_start_daemon(flags, 0, NULL, NULL, advance, NULL,
 			      MHD_OPTION_LISTEN_SOCKET, FRONT_FD_LISTENER,
@@ -225,11 +232,7 @@ int http_serve(struct error *err)
 			      MHD_OPTION_NOTIFY_COMPLETED, close_request, NULL,
 			      MHD_OPTION_ARRAY, tls, MHD_OPTION_END))
 		// clang-format on
-		return refuse(
-			err,
-			settings.certificate
-				? "--tls-cert and --tls-key are not a certificate and its key, in PEM form"
-				: "the HTTP library does not start");
+		return refuse(err, "the HTTP library does not start");
 	send(FRONT_FD_BROKER, "", 1, MSG_NOSIGNAL);
 	connections_watch();
 	return 0;

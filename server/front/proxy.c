@@ -32,7 +32,7 @@ int proxy_respond(struct http_request *request, struct upstream *given, struct e
 	if (response->status == MHD_HTTP_SWITCHING_PROTOCOLS && !request_field(request, "Upgrade"))
 		return fail_saying(err, -ECONNREFUSED, "the answer changes the protocol unasked");
 	if (response->status == MHD_HTTP_SWITCHING_PROTOCOLS)
-		upgrade_respond(request, upstream);
+		upgrade_respond(request);
 	else if (response->status == MHD_HTTP_NO_CONTENT ||
 		 response->status == MHD_HTTP_NOT_MODIFIED)
 		respond_empty(request, response->status);

@@ -63,6 +63,8 @@ struct http_request {
 	struct buffer produced;
 	size_t produced_at;
 	bool has_produced_all;
+	/* The connection has left HTTP, and stays its tenant's. */
+	bool keeps_connection;
 };
 
 /* Each is NULL if absent. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sandbox/port/port.h"
+#include "server/front/certificate.h"
 
 #define READ_BYTES (64 << 10)
 #define HANDSHAKE_WITHIN_MS 10000
@@ -19,20 +20,6 @@ void upstream_close(struct upstream *upstream)
 	close_fd(&upstream->socket);
 	buffer_release(&upstream->received);
 	*upstream = (struct upstream)NO_UPSTREAM;
-}
-
-/* The replicas share one certificate, so no authority and no name is needed. */
-static bool has_own_certificate(gnutls_session_t tls)
-{
-	const gnutls_datum_t pem = {(unsigned char *)settings.certificate,
-				    strlen(settings.certificate)};
-	const gnutls_datum_t *theirs = gnutls_certificate_get_peers(tls, &(unsigned){0});
-	gnutls_datum_t ours = {};
-	bool is_same = theirs && gnutls_pem_base64_decode2("CERTIFICATE", &pem, &ours) == 0 &&
-		       ours.size == theirs->size && memcmp(ours.data, theirs->data, ours.size) == 0;
-
-	gnutls_free(ours.data);
-	return is_same;
 }
 
 static int open_tls(struct upstream *upstream, const struct http_request *request,
@@ -53,7 +40,7 @@ static int open_tls(struct upstream *upstream, const struct http_request *reques
 				  deadline) == 0)
 			continue;
 	}
-	if (result == 0 && has_own_certificate(upstream->tls))
+	if (result == 0 && certificate_is_peers(upstream->tls))
 		return 0;
 	return fail_saying(err, SERVER_IS_FULL,
 			   "another replica does not have this one's certificate");

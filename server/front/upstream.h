@@ -53,5 +53,5 @@ bool field_is_of_connection(const char *name);
 
 /* proxy.c: makes the upstream's response the request's, and takes the upstream. */
 int proxy_respond(struct http_request *request, struct upstream *upstream, struct error *err);
-/* upgrade.c: the same for a 101, where `upstream` lasts as long as the request. */
-int upgrade_respond(struct http_request *request, struct upstream *upstream);
+/* upgrade.c: the same for a 101, whose upstream is the request's state. */
+int upgrade_respond(struct http_request *request);

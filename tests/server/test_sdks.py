@@ -1,0 +1,36 @@
+"""E2B's own SDKs from npm, through the cases of e2b.mjs, in both ages and on both tiers."""
+
+import re
+import shutil
+
+import pytest
+
+from harness import Runtime, tool
+from harness.server import Server
+from server.conftest import HERE, run_node
+
+CASES = re.findall(r"^await check\('(.*?)'", (HERE / "e2b.mjs").read_text(), re.MULTILINE)
+
+
+@pytest.fixture(scope="module", params=["new-namespaces", "old-namespaces", "new-gvisor",
+                                        "old-gvisor"])
+def failures(request, session_path):
+    age, tier = request.param.split("-")
+    modules = tool("sdks") if age == "new" else tool("old_sdks")
+    folder = session_path / request.param
+    shutil.copytree(modules.parents[1] / "node_modules/ws", folder / "modules/node_modules/ws")
+    template = {"isolation": tier, "mount": f"{folder}/modules:/modules"}
+    runtime = Runtime(folder)
+    server = Server(runtime, templates={"base": template,
+                                        "code-interpreter-v1": {**template, "python": True}})
+    try:
+        yield run_node("e2b.mjs", modules, server.environment(), age, tier)
+        server.close()
+        runtime.assert_clean()
+    finally:
+        runtime.close()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_case(failures, case):
+    assert failures[case] is None, failures[case]
