@@ -11,6 +11,7 @@ man_sources = \
 	%D%/runcage-image.1.md \
 	%D%/runcage-kill.1.md \
 	%D%/runcage-list.1.md \
+	%D%/runcage-mcp.1.md \
 	%D%/runcage-pause.1.md \
 	%D%/runcage-pool.1.md \
 	%D%/runcage-profile.1.md \
@@ -20,6 +21,7 @@ man_sources = \
 	%D%/runcage-resume.1.md \
 	%D%/runcage-run.1.md \
 	%D%/runcage-sandbox.1.md \
+	%D%/runcage-serve.1.md \
 	%D%/runcage-session.1.md \
 	%D%/runcage-snapshot.1.md \
 	%D%/runcage-spec.1.md \

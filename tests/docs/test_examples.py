@@ -23,6 +23,8 @@ NOT_RUN = {
         "needs a cluster or a registry; tests/kubernetes imports that image and installs the chart",
     r"\bpip install ": "needs the internet; tests/egress/test_clients.py has an index for pip",
     r"^npm install |\b(browsers|shop)\b": "needs the internet; tests/agent runs these examples",
+    r"^runcage serve --templates templates$|^\./agent\.mjs ":
+        "takes two shells; tests/agent runs these examples",
     r'"limit":"audit"': "takes a flood, which tests/egress/test_audit.py makes",
     r"---> |--decode--> ": "a diagram",
 }
@@ -65,13 +67,31 @@ def check_audit_line(stage, text):
     assert shown in logged
 
 
+def with_server(stage, command, options=""):
+    stage.must(f"runcage serve --listen 0 {options} >env & trap 'kill $!; wait' EXIT; "
+               f"until test -s env; do kill -0 $!; sleep 0.05; done; . ./env; {command}")
+
+
+def check_script(stage, example):
+    (stage.folder / "node_modules").symlink_to(tool("sdks").parents[1] / "node_modules")
+    (stage.folder / "example.mjs").write_text(example.text)
+    with_server(stage, "node example.mjs >output; test -s output && ! grep undefined output")
+
+
 def check_json(stage, example):
-    """A line of an audit log, Docker's configuration, or else a profile."""
+    """A line of an audit log, Docker's or MCP's configuration, a template, or else a profile."""
     keys = json.loads(example.text).keys()
     file = stage.folder / "example.json"
     file.write_text(example.text)
     if "event" in keys:
         check_audit_line(stage, example.text)
+    elif "mcpServers" in keys:
+        for server in json.loads(example.text)["mcpServers"].values():
+            command = shlex.join([server["command"], *server["args"]])
+            stage.must(f"""echo '{{"id": 1, "method": "tools/list"}}' | {command} | grep run_""")
+    elif "pool" in keys:
+        with_server(stage, """curl -f $E2B_API_URL/execute -H "X-API-Key: $E2B_API_KEY" """
+                    """-d '{"code": "1", "template": "example"}'""", "--templates .")
     elif "runtimes" in keys:
         execute(tool("docker", "dockerd"), "--validate", "--userland-proxy=false",
                 "--config-file", file)
@@ -99,7 +119,7 @@ def check_python(stage, example):
 
 
 CHECKS = {"sh": check_commands, "console": check_commands, "json": check_json, "yaml": check_yaml,
-          "python": check_python}
+          "python": check_python, "js": check_script}
 
 
 @pytest.mark.parametrize("example", [

@@ -9,7 +9,8 @@ from docs.pages import PAGES, prose_of
 from harness import BUILD, TOP, execute, program
 
 # These take the options of other commands too, and their pages say so.
-BORROWED = {("session", "open"): ["sandbox"], ("pool", "create"): ["session", "sandbox"]}
+BORROWED = {("session", "open"): ["sandbox"], ("pool", "create"): ["session", "sandbox"],
+            ("mcp",): ["session", "sandbox"]}
 
 
 @functools.cache
