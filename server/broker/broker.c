@@ -1,6 +1,6 @@
 /*
  * The broker, the server's one lasting process with privileges. It reads nothing that comes from
- * outside: it forks a worker for each socket that the front sends, and sweepers when they are due.
+ * outside: it gives each socket that the front sends a new worker, and forks sweepers when due.
  */
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/loop.h"
 #include "base/program.h"
+#include "base/title.h"
 #include "base/worker.h"
 #include "server/broker/sweep.h"
 #include "server/broker/worker.h"
@@ -32,21 +33,44 @@ static struct broker {
 	struct watch orders, signals;
 	struct timer sweep, restart;
 	struct sweepers sweepers;
+	/* Forked ahead of its request. It counts among the workers. */
+	struct worker spare;
 	size_t workers;
 	struct error failure;
 } broker;
 
-static void be_worker(void *socket, int parent)
+static void be_worker(void *unused, int parent)
 {
+	auto_fd_list struct fd_list sent = {};
+
+	(void)unused;
+	title_set("runcage-spare");
+	/* The terminal's Ctrl-C is for the broker, which lets its workers finish. */
+	setpgid(0, 0);
+	receive_with_fds(parent, &(char){0}, 1, &sent);
 	close(parent);
-	worker_serve(broker.server, *(int *)socket);
+	if (sent.count == 1)
+		worker_serve(broker.server, sent.fds[0]);
+}
+
+static void provide_spare(void)
+{
+	if (broker.spare.socket < 0 && !broker.is_stopping && broker.workers < MAX_WORKERS &&
+	    worker_start(&(struct job){be_worker}, &broker.spare, &(struct error){}) == 0)
+		broker.workers++;
+}
+
+static int hand_over(int socket)
+{
+	provide_spare();
+	auto_close int spare = take_fd(&broker.spare.socket);
+	return send_fd_at_once(spare, socket);
 }
 
 /* The front's first message has no socket, and says that it is ready. */
 static void take_order(void *unused)
 {
 	auto_fd_list struct fd_list sent = {};
-	struct worker worker;
 	int size = receive_with_fds(broker.orders.fd, &(char){0}, 1, &sent);
 
 	(void)unused;
@@ -55,11 +79,9 @@ static void take_order(void *unused)
 	if (size > 0 && !broker.has_served && broker.launch->ready)
 		broker.launch->ready(broker.launch->context);
 	broker.has_served |= size > 0;
-	if (sent.count != 1 || broker.workers >= MAX_WORKERS ||
-	    worker_start(&(struct job){be_worker, sent.fds, sent}, &worker, &(struct error){}) < 0)
-		return;
-	close(worker.socket);
-	broker.workers++;
+	/* The spare may have been killed. */
+	if (sent.count == 1 && hand_over(sent.fds[0]) < 0)
+		hand_over(sent.fds[0]);
 }
 
 static void start_front(void *unused)
@@ -142,6 +164,8 @@ static void take_signal(void *unused)
 	if (read(broker.signals.fd, &info, sizeof(info)) == sizeof(info))
 		broker.is_stopping |= info.ssi_signo != SIGCHLD;
 	reap();
+	/* Now, since a fork would slow the request that has just taken one. */
+	provide_spare();
 }
 
 static bool is_busy(void)
@@ -159,6 +183,7 @@ static void wind_down(void)
 	timer_stop(&broker.sweep);
 	timer_stop(&broker.restart);
 	watch_close(&broker.orders);
+	close_fd(&broker.spare.socket);
 	if (broker.front > 0)
 		kill(broker.front, SIGKILL);
 	/* So that a client is refused, and does not wait for a server that is going. */
@@ -195,7 +220,8 @@ int broker_run(const struct server *server, struct front_launch *front, struct e
 				 .orders = {-1, take_order},
 				 .signals = {signalfd(-1, &set, SFD_CLOEXEC), take_signal},
 				 .sweep = {sweep},
-				 .restart = {start_front}};
+				 .restart = {start_front},
+				 .spare = NO_WORKER};
 	if (broker.signals.fd < 0)
 		return fail(err, -errno, "watch for signals");
 	watch_for(&broker.signals, POLLIN);

@@ -80,6 +80,18 @@ static int find_named(struct client *client, struct contexts *contexts, struct i
 	return fail_saying(err, -ENOENT, "context %.64s was not found", name);
 }
 
+/* For each cell, so it does not enter the session unless that has to be brought back first. */
+static int read_settings(struct client *client, struct contexts *contexts, struct error *err)
+{
+	const struct session_address address = client_address(client);
+	auto_container struct container container = NO_CONTAINER;
+
+	if (container_open_folder(client->arena, address.root, address.id, &container, err) == 0 &&
+	    session_settings_read(&container, &contexts->settings, err) == 0)
+		return 0;
+	return read_contexts(client, contexts, err);
+}
+
 int context_choose(struct client *client, struct call *call, struct error *err)
 {
 	const char *language = packet_text(&client->order, FIELD_LANGUAGE);
@@ -92,7 +104,7 @@ int context_choose(struct client *client, struct call *call, struct error *err)
 		call->interpreter = found.name;
 		return result;
 	}
-	if (read_contexts(client, &contexts, err) < 0)
+	if (read_settings(client, &contexts, err) < 0)
 		return err->code;
 	call->kernel = kernel_for(&contexts.settings, language);
 	call->interpreter = call->kernel ?: usual_name(&contexts.settings);

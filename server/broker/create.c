@@ -1,4 +1,6 @@
 /* New sandboxes, from a template or a snapshot, and the list of those that are there. */
+#include <sys/sysinfo.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/output.h"
@@ -9,6 +11,8 @@
 #define TOKEN_DIGITS 48
 #define MAX_METADATA_BYTES (32 << 10)
 #define MAX_VARIABLE_BYTES (512 << 10)
+#define TURNS_FILE "turns"
+#define CREATES_PER_CORE 4
 
 int sandbox_begin(struct client *client, struct entry *entry, struct error *err)
 {
@@ -171,13 +175,41 @@ static int create(struct client *client, struct error *err)
 	return err->code;
 }
 
+/*
+ * More creates at once would take more memory, and no less time. Each key has turns of its own,
+ * which are bytes of one file. Returns the lock, which no fork inherits.
+ */
+static int wait_for_turn(const struct client *client, struct error *err)
+{
+	const struct server *server = client->server;
+	const int count = CREATES_PER_CORE * get_nprocs();
+	const off_t first = (off_t)keys_find(server, client->owner) * count;
+	auto_close int turns =
+		open_at(AT_FDCWD, arena_printf(client->arena, "%s/" TURNS_FILE, server->folder),
+			O_WRONLY | O_CREAT);
+	int result = -EAGAIN;
+
+	for (int i = 0; turns >= 0 && result < 0 && i <= count; i++) {
+		struct flock turn = {F_WRLCK, .l_start = first + (getpid() + i) % count,
+				     .l_len = 1};
+		result = or_errno(fcntl(turns, i < count ? F_SETLK : F_SETLKW, &turn));
+	}
+	if (result < 0)
+		return fail(err, turns < 0 ? turns : result, "wait for a turn to create");
+	/* The front sends nothing meanwhile, so it has closed the socket. */
+	if (wait_readable(client->socket, 0) == 0)
+		return fail_saying(err, -ECANCELED, "the client has hung up");
+	return take_fd(&turns);
+}
+
 int order_create(struct client *client, struct error *err)
 {
 	struct entry *entry = &client->entry;
 
 	if (entry->id)
 		return refuse(err, "the request has a sandbox already");
-	if (create(client, err) < 0) {
+	auto_close int turn = wait_for_turn(client, err);
+	if (turn < 0 || create(client, err) < 0) {
 		entry_close(entry);
 		*entry = (struct entry)NO_ENTRY;
 		return err->code;

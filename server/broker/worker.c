@@ -156,8 +156,6 @@ void worker_serve(const struct server *server, int socket)
 	struct error err;
 
 	title_set("runcage-worker");
-	/* The terminal's Ctrl-C is for the broker, which lets its workers finish. */
-	setpgid(0, 0);
 	/* After the first order, the wait is for the client, which the front bounds. */
 	while (packet_receive(socket, ORDER_MAX_BYTES, deadline, &client.order, &client.received) ==
 		       0 &&
