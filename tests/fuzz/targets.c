@@ -1,6 +1,5 @@
 /* libFuzzer targets for runcage's own parsers. RUNCAGE_FUZZ_TARGET picks one. */
 #include <stdio.h>
-#include <sys/param.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -17,20 +16,7 @@
 #include "shim/ttrpc.h"
 #include "spec/injected_headers.h"
 #include "spec/tighten.h"
-
-#define require(condition) ((condition) ? (void)0 : abort())
-
-struct input {
-	struct arena *arena;
-	const char *bytes;
-	size_t size;
-	struct error *err;
-};
-
-static void require_one_line(int result, const struct error *err)
-{
-	require(result >= 0 || (err->message[0] && !strpbrk(err->message, "\n\r\x1b")));
-}
+#include "tests/fuzz/targets.h"
 
 /* For the parsers that read a file of a fixed name, in the working directory. */
 static void save_as(const struct input *input, const char *name)
@@ -129,12 +115,6 @@ static void fuzz_manifest(const struct input *input)
 
 	save_as(input, MANIFEST_NAME);
 	require_one_line(image_read(input->arena, ".", &manifest, input->err), input->err);
-}
-
-/* Streams come in pieces whose size the first byte picks. */
-static size_t piece_at(const struct input *input, size_t at)
-{
-	return MIN(1 + (size_t)(unsigned char)input->bytes[0], input->size - at);
 }
 
 static void fuzz_ttrpc(const struct input *input)
@@ -330,6 +310,14 @@ static const struct target {
 	{"injection", fuzz_injection},
 	{"headers", fuzz_headers},
 	{"outputs", fuzz_outputs},
+	{"host", fuzz_host},
+	{"multipart", fuzz_multipart},
+	{"form", fuzz_form},
+	{"response", fuzz_response},
+	{"envelope", fuzz_envelope},
+	{"base64", fuzz_base64},
+	{"packet", fuzz_packet},
+	{"utf8", fuzz_utf8},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -28,8 +28,9 @@ def fuzzer(session_path):
             cwd=folder, timeout=600)
     execute("make", f"-j{os.cpu_count()}", "library", cwd=folder, timeout=1200)
     execute(program("clang"), *SANITIZERS, "-fsanitize=fuzzer", "-std=gnu11", "-D_GNU_SOURCE",
-            f"-I{TOP}", TOP / "tests/fuzz/targets.c", "libruncage.a", "-lyajl",
-            "-lprotobuf-c", "-o", "fuzzer", cwd=folder, timeout=600)
+            f"-I{TOP}", *TOP.glob("tests/fuzz/*.c"), *TOP.glob("server/front/parse/*.c"),
+            "libruncage.a", "-lyajl", "-lprotobuf-c", "-lnettle", "-o", "fuzzer", cwd=folder,
+            timeout=600)
     return folder / "fuzzer"
 
 
@@ -98,6 +99,15 @@ def segment(flags, data=b"", is_answer=False):
     return bytes([len(packet) | is_answer << 7]) + packet
 
 
+def envelope(message):
+    return struct.pack(">BI", 0, len(message)) + message
+
+
+def packet(kind, *fields):
+    body = b"".join(struct.pack("<iI", tag, len(data)) + data + b"\0" for tag, data in fields)
+    return struct.pack("<iI", kind, len(body)) + body
+
+
 JSON_TARGETS = "config", "profile", "state", "manifest"
 SEEDS = {
     "config": config_seeds,
@@ -130,6 +140,26 @@ SEEDS = {
         b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "
         b"chunked\r\n\r\n2\r\nab\r\n0\r\n\r\nGET / HTTP/1.1\r\nHost: example.test\r\n"
         b"Content-Length: 1\r\nUpgrade: websocket\r\n\r\nx"],
+    "host": lambda *_: ["localhost:7070", "[::1]:80", "127.0.0.1", "Sandboxes.Test.",
+                        f"8000-s{'0a' * 17}.sandboxes.test:443", f"t{'f1' * 17}"],
+    "multipart": lambda *_: [
+        b'\x03multipart/form-data; a=b; Boundary="xy"\nbefore\r\n--xy \r\nContent-Disposition: '
+        b'form-data; name="file"; filename="a/%22\\\\"\r\nContent-Type: a/b\r\n\r\none\r\n--x\r\n'
+        b'--xy\r\n\r\ntwo\r\n--xy--\r\nafter'],
+    "form": lambda *_: [b'\x05a/b "c";\\\r\n\0text\r\n--boundar\r\n\0empty\0\0%2\0\r\n',
+                        b"\x00name\0text\r\n--boundaryless\r\n\r\nmore"],
+    "response": lambda *_: [
+        b"\x02HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+        b"2;a=b\r\nab\r\nA\r\n0123456789\r\n0\r\nA: b\r\n\r\n",
+        b"\x00HTTP/1.0 404\nContent-Length: 3\ncontent-length:3 \n\nabcd",
+        b"\x01HTTP/1.1 200 OK\r\n \r\nContent-Length: 1\r\n\r\n",
+        b"\x01HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na0\r\n\r\n",
+        b"\x09HTTP/1.1 101 Go on\r\nUpgrade: websocket\r\n\r\n\x81\x00"],
+    "envelope": lambda *_: [
+        b"\x03" + envelope(b'{"input":{"stdin":"YQ=="},"a":[1.5,"\\u00e9"]}') + envelope(b"{}")],
+    "base64": lambda *_: ["YWI=", "+/+/YQ==", "-_-_YQ", "YWJjY", "YWJj\nYWJj\n"],
+    "packet": lambda *_: [b"\x04" + packet(1, (0, b"text"), (1, bytes(8)), (0, b"")) + packet(-2)],
+    "utf8": lambda *_: ["\0aé€😀", b"\x02\xf0\x9f\x98a\xe2\x82\xc3\x80\x80\xff"],
 }
 
 

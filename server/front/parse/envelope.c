@@ -57,9 +57,10 @@ bool base64_read(const char *text, struct buffer *bytes)
 	struct base64_decode_ctx context;
 
 	(strpbrk(text, "-_") ? base64url_decode_init : base64_decode_init)(&context);
-	if (!base64_decode_update(&context, &size, (uint8_t *)buffer_reserve(bytes, size), length,
-				  text))
-		return false;
-	buffer_commit(bytes, size);
-	return !text[length + strspn(text + length, "=")];
+	uint8_t *room = (uint8_t *)buffer_reserve(bytes, size);
+	/* A last letter on its own has too few bits for a byte. */
+	bool is_valid = base64_decode_update(&context, &size, room, length, text) &&
+			context.bits < 6 && !text[length + strspn(text + length, "=")];
+	buffer_commit(bytes, is_valid ? size : 0);
+	return is_valid;
 }

@@ -64,6 +64,11 @@ static ssize_t step_head(struct multipart *multipart, char *bytes, size_t size, 
 			       ? 0
 			       : fail_saying(err, -EFBIG, "a part's head is too long");
 	*end = '\0';
+	/* Content that only starts like the boundary would lose its rest, and a NUL hides a name.
+	 */
+	const char *after = bytes + strspn(bytes, " \t");
+	if (bytes + strlen(bytes) != end || (after != end && !text_after(after, "\r\n")))
+		return refuse(err, "a part's head is malformed");
 	const char *field = strcasestr(bytes, "\r\nContent-Disposition:");
 	bool is_file = field && read_parameter(field + 2, "filename", &name);
 	multipart->stage = IN_PART;

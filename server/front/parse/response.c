@@ -74,6 +74,9 @@ int response_read_head(struct arena *arena, struct buffer *in, struct response *
 			return -EPROTO;
 		*array_push(arena, &response->fields) = (struct string_pair){name, value};
 	}
+	/* A line of blanks is not the end, and would hide the fields after it. */
+	if (!text_is_empty(rest))
+		return -EPROTO;
 	response->status = status;
 	return 1;
 }
@@ -81,15 +84,19 @@ int response_read_head(struct arena *arena, struct buffer *in, struct response *
 /* A trailer is not passed on, so the last chunk is the end. */
 static int read_chunk_size(struct response *response, struct buffer *in)
 {
-	size_t gap = text_after(in->bytes, "\r\n") ? 2 : 0, line_size;
-	enum head_result result = in->size <= 2
-					  ? HEAD_INCOMPLETE
-					  : http_read_chunk_size(in->bytes + gap, in->size - gap,
-								 &line_size, &response->left);
+	const size_t gap = response->has_had_chunk ? 2 : 0;
+	const size_t most = MIN(in->size, RESPONSE_HEAD_MAX_BYTES);
+	size_t line_size;
 
+	if (most <= gap)
+		return 0;
+	if (memcmp(in->bytes, "\r\n", gap) != 0)
+		return -EPROTO;
+	enum head_result result =
+		http_read_chunk_size(in->bytes + gap, most - gap, &line_size, &response->left);
 	if (result != HEAD_COMPLETE)
-		return result == HEAD_INCOMPLETE && in->size < RESPONSE_HEAD_MAX_BYTES ? 0
-										       : -EPROTO;
+		return result == HEAD_INCOMPLETE && most < RESPONSE_HEAD_MAX_BYTES ? 0 : -EPROTO;
+	response->has_had_chunk = true;
 	buffer_consume(in, gap + line_size);
 	response->stage = response->left ? BODY_CHUNK : BODY_OVER;
 	return 0;

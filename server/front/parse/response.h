@@ -21,6 +21,8 @@ struct response {
 	} stage;
 	/* Of the body or the chunk. */
 	uint64_t left;
+	/* Then the end of its line comes before the next size. */
+	bool has_had_chunk;
 };
 
 /* Takes the head from `in`. Returns 1, 0 if it is not all there, or -EPROTO. */
