@@ -113,6 +113,7 @@ tools_named_in() {
 tools_of() {
 	local suite
 	for suite; do
+		[ "$suite" != lint ] || echo eslint
 		[[ $suite = lint || $suite = unit ]] ||
 			tools_named_in "$top/tests/$suite" "$top/tests/harness" "$top"/tests/*.py
 	done | sort -u
