@@ -1,6 +1,7 @@
 # The documents keep their places among each other, so that their links work where they are installed.
 documents = README.md SECURITY.md CONTRIBUTING.md $(man_sources) $(patsubst $(srcdir)/%,%,$(filter-out \
-	%/Makefile.inc %/__pycache__ %/node_modules %~,$(wildcard $(srcdir)/docs/* $(srcdir)/examples/*/*)))
+	%/Makefile.inc %/__pycache__ %/node_modules %/templates %~, \
+	$(wildcard $(srcdir)/docs/* $(srcdir)/examples/*/* $(srcdir)/examples/*/templates/*)))
 document_folders = $(sort $(filter-out ./,$(dir $(documents))))
 
 # The examples name the programs under /usr/local, and their copies where they really are.
@@ -16,6 +17,6 @@ install-data-local:
 
 uninstall-local:
 	rm -f $(documents:%="$(DESTDIR)$(docdir)/%")
-	for folder in $(document_folders) examples ''; do \
+	for folder in $(filter %/templates/,$(document_folders)) $(document_folders) examples ''; do \
 		rmdir "$(DESTDIR)$(docdir)/$$folder" 2>/dev/null || true; \
 	done

@@ -3,7 +3,6 @@
 import io
 import json
 import shutil
-import sys
 import tarfile
 import urllib.request
 
@@ -154,9 +153,12 @@ def test_root_inside_administers_the_system_and_nothing_else(open_session, image
     assert closed.sh("id -u; tail -n +3 /proc/net/dev | cut -d: -f1").split() == ["0", "lo"]
 
 
-def test_the_example(runtime, tidy, image, mirror, with_runcage):
-    run = execute(sys.executable, EXAMPLE / "agent.py", image, *mirror.options, env=with_runcage,
-                  **SLOW)
-    assert run.stderr.endswith("tests: fail\npage: total: 190\nfix 1: fails\nfix 2: passes\n")
+def test_the_example(example, serve, criu, image, mirror):
+    folder = example("coding-agent")
+    template = json.loads((folder / "templates/shop.json").read_text())
+    template.update(image=image, allowHost=[mirror.host], allowPrivate=["127.0.0.1"])
+    server = serve(templates={"shop": template})
+    run = execute("./agent.mjs", cwd=folder, env=server.environment(), **SLOW)
+    assert run.stderr == "tests: fail\npage: total: 190\nfix 1: fails\nfix 2: passes\n"
     assert run.stdout.startswith("diff --git") and f"\n+    return {RIGHT}\n" in run.stdout
-    assert not runtime.ids() and json.loads(runtime("snapshot", "list", "--json").stdout) == []
+    assert not server.ids()

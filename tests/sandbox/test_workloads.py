@@ -1,10 +1,7 @@
-"""Real programs under the default limits, and the examples."""
-
-import json
+"""Real programs under the default limits."""
 
 import pytest
 
-from harness import BUILD, TOP, execute, program
 from harness.wheels import make_wheel
 
 pytestmark = pytest.mark.not_in_vm
@@ -56,16 +53,3 @@ NODE = """require("http").createServer((_, reply) => reply.end("42")).listen(80,
 ], ids=["node", "gcc", "java", "git"])
 def test_tools(sandbox, script):
     assert work(sandbox, script) == "42"
-
-
-@pytest.mark.parametrize("interpreter, name", [("python3", "tool.py"), ("node", "tool.mjs")])
-def test_the_agent_tools(sandbox, folder, interpreter, name):
-    (folder / "given").write_text("21")
-    tool = program(interpreter), TOP / "examples/agent-tool" / name, folder / "out"
-    options = {"env": {"PATH": f"{BUILD}:/usr/bin"}, "check": False}
-    code = "open('made', 'w').write(str(2 * int(open('given').read()))); print('é'); exit(125)"
-    reply = json.loads(execute(*tool, folder / "given", input=code, **options).stdout)
-    assert (reply["exit_code"], reply["stdout"]) == (125, "é\n")
-    assert reply["files"] == [{"path": "made", "bytes": 2}]
-    assert (folder / "out/made").read_text() == "42"
-    assert "No such file" in execute(*tool, folder / "missing", input=code, **options).stderr

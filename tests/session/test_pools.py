@@ -5,11 +5,10 @@ import json
 import os
 import pty
 import signal
-import sys
 
 import pytest
 
-from harness import BUILD, TOP, execute, is_alive, time_limits, tool, wait_until
+from harness import execute, is_alive, time_limits, tool, wait_until
 from harness.runtime import Container, cgroup_of, unique
 
 CONFINEMENT = """
@@ -227,17 +226,6 @@ def test_progress_shows_on_a_terminal(make_pool):
     assert b"0 of 1 members ready" in os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
-
-
-def test_the_agent_loop(make_pool, runtime, tmp_path):
-    pool = make_pool(1, "--python")
-    (tmp_path / "runcage").write_text(f'#!/bin/sh\nexec {BUILD}/runcage --root {runtime.root} "$@"')
-    (tmp_path / "runcage").chmod(0o755)
-    example = TOP / "examples/agent-loop"
-    said = execute(sys.executable, example / "agent.py", pool.name, example / "sales.csv",
-                   tmp_path / "out", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stdout
-    assert "AttributeError" in said and "'north': 16.0" in said
-    assert (tmp_path / "out/figure-1.png").exists() and not runtime.ids()
 
 
 @pytest.mark.systemd
