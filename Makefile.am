@@ -28,7 +28,7 @@ check_PROGRAMS =
 BUILT_SOURCES = $(library_generated)
 CLEANFILES = $(library_generated)
 EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md SECURITY.md charts debian docs examples scripts tests \
-	.clang-format .clang-tidy .flake8 .gitignore .shellcheckrc mypy.ini pytest.ini
+	.clang-format .clang-tidy .flake8 .gitignore .shellcheckrc eslint.config.cjs mypy.ini pytest.ini
 
 # Those folders are taken whole, with whatever a build or an editor has left in them.
 dist-hook:
@@ -58,11 +58,19 @@ install-exec-local: runcage-init$(EXEEXT)
 install-exec-hook:
 	for link in $(profile_links); do ln -sf runcage "$(DESTDIR)$(bindir)/$$link"; done
 
-# bash looks for a completion under the name of the program.
+systemdunitdir = $(prefix)/lib/systemd/system
+installed_unit = $(DESTDIR)$(systemdunitdir)/runcage-server.service
+EXTRA_DIST += server/runcage-server.service
+
+# bash looks for a completion under the name of the program. The unit names the program's real place.
 install-data-hook:
 	for link in $(profile_links); do ln -sf runcage "$(DESTDIR)$(bashcompletiondir)/$$link"; done
+	$(MKDIR_P) "$(DESTDIR)$(systemdunitdir)"
+	sed 's,/usr/local/bin,$(bindir),' $(srcdir)/server/runcage-server.service >"$(installed_unit)"
+	chmod 644 "$(installed_unit)"
 
 uninstall-hook:
+	rm -f "$(installed_unit)"
 	rm -f $(profile_links:%="$(DESTDIR)$(bindir)/%") $(profile_links:%="$(DESTDIR)$(bashcompletiondir)/%")
 	rm -rf "$(init_folder)" "$(DESTDIR)$(pkglibexecdir)/runcage-init"
 	rmdir "$(DESTDIR)$(pkglibexecdir)" 2>/dev/null || true

@@ -115,7 +115,8 @@ def from_clone(_, folder, changes):
 @pytest.fixture(scope="module", params=[from_package, from_tarball, from_clone])
 def installed(request, tarball):
     """runcage on the box's system, after its source and its build have been removed."""
-    with overlaid("/usr") as changes, overlaid("/var/lib/dpkg"):
+    with (overlaid("/usr") as changes, overlaid("/var/lib/dpkg"), overlaid("/var/lib/systemd"),
+          overlaid("/etc/systemd")):
         with tempfile.TemporaryDirectory(dir=os.environ["RUNCAGE_TMP"]) as folder:
             installation = request.param(tarball, Path(folder), changes)
         yield installation

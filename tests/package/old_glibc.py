@@ -16,6 +16,7 @@ def old_glibc(compiler, flags=""):
 
 
 def assert_needs_glibc_2_34(build):
-    for name in "runcage", "containerd-shim-runcage-v2", "runcage-egress":
+    for name in ("runcage", "containerd-shim-runcage-v2", "runcage-egress", "runcage-server",
+                 "runcage-front"):
         needs = execute(program("readelf"), "--version-info", build / name).stdout
         assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", needs))) == 34

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 from harness import TOP, execute, program, tool
@@ -38,6 +39,25 @@ def test_it_runs_a_pool(installed, runtime):
         assert runcage("session", "eval", "claimed", "answer").stdout == "42\n"
     finally:
         runcage("pool", "delete", "warm")
+
+
+def test_it_finds_the_programs_of_the_server(installed, runtime):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+            "params": {"name": "run_command", "arguments": {"command": "echo 42"}}}
+    argv = runtime.using(installed.prefix / "bin/runcage").argv("mcp")
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as mcp:
+        print(json.dumps(call), file=mcp.stdin, flush=True)
+        assert json.loads(mcp.stdout.readline())["result"]["content"][0]["text"] == "42\n"
+    assert mcp.returncode == 0
+
+
+def test_systemd_finds_the_unit_and_it_is_not_enabled(installed):
+    """tests/vm/test_service.py runs it."""
+    name = "runcage-server.service"
+    unit = (installed.prefix / "lib/systemd/system" / name).read_text()
+    assert f"ExecStart={installed.prefix}/bin/runcage serve " in unit
+    assert name not in execute(program("systemd-analyze"), "verify", "--man=no", name).stderr
+    assert execute("systemctl", "--root=/", "is-enabled", name, check=False).stdout == "disabled\n"
 
 
 def test_man_finds_each_page(installed):
