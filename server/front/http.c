@@ -113,7 +113,8 @@ static int take(struct http_request *request, const char *bytes, size_t size, st
 		return result;
 	}
 	request->charged += size;
-	if ((bytes_in_bodies += size) > ALL_BODIES_BYTES && request->charged > CONNECTION_BYTES)
+	const size_t total = atomic_fetch_add(&bytes_in_bodies, size) + size;
+	if (total > ALL_BODIES_BYTES && request->charged > CONNECTION_BYTES)
 		return fail_saying(err, SERVER_IS_FULL,
 				   "the server is taking too many large bodies");
 	buffer_add(&request->body, bytes, size);
