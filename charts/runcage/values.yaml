@@ -40,3 +40,35 @@ metrics:
   enabled: true
   port: 9477
   intervalSeconds: 15
+
+# `runcage serve`, as a StatefulSet behind the Service runcage-server. It needs no labelled node.
+server:
+  enabled: false
+  replicas: 2
+  # A Secret of yours, whose entry `keys` holds the API keys, one a line.
+  keysSecret: ""
+  # A Secret of the type kubernetes.io/tls. Without one, the server speaks plain HTTP.
+  tlsSecret: ""
+  # The names that clients reach it by, besides those of its Service.
+  domains: []
+  clusterDomain: cluster.local
+  # Each entry NAME holds the keys of the template of that name.
+  templates: {}
+  # Sandboxes and snapshots of one key, and sandboxes of all keys. Both count on each replica.
+  quota: 1000
+  capacity: 2000
+  # Each replica's volume, for images, disks and hibernated sandboxes.
+  storage:
+    className: null
+    size: 50Gi
+  # For a replica together with its sandboxes.
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+  # How long a replica that is stopped has to hibernate its sandboxes.
+  graceSeconds: 300
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # For the files that templates name.
+  volumes: []
+  volumeMounts: []

@@ -46,7 +46,8 @@ def test_values_add_and_drop_parts():
               "nodeSelector": {"runcage.org/install": None}}
     made = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(
         render("--values=-", input=json.dumps(values)).stdout) if each}
-    assert {name for kind, name in made if kind in ("RuntimeClass", "DaemonSet")} == {
+    parts = "RuntimeClass", "DaemonSet", "StatefulSet"
+    assert {name for kind, name in made if kind in parts} == {
         "runcage", "runcage-networked", "runcage-mine", "runcage-installer"}
     mine = made["RuntimeClass", "runcage-mine"]
     assert "overhead" not in mine
@@ -58,6 +59,7 @@ def test_values_add_and_drop_parts():
 @pytest.mark.parametrize("value, named", [
     ("profiles.Bad_Name.pause=freeze", "Bad_Name"),
     ("profiles.networked.pause=freeze", "networked"),
+    ("server.enabled=true", "keysSecret"), ("server.domains={a.test:80}", "domains"),
     ("installDirectory=opt", "installDirectory"), ("containerd.restart=x", "restart")])
 def test_a_bad_value_is_refused_by_name(value, named):
     result = render("--set", value, check=False)
