@@ -13,8 +13,18 @@ from .figures import CPU, WALL, Sample
 from .session import Bench
 
 PRELOAD = "import numpy, pandas"
+CODE = "pandas.Series(numpy.arange(100)).sum()"
+ANSWER = "4950"
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 CORES = len(os.sched_getaffinity(0))
 FILLS_WITHIN_SECONDS = 900
+
+
+def cold_run(bench: Bench) -> tuple[object, ...]:
+    """A runtime's arguments, but for the id, to import the same and print CODE's value."""
+    cold = bench.bundle().host_programs().args("python3", "-c", f"{PRELOAD}; print({CODE})")
+    cold.process["env"] += [f"{name}={value}" for name, value in ONE_THREAD.items()]
+    return "run", "--bundle", cold.save()
 
 
 def on_all_cores(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:

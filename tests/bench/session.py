@@ -15,13 +15,15 @@ from .figures import CPU, MEMORY, WALL, Results, Sample, Target, table
 
 # Without a rest, one contender's deferred clean-up in the kernel slows the next one down.
 REST_SECONDS = 0.04
+# How many a server goes through, to show that it does not grow.
+SANDBOXES = 10_000
 
 
 class Bench:
     """`folder` is the section's own. Put on `cleanup` whatever has to be stopped at its end."""
 
-    def __init__(self, folder: Path, rounds: int | None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, rounds: int | None, sandboxes: int = SANDBOXES) -> None:
+        self.folder, self.sandboxes = folder, sandboxes
         self.cleanup = contextlib.ExitStack()
         self.verdicts: list[bool] = []
         self.runcage = Runtime(folder)

@@ -44,3 +44,9 @@ def test_a_section_prints_a_row_for_each_runtime():
     result = execute(sys.executable, "-Bm", "bench", "--rounds", 2, "exec", cwd=TOP / "tests")
     rows = re.findall(r"^  (\w+)(?: +\d+\.\d\d){9}$", result.stdout, re.M)
     assert rows == ["runcage", "crun", "runc"]
+
+
+def test_the_server_answers_the_benchmark_s_clients():
+    result = execute(sys.executable, "-Bm", "bench", "--sandboxes", 3, "serve_load",
+                     cwd=TOP / "tests")
+    assert len(re.findall(r"^  met: errors", result.stdout, re.M)) == 4, result.stdout

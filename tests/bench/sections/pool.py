@@ -8,14 +8,11 @@ from collections.abc import Callable
 from functools import partial
 
 from bench import WALL, Bench, Sample, Target
-from bench.pools import CORES, PRELOAD, Pools, on_all_cores
+from bench.pools import ANSWER, CODE, CORES, ONE_THREAD, PRELOAD, Pools, cold_run, on_all_cores
 from harness import tool
 
-CODE = "pandas.Series(numpy.arange(100)).sum()"
-ANSWER = "4950"
 CROWD = "for n in range(40_000): open(str(n), 'w').write('x')"
 RATE = "a second"
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # For each line of input: how many milliseconds the code takes in a fork of a warm Python.
 FORKING_PYTHON = f"""
 import os, sys, time
@@ -118,10 +115,7 @@ def later_calls(bench: Bench, pools: Pools, small: str) -> None:
 
 def run(bench: Bench) -> None:
     pools, crun = Pools(bench, tool("criu")), bench.runcage.using(tool("crun"))
-    small = pools.create(5)
-    cold = bench.bundle().host_programs().args("python3", "-c", f"{PRELOAD}; print({CODE})")
-    cold.process["env"] += [f"{name}={value}" for name, value in ONE_THREAD.items()]
-    run_cold = "run", "--bundle", cold.save()
+    small, run_cold = pools.create(5), cold_run(bench)
 
     first_calls(bench, pools, small, lambda: bench.timed(*crun.argv(*run_cold, bench.unique("c"))))
     sustained(bench, pools, small, lambda: str(crun(*run_cold, bench.unique("c")).stdout))
