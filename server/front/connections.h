@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
+/* Stands for all whose requests are passed on. */
+#define TENANT_OF_REPLICAS INT32_MAX
+
 struct connection {
 	int socket;
 	/* There was no room for it, so it only gets a 503. */

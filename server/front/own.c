@@ -2,6 +2,9 @@
 #include "server/front/e2b/e2b.h"
 #include "server/front/replicas.h"
 
+/* It ends with its cell, unless the server is killed first. */
+#define KEPT_AT_MOST_MS 3600000
+
 struct cell {
 	const char *code, *template;
 };
@@ -22,6 +25,7 @@ static int execute(struct http_request *request, struct error *err)
 		return err->code;
 	packet_add_text(&create, FIELD_TEMPLATE, cell.template);
 	packet_add_number(&create, FIELD_IS_PASSING, true);
+	packet_add_number(&create, FIELD_USUAL_TIMEOUT, KEPT_AT_MOST_MS);
 	if (request_ask(request, &create, NULL, err) < 0)
 		return replicas_try(request, err);
 	packet_add_text(&call, FIELD_CODE, cell.code);

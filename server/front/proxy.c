@@ -31,6 +31,10 @@ int proxy_respond(struct http_request *request, struct upstream *given, struct e
 	}
 	if (response->status == MHD_HTTP_SWITCHING_PROTOCOLS && !request_field(request, "Upgrade"))
 		return fail_saying(err, -ECONNREFUSED, "the answer changes the protocol unasked");
+	/* The other replica has checked its credentials, so it is not to make room for strangers.
+	 */
+	if (request->action == &reach_replica && response->status < MHD_HTTP_BAD_REQUEST)
+		connection_set_tenant(request->connection, TENANT_OF_REPLICAS);
 	if (response->status == MHD_HTTP_SWITCHING_PROTOCOLS)
 		upgrade_respond(request);
 	else if (response->status == MHD_HTTP_NO_CONTENT ||

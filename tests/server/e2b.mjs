@@ -211,7 +211,7 @@ await check('info, metrics and lists', async () => {
   await other.setTimeout(1000)
   await until(async () => !(await other.isRunning()))
   assert.equal(await other.kill(), false)
-  await assert.rejects(other.commands.run('true'), /not running|not found/)
+  await assert.rejects(other.commands.run('true'), age === 'old' ? e2b.NotFoundError : e2b.SandboxNotRunningError)
   await assert.rejects(Sandbox.connect(other.sandboxId), e2b.NotFoundError)
 })
 
@@ -256,5 +256,8 @@ await check('what is not there is refused by name', async () => {
 await check('kill', async () => {
   const sleeper = await box.commands.run('sleep 1000', { background: true })
   assert.deepEqual([await box.kill(), await box.isRunning(), await ids({})], [true, false, []])
-  await assert.rejects(sleeper.wait(), { name: 'TimeoutError' })
+  await assert.rejects(sleeper.wait(), { name: age === 'old' ? 'TimeoutError' : 'SandboxNotRunningError' })
 })
+
+// The SDKs leave timers behind.
+process.exit()

@@ -1,7 +1,9 @@
 """Timeouts, idleness, pauses, and a server that is killed or whose host goes down."""
 
+import json
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -133,3 +135,17 @@ def test_one_that_the_operator_deletes_is_gone(serve, runtime):
     runtime("session", "close", sandbox.id)
     sandbox("GET", "/health").expect(502)
     assert not server.ids()
+
+
+def test_an_entry_of_a_newer_release_is_neither_used_nor_removed(serve):
+    server = serve()
+    sandbox = server.create()
+    path, = Path("/var/lib/runcage/server").glob(f"*/entries/{sandbox.id}/entry.json")
+    stored = path.read_text()
+    path.write_text(json.dumps({**json.loads(stored), "version": 2, "endsAt": 1}))
+    server.stop()
+    server.start()
+    wait_until(lambda: "newer" in server.log.read_text(), "the sweep")
+    assert "newer" in sandbox.control("GET").expect(500).json["message"]
+    path.write_text(stored)
+    assert sandbox.sh("echo whole") == "whole"

@@ -1,6 +1,7 @@
 /* The file tool's requests, but for those with a file's content. */
 #include "sandbox/guest/files/tool.h"
 
+#include <ftw.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 
@@ -11,6 +12,7 @@
 #include "base/text.h"
 
 #define MAX_LIST_DEPTH 64
+#define OPEN_FOLDERS 32
 
 /* Only the first folder has to be readable. A file may go while it is being listed. */
 static int list(const char *path, int64_t depth)
@@ -54,6 +56,20 @@ static int move(struct arena *arena, const char *path, const char *destination)
 		       ?: or_errno(rename(path, destination));
 }
 
+static int remove_one(const char *path, const struct stat *about, int type, struct FTW *place)
+{
+	(void)about, (void)type, (void)place;
+	return remove(path) < 0 && errno != ENOENT ? errno : 0;
+}
+
+/* Not remove_tree_at(), whose openat2() gVisor lacks. What is not there is no failure. */
+static int remove_all(const char *path)
+{
+	int error = nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+
+	return error >= 0 ? -error : errno == ENOENT ? 0 : or_errno(-1);
+}
+
 static int answer(const struct packet *request)
 {
 	auto_arena struct arena arena = {};
@@ -70,7 +86,7 @@ static int answer(const struct packet *request)
 		destination = tool_path(&arena, destination ?: "");
 		return move(&arena, path, destination) ?: tool_send_entry(destination);
 	case FILE_REMOVE:
-		return remove_tree_at(AT_FDCWD, path) ?: tool_send(&done);
+		return remove_all(path) ?: tool_send(&done);
 	case FILE_LIST:
 		return list(path, packet_number(request, FILE_DEPTH)) ?: tool_send(&done);
 	case FILE_READ:
