@@ -1,5 +1,6 @@
 /* Runs libmicrohttpd, and takes each request through its action. */
 #include <gnutls/gnutls.h>
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
@@ -33,6 +34,9 @@ static void note_connection(void *unused, struct MHD_Connection *http, void **co
 				->connect_fd);
 	else
 		connection_remove(*context);
+	/* What a burst has freed lies between what is still in use, where free() leaves it. */
+	if (!counters.connections)
+		malloc_trim(0);
 }
 
 static void *open_request(void *unused, const char *target, struct MHD_Connection *http)

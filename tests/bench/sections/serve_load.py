@@ -55,9 +55,8 @@ def live(client: Client, _: int) -> None:
 
 def rest(serving: Serving) -> Sample:
     wait_until(lambda: not serving.server.children("runcage-worker"), "the workers to end")
-    # The front clears up after earlier connections when it takes another.
-    serving.server("GET", "/health").expect(200)
     serving.wait_until_full()
+    time.sleep(1)  # for the front to see that its clients have gone
     return at_rest(serving.broker)
 
 
