@@ -284,7 +284,7 @@ static int attend(struct attendance *attendance, struct error *err)
 		download_into(guest, guest->output, &verdict->files);
 	const struct reading reading = {call->streams, guest->limits.output, order->field_limit};
 	struct request request = {order->kind,
-				  order->flags & (IS_LAST | HAS_OPTIONS | WITH_INPUT),
+				  order->flags & (IS_LAST | HAS_OPTIONS | WITH_INPUT | ENDS_UNREAD),
 				  {call->terminal},
 				  guest->limits.disk,
 				  guest->reported};

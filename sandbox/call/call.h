@@ -46,8 +46,8 @@ struct call {
 	string_list variables;
 	/* How many of those, from the first, stay with the interpreter after a cell. */
 	size_t lasting_variables;
-	/* Whether it is to be a job, and whether that one's input stays open. */
-	bool is_detached, takes_input;
+	/* Whether it is to be a job. For the other two, see WITH_INPUT and ENDS_UNREAD. */
+	bool is_detached, takes_input, ends_unread;
 	/* Leaves out what takes `is_detailed` longest: changed files and denied system calls. */
 	bool is_brief;
 };

@@ -234,6 +234,7 @@ static int start_job(struct work *work)
 	job->subreaper = subreaper;
 	buffer_add(&job->request, work->text->bytes, MIN(work->text->size, MAX_KEPT_REQUEST));
 	job_log_mark(&job->log, options->numbers.bookmark);
+	job->log.unwanted = work->request.flags & ENDS_UNREAD ? &job->deadline : NULL;
 	job->starter = take_fd(&work->caller);
 	watch_for(&job->reports, POLLIN);
 	if (options->numbers.timeout_ms)

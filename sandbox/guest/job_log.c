@@ -29,6 +29,14 @@ static uint64_t oldest_kept(const struct log_stream *stream)
 	return stream->total - MIN(stream->total, stream->log->size);
 }
 
+static bool is_marked(const struct job_log *log)
+{
+	for_each_in_array(bookmark, log->bookmarks)
+		if (bookmark->lapse.is_set)
+			return true;
+	return false;
+}
+
 /* Half of the ring stays free, for what the job's pipes hold when it ends. */
 static void pace(void *context)
 {
@@ -40,6 +48,10 @@ static void pace(void *context)
 			is_ahead |= bookmark->lapse.is_set &&
 				    log->streams[i].total - bookmark->positions[i] > log->size / 2;
 		pump_hold(&log->streams[i].pump, is_ahead);
+	}
+	if (log->unwanted && !is_marked(log) && log->outcome.kind == OUTCOME_RUNNING) {
+		timer_set(log->unwanted, 0);
+		log->unwanted = NULL;
 	}
 }
 
@@ -81,10 +93,7 @@ void job_log_unmark(struct job_log *log, uint32_t number)
 
 bool job_log_is_wanted(const struct job_log *log)
 {
-	for_each_in_array(bookmark, log->bookmarks)
-		if (bookmark->lapse.is_set)
-			return true;
-	return !LIST_EMPTY(&log->readers);
+	return is_marked(log) || !LIST_EMPTY(&log->readers);
 }
 
 static void dismiss(struct log_reader *reader, struct outcome outcome)

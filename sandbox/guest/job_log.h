@@ -32,6 +32,8 @@ struct job_log {
 	struct outcome outcome;
 	LIST_HEAD(, log_reader) readers;
 	struct bookmark bookmarks[MAX_BOOKMARKS];
+	/* Unless NULL, it is set off once when a running job has no bookmark left. */
+	struct timer *unwanted;
 };
 
 /* Takes the two sources, of which the second may be -1. Returns 0 or a negative errno. */

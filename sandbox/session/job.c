@@ -64,9 +64,10 @@ int session_start_job(struct arena *arena, const struct session_address *address
 	options.numbers.timeout_ms = call->timeout.value;
 	options.numbers.kept_bytes = bytes_to_keep(&session, call);
 	options.numbers.bookmark = job->bookmark;
+	const int flags =
+		(call->takes_input ? WITH_INPUT : 0) | (call->ends_unread ? ENDS_UNREAD : 0);
 	if (guest_open(&guest, &session.container, brief, err) < 0 ||
-	    guest_ask(&guest, &start, REQUEST_JOB, call->takes_input ? WITH_INPUT : 0, &options,
-		      verdict, err) < 0)
+	    guest_ask(&guest, &start, REQUEST_JOB, flags, &options, verdict, err) < 0)
 		return err->code;
 	if (guest.outcome.kind == OUTCOME_RUNNING)
 		job->name = options.job;
@@ -177,6 +178,8 @@ int session_control_job(struct arena *arena, const struct session_address *addre
 	take_outcome(&guest, job);
 	if (guest.outcome.kind == OUTCOME_RUNNING && !verdict.signal)
 		return 0;
+	if (guest.outcome.start_error == EUSERS)
+		return fail_saying(err, -EAGAIN, "job %s has too many readers", job->name);
 	if (guest.outcome.start_error)
 		return fail(err, -guest.outcome.start_error, "job %s", job->name);
 	return fail_saying(err, -EIO, "job %s: %s", job->name,

@@ -123,6 +123,8 @@ enum request_flag {
 	MAKES_WORKSPACE = 1 << 8,
 	/* A job's input stays open, for JOB_FEED. */
 	WITH_INPUT = 1 << 9,
+	/* A job is killed once its bookmarks have all been removed, or have lapsed. */
+	ENDS_UNREAD = 1 << 10,
 };
 
 struct terminal_size {

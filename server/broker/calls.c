@@ -129,6 +129,7 @@ int order_start_job(struct client *client, struct error *err)
 	if (!call->command.count || asked > INT64_MAX / 2)
 		return refuse(err, "there is no command, or its timeout is out of range");
 	call->has_terminal = packet_number(&client->order, FIELD_HAS_TERMINAL);
+	call->ends_unread = packet_number(&client->order, FIELD_IS_PASSING);
 	call->takes_input = packet_number(&client->order, FIELD_TAKES_INPUT);
 	set_optional(call->timeout, limit_tighter(asked, most));
 	/* What a bookmark has to leave free of it has to hold a full pipe. */
@@ -153,8 +154,6 @@ int order_read_job(struct client *client, struct error *err)
 	read_call(client, &attended);
 	int result = session_read_job(client->arena, &address, &job, follows, &attended.call,
 				      &verdict, err);
-	if (packet_number(&client->order, FIELD_IS_PASSING))
-		session_signal_job(client->arena, &address, job.name, SIGKILL, &(struct error){});
 	/* So that the job does not wait for a reader that has left. */
 	if (follows && job.bookmark && wait_readable(client->socket, 0) == 0)
 		session_control_job(client->arena, &address, &job, JOB_UNMARK,

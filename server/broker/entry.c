@@ -13,6 +13,7 @@
 /* After the mark and the replica. */
 #define TAG_AT 3
 #define LOCK_WITHIN_MS (15 * 60 * 1000)
+#define USES_GRACE_MS 5000
 #define USES_END_WITHIN_MS 10000
 
 #define FIELD(...) SCHEMA_FIELD(struct entry, __VA_ARGS__)
@@ -186,19 +187,20 @@ int entry_write(struct arena *arena, const struct server *server, struct entry *
 	return 0;
 }
 
-void entry_end_uses(const struct entry *entry)
+void entry_end_uses(const struct entry *entry, int signal)
 {
 	auto_close int used = open_at(entry->dir, USED_FILE, O_RDWR);
+	const int64_t grace = clock_now_ms() + USES_GRACE_MS, deadline = grace + USES_END_WITHIN_MS;
 
-	for (int64_t deadline = clock_now_ms() + USES_END_WITHIN_MS; clock_now_ms() < deadline;) {
+	for (int64_t now; (now = clock_now_ms()) < deadline;) {
 		struct flock held = {F_WRLCK}, still = held;
 		if (fcntl(used, F_GETLK, &held) < 0 || held.l_type == F_UNLCK)
 			return;
 		/* The second look shows that the number has not been used again. */
 		auto_close int user = process_open_pid(held.l_pid);
 		if (fcntl(used, F_GETLK, &still) == 0 && still.l_pid == held.l_pid &&
-		    process_signal(user, SIGKILL) == 0)
-			wait_readable(user, deadline);
+		    process_signal(user, now < grace ? signal : SIGKILL) == 0)
+			wait_readable(user, now < grace ? grace : deadline);
 	}
 }
 
@@ -208,7 +210,7 @@ int entry_remove(struct arena *arena, const struct server *server, struct entry 
 	const char *root = server->call->global->root;
 
 	unlinkat(entry->dir, ENTRY_FILE, 0);
-	entry_end_uses(entry);
+	entry_end_uses(entry, SIGKILL);
 	int result = *entry->id == SANDBOX_ID_MARK
 			     ? session_delete(arena, root, entry->id, true, err)
 			     : snapshot_delete(arena, entry->id, err);

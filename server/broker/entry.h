@@ -92,8 +92,10 @@ int entry_remove(struct arena *arena, const struct server *server, struct entry 
 
 /* Sets the modification time of one of its files. */
 void entry_set_due(int dir, const char *file, int64_t moment);
-/* Kills the workers that are using it. */
-void entry_end_uses(const struct entry *entry);
+/* A worker then leaves as if its client had, so nothing of its call is left to hinder a dump. */
+#define END_OF_USE_SIGNAL SIGUSR1
+/* Sends `signal` to each worker that is using it, and SIGKILL to one that stays. */
+void entry_end_uses(const struct entry *entry, int signal);
 
 /* Whether it still counts as there. `is_asleep` may be NULL. */
 bool entry_is_alive(struct arena *arena, const struct server *server, const struct entry *entry,

@@ -16,6 +16,7 @@ struct template
 	struct pool_options *options;
 	/* NULL without one. */
 	const char *pool;
+	bool is_built_in;
 	/* With the options over it: the most that a sandbox may have. */
 	struct profile profile;
 	struct call_limits limits;
@@ -62,7 +63,7 @@ const struct template *template_find(const struct server *server, const char *na
 
 /* warmth.c */
 
-/* Pulls the templates' images, fills their pools, and deletes the pools of earlier templates. */
+/* Tries each template or fills its pool, and deletes the pools of earlier templates. */
 int templates_warm_up(const struct server *server, struct error *err);
 int templates_delete_pools(const struct server *server, struct error *err);
 

@@ -70,7 +70,7 @@ int sandbox_pause(struct arena *arena, const struct server *server, struct entry
 	entry->is_paused = true;
 	if (entry_write(arena, server, entry, err) < 0)
 		return err->code;
-	entry_end_uses(entry);
+	entry_end_uses(entry, END_OF_USE_SIGNAL);
 	int result = put_to_rest(arena, server, entry->id, files_only, err);
 	if (result == 0) {
 		sync_at(entry->dir, ENTRY_FILE);

@@ -73,7 +73,7 @@ static int add_words(struct arena *arena, const struct json *member, string_list
 		return refuse(err, "expected one value");
 	json_for_each(item, member) {
 		if (!is_scalar(item))
-			return refuse(err, "expected a list of strings");
+			return refuse(err, "%s: expected a string", item->key ?: "an item");
 		*array_push(arena, words) =
 			arena_printf(arena, "--%s=%s%s%s", spec->name, item->key ?: "",
 				     item->key ? "=" : "", item->text);
@@ -198,11 +198,14 @@ int templates_read(struct server *server, bool has_folder, struct error *err)
 		if (add_template(server, arena_copy(arena, file, suffix - file), root, err) < 0)
 			return fail_within(err, "%s", *path);
 	}
-	for_each_in_array(one, built_in)
-		if (!template_find(server, one->key) &&
-		    (json_parse(arena, one->key, one->value, strlen(one->value), &root, err) < 0 ||
-		     add_template(server, one->key, root, err) < 0))
+	for_each_in_array(one, built_in) {
+		if (template_find(server, one->key))
+			continue;
+		if (json_parse(arena, one->key, one->value, strlen(one->value), &root, err) < 0 ||
+		    add_template(server, one->key, root, err) < 0)
 			return fail_within(err, "template %s", one->key);
+		server->templates.items[server->templates.count - 1].is_built_in = true;
+	}
 	return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "server/broker/worker.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -146,6 +147,14 @@ static int answer(struct client *client)
 	return result;
 }
 
+static int front_socket;
+
+static void hang_up(int signal)
+{
+	(void)signal;
+	shutdown(front_socket, SHUT_RDWR);
+}
+
 void worker_serve(const struct server *server, int socket)
 {
 	auto_arena struct arena arena = {};
@@ -156,6 +165,8 @@ void worker_serve(const struct server *server, int socket)
 	struct error err;
 
 	title_set("runcage-worker");
+	front_socket = socket;
+	signal(END_OF_USE_SIGNAL, hang_up);
 	/* After the first order, the wait is for the client, which the front bounds. */
 	while (packet_receive(socket, ORDER_MAX_BYTES, deadline, &client.order, &client.received) ==
 		       0 &&

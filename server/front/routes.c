@@ -124,6 +124,18 @@ static int find_route(struct http_request *request, const struct route *table,
 			   request->method, request->path);
 }
 
+/* A sandbox's page may call that sandbox's other servers, which then decide by CORS. */
+static bool is_allowed_page(const char *origin, const char *host, const struct addressee *to)
+{
+	const char *page = text_after(origin, "https://") ?: text_after(origin, "http://");
+	struct addressee from;
+
+	return text_is(page, host) ||
+	       (page && to->port && to->port != FILES_PORT && to->port != CODE_PORT &&
+		host_parse(page, &settings.domains, &from) && from.port &&
+		text_is(from.sandbox, to->sandbox));
+}
+
 /* A page cannot hide its Origin, and one that has made its own name lead here has that as Host. */
 static int find_addressee(struct http_request *request, struct error *err)
 {
@@ -136,8 +148,7 @@ static int find_addressee(struct http_request *request, struct error *err)
 
 	if (!host || !host_parse(host, &settings.domains, addressee))
 		return fail_saying(err, -EACCES, "Host is not a name of this server: see --domain");
-	if (origin &&
-	    !text_is(text_after(origin, "https://") ?: text_after(origin, "http://"), host))
+	if (origin && !is_allowed_page(origin, host, addressee))
 		return fail_saying(err, -EACCES, "requests from web pages are refused");
 	if (addressee->port) {
 		request->sandbox = addressee->sandbox;

@@ -222,6 +222,19 @@ await check('pause and resume', async () => {
   assert.equal(await value('kept', {}, await Sandbox.connect(box.sandboxId, long)), '6')
 })
 
+await check('streams that are open at a pause leave nothing behind', async () => {
+  const command = await box.commands.run('sleep 999', { background: true, timeoutMs: 0 })
+  await command.disconnect()
+  for (let round = 0; round < 9; round++) {
+    await box.files.watchDir('.', () => {}, { timeoutMs: 0 })
+    const attached = (await box.commands.connect(command.pid)).wait()
+    await Promise.all([assert.rejects(attached), box.pause()])
+    await Sandbox.connect(box.sandboxId, long)
+  }
+  assert.equal(await box.commands.kill(command.pid), true)
+  await box.commands.run('while grep -qsa "init.[w]atch" /proc/[0-9]*/cmdline; do sleep 0.05; done')
+})
+
 await check('forks', async () => {
   await value('copied = 7')
   if (tier === 'gvisor') return assert.rejects(box.fork(), /gvisor|gVisor/)

@@ -15,6 +15,17 @@ const overHttp = (sdk) => new sdk.StreamableHTTPClientTransport(new URL('/mcp', 
   requestInit: { headers: { Authorization: `Bearer ${process.env.E2B_API_KEY}` } },
 })
 
+async function cancel(sdk, client, text) {
+  const aborter = new AbortController()
+  const request = { name: 'run_python', arguments: { code: 'import time; open("begun", "w"); time.sleep(600); 1' } }
+  const options = { signal: aborter.signal }
+  const cell = assert.rejects(sdk === first ? client.callTool(request, undefined, options) : client.callTool(request, options))
+  await text('run_command', { command: 'until test -e begun; do sleep 0.05; done' })
+  aborter.abort()
+  await cell
+  assert.equal(await text('run_python', { code: 'time.__name__' }), "'time'")
+}
+
 async function use(sdk, makeTransport, options) {
   const client = new sdk.Client({ name: 'test', version: '1' }, options)
   const transport = makeTransport(sdk)
@@ -36,6 +47,10 @@ async function use(sdk, makeTransport, options) {
     const { content } = await call('run_python', { code: 'plt.plot([1, 2]); plt.show()' })
     assert.deepEqual([content[0].type, content[0].mimeType], ['image', 'image/png'])
     assert.equal(Buffer.from(content[0].data, 'base64').subarray(1, 4).toString(), 'PNG')
+    for (const content of ['\0', '\ud83d']) await assert.rejects(call('write_file', { path: 'a', content }), /surrogate/)
+    assert.match(await text('run_command', { command: 'printf "caf\\351" >latin; wc -c <latin' }), /4/)
+    assert.match(await text('read_file', { path: 'latin' }), /no UTF-8 text/)
+    await cancel(sdk, client, text)
     await assert.rejects(call('no_such_tool', {}), /no_such_tool/)
     await transport.terminateSession?.()
   } finally {

@@ -97,6 +97,18 @@ def test_a_web_page_cannot_use_it(serve):
             server(method, path, {"id": 1, "method": "ping"}, headers=headers).expect(status)
 
 
+def test_a_page_of_a_sandbox_reaches_only_its_own_ports(serve):
+    server = serve()
+    sandbox, other = (server.create(network={"allowPublicTraffic": True}) for _ in range(2))
+    # Nothing listens there, so 502 is how far an admitted request gets.
+    for port, page, status in [(8000, f"3000-{sandbox.id}.localhost", 502),
+                               (8000, f"3000-{other.id}.localhost", 403),
+                               (8000, "localhost", 403),
+                               (49983, f"3000-{sandbox.id}.localhost", 403)]:
+        server("GET", "/", key=None, headers={"Host": f"{port}-{sandbox.id}.localhost",
+                                              "Origin": f"http://{page}"}).expect(status)
+
+
 def test_the_front_has_no_privileges_and_no_key_and_is_started_again(serve):
     server = serve()
     front, = server.children("runcage-front")

@@ -48,6 +48,20 @@ def test_a_timeout_deletes_or_pauses_and_a_call_may_resume(serve):
     server.create("short", timeout=3600)
 
 
+def test_a_pause_during_calls_hibernates(serve):
+    sandbox = serve().create()
+    for turn in range(5):
+        code = f"import time; x = {turn}; print(flush=True); time.sleep(1000)"
+        with (sandbox.start("exec sleep 1000")[0],
+              sandbox.open("POST", "/execute", {"code": code}, port=49999) as cell):
+            while json.loads(cell.readline())["type"] != "stdout":
+                continue
+            sandbox.control("POST", "/pause").expect(204)
+        assert sandbox.status == "hibernated"
+        sandbox.control("POST", "/connect", {}).expect(200, 201)
+        assert sandbox.value("x") == str(turn)
+
+
 def test_only_the_files_are_kept_if_that_is_asked(serve):
     server = serve(templates={"small": {"storage": "memory"}})
     sandbox = server.create()

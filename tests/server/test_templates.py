@@ -21,6 +21,9 @@ STATUS = "curl -s -o /dev/null -w '%{http_code} ' "
     ('{"output": "/tmp"}', "no such key"),
     ('{"isolation": "other"}', "isolation"),
     ('{"preload": "import missing", "pool": 1}', "missing"),
+    ('{"preload": "import missing"}', "missing"),
+    ('{"mount": ["missing:/data"]}', "missing"),
+    ('{"env": {"B": null}}', "B: expected a string"),
     ("[]", "expected an object"),
     ("{,}", "bad.json")])
 def test_a_bad_template_stops_the_start(runtime, tmp_path, text, cause):

@@ -20,7 +20,10 @@ int obstacles_in_protection_keys(struct subject *subject, struct error *err)
 	for_each(pid, subject->processes) {
 		auto_buffer struct buffer mappings = {};
 
-		process_file_read(*pid, "smaps", &mappings);
+		int result = process_file_read(*pid, "smaps", &mappings);
+		if (result < 0 && result != -ESRCH)
+			return would_lose(subject, err, "the mappings of %s cannot be read",
+					  process_describe(subject->arena, *pid));
 		if (has_key(buffer_text(&mappings)))
 			return would_lose(
 				subject, err,

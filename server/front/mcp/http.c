@@ -2,7 +2,10 @@
  * MCP at /mcp. A session's sandbox is made by its first tool, under a request key, so the front
  * keeps nothing. A client without sessions has its key's one sandbox, unless it names another.
  */
+#include <pthread.h>
+#include <sys/queue.h>
 #include <sys/random.h>
+#include <sys/socket.h>
 
 #include "server/front/actions.h"
 #include "server/front/mcp/mcp.h"
@@ -16,6 +19,8 @@
 struct http_exchange {
 	struct mcp_exchange exchange;
 	struct http_request *request;
+	const char *name;
+	LIST_ENTRY(http_exchange) entry;
 };
 
 static const char *template_of(const struct http_request *request)
@@ -52,6 +57,47 @@ static int prepare(struct mcp_exchange *exchange, struct error *err)
 	return 0;
 }
 
+static int refuse_text(struct http_request *request, const struct error *err)
+{
+	const struct json *response = mcp_refuse(&request->arena, buffer_text(&request->body),
+						 request->body.size, err->message);
+
+	return respond_json(request,
+			    json_get(response, "id")->text ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST,
+			    response);
+}
+
+/* Ids are unique only within a session. A client without one cancels by hanging up. */
+static const char *name_call(struct http_request *request, const struct json *id)
+{
+	if (!id || !id->text || !request_field(request, SESSION_FIELD) || !request_key(request))
+		return NULL;
+	return arena_printf(&request->arena, "%s\n%s\n%s", request_key(request),
+			    request_key_of(request), id->text);
+}
+
+/* A cancellation comes on another connection. */
+static const struct json *answer(struct http_exchange *http, const struct json *message)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static LIST_HEAD(, http_exchange) under_way;
+	const char *cancelled = name_call(http->request, mcp_cancelled_id(message));
+
+	http->name = name_call(http->request, json_get(message, "id"));
+	pthread_mutex_lock(&lock);
+	for (struct http_exchange *other = LIST_FIRST(&under_way); cancelled && other;
+	     other = LIST_NEXT(other, entry))
+		if (text_is(other->name, cancelled))
+			shutdown(other->request->link.socket, SHUT_RDWR);
+	LIST_INSERT_HEAD(&under_way, http, entry);
+	pthread_mutex_unlock(&lock);
+	const struct json *response = mcp_answer(&http->exchange, message);
+	pthread_mutex_lock(&lock);
+	LIST_REMOVE(http, entry);
+	pthread_mutex_unlock(&lock);
+	return response;
+}
+
 static int post(struct http_request *request, struct error *err)
 {
 	const char *version = request_field(request, "MCP-Protocol-Version");
@@ -62,14 +108,13 @@ static int post(struct http_request *request, struct error *err)
 
 	if (json_parse(arena, "the message", buffer_text(&request->body), request->body.size,
 		       &message, err) < 0)
-		return respond_json(request, MHD_HTTP_BAD_REQUEST,
-				    mcp_fail(arena, NULL, MCP_NOT_JSON, err->message));
+		return refuse_text(request, err);
 	if (version && !mcp_knows_version(version))
 		return respond_json(request, MHD_HTTP_BAD_REQUEST,
 				    mcp_fail(arena, json_get(message, "id"),
 					     MCP_UNSUPPORTED_VERSION,
 					     "that revision is not supported"));
-	const struct json *response = mcp_answer(&http.exchange, message);
+	const struct json *response = answer(&http, message);
 	if (!response)
 		return respond_empty(request, MHD_HTTP_ACCEPTED);
 	respond_json(request, MHD_HTTP_OK, response);

@@ -25,6 +25,10 @@ struct json *mcp_answer(struct mcp_exchange *exchange, const struct json *messag
 /* `id` may be NULL. */
 struct json *mcp_fail(struct arena *arena, const struct json *id, enum mcp_error code,
 		      const char *message);
+/* The response to a text that json_parse() has refused, under its id if it has one. */
+struct json *mcp_refuse(struct arena *arena, const char *text, size_t size, const char *why);
+/* Of the request that `message` cancels, or NULL. */
+const struct json *mcp_cancelled_id(const struct json *message);
 bool mcp_knows_version(const char *version);
 
 /* tools.c */

@@ -16,6 +16,13 @@ bool mcp_knows_version(const char *version)
 	return version && string_list_has(&version_list, version);
 }
 
+const struct json *mcp_cancelled_id(const struct json *message)
+{
+	return text_is(json_get_text(message, "method"), "notifications/cancelled")
+		       ? json_get(json_get(message, "params"), "requestId")
+		       : NULL;
+}
+
 static struct json *begin_response(struct arena *arena, const struct json *id)
 {
 	struct json *response = json_add(arena, NULL, NULL, JSON_OBJECT);
@@ -41,6 +48,21 @@ struct json *mcp_fail(struct arena *arena, const struct json *id, enum mcp_error
 		json_add_list(arena, json_add(arena, error, "data", JSON_OBJECT), "supported",
 			      &version_list);
 	return response;
+}
+
+/* A NUL or half a surrogate pair in a string is JSON to a client, which waits for its answer. */
+struct json *mcp_refuse(struct arena *arena, const char *text, size_t size, const char *why)
+{
+	char *plain = arena_copy(arena, text, size);
+	struct json *message;
+
+	for (size_t at = 0; at + 1 < size; at++)
+		if (plain[at] == '\\' && plain[++at] == 'u')
+			plain[at] = 't';
+	if (json_parse(arena, "", plain, size, &message, &(struct error){}) < 0)
+		return mcp_fail(arena, NULL, MCP_NOT_JSON, why);
+	return mcp_fail(arena, json_get(message, "id"), MCP_INVALID_PARAMETERS,
+			"a string holds a NUL, or half of a surrogate pair");
 }
 
 static void describe_server(struct arena *arena, struct json *parent, const char *key)

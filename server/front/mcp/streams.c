@@ -71,7 +71,7 @@ static void cancel(const struct json *id)
 	struct task *task;
 
 	pthread_mutex_lock(&lock);
-	for (task = LIST_FIRST(&tasks); id && task; task = LIST_NEXT(task, entry)) {
+	for (task = LIST_FIRST(&tasks); task; task = LIST_NEXT(task, entry)) {
 		const struct json *own = json_get(task->message, "id");
 		if (own && own->type == id->type && text_is(own->text, id->text))
 			close_fd(&task->cancel);
@@ -111,9 +111,9 @@ static void take_line(const char *line, size_t size)
 	if (strspn(line, " \t\r") >= size)
 		return;
 	if (json_parse(&arena, "the message", line, size, &message, &err) < 0)
-		send_line(mcp_fail(&arena, NULL, MCP_NOT_JSON, err.message));
-	else if (text_is(json_get_text(message, "method"), "notifications/cancelled"))
-		cancel(json_get(json_get(message, "params"), "requestId"));
+		send_line(mcp_refuse(&arena, line, size, err.message));
+	else if (mcp_cancelled_id(message))
+		cancel(mcp_cancelled_id(message));
 	else
 		start_task(&arena, message);
 }

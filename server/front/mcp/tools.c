@@ -141,10 +141,11 @@ static int read_file(struct tool_call *call, struct error *err)
 	if (type)
 		json_add_base64(call->arena, add_image(call, type), "data", bytes.bytes,
 				bytes.size);
-	else if (size > MAX_TEXT_FILE_BYTES || strlen(buffer_text(&bytes)) != size)
+	else if (size > MAX_TEXT_FILE_BYTES || strlen(buffer_text(&bytes)) != size ||
+		 !text_is_utf8(buffer_text(&bytes)))
 		return refuse(
 			err,
-			"%.512s has %ju bytes, and is no text of up to 1M; use run_command for a part of it",
+			"%.512s has %ju bytes, and is no UTF-8 text of up to 1M; use run_command for a part of it",
 			path, (uintmax_t)size);
 	else
 		buffer_add(&call->text, buffer_text(&bytes), bytes.size);
