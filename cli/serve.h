@@ -20,5 +20,5 @@ struct serve_options {
 
 extern const struct command serve_command, mcp_command;
 
-int serve_run(const struct invocation *call, struct error *err);
+int serve_run(const struct invocation *given, struct error *err);
 int mcp_run(const struct invocation *call, struct error *err);

@@ -52,6 +52,6 @@ ssize_t upstream_send(struct upstream *upstream, const char *bytes, size_t size)
 bool field_is_of_connection(const char *name);
 
 /* proxy.c: makes the upstream's response the request's, and takes the upstream. */
-int proxy_respond(struct http_request *request, struct upstream *upstream, struct error *err);
+int proxy_respond(struct http_request *request, struct upstream *given, struct error *err);
 /* upgrade.c: the same for a 101, whose upstream is the request's state. */
 int upgrade_respond(struct http_request *request);

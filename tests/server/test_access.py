@@ -89,7 +89,8 @@ def test_a_web_page_cannot_use_it(serve):
     server = serve("--domain", "Sandboxes.test")
     for headers, status in [
             ({}, 200), ({"Host": "localhost:1"}, 200), ({"Host": "[::1]:1"}, 200),
-            ({"Host": "sandboxes.test."}, 200), ({"Origin": f"http://127.0.0.1:{server.port}"}, 200),
+            ({"Host": "sandboxes.test."}, 200),
+            ({"Origin": f"http://127.0.0.1:{server.port}"}, 200),
             ({"Host": "rebound.test"}, 403), ({"Host": "localhost.rebound.test"}, 403),
             ({"Host": "www.sandboxes.test"}, 403), ({"Origin": "http://page.test"}, 403),
             ({"Origin": "null"}, 403), ({"Origin": "http://127.0.0.1:1"}, 403)]:

@@ -77,6 +77,7 @@ static int set_attributes(struct arena *arena, int file, const struct packet *re
 
 static void give_up(int signal)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it only unlinks and closes. */
 	draft_discard(&draft);
 	_exit(128 + signal);
 }
