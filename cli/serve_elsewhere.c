@@ -4,13 +4,13 @@
 #include "base/program.h"
 #include "cli/serve.h"
 
-int serve_run(const struct invocation *call, struct error *err)
+int serve_run(const struct invocation *given, struct error *err)
 {
 	const char *path;
 
-	if (companion_find(call->arena, "runcage-server", &path, err) < 0)
+	if (companion_find(given->arena, "runcage-server", &path, err) < 0)
 		return err->code;
-	execv(path, call->global->argv);
+	execv(path, given->global->argv);
 	return fail(err, -errno, "run %s", path);
 }
 
