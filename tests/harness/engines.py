@@ -295,6 +295,12 @@ class Containerd(Engine):
     def options(self):
         return {"env": {**os.environ, "CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS": "1"}}
 
+    def run(self, *flags, command, **options):
+        # At a task's end, ctr 1.6 closes its FIFOs, read or not (containerd's pull request 8643).
+        # On one thread, its reader has had a turn by then.
+        env = {**self.options()["env"], "GOMAXPROCS": "1"}
+        return super().run(*flags, command=command, **{"env": env, **options})
+
     def run_args(self, name, flags, command):
         if self.runtime.startswith("io.containerd."):
             choice = ["--runtime", self.runtime]
