@@ -1,5 +1,6 @@
 """Idle tasks with TCP listeners: what wakes them, and what does not."""
 
+import fcntl
 import json
 import os
 import random
@@ -120,7 +121,14 @@ def test_a_hundred_at_once_fit_into_a_backlog_of_five(host, serve):
     assert server.listeners() == [(0, 5)]
     server.wait_to_doze()
     with ThreadPoolExecutor(100) as threads:
-        connections = list(threads.map(host.neighbour.connect, [server.address] * 100))
+        # The first one wakes it, and the rest are to come while it still sleeps.
+        lock = os.open(server.state, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            connections = list(threads.map(host.neighbour.connect, [server.address] * 100))
+            assert server.hibernation.get("asleep")
+        finally:
+            os.close(lock)
         answers = threads.map(get, connections)
         assert sorted(answer["count"] for answer in answers) == list(range(1, 101))
     with host.connect(server.address):

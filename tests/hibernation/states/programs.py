@@ -14,6 +14,8 @@ import urllib.request
 
 from . import ask, counting, run, spawn, state, until
 
+LISTEN, TIME_WAIT = "0A", "06"
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -30,7 +32,14 @@ def connect(port):
 
 
 def get(port):
-    return urllib.request.urlopen(f"http://127.0.0.1:{port}/").read().decode()
+    """Returns once the server has closed its end too, since a half-closed one only freezes."""
+    def states():
+        rows = (line.split() for table in glob.glob("/proc/net/tcp*") for line in open(table))
+        return {row[3] for row in rows if row[1].endswith(f":{port:04X}")}
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/") as answer:
+        text = answer.read().decode()
+    until(lambda: states() <= {LISTEN, TIME_WAIT})
+    return text
 
 
 def follows(path, *options):
