@@ -8,6 +8,9 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
 #include "sandbox/stream/packet.h"
 
 /* The descriptors that the front starts with. For `mcp` it has only the first. */
@@ -20,6 +23,7 @@ enum front_descriptor {
 	FRONT_FD_END,
 };
 
+#define MAX_PEM_BYTES (1 << 20)
 #define MAX_CONNECTIONS 1024
 #define ORDER_MAX_BYTES (20 << 20)
 #define ANSWER_MAX_BYTES (256 << 20)
@@ -33,6 +37,12 @@ enum front_descriptor {
 #define MAX_REPLICAS 256
 #define KEY_PREFIX "e2b_"
 #define TOKEN_PREFIX "rct_"
+
+static inline bool is_id(const char *text)
+{
+	return (*text == SANDBOX_ID_MARK || *text == SNAPSHOT_ID_MARK) &&
+	       strspn(text + 1, "0123456789abcdef") == ID_LENGTH - 1 && !text[ID_LENGTH];
+}
 
 /* The errnos that have a meaning of their own here. */
 #define NOT_AUTHENTICATED (-EKEYREJECTED)
@@ -68,7 +78,7 @@ enum order_kind {
 	ORDER_DELETE_SNAPSHOT,
 
 	ORDER_KILL,
-	/* FIELD_TIMEOUT. Resuming only ever extends it. [a description] */
+	/* FIELD_TIMEOUT. Resuming only ever extends it. */
 	ORDER_SET_TIMEOUT,
 	ORDER_RESUME,
 	ORDER_PAUSE,

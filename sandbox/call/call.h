@@ -88,7 +88,7 @@ int guest_trace_denials(struct guest *guest, const struct plan *plan, struct err
 /* What a call comes to in the stream. */
 struct order {
 	enum request_kind kind;
-	/* IS_LAST, HAS_OPTIONS, WITH_INPUT and TRACKS_CHANGES. */
+	/* IS_LAST, HAS_OPTIONS, WITH_INPUT, ENDS_UNREAD and TRACKS_CHANGES. */
 	unsigned flags;
 	const struct buffer *text;
 	/* See struct reading. */

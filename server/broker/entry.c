@@ -9,7 +9,6 @@
 #include "server/broker/network.h"
 
 #define ENTRY_VERSION 1
-#define HEX_DIGITS "0123456789abcdef"
 /* After the mark and the replica. */
 #define TAG_AT 3
 #define LOCK_WITHIN_MS (15 * 60 * 1000)
@@ -47,12 +46,6 @@ STRUCT_SCHEMA(entry_schema, struct entry) = {
 	FIELD(source, "source", schema_string),
 	{},
 };
-
-static bool is_id(const char *text)
-{
-	return (*text == SANDBOX_ID_MARK || *text == SNAPSHOT_ID_MARK) &&
-	       strspn(text + 1, HEX_DIGITS) == ID_LENGTH - 1 && !text[ID_LENGTH];
-}
 
 const char *entry_path(struct arena *arena, const struct server *server, const char *id)
 {
@@ -165,6 +158,12 @@ void entry_set_due(int dir, const char *file, int64_t moment)
 	const struct timespec due = {moment / 1000, moment % 1000 * 1000000};
 
 	utimensat(dir, file, (struct timespec[]){due, due}, 0);
+}
+
+void entry_put_off_idleness(const struct entry *entry)
+{
+	if (entry->idle_ms)
+		entry_set_due(entry->dir, USED_FILE, clock_wall_ms() + (int64_t)entry->idle_ms);
 }
 
 int entry_write(struct arena *arena, const struct server *server, struct entry *entry,

@@ -92,6 +92,8 @@ int entry_remove(struct arena *arena, const struct server *server, struct entry 
 
 /* Sets the modification time of one of its files. */
 void entry_set_due(int dir, const char *file, int64_t moment);
+/* The next look at whether it is idle comes one period from now. */
+void entry_put_off_idleness(const struct entry *entry);
 /* A worker then leaves as if its client had, so nothing of its call is left to hinder a dump. */
 #define END_OF_USE_SIGNAL SIGUSR1
 /* Sends `signal` to each worker that is using it, and SIGKILL to one that stays. */

@@ -19,7 +19,6 @@
 #define DEFAULT_PORT "7070"
 #define DEFAULT_QUOTA 1000
 #define DEFAULT_CAPACITY 2000
-#define MAX_PEM_BYTES (1 << 20)
 /* For a server that has just been killed. */
 #define LOCK_WITHIN_MS 2000
 

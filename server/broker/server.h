@@ -4,7 +4,6 @@
 #include "cli/pool.h"
 #include "cli/serve.h"
 
-#define OWNER_LENGTH 64
 /* How much of its owner an id has, so that a key's sandboxes are counted without being read. */
 #define OWNER_TAG_LENGTH 8
 /* A name that never resolves: see make_egress_changeable(). */

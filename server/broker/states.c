@@ -100,8 +100,8 @@ int sandbox_resume(struct client *client, const struct packet *order, struct err
 	     session_enter(client->arena, &address, LOCK_SHARED, &session, err) < 0))
 		return err->code;
 	entry->is_paused = false;
-	if (before.is_paused && entry->idle_ms)
-		entry_set_due(entry->dir, USED_FILE, clock_wall_ms() + (int64_t)entry->idle_ms);
+	if (before.is_paused)
+		entry_put_off_idleness(entry);
 	return entry_write(client->arena, client->server, entry, err);
 }
 
@@ -109,7 +109,6 @@ int sandbox_resume(struct client *client, const struct packet *order, struct err
 static int unlock(struct client *client, int result)
 {
 	entry_unlock(&client->entry);
-	entry_describe(&client->entry, true, &client->answer);
 	return result;
 }
 

@@ -98,7 +98,7 @@ static void sweep_idleness(const struct server *server, const char *id)
 	if (result < 0 && faccessat(entry.dir, ENTRY_FILE, F_OK, 0) == 0)
 		warning("%s", err.message);
 	if (result != 0)
-		entry_set_due(entry.dir, USED_FILE, clock_wall_ms() + (int64_t)entry.idle_ms);
+		entry_put_off_idleness(&entry);
 }
 
 struct chore {

@@ -66,10 +66,8 @@ void answer_add_item(struct client *client, struct packet *item)
 
 static void mark_used(const struct client *client)
 {
-	const struct entry *entry = &client->entry;
-
-	if (client->used >= 0 && entry->idle_ms)
-		entry_set_due(entry->dir, USED_FILE, clock_wall_ms() + (int64_t)entry->idle_ms);
+	if (client->used >= 0)
+		entry_put_off_idleness(&client->entry);
 }
 
 /* The lock comes before the look, so a pause either is seen here or finds this worker. */

@@ -134,8 +134,7 @@ int output_open(struct output *output, struct link *link, struct packet *order, 
 }
 
 /* The answer is sent when all of the output is in the pipes, so they are looked at once more. */
-int output_read(struct output *output, const struct link *link, int64_t deadline,
-		struct buffer bytes[2], struct error *err)
+int output_read(struct output *output, const struct link *link, int64_t deadline, struct error *err)
 {
 	for (;;) {
 		struct pollfd watched[] = {{output->pipes[0], POLLIN},
@@ -150,10 +149,11 @@ int output_read(struct output *output, const struct link *link, int64_t deadline
 		for (int i = 1; i >= 0; i--) {
 			if (!watched[i].revents)
 				continue;
-			ssize_t size = read(output->pipes[i],
-					    buffer_reserve(&bytes[i], OUTPUT_CHUNK), OUTPUT_CHUNK);
+			ssize_t size =
+				read(output->pipes[i],
+				     buffer_reserve(&output->bytes[i], OUTPUT_CHUNK), OUTPUT_CHUNK);
 			if (size > 0) {
-				buffer_commit(&bytes[i], size);
+				buffer_commit(&output->bytes[i], size);
 				return i;
 			}
 			close_fd(&output->pipes[i]);
@@ -168,4 +168,6 @@ void output_close(struct output *output)
 {
 	for_each_in_array(end, output->pipes)
 		close_fd(end);
+	for_each_in_array(bytes, output->bytes)
+		buffer_release(bytes);
 }

@@ -12,10 +12,6 @@ struct link {
 	int client;
 };
 
-// clang-format off
-#define NO_LINK {-1, -1}
-// clang-format on
-
 static inline void link_close(struct link *link)
 {
 	close_fd(&link->socket);
@@ -50,6 +46,8 @@ int order_add_variables(struct packet *order, const string_map *variables, struc
 /* A command's two streams on their way, and the answer that follows them. */
 struct output {
 	int pipes[2];
+	/* What has come, and has not been taken out. */
+	struct buffer bytes[2];
 	bool has_answer;
 };
 
@@ -63,5 +61,5 @@ enum output_event {
 int output_open(struct output *output, struct link *link, struct packet *order, struct error *err);
 /* Appends what comes next, by the deadline. At OUTPUT_END, the answer is there to be received. */
 int output_read(struct output *output, const struct link *link, int64_t deadline,
-		struct buffer bytes[2], struct error *err);
+		struct error *err);
 void output_close(struct output *output);

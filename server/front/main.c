@@ -15,7 +15,6 @@
 #include "server/front/front.h"
 #include "server/order.h"
 
-#define MAX_PEM_BYTES (1 << 20)
 #define NEW_NAMESPACES 0x7e020000U
 
 struct front_settings settings;

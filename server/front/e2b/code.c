@@ -27,18 +27,9 @@ static const struct string_pair formats[] = {
 	{"application/json", "json"},  {"application/javascript", "javascript"},
 };
 
-struct running {
-	struct output output;
-	struct buffer bytes[2];
-};
-
-static void release(void *state)
+static void release(void *output)
 {
-	struct running *running = state;
-
-	output_close(&running->output);
-	for_each_in_array(bytes, running->bytes)
-		buffer_release(bytes);
+	output_close(output);
 }
 
 static struct json *new_event(struct arena *arena, const char *type)
@@ -153,14 +144,13 @@ static void add_verdict(struct arena *arena, struct buffer *out, const struct pa
 
 static int produce(struct http_request *request, struct buffer *out)
 {
-	struct running *running = request->state;
+	struct output *output = request->state;
 	auto_packet struct packet verdict = {};
 	struct error err;
-	int stream =
-		output_read(&running->output, &request->link, NO_DEADLINE, running->bytes, &err);
+	int stream = output_read(output, &request->link, NO_DEADLINE, &err);
 
 	for (int i = 0; i < 2; i++) {
-		struct buffer *bytes = &running->bytes[i];
+		struct buffer *bytes = &output->bytes[i];
 		size_t whole =
 			bytes->size -
 			(stream == OUTPUT_END ? 0 : utf8_unfinished(bytes->bytes, bytes->size));
@@ -197,8 +187,8 @@ static int run(struct http_request *request, struct error *err)
 	packet_add_text(&order, FIELD_CODE, message.code);
 	packet_add_text(&order, FIELD_CONTEXT, message.context);
 	packet_add_text(&order, FIELD_LANGUAGE, message.language);
-	struct running *running = request_make_state(request, sizeof(*running), release);
-	if (output_open(&running->output, &request->link, &order, err) < 0 ||
+	struct output *output = request_make_state(request, sizeof(*output), release);
+	if (output_open(output, &request->link, &order, err) < 0 ||
 	    show_refusal(link_receive(&request->link, &begun, NULL, err), err) < 0)
 		return err->code;
 	if (begun.kind != ANSWER_BEGUN)

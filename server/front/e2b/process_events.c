@@ -7,7 +7,6 @@
 
 struct following {
 	struct output output;
-	struct buffer bytes[2];
 	uint32_t pid;
 	bool has_terminal, has_started;
 };
@@ -17,8 +16,6 @@ static void release(void *state)
 	struct following *following = state;
 
 	output_close(&following->output);
-	for_each_in_array(bytes, following->bytes)
-		buffer_release(bytes);
 }
 
 static void add_event(struct arena *arena, struct buffer *out, const char *kind, struct json *event)
@@ -68,12 +65,11 @@ static int produce(struct http_request *request, struct buffer *out)
 		add_event(&arena, out, "start", event);
 		return 1;
 	}
-	int stream = output_read(&following->output, &request->link, rpc_next_ping(request),
-				 following->bytes, &err);
+	int stream = output_read(&following->output, &request->link, rpc_next_ping(request), &err);
 	if (stream < 0 || stream == OUTPUT_END)
 		return stream < 0 ? rpc_end_stream(out, &err) : conclude(request, out);
 	if (stream != OUTPUT_NOTHING) {
-		struct buffer *bytes = &following->bytes[stream];
+		struct buffer *bytes = &following->output.bytes[stream];
 		json_add_base64(&arena, event,
 				following->has_terminal ? "pty"
 				: stream		? "stderr"

@@ -30,7 +30,6 @@ STRUCT_SCHEMA(message_schema, struct watch_message) = {
 struct watching {
 	const char *path, *job;
 	struct output output;
-	struct buffer bytes[2];
 	struct packet packet;
 	bool has_started;
 };
@@ -49,8 +48,6 @@ static void release(void *state)
 	struct watching *watching = state;
 
 	output_close(&watching->output);
-	for_each_in_array(bytes, watching->bytes)
-		buffer_release(bytes);
 	packet_release(&watching->packet);
 }
 
@@ -73,16 +70,15 @@ static int next_packet(struct http_request *request, int64_t deadline, struct er
 	struct watching *watching = request->state;
 
 	for (;;) {
-		int result =
-			packet_take(&watching->bytes[0], FILE_PACKET_MAX_BYTES, &watching->packet);
+		int result = packet_take(&watching->output.bytes[0], FILE_PACKET_MAX_BYTES,
+					 &watching->packet);
 		if (result < 0 || (result && watching->packet.kind < 0))
 			return file_fail(result < 0 ? -EOVERFLOW : watching->packet.kind,
 					 watching->path, err);
 		if (result)
 			return 0;
-		watching->bytes[1].size = 0;
-		result = output_read(&watching->output, &request->link, deadline, watching->bytes,
-				     err);
+		watching->output.bytes[1].size = 0;
+		result = output_read(&watching->output, &request->link, deadline, err);
 		if (result < 0 || result >= OUTPUT_NOTHING)
 			return result;
 	}

@@ -55,8 +55,7 @@ bool host_parse(const char *field, const string_list *domains, struct addressee 
 
 int replica_of(const char *id)
 {
-	if (!id || (*id != SANDBOX_ID_MARK && *id != SNAPSHOT_ID_MARK) ||
-	    strspn(id + 1, "0123456789abcdef") != ID_LENGTH - 1 || id[ID_LENGTH])
+	if (!id || !is_id(id))
 		return -1;
 	return (int)strtol((char[]){id[1], id[2], '\0'}, NULL, 16);
 }
