@@ -7,6 +7,8 @@
 #include "server/broker/worker.h"
 #include "spec/limit.h"
 
+#define JOB_ENDS_WITHIN_MS 3000
+
 struct attended_call {
 	struct call_control control;
 	struct call call;
@@ -143,6 +145,17 @@ int order_start_job(struct client *client, struct error *err)
 	return 0;
 }
 
+/* Or a dump may catch it being killed, and CRIU fails at a process that dies as it is restored. */
+static void see_job_end(struct client *client, const char *job)
+{
+	const struct session_address address = client_address(client);
+	const int64_t deadline = clock_now_ms() + JOB_ENDS_WITHIN_MS;
+
+	while (session_signal_job(client->arena, &address, job, SIGKILL, &(struct error){}) == 0 &&
+	       clock_now_ms() < deadline)
+		usleep(1000);
+}
+
 int order_read_job(struct client *client, struct error *err)
 {
 	const struct session_address address = client_address(client);
@@ -154,6 +167,8 @@ int order_read_job(struct client *client, struct error *err)
 	read_call(client, &attended);
 	int result = session_read_job(client->arena, &address, &job, follows, &attended.call,
 				      &verdict, err);
+	if (packet_number(&client->order, FIELD_IS_PASSING))
+		see_job_end(client, job.name);
 	/* So that the job does not wait for a reader that has left. */
 	if (follows && job.bookmark && wait_readable(client->socket, 0) == 0)
 		session_control_job(client->arena, &address, &job, JOB_UNMARK,

@@ -111,6 +111,7 @@ static int start(struct http_request *request, const struct watch_message *messa
 	packet_add_number(&order, FIELD_BOOKMARK, WATCHERS_BOOKMARK);
 	packet_add_number(&order, FIELD_TIMEOUT, is_stream ? rpc_timeout(request) : 0);
 	packet_add_number(&order, FIELD_IS_PASSING, is_stream);
+	packet_add_number(&reading, FIELD_IS_PASSING, is_stream);
 	if (request_ask(request, &order, &job, err) < 0 ||
 	    read_job(request, arena_string(&request->arena, packet_text(&job, FIELD_JOB) ?: ""),
 		     is_stream ? WATCHERS_BOOKMARK : 0, true, &reading, err) < 0)
