@@ -94,6 +94,9 @@ include runtime/linux/seccomp/Makefile.inc
 include runtime/launch/Makefile.inc
 include runtime/checkpoint/Makefile.inc
 include runtime/tiers/Makefile.inc
+include runtime/tiers/gvisor/Makefile.inc
+include runtime/tiers/gvisor/audit/Makefile.inc
+include runtime/tiers/gvisor/network/Makefile.inc
 include runtime/state/Makefile.inc
 include runtime/monitor/Makefile.inc
 include runtime/monitor/audit/Makefile.inc

@@ -27,6 +27,8 @@ enum message_type {
 	MESSAGE_DOOR,
 	MESSAGE_CHMOD_HELPER,
 	MESSAGE_READY,
+	/* Not of a start: see runtime/tiers/orders.h. */
+	MESSAGE_ORDER,
 };
 
 struct message {

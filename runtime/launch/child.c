@@ -76,21 +76,29 @@ int child_hand_over(struct child *child, enum message_type type, int fd, struct 
 		       ?: channel_read(child->channel, &reply, err);
 }
 
+static int make_room_for_door(int *fd)
+{
+	int moved = *fd < 0 ? -1 : fcntl(*fd, F_DUPFD_CLOEXEC, DOOR_KNOCKING_FD + 1);
+
+	if (*fd >= 0 && moved < 0)
+		return -errno;
+	close_fd(fd);
+	*fd = moved;
+	return 0;
+}
+
 /* With all else closed or moved away, a new pair gets the door's numbers. */
 static int make_door(struct child *child, struct error *err)
 {
-	int *const own[] = {&child->channel, &child->gate.go, &child->gate.report, &child->tier_fd};
+	int result = make_room_for_door(&child->channel)
+			     ?: make_room_for_door(&child->gate.go)
+			     ?: make_room_for_door(&child->gate.report);
 	int ends[2];
 
-	for_each_in_array(fd, own) {
-		if (**fd < 0)
-			continue;
-		int moved = fcntl(**fd, F_DUPFD_CLOEXEC, DOOR_KNOCKING_FD + 1);
-		if (moved < 0)
-			return fail(err, -errno, "make room for the container's door");
-		close(**fd);
-		**fd = moved;
-	}
+	for_each_in_array(fd, child->tier_fds)
+		result = result ?: make_room_for_door(fd);
+	if (result < 0)
+		return fail(err, result, "make room for the container's door");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) < 0)
 		return fail(err, -errno, "make the container's door");
 	if (ends[0] != DOOR_SERVING_FD || ends[1] != DOOR_KNOCKING_FD)
@@ -101,9 +109,10 @@ static int make_door(struct child *child, struct error *err)
 int child_settle_descriptors(struct child *child, struct error *err)
 {
 	const struct launch_io *io = child->launch->io;
-	const int keep[] = {child->channel, child->gate.go, child->gate.report, child->tier_fd};
-	int result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
+	int keep[3 + TIER_FDS] = {child->channel, child->gate.go, child->gate.report};
 
+	memcpy(keep + 3, child->tier_fds, sizeof(child->tier_fds));
+	int result = process_close_others(3 + io->kept_fds, keep, COUNT_OF(keep));
 	if (result < 0)
 		return fail(err, result, "close the runtime's descriptors");
 	return io->door ? make_door(child, err) : 0;

@@ -13,6 +13,18 @@
 #include "runtime/linux/network.h"
 #include "runtime/linux/seccomp/filter.h"
 
+enum tier_fd {
+	/* Where its kernel reports a crash. */
+	TIER_FD_LOG,
+	/* The listening socket of runtime/tiers/orders.h. */
+	TIER_FD_ORDERS,
+	/* A copy of `saved_state` in struct launch_io. */
+	TIER_FD_SAVED_STATE,
+	/* Each tier says what it has in these. */
+	TIER_FD_OWN,
+	TIER_FDS = TIER_FD_OWN + 3
+};
+
 /* Filled in by the parent, and inherited through the clone. */
 struct child {
 	const struct launch *launch;
@@ -32,8 +44,8 @@ struct child {
 	bool is_born_in_user_namespace;
 	/* Whether the parent makes its network namespace, and it has yet to enter that. */
 	bool awaits_network;
-	/* One that the tier wants kept by child_settle_descriptors(), or -1. */
-	int tier_fd;
+	/* What child_settle_descriptors() keeps for the tier, by enum tier_fd. Each may be -1. */
+	int tier_fds[TIER_FDS];
 	/* What the tier has opened for it, while the host's files were still in reach. */
 	struct fd_list tier_files;
 	/* From procfs_make_whole(), or -1. */

@@ -203,9 +203,11 @@ static int start(const struct launch *launch, struct child child, struct launche
 	child.launch = launch;
 	child.plan = launch->plan;
 	child.arena = launch->arena;
-	child.cgroup = child.tier_fd = child.whole_proc = child.target_root = -1;
+	child.cgroup = child.whole_proc = child.target_root = -1;
 	child.gate = (struct gate){-1, -1};
 	for_each_in_array(fd, child.joined.of)
+		*fd = -1;
+	for_each_in_array(fd, child.tier_fds)
 		*fd = -1;
 	child.proc = procfs_open(err);
 	int result = child.proc < 0 ? child.proc : launch->plan->tier->build_filters(&child, err);
@@ -215,7 +217,8 @@ static int start(const struct launch *launch, struct child child, struct launche
 
 	close_fd(&child.proc);
 	close_fd(&child.whole_proc);
-	close_fd(&child.tier_fd);
+	for_each_in_array(fd, child.tier_fds)
+		close_fd(fd);
 	fd_list_close(&child.tier_files);
 	close_fd(&child.cgroup);
 	close_fd(&child.target_root);

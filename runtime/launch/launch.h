@@ -30,6 +30,8 @@ struct launch_io {
 	bool door;
 	/* Whether a call that the allowlist denies waits for the caller's answer, on `denials`. */
 	bool reports_denials;
+	/* If set, the saved state from which the tier's own kernel starts, in place of a boot. */
+	OPTIONAL(int) saved_state;
 };
 
 /* The caller's descriptor that the process gets as `number`, or -1 if that is past the last. */

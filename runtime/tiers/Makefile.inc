@@ -1,9 +1,8 @@
 library_sources += \
-	%D%/gvisor/gvisor.h \
-	%D%/gvisor/init.c \
-	%D%/gvisor/plan.c \
-	%D%/gvisor/stage.c \
-	%D%/gvisor/trace.c \
 	%D%/namespaces.c \
+	%D%/orders.c \
+	%D%/orders.h \
+	%D%/own_kernel.c \
+	%D%/own_kernel.h \
 	%D%/tiers.c \
 	%D%/tiers.h

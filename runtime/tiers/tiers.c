@@ -25,6 +25,15 @@ int tier_refuse(const struct tier *tier, const char *what, struct error *err)
 	return refuse(err, "isolation %s does not support %s", tier->name, what);
 }
 
+int tier_refuse_any(const struct tier *tier, const struct tier_refusal *refusals, size_t count,
+		    struct error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (refusals[i].asked)
+			return tier_refuse(tier, refusals[i].what, err);
+	return 0;
+}
+
 int tier_require(const struct tier *tier, enum tier_feature feature, struct error *err)
 {
 	static const char *const names[] = {

@@ -14,3 +14,12 @@ int tier_choose(const char *name, struct profile *profile, struct error *err);
 /* Refuses a feature that the tier lacks, by its name. */
 int tier_require(const struct tier *tier, enum tier_feature feature, struct error *err);
 int tier_refuse(const struct tier *tier, const char *what, struct error *err);
+
+struct tier_refusal {
+	const char *what;
+	bool asked;
+};
+
+/* Refuses the first that is asked. */
+int tier_refuse_any(const struct tier *tier, const struct tier_refusal *refusals, size_t count,
+		    struct error *err);

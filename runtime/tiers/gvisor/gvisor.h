@@ -9,7 +9,8 @@
 
 #include "base/loop.h"
 #include "runtime/launch/child.h"
-#include "runtime/tiers/tiers.h"
+#include "runtime/tiers/gvisor/part.h"
+#include "runtime/tiers/own_kernel.h"
 
 /* A tmpfs in the container's mount namespace, which holds all that runsc is given. */
 #define GVISOR_STAGE "/run"
@@ -17,9 +18,6 @@
 #define GVISOR_RUNSC GVISOR_STAGE "/runsc"
 /* For an init with a door: a FIFO of gVisor's log, with each call that makes a task. */
 #define GVISOR_TRACE GVISOR_STAGE "/trace"
-
-/* In the container's folder: where runsc and gVisor's kernel write when they crash. */
-#define GVISOR_CRASH_LOG "crash.log"
 
 /* A plan's `for_tier`. */
 struct gvisor_plan {

@@ -1,7 +1,5 @@
 /* The init that runs runsc and stays beside it, and the `exec` that becomes runsc. */
 #include <grp.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -40,22 +38,6 @@ struct init {
 
 static char *const environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
 
-/* Known only at the start, since an engine may add an interface after the create. */
-static bool has_network(const struct plan *plan)
-{
-	struct ifaddrs *all;
-	bool found = false;
-
-	if (plan->loopback_only)
-		return false;
-	if (getifaddrs(&all) < 0)
-		return true;
-	for (const struct ifaddrs *one = all; one; one = one->ifa_next)
-		found |= (one->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP;
-	freeifaddrs(all);
-	return found;
-}
-
 static int execute_runsc(struct arena *arena, const char *command, struct error *err)
 {
 	const string_list words = split_words(arena, command);
@@ -66,19 +48,19 @@ static int execute_runsc(struct arena *arena, const char *command, struct error 
 	return fail(err, -errno, "execute runsc");
 }
 
-static _Noreturn void become_runsc(const struct child *child, struct error *err)
+static _Noreturn void become_runsc(const struct child *child, const char *flags, struct error *err)
 {
 	const struct launch_io *io = child->launch->io;
 	struct buffer command = {};
 
-	buffer_printf(&command, RUNSC " --network=%s",
-		      has_network(child->plan) ? "sandbox" : "none");
+	buffer_printf(&command, RUNSC "%s", flags);
 	if (io->door)
 		buffer_add_text(&command, " --debug-log=" GVISOR_TRACE
 					  " --strace --strace-syscalls=" TASK_CALLS);
 	if (gvisor_shares_root(child))
 		buffer_add_text(&command, " --file-access=shared");
-	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG, child->tier_fd);
+	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG,
+		      child->tier_fds[TIER_FD_LOG]);
 	buffer_add_text(&command, " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
 	for (int fd = 3; fd < 3 + io->kept_fds; fd++)
 		buffer_printf(&command, " --pass-fd=%d:%d", fd, fd);
@@ -88,7 +70,7 @@ static _Noreturn void become_runsc(const struct child *child, struct error *err)
 	}
 	/* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
 	int given = child->plan->process.oci->terminal ? -1 : dup(STDERR_FILENO);
-	if (given >= 0 && dup2(child->tier_fd, STDERR_FILENO) >= 0)
+	if (given >= 0 && dup2(child->tier_fds[TIER_FD_LOG], STDERR_FILENO) >= 0)
 		buffer_printf(&command, " --pass-fd=%d:2", given);
 	buffer_add_text(&command, " " GUEST_ID);
 	/* Out of the terminal's foreground, whose signals are for the guest. */
@@ -119,7 +101,7 @@ static bool find_crash(int log, char *message, size_t size)
 
 bool gvisor_explain_end(int state_dir, char *message, size_t size)
 {
-	auto_close int log = open_at(state_dir, GVISOR_CRASH_LOG, O_RDONLY);
+	auto_close int log = open_at(state_dir, TIER_CRASH_LOG, O_RDONLY);
 
 	return log >= 0 && find_crash(log, message, size);
 }
@@ -131,7 +113,7 @@ static int explain_failure(const struct child *child, int status, struct error *
 	auto_buffer struct buffer log = {};
 	struct json *entry;
 
-	if (find_crash(child->tier_fd, crash, sizeof(crash)))
+	if (find_crash(child->tier_fds[TIER_FD_LOG], crash, sizeof(crash)))
 		return fail_saying(err, -ECHILD, "%s", crash);
 	if (status == 128 + SIGKILL)
 		return fail_saying(
@@ -180,6 +162,11 @@ static void take_signal(void *context)
 		init->status = reap(init->runsc);
 	} else if (info.ssi_signo == SIGUSR1 && info.ssi_pid != 0) {
 		init->sentry = open_sentry();
+		struct error err;
+		if (gvisor_parts_take(attend, init->child, &err) < 0) {
+			channel_write_failure(init->child->gate.report, &err);
+			_exit(1);
+		}
 		gate_close(&init->child->gate);
 	} else if (init->sentry >= 0) {
 		process_signal(init->sentry, (int)info.ssi_signo);
@@ -207,8 +194,11 @@ static int wait_for_start(struct init *init, struct error *err)
 
 static int start_runsc(struct init *init, struct error *err)
 {
+	auto_buffer struct buffer flags = {};
 	sigset_t signals;
 
+	if (gvisor_parts_take(prepare, init->child, &flags, err) < 0)
+		return err->code;
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	watch_close(&init->signals);
@@ -217,7 +207,7 @@ static int start_runsc(struct init *init, struct error *err)
 	if (init->runsc < 0)
 		return fail(err, -errno, "start runsc");
 	if (init->runsc == 0)
-		become_runsc(init->child, err);
+		become_runsc(init->child, buffer_text(&flags), err);
 	watch_for(&init->signals, POLLIN);
 	return 0;
 }
@@ -232,7 +222,8 @@ static bool clear_for_restart(struct init *init)
 	char crash[256];
 
 	if (!io->door || io->dies_with_parent || init->status != 128 + SIGKILL ||
-	    init->sentry < 0 || find_crash(init->child->tier_fd, crash, sizeof(crash)))
+	    init->sentry < 0 ||
+	    find_crash(init->child->tier_fds[TIER_FD_LOG], crash, sizeof(crash)))
 		return false;
 	close_fd(&init->sentry);
 	kill(-1, SIGKILL);

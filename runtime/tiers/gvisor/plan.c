@@ -10,75 +10,9 @@
 #define SPARE_HOST_TASKS 512
 #define MAX_HOST_TASKS (4 << 20)
 
-static bool is_in_pod(const struct oci_config *config)
-{
-	return string_map_get(&config->annotations, "io.kubernetes.cri.sandbox-id") ||
-	       string_map_get(&config->annotations, "io.kubernetes.cri-o.SandboxID");
-}
-
-static bool joins(const struct oci_config *config, enum oci_namespace_type type)
-{
-	return config_namespace(config, type) && !config_makes_namespace(config, type);
-}
-
-static bool shifts_time(const struct oci_config *config)
-{
-	for_each(clock, config->os.time_offsets)
-		if (clock->value.secs || clock->value.nanosecs)
-			return true;
-	return false;
-}
-
-static int refuse_unsupported(const struct plan *plan, struct error *err)
-{
-	const struct oci_config *config = plan->config;
-	const struct profile *profile = plan->profile;
-	const struct oci_process *process = config->process ?: &(struct oci_process){};
-	const struct {
-		const char *what;
-		bool asked;
-	} unsupported[] = {
-		{"pods", is_in_pod(config)},
-		{"egress (allowHosts, --allow-host, or an injected header)",
-		 profile->allow_hosts.count},
-		{"audit", profile->audit},
-		{"running without root", plan->rootless},
-		{"a shared user namespace", joins(config, NAMESPACE_USER)},
-		{"a user namespace without a root",
-		 plan_host_id(&config->os.uid_mappings, 0) < 0 ||
-			 plan_host_id(&config->os.gid_mappings, 0) < 0},
-		{"time namespaces that are shared or have offsets",
-		 joins(config, NAMESPACE_TIME) || shifts_time(config)},
-		{"a shared PID namespace", !config_makes_namespace(config, NAMESPACE_PID)},
-		{"a shared mount namespace", !config_makes_namespace(config, NAMESPACE_MOUNT)},
-		{"a shared IPC namespace", joins(config, NAMESPACE_IPC)},
-		{"the host's network", !config_namespace(config, NAMESPACE_NETWORK)},
-		{"a shared rootfsPropagation", plan->filesystem.propagation & MS_SHARED},
-		{"linux.devices", config->os.devices.count},
-		{"a seccomp listener", config->os.seccomp && config->os.seccomp->listener_path},
-		{"SELinux labels", process->selinux_label},
-		{"startContainer hooks", config->hooks.of[HOOK_START_CONTAINER].count},
-		{"a config with no process", !config->process},
-	};
-
-	for_each_in_array(entry, unsupported)
-		if (entry->asked)
-			return tier_refuse(plan->tier, entry->what, err);
-	return 0;
-}
-
-/* These are not made on the host at all, where gVisor's file server could reach them. */
-static bool shows_the_kernel(const struct mount_step *step)
-{
-	return step->kind == MOUNT_CGROUP ||
-	       (step->kind == MOUNT_FILE_SYSTEM &&
-		(text_is(step->type, "proc") || text_is(step->type, "sysfs") ||
-		 text_is(step->type, "mqueue")));
-}
-
 bool gvisor_provides(const struct mount_step *step)
 {
-	return shows_the_kernel(step) || text_is(step->type, "devpts") ||
+	return mount_shows_the_kernel(step) || text_is(step->type, "devpts") ||
 	       text_is(step->destination, "/dev");
 }
 
@@ -90,7 +24,7 @@ static void split_mounts(struct arena *arena, struct filesystem_plan *filesystem
 	for_each(step, filesystem->mounts) {
 		if (step->kind != MOUNT_REMOUNT)
 			*array_push(arena, &gvisor->mounts) = *step;
-		if (!shows_the_kernel(step))
+		if (!mount_shows_the_kernel(step))
 			filesystem->mounts.items[kept++] = *step;
 	}
 	filesystem->mounts.count = kept;
@@ -173,9 +107,6 @@ static struct oci_config guest_config(struct arena *arena, const struct plan *pl
 		.os.seccomp = config->os.seccomp ? guest_filter(arena, config->os.seccomp) : NULL,
 	};
 
-	if (!plan->loopback_only)
-		*array_push(arena, &guest.os.namespaces) =
-			(struct oci_namespace){NAMESPACE_NETWORK, "/proc/1/ns/net"};
 	return guest;
 }
 
@@ -185,7 +116,7 @@ static int plan_gvisor(struct arena *arena, const struct plan_options *options, 
 	struct gvisor_plan *gvisor = arena_new(arena, struct gvisor_plan);
 	int64_t *tasks = &plan->resources.pids.limit.value;
 
-	if (refuse_unsupported(plan, err) < 0)
+	if (own_kernel_check(plan, err) < 0)
 		return err->code;
 	if (!options->tier_program)
 		return fail_saying(err, -ENOENT,
@@ -202,7 +133,7 @@ static int plan_gvisor(struct arena *arena, const struct plan_options *options, 
 		*tasks = MIN(MIN(*tasks, MAX_HOST_TASKS) * HOST_TASKS_EACH + SPARE_HOST_TASKS,
 			     MAX_HOST_TASKS);
 	plan->for_tier = gvisor;
-	return 0;
+	return gvisor_parts_take(plan, arena, plan, gvisor, err);
 }
 
 /* The guest's calls never reach the host's kernel. An `exec` only talks to the guest. */

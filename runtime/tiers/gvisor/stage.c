@@ -75,12 +75,12 @@ int gvisor_open_files(struct child *child, struct error *err)
 	auto_close int parts = open_beside(child->arena, gvisor->runsc, PARTS);
 	if (parts != -ENOENT && (result = take_along(child, parts)) < 0)
 		return fail(err, result, "give runsc its " PARTS);
-	child->tier_fd = open_at(child->state_dir, GVISOR_CRASH_LOG, O_RDWR | O_CREAT | O_APPEND);
+	if (tier_open_descriptors(child, err) < 0)
+		return err->code;
 	/* runsc opens it again. */
-	result = child->tier_fd < 0
-			 ? child->tier_fd
-			 : or_errno(fchown(child->tier_fd, plan_host_id(&os->uid_mappings, 0), -1));
-	return result < 0 ? fail(err, result, "make gVisor's " GVISOR_CRASH_LOG) : 0;
+	if (fchown(child->tier_fds[TIER_FD_LOG], plan_host_id(&os->uid_mappings, 0), -1) < 0)
+		return fail(err, -errno, "give gVisor its " TIER_CRASH_LOG);
+	return gvisor_parts_take(open, child, err);
 }
 
 static int add_mount(struct arena *arena, int stage, int root, const struct mount_step *step,
@@ -137,6 +137,8 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 	for_each(step, gvisor->mounts)
 		if ((result = add_mount(arena, stage, root, step, &guest)) < 0)
 			return fail(err, result, "give runsc the mount %s", step->destination);
+	if (gvisor_parts_take(stage, child, stage, &guest, err) < 0)
+		return err->code;
 	/* Tells the init, which is process 1 to runsc, that the guest's program runs. */
 	const char *words[] = {"sh", "-c", "kill -s USR1 1"};
 	*array_push(arena, &guest.hooks.of[HOOK_POSTSTART]) =

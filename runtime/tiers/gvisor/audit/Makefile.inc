@@ -1,0 +1,2 @@
+library_sources += \
+	%D%/part.c
