@@ -82,14 +82,19 @@ static int check_options(const struct pool_options *options, const string_list *
 }
 
 /* Ahead of the dump that would fail, so that nothing is warmed up in vain. */
-static int check_tier(const struct invocation *call, struct error *err)
+static int check_means(const struct invocation *call, const struct pool *pool,
+		       struct pool_definition *definition, struct error *err)
 {
-	const char *isolation = ((const struct sandbox_options *)call->options)->isolation;
+	const struct session_options *options = call->options;
 	struct profile profile;
 
-	return profile_load(call->arena, call->global->profile, &profile, err)
- ?: tier_choose(isolation, &profile, err)
- ?: tier_require(tiers[profile.isolation], TIER_POOLS, err);
+	if (profile_load(call->arena, call->global->profile, &profile, err) < 0 ||
+	    tier_choose(options->sandbox.isolation, &profile, err) < 0 ||
+	    tier_require(tiers[profile.isolation], TIER_POOLS, err) < 0)
+		return err->code;
+	int result = criu_locate(call->arena, pool->criu, &definition->criu, err);
+	/* A snapshot brings its own tier. */
+	return tiers[profile.isolation]->has_own_kernel || options->snapshot ? 0 : result;
 }
 
 static int run_create(const struct invocation *call, struct error *err)
@@ -107,7 +112,7 @@ static int run_create(const struct invocation *call, struct error *err)
 
 	return pool_check_name(&pool, err) ?: check_options(options, &definition.words, err)
 		       ?: check_beside_snapshot(call->arena, session_open_specs, options, err)
-		       ?: check_tier(call, err) ?: criu_locate(call->arena, pool.criu, &definition.criu, err)
+		       ?: check_means(call, &pool, &definition, err)
 		       ?: end_progress(pool_create(&pool, &definition, err));
 }
 

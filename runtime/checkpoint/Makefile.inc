@@ -73,6 +73,8 @@ library_sources += \
 	%D%/supply.h \
 	%D%/surroundings.c \
 	%D%/surroundings.h \
+	%D%/tar/folders.c \
+	%D%/tar/folders.h \
 	%D%/tar/supply.c \
 	%D%/tar/tar.h
 

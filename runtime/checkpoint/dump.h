@@ -36,6 +36,9 @@ struct dump {
 	void *context;
 };
 
+/* How much of a cgroup's memory the host cannot take back. Also sets `limit`. */
+uint64_t memory_held(struct arena *arena, const struct cgroup *cgroup, uint64_t *limit);
+
 /*
  * A process that is not the init's descendant, such as one from `exec`, fails it with -EBUSY.
  * Whatever is not ended is left frozen or running as it was.

@@ -54,6 +54,14 @@ int image_clear(int dir, struct error *err)
 	return mark < 0 ? fail(err, mark, "write in the image's folder") : 0;
 }
 
+/* Each copy's kernel, whatever its ids, may open its state again through the descriptor. */
+static int protect(int dir, const char *name, int fd, const struct stat *status)
+{
+	if (text_is(name, IMAGE_KERNEL_STATE))
+		return fchmodat(dir, ".", 0700, 0) ?: fchmod(fd, 0644);
+	return status->st_mode & 0077 ? fchmod(fd, 0600) : 0;
+}
+
 /* Starts every write before the first is waited for, so that they share the disk's flushes. */
 static int list_files(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
 {
@@ -68,7 +76,7 @@ static int list_files(struct arena *arena, int dir, struct manifest *manifest, s
 			continue;
 		auto_close int fd = open_at(dir, entry->d_name, O_RDONLY | O_NOFOLLOW);
 		if (fd < 0 || fstat(fd, &status) < 0 ||
-		    ((status.st_mode & 0077) && fchmod(fd, 0600) < 0))
+		    protect(dir, entry->d_name, fd, &status) < 0)
 			return fail(err, -errno, "protect the image's %s", entry->d_name);
 		sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 		*array_push(arena, &manifest->files) =

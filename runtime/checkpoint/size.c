@@ -41,6 +41,17 @@ static uint64_t memory_limit(const struct cgroup *cgroup, const struct cgroup_me
 	return limit + stats->swap.usage.value;
 }
 
+uint64_t memory_held(struct arena *arena, const struct cgroup *cgroup, uint64_t *limit)
+{
+	struct cgroup_stats stats = {};
+	const struct cgroup_memory_stats *memory = &stats.memory;
+
+	cgroup_read_stats(arena, cgroup, CGROUP_STATS_MEMORY | CGROUP_STATS_DETAILS, &stats);
+	*limit = memory_limit(cgroup, memory);
+	return cgroup_counter(&memory->stat, memory->v2 ? "anon" : "total_rss").value +
+	       cgroup_counter(&memory->stat, memory->v2 ? "shmem" : "total_shmem").value;
+}
+
 static int claim(struct subject *subject, uint64_t size, struct error *err)
 {
 	const struct dump *dump = subject->dump;

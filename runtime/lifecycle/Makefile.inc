@@ -17,6 +17,9 @@ library_sources += \
 	%D%/lifecycle.h \
 	%D%/mapped_root.c \
 	%D%/monitoring.c \
+	%D%/own_kernel.h \
+	%D%/own_kernel_load.c \
+	%D%/own_kernel_save.c \
 	%D%/pause.c \
 	%D%/prepare.c \
 	%D%/restore.c \

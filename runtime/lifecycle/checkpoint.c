@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "runtime/checkpoint/memory/zygote.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/own_kernel.h"
 #include "runtime/lifecycle/shared.h"
 
 /* Engines look for these beside a checkpoint. */
@@ -40,12 +41,33 @@ static int dump_in_keeper(void *dump, fd_array *kept, struct error *err)
 	return dump_container(dump, err);
 }
 
+static int save_own_kernel(struct container *container, const struct criu_options *options,
+			   struct error *err)
+{
+	const struct tier_refusal refusals[] = {
+		{"--pre-dump", options->pre_dump},
+		{"--parent-path", options->parent_path},
+		{"--lazy-pages", options->lazy_pages},
+		{"--page-server", options->page_server},
+	};
+	const struct kernel_save save = {options->image_path, .afterwards = options->leave_running
+										    ? GUEST_GOES_ON
+										    : GUEST_ENDS};
+
+	if (tier_refuse_any(container_tier(container), refusals, COUNT_OF(refusals), err) < 0)
+		return err->code;
+	return container_is_hibernated(container) ? copy_hibernated(container, options, err)
+						  : own_kernel_save(container, &save, err);
+}
+
 static int write_image(struct container *container, const struct criu_options *asked,
 		       struct error *err)
 {
 	struct criu_options options = *asked;
 	struct dump dump;
 
+	if (container_tier(container)->has_own_kernel)
+		return save_own_kernel(container, asked, err);
 	if (criu_options_check(&options, err) < 0 ||
 	    container_describe_dump(container, &dump, err) < 0)
 		return err->code;
@@ -108,11 +130,26 @@ static void open_zygote(struct copying *copying)
 		set_optional(copying->dump.zygote, *request->connection);
 }
 
+static int copy_own_kernel(struct container *container, const struct copy_request *request,
+			   struct error *err)
+{
+	if (request->moves)
+		return tier_refuse(container_tier(container), "warm starts", err);
+	if (container_read_config(container, err) < 0 ||
+	    (!request->image && hibernation_choose_image(container, err) < 0))
+		return err->code;
+	const struct kernel_save save = {request->image ?: container->record.hibernation.image,
+					 !request->image, request->while_still, request->context};
+	return own_kernel_save(container, &save, err);
+}
+
 int container_dump_for_copy(struct container *container, const struct copy_request *request,
 			    struct error *err)
 {
 	struct copying copying = {container, request};
 
+	if (!request->skips_memory && container_tier(container)->has_own_kernel)
+		return copy_own_kernel(container, request, err);
 	if (!request->skips_memory &&
 	    (container_describe_dump(container, &copying.dump, err) < 0 ||
 	     (!request->image && hibernation_choose_image(container, err) < 0)))

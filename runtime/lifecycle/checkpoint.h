@@ -50,6 +50,9 @@ struct restore_request {
 	struct criu_options criu;
 	/* Whether it gets its lasting id from container_adopt(), and is only audited until then. */
 	bool is_spare;
+	/* Unless NULL, called once it has its mounts, where a tier's own kernel is yet to see them.
+	 */
+	void (*before_start)(const struct container *container);
 };
 
 struct prepared_restore {

@@ -219,17 +219,24 @@ int container_settle(struct container *container, struct launched_process *init,
 	return result;
 }
 
+int container_launch_init(struct container *container, const struct plan *plan,
+			  const struct launch_io *io, struct launched_process *init,
+			  struct error *err)
+{
+	for (int number = 0, fd; (fd = launch_io_descriptor(io, number)) >= 0; number++)
+		inherited_add(container->arena, &container->record.inherited, fd);
+	struct launch launch = container_launch(container, plan, io);
+	launch.callbacks.cloned = record_init;
+	return launch_init(&launch, container->dir, init, &container->record.unenforced, err);
+}
+
 int container_create(struct arena *arena, const struct prepared_container *prepared,
 		     const struct launch_io *io, struct container *container,
 		     struct launched_process *init, struct error *err)
 {
 	if (container_register(arena, prepared, io, container, err) < 0)
 		return err->code;
-	for (int number = 0, fd; (fd = launch_io_descriptor(io, number)) >= 0; number++)
-		inherited_add(arena, &container->record.inherited, fd);
-	struct launch launch = container_launch(container, &prepared->plan, io);
-	launch.callbacks.cloned = record_init;
-	int result = launch_init(&launch, container->dir, init, &container->record.unenforced, err);
+	int result = container_launch_init(container, &prepared->plan, io, init, err);
 	if (result == 0 && !prepared->request.own_approval)
 		result = container_ensure_monitor(container, err);
 	return container_settle(container, init, result, err);

@@ -38,18 +38,23 @@ static int pause_running(struct container *container, enum pause_way way, const 
 	const struct tier *tier = container_tier(container);
 	struct error reason;
 
+	/* Its listeners end with that kernel, so no connection would wake it. */
+	if (way == PAUSE_BY_DOZING && tier->has_own_kernel)
+		return tier_refuse(tier, "idle pods", err);
 	container->record.hibernation.dozes = way == PAUSE_BY_DOZING;
 	if (way == PAUSE_BY_HIBERNATING || way == PAUSE_BY_DOZING)
 		return tier_require(tier, TIER_HIBERNATION, err) ?: hibernate(container, criu, err);
-	/* A foreign monitor would take the dump for an exit. */
+	/* A foreign monitor would take the dump for an exit, unless the init stays. */
 	if (way == PAUSE_BY_FREEZING || tier->lacks & TIER_HIBERNATION ||
-	    container->record.foreign_monitor)
+	    (container->record.foreign_monitor && !tier->has_own_kernel))
 		return freeze(container, err);
-	/* First, so that one that cannot be dumped is not interrupted a second time. */
-	if (container_read_config(container, err) < 0 || freeze(container, err) < 0)
+	if (container_read_config(container, err) < 0)
 		return err->code;
 	if (container->profile->pause == PAUSE_FREEZE)
-		return 0;
+		return freeze(container, err);
+	/* First, so that one that CRIU cannot dump is not interrupted a second time. */
+	if (!tier->has_own_kernel && freeze(container, err) < 0)
+		return err->code;
 	if (hibernate(container, criu, &reason) == 0 || container_is_hibernated(container))
 		return 0;
 	/* What SIGKILL has reached may take a moment more to end. */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "runtime/checkpoint/confinement.h"
 #include "runtime/lifecycle/checkpoint.h"
+#include "runtime/lifecycle/own_kernel.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/streams.h"
@@ -123,12 +124,7 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 	struct criu_options options = prepared->request.criu;
 	auto_placeholder struct placeholder placeholder = {};
 
-	const string_list *names = &prepared->manifest->looked_up;
-	int result = names->count ? name_files_write_looked_up(container->dir, names) : 0;
-	if (result < 0)
-		return fail(err, result, "store the names that it has looked up");
-	if (secrets_write_identity(container, prepared->manifest->relay_identity, err) < 0 ||
-	    take_streams(restoring, init, err) < 0 ||
+	if (take_streams(restoring, init, err) < 0 ||
 	    container_make_empty_cgroup(container, &prepared->container.plan, &placeholder, err) <
 		    0)
 		return err->code;
@@ -162,6 +158,17 @@ static int bring_in(struct restoring *restoring, struct launched_process *init, 
 	return init->pidfd < 0 ? init->pidfd : 0;
 }
 
+static int store_egress(struct container *container, const struct manifest *manifest,
+			struct error *err)
+{
+	const string_list *names = &manifest->looked_up;
+	int result = names->count ? name_files_write_looked_up(container->dir, names) : 0;
+
+	if (result < 0)
+		return fail(err, result, "store the names that it has looked up");
+	return secrets_write_identity(container, manifest->relay_identity, err);
+}
+
 int container_restore(struct arena *arena, const struct prepared_restore *prepared,
 		      const struct launch_io *io, struct container *container,
 		      struct launched_process *init, struct error *err)
@@ -172,7 +179,12 @@ int container_restore(struct arena *arena, const struct prepared_restore *prepar
 	*init = (struct launched_process)NO_PROCESS;
 	if (container_register(arena, &prepared->container, io, container, err) < 0)
 		return err->code;
-	if (container_settle(container, init, bring_in(&restoring, init, err), err) < 0)
+	int result = store_egress(container, prepared->manifest, err);
+	if (result == 0)
+		result = container_tier(container)->has_own_kernel
+				 ? own_kernel_restore(prepared, io, container, init, err)
+				 : bring_in(&restoring, init, err);
+	if (container_settle(container, init, result, err) < 0)
 		return fail_within(err, "restore %s", prepared->container.request.id);
 	return 0;
 }

@@ -21,6 +21,17 @@ int container_replan(struct container *container, struct plan *plan, struct erro
 			      plan, err);
 }
 
+void container_recall_egress(const struct container *container, string_list *looked_up,
+			     const char **relay_identity)
+{
+	if (!container_has_egress(container->id, container->config, container->profile))
+		return;
+	/* Any notice is answered only once the monitor has stored the latest names. */
+	container_notify(container, NOTICE_EXEC, 0, NULL, &(struct error){});
+	*looked_up = name_files_read_looked_up(container);
+	*relay_identity = secrets_read_identity(container);
+}
+
 int container_describe_dump(struct container *container, struct dump *dump, struct error *err)
 {
 	struct plan *plan = arena_new(container->arena, struct plan);
@@ -42,12 +53,7 @@ int container_describe_dump(struct container *container, struct dump *dump, stru
 	};
 	if (container_replan(container, plan, err) < 0)
 		return err->code;
-	if (!container_has_egress(container->id, container->config, container->profile))
-		return 0;
-	/* Any notice is answered only once the monitor has stored the latest names. */
-	container_notify(container, NOTICE_EXEC, 0, NULL, &(struct error){});
-	dump->looked_up = name_files_read_looked_up(container);
-	dump->relay_identity = secrets_read_identity(container);
+	container_recall_egress(container, &dump->looked_up, &dump->relay_identity);
 	return 0;
 }
 

@@ -32,6 +32,13 @@ int container_register(struct arena *arena, const struct prepared_container *pre
 int container_settle(struct container *container, struct launched_process *init, int result,
 		     const struct error *err);
 
+/* The steps of container_create() and container_start() between which a restore has work. */
+int container_launch_init(struct container *container, const struct plan *plan,
+			  const struct launch_io *io, struct launched_process *init,
+			  struct error *err);
+/* Keeps the lock. `*init` becomes a pidfd once the start is under way. */
+int container_let_pass(struct container *container, int *init, struct error *err);
+
 /* Has all that was written to a leased root reach the disk. */
 int container_sync_root(const struct container *container, struct error *err);
 
@@ -54,6 +61,10 @@ int container_ensure_monitor(struct container *container, struct error *err);
 /* A launch in this container, whose callbacks get the container as their context. */
 struct launch container_launch(struct container *container, const struct plan *plan,
 			       const struct launch_io *io);
+
+/* Needs the config. What an image keeps of its egress, if it has any: see struct manifest. */
+void container_recall_egress(const struct container *container, string_list *looked_up,
+			     const char **relay_identity);
 
 /* Fills in all of a dump of this container but its options and what is to be kept. */
 int container_describe_dump(struct container *container, struct dump *dump, struct error *err);

@@ -20,8 +20,7 @@ static void stop_after_failure(struct container *container, int init, int failur
 		warning("the process of container %s has not ended yet", container->id);
 }
 
-/* `*init` becomes a pidfd once the start is under way. */
-static int let_pass(struct container *container, int *init, struct error *err)
+int container_let_pass(struct container *container, int *init, struct error *err)
 {
 	const struct record *record = &container->record;
 	enum container_status status = container_status(container);
@@ -46,7 +45,7 @@ static int let_pass(struct container *container, int *init, struct error *err)
 int container_start(struct container *container, struct error *err)
 {
 	auto_close int init = -1;
-	int result = let_pass(container, &init, err);
+	int result = container_let_pass(container, &init, err);
 
 	/* A poststart hook may itself call runcage on this container. */
 	container_unlock(container);

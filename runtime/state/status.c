@@ -46,12 +46,12 @@ struct json *container_state(const struct container *container, enum container_s
 	struct arena *arena = container->arena;
 	const struct record *record = &container->record;
 	struct json *state = json_add(arena, NULL, NULL, JSON_OBJECT);
+	bool has_init = status != STATUS_STOPPED &&
+			(!record->hibernation.asleep || container_tier(container)->has_own_kernel);
 
 	json_add_text(arena, state, "ociVersion", OCI_VERSION);
 	json_add_text(arena, state, "id", container->id);
-	json_add_signed(arena, state, "pid",
-			status == STATUS_STOPPED || record->hibernation.asleep ? 0
-									       : record->init.pid);
+	json_add_signed(arena, state, "pid", has_init ? record->init.pid : 0);
 	json_add_text(arena, state, "status", container_status_name(status));
 	json_add_text(arena, state, "bundle", record->bundle);
 	json_add_text(arena, state, "rootfs", record->rootfs);

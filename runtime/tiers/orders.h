@@ -16,7 +16,11 @@ enum tier_order {
 	ORDER_SAVE,
 	/* Ends every process of the guest and its kernel. The init stays. */
 	ORDER_SLEEP,
-	/* With a saved state. It is answered once the guest runs; a failure leaves it asleep. */
+	/*
+	 * With a saved state. It is answered once the guest runs; a failure leaves it asleep. A
+	 * guest that is not asleep goes on as it is, with -EALREADY. -ENOMEM, -EAGAIN and the like
+	 * say that a later try may succeed, and -ENOTRECOVERABLE that none will.
+	 */
 	ORDER_WAKE,
 	/* The tier may have more, from here on. */
 	ORDER_OF_THE_TIER,

@@ -44,7 +44,7 @@ void port_target_close(struct port_target *target)
 static void skip_time_wait(const struct container *container)
 {
 	if (!caller_is_host_root() || !container->record.loopback_only ||
-	    container_tier(container)->lacks & TIER_HIBERNATION)
+	    container_tier(container)->has_own_kernel)
 		return;
 	auto_close int init = process_open(&container->record.init);
 	auto_close int proc = procfs_open(&(struct error){});

@@ -137,6 +137,7 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 			 .image_path = order->image,
 			 .zygote = zygote_of(order)},
 		.is_spare = order->is_spare,
+		.before_start = blueprint->session ? session_learn_host_name : NULL,
 	};
 	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
 	const int *output = order->output ?: (const int[]){null, null};
@@ -156,7 +157,7 @@ int clone_restore(struct arena *arena, const struct blueprint *blueprint,
 	if (!blueprint->session)
 		return 0;
 	clone->settings = *blueprint->session;
-	if (!order->is_original)
+	if (!order->is_original && !container_tier(&clone->container)->has_own_kernel)
 		session_learn_host_name(&clone->container);
 	if ((order->is_original || session_reseed(clone, err) == 0) &&
 	    session_store(clone, &blueprint->origin, err) == 0)
@@ -238,7 +239,8 @@ int clone_saved(struct arena *arena, struct saved_session *saved, const struct c
 	if (clone_restore(arena, &blueprint, order, clone, err) == 0)
 		return 0;
 	/* The processes are not given up for what only sharing may have caused. */
-	if (!order->is_original && err->code == RESTORE_DOUBTFUL) {
+	if (!order->is_original && err->code == RESTORE_DOUBTFUL &&
+	    !tiers[blueprint.profile->isolation]->has_own_kernel) {
 		struct clone_order plain = *order;
 		plain.shares_nothing = true;
 		if (clone_restore(arena, &blueprint, &plain, clone, err) == 0) {

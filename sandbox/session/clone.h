@@ -13,7 +13,7 @@ int clone_check_separable(const struct oci_config *config, struct error *err);
 
 struct clone_order {
 	struct session_address address;
-	/* CRIU's. */
+	/* Of its memory. */
 	const char *image;
 	/* NULL for none. */
 	const int *output;

@@ -18,17 +18,25 @@
 /* Beside the writable folders, where the workload can change nothing. */
 #define OWN_COPY "hosts"
 
+static int open_inside(const struct container *container, const char *path, int flags)
+{
+	return open_resolving(
+		AT_FDCWD,
+		arena_printf(container->arena, "%s%s", container_tier(container)->root, path),
+		flags, RESOLVE_NO_SYMLINKS);
+}
+
 /* A copy of a copy has the file mounted already. It keeps the earlier names, which may be in use.
  */
 static int add_name(const void *context, struct error *err)
 {
-	const struct oci_config *config = context;
+	const struct container *container = context;
+	const struct oci_config *config = container->config;
 	const char *name = config->hostname;
 	const struct mount_attributes sealed = {MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID |
 						MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC};
-	auto_close int holder =
-		open_resolving(AT_FDCWD, SCRATCH_HOLDER, O_PATH, RESOLVE_NO_SYMLINKS);
-	auto_close int shown = open_resolving(AT_FDCWD, HOSTS_PATH, O_RDONLY, RESOLVE_NO_SYMLINKS);
+	auto_close int holder = open_inside(container, SCRATCH_HOLDER, O_PATH);
+	auto_close int shown = open_inside(container, HOSTS_PATH, O_RDONLY);
 	auto_close int space = mount_clone(holder, false);
 	auto_buffer struct buffer text = {};
 	int result = space < 0 ? space : shown < 0 ? shown : 0;
@@ -67,6 +75,6 @@ void session_learn_host_name(const struct container *container)
 		if (path_is_within(HOSTS_PATH, mount->destination))
 			return;
 	auto_close int init = process_open(&container->record.init);
-	if (run_in_namespaces(init, CLONE_NEWNS, add_name, container->config, &err) < 0)
+	if (run_in_namespaces(init, CLONE_NEWNS, add_name, container, &err) < 0)
 		warning("session %s: %s", container->id, err.message);
 }

@@ -1,4 +1,6 @@
 /* A session that cannot be resumed goes on in a new container, with its files. */
+#include "base/file.h"
+#include "runtime/lifecycle/own_kernel.h"
 #include "sandbox/session/clone.h"
 #include "sandbox/session/waiting.h"
 #include "sandbox/storage/disk.h"
@@ -27,6 +29,19 @@ static int take_over(struct container *old, struct session *fresh, const char *c
 	return container_start(container, err);
 }
 
+/* An init that has stayed still has the files, whatever has become of the image. */
+static int renew_archives(const struct container *old, struct error *err)
+{
+	const char *image = old->record.hibernation.image;
+	auto_close int init = process_open(&old->record.init);
+
+	if (!container_tier(old)->has_own_kernel || init < 0)
+		return 0;
+	int result = make_directories(image, 0700);
+	return result < 0 ? fail(err, result, "make %s", image)
+			  : own_kernel_pack_files(old, image, err);
+}
+
 /* The files go with the old container, so the new one is made beside it first. */
 static int copy_files(struct session *session, const char *criu, struct error *err)
 {
@@ -36,7 +51,7 @@ static int copy_files(struct session *session, const char *criu, struct error *e
 	auto_session struct session fresh = NO_SESSION;
 	struct blueprint blueprint;
 
-	if (blueprint_take(old, NULL, &blueprint, err) < 0 ||
+	if (blueprint_take(old, NULL, &blueprint, err) < 0 || renew_archives(old, err) < 0 ||
 	    blueprint_renew(arena, &blueprint, old->root, true, &held.root, err) < 0)
 		return err->code;
 	blueprint.session = &session->settings;

@@ -10,6 +10,7 @@
 #include "base/process.h"
 #include "base/program.h"
 #include "runtime/checkpoint/tar/tar.h"
+#include "runtime/lifecycle/own_kernel.h"
 #include "runtime/linux/namespaces.h"
 
 #define UNPACK_WITHIN_MS 600000
@@ -71,6 +72,9 @@ static int unpack(const void *context, struct error *err)
 int salvage_files(const struct container *fresh, const struct plan *plan, const char *image,
 		  struct error *err)
 {
+	if (container_tier(fresh)->has_own_kernel)
+		return own_kernel_unpack_files(fresh, image, err);
+
 	auto_closedir DIR *listing = open_listing(AT_FDCWD, image);
 	int result = fail_saying(err, -ENOENT, "%s has no archive of them", image);
 

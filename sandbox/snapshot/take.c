@@ -91,7 +91,7 @@ static int check_memory_can_be_saved(const struct container *container, const ch
 		return fail_saying(err, -EPERM, "saving memory takes CRIU, which needs root");
 	if (tier->lacks & TIER_POOLS)
 		return fail_saying(err, -ENOTSUP, "memory cannot be saved under %s", tier->name);
-	return criu_locate(container->arena, *criu, criu, err);
+	return tier->has_own_kernel ? 0 : criu_locate(container->arena, *criu, criu, err);
 }
 
 int snapshot_take(struct arena *arena, const struct session_address *address, const char *name,

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/own_kernel.h"
 #include "runtime/lifecycle/shared.h"
 #include "runtime/linux/seccomp/chmod_helper.h"
 
@@ -134,12 +135,24 @@ int hibernation_choose_image(struct container *container, struct error *err)
 		       ?: container_write_record(container, err);
 }
 
+static int save_own_kernel(struct container *container, struct error *err)
+{
+	if (container_read_config(container, err) < 0 ||
+	    hibernation_choose_image(container, err) < 0)
+		return err->code;
+	const struct kernel_save save = {container->record.hibernation.image, .claims_room = true,
+					 .afterwards = GUEST_HIBERNATES};
+	return own_kernel_save(container, &save, err);
+}
+
 int hibernation_enter(struct container *container, const char *criu, struct error *err)
 {
 	struct arena *arena = container->arena;
 	struct hibernation *hibernation = &container->record.hibernation;
 	struct hibernating hibernating = {container, .kept = NO_SURROUNDINGS};
 
+	if (container_tier(container)->has_own_kernel)
+		return save_own_kernel(container, err);
 	if (container_describe_dump(container, &hibernating.dump, err) < 0 ||
 	    refuse_losses(&hibernating.dump, err) < 0 ||
 	    criu_locate(arena, criu ?: hibernation->criu, &hibernation->criu, err) < 0 ||

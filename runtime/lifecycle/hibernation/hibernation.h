@@ -1,10 +1,12 @@
 /*
  * A container that is, or once was, on disk. A keeper (see keeper.c) stands in for it: while it
- * hibernates, the holder has its surroundings; after a resume, the parent waits for its init.
+ * hibernates, the holder has its surroundings; after a resume, the parent waits for its init. Where
+ * the tier has a kernel of its own, the init stays and there are neither: see ../own_kernel.h.
  */
 #pragma once
 
 #include "runtime/checkpoint/criu.h"
+#include "runtime/checkpoint/manifest.h"
 #include "runtime/state/container.h"
 
 /* These two need the exclusive lock. RESTORE_HOPELESS is a resume that can never succeed. */
@@ -34,6 +36,10 @@ int hibernation_check_update(const struct container *container,
 
 /* Gives the record a new, empty place for an image, so that `delete` removes it. */
 int hibernation_choose_image(struct container *container, struct error *err);
+
+/* Reads the record's image. One that is missing or damaged is RESTORE_HOPELESS. */
+int hibernation_read_image(const struct container *container, struct manifest *manifest,
+			   struct error *err);
 
 /* Writes the record, and fails if a SIGKILL has come meanwhile. */
 int hibernation_commit(struct container *container, struct error *err);

@@ -209,7 +209,8 @@ static int make_link(const struct container *container)
 
 	if (image < 0 ||
 	    (symlinkat(record->image_link, image, OWNER_LINK) < 0 && errno != EEXIST) ||
-	    (symlinkat(record->hibernation.criu, image, IMAGE_CRIU_LINK) < 0 && errno != EEXIST) ||
+	    (record->hibernation.criu &&
+	     symlinkat(record->hibernation.criu, image, IMAGE_CRIU_LINK) < 0 && errno != EEXIST) ||
 	    symlink(path, record->image_link) < 0 || fsync(image) < 0)
 		return or_errno(-1);
 	int result = sync_files_in(top);

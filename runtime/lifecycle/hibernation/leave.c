@@ -10,6 +10,7 @@
 #include "runtime/checkpoint/memory/pager.h"
 #include "runtime/checkpoint/restore.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/own_kernel.h"
 #include "runtime/lifecycle/shared.h"
 
 /* A cause that is not known to pass or to last is taken to last after this many, and this long. */
@@ -152,8 +153,8 @@ static int ready_cgroup(struct container *container, const struct plan *plan, bo
 }
 
 /* Nothing will ever mend an image that is missing or damaged. */
-static int read_image(const struct container *container, struct manifest *manifest,
-		      struct error *err)
+int hibernation_read_image(const struct container *container, struct manifest *manifest,
+			   struct error *err)
 {
 	int result =
 		image_read(container->arena, container->record.hibernation.image, manifest, err);
@@ -182,7 +183,7 @@ static int bring_back(struct waking *waking, struct error *err)
 	/* Without it the streams are lost, so it is not given up for want of a descriptor. */
 	if (holder < 0 && holder != -ESRCH)
 		return fail(err, holder, "find the keeper");
-	if (read_image(container, &manifest, err) < 0 ||
+	if (hibernation_read_image(container, &manifest, err) < 0 ||
 	    container_replan(container, &plan, err) < 0 ||
 	    ready_cgroup(container, &plan, holder >= 0, &placeholder, err) < 0 ||
 	    (holder >= 0 ? take_from_holder(waking, manifest.terminal, err)
@@ -265,7 +266,9 @@ int hibernation_leave(struct container *container, const char *criu, struct erro
 	bool is_sandbox = container->record.namespace_owner;
 
 	pager_forget(container->dir);
-	int result = run_keeper(container, criu, is_sandbox, err);
+	int result = container_tier(container)->has_own_kernel
+			     ? own_kernel_wake(container, err)
+			     : run_keeper(container, criu, is_sandbox, err);
 	/* Only what fails without a pager too counts as a failure. */
 	if (result < 0 && hibernation->asleep && pager_forget(container->dir))
 		result = run_keeper(container, criu, false, err);
@@ -299,7 +302,7 @@ int hibernation_check_update(const struct container *container,
 	if (unified && parse_size(unified, &stated) == 0)
 		limit = (int64_t)MIN(stated, INT64_MAX);
 	if (!container->record.hibernation.asleep || limit <= 0 ||
-	    read_image(container, &manifest, &(struct error){}) < 0)
+	    hibernation_read_image(container, &manifest, &(struct error){}) < 0)
 		return 0;
 	uint64_t needed = manifest.needed_memory ? manifest.needed_memory : manifest.memory;
 	if ((uint64_t)limit >= needed)

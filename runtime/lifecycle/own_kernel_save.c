@@ -1,0 +1,177 @@
+/* Has the init write its kernel's state, and makes an image around that. */
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "runtime/checkpoint/tar/folders.h"
+#include "runtime/lifecycle/hibernation/hibernation.h"
+#include "runtime/lifecycle/own_kernel.h"
+#include "runtime/lifecycle/shared.h"
+#include "runtime/tiers/orders.h"
+
+#define ORDER_WITHIN_MS 120000
+#define BYTES_PER_MS 4096
+
+struct saving {
+	struct container *container;
+	const struct kernel_save *save;
+	struct manifest manifest;
+};
+
+int64_t own_kernel_deadline(uint64_t bytes)
+{
+	return clock_now_ms() + ORDER_WITHIN_MS + (int64_t)(bytes / BYTES_PER_MS);
+}
+
+static struct memory_folders folders_of(const struct container *container, const char *image)
+{
+	return (struct memory_folders){container->arena, container->config, container->record.init,
+				       container_tier(container)->root, image};
+}
+
+int own_kernel_pack_files(const struct container *container, const char *image, struct error *err)
+{
+	const struct memory_folders folders = folders_of(container, image);
+
+	return memory_folders_pack(&folders, err);
+}
+
+int own_kernel_unpack_files(const struct container *container, const char *image, struct error *err)
+{
+	const struct memory_folders folders = folders_of(container, image);
+
+	return memory_folders_unpack(&folders, err);
+}
+
+static void describe(struct saving *saving)
+{
+	struct container *container = saving->container;
+	uint64_t held = memory_held(container->arena, &container->record.cgroup, &(uint64_t){0});
+
+	saving->manifest = (struct manifest){
+		.id = container->id,
+		.created = arena_string(container->arena, timestamp_now().text),
+		.hostname = container->config->hostname,
+		.profile = *container->profile,
+		.terminal = container->config->process->terminal,
+		.memory = held,
+		.needed_memory = held,
+	};
+}
+
+static int claim_room(const struct saving *saving, uint64_t bytes, struct error *err)
+{
+	return saving->save->claims_room ? image_store_claim(saving->container, bytes, err) : 0;
+}
+
+static int write_state(const struct saving *saving, int orders, int image, struct error *err)
+{
+	auto_close int state = open_at(image, IMAGE_KERNEL_STATE, O_RDWR | O_CREAT | O_EXCL);
+
+	if (state < 0)
+		return fail(err, state, "make the image's " IMAGE_KERNEL_STATE);
+	int result = order_give(orders, ORDER_SAVE, &(struct fd_list){{state}, 1},
+				own_kernel_deadline(saving->manifest.memory), err);
+	return result < 0 ? result : 0;
+}
+
+/* It was written from inside the cgroup, and would go on counting as the container's memory. */
+static void drop_from_cache(int image, const struct manifest *manifest)
+{
+	for_each(file, manifest->files) {
+		auto_close int fd = open_at(image, file->name, O_RDONLY);
+		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	}
+}
+
+/* The record comes first: a wake can tell a guest that has not gone to sleep, and a call cannot. */
+static int hibernate(struct container *container, int orders, struct error *err)
+{
+	struct hibernation *hibernation = &container->record.hibernation;
+
+	if (container_sync_root(container, err) < 0)
+		return err->code;
+	hibernation->asleep = true;
+	hibernation->doubts = 0;
+	if (container_write_record(container, err) < 0) {
+		hibernation->asleep = false;
+		return err->code;
+	}
+	if (order_give(orders, ORDER_SLEEP, NULL, own_kernel_deadline(0), err) < 0)
+		return err->code;
+	return hibernation_commit(container, err);
+}
+
+static int end(struct container *container, struct error *err)
+{
+	auto_close int init = process_open(&container->record.init);
+
+	if (cgroup_signal(&container->record.cgroup, SIGKILL, err) < 0)
+		return err->code;
+	int result = init < 0 ? 0 : wait_readable(init, own_kernel_deadline(0));
+	return result < 0 ? fail(err, result, "end the container's init") : 0;
+}
+
+static int write_image(struct saving *saving, struct error *err)
+{
+	struct container *container = saving->container;
+	const struct kernel_save *save = saving->save;
+	struct manifest *manifest = &saving->manifest;
+	int result = make_directories(save->image, 0700);
+	auto_close int image =
+		result < 0 ? result : open_at(AT_FDCWD, save->image, O_RDONLY | O_DIRECTORY);
+
+	if (image < 0)
+		return fail(err, image, "open the folder %s", save->image);
+	describe(saving);
+	if (image_clear(image, err) < 0 || claim_room(saving, manifest->memory, err) < 0)
+		return err->code;
+	container_knock(container);
+	auto_close int orders = orders_connect(container->dir, err);
+	if (orders < 0 || write_state(saving, orders, image, err) < 0 ||
+	    own_kernel_pack_files(container, save->image, err) < 0 ||
+	    (save->while_still && save->while_still(save->context, err) < 0))
+		return err->code;
+	container_recall_egress(container, &manifest->looked_up, &manifest->relay_identity);
+	if (save->afterwards == GUEST_GOES_ON)
+		close_fd(&orders);
+	if (claim_room(saving, image_size(image), err) < 0 ||
+	    image_seal(container->arena, image, manifest, err) < 0)
+		return err->code;
+	if (save->afterwards != GUEST_HIBERNATES)
+		return save->afterwards == GUEST_ENDS ? end(container, err) : 0;
+	drop_from_cache(image, manifest);
+	return hibernate(container, orders, err);
+}
+
+/* A frozen init could take no order. */
+static int save_thawed(void *context, fd_array *kept, struct error *err)
+{
+	struct saving *saving = context;
+	const struct record *record = &saving->container->record;
+	bool was_frozen = cgroup_is_frozen(&record->cgroup);
+	struct error later;
+
+	(void)kept;
+	if (was_frozen && cgroup_freeze(&record->cgroup, false, err) < 0)
+		return err->code;
+	int result = write_image(saving, err);
+	if (record->hibernation.asleep || (result == 0 && saving->save->afterwards == GUEST_ENDS))
+		return result;
+	if (result < 0 && saving->save->claims_room)
+		remove_tree_at(AT_FDCWD, saving->save->image);
+	if (was_frozen && cgroup_freeze(&record->cgroup, true, &later) < 0)
+		warning("%s", later.message);
+	return result;
+}
+
+int own_kernel_save(struct container *container, const struct kernel_save *save, struct error *err)
+{
+	struct saving saving = {container, save};
+
+	if (container_read_config(container, err) < 0)
+		return err->code;
+	int result = keeper_run(&(struct keeper){container->arena, &saving, save_thawed}, err);
+	return hibernation_reread(container, result, err);
+}
