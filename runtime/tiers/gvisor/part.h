@@ -18,6 +18,8 @@ struct gvisor_part {
 	int (*prepare)(struct child *child, struct buffer *flags, struct error *err);
 	/* In the init, each time that the guest has begun to run. */
 	int (*attend)(struct child *child, struct error *err);
+	/* In the init, before each checkpoint: refuses one that would lose something. */
+	int (*check_save)(struct child *child, struct error *err);
 };
 
 /* Of the child's `tier_fds`. */
