@@ -26,15 +26,8 @@ static int check_headers(struct arena *arena, const char *path, struct error *er
 static int check_more(struct arena *arena, const struct profile *profile, struct error *err)
 {
 	const struct allowlist_options allowlist = {&profile->allow_syscalls};
-	bool is_gvisor = profile->isolation == ISOLATION_GVISOR;
 	struct syscall_filter filter;
 
-	if (is_gvisor && profile->audit)
-		return refuse(err, "audit: the isolation gvisor has no audit log");
-	if (is_gvisor && profile->allow_hosts.count > 0)
-		return refuse(err, "allowHosts: the isolation gvisor has no egress");
-	if (is_gvisor && profile->inject_headers.count > 0)
-		return refuse(err, "injectHeaders: the isolation gvisor has no egress");
 	for_each(entry, profile->inject_headers)
 		if (access(entry->value, R_OK) == 0 && check_headers(arena, entry->value, err) < 0)
 			return fail_within(err, "injectHeaders");

@@ -23,7 +23,7 @@
 #define HIGHEST_INITIAL_NAMESPACE 0xEFFFFFFFU
 #define INITIAL_NAMESPACES 16
 
-static bool is_hosts_namespace(const char *path, const char *name)
+bool is_hosts_namespace(const char *path, const char *name)
 {
 	static const char *const owners[] = {"thread-self", "1"};
 	struct stat joined, hosts;

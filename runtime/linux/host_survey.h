@@ -25,6 +25,9 @@ int host_survey(struct arena *arena, const struct survey_request *request, struc
 /* Only what `process` would inherit from the caller, which is all that an `exec` needs. */
 void host_survey_inheritance(const struct oci_process *process, struct host_facts *facts);
 
+/* `name` is the namespace's file in /proc/PID/ns. */
+bool is_hosts_namespace(const char *path, const char *name);
+
 /* Whether `folder` could be a writable one, going by what in it is older than `as_of`. */
 bool folder_was_copyable(int folder, const struct timespec *as_of);
 

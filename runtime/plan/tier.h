@@ -25,6 +25,10 @@ struct tier {
 	bool has_own_kernel;
 	/* Whether it makes a file on a volume as root, and then gives it to its owner. */
 	bool writes_as_root;
+	/* Whether its packets reach the relay over a link, which carries no loopback address. */
+	bool links_to_relay;
+	/* Unless NULL, its kernel has to make the file of its state itself, and calls it this. */
+	const char *state_file;
 
 	/* The program that it needs, or NULL. `doctor` reports on such a tier under `title`, */
 	const char *program;
@@ -45,6 +49,11 @@ struct tier {
 	 * Only for an init with a door. NULL where the cgroup counts that.
 	 */
 	uint64_t (*count_refused_tasks)(pid_t init);
+	/*
+	 * For an audit, where the host's kernel cannot see the workload: the whole life of a worker
+	 * that sends the monitor what runtime/tiers/activity.h describes. Otherwise NULL.
+	 */
+	int (*report_activity)(int state_dir, int monitor, struct error *err);
 	/* Whether its kernel has crashed, by what it left in the container's folder. May be NULL.
 	 */
 	bool (*explain_end)(int state_dir, char *message, size_t size);
