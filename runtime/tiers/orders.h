@@ -8,10 +8,14 @@
 
 #include "runtime/launch/channel.h"
 
+/* With this and a name as its arguments, the program behind a door only sets the host name. */
+#define DOOR_NAMES_HOST "--host-name"
+
 enum tier_order {
 	/*
 	 * With an empty file, to which it writes its kernel's state. After a failure the guest goes
-	 * on. Otherwise it stands still until the connection closes or brings ORDER_SLEEP.
+	 * on. Otherwise it stands still until the connection closes or brings ORDER_SLEEP. A tier
+	 * with a `state_file` gets an empty folder in place of the file.
 	 */
 	ORDER_SAVE,
 	/* Ends every process of the guest and its kernel. The init stays. */

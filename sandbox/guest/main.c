@@ -19,6 +19,7 @@
 #include "base/loop.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "runtime/tiers/orders.h"
 #include "sandbox/guest/connect.h"
 #include "sandbox/guest/files/tool.h"
 #include "sandbox/guest/folder.h"
@@ -140,6 +141,16 @@ static void ignore_own_kills(void)
 		      &(struct sock_fprog){COUNT_OF(steps), steps});
 }
 
+/* A tier that can hand on nothing but the standard streams has the door in place of the input. */
+static int find_door(void)
+{
+	if (fcntl(DOOR_FD, F_GETFD) < 0) {
+		if (dup2(STDIN_FILENO, DOOR_FD) < 0 || dup2(STDOUT_FILENO, STDIN_FILENO) < 0)
+			return -1;
+	}
+	return fcntl(DOOR_FD, F_SETFD, FD_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct runner runner = {
@@ -151,12 +162,13 @@ int main(int argc, char **argv)
 		return file_tool_run();
 	if (getpid() != 1 && argc == 4 && text_is(argv[1], WATCH_TOOL))
 		return watch_tool_run(argv[2], argv[3]);
+	if (getpid() != 1 && argc == 3 && text_is(argv[1], DOOR_NAMES_HOST))
+		return sethostname(argv[2], strlen(argv[2])) < 0 ? OWN_FAILURE : 0;
 	/*
 	 * Anywhere else, a purge would reach other people's processes. The workload may have the
 	 * same user, and is kept from the memory and the descriptors of what is not dumpable.
 	 */
-	if (getpid() != 1 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-	    fcntl(DOOR_FD, F_SETFD, FD_CLOEXEC) < 0)
+	if (getpid() != 1 || prctl(PR_SET_DUMPABLE, 0) < 0 || find_door() < 0)
 		return OWN_FAILURE;
 	/* The door's other end, unless the tier keeps that outside. */
 	fcntl(DOOR_FD + 1, F_SETFD, FD_CLOEXEC);

@@ -1,7 +1,11 @@
 library_sources += \
 	%D%/gvisor.h \
 	%D%/init.c \
+	%D%/init.h \
+	%D%/obstacles.c \
+	%D%/orders.c \
 	%D%/part.h \
 	%D%/plan.c \
+	%D%/runsc.c \
 	%D%/stage.c \
 	%D%/trace.c

@@ -3,7 +3,8 @@
  * runsc then runs inside those, with a config of its own for the guest.
  *
  * The init stays as the first process of its namespace, with runsc beneath it: it passes on
- * signals, ends as the guest does, and takes gVisor with it.
+ * signals, ends as the guest does, and takes gVisor with it. It saves and restores the guest
+ * with runsc's own checkpoint and restore.
  */
 #pragma once
 
@@ -18,6 +19,8 @@
 #define GVISOR_RUNSC GVISOR_STAGE "/runsc"
 /* For an init with a door: a FIFO of gVisor's log, with each call that makes a task. */
 #define GVISOR_TRACE GVISOR_STAGE "/trace"
+/* What `runsc checkpoint` makes, and `runsc restore` looks for. */
+#define GVISOR_STATE_FILE "checkpoint.img"
 
 /* A plan's `for_tier`. */
 struct gvisor_plan {

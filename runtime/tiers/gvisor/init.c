@@ -1,8 +1,9 @@
-/* The init that runs runsc and stays beside it, and the `exec` that becomes runsc. */
+/* The init that runs runsc and stays beside it, also while the guest is on disk. */
+#include "runtime/tiers/gvisor/init.h"
+
 #include <grp.h>
-#include <signal.h>
+#include <malloc.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -11,144 +12,31 @@
 #include "base/number.h"
 #include "base/process.h"
 #include "runtime/linux/mount/rootfs.h"
-#include "runtime/tiers/gvisor/gvisor.h"
+#include "runtime/tiers/orders.h"
 
-#define GUEST_ID "guest"
-#define ERROR_LOG GVISOR_STAGE "/errors"
-#define PID_FILE GVISOR_STAGE "/pid"
-#define MAX_LOG_BYTES (1 << 20)
-/* The cgroup and the writable space are runcage's, so runsc is to make neither. */
-#define RUNSC "runsc --root=" GVISOR_STAGE "/state --ignore-cgroups --overlay2=none --oci-seccomp"
+#define STATE_LINK RUNSC_IMAGE "/" GVISOR_STATE_FILE
 
-#ifdef __x86_64__
-#define TASK_CALLS "clone,clone3,fork,vfork"
-#else
-#define TASK_CALLS "clone,clone3"
-#endif
-
-struct init {
-	struct child *child;
-	pid_t runsc;
-	/* Its exit status, or -1 while it runs. */
-	int status;
-	int sentry;
-	struct watch signals;
-	struct gvisor_trace trace;
-};
-
-static char *const environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
-
-static int execute_runsc(struct arena *arena, const char *command, struct error *err)
-{
-	const string_list words = split_words(arena, command);
-
-	process_reset_signals();
-	umask(0022);
-	execve(GVISOR_RUNSC, string_list_vector(arena, &words), environment);
-	return fail(err, -errno, "execute runsc");
-}
-
-static _Noreturn void become_runsc(const struct child *child, const char *flags, struct error *err)
-{
-	const struct launch_io *io = child->launch->io;
-	struct buffer command = {};
-
-	buffer_printf(&command, RUNSC "%s", flags);
-	if (io->door)
-		buffer_add_text(&command, " --debug-log=" GVISOR_TRACE
-					  " --strace --strace-syscalls=" TASK_CALLS);
-	if (gvisor_shares_root(child))
-		buffer_add_text(&command, " --file-access=shared");
-	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG,
-		      child->tier_fds[TIER_FD_LOG]);
-	buffer_add_text(&command, " run --bundle=" GVISOR_STAGE " --pid-file=" PID_FILE);
-	for (int fd = 3; fd < 3 + io->kept_fds; fd++)
-		buffer_printf(&command, " --pass-fd=%d:%d", fd, fd);
-	if (io->door) {
-		close(DOOR_KNOCKING_FD);
-		buffer_add_text(&command, " --pass-fd=3:3");
-	}
-	/* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
-	int given = child->plan->process.oci->terminal ? -1 : dup(STDERR_FILENO);
-	if (given >= 0 && dup2(child->tier_fds[TIER_FD_LOG], STDERR_FILENO) >= 0)
-		buffer_printf(&command, " --pass-fd=%d:2", given);
-	buffer_add_text(&command, " " GUEST_ID);
-	/* Out of the terminal's foreground, whose signals are for the guest. */
-	setsid();
-	execute_runsc(child->arena, command.bytes, err);
-	channel_write_failure(child->gate.report, err);
-	_exit(1);
-}
-
-/* The line with which Go's runtime begins a report. The workload may have a say in its words. */
-static bool find_crash(int log, char *message, size_t size)
-{
-	char text[8192] = "", *rest = text;
-
-	(void)!pread(log, text, sizeof(text) - 1, 0);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		if (!text_after(line, "panic: ") && !text_after(line, "fatal error: ") &&
-		    !text_after(line, "SIG"))
-			continue;
-		for (char *at = line; *at; at++)
-			if (*at < ' ' || *at > '~')
-				*at = '?';
-		snprintf(message, size, "gVisor crashed: %s", line);
-		return true;
-	}
-	return false;
-}
-
-bool gvisor_explain_end(int state_dir, char *message, size_t size)
-{
-	auto_close int log = open_at(state_dir, TIER_CRASH_LOG, O_RDONLY);
-
-	return log >= 0 && find_crash(log, message, size);
-}
-
-static int explain_failure(const struct child *child, int status, struct error *err)
-{
-	struct arena *arena = child->arena;
-	char crash[256];
-	auto_buffer struct buffer log = {};
-	struct json *entry;
-
-	if (find_crash(child->tier_fds[TIER_FD_LOG], crash, sizeof(crash)))
-		return fail_saying(err, -ECHILD, "%s", crash);
-	if (status == 128 + SIGKILL)
-		return fail_saying(
-			err, -ENOMEM,
-			"runsc was killed as it started; is the memory limit too low for gVisor?");
-	read_file_at(AT_FDCWD, ERROR_LOG, MAX_LOG_BYTES, &log);
-	const char *line = buffer_text(&log);
-	if (json_parse(arena, ERROR_LOG, line, strcspn(line, "\n"), &entry, err) == 0 &&
-	    json_get_text(entry, "msg"))
-		return fail_saying(err, -ECHILD, "runsc: %s", json_get_text(entry, "msg"));
-	return fail_saying(err, -ECHILD, "runsc ended with status %d before the program ran",
-			   status);
-}
-
-/* gVisor's kernel, which hands the signals that it gets to the guest's first process. */
 static int open_sentry(void)
 {
 	char text[24];
 	uint64_t pid;
-	int result = read_value_at(AT_FDCWD, PID_FILE, text, sizeof(text));
+	int result = read_value_at(AT_FDCWD, RUNSC_PID_FILE, text, sizeof(text));
 
 	if (result >= 0)
 		result = parse_unsigned(text, INT32_MAX, &pid);
 	return result < 0 ? result : process_open_pid((pid_t)pid);
 }
 
-/* Returns the exit status of `runsc` once that is among the children that have ended, or -1. */
-static int reap(pid_t runsc)
+static void reap(struct init *init)
 {
 	int status;
 
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-		if (pid == runsc)
-			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-	return -1;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		if (pid == init->runner.pid)
+			init->runner.status = process_shell_status(status);
+		if (pid == init->asker.pid)
+			init->asker.status = process_shell_status(status);
+	}
 }
 
 static void take_signal(void *context)
@@ -158,19 +46,40 @@ static void take_signal(void *context)
 
 	if (read(init->signals.fd, &info, sizeof(info)) != sizeof(info))
 		return;
-	if (info.ssi_signo == SIGCHLD) {
-		init->status = reap(init->runsc);
-	} else if (info.ssi_signo == SIGUSR1 && info.ssi_pid != 0) {
-		init->sentry = open_sentry();
-		struct error err;
-		if (gvisor_parts_take(attend, init->child, &err) < 0) {
-			channel_write_failure(init->child->gate.report, &err);
-			_exit(1);
-		}
-		gate_close(&init->child->gate);
-	} else if (init->sentry >= 0) {
-		process_signal(init->sentry, (int)info.ssi_signo);
+	int signal = (int)info.ssi_signo;
+	if (signal == SIGCHLD)
+		reap(init);
+	else if (signal == SIGUSR1 && info.ssi_pid != 0)
+		init->has_started = true;
+	/* As the guest behind a door would, so that a shutdown is not kept waiting. */
+	else if (signal == SIGTERM && !init->runner.pid && init->child->launch->io->door)
+		_exit(128 + signal);
+	else if (init->holds_signals || init->sentry < 0)
+		sigaddset(&init->held_signals, signal);
+	else
+		process_signal(init->sentry, signal);
+}
+
+static void pass_on_held_signals(struct init *init)
+{
+	for (int signal = 1; signal < NSIG && init->sentry >= 0; signal++) {
+		if (sigismember(&init->held_signals, signal) > 0)
+			process_signal(init->sentry, signal);
+		sigdelset(&init->held_signals, signal);
 	}
+}
+
+int init_await(const struct runsc *runsc, const bool *done, int64_t milliseconds)
+{
+	bool is_late = false;
+	struct timer timer = {loop_raise_flag, &is_late};
+
+	if (milliseconds)
+		timer_set(&timer, milliseconds);
+	while (runsc->status < 0 && !(done && *done) && !is_late)
+		loop_turn();
+	timer_stop(&timer);
+	return is_late ? -ETIMEDOUT : 0;
 }
 
 static int wait_for_start(struct init *init, struct error *err)
@@ -192,49 +101,118 @@ static int wait_for_start(struct init *init, struct error *err)
 	return gate_wait(&child->gate, err);
 }
 
-static int start_runsc(struct init *init, struct error *err)
+static int watch_signals_and_orders(struct init *init, struct error *err)
 {
-	auto_buffer struct buffer flags = {};
 	sigset_t signals;
 
-	if (gvisor_parts_take(prepare, init->child, &flags, err) < 0)
-		return err->code;
 	sigfillset(&signals);
 	sigprocmask(SIG_SETMASK, &signals, NULL);
-	watch_close(&init->signals);
 	init->signals = (struct watch){signalfd(-1, &signals, SFD_CLOEXEC), take_signal, init};
-	init->runsc = init->signals.fd < 0 ? -1 : fork();
-	if (init->runsc < 0)
-		return fail(err, -errno, "start runsc");
-	if (init->runsc == 0)
-		become_runsc(init->child, buffer_text(&flags), err);
+	if (init->signals.fd < 0)
+		return fail(err, -errno, "watch for signals");
 	watch_for(&init->signals, POLLIN);
+	init->orders = (struct watch){init->child->tier_fds[TIER_FD_ORDERS], loop_raise_flag,
+				      &init->has_caller};
 	return 0;
+}
+
+/* Returns how long runsc may take to load it. */
+static int64_t show_state(int state, struct error *err)
+{
+	struct stat about;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/1/fd/%d", state);
+	mkdir(RUNSC_IMAGE, 0700);
+	unlink(STATE_LINK);
+	if (fstat(state, &about) < 0 || symlink(path, STATE_LINK) < 0)
+		return fail(err, -errno, "give runsc the saved state");
+	/* It is compressed. */
+	return 2 * runsc_patience(about.st_size);
+}
+
+int init_start_guest(struct init *init, int state, struct error *err)
+{
+	auto_buffer struct buffer flags = {};
+	int64_t patience = state < 0 ? 0 : show_state(state, err);
+
+	init->has_started = false;
+	if (patience < 0 || gvisor_parts_take(prepare, init->child, &flags, err) < 0 ||
+	    runsc_start(init, buffer_text(&flags), state >= 0, err) < 0)
+		return err->code;
+	if (init_await(&init->runner, &init->has_started, patience) < 0)
+		return fail(err, -ETIMEDOUT, "runsc restore");
+	if (!init->has_started)
+		return runsc_explain_failure(init->child, init->runner.status, err);
+	init->sentry = open_sentry();
+	return gvisor_parts_take(attend, init->child, err);
+}
+
+void init_end_guest(struct init *init)
+{
+	close_fd(&init->sentry);
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) > 0)
+		continue;
+	init->runner = init->asker = (struct runsc){0, -1};
+	remove_tree_at(AT_FDCWD, RUNSC_STATE);
+	unlink(GVISOR_EXEC_MARK);
+	malloc_trim(0);
+}
+
+/* Only a process in the guest can do it, and only the program behind a door is known to. */
+static int name_copy(struct init *init, struct error *err)
+{
+	const struct child *child = init->child;
+	const char *name = child->plan->config->hostname;
+
+	if (!child->launch->io->door || text_is_empty(name))
+		return 0;
+	const char *command = arena_printf(child->arena,
+					   "exec --user=0:0 --cap=CAP_SYS_ADMIN --cwd=/ " GUEST_ID
+					   " %s " DOOR_NAMES_HOST " %s",
+					   child->plan->process.oci->args.items[0], name);
+	return runsc_ask(init, command, -1, runsc_patience(0), err) < 0
+		       ? fail_within(err, "give the copy its host name")
+		       : 0;
 }
 
 /*
  * Lack of memory kills all of gVisor, where elsewhere it kills one process. The files and the door
  * are out here, so a guest that was there to stay can be started again, without its processes.
  */
-static bool clear_for_restart(struct init *init)
+static void restart_or_exit(struct init *init)
 {
 	const struct launch_io *io = init->child->launch->io;
-	char crash[256];
+	int status = init->runner.status;
 
-	if (!io->door || io->dies_with_parent || init->status != 128 + SIGKILL ||
-	    init->sentry < 0 ||
-	    find_crash(init->child->tier_fds[TIER_FD_LOG], crash, sizeof(crash)))
-		return false;
-	close_fd(&init->sentry);
-	kill(-1, SIGKILL);
-	while (waitpid(-1, NULL, __WALL) > 0)
-		continue;
-	return remove_tree_at(AT_FDCWD, GVISOR_STAGE "/state") == 0;
+	if (!io->door || io->dies_with_parent || status != 128 + SIGKILL ||
+	    runsc_has_crashed(init->child))
+		_exit(status);
+	init_end_guest(init);
+	if (init_start_guest(init, -1, &(struct error){}) < 0)
+		_exit(status);
+}
+
+static _Noreturn void stay(struct init *init)
+{
+	for (;;) {
+		pass_on_held_signals(init);
+		watch_for(&init->orders, POLLIN);
+		init_await(&init->runner, &init->has_caller, 0);
+		watch_for(&init->orders, 0);
+		if (init->runner.status >= 0)
+			restart_or_exit(init);
+		else
+			init_serve_caller(init);
+		init->has_caller = false;
+	}
 }
 
 int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 {
-	struct init init = {child, .sentry = -1, .signals.fd = -1};
+	struct init init = {child, .sentry = -1};
+	int *state = &child->tier_fds[TIER_FD_SAVED_STATE];
 
 	if (child->in_user_namespace && setgroups(0, NULL) < 0)
 		return fail(err, -errno, "leave the caller's groups");
@@ -247,35 +225,10 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 		return fail(err, -errno, "enter " GVISOR_STAGE);
 	process_reset_signals();
 	loop_forget();
-	if (wait_for_start(&init, err) < 0)
+	if (wait_for_start(&init, err) < 0 || watch_signals_and_orders(&init, err) < 0 ||
+	    init_start_guest(&init, *state, err) < 0 || (*state >= 0 && name_copy(&init, err) < 0))
 		return err->code;
-	do {
-		if (start_runsc(&init, err) < 0)
-			return err->code;
-		for (init.status = -1; init.status < 0;)
-			loop_turn();
-	} while (clear_for_restart(&init));
-	if (child->gate.report >= 0)
-		return explain_failure(child, init.status, err);
-	_exit(init.status);
-}
-
-int gvisor_enter(struct child *child, struct error *err)
-{
-	struct arena *arena = child->arena;
-	const struct json *process =
-		schema_encode(arena, &oci_process_schema, gvisor_process(arena, child->plan));
-
-	if (child->launch->io->kept_fds)
-		return tier_refuse(&gvisor_tier, "passing descriptors to an exec", err);
-	int result = process_close_others(3, &child->channel, 1);
-	int file = result < 0 ? result : or_errno(memfd_create("process", 0));
-	result = file < 0 ? file : json_write_fd(process, JSON_COMPACT, file);
-	if (result < 0)
-		return fail(err, result, "write the process for runsc");
-	if (channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
-		return err->code;
-	const char *command =
-		arena_printf(arena, RUNSC " exec --process=/proc/self/fd/%d " GUEST_ID, file);
-	return execute_runsc(arena, command, err);
+	close_fd(state);
+	gate_close(&child->gate);
+	stay(&init);
 }

@@ -148,11 +148,11 @@ static int build_filters(struct child *child, struct error *err)
 
 const struct tier gvisor_tier = {
 	.name = "gvisor",
-	.lacks = TIER_CHECKPOINTS | TIER_RESTORE | TIER_HIBERNATION | TIER_POOLS |
-		 TIER_TASK_LIMIT_UPDATE,
+	.lacks = TIER_TASK_LIMIT_UPDATE,
 	.root = GVISOR_ROOT,
 	.has_own_kernel = true,
 	.writes_as_root = true,
+	.state_file = GVISOR_STATE_FILE,
 	.program = "runsc",
 	.title = "gVisor",
 	/* Some builds run `true` well, and panic once several tasks are busy. */

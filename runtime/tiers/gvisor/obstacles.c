@@ -1,0 +1,107 @@
+/* What runsc would save without a word, and then lose or fail to restore. */
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "runtime/checkpoint/dump.h"
+#include "runtime/tiers/gvisor/init.h"
+
+/* For runsc's commands, and for the copy of its own structures that gVisor makes to save them. */
+#define SPARE_BYTES (40 << 20)
+#define SPARE_SHARE 32
+#define MAX_LISTING_BYTES (16 << 20)
+#define NS_PER_SECOND 1000000000LL
+/* Between the time of a file and gVisor's own clock. */
+#define CLOCKS_DIFFER_NS 5000000
+
+int obstacles_check_container(struct init *init, struct error *err)
+{
+	const struct child *child = init->child;
+	auto_arena struct arena arena = {};
+	uint64_t limit, held = memory_held(&arena, child->launch->cgroup, &limit);
+
+	if (child->plan->process.oci->terminal)
+		return refuse(err, "gVisor would pass no more signals to its terminal");
+	if (child->launch->io->kept_fds)
+		return refuse(err,
+			      "gVisor would not give it back the descriptors that it was passed");
+	/* Running out would kill the guest. */
+	if (held + held / SPARE_SHARE + SPARE_BYTES > limit)
+		return fail_saying(err, -ENOMEM,
+				   "it uses %" PRIu64 " of its %" PRIu64
+				   " MiB of memory, which leaves gVisor too little to save it",
+				   held >> 20, limit >> 20);
+	return 0;
+}
+
+/* A line is JSON, in whose strings every quote is escaped, so the workload cannot imitate a key. */
+static int64_t number_after(const char *line, const char *key)
+{
+	const char *found = strstr(line, key);
+
+	return found ? strtoll(found + strlen(key), NULL, 10) : -1;
+}
+
+/*
+ * A restore kills all that descends from an `exec`, and nothing tells which processes do. Such a
+ * family is headed by a process without a parent, or by an orphan in a session of its own.
+ */
+static int check_process(const char *line, int64_t first_exec, struct error *err)
+{
+	int64_t pid = number_after(line, "\"pid\":"), parent = number_after(line, "\"ppid\":");
+
+	if (pid > 1 && parent == 0)
+		return fail_saying(err, -EBUSY, "its process %" PRId64 " is from an exec", pid);
+	if (parent == 1 && number_after(line, "\"sid\":") != 1 &&
+	    number_after(line, "\"clone_ts\":") >= first_exec)
+		return fail_saying(
+			err, -EBUSY,
+			"its process %" PRId64
+			" may have been left by an exec, and gVisor would not restore it",
+			pid);
+	return 0;
+}
+
+int obstacles_check_processes(struct init *init, struct error *err)
+{
+	auto_buffer struct buffer text = {};
+	struct stat mark;
+
+	if (stat(GVISOR_EXEC_MARK, &mark) < 0)
+		return 0;
+	int64_t first_exec =
+		mark.st_mtim.tv_sec * NS_PER_SECOND + mark.st_mtim.tv_nsec - CLOCKS_DIFFER_NS;
+	auto_close int listing = or_errno(memfd_create("processes", MFD_CLOEXEC));
+	if (listing < 0)
+		return fail(err, listing, "list its processes");
+	if (runsc_ask(init, "trace procfs " GUEST_ID, listing, runsc_patience(0), err) < 0)
+		return err->code;
+	int result = read_from_start(listing, MAX_LISTING_BYTES, &text);
+	if (result < 0)
+		return fail(err, result, "list its processes");
+	for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));)
+		if (check_process(line, first_exec, err) < 0)
+			return err->code;
+	unlink(GVISOR_EXEC_MARK);
+	return 0;
+}
+
+int obstacles_explain(struct error *err)
+{
+	static const char dead_file[] = "gofer.dentry(\"";
+	const struct error said = *err;
+	const char *name = strstr(said.message, dead_file);
+
+	if (name && strstr(name, "deleted and invalidated")) {
+		name += strlen(dead_file);
+		return fail_saying(err, -EBUSY, "it still uses the deleted file %.*s",
+				   (int)strcspn(name, "\""), name);
+	}
+	if (strstr(said.message, "host.inode is not savable"))
+		return fail_saying(err, -EBUSY, "a stream to the host is still open");
+	/* A stack follows. */
+	const char *line_end = strstr(said.message, "\\x0a");
+	if (line_end)
+		err->message[line_end - said.message] = '\0';
+	return err->code;
+}

@@ -1,0 +1,193 @@
+/* The command lines of runsc, what it says of a failure, and the `exec` that becomes it. */
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "runtime/tiers/gvisor/init.h"
+
+#define ERROR_LOG GVISOR_STAGE "/errors"
+#define MAX_LOG_BYTES (1 << 20)
+/* The cgroup and the writable space are runcage's, so runsc is to make neither. */
+#define RUNSC "runsc --root=" RUNSC_STATE " --ignore-cgroups --overlay2=none --oci-seccomp"
+
+#ifdef __x86_64__
+#define TASK_CALLS "clone,clone3,fork,vfork"
+#else
+#define TASK_CALLS "clone,clone3"
+#endif
+
+static char *const environment[] = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL};
+
+static int execute_runsc(struct arena *arena, const char *command, struct error *err)
+{
+	const string_list words = split_words(arena, command);
+
+	process_reset_signals();
+	umask(0022);
+	execve(GVISOR_RUNSC, string_list_vector(arena, &words), environment);
+	return fail(err, -errno, "execute runsc");
+}
+
+/* A restore takes no descriptor but the standard streams, so a door is the guest's input. */
+static _Noreturn void become_runner(const struct child *child, const char *flags, bool restores)
+{
+	const struct launch_io *io = child->launch->io;
+	struct buffer command = {};
+	struct error err;
+
+	buffer_printf(&command, RUNSC "%s", flags);
+	if (io->door)
+		buffer_add_text(&command, " --debug-log=" GVISOR_TRACE
+					  " --strace --strace-syscalls=" TASK_CALLS);
+	if (gvisor_shares_root(child))
+		buffer_add_text(&command, " --file-access=shared");
+	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG,
+		      child->tier_fds[TIER_FD_LOG]);
+	buffer_add_text(&command, restores ? " restore --image-path=" RUNSC_IMAGE : " run");
+	buffer_add_text(&command, " --bundle=" GVISOR_STAGE " --pid-file=" RUNSC_PID_FILE);
+	for (int fd = 3; fd < 3 + io->kept_fds && !restores; fd++)
+		buffer_printf(&command, " --pass-fd=%d:%d", fd, fd);
+	if (io->door) {
+		dup2(DOOR_SERVING_FD, STDIN_FILENO);
+		close(DOOR_SERVING_FD);
+		close(DOOR_KNOCKING_FD);
+	}
+	/* Keeps runsc's own complaints out of the workload's stream; they are in its log too. */
+	int given = restores || child->plan->process.oci->terminal ? -1 : dup(STDERR_FILENO);
+	if (given >= 0 && dup2(child->tier_fds[TIER_FD_LOG], STDERR_FILENO) >= 0)
+		buffer_printf(&command, " --pass-fd=%d:2", given);
+	buffer_add_text(&command, " " GUEST_ID);
+	/* Out of the terminal's foreground, whose signals are for the guest. */
+	setsid();
+	execute_runsc(child->arena, command.bytes, &err);
+	channel_write_failure(child->gate.report, &err);
+	_exit(1);
+}
+
+/* Returns 0 in both processes, or an error. The log is to be of this run alone. */
+static int fork_runsc(struct runsc *runsc, struct error *err)
+{
+	(void)!truncate(ERROR_LOG, 0);
+	pid_t pid = fork();
+	if (pid < 0)
+		return fail(err, -errno, "start runsc");
+	*runsc = (struct runsc){pid, -1};
+	return 0;
+}
+
+int runsc_start(struct init *init, const char *flags, bool restores, struct error *err)
+{
+	if (fork_runsc(&init->runner, err) < 0)
+		return err->code;
+	if (init->runner.pid == 0)
+		become_runner(init->child, flags, restores);
+	return 0;
+}
+
+static _Noreturn void become_asker(struct arena *arena, const char *command, int output)
+{
+	int null = open_at(AT_FDCWD, "/dev/null", O_RDWR);
+
+	if (null >= 0 &&
+	    process_set_streams((int[]){null, output < 0 ? null : output, null}) == 0 &&
+	    process_close_others(3, NULL, 0) == 0)
+		execute_runsc(arena, arena_printf(arena, RUNSC " --log=" ERROR_LOG " %s", command),
+			      &(struct error){});
+	_exit(1);
+}
+
+int runsc_ask(struct init *init, const char *command, int output, int64_t milliseconds,
+	      struct error *err)
+{
+	struct runsc *asker = &init->asker;
+
+	if (fork_runsc(asker, err) < 0)
+		return err->code;
+	if (asker->pid == 0)
+		become_asker(init->child->arena, command, output);
+	if (init_await(asker, NULL, milliseconds) < 0) {
+		kill(asker->pid, SIGKILL);
+		return fail(err, -ETIMEDOUT, "runsc %.*s", (int)strcspn(command, " "), command);
+	}
+	return asker->status ? runsc_explain_failure(init->child, asker->status, err) : 0;
+}
+
+/* The line with which Go's runtime begins a report. The workload may have a say in its words. */
+static bool find_crash(int log, char *message, size_t size)
+{
+	char text[8192] = "", *rest = text;
+
+	(void)!pread(log, text, sizeof(text) - 1, 0);
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		if (!text_after(line, "panic: ") && !text_after(line, "fatal error: ") &&
+		    !text_after(line, "SIG"))
+			continue;
+		for (char *at = line; *at; at++)
+			if (*at < ' ' || *at > '~')
+				*at = '?';
+		snprintf(message, size, "gVisor crashed: %s", line);
+		return true;
+	}
+	return false;
+}
+
+bool gvisor_explain_end(int state_dir, char *message, size_t size)
+{
+	auto_close int log = open_at(state_dir, TIER_CRASH_LOG, O_RDONLY);
+
+	return log >= 0 && find_crash(log, message, size);
+}
+
+bool runsc_has_crashed(const struct child *child)
+{
+	char crash[256];
+
+	return find_crash(child->tier_fds[TIER_FD_LOG], crash, sizeof(crash));
+}
+
+int runsc_explain_failure(const struct child *child, int status, struct error *err)
+{
+	auto_arena struct arena arena = {};
+	auto_buffer struct buffer log = {};
+	struct json *entry;
+	char crash[256];
+
+	if (find_crash(child->tier_fds[TIER_FD_LOG], crash, sizeof(crash)))
+		return fail_saying(err, -ECHILD, "%s", crash);
+	if (status == 128 + SIGKILL)
+		return fail_saying(
+			err, -ENOMEM,
+			"runsc was killed as it started; is the memory limit too low for gVisor?");
+	read_file_at(AT_FDCWD, ERROR_LOG, MAX_LOG_BYTES, &log);
+	const char *line = buffer_text(&log), *said = NULL;
+	if (json_parse(&arena, ERROR_LOG, line, strcspn(line, "\n"), &entry, err) == 0)
+		said = json_get_text(entry, "msg");
+	if (said)
+		return fail_saying(err, -ECHILD, "runsc: %s", said);
+	return fail_saying(err, -ECHILD, "runsc ended with status %d before the program ran",
+			   status);
+}
+
+int gvisor_enter(struct child *child, struct error *err)
+{
+	struct arena *arena = child->arena;
+	const struct json *process =
+		schema_encode(arena, &oci_process_schema, gvisor_process(arena, child->plan));
+
+	if (child->launch->io->kept_fds)
+		return tier_refuse(&gvisor_tier, "passing descriptors to an exec", err);
+	int result = process_close_others(3, &child->channel, 1);
+	int file = result < 0 ? result : or_errno(memfd_create("process", 0));
+	result = file < 0 ? file : json_write_fd(process, JSON_COMPACT, file);
+	if (result < 0)
+		return fail(err, result, "write the process for runsc");
+	auto_close int mark = open_at(AT_FDCWD, GVISOR_EXEC_MARK, O_RDONLY | O_CREAT);
+	if (mark < 0)
+		return fail(err, mark, "make " GVISOR_EXEC_MARK);
+	if (channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
+		return err->code;
+	const char *command =
+		arena_printf(arena, RUNSC " exec --process=/proc/self/fd/%d " GUEST_ID, file);
+	return execute_runsc(arena, command, err);
+}
