@@ -286,7 +286,13 @@ static int act_on(struct monitor *monitor, const struct notice *notice, int *fd,
 
 static int flush_log(struct monitor *monitor, struct error *err)
 {
+	const char *failure = monitor->audit.failure;
 	int result = audit_log_flush(&monitor->audit.log);
+
+	if (failure) {
+		end_container(monitor, NULL, failure);
+		return fail_saying(err, -EIO, "%s", failure);
+	}
 	if (result == 0)
 		return 0;
 	end_container(monitor, NULL, "the audit log could not be written");
@@ -380,11 +386,13 @@ void monitor_run(struct monitor *monitor)
 		cgroup_signal(&monitor->container.record.cgroup, SIGKILL, &(struct error){});
 	egress_helper_stop(&monitor->egress);
 	audit_catch_up(&monitor->audit);
+	worker_dismiss(&monitor->audit.reader);
 	audit_log_summarize(&monitor->audit.log);
 	if (monitor->released)
 		audit_log_simple(&monitor->audit.log, AUDIT_PAUSE, "way", "frozen");
 	else
-		audit_exit(&monitor->audit.log, monitor->exit_status, monitor->kill_reason);
+		audit_exit(&monitor->audit.log, monitor->exit_status,
+			   monitor->kill_reason ?: monitor->audit.failure);
 	audit_log_flush(&monitor->audit.log);
 	if (monitor->waiter >= 0)
 		send_with_fds(monitor->waiter, &answer, sizeof(answer), NULL, 0);

@@ -137,11 +137,13 @@ static _Noreturn void be_monitor(const struct container *container,
 		.follower = NO_FOLLOWER,
 		.egress = NO_EGRESS_HELPER,
 		.audit.log.fd = -1,
+		.audit.reader = NO_WORKER,
 	};
 	struct error err = {};
 
 	if (set_up(&monitor, ready, &err) < 0) {
 		egress_helper_stop(&monitor.egress);
+		worker_dismiss(&monitor.audit.reader);
 		process_dismiss(&monitor.guard.fd);
 		send_with_fds(ready, &err, sizeof(err), NULL, 0);
 		_exit(1);

@@ -8,6 +8,7 @@
 #include "runtime/monitor/egress/injection.h"
 #include "runtime/plan/plan.h"
 #include "runtime/state/record.h"
+#include "runtime/tiers/gvisor/audit/decoder.h"
 #include "sandbox/call/reply.h"
 #include "sandbox/stream/frame.h"
 #include "sandbox/stream/options.h"
@@ -291,33 +292,45 @@ static void fuzz_traffic(const struct input *input)
 	}
 }
 
+static void check_activity(void *context, const struct activity *activity,
+			   const struct buffer *text)
+{
+	(void)context;
+	require(activity->kind < ACTIVITY_CAUGHT_UP && text->size <= MAX_ACTIVITY_TEXT);
+	require(memchr(activity->name, '\0', sizeof(activity->name)));
+	if (activity->kind == ACTIVITY_EXECUTION && text->size)
+		require(text->bytes[text->size - 1] == '\0');
+}
+
+/* Each message follows two bytes with its size. */
+static void fuzz_trace(const struct input *input)
+{
+	static struct gvisor_decoder decoder;
+
+	decoder.report = check_activity;
+	for (size_t at = 2, size; at <= input->size; at += size + 2) {
+		uint16_t stated;
+
+		memcpy(&stated, input->bytes + at - 2, sizeof(stated));
+		size = MIN(stated, input->size - at);
+		auto_free void *message = malloc(size + !size);
+		gvisor_decode(&decoder, memcpy(message, input->bytes + at, size), size);
+	}
+	gvisor_decoder_reset(&decoder);
+}
+
 static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
 } targets[] = {
-	{"config", fuzz_config},
-	{"profile", fuzz_profile},
-	{"state", fuzz_state},
-	{"manifest", fuzz_manifest},
-	{"ttrpc", fuzz_ttrpc},
-	{"dns", fuzz_dns},
-	{"tls", fuzz_tls},
-	{"http", fuzz_http},
-	{"reply", fuzz_reply},
-	{"stream", fuzz_stream},
-	{"options", fuzz_options},
-	{"traffic", fuzz_traffic},
-	{"injection", fuzz_injection},
-	{"headers", fuzz_headers},
-	{"outputs", fuzz_outputs},
-	{"host", fuzz_host},
-	{"multipart", fuzz_multipart},
-	{"form", fuzz_form},
-	{"response", fuzz_response},
-	{"envelope", fuzz_envelope},
-	{"base64", fuzz_base64},
-	{"packet", fuzz_packet},
-	{"utf8", fuzz_utf8},
+	{"config", fuzz_config},     {"profile", fuzz_profile},	    {"state", fuzz_state},
+	{"manifest", fuzz_manifest}, {"ttrpc", fuzz_ttrpc},	    {"dns", fuzz_dns},
+	{"tls", fuzz_tls},	     {"http", fuzz_http},	    {"reply", fuzz_reply},
+	{"stream", fuzz_stream},     {"options", fuzz_options},	    {"traffic", fuzz_traffic},
+	{"trace", fuzz_trace},	     {"injection", fuzz_injection}, {"headers", fuzz_headers},
+	{"outputs", fuzz_outputs},   {"host", fuzz_host},	    {"multipart", fuzz_multipart},
+	{"form", fuzz_form},	     {"response", fuzz_response},   {"envelope", fuzz_envelope},
+	{"base64", fuzz_base64},     {"packet", fuzz_packet},	    {"utf8", fuzz_utf8},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

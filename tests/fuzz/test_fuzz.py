@@ -108,6 +108,32 @@ def packet(kind, *fields):
     return struct.pack("<iI", kind, len(body)) + body
 
 
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def protobuf(*fields):
+    return b"".join(varint(tag << 3) + varint(value) if isinstance(value, int) else
+                    varint(tag << 3 | 2) + varint(len(value)) + value for tag, value in fields)
+
+
+def trace_point(kind, *fields):
+    who = protobuf((2, 7), (4, 7), (7, protobuf((1, 0))), (8, b"/tmp"), (9, b"sh"))
+    message = struct.pack("<HHI", 8, kind, 0) + protobuf((1, who), *fields)
+    return struct.pack("<H", len(message)) + message
+
+
+def trace_seeds(*_):
+    def call(number, error=0):
+        return trace_point(6, (2, protobuf((1, 3), (2, error))), (4, number), (6, 2))
+
+    yield trace_point(1, (4, b"/bin/sh")) + trace_point(2, (4, 8))
+    yield trace_point(11, (6, b"/a"), (7, b"a")) + trace_point(3, (2, b"/b"), (3, b"a")) + call(59)
+    yield trace_point(3, (3, b"a" * 33000), (3, b"b"), (3, b"c"))
+    yield trace_point(7, (4, 2**64 - 100), (6, b"../a"), (7, 1)) + call(257, 30)
+    yield call(41) + trace_point(10, (4, 3), (6, struct.pack("<H14x", 2)))
+
+
 JSON_TARGETS = "config", "profile", "state", "manifest"
 SEEDS = {
     "config": config_seeds,
@@ -135,6 +161,7 @@ SEEDS = {
     "options": lambda *_: [bytes(32) + b"job\0/tmp\0root\0A=1\0\0sh\0\0"],
     "traffic": lambda *_: [segment(2) + segment(16, b"GET / HTTP/1.1\r\nUser-Agent: kube-probe/1")
                            + segment(16, b"HTTP/1.1 200", True) + segment(2) + segment(17)],
+    "trace": trace_seeds,
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [
         b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "

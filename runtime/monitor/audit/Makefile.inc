@@ -15,6 +15,7 @@ library_sources += \
 	%D%/refusals.c \
 	%D%/refusals.h \
 	%D%/registers.h \
+	%D%/reported.c \
 	%D%/root_watch.c \
 	%D%/root_watch.h \
 	%D%/root_writes.c \

@@ -17,6 +17,7 @@
 static const char *const limit_names[WATCHED_LIMITS] = {"memory", "pids", "disk", "file_size"};
 static const struct ip_range loopback_v4 = {{AF_INET, {127}}, 8};
 static const struct ip_range loopback_v6 = {{AF_INET6, {}}, 127};
+static const struct ip_range linked_v4 = {{AF_INET, {100, 64}}, 10};
 static const struct ip_range mapped_v4 = {{AF_INET6, {[10] = 0xff, 0xff}}, 96};
 
 void audit_execution(struct audit_log *log, const struct execution *execution)
@@ -31,8 +32,8 @@ void audit_execution(struct audit_log *log, const struct execution *execution)
 }
 
 /* NULL for the container's own servers, and for what the relay takes and reports itself. */
-static const char *name_refused_on_loopback(struct audit *audit, const struct ip_address *address,
-					    uint16_t port, bool datagram)
+static const char *name_refused_nearby(struct audit *audit, const struct ip_address *address,
+				       uint16_t port, bool datagram)
 {
 	uint32_t number;
 
@@ -43,6 +44,16 @@ static const char *name_refused_on_loopback(struct audit *audit, const struct ip
 	const char *name = egress_helper_name(audit->egress, ntohl(number));
 	bool carried = name && !datagram && egress_allows(&audit->egress->rules, name, port);
 	return carried ? NULL : name;
+}
+
+/* The relay's addresses are on the loopback, or else on a link. */
+static bool is_near(const struct container *container, const struct ip_address *address)
+{
+	bool has_link = container_tier(container)->links_to_relay &&
+			container->profile->allow_hosts.count > 0;
+
+	return ip_range_has(&loopback_v4, address) ||
+	       (has_link && ip_range_has(&linked_v4, address));
 }
 
 void audit_destination(struct audit *audit, struct ip_address address, uint16_t port, bool datagram)
@@ -57,8 +68,8 @@ void audit_destination(struct audit *audit, struct ip_address address, uint16_t 
 	}
 	inet_ntop(address.family, address.bytes, text, sizeof(text));
 	connection.reason = connection.allowed ? NULL : "the container has no route out";
-	if (ip_range_has(&loopback_v4, &address)) {
-		connection.host = name_refused_on_loopback(audit, &address, port, datagram);
+	if (is_near(audit->container, &address)) {
+		connection.host = name_refused_nearby(audit, &address, port, datagram);
 		connection.reason = datagram ? "only TCP is carried" : "the port is not allowed";
 	}
 	/* libc connects to port 0 to sort addresses, and the unspecified address is loopback. */
@@ -120,6 +131,7 @@ static bool take_events(struct audit *audit)
 	for (int i = 0; i < DENIALS_AT_A_TIME && (denied = denial_watch_next(&audit->denials)); i++)
 		audit_log_simple(&audit->log, AUDIT_SYSCALL_DENIED, "syscall", denied);
 	listeners_advance(audit);
+	more |= reported_advance(audit);
 	more |= refusal_watch_advance(&audit->refusals);
 	more |= dry_run_advance(&audit->dry_run);
 	return file_watch_advance(&audit->files) || more;
@@ -136,6 +148,8 @@ void audit_advance(struct audit *audit)
 
 void audit_catch_up(struct audit *audit)
 {
+	if (is_attached(audit))
+		reported_catch_up(audit);
 	for (int i = 0; i < ROUNDS_TO_CATCH_UP && is_attached(audit) && take_events(audit); i++)
 		continue;
 }
@@ -148,6 +162,7 @@ int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPT
 					    audit->files.inotify,
 					    audit->files.root.fanotify,
 					    audit->listeners,
+					    audit->reader.socket,
 					    audit->refusals.writes.ring.fd,
 					    audit->refusals.capabilities.ring.fd,
 					    audit->dry_run.calls.ring.fd};
@@ -155,6 +170,12 @@ int64_t audit_list_descriptors(const struct audit *audit, int fds[AUDIT_DESCRIPT
 	for (int i = 0; i < AUDIT_DESCRIPTORS; i++)
 		fds[i] = is_attached(audit) ? all[i] : -1;
 	return !is_attached(audit) ? NO_DEADLINE : audit->files.to_list ? 0 : audit->check_at;
+}
+
+/* Then the cgroup's processes are not the workload's, and the host's kernel has nothing to tell. */
+static bool is_reported(const struct audit *audit)
+{
+	return container_tier(audit->container)->report_activity;
 }
 
 static int watch_denials(struct audit *audit, pid_t init, struct error *err)
@@ -167,9 +188,20 @@ static int watch_denials(struct audit *audit, pid_t init, struct error *err)
 
 	if (!container->profile->hardened || !config->process)
 		return 0;
-	return plan_exec(container->arena, config, container->profile, config->process, &options,
-			 &plan, err)
-		       ?: denial_watch_open(container->arena, init, &plan, &audit->denials, err);
+	if (plan_exec(container->arena, config, container->profile, config->process, &options,
+		      &plan, err) < 0)
+		return err->code;
+	if (is_reported(audit))
+		return allowlist_of_plan(container->arena, &plan, &audit->denials.filter, err);
+	return denial_watch_open(container->arena, init, &plan, &audit->denials, err);
+}
+
+static int watch_files(struct audit *audit, struct error *err)
+{
+	int result = file_watch_open(&audit->files, &audit->space, &audit->log, err);
+
+	audit->files.ignores_first_owner = container_tier(audit->container)->writes_as_root;
+	return result;
 }
 
 static int watch_init(struct audit *audit, pid_t init, struct error *err)
@@ -179,11 +211,14 @@ static int watch_init(struct audit *audit, pid_t init, struct error *err)
 	audit->check_at = clock_now_ms() + CHECK_LIMITS_EVERY_MS;
 	audit->lost[AUDIT_SYSCALL_DENIED] = audit->lost[AUDIT_WRITE_DENIED] = 0;
 	audit->lost[AUDIT_CAPABILITY_DENIED] = audit->lost[AUDIT_WOULD_DENY] = 0;
+	audit->refusals.init = watched;
 	if (audit->listeners >= 0)
-		return file_watch_open(&audit->files, &audit->space, &audit->log, err);
+		return watch_files(audit, err);
+	if (is_reported(audit))
+		return watch_denials(audit, init, err) ?: watch_files(audit, err);
 	return watch_denials(audit, init, err)
-		?: refusal_watch_open(&audit->refusals, &watched, err)
-		?: file_watch_open(&audit->files, &audit->space, &audit->log, err)
+		?: refusal_watch_open(&audit->refusals, err)
+		?: watch_files(audit, err)
 		?: dry_run_attach(&audit->dry_run, &watched, &audit->files, err);
 }
 
@@ -191,7 +226,8 @@ static int open_space(struct audit *audit, pid_t init, struct error *err)
 {
 	const struct record *record = &audit->container->record;
 
-	return writable_space_open(init, record_leases_root(record), &audit->space, err);
+	return writable_space_open(init, container_tier(audit->container)->root,
+				   record_leases_root(record), &audit->space, err);
 }
 
 static int open_log(struct audit *audit, struct error *err)
@@ -219,12 +255,15 @@ int audit_open(struct audit *audit, const struct container *container, struct eg
 				.executions = NO_BPF_TRACE,
 				.destinations = NO_BPF_TRACE,
 				.listeners = -1,
+				.reader = NO_WORKER,
 				.files = NO_FILE_WATCH,
 				.denials = NO_DENIAL_WATCH,
 				.refusals = NO_REFUSAL_WATCH,
 				.dry_run = NO_DRY_RUN};
 	if (!container->profile->audit)
 		return 0;
+	if (is_reported(audit))
+		return open_log(audit, err) ?: reported_open(audit, err);
 	if (container->listener > 0)
 		return audit_listen(audit, container->listener, err) ?: open_log(audit, err);
 	if (!caller_is_host_root())
@@ -280,7 +319,7 @@ int audit_reattach(struct audit *audit, pid_t init, struct error *err)
 
 void audit_expect(struct audit *audit, const string_list *arguments)
 {
-	if (audit->listeners >= 0 && arguments->count > 0)
+	if (arguments->count > 0)
 		audit_execution(&audit->log,
 				&(struct execution){path_last(arguments->items[0]), *arguments});
 }
@@ -307,7 +346,7 @@ void audit_start(struct audit *audit)
 	json_attach(line, "rules", encode_rules(&log->arena, profile));
 	audit_line_end(log, line);
 	dry_run_log_config(&audit->dry_run);
-	if (audit->container->config->process)
+	if (audit->listeners >= 0 && audit->container->config->process)
 		audit_expect(audit, &audit->container->config->process->args);
 }
 

@@ -1,15 +1,15 @@
 /* A container's audit: all that is watched, and what the log says of it. */
 #pragma once
 
+#include "base/worker.h"
 #include "runtime/monitor/audit/denials.h"
 #include "runtime/monitor/audit/dry_run.h"
 #include "runtime/monitor/audit/files.h"
 #include "runtime/monitor/audit/refusals.h"
 #include "runtime/monitor/egress/helper.h"
+#include "runtime/tiers/activity.h"
 
-#define AUDIT_DESCRIPTORS 9
-/* Of the arguments before the last, and of the last. */
-#define MAX_ARGUMENT_BYTES 32768
+#define AUDIT_DESCRIPTORS 10
 
 /* The limits that can be seen from here. */
 enum watched_limit {
@@ -30,6 +30,10 @@ struct audit {
 	struct error tracer_failure;
 	/* An ordinary user has an epoll set of seccomp listeners. */
 	int listeners;
+	/* A tier with a kernel of its own has runcage-audit, which reads that kernel's reports. */
+	struct worker reader;
+	/* Unless NULL, why the audit cannot go on, so that the container has to end. */
+	const char *failure;
 
 	/* These four belong to one init, and are made again after a restore. */
 	struct writable_space space;
@@ -64,7 +68,7 @@ void audit_advance(struct audit *audit);
 /* Logs what has happened, so that the caller's own line comes after it. */
 void audit_catch_up(struct audit *audit);
 
-/* A process of an `exec` is about to run. The tracer sees that for itself. */
+/* A process of an `exec` is about to run. Only the tracer sees that for itself. */
 void audit_expect(struct audit *audit, const string_list *arguments);
 /* Takes that process's listener over. Its first execution, which is runcage's, is not logged. */
 int audit_listen(struct audit *audit, int listener, struct error *err);
@@ -75,10 +79,11 @@ void audit_limit(struct audit *audit, const char *name);
 /* `status` is as a shell would give it, or -1. `reason` may be NULL. */
 void audit_exit(struct audit_log *log, int status, const char *reason);
 
-/* The rest is for tracer.c and listeners.c, which see in two ways what the processes do. */
+/* The rest is for tracer.c, listeners.c and reported.c: three ways to see what the processes do. */
 
 struct execution {
-	/* The last part of the program's path, which argv[0] need not be. */
+	/* The last part of the program's path, which argv[0] need not be. NULL if it is not known.
+	 */
 	const char *name;
 	/* Empty if they could not be read. */
 	string_list arguments;
@@ -94,3 +99,8 @@ void *tracer_open(void *context);
 /* Each logs a bounded number of events. The first returns whether there may be more. */
 bool tracer_advance(struct audit *audit);
 void listeners_advance(struct audit *audit);
+
+int reported_open(struct audit *audit, struct error *err);
+bool reported_advance(struct audit *audit);
+/* Waits until all is logged that the kernel has reported so far. */
+void reported_catch_up(struct audit *audit);

@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -47,15 +48,31 @@ static int attach(struct bpf_trace *trace, const struct stat *namespace)
 	return bpf_trace_tracepoint(trace, "sys_exit", program, COUNT_OF(program));
 }
 
-int denial_watch_open(struct arena *arena, pid_t init, const struct plan *plan,
-		      struct denial_watch *watch, struct error *err)
+int allowlist_of_plan(struct arena *arena, const struct plan *plan, struct syscall_filter *filter,
+		      struct error *err)
 {
 	const struct allowlist_options allowlist = {&plan->profile->allow_syscalls,
 						    plan->forbidden_modes};
+
+	return filter_from_allowlist(arena, &allowlist, filter, err);
+}
+
+bool allowlist_denies(const struct syscall_filter *filter, int number, const uint64_t arguments[6])
+{
+	struct seccomp_data call = {number, NATIVE_AUDIT_ARCH};
+
+	memcpy(call.args, arguments, sizeof(call.args));
+	return filter->decisions && syscall_name(number) &&
+	       decide(filter->decisions, &call) == DENIED;
+}
+
+int denial_watch_open(struct arena *arena, pid_t init, const struct plan *plan,
+		      struct denial_watch *watch, struct error *err)
+{
 	struct stat namespace;
 
 	*watch = (struct denial_watch)NO_DENIAL_WATCH;
-	int result = filter_from_allowlist(arena, &allowlist, &watch->filter, err);
+	int result = allowlist_of_plan(arena, plan, &watch->filter, err);
 	if (result < 0)
 		return result;
 	result = or_errno(stat(arena_printf(arena, "/proc/%d/ns/pid", init), &namespace));
@@ -85,11 +102,13 @@ static const char *next_traced(struct denial_watch *watch)
 	/* At most a ring's worth, or a flood of the kernel's own refusals could keep us here. */
 	for (size_t left = RING_SIZE / sizeof(traced);
 	     left && bpf_ring_take(&watch->trace.ring, &traced, sizeof(traced)); left--) {
-		struct seccomp_data call = {(int)traced.registers[NUMBER_WORD], NATIVE_AUDIT_ARCH};
-		for (size_t i = 0; i < COUNT_OF(argument_words); i++)
-			call.args[i] = traced.registers[argument_words[i]];
-		if (syscall_name(call.nr) && decide(watch->filter.decisions, &call) == DENIED)
-			return syscall_name(call.nr);
+		int number = (int)traced.registers[NUMBER_WORD];
+		uint64_t arguments[COUNT_OF(argument_words)];
+
+		for (size_t i = 0; i < COUNT_OF(arguments); i++)
+			arguments[i] = traced.registers[argument_words[i]];
+		if (allowlist_denies(&watch->filter, number, arguments))
+			return syscall_name(number);
 	}
 	return NULL;
 }

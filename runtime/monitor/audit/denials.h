@@ -36,3 +36,8 @@ int denial_watch_open(struct arena *arena, pid_t init, const struct plan *plan,
 
 /* The name of the next denied call, such as "mount", or NULL. Never blocks. */
 const char *denial_watch_next(struct denial_watch *watch);
+
+/* For judging a call that has failed. A filter that was never built denies nothing. */
+int allowlist_of_plan(struct arena *arena, const struct plan *plan, struct syscall_filter *filter,
+		      struct error *err);
+bool allowlist_denies(const struct syscall_filter *filter, int number, const uint64_t arguments[6]);

@@ -91,8 +91,10 @@ static void log_change(struct file_watch *watch, const struct folder *folder, co
 	const char *path =
 		arena_printf(&log->arena, "%s%s%s%s", mount, folder->path, *name ? "/" : "", name);
 	bool writes = text_is(change, "written");
+	bool gets_owner = watch->awaits_owner && text_is(change, "attributes");
 
-	if (writes && text_is(path, watch->last_written) &&
+	watch->awaits_owner = watch->ignores_first_owner && text_is(change, "created");
+	if ((writes || gets_owner) && text_is(path, watch->last_written) &&
 	    clock_now_ms() < watch->last_written_at + SAME_CHANGE_WITHIN_MS) {
 		arena_release(&log->arena);
 		return;
@@ -213,9 +215,11 @@ static void take_event(struct file_watch *watch, const struct inotify_event *eve
 		plan_listing(watch, folder->mount, folder->path, name, LOG_ALL);
 }
 
-static void take_root_change(void *context, const char *path, const char *name, uint32_t events)
+static void take_root_change(void *context, const char *in_namespace, const char *name,
+			     uint32_t events)
 {
 	struct file_watch *watch = context;
+	const char *path = text_after(in_namespace, watch->space->root_path);
 	auto_free struct folder *folder =
 		path ? calloc(1, sizeof(*folder) + strlen(path) + 1) : NULL;
 

@@ -34,6 +34,10 @@ struct file_watch {
 	/* So that making a file and writing it is one line. */
 	char last_written[PATH_MAX];
 	int64_t last_written_at;
+	/* Set it where a new file is then given to its owner, which is no change of the workload's.
+	 */
+	bool ignores_first_owner;
+	bool awaits_owner;
 };
 
 // clang-format off

@@ -27,6 +27,7 @@ static const char *const event_names[] = {
 	[AUDIT_WRITE_DENIED] = "write_denied",
 	[AUDIT_CAPABILITY_DENIED] = "capability_denied",
 	[AUDIT_WOULD_DENY] = "would_deny",
+	[AUDIT_REPORT] = "report",
 };
 
 int audit_log_open(struct audit_log *log, const char *path, const char *id, struct error *err)

@@ -14,6 +14,8 @@ enum audit_event {
 	AUDIT_WRITE_DENIED,
 	AUDIT_CAPABILITY_DENIED,
 	AUDIT_WOULD_DENY,
+	/* It has no lines, only a count: of what a tier's kernel has dropped, of whatever kind. */
+	AUDIT_REPORT,
 	/* The workload cannot bring about many of these, so they are always written. */
 	AUDIT_START,
 	AUDIT_LIMIT,

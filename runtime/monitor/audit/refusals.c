@@ -132,10 +132,8 @@ static int attach(struct refusal_watch *watch)
 	return bpf_trace_tracepoint(&watch->writes, "sys_exit", program.code, program.count);
 }
 
-int refusal_watch_open(struct refusal_watch *watch, const struct watched_init *init,
-		       struct error *err)
+int refusal_watch_open(struct refusal_watch *watch, struct error *err)
 {
-	watch->init = *init;
 	int result = attach(watch);
 
 	return result < 0 ? fail(err, result, "trace the refused system calls") : 0;
@@ -150,7 +148,7 @@ void refusal_watch_close(struct refusal_watch *watch)
 static const struct watched_call *find_watched(const struct traced_call *call)
 {
 	for_each_in_array(watched, watched_calls)
-		if (watched->number == call->kind.number)
+		if (watched->number == call->kind.number && watched->number != NO_CALL)
 			return watched;
 	return NULL;
 }
@@ -160,7 +158,7 @@ static bool is_cut(const struct traced_call *call)
 	return strlen(call->path) == sizeof(call->path) - 1;
 }
 
-/* A relative path stays so if its process is gone by now. NULL for a call on no file. */
+/* A relative path stays so if its process is gone by now. NULL if none is known. */
 static const char *find_path(const struct refusal_watch *watch, const struct traced_call *call,
 			     const struct watched_call *watched)
 {
@@ -172,6 +170,8 @@ static const char *find_path(const struct refusal_watch *watch, const struct tra
 		return NULL;
 	if (call->path[0] == '/')
 		return call->path;
+	if (!call->task.pid)
+		return *call->path ? call->path : NULL;
 	auto_close int process = open_in_root(
 		watch->init.space->root, arena_printf(arena, "/proc/%u", call->task.pid), O_PATH);
 	const char *link = from == AT_FDCWD ? "cwd" : arena_printf(arena, "fd/%d", from);
@@ -199,6 +199,8 @@ static void log_write(struct refusal_watch *watch, const struct traced_call *cal
 	const char *path = find_path(watch, call, watched);
 
 	add_path(init->log, line, call, path);
+	if (!path)
+		json_add(arena, line, "path", JSON_NULL);
 	traced_call_describe(call, init->log, line);
 	if (path && *path == '/' && !is_cut(call) && !write_is_dispensable(path) &&
 	    watch->described.count < MAX_DESCRIBED) {
@@ -262,6 +264,16 @@ static void log_capability(const struct refusal_watch *watch, const struct trace
 	audit_line_end(log, line);
 }
 
+void refusal_watch_log(struct refusal_watch *watch, const struct traced_call *call)
+{
+	const struct watched_call *watched = find_watched(call);
+
+	if (watched && call->result == -EROFS)
+		log_write(watch, call, watched);
+	else if (watched && (call->result == -EPERM || call->result == -EACCES))
+		log_capability(watch, call, watched);
+}
+
 bool refusal_watch_advance(struct refusal_watch *watch)
 {
 	struct traced_call call;
@@ -270,9 +282,9 @@ bool refusal_watch_advance(struct refusal_watch *watch)
 	for (int i = 0; more && i < RECORDS_AT_A_TIME; i++) {
 		more = bpf_ring_take(&watch->writes.ring, &call, sizeof(call));
 		if (more)
-			log_write(watch, &call, find_watched(&call));
+			refusal_watch_log(watch, &call);
 		if (bpf_ring_take(&watch->capabilities.ring, &call, sizeof(call))) {
-			log_capability(watch, &call, find_watched(&call));
+			refusal_watch_log(watch, &call);
 			more = true;
 		}
 	}

@@ -18,9 +18,12 @@ struct refusal_watch {
 #define NO_REFUSAL_WATCH {NO_BPF_TRACE, NO_BPF_TRACE}
 // clang-format on
 
-int refusal_watch_open(struct refusal_watch *watch, const struct watched_init *init,
-		       struct error *err);
+/* Set `init` first. */
+int refusal_watch_open(struct refusal_watch *watch, struct error *err);
 void refusal_watch_close(struct refusal_watch *watch);
 
 /* Logs a bounded number of refusals, and returns whether there may be more. */
 bool refusal_watch_advance(struct refusal_watch *watch);
+
+/* For any call that has failed, however it was seen. It needs only `init`. */
+void refusal_watch_log(struct refusal_watch *watch, const struct traced_call *call);

@@ -22,8 +22,8 @@ bool root_watch_open(struct root_watch *watch, int top);
 void root_watch_close(struct root_watch *watch);
 
 /*
- * `folder` is "" or "/a/b", as it is called by now, or NULL for changes that were missed. `name`
- * is "" for the folder itself. The events have inotify's numbers.
+ * `folder` is "" or "/a/b", as the mount namespace calls it by now, or NULL for changes that were
+ * missed. `name` is "" for the folder itself. The events have inotify's numbers.
  */
 typedef void root_change_function(void *context, const char *folder, const char *name,
 				  uint32_t events);

@@ -7,13 +7,13 @@
 #include "runtime/linux/host_survey.h"
 
 /* The kernel gives the path from the top of the container's own mount namespace. */
-static const char *resolve_folder(struct arena *arena, int root, const char *path)
+static const char *resolve_folder(struct arena *arena, const struct writable_space *space,
+				  const char *path)
 {
-	auto_close int fd = open_in_root(root, path, O_PATH | O_DIRECTORY);
+	auto_close int fd = open_in_root(space->root, path, O_PATH | O_DIRECTORY);
+	const char *link = arena_printf(arena, "/proc/self/fd/%d", fd);
 
-	return fd < 0 ? NULL
-		      : path_read_link(arena, AT_FDCWD,
-				       arena_printf(arena, "/proc/self/fd/%d", fd));
+	return fd < 0 ? NULL : writable_space_path(space, path_read_link(arena, AT_FDCWD, link));
 }
 
 struct write_place write_place_find(struct arena *arena, const struct writable_space *space,
@@ -21,8 +21,8 @@ struct write_place write_place_find(struct arena *arena, const struct writable_s
 {
 	path = path_clean(arena, path);
 	const char *parent = path_clean(arena, arena_copy(arena, path, path_last(path) - path));
-	const char *folder = of_attributes ? resolve_folder(arena, space->root, path) : NULL;
-	struct write_place place = {folder ?: resolve_folder(arena, space->root, parent), "/"};
+	const char *folder = of_attributes ? resolve_folder(arena, space, path) : NULL;
+	struct write_place place = {folder ?: resolve_folder(arena, space, parent), "/"};
 
 	if (!place.folder || *place.folder != '/')
 		place.folder = parent;

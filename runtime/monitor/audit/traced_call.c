@@ -59,5 +59,5 @@ void emit_read_caller(struct bpf_program *program)
 void traced_call_describe(const struct traced_call *call, struct audit_log *log, struct json *line)
 {
 	json_add_text(&log->arena, line, "syscall", syscall_name(call->kind.number));
-	json_add_text(&log->arena, line, "name", call->kind.name);
+	json_add_text(&log->arena, line, "name", *call->kind.name ? call->kind.name : NULL);
 }

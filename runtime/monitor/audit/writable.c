@@ -51,15 +51,39 @@ static int add_if_writable(struct writable_space *space, int root, const struct 
 	return 0;
 }
 
-int writable_space_open(pid_t init, bool has_own_root, struct writable_space *space,
-			struct error *err)
+const char *writable_space_path(const struct writable_space *space, const char *in_namespace)
 {
-	auto_close int root =
-		open_at(AT_FDCWD, arena_printf(&space->arena, "/proc/%d/root", init), O_PATH);
+	const char *rest = text_after(in_namespace, space->root_path);
+
+	if (text_is(rest, ""))
+		return "/";
+	return rest && *rest == '/' ? rest : NULL;
+}
+
+static int read_mounts(pid_t init, struct writable_space *space, struct error *err)
+{
+	mount_table all = {};
+
+	if (mount_table_read(&space->arena, init, &all, err) < 0)
+		return err->code;
+	for_each(entry, all) {
+		entry->point = writable_space_path(space, entry->point);
+		if (entry->point)
+			*array_push(&space->arena, &space->table) = *entry;
+	}
+	return 0;
+}
+
+int writable_space_open(pid_t init, const char *root_path, bool has_own_root,
+			struct writable_space *space, struct error *err)
+{
+	const char *link = arena_printf(&space->arena, "/proc/%d/root%s", init, root_path);
+	auto_close int root = open_at(AT_FDCWD, link, O_PATH);
 
 	if (root < 0)
 		return fail(err, root, "read the container's mounts");
-	int result = mount_table_read(&space->arena, init, &space->table, err);
+	space->root_path = root_path;
+	int result = read_mounts(init, space, err);
 	for_each(entry, space->table)
 		result = result ?: add_if_writable(space, root, entry, err);
 	for_each(mount, space->mounts)

@@ -24,11 +24,16 @@ struct writable_space {
 	mount_table table;
 	/* Its root, whether writable or not, open with O_PATH; 0 before it is opened. */
 	int root;
+	/* Where the init's mount namespace has that root: "", or a path such as "/a/b". */
+	const char *root_path;
 };
 
-int writable_space_open(pid_t init, bool has_own_root, struct writable_space *space,
-			struct error *err);
+int writable_space_open(pid_t init, const char *root_path, bool has_own_root,
+			struct writable_space *space, struct error *err);
 void writable_space_close(struct writable_space *space);
+
+/* The container's name for a path that the kernel gave, or NULL if it lies outside the root. */
+const char *writable_space_path(const struct writable_space *space, const char *in_namespace);
 
 /* Whether its own root or a tmpfs among the mounts has no room left. */
 bool writable_space_is_full(const struct writable_space *space);
