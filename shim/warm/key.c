@@ -25,7 +25,7 @@ static const char *find_doubt(const Wire__CreateRequest *request, const struct o
 {
 	if (!profile->warm_start)
 		return "its profile does not have \"warmStart\": true";
-	if (tiers[profile->isolation]->lacks & TIER_RESTORE)
+	if (tiers[profile->isolation]->has_own_kernel)
 		return "CRIU cannot restore a container of that isolation";
 	if (!warm_root_option(request, "lowerdir="))
 		return "only the overlayfs snapshotter tells which image it has";
