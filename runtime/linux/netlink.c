@@ -39,6 +39,24 @@ void netlink_add(struct buffer *request, int type, const void *value, size_t siz
 	add_padded(request, value, size);
 }
 
+void netlink_add_u32(struct buffer *request, int type, uint32_t value)
+{
+	netlink_add(request, type, &value, sizeof(value));
+}
+
+size_t netlink_begin_nested(struct buffer *request, int type)
+{
+	size_t start = request->size;
+
+	netlink_add(request, type, "", 0);
+	return start;
+}
+
+void netlink_end_nested(struct buffer *request, size_t start)
+{
+	((struct rtattr *)(request->bytes + start))->rta_len = request->size - start;
+}
+
 const struct nlmsghdr *netlink_next(const struct buffer *replies, const struct nlmsghdr *message)
 {
 	size_t at = message ? (size_t)((const char *)message - replies->bytes) +

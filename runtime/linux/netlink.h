@@ -3,6 +3,7 @@
 
 #include <linux/rtnetlink.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buffer.h"
 
@@ -12,6 +13,11 @@ int netlink_open(void);
 /* Starts a request in an empty buffer. `body` is its struct ifinfomsg or the like. */
 void netlink_begin(struct buffer *request, int type, int flags, const void *body, size_t size);
 void netlink_add(struct buffer *request, int type, const void *value, size_t size);
+void netlink_add_u32(struct buffer *request, int type, uint32_t value);
+
+/* What is added between these two is the value of one attribute. The first returns its `start`. */
+size_t netlink_begin_nested(struct buffer *request, int type);
+void netlink_end_nested(struct buffer *request, size_t start);
 
 /* Sends it and waits for the end. Unless `replies` is NULL, the messages before that go there. */
 int netlink_call(int socket, struct buffer *request, struct buffer *replies);

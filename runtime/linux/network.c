@@ -1,6 +1,7 @@
 #include "runtime/linux/network.h"
 
 #include <net/if.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 
@@ -60,6 +61,24 @@ int network_add_second_addresses(struct error *err)
 	/* With IPv4 alone, that flag would hide ::1. This fails where IPv6 is off. */
 	add_address(socket, AF_INET6, v6, sizeof(v6));
 	return 0;
+}
+
+int network_own_range(uint32_t first, unsigned prefix, struct error *err)
+{
+	const struct rtmsg route = {.rtm_family = AF_INET,
+				    .rtm_dst_len = prefix,
+				    .rtm_table = RT_TABLE_LOCAL,
+				    .rtm_protocol = RTPROT_STATIC,
+				    .rtm_scope = RT_SCOPE_HOST,
+				    .rtm_type = RTN_LOCAL};
+	auto_buffer struct buffer request = {};
+	auto_close int socket = netlink_open();
+
+	netlink_begin(&request, RTM_NEWROUTE, NLM_F_CREATE | NLM_F_REPLACE, &route, sizeof(route));
+	netlink_add_u32(&request, RTA_DST, htonl(first));
+	netlink_add_u32(&request, RTA_OIF, LOOPBACK_INDEX);
+	int result = socket < 0 ? socket : netlink_call(socket, &request, NULL);
+	return result < 0 ? fail(err, result, "route a range to the loopback interface") : 0;
 }
 
 /* It takes memory, and so may fail. Going on in the wrong namespace is worse than any error. */

@@ -44,3 +44,6 @@ int network_open_netlink_in(int namespace);
  * getaddrinfo() with AI_ADDRCONFIG finds nothing in a family that has only 127.0.0.1 or ::1.
  */
 int network_add_second_addresses(struct error *err);
+
+/* Makes a range of IPv4, in host order, local to the caller's namespace, though `lo` lists none. */
+int network_own_range(uint32_t first, unsigned prefix, struct error *err);

@@ -1,9 +1,11 @@
 """Somewhere for egress to go: DNS, web and echo servers in a network namespace inside the box."""
 
 import contextlib
+import http.server
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from .host import program
@@ -75,3 +77,24 @@ class Site:
         self.server.wait(TIMEOUT)
         execute(*self.box, "ip", "link", "delete", self.name)
         execute(*self.box, "ip", "netns", "delete", self.name)
+
+
+class Local(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"local")
+
+    def log_message(self, *args):
+        pass
+
+
+@contextlib.contextmanager
+def local_server(address="127.0.0.1"):
+    """Gives the port of a web server in the box, which answers "local"."""
+    with http.server.ThreadingHTTPServer((address, 0), Local) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "runtime/tiers/gvisor/network/relay_addresses.h"
 #include "spec/egress_rules.h"
 
 /* The descriptors that runcage-egress starts with. */
@@ -33,20 +34,13 @@ enum egress_descriptor {
 #define EGRESS_RANGES_FOLLOW "ranges:"
 #define EGRESS_NAMES_FOLLOW "names:"
 #define EGRESS_INJECTED_FOLLOW "injected:"
+/* Comes before all of those, if the workload's packets arrive over a link. */
+#define EGRESS_LINKED "linked:"
 
 #define EGRESS_MAX_CONNECTIONS 256
 #define EGRESS_MAX_LISTENERS 256
 /* Few enough that the requests and the replies always fit in their socket's buffer. */
 #define EGRESS_MAX_DIALS 64
-
-/*
- * Each relay takes one /16 of 127.64.0.0/10, as the containers of a pod share a loopback. It
- * answers DNS at .0.53, and gives each allowed name an address from .1.0 on. All in host order.
- */
-#define EGRESS_FIRST_BLOCK 0x7f400000U
-#define EGRESS_BLOCK_SIZE 0x10000U
-#define EGRESS_BLOCKS 64
-#define EGRESS_RESOLVER 53
 
 enum report_kind {
 	/* Once a process is set up. The relay's `address` is its block. */
@@ -106,8 +100,8 @@ struct interceptor;
 /* `interceptor` may be NULL, here and in the next. */
 int egress_main(char **arguments, const struct interceptor *interceptor);
 /* Returns once the monitor has shut its socket, and what the clients sent has gone out. */
-int relay_run(const struct egress_rules *rules, const string_list *looked_up, int dialer,
-	      const struct interceptor *interceptor, struct error *err);
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, bool is_linked,
+	      int dialer, const struct interceptor *interceptor, struct error *err);
 /* Returns once the relay has ended. `routes` are of the host's network and the one dialled from. */
 void dialer_run(const struct egress_rules *rules, int relay, const int routes[2]);
 

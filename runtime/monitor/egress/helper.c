@@ -106,6 +106,8 @@ static string_list list_arguments(const struct container *container, const char 
 	string_list arguments = {};
 
 	*array_push(arena, &arguments) = program;
+	if (container_tier(container)->links_to_relay)
+		*array_push(arena, &arguments) = EGRESS_LINKED;
 	for_each(host, profile->allow_hosts)
 		*array_push(arena, &arguments) = *host;
 	*array_push(arena, &arguments) = EGRESS_RANGES_FOLLOW;

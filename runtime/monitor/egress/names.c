@@ -62,7 +62,7 @@ static uint32_t choose_address(const struct names *names, const char *host)
 /* No look-up would bring back a listener of localhost. */
 static int64_t worth(const struct listener *listener)
 {
-	return listener->address == INADDR_LOOPBACK ? INT64_MAX : listener->last_used;
+	return text_is(listener->host, "localhost") ? INT64_MAX : listener->last_used;
 }
 
 /* When all are in use, the one that has been idle longest makes way. */
@@ -176,7 +176,7 @@ static void on_query(void *names)
 }
 
 /* Clients take this name for 127.0.0.1 without asking. */
-static int open_localhost(struct names *names, struct error *err)
+static int open_localhost(struct names *names, uint32_t address, struct error *err)
 {
 	for_each(rule, names->rules->hosts) {
 		if (!host_rule_covers(rule, "localhost"))
@@ -184,13 +184,13 @@ static int open_localhost(struct names *names, struct error *err)
 		if (names->count == EGRESS_MAX_LISTENERS)
 			return refuse(err, "at most %d ports of localhost can be allowed",
 				      EGRESS_MAX_LISTENERS);
-		int fd = open_bound(SOCK_STREAM, INADDR_LOOPBACK, rule->port);
+		int fd = open_bound(SOCK_STREAM, address, rule->port);
 		/* The rule is there twice, or another container of the pod answers already. */
 		if (fd == -EADDRINUSE)
 			continue;
 		if (fd < 0)
 			return fail(err, fd, "open localhost:%u in the container", rule->port);
-		add_listener(names, fd, "localhost", INADDR_LOOPBACK, rule->port);
+		add_listener(names, fd, "localhost", address, rule->port);
 	}
 	return 0;
 }
@@ -198,17 +198,19 @@ static int open_localhost(struct names *names, struct error *err)
 int names_open(struct names *names, const string_list *looked_up, struct error *err)
 {
 	char host[HOST_NAME_SIZE];
+	uint32_t first = names->is_linked ? EGRESS_FIRST_LINKED_BLOCK : EGRESS_FIRST_BLOCK;
 	int fd = -EADDRINUSE;
 
 	for (unsigned i = 0; i < EGRESS_BLOCKS && fd == -EADDRINUSE; i++) {
-		names->block = EGRESS_FIRST_BLOCK + i * EGRESS_BLOCK_SIZE;
+		names->block = first + i * EGRESS_BLOCK_SIZE;
 		fd = open_bound(SOCK_DGRAM, names->block + EGRESS_RESOLVER, DNS_PORT);
 	}
 	if (fd < 0)
 		return fail(err, fd, "open port 53 in the container");
 	names->resolver = (struct watch){fd, on_query, names};
 	watch_for(&names->resolver, POLLIN);
-	if (open_localhost(names, err) < 0)
+	if (open_localhost(names, INADDR_LOOPBACK, err) < 0 ||
+	    (names->is_linked && open_localhost(names, names->block + EGRESS_LOCALHOST, err) < 0))
 		return err->code;
 	/* A restored program will not ask for these again. */
 	for_each(name, *looked_up)

@@ -17,6 +17,7 @@ struct listener {
 
 struct names {
 	const struct egress_rules *rules;
+	bool is_linked;
 	/* Gets the listener at which a client waits. */
 	void (*accept)(void *listener);
 	struct watch resolver;

@@ -204,8 +204,8 @@ static void begin_to_finish(void *context)
 			advance(place);
 }
 
-int relay_run(const struct egress_rules *rules, const string_list *looked_up, int dialer,
-	      const struct interceptor *interceptor, struct error *err)
+int relay_run(const struct egress_rules *rules, const string_list *looked_up, bool is_linked,
+	      int dialer, const struct interceptor *interceptor, struct error *err)
 {
 	relay.interceptor = interceptor;
 	relay.time_to_finish = (struct timer){loop_raise_flag, &relay.is_out_of_time};
@@ -213,6 +213,7 @@ int relay_run(const struct egress_rules *rules, const string_list *looked_up, in
 		(struct watch){EGRESS_FD_RELAY_REPORTS, begin_to_finish, &relay.time_to_finish};
 	relay.dialer = (struct watch){dialer, take_reply};
 	relay.names.rules = rules;
+	relay.names.is_linked = is_linked;
 	relay.names.accept = on_listener;
 	if (names_open(&relay.names, looked_up, err) < 0)
 		return err->code;

@@ -22,6 +22,7 @@ struct orders {
 	struct egress_rules rules;
 	string_list looked_up;
 	string_map injected;
+	bool is_linked;
 	const struct interceptor *interceptor;
 };
 
@@ -73,10 +74,13 @@ static int be_relay(const struct orders *orders, int dialer, struct error *err)
 	if (result < 0)
 		return fail(err, result, "enter the container's network");
 	if (network_add_second_addresses(err) < 0 ||
+	    (orders->is_linked &&
+	     network_own_range(EGRESS_FIRST_LINKED_BLOCK, EGRESS_BLOCKS_PREFIX, err) < 0) ||
 	    egress_confine(interceptor ? ROLE_RELAY_WITH_TLS : ROLE_RELAY, err) < 0 ||
 	    (interceptor && interceptor->prepare(err) < 0))
 		return err->code;
-	return relay_run(&orders->rules, &orders->looked_up, dialer, interceptor, err);
+	return relay_run(&orders->rules, &orders->looked_up, orders->is_linked, dialer, interceptor,
+			 err);
 }
 
 static int be_dialer(const struct orders *orders, int relay, struct error *err)
@@ -106,7 +110,9 @@ static int read_orders(struct arena *arena, char **arguments, struct orders *ord
 	string_list hosts = {}, ranges = {}, *list = &hosts;
 
 	for (; *arguments && !text_is(*arguments, EGRESS_INJECTED_FOLLOW); arguments++)
-		if (text_is(*arguments, EGRESS_RANGES_FOLLOW))
+		if (text_is(*arguments, EGRESS_LINKED))
+			orders->is_linked = true;
+		else if (text_is(*arguments, EGRESS_RANGES_FOLLOW))
 			list = &ranges;
 		else if (text_is(*arguments, EGRESS_NAMES_FOLLOW))
 			list = &orders->looked_up;

@@ -1,2 +1,7 @@
 library_sources += \
-	%D%/part.c
+	%D%/link.c \
+	%D%/localhost.c \
+	%D%/network.h \
+	%D%/part.c \
+	%D%/pod.c \
+	%D%/relay_addresses.h
