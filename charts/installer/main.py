@@ -29,17 +29,24 @@ CONTAINERD = Containerd(DIRECTORY, VALUES["containerd"]["config"], VALUES["conta
                         VALUES["containerd"]["restartSeconds"])
 
 
-def try_programs(runcage: str) -> None:
+def try_programs(runcage: str, wanted: profiles.Profiles) -> profiles.Profiles:
+    """Returns those of the profiles under which a pod could run here."""
     findings = json.loads(node.run(runcage, "doctor", "--json"))
     if VALUES["requireCriu"] and not findings["CRIU"]["ok"]:
         raise node.Failure("CRIU does not work here, which only requireCriu=false accepts: "
                            + findings["CRIU"]["detail"])
     print("CRIU:", findings["CRIU"]["detail"])
+    lacking = {name for name, keys in wanted.items()
+               if keys.get("isolation") == "gvisor" and not findings["gVisor"]["ok"]}
+    if lacking:
+        print("left out:", *sorted(map(config.handler_of, lacking)),
+              f"(gVisor: {findings['gVisor']['detail']})")
+    return {name: keys for name, keys in wanted.items() if name not in lacking}
 
 
-def settle(wanted: profiles.Profiles) -> set[str]:
-    """Leaves the node with the handlers of these profiles and of those in use, and returns them."""
-    handlers = set(map(config.handler_of, wanted))
+def settle(wanted: profiles.Profiles, usable: profiles.Profiles) -> set[str]:
+    """Leaves the node with the handlers of the usable profiles and those in use. Returns them."""
+    handlers = set(map(config.handler_of, usable))
     present = CONTAINERD.handlers()
     used = {name for name in profiles.in_use() if config.handler_of(name) in present - handlers}
     if used:
@@ -55,11 +62,11 @@ def settle(wanted: profiles.Profiles) -> set[str]:
 def install() -> None:
     wanted = {name: keys for name, keys in VALUES["profiles"].items() if keys is not None}
     runcage = programs.unpack(DIRECTORY) + "/bin/runcage"
-    try_programs(runcage)
+    usable = try_programs(runcage, wanted)
     profiles.check(DIRECTORY, runcage, wanted)
     programs.make_current(DIRECTORY)
     profiles.install(DIRECTORY, wanted)
-    print(f"{programs.this_build()} is ready, with the handlers:", *sorted(settle(wanted)))
+    print(f"{programs.this_build()} is ready, with the handlers:", *sorted(settle(wanted, usable)))
 
 
 def look_after() -> None:
@@ -70,7 +77,7 @@ def look_after() -> None:
 
 def uninstall() -> None:
     node.path(metrics.FILE).unlink(missing_ok=True)
-    if not settle({}):
+    if not settle({}, {}):
         (node.path(DIRECTORY) / "current").unlink(missing_ok=True)
     programs.remove_unused(DIRECTORY)
     node.remove_if_empty(node.path(DIRECTORY))

@@ -22,6 +22,13 @@ profiles:
 overhead:
   memory: 4Mi
 
+# Adds the profiles gvisor and gvisor-networked. Only a node with a runsc that works gets those.
+gvisor:
+  enabled: false
+  # In place of the above, for each profile with `isolation: gvisor`: the shim and the pause container.
+  overhead:
+    memory: 48Mi
+
 containerd:
   config: /etc/containerd/config.toml
   socket: /run/containerd/containerd.sock

@@ -36,6 +36,9 @@ PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
             "runcage-asking": {"hooks": {"createRuntime": [APPROVER]}},
             "runcage-inject": {"injectHeaders": {"allowed.test": "/run/headers"},
                                "egressCa": "/run/site.pem", "allowPrivate": ["10.88.0.200"]},
+            "runcage-gvisor-egress": {"isolation": "gvisor", "allowPrivate": ["10.88.0.200"],
+                                      "allowHosts": ["a.wild.test"], "egressCa": "/run/site.pem",
+                                      "injectHeaders": {"allowed.test": "/run/headers"}},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
                                "audit": "/var/log/audit.jsonl"}}
 
@@ -67,12 +70,12 @@ class Cluster(Engine):
     def __init__(self, folder):
         tools = [tool("kubernetes"), tool("containerd"), tool("helm")]
         # For the chart's image, and for the certificate.
-        tool("criu"), tool("chartbase"), program("openssl")
+        tool("criu"), tool("chartbase"), tool("runsc"), program("openssl")
         folder.mkdir()
         self.values = folder / "values.json"
         self.values.write_text(json.dumps({
             "profiles": {name.removeprefix("runcage-"): keys for name, keys in PROFILES.items()},
-            "metrics": {"intervalSeconds": 2}}))
+            "gvisor": {"enabled": True}, "metrics": {"intervalSeconds": 2}}))
         self.script = subprocess.Popen(
             [SCRIPTS / "one-node-kubernetes", "sh", "-c", "readlink /proc/self/ns/pid; exec cat"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,

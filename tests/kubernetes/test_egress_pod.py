@@ -39,6 +39,19 @@ def check_an_injected_header(cluster, site):
     cluster("delete", "pod", "inject", "--wait=false")
 
 
+def check_under_gvisor(cluster, site):
+    site.forget()
+    cluster.apply(with_host_programs(site, "gvisor-egress"))
+    status = "curl -s -o /dev/null -w '%{http_code}\\n'"
+    assert cluster.exec("gvisor-egress", f"""dmesg | grep -c 'Starting gVisor'
+        {status} https://allowed.test/hello; {status} http://a.wild.test/hello
+        curl -s other.test; echo $?; curl -s {site.address}; echo $?""").split() == [
+        "1", "200", "401", "6", "7"]
+    assert cluster.exec("gvisor-egress", "wget -qO- allowed.test/hello", "second") == "hello"
+    assert set(site.seen("http", "peer")) == {cluster.pod_status("gvisor-egress")["podIP"]}
+    cluster("delete", "pod", "gvisor-egress", "--wait=false")
+
+
 def test_a_pod_reaches_only_the_allowed_name_and_may_get_a_header(cluster, tmp_path):
     with contextlib.closing(Site(tmp_path / "site", "10.88.0", "cni0", cluster.enter())) as site:
         publish_for_clients(site)
@@ -55,6 +68,7 @@ def test_a_pod_reaches_only_the_allowed_name_and_may_get_a_header(cluster, tmp_p
         assert set(site.seen("http", "peer")) == {cluster.pod_status("egress")["podIP"]}
         assert set(site.seen("dns")) == {"allowed.test"}
         check_an_injected_header(cluster, site)
+        check_under_gvisor(cluster, site)
 
     log = AuditLog(Path(f"/proc/{cluster.box}/root/var/log/audit.jsonl"))
     main, second = (cluster.container_id("egress", name) for name in ("main", "second"))

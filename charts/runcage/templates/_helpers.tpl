@@ -24,3 +24,16 @@ securityContext:
   readOnlyRootFilesystem: true
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
+
+{{/* All the profiles, as JSON. An entry of the values replaces one of gVisor's. */}}
+{{- define "runcage.profiles" -}}
+{{- $all := dict }}
+{{- if (.Values.gvisor).enabled }}
+{{- $_ := set $all "gvisor" (dict "isolation" "gvisor") }}
+{{- $_ := set $all "gvisor-networked" (dict "extends" "networked" "isolation" "gvisor") }}
+{{- end }}
+{{- range $name, $keys := .Values.profiles }}
+{{- $_ := set $all $name $keys }}
+{{- end }}
+{{- toJson $all }}
+{{- end }}

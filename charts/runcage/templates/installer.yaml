@@ -12,7 +12,7 @@ spec:
       labels: {{ include "runcage.labels" "installer" }}
       annotations:
         # Not in `env` itself, where the kubelet would expand a $.
-        runcage.org/values: {{ pick .Values "profiles" "containerd" "installDirectory" "requireCriu" "metrics" | toJson | quote }}
+        runcage.org/values: {{ set (pick .Values "containerd" "installDirectory" "requireCriu" "metrics") "profiles" (include "runcage.profiles" . | fromJson) | toJson | quote }}
     spec:
       {{- include "runcage.placement" . | nindent 6 }}
       serviceAccountName: runcage-installer

@@ -1,4 +1,4 @@
-{{- range $profile, $keys := .Values.profiles }}
+{{- range $profile, $keys := include "runcage.profiles" . | fromJson }}
 {{- if kindIs "map" $keys }}
 {{- $name := eq $profile "default" | ternary "runcage" (printf "runcage-%s" $profile) }}
 ---
@@ -11,7 +11,7 @@ scheduling:
   # The installer gives a node this label once containerd runs with the handler.
   nodeSelector: {{ merge (dict (printf "handler.runcage.org/%s" $name) "ready") (default dict $.Values.nodeSelector) | toJson }}
   tolerations: {{ toJson $.Values.tolerations }}
-{{- with $.Values.overhead }}
+{{- with eq (toString $keys.isolation) "gvisor" | ternary ($.Values.gvisor).overhead $.Values.overhead }}
 overhead:
   podFixed: {{ toJson . }}
 {{- end }}
