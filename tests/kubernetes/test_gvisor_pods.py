@@ -19,7 +19,8 @@ SHARED = [{"name": "shared", "mountPath": "/shared"}]
                     readinessProbe={"httpGet": {"port": 80}, "periodSeconds": 1}),
           container(WAIT, "second", volumeMounts=SHARED),
           initContainers=[container(f"{KERNEL} >/shared/note", "first", volumeMounts=SHARED)],
-          volumes=[{"name": "shared", "emptyDir": {}}, {"name": "map", "configMap": {"name": "gv"}}],
+          volumes=[{"name": "shared", "emptyDir": {}},
+                   {"name": "map", "configMap": {"name": "gv"}}],
           runtime="runcage-gvisor-networked"))
 def test_a_networked_pod(cluster):
     cluster.wait(lambda: cluster.status("gv-web").get("ready"), "the probe to succeed")

@@ -59,3 +59,25 @@ print(len(urllib.request.urlopen("http://a.wild.test/mebibytes/2").read()))""", 
     assert "other.test" not in site.seen("dns")
     assert verdict["denied_hosts"] == [
         {"host": "other.test", "port": None, "reason": "the name is not allowed"}]
+
+
+def test_after_a_pause_and_in_a_fork(open_session, egress, site, ports):
+    session = open_session("--python", *egress)
+    both = f"get('https://allowed.test/hello') + get('http://localhost:{ports[0]}')"
+    session.value(CLIENT + "address = socket.gethostbyname('a.wild.test')")
+    assert session.value(both) == repr("hello\nlocal")
+    session("pause")
+    assert session.paused == "hibernated"
+    assert session.value(both) == repr("hello\nlocal")
+
+    copy = session.fork()
+    assert copy.value("socket.create_connection((address, 80)).close() or 'known'") == "'known'"
+    assert copy.value(both) == repr("hello\nlocal")
+    assert keys_seen(site) == [KEY] * 3
+    assert [denied["host"] for denied in copy.eval("get('http://other.test')")["denied_hosts"]] == [
+        "other.test"]
+
+    session.value("kept = socket.create_connection(('allowed.test', 7)); kept.send(b'one')")
+    assert "a TCP connection is open" in session("pause").stderr
+    assert session.paused == "frozen"
+    assert session.value("kept.recv(3), kept.send(b'two'), kept.recv(3)") == "(b'one', 3, b'two')"
