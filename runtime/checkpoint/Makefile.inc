@@ -17,6 +17,8 @@ library_sources += \
 	%D%/image_review.c \
 	%D%/image_view.c \
 	%D%/inode_numbers.c \
+	%D%/kernel_files.c \
+	%D%/kernel_files.h \
 	%D%/listeners.c \
 	%D%/listeners.h \
 	%D%/manifest.c \

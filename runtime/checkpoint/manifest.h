@@ -129,6 +129,8 @@ struct manifest {
 	string_list looked_up;
 	/* With injected headers: the relay's key, and the certificates that its programs trust. */
 	const char *relay_identity;
+	/* See kernel_files.h: by path, the size and the time of each program in use. */
+	string_map programs;
 	optional_u32 root_attributes;
 	ARRAY(struct outside_mount) mounts;
 	ARRAY(struct held_file) held_files;

@@ -121,6 +121,7 @@ static const struct schema_field manifest_fields[] = {
 	FIELD(needed_memory, "neededMemory", schema_u64),
 	FIELD(looked_up, "lookedUp", schema_string_list),
 	FIELD(relay_identity, "relayIdentity", schema_string),
+	FIELD(programs, "programs", schema_string_map),
 	FIELD(root_attributes, "rootAttributes", schema_optional_u32),
 	FIELD(mounts, "mounts", SCHEMA_ARRAY(mount_schema)),
 	FIELD(held_files, "heldFiles", SCHEMA_ARRAY(held_schema)),

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "runtime/checkpoint/kernel_files.h"
 #include "runtime/lifecycle/checkpoint.h"
 
 struct kernel_save {
@@ -36,6 +37,12 @@ int own_kernel_restore(const struct prepared_restore *prepared, const struct lau
 int own_kernel_pack_files(const struct container *container, const char *image, struct error *err);
 int own_kernel_unpack_files(const struct container *container, const char *image,
 			    struct error *err);
+
+static inline struct kernel_files own_kernel_files(const struct container *container)
+{
+	return (struct kernel_files){container->arena, &container->record.cgroup,
+				     container->record.init.pid, container_tier(container)->root};
+}
 
 /* For an order about so many bytes of memory, which an emulated machine is slow to move. */
 int64_t own_kernel_deadline(uint64_t bytes);

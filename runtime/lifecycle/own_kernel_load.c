@@ -30,12 +30,14 @@ static int judge_failure(struct error *err)
 static int order_wake(struct container *container, struct error *err)
 {
 	auto_close int init = process_open(&container->record.init);
+	const struct kernel_files files = own_kernel_files(container);
 	struct manifest manifest;
 
 	if (init == -ESRCH)
 		return fail_saying(err, RESTORE_HOPELESS,
 				   "its init was killed while it hibernated");
-	if (hibernation_read_image(container, &manifest, err) < 0)
+	if (hibernation_read_image(container, &manifest, err) < 0 ||
+	    kernel_files_check(&files, &manifest, err) < 0)
 		return err->code;
 	auto_close int state =
 		open_state(container->arena, container->record.hibernation.image, err);
@@ -94,6 +96,9 @@ int own_kernel_restore(const struct prepared_restore *prepared, const struct lau
 	    container_launch_init(container, &prepared->container.plan, &with_state, init, err) <
 		    0 ||
 	    own_kernel_unpack_files(container, image, err) < 0)
+		return err->code;
+	const struct kernel_files files = own_kernel_files(container);
+	if (kernel_files_check(&files, prepared->manifest, err) < 0)
 		return err->code;
 	if (request->before_start)
 		request->before_start(container);

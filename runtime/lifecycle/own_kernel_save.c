@@ -164,6 +164,7 @@ static int write_image(struct saving *saving, struct error *err)
 	struct container *container = saving->container;
 	const struct kernel_save *save = saving->save;
 	struct manifest *manifest = &saving->manifest;
+	const struct kernel_files files = own_kernel_files(container);
 	int result = make_directories(save->image, 0700);
 	auto_close int image =
 		result < 0 ? result : open_at(AT_FDCWD, save->image, O_RDONLY | O_DIRECTORY);
@@ -176,6 +177,7 @@ static int write_image(struct saving *saving, struct error *err)
 	container_knock(container);
 	auto_close int orders = orders_connect(container->dir, err);
 	if (orders < 0 || write_state(saving, orders, image, err) < 0 ||
+	    kernel_files_note(&files, manifest, err) < 0 ||
 	    own_kernel_pack_files(container, save->image, err) < 0 ||
 	    (save->while_still && save->while_still(save->context, err) < 0))
 		return err->code;

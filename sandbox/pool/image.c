@@ -13,6 +13,7 @@
 #define IMAGE_FILE "image.json"
 #define READY_WITHIN_MS 60000
 #define LOOK_EVERY_MS 10
+#define PIPE_BYTES 65536
 #define QUOTED_BYTES 300
 
 #define FIELD(...) SCHEMA_FIELD(struct pool_image, __VA_ARGS__)
@@ -32,6 +33,8 @@ struct warming {
 	struct pool_options *options;
 	struct create_request create;
 	struct session session;
+	/* A bundle's output and errors, and unless -1 the pipes through which they come. */
+	int logs[2], pipes[2];
 };
 
 static const char *describe_program(struct arena *arena, const char *path)
@@ -87,8 +90,9 @@ static int warm_session(struct warming *warming, struct error *err)
 		       ?: session_tidy(&warming->session, err);
 }
 
-static int fail_unready(const struct warming *warming, const char *what, int log, struct error *err)
+static int fail_unready(const struct warming *warming, const char *what, struct error *err)
 {
+	int log = warming->logs[1];
 	char end[QUOTED_BYTES] = "", line[2 * QUOTED_BYTES];
 	off_t size = lseek(log, 0, SEEK_END);
 	ssize_t count = pread(log, end, sizeof(end) - 1, MAX(0, size - (off_t)sizeof(end) + 1));
@@ -99,7 +103,18 @@ static int fail_unready(const struct warming *warming, const char *what, int log
 		      *end ? "; its last errors: " : "", text_printable(line, sizeof(line), end));
 }
 
-static int await_ready(struct warming *warming, int init, int log, struct error *err)
+static void empty_pipes(const struct warming *warming)
+{
+	char bytes[PIPE_BYTES];
+
+	for (int i = 0; i < 2 && warming->pipes[i] >= 0; i++) {
+		ssize_t count = read(warming->pipes[i], bytes, sizeof(bytes));
+		if (count > 0)
+			write_all(warming->logs[i], bytes, count);
+	}
+}
+
+static int await_ready(struct warming *warming, int init, struct error *err)
 {
 	const optional_u64 timeout = warming->options->session.sandbox.timeout;
 	uint64_t within = timeout.set ? timeout.value ?: INT64_MAX / 2 : READY_WITHIN_MS;
@@ -107,13 +122,15 @@ static int await_ready(struct warming *warming, int init, int log, struct error 
 	auto_close int root = container_open_path(&warming->session.container, "/", err);
 
 	do {
+		empty_pipes(warming);
 		auto_close int found = open_in_root(root, warming->options->ready, O_PATH);
 		if (found >= 0)
 			return 0;
 		if (clock_now_ms() >= deadline)
-			return fail_unready(warming, "ran out of time (--timeout)", log, err);
+			return fail_unready(warming, "ran out of time (--timeout)", err);
 	} while (wait_readable(init, clock_now_ms() + LOOK_EVERY_MS) == -ETIMEDOUT);
-	return fail_unready(warming, "ended", log, err);
+	empty_pipes(warming);
+	return fail_unready(warming, "ended", err);
 }
 
 /* Any user of the container may open /dev/stdout; the store itself is root's alone. */
@@ -124,18 +141,35 @@ static int open_log(int store, const char *name)
 	return log < 0 ? log : or_errno(fchmod(log, 0666)) ?: take_fd(&log);
 }
 
+/* A tier's own kernel goes on taking a stream for what it was, and a member's are FIFOs. */
+static int open_streams(struct warming *warming, struct fd_list *streams, struct error *err)
+{
+	static const char *const names[] = {"warm-up.stdout", "warm-up.stderr"};
+	bool has_pipes = tiers[warming->create.profile->isolation]->has_own_kernel;
+	int result = streams->fds[streams->count++] = open_at(AT_FDCWD, "/dev/null", O_RDONLY);
+
+	for (int i = 0; i < 2 && result >= 0; i++) {
+		int ends[2] = {-1, -1};
+		result = warming->logs[i] = open_log(warming->store, names[i]);
+		if (result >= 0 && has_pipes)
+			result = or_errno(pipe2(ends, O_CLOEXEC)
+						  ?: fcntl(ends[0], F_SETFL, O_NONBLOCK));
+		else if (result >= 0)
+			result = ends[1] = or_errno(fcntl(warming->logs[i], F_DUPFD_CLOEXEC, 3));
+		warming->pipes[i] = ends[0];
+		streams->fds[streams->count++] = ends[1];
+	}
+	return result < 0 ? fail(err, result, "open the container's streams") : 0;
+}
+
 static int warm_bundle(struct warming *warming, struct error *err)
 {
 	struct arena *arena = warming->pool->arena;
 	struct prepared_container *prepared = arena_new(arena, struct prepared_container);
 	struct container *container = &warming->session.container;
 	auto_process struct launched_process init = NO_PROCESS;
-	auto_close int null = open_at(AT_FDCWD, "/dev/null", O_RDONLY);
-	auto_close int out = open_log(warming->store, "warm-up.stdout");
-	auto_close int log = open_log(warming->store, "warm-up.stderr");
+	auto_fd_list struct fd_list streams = {};
 
-	if (null < 0 || out < 0 || log < 0)
-		return fail(err, MIN(null, MIN(out, log)), "open the container's streams");
 	warming->create.bundle = warming->options->bundle;
 	warming->create.profile = arena_new(arena, struct profile);
 	if (profile_load(arena, warming->definition->profile, warming->create.profile, err) < 0 ||
@@ -146,9 +180,11 @@ static int warm_bundle(struct warming *warming, struct error *err)
 		return refuse(
 			err,
 			"a pool needs a process with no terminal; set process.terminal to false");
-	return container_create(arena, prepared, &(struct launch_io){{null, out, log}}, container, &init, err)
-		       ?: container_start(container, err)
-		       ?: await_ready(warming, init.pidfd, log, err);
+	if (open_streams(warming, &streams, err) < 0)
+		return err->code;
+	const struct launch_io io = {{streams.fds[0], streams.fds[1], streams.fds[2]}};
+	return container_create(arena, prepared, &io, container, &init, err)
+		       ?: container_start(container, err) ?: await_ready(warming, init.pidfd, err);
 }
 
 /* Its processes have ended, so the files are as the image has them. */
@@ -201,6 +237,8 @@ int pool_image_build(const struct pool *pool, int store, const struct pool_defin
 		.create = {pool->root, sandbox_new_id(pool->arena, pool->name),
 			   .systemd_cgroup = definition->systemd_cgroup},
 		.session = NO_SESSION,
+		.logs = {-1, -1},
+		.pipes = {-1, -1},
 	};
 
 	/* If the directory is gone, a relative path must not come to mean something else. */
@@ -216,5 +254,9 @@ int pool_image_build(const struct pool *pool, int store, const struct pool_defin
 			     ?: dump(&warming, err);
 	if (warming.session.container.dir >= 0)
 		container_abandon(&warming.session.container);
+	for (int i = 0; i < 2; i++) {
+		close_fd(&warming.logs[i]);
+		close_fd(&warming.pipes[i]);
+	}
 	return result;
 }

@@ -61,10 +61,10 @@ class Session(Container):
     def paused(self):
         return self.state().get("annotations", {}).get("org.runcage.paused")
 
-    def rest(self, tier):
-        """Pauses it as deeply as the tier can. The next call wakes it."""
-        self("pause")
-        assert self.paused == {"namespaces": "hibernated", "gvisor": "frozen"}[tier]
+    def rest(self):
+        """Has it hibernate. The next call wakes it."""
+        warnings = self("pause").stderr
+        assert self.paused == "hibernated", warnings
 
     def programs(self):
         return self.sh("cat /proc/[0-9]*/comm 2>/dev/null || true").split()

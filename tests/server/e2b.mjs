@@ -237,7 +237,6 @@ await check('streams that are open at a pause leave nothing behind', async () =>
 
 await check('forks', async () => {
   await value('copied = 7')
-  if (tier === 'gvisor') return assert.rejects(box.fork(), /gvisor|gVisor/)
   const [one, two] = await box.fork({ count: 2 })
   await value('copied += 1', {}, one)
   assert.deepEqual([await value('copied', {}, one), await value('copied', {}, two)], ['8', '7'])
@@ -251,7 +250,7 @@ await check('snapshots', async () => {
   assert.deepEqual((await box.listSnapshots().nextItems()).map((each) => each.snapshotId), [snapshotId])
   const copy = await Sandbox.create(age === 'old' ? snapshotId : 'mine')
   assert.equal((await copy.commands.run('cat saved; echo $COLOUR')).stdout, 'fileblue\n')
-  assert.equal(await value('"saved" in dir()', {}, copy), tier === 'gvisor' ? 'False' : 'True')
+  assert.equal(await value('"saved" in dir()', {}, copy), 'True')
   await copy.kill()
   assert.deepEqual([await Sandbox.deleteSnapshot(snapshotId), await Sandbox.deleteSnapshot(snapshotId)], [true, false])
 })

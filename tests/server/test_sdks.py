@@ -21,8 +21,10 @@ def failures(request, session_path):
     shutil.copytree(modules.parents[1] / "node_modules/ws", folder / "modules/node_modules/ws")
     template = {"isolation": tier, "mount": f"{folder}/modules:/modules"}
     runtime = Runtime(folder)
-    server = Server(runtime, templates={"base": template,
-                                        "code-interpreter-v1": {**template, "python": True}})
+    with_python = {**template, "python": True}
+    if request.param == "new-gvisor":
+        with_python["pool"] = 1
+    server = Server(runtime, templates={"base": template, "code-interpreter-v1": with_python})
     try:
         yield run_node("e2b.mjs", modules, server.environment(), age, tier)
         server.close()

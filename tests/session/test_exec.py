@@ -81,7 +81,7 @@ def test_a_background_process_lives_on_and_its_output_reaches_no_call(session, t
     session.sh("(while :; do seq 30000; [ ! -e ask ] || mv ask answer; sleep 0.05; done) &")
     for rests in False, True:
         if rests:
-            session.rest(tier)
+            session.rest()
         assert session.sh("rm -f answer; touch ask; until [ -e answer ]; do sleep 0.02; done") == ""
 
 

@@ -237,14 +237,14 @@ def test_a_pause_resets_connections_and_the_next_one_wakes_it(start, tier):
     session, forward = start()
     clients = kept_alive(forward), order(forward, "flood")
     assert clients[1].recv(1) == b"\0"
-    session.rest(tier)
+    session.rest()
     for client in clients:
         assert_reset(client)
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(hello, [forward] * 8)) == [b"hello"] * 8
     # Whichever side has closed first, that leaves nothing in the way.
     kept_alive(forward).close()
-    session.rest(tier)
+    session.rest()
     session.call("close")
     assert forward.wait()[0] == 0
 

@@ -126,7 +126,7 @@ def test_a_job_does_not_keep_the_session_awake_and_is_there_afterwards(open_sess
     session = open_session("--idle-pause", "500ms")
     job, on_terminal = session.job(ECHO), session.job("tty; exec sleep 1000", "--tty")
     wait_for_output(session, job, "up\n")
-    wait_until(lambda: session.paused == {"namespaces": "hibernated", "gvisor": "frozen"}[tier])
+    wait_until(lambda: session.paused == "hibernated")
     session.sh("touch asks/woken")
     wait_for_output(session, job, "up\nwoken\n")
     session.call("kill", on_terminal, "INT")
@@ -220,7 +220,7 @@ def test_jobs_are_listed(open_session, tier):
              session.job("sleep 1000"), session.job(long)]
     session.call("kill", names[2], "9")
     assert [logs(session, name, "-f")[2] for name in names[:3]] == [124, 3, 137]
-    session.rest(tier)
+    session.rest()
     listed = json.loads(session.call("jobs", "--json").stdout)
     assert [list(job.values()) for job in listed] == [
         [names[0], "timeout", 124, ["sh", "-c", "sleep 1000"], False],

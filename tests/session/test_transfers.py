@@ -127,7 +127,7 @@ def test_a_write_through_a_mapping_is_reported(open_session, tier, crowd):
         ("with mmap.mmap(file.fileno(), 0) as view: view[0] += 1\nfile.close()", ["data"]),
     ]:
         if code is None:
-            session.rest(tier)
+            session.rest()
         assert paths(session.eval(code or "")) == changed, code
 
 

@@ -79,7 +79,7 @@ def test_a_working_folder_of_an_image(open_session, tmp_path, tier, storage):
     session = open_session("--image", image, "--storage", storage, "--output", tmp_path / "out")
     assert paths(session, "cat * >/dev/null; test $PWD = /src/app") == []
     assert paths(session, "echo new >f1; touch -r f3 f1; mkdir d; mv f2 d") == ["d/f2", "f1"]
-    session.rest(tier)
+    session.rest()
     assert paths(session, "echo x | dd of=large conv=notrunc") == ["large"]
     assert (tmp_path / "out/large").read_bytes() == b"x\n" + large[2:]
 
@@ -110,7 +110,7 @@ def test_a_large_working_folder_is_listed_only_for_who_wants_its_changes(
     assert tier == "gvisor" or not is_watched()
     assert paths(session, "echo b >f2") == ["f2"]
     assert tier == "gvisor" or is_watched()
-    session.rest(tier)
+    session.rest()
     session.sh("echo c >f3; (until [ -e /tmp/go ]; do sleep 0.02; done; sleep 0.1; >late) &")
     session.call("put", "-", "/tmp/go", input="")
     wait_until(lambda: session.call("get", "late", "-", check=False).returncode == 0)

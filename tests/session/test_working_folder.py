@@ -85,7 +85,7 @@ def test_the_session_still_hibernates_and_forks(open_session, tier, script):
     job = session.job("cd /; exec sleep 1000")
     session.value("kept = 1")
     session.sh(script)
-    session.rest(tier)
+    session.rest()
     for each in session.fork(), session:
         assert paths(each, "touch f") == ["f"]
         assert each.value("import os; kept, os.listdir()") == "(1, ['f'])"

@@ -208,12 +208,8 @@ def test_the_memory_outlasts_an_upgrade_of_runcage(open_session, runtime, host, 
     assert (original.value("x"), copy.value("x")) == ("42", "42")
 
 
-@pytest.mark.parametrize("who", ["user", "gvisor"])
-def test_without_criu_a_snapshot_has_the_disk_alone(open_session, runtime, user, who):
-    using = runtime.as_user(user) if who == "user" else runtime
-    if who == "gvisor":
-        using.env["PATH"] = f"{tool('runsc').parent}:{os.environ['PATH']}"
-    options = ["--python", "--isolation", "gvisor" if who == "gvisor" else "namespaces"]
+def test_without_criu_a_snapshot_has_the_disk_alone(open_session, runtime, user):
+    using, options = runtime.as_user(user), ["--python"]
     in_memory = open_session(*options, using=using)
     assert "--storage disk" in in_memory.fails("snapshot", "base")
     original = open_session(*options, "--storage", "disk", using=using)

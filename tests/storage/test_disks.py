@@ -190,7 +190,7 @@ def test_either_tier_has_an_image_and_a_bounded_disk(tier, open_session, image):
     session = open_session("--image", image, "--disk", "16M")
     assert session.sh(
         "touch /etc/f; chown agent /etc/f; rm /bin/vi; stat -c %U /etc/f; id -u") == "agent\n0"
-    session.rest(tier)
+    session.rest()
     verdict = session.verdict("exec", "--", "sh", "-c", "echo x > new; cat /dev/zero > /etc/f")
     assert (verdict["limits_hit"], verdict["files"]) == (["disk"], [{"path": "new", "bytes": 2}])
 

@@ -16,7 +16,7 @@
 
 #define STATE_LINK RUNSC_IMAGE "/" GVISOR_STATE_FILE
 
-static int open_sentry(void)
+pid_t init_read_sentry_pid(void)
 {
 	char text[24];
 	uint64_t pid;
@@ -24,7 +24,7 @@ static int open_sentry(void)
 
 	if (result >= 0)
 		result = parse_unsigned(text, INT32_MAX, &pid);
-	return result < 0 ? result : process_open_pid((pid_t)pid);
+	return result < 0 ? result : (pid_t)pid;
 }
 
 static void reap(struct init *init)
@@ -144,7 +144,7 @@ int init_start_guest(struct init *init, int state, struct error *err)
 		return fail(err, -ETIMEDOUT, "runsc restore");
 	if (!init->has_started)
 		return runsc_explain_failure(init->child, init->runner.status, err);
-	init->sentry = open_sentry();
+	init->sentry = process_open_pid(init_read_sentry_pid());
 	return gvisor_parts_take(attend, init->child, err);
 }
 

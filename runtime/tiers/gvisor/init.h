@@ -42,6 +42,8 @@ struct init {
 
 /* Returns once the guest runs: from its program's start, or from `state` unless that is -1. */
 int init_start_guest(struct init *init, int state, struct error *err);
+/* Of gVisor's kernel, or a negative errno. */
+pid_t init_read_sentry_pid(void);
 /* Ends every other process. */
 void init_end_guest(struct init *init);
 /* Runs the init's loop until `runsc` has ended or, unless NULL, `done` is set. */
@@ -68,6 +70,8 @@ void init_serve_caller(struct init *init);
 /* Refuses a save that would lose something. The second is for a guest that stands still. */
 int obstacles_check_container(struct init *init, struct error *err);
 int obstacles_check_processes(struct init *init, struct error *err);
+/* After the checkpoint, at which gVisor closes the files that it had only cached. */
+int obstacles_check_files(struct error *err);
 /* Puts a failure of `runsc checkpoint` in plain words, where its cause is known. */
 int obstacles_explain(struct error *err);
 

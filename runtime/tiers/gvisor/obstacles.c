@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "runtime/checkpoint/dump.h"
 #include "runtime/tiers/gvisor/init.h"
 
@@ -10,6 +11,9 @@
 #define SPARE_BYTES (40 << 20)
 #define SPARE_SHARE 32
 #define MAX_LISTING_BYTES (16 << 20)
+/* How the names of the guest's files begin in /proc, and how they may end. */
+#define GOFERS_ROOT "/root/"
+#define DELETED " (deleted)"
 #define NS_PER_SECOND 1000000000LL
 /* Between the time of a file and gVisor's own clock. */
 #define CLOCKS_DIFFER_NS 5000000
@@ -83,6 +87,26 @@ int obstacles_check_processes(struct init *init, struct error *err)
 		if (check_process(line, first_exec, err) < 0)
 			return err->code;
 	unlink(GVISOR_EXEC_MARK);
+	return 0;
+}
+
+/* gVisor knows of those that the guest has deleted, but not of the host's. */
+int obstacles_check_files(struct error *err)
+{
+	auto_arena struct arena arena = {};
+	auto_closedir DIR *listing =
+		open_listing(AT_FDCWD, arena_printf(&arena, "/proc/%d/fd", init_read_sentry_pid()));
+
+	if (!listing)
+		return fail(err, -errno, "list the files that gVisor has open");
+	for (struct dirent *entry; (entry = next_entry(listing));) {
+		const char *name = text_after(path_read_link(&arena, dirfd(listing), entry->d_name),
+					      GOFERS_ROOT);
+		size_t length = name ? strlen(name) : 0;
+		if (length > strlen(DELETED) && text_is(name + length - strlen(DELETED), DELETED))
+			return fail_saying(err, -EBUSY, "it still uses the deleted file /%.*s",
+					   (int)(length - strlen(DELETED)), name);
+	}
 	return 0;
 }
 

@@ -35,8 +35,9 @@ static int checkpoint(struct init *init, int folder, struct error *err)
 	const char *command = arena_printf(
 		&arena, "checkpoint --leave-running --image-path=/proc/1/fd/%d " GUEST_ID, folder);
 
-	return runsc_ask(init, command, -1, runsc_patience(size), err) < 0 ? obstacles_explain(err)
-									   : 0;
+	if (runsc_ask(init, command, -1, runsc_patience(size), err) < 0)
+		return obstacles_explain(err);
+	return obstacles_check_files(err);
 }
 
 static int save(struct caller *caller, int folder, struct error *err)
