@@ -30,6 +30,8 @@ runcage_init_SOURCES = \
 	%D%/job_list.c \
 	%D%/job_log.c \
 	%D%/job_log.h \
+	%D%/localhost.c \
+	%D%/localhost.h \
 	%D%/login.c \
 	%D%/login.h \
 	%D%/main.c \
@@ -39,3 +41,8 @@ runcage_init_SOURCES = \
 	%D%/spawn.c
 runcage_init_LDADD = libruncage.a
 runcage_init_LDFLAGS = -static-pie -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections
+
+pkglibexec_PROGRAMS += runcage-localhost
+runcage_localhost_SOURCES = %D%/localhost.c %D%/localhost.h %D%/localhost_main.c
+runcage_localhost_LDADD = libruncage.a
+runcage_localhost_LDFLAGS = $(runcage_init_LDFLAGS)

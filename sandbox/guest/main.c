@@ -23,6 +23,7 @@
 #include "sandbox/guest/connect.h"
 #include "sandbox/guest/files/tool.h"
 #include "sandbox/guest/folder.h"
+#include "sandbox/guest/localhost.h"
 #include "sandbox/guest/login.h"
 #include "sandbox/guest/process.h"
 #include "sandbox/user.h"
@@ -177,7 +178,8 @@ int main(int argc, char **argv)
 	signals.fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 	ignore_own_kills();
 	const char *folder = getenv(IMAGE_VARIABLE);
-	if (signals.fd < 0 || folder_follow(folder, login_override) < 0 || login_prepare() < 0)
+	if (signals.fd < 0 || folder_follow(folder, login_override) < 0 || login_prepare() < 0 ||
+	    localhost_forward() < 0)
 		return OWN_FAILURE;
 	unsetenv(IMAGE_VARIABLE);
 	spawn_prepare();

@@ -1,16 +1,16 @@
 """Bundles and Podman under a profile with "isolation": "gvisor"."""
 
 import os
-import re
 import stat
 import time
 
 import pytest
 
-from harness import BUILD, execute, time_limits, tool
+from harness import BUILD, time_limits, tool
 from harness.engines import Podman, image_archive
 from harness.podman_profile import podman_seccomp
 from harness.shim import Task, shim_containerd
+from harness.site import local_server
 
 
 def test_the_guest_gets_the_tightened_config(gvisor, bundle):
@@ -210,20 +210,8 @@ def test_podman(podman_under):
     assert "support pods" in closed.fails("run", "--pod", "pod", "localhost/busybox:1", "true")
 
 
-def runsc_refuses_networks():
-    """One from before August 2024 takes any namespace that has this file for the host's."""
-    date = re.search(r"\d{8}", execute(tool("runsc"), "--version").stdout)[0]
-    return date < "20240801" and execute(
-        "unshare", "--net", "test", "-e", "/proc/sys/net/core/rmem_default",
-        check=False).returncode == 0
-
-
 def test_podmans_network(podman_under):
-    """This runsc and this kernel decide beforehand which outcome is right."""
-    refused = runsc_refuses_networks()
-    result = podman_under("networked").run(command=["ip", "-o", "addr"], check=False)
-    if refused:
-        assert result.returncode != 0 and result.stdout == "", result
-        assert "cannot run with network enabled in root network namespace" in result.stderr
-    else:
-        assert result.returncode == 0 and "10.88." in result.stdout, result
+    with local_server("") as port:
+        result = podman_under("networked").run(
+            command=["sh", "-c", f"dmesg | head -n 1; wget -qO- 10.88.0.1:{port}"])
+    assert result.stdout.split()[-3:] == ["Starting", "gVisor...", "local"]

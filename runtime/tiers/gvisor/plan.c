@@ -152,6 +152,7 @@ const struct tier gvisor_tier = {
 	.root = GVISOR_ROOT,
 	.has_own_kernel = true,
 	.writes_as_root = true,
+	.links_to_relay = true,
 	.state_file = GVISOR_STATE_FILE,
 	.program = "runsc",
 	.title = "gVisor",
