@@ -93,7 +93,9 @@ struct json *container_denied_hosts(const struct container *container, int64_t s
 int container_notify_exec(const struct container *container, const string_list *arguments,
 			  struct error *err)
 {
-	if (!container->profile->audit || caller_is_host_root())
+	bool is_traced = caller_is_host_root() && !container_tier(container)->report_activity;
+
+	if (!container->profile->audit || is_traced)
 		return container_notify(container, NOTICE_EXEC, 0, NULL, err);
 
 	const struct json *list = schema_encode(container->arena, &schema_string_list, arguments);

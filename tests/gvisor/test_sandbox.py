@@ -116,7 +116,6 @@ def test_a_refused_approval_runs_nothing(verdict):
 
 
 @pytest.mark.parametrize("args, complaint", [
-    (["--audit", "audit.jsonl"], "gvisor does not support audit"),
     (["--memory", "4M"], "memory limit"),
     (["--isolation", "kata"], "is not namespaces or gvisor")])
 def test_refusals(runtime, tmp_path, args, complaint):

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "runtime/tiers/gvisor/audit/audit.h"
 #include "runtime/tiers/gvisor/gvisor.h"
 
 /* A guest's task takes a few of the host's, and gVisor has threads of its own. */
@@ -163,5 +164,6 @@ const struct tier gvisor_tier = {
 	.start = gvisor_start,
 	.enter = gvisor_enter,
 	.count_refused_tasks = gvisor_count_refused_tasks,
+	.report_activity = gvisor_report_activity,
 	.explain_end = gvisor_explain_end,
 };
