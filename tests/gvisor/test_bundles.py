@@ -37,14 +37,11 @@ def test_the_lifecycle(gvisor, bundle):
     assert container.sh("dmesg | grep -c gVisor; grep CapBnd /proc/self/status; ulimit -u").split(
         ) == ["1", "CapBnd:", "0" * 16, "256"]
     assert container("exec", "sh", "-c", "exit 5", check=False).returncode == 5
-    assert "support hibernation" in gvisor.fails("pause", "--hibernate", container.id)
-    assert "support checkpoints" in gvisor.fails(
-        "checkpoint", "--image-path", bundle.path / "image", container.id)
     assert "limit on tasks" in gvisor.fails("update", "--pids-limit", 20, container.id)
-    assert container("pause").stderr == ""
-    assert container.state()["annotations"]["org.runcage.paused"] == "frozen"
-    container("resume")
     container.wait_for_output("up")
+    assert container("pause").stderr == ""
+    assert container.state()["annotations"]["org.runcage.paused"] == "hibernated"
+    container("resume")
     gvisor("kill", "--all", container.id, "TERM")
     container.wait_for("stopped")
     assert container.output() == "up\ngot it\n"
@@ -156,13 +153,6 @@ def test_refusals(gvisor, bundle, edit, what):
     assert f"isolation gvisor does not support {what}" in gvisor.refuses(bundle)
 
 
-def test_a_pool_of_a_bundle_is_refused(gvisor, bundle):
-    bundle.sh("touch /tmp/ready; sleep 600")
-    assert "pools" in gvisor.fails("pool", "create", "p", "--size", 1, "--bundle", bundle.save(),
-                                   "--ready", "/tmp/ready")
-    gvisor.assert_clean()
-
-
 def test_the_shim(gvisor, tmp_path, busybox_rootfs):
     ctr = shim_containerd(tmp_path / "ctr", "1.6", image_archive(busybox_rootfs, tmp_path / "tar"))
     try:
@@ -202,8 +192,9 @@ def test_podman(podman_under):
     name = closed.start()
     assert "Starting gVisor" in closed.exec(name, "dmesg", "--tty")
     closed("pause", name)
-    assert closed.is_frozen(name)
+    assert len(closed.cgroup_value(name, "pids", "cgroup.procs", "cgroup.procs").split()) == 1
     closed("unpause", name)
+    assert "Starting gVisor" in closed.exec(name, "dmesg")
     closed("update", "--memory", "300m", name)
     assert closed.limit(name, "memory") == 300 << 20
     closed("pod", "create", "--name", "pod", "--infra=false")

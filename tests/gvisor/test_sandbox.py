@@ -123,12 +123,6 @@ def test_refusals(runtime, tmp_path, args, complaint):
     runtime.assert_clean()
 
 
-def test_pools_are_refused(runtime):
-    assert "support pools or fork" in runtime.fails(
-        "pool", "create", "p", "--size", 1, "--isolation", "gvisor")
-    runtime.assert_clean()
-
-
 def test_a_missing_runsc_is_refused(runtime):
     require(not shutil.which("runsc", path="/usr/local/bin:/usr/bin"), "the host has a runsc")
     assert "needs runsc" in runtime.fails(*SANDBOX, "true", env={"PATH": "/nonexistent"})
@@ -155,10 +149,3 @@ def test_a_terminal(runtime):
     assert child.stdout.readline() == "/dev/pts/0\n"
     child.communicate("\3")
     assert child.returncode == 128 + signal.SIGINT
-
-
-def test_a_session_cannot_be_forked(runtime):
-    runtime("session", "open", "one", "--isolation", "gvisor")
-    assert "gvisor does not support pools or fork" in runtime.fails("session", "fork", "one", "two")
-    runtime("session", "close", "one")
-    runtime.assert_clean()
