@@ -68,7 +68,8 @@ static int start(struct run *run, struct error *err)
 	guest->is_absent = false;
 	guest->door = take_fd(&run->init.door);
 	guest->denials.fd = take_fd(&run->init.denials);
-	if (run->call->is_detailed && plan->profile->audit && !plan->rootless)
+	if (run->call->is_detailed && plan->profile->audit && !plan->rootless &&
+	    !plan->tier->has_own_kernel)
 		result = guest_trace_denials(guest, plan, err);
 	/* The guest takes note of the inputs on its own time, and not on the command's. */
 	if (result == 0 && run->inputs.count && download_flags(guest, run->call->is_detailed, true))

@@ -267,7 +267,8 @@ static void stop_enforcing(struct arena *arena, struct profile *profile)
 	profile->name = unenforced->name;
 	profile->audit = unenforced->audit;
 	profile->hooks = hooks;
-	/* gVisor has no audit log and says so, which is better than the host's kernel unasked. */
+	/* Only the namespaces tier has a dry run. Another says so, and never falls back to that
+	 * one. */
 	profile->isolation = unenforced->isolation;
 	profile->unenforced = unenforced;
 }
