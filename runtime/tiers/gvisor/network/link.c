@@ -26,7 +26,7 @@
 
 #define MAX_TABLE_BYTES (4 << 20)
 /* For the relay to see that a client has gone. */
-#define CLOSE_WITHIN_MS 250
+#define CLOSE_WITHIN_MS 500
 #define LOOK_EVERY_US 10000
 
 /* Of both ends, so that neither side needs ARP. */
@@ -137,7 +137,7 @@ int relay_link_set_up(struct error *err)
 	return result < 0 ? fail(err, result, "link gVisor to the relay with a veth pair") : 0;
 }
 
-/* The relay's are the only sockets here. Once it has closed its end, nothing more would come. */
+/* The relay's are the only sockets here. One that it has closed may have been left unread. */
 static int count_connections(void)
 {
 	enum {
@@ -150,8 +150,7 @@ static int count_connections(void)
 	for (char *rest = table.bytes, *row; result >= 0 && (row = strsep(&rest, "\n"));) {
 		const string_list cells = split_words(&arena, row);
 		long state = cells.count > STATE ? strtol(cells.items[STATE], NULL, 16) : 0;
-		count += state == TCP_ESTABLISHED || state == TCP_SYN_RECV ||
-			 state == TCP_CLOSE_WAIT || state == TCP_FIN_WAIT1 || state == TCP_LAST_ACK;
+		count += state && state != TCP_LISTEN && state != TCP_TIME_WAIT;
 	}
 	return result < 0 ? result : count;
 }
