@@ -1,5 +1,6 @@
 """The audit log under gVisor, which comes from its trace points."""
 
+import contextlib
 import json
 import os
 import signal
@@ -8,6 +9,7 @@ import pytest
 
 from harness import probe
 from harness.audit import AuditLog
+from harness.site import Site, local_server
 
 SANDBOX = ["sandbox", "--isolation", "gvisor"]
 # 192.0.2.1 is no host's, and the sandbox has no route.
@@ -58,6 +60,23 @@ def test_a_sandboxs_log_is_as_in_the_other_tier(runtime, log, tmp_path):
     runtime.assert_clean()
 
 
+def test_egress_is_logged_once(runtime, log, tmp_path):
+    site = Site(tmp_path / "site")
+    with contextlib.closing(site), site.as_resolver(), local_server() as port:
+        result = runtime(*SANDBOX, "--audit", log, "--allow-host", "allowed.test",
+                         "--allow-host", f"localhost:{port}", "--allow-private", site.range,
+                         "--allow-private", "127.0.0.1", "sh", "-c", f"""
+            curl -s allowed.test:8080 other.test {site.address} allowed.test/hello
+            curl -s localhost:{port}""")
+    assert result.stdout == "hello\nlocal"
+    found = [(line["host"], line["port"], line["allowed"]) for line in log.lines("connect")]
+    # A name is looked up for each kind of address.
+    assert ("other.test", None, False) in found
+    assert sorted(each for each in found if each[1]) == [
+        (site.address, 80, False), ("allowed.test", 80, True), ("allowed.test", 8080, False),
+        ("localhost", port, True)]
+
+
 def test_a_root_on_disk(runtime, log):
     runtime(*SANDBOX, "--audit", log, "--storage", "disk", "sh", "-c", "echo >made; mv made moved")
     assert [(line["change"], line["path"]) for line in log.lines("file")] == [
@@ -67,13 +86,14 @@ def test_a_root_on_disk(runtime, log):
 
 def test_a_bundle_and_an_exec(runtime, log, bundle):
     audited = runtime.under({"extends": "oci", "isolation": "gvisor", "audit": log})
+    (bundle.rootfs / "old").touch()
     container = audited.start(bundle.writable().args("sleep", 600))
     script = "/bin/chown 1 /bin; echo x >>/old"
-    (bundle.rootfs / "old").touch()
     container.sh(script)
     log.wait_for("file", path="/old", change="written")
     container("pause", "--freeze")
     assert programs(log) == [["sleep", "600"], ["sh", "-c", script], ["/bin/chown", "1", "/bin"]]
+    assert {line["path"] for line in log.lines("file")} == {"/old"}
     assert log.lines("capability_denied", capability="CAP_CHOWN", name="chown")
     container("resume")
     container.delete()

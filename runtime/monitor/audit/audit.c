@@ -198,10 +198,8 @@ static int watch_denials(struct audit *audit, pid_t init, struct error *err)
 
 static int watch_files(struct audit *audit, struct error *err)
 {
-	int result = file_watch_open(&audit->files, &audit->space, &audit->log, err);
-
-	audit->files.ignores_first_owner = container_tier(audit->container)->writes_as_root;
-	return result;
+	return file_watch_open(&audit->files, &audit->space, container_tier(audit->container),
+			       &audit->log, err);
 }
 
 static int watch_init(struct audit *audit, pid_t init, struct error *err)

@@ -93,7 +93,7 @@ static void log_change(struct file_watch *watch, const struct folder *folder, co
 	bool writes = text_is(change, "written");
 	bool gets_owner = watch->awaits_owner && text_is(change, "attributes");
 
-	watch->awaits_owner = watch->ignores_first_owner && text_is(change, "created");
+	watch->awaits_owner = watch->tier->writes_as_root && text_is(change, "created");
 	if ((writes || gets_owner) && text_is(path, watch->last_written) &&
 	    clock_now_ms() < watch->last_written_at + SAME_CHANGE_WITHIN_MS) {
 		arena_release(&log->arena);
@@ -255,17 +255,24 @@ bool file_watch_advance(struct file_watch *watch)
 	return size > 0 || more || watch->to_list;
 }
 
-int file_watch_open(struct file_watch *watch, const struct writable_space *space,
-		    struct audit_log *log, struct error *err)
+/* A tier's own kernel covers /dev with one of its own, and only its set-up changes the one here. */
+static bool is_the_workloads(const struct file_watch *watch, const struct writable_mount *mount)
 {
-	*watch = (struct file_watch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), log, space,
+	return !watch->tier->has_own_kernel || !text_is(mount->path, "/dev");
+}
+
+int file_watch_open(struct file_watch *watch, const struct writable_space *space,
+		    const struct tier *tier, struct audit_log *log, struct error *err)
+{
+	*watch = (struct file_watch){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), log, space, tier,
 				     .root = NO_ROOT_WATCH};
 	if (watch->inotify < 0)
 		return fail(err, -errno, "watch files (see fs.inotify.max_user_instances)");
 
 	clock_gettime(CLOCK_REALTIME_COARSE, &watch->opened);
 	for_each(mount, space->mounts)
-		if (mount != space->own_root || !root_watch_open(&watch->root, mount->fd))
+		if (is_the_workloads(watch, mount) &&
+		    (mount != space->own_root || !root_watch_open(&watch->root, mount->fd)))
 			plan_listing(watch, mount, "", "", LOG_NONE);
 	while (watch->to_list)
 		list_next_folder(watch);
@@ -282,7 +289,8 @@ void file_watch_finish(struct file_watch *watch)
 	if (watch->inotify < 0 || !watch->has_gaps)
 		return;
 	for_each(mount, watch->space->mounts)
-		plan_listing(watch, mount, "", "", LOG_CHANGED);
+		if (is_the_workloads(watch, mount))
+			plan_listing(watch, mount, "", "", LOG_CHANGED);
 	while (watch->to_list && clock_timeout(deadline) > 0)
 		list_next_folder(watch);
 }

@@ -9,12 +9,14 @@
 #include "runtime/monitor/audit/log.h"
 #include "runtime/monitor/audit/root_watch.h"
 #include "runtime/monitor/audit/writable.h"
+#include "runtime/plan/tier.h"
 
 struct file_watch {
 	/* To poll; -1 when closed. */
 	int inotify;
 	struct audit_log *log;
 	const struct writable_space *space;
+	const struct tier *tier;
 	/* Unless NULL, it is told of each change as well. */
 	void (*observer)(void *context, const char *mount, const char *path, bool of_attributes);
 	void *context;
@@ -34,9 +36,7 @@ struct file_watch {
 	/* So that making a file and writing it is one line. */
 	char last_written[PATH_MAX];
 	int64_t last_written_at;
-	/* Set it where a new file is then given to its owner, which is no change of the workload's.
-	 */
-	bool ignores_first_owner;
+	/* Whether the tier is about to give the new file to its owner, which is no change. */
 	bool awaits_owner;
 };
 
@@ -45,7 +45,7 @@ struct file_watch {
 // clang-format on
 
 int file_watch_open(struct file_watch *watch, const struct writable_space *space,
-		    struct audit_log *log, struct error *err);
+		    const struct tier *tier, struct audit_log *log, struct error *err);
 
 /* Does a bounded amount of work, and returns whether there may be more. */
 bool file_watch_advance(struct file_watch *watch);

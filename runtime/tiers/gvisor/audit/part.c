@@ -22,14 +22,11 @@ static struct {
 static int plan_audit(struct arena *arena, struct plan *plan, struct gvisor_plan *gvisor,
 		      struct error *err)
 {
-	const struct tier_refusal refusals[] = {
-		{"a dry run (\"enforce\": false)", plan->profile->unenforced},
-		{"audit", plan->profile->audit && !plan->tier->report_activity},
-	};
-
 	(void)arena;
 	(void)gvisor;
-	return tier_refuse_any(plan->tier, refusals, COUNT_OF(refusals), err);
+	if (plan->profile->unenforced)
+		return tier_refuse(plan->tier, "a dry run (\"enforce\": false)", err);
+	return 0;
 }
 
 static int open_audit(struct child *child, struct error *err)
