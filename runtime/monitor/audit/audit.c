@@ -262,6 +262,8 @@ int audit_open(struct audit *audit, const struct container *container, struct eg
 		return 0;
 	if (is_reported(audit))
 		return open_log(audit, err) ?: reported_open(audit, err);
+	if (container_tier(container)->has_own_kernel)
+		return tier_refuse(container_tier(container), "audit", err);
 	if (container->listener > 0)
 		return audit_listen(audit, container->listener, err) ?: open_log(audit, err);
 	if (!caller_is_host_root())
