@@ -1,4 +1,6 @@
 library_sources += \
+	%D%/activity.c \
+	%D%/activity.h \
 	%D%/namespaces.c \
 	%D%/orders.c \
 	%D%/orders.h \

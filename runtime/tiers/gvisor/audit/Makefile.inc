@@ -1,6 +1,4 @@
 library_sources += \
-	runtime/tiers/activity.c \
-	runtime/tiers/activity.h \
 	%D%/audit.h \
 	%D%/decoder.c \
 	%D%/decoder.h \
