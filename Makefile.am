@@ -97,6 +97,7 @@ include runtime/tiers/Makefile.inc
 include runtime/tiers/gvisor/Makefile.inc
 include runtime/tiers/gvisor/audit/Makefile.inc
 include runtime/tiers/gvisor/network/Makefile.inc
+include runtime/tiers/microvm/Makefile.inc
 include runtime/state/Makefile.inc
 include runtime/monitor/Makefile.inc
 include runtime/monitor/audit/Makefile.inc

@@ -39,7 +39,9 @@ saved_LIBS=$LIBS saved_LDFLAGS=$LDFLAGS
 LIBS="-Wl,-Bstatic $PROTOBUF_C_LIBS -Wl,-Bdynamic" LDFLAGS="$LDFLAGS -pie"
 AC_LINK_IFELSE([AC_LANG_CALL([], [protobuf_c_message_unpack])], [PROTOBUF_C_LIBS=$LIBS])
 LIBS="${YAJL_LIBS%-lyajl*}-lyajl_s"
-AC_LINK_IFELSE([AC_LANG_CALL([], [yajl_parse])], [YAJL_LIBS=$LIBS])
+AC_LINK_IFELSE([AC_LANG_CALL([], [yajl_parse])], [YAJL_LIBS=$LIBS static_yajl=yes],
+	[AC_MSG_WARN([libyajl_s.a is missing, so the microVM tier will lack its agent])])
+AM_CONDITIONAL([HAVE_STATIC_YAJL], [test -n "$static_yajl"])
 LIBS=$saved_LIBS LDFLAGS=$saved_LDFLAGS
 dnl protoc-c is deprecated from protobuf-c 1.5 on, in favour of protoc with a plugin.
 AC_CHECK_PROG([PROTOC_GEN_C], [protoc-gen-c], [yes])

@@ -43,8 +43,10 @@ const struct option_spec sandbox_option_specs[] = {
 	SANDBOX(TEXT, approve_with, "approve-with", 0, "PROGRAM", "ask this program instead"),
 	SANDBOX(DURATION, approve_timeout, "approve-timeout", 0, "DURATION",
 		"no answer in this time means no (default 60s)"),
-	SANDBOX(TEXT, isolation, "isolation", 0, "namespaces|gvisor",
-		"gvisor puts a second kernel under the command"),
+	SANDBOX(TEXT, isolation, "isolation", 0, "TIER",
+		"namespaces, or a kernel of its own: gvisor or microvm"),
+	SANDBOX(FLAG, microvm_emulate, "microvm-emulate", 0, NULL,
+		"run the microVM without KVM: slow, and no security boundary"),
 	SANDBOX(FLAG, tty, "tty", 't', NULL, "an interactive terminal, with no default timeout"),
 	{},
 };

@@ -30,6 +30,7 @@ struct sandbox_options {
 	const char *egress_ca;
 	const char *audit;
 	const char *isolation;
+	bool microvm_emulate;
 	bool approve;
 	const char *approve_with;
 	optional_u64 approve_timeout;

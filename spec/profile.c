@@ -270,6 +270,7 @@ static void stop_enforcing(struct arena *arena, struct profile *profile)
 	/* Only the namespaces tier has a dry run. Another says so, and never falls back to that
 	 * one. */
 	profile->isolation = unenforced->isolation;
+	profile->microvm_emulate = unenforced->microvm_emulate;
 	profile->unenforced = unenforced;
 }
 

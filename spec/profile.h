@@ -13,7 +13,8 @@ enum profile_pause {
 };
 enum profile_isolation {
 	ISOLATION_NAMESPACES,
-	ISOLATION_GVISOR
+	ISOLATION_GVISOR,
+	ISOLATION_MICROVM
 };
 extern const struct schema profile_isolation_schema;
 
@@ -57,6 +58,8 @@ struct profile {
 	const char *audit;
 	struct oci_hooks hooks;
 	enum profile_isolation isolation;
+	/* Whether a microVM runs without KVM. */
+	bool microvm_emulate;
 	/* Whether the container never runs as the host's root. */
 	bool user_namespace;
 	/* Whether a pod may be restored from the memory of an earlier one. */

@@ -72,7 +72,7 @@ STRUCT_SCHEMA(stored_limits, struct profile_limits) = {
 
 static const char *const network_names[] = {"none", "config", NULL};
 static const char *const pause_names[] = {"hibernate", "freeze", NULL};
-static const char *const isolation_names[] = {"namespaces", "gvisor", NULL};
+static const char *const isolation_names[] = {"namespaces", "gvisor", "microvm", NULL};
 static const struct schema network = SCHEMA_ENUM(network_names);
 static const struct schema pause_mode = SCHEMA_ENUM(pause_names);
 const struct schema profile_isolation_schema = SCHEMA_ENUM(isolation_names);
@@ -100,6 +100,7 @@ const struct schema profile_isolation_schema = SCHEMA_ENUM(isolation_names);
 	SCHEMA_FIELD(struct profile, hooks, "hooks", hooks_schema), \
 	SCHEMA_FIELD(struct profile, user_namespace, "userNamespace", schema_bool), \
 	SCHEMA_FIELD(struct profile, warm_start, "warmStart", schema_bool), \
+	SCHEMA_FIELD(struct profile, microvm_emulate, "microvmEmulate", schema_bool), \
 	SCHEMA_FIELD(struct profile, isolation, "isolation", profile_isolation_schema, SCHEMA_ALWAYS)
 // clang-format on
 

@@ -210,6 +210,8 @@ static int enter_for_exec(struct child *child, struct error *err)
  */
 static bool can_keep_binary(const struct child *child)
 {
+	if (child->launch->has_sealed_binary)
+		return true;
 	return child->is_born_in_user_namespace && child->launch->io->door &&
 	       !child->plan->tier->has_own_kernel &&
 	       child->plan->config->hooks.of[HOOK_START_CONTAINER].count == 0;

@@ -59,14 +59,14 @@ struct child {
 	uint64_t new_namespaces;
 	bool in_user_namespace;
 	bool greeted;
+	/* Unless NULL, the tier's last word in child_become_workload(). */
+	int (*before_exec)(struct child *child, struct error *err);
 };
 
 _Noreturn void child_run(struct child *child, bool staged);
 
 /* The rest is shared between the files of the child, and with the tiers. */
 
-/* In the parent: makes `config_filter` of `seccomp`, unless that is NULL. */
-int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err);
 /* In either of the two. */
 struct network_setup child_network_setup(const struct child *child);
 /* Prepares a process that a container is about to see. */

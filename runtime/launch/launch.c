@@ -12,13 +12,6 @@
 #include "runtime/linux/streams.h"
 #include "runtime/plan/tier.h"
 
-int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err)
-{
-	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
-					    &child->config_filter, err)
-		       : 0;
-}
-
 static int64_t host_uid(const struct plan *plan)
 {
 	const struct oci_process *process = plan->process.oci;

@@ -90,6 +90,8 @@ struct launch {
 	struct launch_callbacks callbacks;
 	/* Unless 0, the user that owns a new user namespace in place of the caller. */
 	uid_t namespace_owner;
+	/* Whether nobody at all can write to the caller's binary, which the child then keeps. */
+	bool has_sealed_binary;
 };
 
 /* Returns once the init waits at the gate (see gate.h) that it makes in `state_dir`. */

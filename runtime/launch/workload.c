@@ -223,7 +223,8 @@ int child_become_workload(struct child *child, struct error *err)
 
 	if (lock_down(child, &workload, err) < 0 ||
 	    channel_ask(child->channel, MESSAGE_READY, 0, err) < 0 ||
-	    (!child->target && wait_for_start(child, &workload.env, err) < 0))
+	    (!child->target && wait_for_start(child, &workload.env, err) < 0) ||
+	    (child->before_exec && child->before_exec(child, err) < 0))
 		return err->code;
 	execve(workload.path, args, env);
 	return fail_saying(err, -ENOEXEC, "exec %s: %s", workload.path, strerror(errno));

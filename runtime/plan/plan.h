@@ -135,7 +135,7 @@ struct plan {
 	unsigned forbidden_modes;
 	int personality;
 	/* What the tier has planned for itself. NULL for an `exec`. */
-	const void *for_tier;
+	void *for_tier;
 	int memory_policy;
 	unsigned long memory_nodes[MAX_MEMORY_NODES / (8 * sizeof(long))];
 };

@@ -12,6 +12,7 @@ enum tier_feature {
 	TIER_HIBERNATION = 1 << 2,
 	TIER_POOLS = 1 << 3,
 	TIER_TASK_LIMIT_UPDATE = 1 << 4,
+	TIER_MEMORY_UPDATE = 1 << 5,
 };
 
 struct tier {
@@ -29,6 +30,8 @@ struct tier {
 	bool links_to_relay;
 	/* Unless NULL, its kernel has to make the file of its state itself, and calls it this. */
 	const char *state_file;
+	/* Whether its kernel may go on showing a file that the host has replaced. */
+	bool caches_files;
 
 	/* The program that it needs, or NULL. `doctor` reports on such a tier under `title`, */
 	const char *program;
@@ -49,6 +52,8 @@ struct tier {
 	 * Only for an init with a door. NULL where the cgroup counts that.
 	 */
 	uint64_t (*count_refused_tasks)(pid_t init);
+	/* The same for the processes that its kernel has killed for lack of memory. */
+	uint64_t (*count_oom_kills)(pid_t init);
 	/*
 	 * For an audit, where the host's kernel cannot see the workload: the whole life of a worker
 	 * that sends the monitor what runtime/tiers/activity.h describes. Otherwise NULL.

@@ -6,5 +6,7 @@ library_sources += \
 	%D%/orders.h \
 	%D%/own_kernel.c \
 	%D%/own_kernel.h \
+	%D%/stage.c \
+	%D%/stage.h \
 	%D%/tiers.c \
 	%D%/tiers.h

@@ -1,8 +1,11 @@
 #include "runtime/tiers/tiers.h"
 
+#include "runtime/launch/child.h"
+
 const struct tier *const tiers[] = {
 	[ISOLATION_NAMESPACES] = &namespaces_tier,
 	[ISOLATION_GVISOR] = &gvisor_tier,
+	[ISOLATION_MICROVM] = &microvm_tier,
 	NULL,
 };
 
@@ -15,9 +18,20 @@ int tier_choose(const char *name, struct profile *profile, struct error *err)
 			profile->isolation = i;
 			return 0;
 		}
-		buffer_printf(&names, "%s%s", i ? " or " : "", tiers[i]->name);
+		buffer_printf(&names, "%s%s",
+			      !i	     ? ""
+			      : tiers[i + 1] ? ", "
+					     : " or ",
+			      tiers[i]->name);
 	}
 	return name ? refuse(err, "--isolation: \"%s\" is not %s", name, names.bytes) : 0;
+}
+
+int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err)
+{
+	return seccomp ? filter_from_config(child->arena, seccomp, child->launch->filter_cache,
+					    &child->config_filter, err)
+		       : 0;
 }
 
 int tier_refuse(const struct tier *tier, const char *what, struct error *err)
@@ -42,6 +56,7 @@ int tier_require(const struct tier *tier, enum tier_feature feature, struct erro
 		[TIER_HIBERNATION] = "hibernation",
 		[TIER_POOLS] = "pools or fork",
 		[TIER_TASK_LIMIT_UPDATE] = "changing the limit on tasks",
+		[TIER_MEMORY_UPDATE] = "changing the limit on memory",
 	};
 
 	return tier->lacks & feature ? tier_refuse(tier, names[feature], err) : 0;

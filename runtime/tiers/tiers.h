@@ -3,13 +3,17 @@
 
 #include "runtime/plan/tier.h"
 
-extern const struct tier namespaces_tier, gvisor_tier;
+extern const struct tier namespaces_tier, gvisor_tier, microvm_tier;
 
 /* By a profile's `isolation`, and ended by NULL. */
 extern const struct tier *const tiers[];
 
 /* For --isolation. A `name` of NULL leaves the profile's own choice. */
 int tier_choose(const char *name, struct profile *profile, struct error *err);
+
+/* For a row's `build_filters`: makes the child's `config_filter` of `seccomp`, unless that is NULL.
+ */
+int child_build_filter(struct child *child, const struct oci_seccomp *seccomp, struct error *err);
 
 /* Refuses a feature that the tier lacks, by its name. */
 int tier_require(const struct tier *tier, enum tier_feature feature, struct error *err);

@@ -222,7 +222,8 @@ static void see_off(struct attendance *attendance)
  */
 static int true_status(const struct attendance *attendance)
 {
-	bool was_killed = container_tier(attendance->guest->container)->has_own_kernel &&
+	const struct tier *tier = container_tier(attendance->guest->container);
+	bool was_killed = tier->has_own_kernel && !tier->count_oom_kills &&
 			  attendance->verdict->hit[LIMIT_MEMORY] &&
 			  attendance->outcome.status == W_EXITCODE(1, 0);
 

@@ -172,13 +172,16 @@ static int64_t disk_check_interval(uint64_t free_space)
 			  : DISK_CHECK_MS;
 }
 
-static uint64_t refused_by_tier(const struct meter *meter)
+/* What the tier's own kernel counts, and the cgroup therefore does not. */
+static void add_tiers_counts(const struct meter *meter, struct meter_counts *counts)
 {
 	const struct tier *tier = container_tier(meter->container);
+	pid_t init = meter->container->record.init.pid;
 
-	return tier->count_refused_tasks
-		       ? tier->count_refused_tasks(meter->container->record.init.pid)
-		       : 0;
+	if (tier->count_refused_tasks)
+		counts->refused_forks += tier->count_refused_tasks(init);
+	if (tier->count_oom_kills)
+		counts->oom_kills += tier->count_oom_kills(init);
 }
 
 void meter_start(struct meter *meter, bool new)
@@ -186,7 +189,7 @@ void meter_start(struct meter *meter, bool new)
 	/* The start of a tier's kernel is not the command's. */
 	if (!new || container_tier(meter->container)->has_own_kernel)
 		meter->baseline = read_counts(meter, EVERY_COUNT);
-	meter->baseline.refused_forks += refused_by_tier(meter);
+	add_tiers_counts(meter, &meter->baseline);
 	meter->host_is_short = meter->disk && disk_follow_host(meter->disk);
 	meter->files = survey_files(meter);
 	meter->free_space = read_free_space(meter, &(uint64_t){0});
@@ -268,7 +271,7 @@ void meter_read(struct arena *arena, struct meter *meter, struct verdict *verdic
 	if (meter->is_unbounded && meter->limits->disk)
 		*array_push(arena, &verdict->unenforced) = "disk";
 	check_disk(meter, 0);
-	counts.refused_forks += refused_by_tier(meter);
+	add_tiers_counts(meter, &counts);
 	verdict->hit[LIMIT_MEMORY] |= counts.oom_kills > meter->baseline.oom_kills;
 	verdict->hit[LIMIT_PIDS] |= counts.refused_forks > meter->baseline.refused_forks;
 	struct file_survey files = survey_files(meter);

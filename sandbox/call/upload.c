@@ -183,6 +183,8 @@ static bool host_can_write(const struct container *container, const char *name)
 
 	if (!container_tier(container)->has_own_kernel)
 		return true;
+	if (container_tier(container)->caches_files)
+		return false;
 	for_each(mount, container->config->mounts)
 		if (path_is_within(path, mount->destination))
 			holder = mount;

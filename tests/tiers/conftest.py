@@ -5,22 +5,24 @@ import os
 import pytest
 
 from harness import tool
+from harness.microvm import microvm_options, qemu
 from harness.runtime import unique
 from harness.sandboxes import Sandbox, folder  # noqa: F401
 from harness.sessions import Pool, Session, criu, tidy, validator  # noqa: F401
 
 
-@pytest.fixture(params=["namespaces", "gvisor"])
+@pytest.fixture(params=["namespaces", "gvisor", "microvm"])
 def tier(request, monkeypatch):
-    if request.param == "gvisor":
-        monkeypatch.setenv("PATH", f"{tool('runsc').parent}:{os.environ['PATH']}")
+    if request.param != "namespaces":
+        program = tool("runsc") if request.param == "gvisor" else qemu()
+        monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
     return request.param
 
 
 @pytest.fixture
 def isolation(tier):
     """The options that choose the tier."""
-    return ["--isolation", tier]
+    return microvm_options() if tier == "microvm" else ["--isolation", tier]
 
 
 @pytest.fixture
