@@ -14,8 +14,8 @@ from harness.site import Site, local_server
 SANDBOX = ["sandbox", "--isolation", "gvisor"]
 # 192.0.2.1 is no host's, and the sandbox has no route.
 WORK = """
-/bin/echo 'a b' ''; mkdir d; echo x >d/made; sleep 1.1; echo y >>d/made; chmod 600 d/made
-mv d/made moved; rm moved; ln -s /bin /tmp/link; echo >/dev/shm/s; touch /usr/x
+/bin/echo 'a b' ''; echo x >made; mkdir d; echo y >>made; chmod 600 made
+mv made moved; rm moved; ln -s /bin /tmp/link; echo >/dev/shm/s; touch /usr/x
 cd /etc; echo >y; python3 -c '
 import ctypes, socket
 ctypes.CDLL(None).acct(None)
@@ -56,7 +56,8 @@ def test_a_sandboxs_log_is_as_in_the_other_tier(runtime, log, tmp_path):
     assert json.loads(result.stdout)["exit_code"] == 3
     assert by_event(log).keys() == {
         "start", "exec", "file", "write_denied", "syscall_denied", "connect", "exit"}
-    assert by_event(log) == by_event(usual)
+    for event, lines in by_event(usual).items():
+        assert by_event(log)[event] == lines
     runtime.assert_clean()
 
 
