@@ -27,7 +27,7 @@ gvisor:
   enabled: false
   # In place of the above, for each profile with `isolation: gvisor`: the shim and the pause container.
   overhead:
-    memory: 48Mi
+    memory: 32Mi
 
 containerd:
   config: /etc/containerd/config.toml

@@ -38,7 +38,8 @@ PROFILES = {"runcage-limited": {"limits": {"timeout": "3s"}},
                                "egressCa": "/run/site.pem", "allowPrivate": ["10.88.0.200"]},
             "runcage-gvisor-egress": {"isolation": "gvisor", "allowPrivate": ["10.88.0.200"],
                                       "allowHosts": ["a.wild.test"], "egressCa": "/run/site.pem",
-                                      "injectHeaders": {"allowed.test": "/run/headers"}},
+                                      "injectHeaders": {"allowed.test": "/run/headers"},
+                                      "audit": "/var/log/gvisor.jsonl"},
             "runcage-egress": {"allowHosts": ["allowed.test"], "allowPrivate": ["10.88.0.200"],
                                "audit": "/var/log/audit.jsonl"}}
 

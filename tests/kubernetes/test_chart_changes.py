@@ -150,7 +150,10 @@ def test_deletion_leaves_nothing(cluster):
 def test_only_a_labelled_node_has_runcage(cluster):
     cluster.helm("uninstall", "runcage", "--ignore-not-found")
     cluster("label", "node", "node1", "runcage.org/install-")
-    cluster.helm("install", "runcage", CHART, "--values=/run/kubernetes/values.yaml")
+    # Without it, the node does not get gVisor's classes.
+    cluster.on_node("rm", "/usr/local/sbin/runsc")
+    cluster.helm("install", "runcage", CHART, "--values=/run/kubernetes/values.yaml",
+                 "--set=gvisor.enabled=true")
     cluster.apply(pod("waits", "echo ran", runtime="runcage-service"))
     cluster.wait(lambda: is_unschedulable(cluster, "waits"), "the scheduler")
     assert not cluster.chart_pods("installer")

@@ -34,6 +34,11 @@ def render(*args, **options):
     return execute(tool("helm"), "template", "runcage", CHART, *args, **options)
 
 
+def test_the_classes_for_gvisor_are_off_unless_asked_for():
+    assert "runcage-gvisor" not in render().stdout
+    assert render("--set=gvisor.enabled=true").stdout.count("handler: runcage-gvisor") == 2
+
+
 def test_helm_lint():
     execute(tool("helm"), "lint", "--strict", CHART)
     version = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]

@@ -49,6 +49,10 @@ def check_under_gvisor(cluster, site):
         "1", "200", "401", "6", "7"]
     assert cluster.exec("gvisor-egress", "wget -qO- allowed.test/hello", "second") == "hello"
     assert set(site.seen("http", "peer")) == {cluster.pod_status("gvisor-egress")["podIP"]}
+    log = AuditLog(Path(f"/proc/{cluster.box}/root/var/log/gvisor.jsonl"))
+    second = cluster.container_id("gvisor-egress", "second")
+    log.wait_for("connect", id=second)
+    assert log.connections(id=second) == {("allowed.test", 80, True)}
     cluster("delete", "pod", "gvisor-egress", "--wait=false")
 
 

@@ -44,18 +44,22 @@ def test_a_networked_pod(cluster):
     assert cluster.on_node("pgrep", "-c", "--ns", holder["pid"], "--nslist", "pid",
                            "-f", "^runsc-sandbox") == "1\n"
     assert cluster.get("/api/v1/namespaces/default/pods/gv-web")["spec"]["overhead"] == {
-        "memory": "48Mi"}
+        "memory": "32Mi"}
     cluster("delete", "pod", "gv-web")
 
 
 @pods(pod("gv-ends", "echo out; echo err >&2; ip -o link | wc -l; ulimit -u; exit 42",
           container("exec tail /dev/zero", "greedy", resources={"limits": {"memory": "96Mi"}}),
+          container(WAIT, "hangs", livenessProbe={"exec": {"command": ["sleep", "infinity"]},
+                                                  "failureThreshold": 1, "periodSeconds": 1}),
           runtime="runcage-gvisor"))
 def test_logs_exit_codes_and_limits(cluster):
     assert cluster.wait_for("gv-ends", "terminated")["exitCode"] == 42
     assert sorted(cluster.logs("gv-ends").split()) == ["1", "256", "err", "out"]
     ended = cluster.wait_for("gv-ends", "terminated", "greedy")
     assert (ended["reason"], ended["exitCode"]) == ("OOMKilled", 137)
+    cluster.wait_for("gv-ends", "terminated", "hangs")
+    assert "timed out" in cluster.output("describe", "pod", "gv-ends")
 
 
 @pods(pod("gv-pids", WAIT, runtime="runcage-gvisor", shareProcessNamespace=True),

@@ -122,7 +122,8 @@ static int prepare_network(struct child *child, struct buffer *flags, struct err
 		buffer_add_text(flags, " --network=sandbox");
 		return hide_core_sysctls(err);
 	default:
-		buffer_add_text(flags, " --network=host");
+		/* Here gVisor is in the host's user namespace, so it gets no rights over files. */
+		buffer_add_text(flags, " --network=host --directfs=false");
 		return 0;
 	}
 }

@@ -34,16 +34,16 @@ int pod_check(const struct plan *plan, struct error *err)
 	const struct tier_refusal refusals[] = {
 		{"pods, but for those of Kubernetes on containerd",
 		 !in_pod && config_is_in_pod(config)},
-		{"a shared user namespace", config_joins_namespace(config, NAMESPACE_USER)},
 		{"a shared IPC namespace",
 		 !in_pod && config_joins_namespace(config, NAMESPACE_IPC)},
 		{"pods with hostIPC", in_pod && !config_namespace(config, NAMESPACE_IPC)},
 		{"pods with a user namespace (hostUsers: false, or userNamespace)",
 		 in_pod && config_namespace(config, NAMESPACE_USER)},
+		{"a shared user namespace", config_joins_namespace(config, NAMESPACE_USER)},
 		{"idle pods (org.runcage.idle-pause)",
 		 in_pod && has_annotation(config, "org.runcage.idle-pause")},
 		{"warm starts (org.runcage.warm-start)",
-		 has_annotation(config, "org.runcage.warm-start")},
+		 in_pod && has_annotation(config, "org.runcage.warm-start")},
 	};
 
 	return tier_refuse_any(plan->tier, refusals, COUNT_OF(refusals), err);
