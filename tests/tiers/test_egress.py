@@ -19,7 +19,7 @@ def get(url):
 
 @pytest.fixture(scope="module")
 def site(session_path):
-    with contextlib.closing(Site(session_path / "tiers-site")) as site, site.as_resolver():
+    with contextlib.closing(Site(session_path / "tiers-site", "10.78.0")) as site, site.as_resolver():
         yield site
 
 
