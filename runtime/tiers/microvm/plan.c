@@ -177,6 +177,9 @@ static void plan_vmm(struct arena *arena, const struct plan *plan, struct microv
 	struct oci_process *vmm = arena_new(arena, struct oci_process);
 	uint64_t held = microvm->settings.capabilities = file_capabilities(&plan->process);
 
+	/* As root, virtiofsd begins by cutting down its bounding set, and fails if it may not. */
+	if (workload->user.uid == 0)
+		held = microvm->settings.capabilities |= BIT(CAP_SETPCAP);
 	if (workload->user.uid == 0 && plan_host_id(&os->uid_mappings, NOBODY) >= 0 &&
 	    plan_host_id(&os->gid_mappings, NOBODY) >= 0) {
 		microvm->settings.qemu_id = NOBODY;

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "runtime/linux/network.h"
+#include "runtime/linux/procfs.h"
 #include "runtime/tiers/microvm/agent/agent.h"
 
 /* MODULE_INIT_COMPRESSED_FILE, from Linux 5.17 on. */
@@ -76,10 +78,18 @@ static int open_port(struct error *err)
 	return fail(err, -ETIMEDOUT, "open the serial port");
 }
 
+/* Only a hardened workload expects the low ports, and no other is harmed by them here. */
+static int bring_up_loopback(struct error *err)
+{
+	auto_close int proc = procfs_open(err);
+
+	return proc < 0 ? proc : network_set_up(proc, (struct network_setup){.low_ports = true}, err);
+}
+
 int boot(struct error *err)
 {
 	process_raise_file_limit();
-	return load_modules(err) ?: cover_initrd(err) ?: mount_all(err) ?: open_port(err);
+	return load_modules(err) ?: cover_initrd(err) ?: mount_all(err) ?: bring_up_loopback(err) ?: open_port(err);
 }
 
 static int set_clock(int64_t wall_ms)

@@ -11,7 +11,6 @@
 #include "runtime/launch/child.h"
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/mount/rootfs.h"
-#include "runtime/linux/procfs.h"
 #include "runtime/plan/tier.h"
 #include "runtime/tiers/microvm/agent/agent.h"
 
@@ -67,14 +66,23 @@ static struct plan_options plan_options(void)
 				     .grantable_capabilities = credentials_all(), .tier = &tier};
 }
 
-static int set_up_network(struct error *err)
+/*
+ * A mount of the host's becomes one of the guest's when it is first entered. Until then it seems a
+ * folder of the root with the other's inode number, and that may be the number of the root itself.
+ */
+static void tell_mounts_from_root(void)
 {
-	auto_close int proc = procfs_open(err);
+	auto_close int root = open_at(AT_FDCWD, MACHINE_ROOT, O_PATH | O_DIRECTORY);
+	struct stat top, point;
 
-	if (proc < 0 ||
-	    network_set_up(proc, (struct network_setup){.low_ports = setup.is_hardened}, err) < 0)
-		return err->code;
-	return setup.has_egress ? network_add_second_addresses(err) : 0;
+	if (fstat(root, &top) < 0)
+		return;
+	for_each(mount, setup.config.mounts) {
+		auto_close int found = open_in_root(root, mount->destination, O_PATH);
+		if (fstat(found, &point) == 0 && is_same_file(&point, &top))
+			close_fd(&(int){
+				open_in_root(root, mount->destination, O_PATH | O_DIRECTORY)});
+	}
 }
 
 int workload_start(const struct launch_io *io, struct launched_process *init, struct error *err)
@@ -87,7 +95,8 @@ int workload_start(const struct launch_io *io, struct launched_process *init, st
 				      .has_sealed_binary = true};
 
 	profile = (struct profile){.hardened = setup.is_hardened, .network = NETWORK_NONE};
-	if (set_up_network(err) < 0 ||
+	tell_mounts_from_root();
+	if ((setup.has_egress && network_add_second_addresses(err) < 0) ||
 	    cgroup_locate(&arena, &(struct cgroup_request){"/workload"}, &workload_cgroup, err) <
 		    0 ||
 	    plan_container(&arena, &setup.config, &profile, &options, &plan, err) < 0 ||
