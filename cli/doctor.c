@@ -194,8 +194,9 @@ static struct finding check_tier(struct examination *exam, enum profile_isolatio
 	const struct tier *tier = tiers[isolation];
 	struct arena *arena = exam->arena;
 	const char *advice = arena_printf(
-		arena, "put a current %s on PATH to use --isolation %s; nothing else needs it",
-		tier->program, tier->name);
+		arena, "%s to use --isolation %s; nothing else needs it",
+		tier->advice ?: arena_printf(arena, "put a current %s on PATH", tier->program),
+		tier->name);
 	const char *path = program_find(arena, tier->program);
 	struct error err;
 
@@ -275,7 +276,7 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "Say what this host can do, and how to get what is missing",
 	.details =
-		"It starts a container, has CRIU dump and restore it, and tries gVisor.\nThe exit status is 1 if no container starts.",
+		"It starts a container, has CRIU dump and restore it, and tries each tier.\nThe exit status is 1 if no container starts.",
 	.options = option_specs,
 	.options_size = sizeof(struct doctor_options),
 	.run = run_doctor,

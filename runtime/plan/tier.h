@@ -36,6 +36,8 @@ struct tier {
 	/* The program that it needs, or NULL. `doctor` reports on such a tier under `title`, */
 	const char *program;
 	const char *title;
+	/* says this if it is not to be had, */
+	const char *advice;
 	/* after it has run this shell script there. */
 	const char *trial;
 

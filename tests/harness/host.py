@@ -53,7 +53,7 @@ def probe(name):
         binary.parent.mkdir(exist_ok=True)
         draft = binary.with_suffix("." + os.urandom(4).hex())  # suites run side by side
         subprocess.run([program("gcc"), "-static", "-pthread", "-O1", "-D_GNU_SOURCE", "-Wall",
-                        "-Wextra", "-Werror", "-o", draft, source], check=True)
+                        "-Wextra", "-Werror", f"-I{TOP}", "-o", draft, source], check=True)
         draft.rename(binary)
     return binary
 
