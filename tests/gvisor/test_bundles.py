@@ -159,6 +159,8 @@ def test_the_shim(gvisor, tmp_path, busybox_rootfs):
         task = Task(ctr, "trap 'exit 7' TERM; dmesg; sleep 600 & wait",
                     f"--runtime-config-path={gvisor.profile}")
         task.wait_for_output("Starting gVisor")
+        task("pause")
+        task("resume")
         assert "Starting gVisor" in task.sh("dmesg")
         task("kill")
         assert task.exit_status() == 7
