@@ -1,12 +1,13 @@
 """Bundles and Podman under a profile with "isolation": "gvisor"."""
 
 import os
+import signal
 import stat
 import time
 
 import pytest
 
-from harness import BUILD, time_limits, tool
+from harness import BUILD, TIMEOUT, time_limits, tool, wait_until
 from harness.engines import Podman, image_archive
 from harness.podman_profile import podman_seccomp
 from harness.shim import Task, shim_containerd
@@ -62,6 +63,17 @@ def test_an_exec_is_as_restricted_as_the_first_process(runtime, bundle, extends,
         touch /file && echo written || echo read-only
         truncate -s 1M /tmp/a; truncate -s 1000M /tmp/a; echo $(($(stat -c %s /tmp/a) >> 20))""")
     assert result.stdout.split() == found
+
+
+def test_a_killed_exec_takes_its_command_along(gvisor, bundle, tmp_path):
+    container = gvisor.start(bundle.args("sleep", 600))
+    child = gvisor.spawn("exec", "--pid-file", tmp_path / "pid", container.id,
+                         "sh", "-c", "echo up; exec tail -f /dev/null")
+    assert child.stdout.readline() == "up\n"
+    assert container.sh("pidof tail")
+    os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+    child.communicate(timeout=TIMEOUT)
+    wait_until(lambda: not container.sh("pidof tail || true"), "the command to end")
 
 
 def test_a_terminal(gvisor, bundle, console):

@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/guard.h"
+#include "base/number.h"
 #include "base/process.h"
 #include "runtime/tiers/gvisor/init.h"
 
@@ -169,6 +171,45 @@ int runsc_explain_failure(const struct child *child, int status, struct error *e
 			   status);
 }
 
+struct entered {
+	struct arena *arena;
+	/* The process that becomes `runsc exec`. */
+	struct process_identity runsc;
+	int pidfd;
+	/* Where it writes the pid that the command has in the guest. */
+	int pid_file;
+};
+
+/* Or the command would outlive a kill and hold the streams, as after a probe's timeout. */
+static void kill_entered(void *context)
+{
+	const struct entered *entered = context;
+	int status = process_exit_status(entered->pidfd, &entered->runsc);
+	char text[16] = "";
+	uint64_t pid;
+
+	if ((status >= 0 && status < 128) ||
+	    pread(entered->pid_file, text, sizeof(text) - 1, 0) <= 0 ||
+	    parse_unsigned(text, INT32_MAX, &pid) < 0)
+		return;
+	become_asker(entered->arena,
+		     arena_printf(entered->arena, "kill --pid=%s " GUEST_ID " KILL", text), -1);
+}
+
+/* Returns the file for the pid. */
+static int guard_entered(struct arena *arena, struct error *err)
+{
+	auto_close int self = process_open_pid(getpid());
+	struct entered entered = {arena, .pidfd = self, or_errno(memfd_create("pid", 0))};
+	int result = self < 0 ? self : process_identify(getpid(), &entered.runsc);
+
+	if (result < 0 || entered.pid_file < 0)
+		return fail(err, result < 0 ? result : entered.pid_file, "prepare to guard runsc");
+	auto_close int guard = guard_start(kill_entered, &entered,
+					   &(struct fd_list){{self, entered.pid_file}, 2}, err);
+	return guard < 0 ? guard : entered.pid_file;
+}
+
 int gvisor_enter(struct child *child, struct error *err)
 {
 	struct arena *arena = child->arena;
@@ -185,9 +226,13 @@ int gvisor_enter(struct child *child, struct error *err)
 	auto_close int mark = open_at(AT_FDCWD, GVISOR_EXEC_MARK, O_RDONLY | O_CREAT);
 	if (mark < 0)
 		return fail(err, mark, "make " GVISOR_EXEC_MARK);
-	if (channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
+	int pid_file = guard_entered(arena, err);
+	if (pid_file < 0 || channel_ask(child->channel, MESSAGE_READY, 0, err) < 0)
 		return err->code;
-	const char *command =
-		arena_printf(arena, RUNSC " exec --process=/proc/self/fd/%d " GUEST_ID, file);
+	const char *command = arena_printf(
+		arena,
+		RUNSC
+		" exec --process=/proc/self/fd/%d --internal-pid-file=/proc/self/fd/%d " GUEST_ID,
+		file, pid_file);
 	return execute_runsc(arena, command, err);
 }
