@@ -12,7 +12,7 @@ int snapshot_take(struct arena *arena, const struct session_address *address, co
 #define SNAPSHOT_OPTIONS                                                                      \
 	"--snapshot= --idle-pause= --lifetime= --python= --input= --output= --json= "         \
 	"--timeout= --cpu-time= --max-output= --memory= --cpus= --pids= --audit= --approve= " \
-	"--approve-with= --approve-timeout= --isolation= --max-files="
+	"--approve-with= --approve-timeout= --isolation= --microvm-emulate= --max-files="
 
 /* session_start() for `options` that name a snapshot. */
 int snapshot_open(struct arena *arena, const struct sandbox_request *request,
