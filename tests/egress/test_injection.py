@@ -212,7 +212,7 @@ def test_it_lasts_through_every_copy_and_is_in_none(
         root = Path(f"/proc/{session.state()['pid']}/root")
         inside = [root / name for name in ("workspace", "dev", "etc", "tmp", "run", "home")]
         assert files_with(decoy, *inside) and not files_with(key.secret, *inside)
-        session.rest("namespaces")
+        session.rest()
         stored = [runtime.root, "/var/lib/runcage", log]
         assert files_with(decoy, *stored) and not files_with(key.secret, *stored)
         key.file.unlink()
