@@ -74,6 +74,7 @@ static const char *looser_key(const struct profile *old, const struct profile *n
 		{"egressCa", old->egress_ca && !text_is(old->egress_ca, now->egress_ca)},
 		{"userNamespace", now->user_namespace && !old->user_namespace},
 		{"isolation", old->isolation != now->isolation},
+		{"microvmEmulate", old->microvm_emulate && !now->microvm_emulate},
 	};
 
 	for_each_in_array(entry, keys)

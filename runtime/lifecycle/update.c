@@ -53,18 +53,26 @@ static int apply(struct container *container, const struct oci_resources *update
 	return cgroup_update(cgroup, update, err);
 }
 
-/* In such a tier the guest got its limit at the start. Podman sends it again with any update. */
-static int keep_task_limit(const struct container *container, struct oci_resources *update,
-			   struct error *err)
+/* In such a tier the guest got the limit at its start. Podman sends it again with any update. */
+static int keep_limit(const struct tier *tier, enum tier_feature feature, optional_i64 *update,
+		      optional_i64 present, struct error *err)
 {
+	if (update->set && update->value != present.value)
+		return tier_require(tier, feature, err);
+	if (tier->lacks & feature)
+		update->set = false;
+	return 0;
+}
+
+static int keep_fixed_limits(const struct container *container, struct oci_resources *update,
+			     struct error *err)
+{
+	const struct oci_resources *present = &container->config->os.resources;
 	const struct tier *tier = container_tier(container);
 
-	if (update->pids.limit.set &&
-	    update->pids.limit.value != container->config->os.resources.pids.limit.value)
-		return tier_require(tier, TIER_TASK_LIMIT_UPDATE, err);
-	if (tier->lacks & TIER_TASK_LIMIT_UPDATE)
-		update->pids.limit.set = false;
-	return 0;
+	return keep_limit(tier, TIER_TASK_LIMIT_UPDATE, &update->pids.limit, present->pids.limit, err)
+		       ?: keep_limit(tier, TIER_MEMORY_UPDATE, &update->memory.limit, present->memory.limit, err)
+		       ?: keep_limit(tier, TIER_MEMORY_UPDATE, &update->memory.swap, present->memory.swap, err);
 }
 
 int container_update(struct container *container, struct oci_resources *resources,
@@ -77,7 +85,7 @@ int container_update(struct container *container, struct oci_resources *resource
 	resources->devices.count = 0;
 	if (resources_check(resources, err) < 0 ||
 	    tighten_update(container->arena, container->profile, config, resources, err) < 0 ||
-	    keep_task_limit(container, resources, err) < 0)
+	    keep_fixed_limits(container, resources, err) < 0)
 		return err->code;
 	resources_complete(resources, &config->os.resources);
 	if (hibernation_check_update(container, resources, err) < 0 ||

@@ -51,7 +51,7 @@ def test_it_hibernates_and_is_copied(make_pool, kind):
     first, second = pool.claim(), pool.claim()
     assert first.value(DRAW) != second.value(DRAW)
     first.value("kept = 2")
-    first.rest("namespaces")
+    first.rest()
     copy = first.fork()
     assert [each.value("kept") for each in (first, second, copy)] == ["2", "1", "2"]
     assert first.value(DRAW) != copy.value(DRAW)

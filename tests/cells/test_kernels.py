@@ -16,7 +16,7 @@ def listed(session):
 def test_r_keeps_a_variable_across_a_hibernation_and_plots(open_session):
     session = open_session("--kernel", "ir", "--timeout", "5m")
     session.value("set.seed(1); kept <- c(1, 4, 9)")
-    session.rest("namespaces")
+    session.rest()
     assert session.call("eval", "sum(kept)").stdout == "[1] 14\n"
     plot, = session.eval("plot(kept)")["outputs"]
     assert base64.b64decode(plot["image/png"]).startswith(b"\x89PNG")
@@ -101,7 +101,7 @@ def test_each_interpreter_has_its_own_variables(session):
     session.value("os.mkdir('go')")
     assert waiting.wait() == 0
 
-    session.rest("namespaces")
+    session.rest()
     copy = session.fork()
     assert listed(copy) == listed(session)
     assert [value(copy, "x", *each)[0] for each in [(), other, jupyter]] == ["0", "1", "2"]

@@ -118,7 +118,7 @@ def test_a_fork_has_other_ids_and_the_same_view(open_session, tmp_path, kind):
     before, id = session.sh(view), host_id(session.pid)
     assert before.startswith("only for its owner")
 
-    session.rest("namespaces")
+    session.rest()
     copy = session.fork()
     second = copy.fork()
     assert {each.sh(view) for each in (session, copy, second)} == {before}
@@ -135,7 +135,7 @@ def test_processes_of_several_users_hibernate_and_fork(open_session, storage):
         until grep -q sleep /proc/$!/comm; do :; done
     done""")
     view = "stat -c %u /tmp/*; grep -l sleep /proc/*/comm | xargs dirname | xargs stat -c %u"
-    session.rest("namespaces")
+    session.rest()
     for each in session, session.fork():
         assert sorted(map(int, each.sh(view).split())) == [7, 7, 1000, 1000, 65534, 65534]
         wait_until(lambda: len(pids_of(each)) == 4, "the call's own processes to end")
@@ -155,7 +155,7 @@ def test_what_the_kernel_counts_by_user_is_its_own(open_session, sandbox, restor
     most = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text())
     session = open_session("--python")
     if restored:
-        session.rest("namespaces")
+        session.rest()
     assert int(session.value(USE_UP_INOTIFY + "count")) == most
     one = "import ctypes; assert ctypes.CDLL(None).inotify_init() >= 0"
     assert session.call("exec", "python3", "-c", one, check=False).returncode == 1
@@ -228,6 +228,6 @@ def test_a_host_whose_proc_is_partly_covered(open_session, tmp_path):
     there = covering("/proc/sys/net/ipv4/ip_unprivileged_port_start", "1024\n", tmp_path)
     session = open_session()
     assert execute(*there, *session.runtime.argv("sandbox", "id", "-u")).stdout == "65532\n"
-    session.rest("namespaces")
+    session.rest()
     execute(*there, *session.runtime.argv("resume", session.id))
     assert session.sh("id -u") == "65532"

@@ -20,7 +20,7 @@ def test_changes_anywhere_in_the_root_are_logged(open_session, tmp_path):
     session.sh("mkdir -p /opt/a/b; echo >/opt/a/b/new; echo >>/etc/passwd; chmod 600 /etc/group")
     expect(("/opt", "created"), ("/opt/a/b/new", "created"), ("/etc/passwd", "written"),
            ("/etc/group", "attributes"))
-    session.rest("namespaces")
+    session.rest()
     session.sh("mv /opt/a/b/new /moved; rm /etc/nsswitch.conf; touch /dev/shm/in-memory")
     expect(("/opt/a/b/new", "moved_from"), ("/moved", "moved_to"),
            ("/etc/nsswitch.conf", "deleted"), ("/dev/shm/in-memory", "created"))

@@ -257,7 +257,7 @@ def test_a_server_that_has_yet_to_see_the_end_of_a_connection_hibernates_and_for
     clients[1].sendall(b"unread")
     clients[1].close()
     clients[2].close()
-    session.rest("namespaces")
+    session.rest()
     for each in session, session.fork():
         each.sh("touch go-on")
         wait_until(lambda: heard(each) == "....")
@@ -271,7 +271,7 @@ def test_a_forward_that_is_stopped_holds_up_no_pause_or_fork(start):
     for pid in stopped:
         os.kill(pid, signal.SIGSTOP)
     copy = session.fork()
-    session.rest("namespaces")
+    session.rest()
     for pid in stopped:
         os.kill(pid, signal.SIGCONT)
     assert_reset(client)

@@ -97,7 +97,7 @@ def test_a_tree_that_is_hard_to_remove_goes_too(anyones_sandbox, image):
 def test_a_disk_stays_through_a_hibernation_and_is_not_in_its_image(open_session, runtime, image):
     session = open_session("--image", image, "--memory", "64M")
     session.sh(f"{fill(100)}; rm /bin/vi; chown agent big")
-    session.rest("namespaces")
+    session.rest()
     dump = json.loads(
         (runtime.root / session.id / "state.json").read_text())["hibernation"]["image"]
     assert int(execute("du", "-sm", dump).stdout.split()[0]) < 10
@@ -154,7 +154,7 @@ def test_watches_and_databases_on_a_disk_go_on_after_a_hibernation_and_a_fork(op
 libc = ctypes.CDLL(None); watches = libc.inotify_init(); os.makedirs("src/deep")
 libc.inotify_add_watch(watches, b"src/deep", 0x100)
 db = sqlite3.connect("db"); db.execute("create table t(a)"); db.commit()""")
-    session.rest("namespaces")
+    session.rest()
     for each in session.fork(), session:
         assert each.value("""open("src/deep/made", "w").close()
 db.execute("insert into t values(1)"); db.commit()
