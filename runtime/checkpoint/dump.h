@@ -36,8 +36,15 @@ struct dump {
 	void *context;
 };
 
-/* How much of a cgroup's memory the host cannot take back. Also sets `limit`. */
-uint64_t memory_held(struct arena *arena, const struct cgroup *cgroup, uint64_t *limit);
+/* The memory of a cgroup that the host cannot take back. */
+struct held_memory {
+	uint64_t total;
+	/* The part of that which is private to its processes. */
+	uint64_t anonymous;
+	uint64_t limit;
+};
+
+struct held_memory memory_held(const struct cgroup *cgroup);
 
 /*
  * A process that is not the init's descendant, such as one from `exec`, fails it with -EBUSY.

@@ -14,14 +14,39 @@ static bool is_criu_file(const char *name)
 	return fnmatch("*.img", name, FNM_PATHNAME) == 0;
 }
 
+static bool is_kernels(const char *name)
+{
+	return text_is(name, IMAGE_KERNEL_STATE) ||
+	       fnmatch(IMAGE_KERNEL_STATE "/*.img", name, FNM_PATHNAME) == 0;
+}
+
+/* False if the folder cannot be listed. */
+static bool list_names(struct arena *arena, int dir, string_list *names)
+{
+	auto_closedir DIR *kernel = open_listing(dir, IMAGE_KERNEL_STATE);
+	auto_closedir DIR *listing = open_listing(dir, ".");
+
+	if (!listing)
+		return false;
+	for (struct dirent *entry; (entry = next_entry(listing));)
+		if (is_criu_file(entry->d_name) && !(kernel && is_kernels(entry->d_name)))
+			*array_push(arena, names) = arena_string(arena, entry->d_name);
+	for (struct dirent *entry; kernel && (entry = next_entry(kernel));)
+		*array_push(arena, names) =
+			arena_printf(arena, IMAGE_KERNEL_STATE "/%s", entry->d_name);
+	return true;
+}
+
 uint64_t image_size(int dir)
 {
-	auto_closedir DIR *listing = open_listing(dir, ".");
+	auto_arena struct arena arena = {};
+	string_list names = {};
 	struct stat status;
 	uint64_t size = 0;
 
-	for (struct dirent *entry; listing && (entry = next_entry(listing));)
-		if (is_criu_file(entry->d_name) && fstatat(dir, entry->d_name, &status, 0) == 0)
+	list_names(&arena, dir, &names);
+	for_each(name, names)
+		if (fstatat(dir, *name, &status, 0) == 0)
 			size += status.st_size;
 	return size;
 }
@@ -47,41 +72,51 @@ int image_clear(int dir, struct error *err)
 			return refuse(err,
 				      "the image's folder holds %s, which is not of a checkpoint",
 				      name);
-		if (unlinkat(dir, name, 0) < 0)
-			return fail(err, -errno, "remove the earlier %s", name);
+		int result = is_kernels(name) ? remove_tree_at(dir, name)
+					      : or_errno(unlinkat(dir, name, 0));
+		if (result < 0)
+			return fail(err, result, "remove the earlier %s", name);
 	}
 	auto_close int mark = open_at(dir, UNFINISHED_NAME, O_WRONLY | O_CREAT | O_NOFOLLOW);
 	return mark < 0 ? fail(err, mark, "write in the image's folder") : 0;
 }
 
-/* Each copy's kernel, whatever its ids, may open its state again through the descriptor. */
+/* Each copy's kernel, whatever its ids, may open its state again through a descriptor. */
 static int protect(int dir, const char *name, int fd, const struct stat *status)
 {
-	if (text_is(name, IMAGE_KERNEL_STATE))
-		return fchmodat(dir, ".", 0700, 0) ?: fchmod(fd, 0644);
+	if (is_kernels(name))
+		return fchmodat(dir, ".", 0700, 0) ?: fchown(fd, 0, 0) ?: fchmod(fd, 0644);
 	return status->st_mode & 0077 ? fchmod(fd, 0600) : 0;
 }
 
 /* Starts every write before the first is waited for, so that they share the disk's flushes. */
 static int list_files(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
 {
-	auto_closedir DIR *listing = open_listing(dir, ".");
+	string_list names = {};
 	struct stat status;
 
-	if (!listing)
+	if (!list_names(arena, dir, &names))
 		return fail(err, -errno, "list the image");
 	manifest->files.count = 0;
-	for (struct dirent *entry; (entry = next_entry(listing));) {
-		if (!is_criu_file(entry->d_name))
-			continue;
-		auto_close int fd = open_at(dir, entry->d_name, O_RDONLY | O_NOFOLLOW);
-		if (fd < 0 || fstat(fd, &status) < 0 ||
-		    protect(dir, entry->d_name, fd, &status) < 0)
-			return fail(err, -errno, "protect the image's %s", entry->d_name);
+	for_each(name, names) {
+		auto_close int fd = open_at(dir, *name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+		if (fd < 0 || fstat(fd, &status) < 0 || protect(dir, *name, fd, &status) < 0)
+			return fail(err, -errno, "protect the image's %s", *name);
 		sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-		*array_push(arena, &manifest->files) =
-			(struct image_file){arena_string(arena, entry->d_name), status.st_size};
+		*array_push(arena, &manifest->files) = (struct image_file){*name, status.st_size};
 	}
+	return 0;
+}
+
+/* Does nothing unless the state of a kernel is a folder. */
+static int seal_kernels_folder(int dir, struct error *err)
+{
+	auto_close int folder =
+		open_at(dir, IMAGE_KERNEL_STATE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+
+	if (folder >= 0 &&
+	    (fchown(folder, 0, 0) < 0 || fchmod(folder, 0755) < 0 || fsync(folder) < 0))
+		return fail(err, -errno, "protect the image's " IMAGE_KERNEL_STATE);
 	return 0;
 }
 
@@ -94,7 +129,7 @@ static int sync_part(int dir, const char *name, struct error *err)
 
 int image_seal(struct arena *arena, int dir, struct manifest *manifest, struct error *err)
 {
-	int result = list_files(arena, dir, manifest, err);
+	int result = list_files(arena, dir, manifest, err) ?: seal_kernels_folder(dir, err);
 
 	for_each(file, manifest->files)
 		result = result ?: sync_part(dir, file->name, err);
@@ -113,7 +148,7 @@ static int check_file(int dir, const struct image_file *file, struct error *err)
 {
 	struct stat status;
 
-	if (!is_criu_file(file->name))
+	if (!is_criu_file(file->name) && !is_kernels(file->name))
 		return refuse(err, MANIFEST_NAME " lists %s, which is not CRIU's", file->name);
 	if (fstatat(dir, file->name, &status, 0) < 0)
 		return errno == ENOENT ? refuse(err, "%s is missing", file->name)
@@ -186,6 +221,8 @@ int image_copy(struct arena *arena, const char *from, const char *to, struct err
 	if (image_clear(target, err) < 0)
 		return err->code;
 	for_each(file, manifest.files) {
+		if (strchr(file->name, '/'))
+			mkdirat(target, IMAGE_KERNEL_STATE, 0700);
 		auto_close int old = open_at(source, file->name, O_RDONLY);
 		auto_close int copy = open_at(target, file->name, O_WRONLY | O_CREAT | O_EXCL);
 		result = old < 0 ? old : copy < 0 ? copy : copy_content(old, copy);

@@ -9,7 +9,8 @@
 
 #define MANIFEST_NAME "runcage.json"
 #define MANIFEST_VERSION 1
-/* In place of CRIU's files, where the profile's tier has a kernel of its own. */
+/* In place of CRIU's files, where the profile's tier has a kernel of its own. It may be a
+ * folder. */
 #define IMAGE_KERNEL_STATE "kernel.img"
 
 enum outside_mount_kind {

@@ -41,15 +41,22 @@ static uint64_t memory_limit(const struct cgroup *cgroup, const struct cgroup_me
 	return limit + stats->swap.usage.value;
 }
 
-uint64_t memory_held(struct arena *arena, const struct cgroup *cgroup, uint64_t *limit)
+struct held_memory memory_held(const struct cgroup *cgroup)
 {
+	auto_arena struct arena arena = {};
 	struct cgroup_stats stats = {};
 	const struct cgroup_memory_stats *memory = &stats.memory;
 
-	cgroup_read_stats(arena, cgroup, CGROUP_STATS_MEMORY | CGROUP_STATS_DETAILS, &stats);
-	*limit = memory_limit(cgroup, memory);
-	return cgroup_counter(&memory->stat, memory->v2 ? "anon" : "total_rss").value +
-	       cgroup_counter(&memory->stat, memory->v2 ? "shmem" : "total_shmem").value;
+	cgroup_read_stats(&arena, cgroup, CGROUP_STATS_MEMORY | CGROUP_STATS_DETAILS, &stats);
+	uint64_t anonymous = cgroup_counter(&memory->stat, memory->v2 ? "anon" : "total_rss").value;
+	uint64_t shared = cgroup_counter(&memory->stat, memory->v2 ? "shmem" : "total_shmem").value;
+	uint64_t kernels =
+		memory->v2 ? cgroup_counter(&memory->stat, "pagetables").value +
+				     cgroup_counter(&memory->stat, "kernel_stack").value +
+				     cgroup_counter(&memory->stat, "slab_unreclaimable").value
+			   : memory->kernel.usage.value;
+	return (struct held_memory){anonymous + shared + kernels, anonymous,
+				    memory_limit(cgroup, memory)};
 }
 
 static int claim(struct subject *subject, uint64_t size, struct error *err)

@@ -5,12 +5,16 @@
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/own_kernel.h"
 #include "runtime/lifecycle/shared.h"
+#include "runtime/linux/mount/calls.h"
 #include "runtime/tiers/orders.h"
 
-static int open_state(struct arena *arena, const char *image, struct error *err)
+/* A folder comes as a mount of its own, so that its ".." leads nowhere. */
+static int open_state(const struct container *container, const char *image, struct error *err)
 {
-	const char *path = path_absolute(arena, image, IMAGE_KERNEL_STATE);
-	int state = open_at(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW);
+	const char *path = path_absolute(container->arena, image, IMAGE_KERNEL_STATE);
+	int state = container_tier(container)->state_file
+			    ? mount_clone_mapped(AT_FDCWD, path, -1, false)
+			    : open_at(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW);
 
 	return state < 0 ? fail(err, state, "open %s", path) : state;
 }
@@ -39,8 +43,7 @@ static int order_wake(struct container *container, struct error *err)
 	if (hibernation_read_image(container, &manifest, err) < 0 ||
 	    kernel_files_check(&files, &manifest, err) < 0)
 		return err->code;
-	auto_close int state =
-		open_state(container->arena, container->record.hibernation.image, err);
+	auto_close int state = open_state(container, container->record.hibernation.image, err);
 	auto_close int orders = state < 0 ? state : orders_connect(container->dir, err);
 	if (orders < 0 || container_notify(container, NOTICE_RESUME, 0, NULL, err) < 0)
 		return err->code;
@@ -86,7 +89,7 @@ int own_kernel_restore(const struct prepared_restore *prepared, const struct lau
 {
 	const struct restore_request *request = &prepared->request;
 	const char *image = request->criu.image_path;
-	auto_close int state = open_state(container->arena, image, err);
+	auto_close int state = open_state(container, image, err);
 	auto_close int started = -1;
 	struct launch_io with_state = *io;
 

@@ -1,10 +1,8 @@
 /* Has the init write its kernel's state, and makes an image around that. */
 #include <signal.h>
-#include <stdio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "runtime/checkpoint/tar/folders.h"
 #include "runtime/lifecycle/hibernation/hibernation.h"
 #include "runtime/lifecycle/own_kernel.h"
@@ -14,8 +12,6 @@
 
 #define ORDER_WITHIN_MS 120000
 #define BYTES_PER_MS 4096
-/* In the image, for a kernel that makes its file itself. */
-#define DRAFT "draft"
 
 struct saving {
 	struct container *container;
@@ -51,7 +47,7 @@ int own_kernel_unpack_files(const struct container *container, const char *image
 static void describe(struct saving *saving)
 {
 	struct container *container = saving->container;
-	uint64_t held = memory_held(container->arena, &container->record.cgroup, &(uint64_t){0});
+	uint64_t held = memory_held(&container->record.cgroup).total;
 
 	saving->manifest = (struct manifest){
 		.id = container->id,
@@ -69,21 +65,13 @@ static int claim_room(const struct saving *saving, uint64_t bytes, struct error 
 	return saving->save->claims_room ? image_store_claim(saving->container, bytes, err) : 0;
 }
 
-static int order_save(const struct saving *saving, int orders, int target, struct error *err)
-{
-	int result = order_give(orders, ORDER_SAVE, &(struct fd_list){{target}, 1},
-				own_kernel_deadline(saving->manifest.memory), err);
-
-	return result < 0 ? result : 0;
-}
-
 /* As a mount of its own, so that its ".." leads nowhere. */
-static int make_draft_folder(const struct container *container, int image)
+static int make_state_folder(const struct container *container, int image)
 {
 	const struct oci_linux *os = &container->config->os;
-	int result = remove_tree_at(image, DRAFT) ?: or_errno(mkdirat(image, DRAFT, 0700));
 	auto_close int folder =
-		result < 0 ? result : open_at(image, DRAFT, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+		or_errno(mkdirat(image, IMAGE_KERNEL_STATE, 0700))
+			?: open_at(image, IMAGE_KERNEL_STATE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
 
 	if (folder < 0)
 		return folder;
@@ -92,34 +80,19 @@ static int make_draft_folder(const struct container *container, int image)
 		       ?: mount_clone(folder, false);
 }
 
-static int take_draft(const struct container *container, int image, struct error *err)
-{
-	const char *name =
-		path_absolute(container->arena, DRAFT, container_tier(container)->state_file);
-	struct stat about;
-
-	if (renameat(image, name, image, IMAGE_KERNEL_STATE) < 0 ||
-	    fstatat(image, IMAGE_KERNEL_STATE, &about, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    fchownat(image, IMAGE_KERNEL_STATE, 0, 0, AT_SYMLINK_NOFOLLOW) < 0)
-		return fail(err, -errno, "take the state of its kernel");
-	return S_ISREG(about.st_mode) ? 0 : refuse(err, "the state of its kernel is not a file");
-}
-
 static int write_state(const struct saving *saving, int orders, int image, struct error *err)
 {
 	const struct container *container = saving->container;
-	bool makes_file = container_tier(container)->state_file;
-	auto_close int target =
-		makes_file ? make_draft_folder(container, image)
-			   : open_at(image, IMAGE_KERNEL_STATE, O_RDWR | O_CREAT | O_EXCL);
+	auto_close int state =
+		container_tier(container)->state_file
+			? make_state_folder(container, image)
+			: open_at(image, IMAGE_KERNEL_STATE, O_RDWR | O_CREAT | O_EXCL);
 
-	if (target < 0)
-		return fail(err, target, "make a place for the state of its kernel");
-	int result = order_save(saving, orders, target, err);
-	if (result == 0 && makes_file)
-		result = take_draft(container, image, err);
-	remove_tree_at(image, DRAFT);
-	return result;
+	if (state < 0)
+		return fail(err, state, "make the image's " IMAGE_KERNEL_STATE);
+	int result = order_give(orders, ORDER_SAVE, &(struct fd_list){{state}, 1},
+				own_kernel_deadline(saving->manifest.memory), err);
+	return result < 0 ? result : 0;
 }
 
 /* It was written from inside the cgroup, and would go on counting as the container's memory. */

@@ -10,19 +10,15 @@ from harness import wait_until
 from harness.runtime import Container
 from harness.sessions import make_pool, open_session, tidy, validator  # noqa: F401
 
-COUNTER = "n=0; trap 'n=$((n+1)); echo $n $(cat /tmp/ready)' USR2; echo kept >/tmp/ready; echo up;" \
-          "while :; do sleep 600 & wait; done"
+COUNTER = """
+n=0; trap 'n=$((n+1)); echo $n $(cat /tmp/file)' USR2; echo kept >/tmp/file; touch /tmp/ready
+echo up; while :; do sleep 600 & wait; done"""
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def tier():
+    """For open_session. CRIU is not put on PATH."""
     return "gvisor"
-
-
-@pytest.fixture
-def opened(tier, open_session):  # noqa: F811
-    """There is no CRIU on PATH."""
-    return open_session
 
 
 def assert_stays_in_memory(session, reason):
@@ -30,10 +26,10 @@ def assert_stays_in_memory(session, reason):
     assert session.value("x") == "1"
 
 
-def test_what_would_be_lost_is_frozen(opened, tmp_path):
+def test_what_would_be_lost_is_frozen(open_session, tmp_path):  # noqa: F811
     (tmp_path / "volume").mkdir()
     (tmp_path / "volume/theirs").write_text("theirs")
-    session = opened("--python", "--memory", "200M", "--mount", f"{tmp_path}/volume:/volume")
+    session = open_session("--python", "--memory", "200M", "--mount", f"{tmp_path}/volume:/volume")
     session.value("import os; x = 1; file = open('mine', 'w+'); os.unlink('mine')")
     assert_stays_in_memory(session, "it still uses the deleted file mine")
     assert "deleted file mine" in session.fails("fork", "never")
@@ -44,8 +40,8 @@ def test_what_would_be_lost_is_frozen(opened, tmp_path):
     assert_stays_in_memory(session, "it still uses the deleted file /volume/theirs")
     assert session.value("file.read()") == "'theirs'"
 
-    session.value("file.close(); large = b'x' * (135 << 20)")
-    assert_stays_in_memory(session, "leaves gVisor too little")
+    session.value("file.close(); large = b'x' * (150 << 20)")
+    assert_stays_in_memory(session, "more to save it")
     session.value("del large")
 
     session("exec", "sh", "-c", "sleep 600 </dev/null >/dev/null 2>&1 &")
@@ -56,10 +52,10 @@ def test_what_would_be_lost_is_frozen(opened, tmp_path):
     assert session.value("x") == "1"
 
 
-def test_a_program_that_has_changed_costs_only_the_memory(opened, tmp_path):
+def test_a_program_that_has_changed_costs_only_the_memory(open_session, tmp_path):  # noqa: F811
     (tmp_path / "volume").mkdir()
     shutil.copy("/bin/sleep", tmp_path / "volume")
-    session = opened("--mount", f"{tmp_path}/volume:/volume")
+    session = open_session("--mount", f"{tmp_path}/volume:/volume")
     session.sh("echo kept > file; /volume/sleep 600 >/dev/null 2>&1 &")
     wait_until(lambda: "sleep" in session.programs())
     session.rest()
@@ -69,9 +65,9 @@ def test_a_program_that_has_changed_costs_only_the_memory(opened, tmp_path):
     assert "/volume/sleep, which it had loaded, has changed" in result.stderr
 
 
-def test_a_wake_that_fails_for_now_keeps_the_image(wrap_runsc, opened, tmp_path):
+def test_a_wake_that_fails_for_now_keeps_the_image(wrap_runsc, open_session, tmp_path):  # noqa: F811
     wrap_runsc(f'case "$*" in *restore*) [ ! -e {tmp_path}/fails ] || kill -9 $$; esac')
-    session = opened("--python")
+    session = open_session("--python")
     session.value("x = 1")
     session.rest()
     (tmp_path / "fails").touch()
@@ -101,6 +97,8 @@ def test_a_checkpoint_of_a_bundle(gvisor, runtime, bundle, tmp_path):
     image = "--image-path", tmp_path / "image"
     assert "does not support --pre-dump" in gvisor.fails(
         "checkpoint", "--pre-dump", *image, original.id)
+    original("checkpoint", "--leave-running", *image)
+    original("pause", "--hibernate")
     original("checkpoint", *image)
     assert gvisor.ids() == []
 
@@ -115,7 +113,8 @@ def test_a_checkpoint_of_a_bundle(gvisor, runtime, bundle, tmp_path):
 
 
 def test_a_pool_of_a_bundle(gvisor, make_pool, bundle, tmp_path):  # noqa: F811
-    pool = make_pool(1, "--bundle", bundle.sh(COUNTER).save(), "--ready", "/tmp/ready", using=gvisor)
+    pool = make_pool(1, "--bundle", bundle.sh(COUNTER).save(), "--ready", "/tmp/ready",
+                     using=gvisor)
     member = pool.claim("--stdout", tmp_path / "out")
     member("kill", "USR2")
     wait_until(lambda: "1 kept" in (tmp_path / "out").read_text())

@@ -3,7 +3,6 @@
 
 #include <grp.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -11,10 +10,9 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/process.h"
+#include "runtime/checkpoint/manifest.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/tiers/orders.h"
-
-#define STATE_LINK RUNSC_IMAGE "/" GVISOR_STATE_FILE
 
 pid_t init_read_sentry_pid(void)
 {
@@ -116,29 +114,14 @@ static int watch_signals_and_orders(struct init *init, struct error *err)
 	return 0;
 }
 
-/* Returns how long runsc may take to load it. */
-static int64_t show_state(int state, struct error *err)
-{
-	struct stat about;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/1/fd/%d", state);
-	mkdir(RUNSC_IMAGE, 0700);
-	unlink(STATE_LINK);
-	if (fstat(state, &about) < 0 || symlink(path, STATE_LINK) < 0)
-		return fail(err, -errno, "give runsc the saved state");
-	/* It is compressed. */
-	return 2 * runsc_patience(about.st_size);
-}
-
 int init_start_guest(struct init *init, int state, struct error *err)
 {
 	auto_buffer struct buffer flags = {};
-	int64_t patience = state < 0 ? 0 : show_state(state, err);
+	int64_t patience = state < 0 ? 0 : runsc_patience(image_size(state));
 
 	init->has_started = false;
-	if (patience < 0 || gvisor_parts_take(prepare, init->child, &flags, err) < 0 ||
-	    runsc_start(init, buffer_text(&flags), state >= 0, err) < 0)
+	if (gvisor_parts_take(prepare, init->child, &flags, err) < 0 ||
+	    runsc_start(init, buffer_text(&flags), state, err) < 0)
 		return err->code;
 	if (init_await(&init->runner, &init->has_started, patience) < 0)
 		return fail(err, -ETIMEDOUT, "runsc restore");

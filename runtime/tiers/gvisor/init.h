@@ -10,8 +10,6 @@
 #define GVISOR_EXEC_MARK GVISOR_STAGE "/entered"
 #define RUNSC_PID_FILE GVISOR_STAGE "/pid"
 #define RUNSC_STATE GVISOR_STAGE "/state"
-/* Has GVISOR_STATE_FILE, as a link to the state that is being loaded. */
-#define RUNSC_IMAGE GVISOR_STAGE "/image"
 
 /* A run of runsc. */
 struct runsc {
@@ -51,8 +49,8 @@ int init_await(const struct runsc *runsc, const bool *done, int64_t milliseconds
 
 /* runsc.c */
 
-/* Starts the one that runs the guest. `flags` are the parts'. */
-int runsc_start(struct init *init, const char *flags, bool restores, struct error *err);
+/* Starts the one that runs the guest. `flags` are the parts', and `state` may be -1. */
+int runsc_start(struct init *init, const char *flags, int state, struct error *err);
 /* Runs a command of runsc's to its end. Its output goes to `output`, unless that is -1. */
 int runsc_ask(struct init *init, const char *command, int output, int64_t milliseconds,
 	      struct error *err);

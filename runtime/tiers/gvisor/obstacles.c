@@ -1,15 +1,20 @@
 /* What runsc would save without a word, and then lose or fail to restore. */
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "runtime/checkpoint/dump.h"
 #include "runtime/tiers/gvisor/init.h"
 
-/* For runsc's commands, and for the copy of its own structures that gVisor makes to save them. */
-#define SPARE_BYTES (40 << 20)
-#define SPARE_SHARE 32
+/*
+ * To save its own structures, gVisor builds others that have been seen to be four times as large.
+ * They are its anonymous memory, less what it has when it is idle. runsc's commands take some too.
+ */
+#define IDLE_BYTES (12 << 20)
+#define GROWTH 5
+#define COMMAND_BYTES (16 << 20)
 #define MAX_LISTING_BYTES (16 << 20)
 /* How the names of the guest's files begin in /proc, and how they may end. */
 #define GOFERS_ROOT "/root/"
@@ -21,8 +26,9 @@
 int obstacles_check_container(struct init *init, struct error *err)
 {
 	const struct child *child = init->child;
-	auto_arena struct arena arena = {};
-	uint64_t limit, held = memory_held(&arena, child->launch->cgroup, &limit);
+	const struct held_memory held = memory_held(child->launch->cgroup);
+	uint64_t needed =
+		COMMAND_BYTES + GROWTH * (held.anonymous - MIN(held.anonymous, IDLE_BYTES));
 
 	if (child->plan->process.oci->terminal)
 		return refuse(err, "gVisor would pass no more signals to its terminal");
@@ -30,11 +36,12 @@ int obstacles_check_container(struct init *init, struct error *err)
 		return refuse(err,
 			      "gVisor would not give it back the descriptors that it was passed");
 	/* Running out would kill the guest. */
-	if (held + held / SPARE_SHARE + SPARE_BYTES > limit)
+	if (held.total + needed > held.limit)
 		return fail_saying(err, -ENOMEM,
 				   "it uses %" PRIu64 " of its %" PRIu64
-				   " MiB of memory, which leaves gVisor too little to save it",
-				   held >> 20, limit >> 20);
+				   " MiB of memory, and gVisor may need %" PRIu64
+				   " more to save it",
+				   held.total >> 20, held.limit >> 20, needed >> 20);
 	return 0;
 }
 

@@ -30,10 +30,15 @@ static void resume(struct caller *caller)
 static int checkpoint(struct init *init, int folder, struct error *err)
 {
 	auto_arena struct arena arena = {};
-	uint64_t size = memory_held(&arena, init->child->launch->cgroup, &(uint64_t){0});
-	/* Without --leave-running, even one that fails ends the guest. */
+	uint64_t size = memory_held(init->child->launch->cgroup).total;
+	/*
+	 * Without --leave-running, even one that fails ends the guest. To compress would take it
+	 * buffers for each processor, within the limit on memory.
+	 */
 	const char *command = arena_printf(
-		&arena, "checkpoint --leave-running --image-path=/proc/1/fd/%d " GUEST_ID, folder);
+		&arena,
+		"checkpoint --leave-running --compression=none --image-path=/proc/1/fd/%d " GUEST_ID,
+		folder);
 
 	if (runsc_ask(init, command, -1, runsc_patience(size), err) < 0)
 		return obstacles_explain(err);

@@ -32,9 +32,10 @@ static int execute_runsc(struct arena *arena, const char *command, struct error 
 }
 
 /* A restore takes no descriptor but the standard streams, so a door is the guest's input. */
-static _Noreturn void become_runner(const struct child *child, const char *flags, bool restores)
+static _Noreturn void become_runner(const struct child *child, const char *flags, int state)
 {
 	const struct launch_io *io = child->launch->io;
+	bool restores = state >= 0;
 	struct buffer command = {};
 	struct error err;
 
@@ -46,7 +47,10 @@ static _Noreturn void become_runner(const struct child *child, const char *flags
 		buffer_add_text(&command, " --file-access=shared");
 	buffer_printf(&command, " --panic-log=/proc/1/fd/%d --log=" ERROR_LOG,
 		      child->tier_fds[TIER_FD_LOG]);
-	buffer_add_text(&command, restores ? " restore --image-path=" RUNSC_IMAGE : " run");
+	if (restores)
+		buffer_printf(&command, " restore --image-path=/proc/1/fd/%d", state);
+	else
+		buffer_add_text(&command, " run");
 	buffer_add_text(&command, " --bundle=" GVISOR_STAGE " --pid-file=" RUNSC_PID_FILE);
 	for (int fd = 3; fd < 3 + io->kept_fds && !restores; fd++)
 		buffer_printf(&command, " --pass-fd=%d:%d", fd, fd);
@@ -78,12 +82,12 @@ static int fork_runsc(struct runsc *runsc, struct error *err)
 	return 0;
 }
 
-int runsc_start(struct init *init, const char *flags, bool restores, struct error *err)
+int runsc_start(struct init *init, const char *flags, int state, struct error *err)
 {
 	if (fork_runsc(&init->runner, err) < 0)
 		return err->code;
 	if (init->runner.pid == 0)
-		become_runner(init->child, flags, restores);
+		become_runner(init->child, flags, state);
 	return 0;
 }
 
