@@ -65,7 +65,7 @@ def test_a_program_that_has_changed_costs_only_the_memory(open_session, tmp_path
     assert "/volume/sleep, which it had loaded, has changed" in result.stderr
 
 
-def test_a_wake_that_fails_for_now_keeps_the_image(wrap_runsc, open_session, tmp_path):  # noqa: F811
+def test_a_passing_failure_keeps_the_image(wrap_runsc, open_session, tmp_path):  # noqa: F811
     wrap_runsc(f'case "$*" in *restore*) [ ! -e {tmp_path}/fails ] || kill -9 $$; esac')
     session = open_session("--python")
     session.value("x = 1")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from faults.injection import Injector
-from harness import BUILD, execute, tool, wait_until
+from harness import BUILD, execute, wait_until
 from harness.images import busybox_image
 
 # Each number is in memory and in the file, or in neither.
