@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -42,15 +42,15 @@ def runs(program: str) -> bool:
 
 
 class Pools:
-    def __init__(self, bench: Bench, criu: Path) -> None:
-        self.bench = bench
-        self.runcage = bench.runcage.with_options("--criu", criu)
+    def __init__(self, bench: Bench, criu: Path | None, options: Sequence[str] = ()) -> None:
+        self.bench, self.options = bench, options
+        self.runcage = bench.runcage.with_options("--criu", criu) if criu else bench.runcage
         self.sizes: dict[str, int] = {}
         bench.cleanup.callback(self.delete_all)
 
     def create(self, size: int) -> str:
         pool = self.bench.unique("pool")
-        self.runcage("pool", "create", pool, "--size", size, "--preload", PRELOAD,
+        self.runcage("pool", "create", pool, "--size", size, "--preload", PRELOAD, *self.options,
                      timeout=FILLS_WITHIN_SECONDS)
         self.sizes[pool] = size
         return pool
