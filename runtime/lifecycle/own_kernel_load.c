@@ -12,7 +12,7 @@
 static int open_state(const struct container *container, const char *image, struct error *err)
 {
 	const char *path = path_absolute(container->arena, image, IMAGE_KERNEL_STATE);
-	int state = container_tier(container)->state_file
+	int state = container_tier(container)->state_is_folder
 			    ? mount_clone_mapped(AT_FDCWD, path, -1, false)
 			    : open_at(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW);
 

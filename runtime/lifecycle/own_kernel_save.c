@@ -84,7 +84,7 @@ static int write_state(const struct saving *saving, int orders, int image, struc
 {
 	const struct container *container = saving->container;
 	auto_close int state =
-		container_tier(container)->state_file
+		container_tier(container)->state_is_folder
 			? make_state_folder(container, image)
 			: open_at(image, IMAGE_KERNEL_STATE, O_RDWR | O_CREAT | O_EXCL);
 

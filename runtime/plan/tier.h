@@ -28,8 +28,8 @@ struct tier {
 	bool writes_as_root;
 	/* Whether its packets reach the relay over a link, which carries no loopback address. */
 	bool links_to_relay;
-	/* Unless NULL, its kernel has to make the file of its state itself, and calls it this. */
-	const char *state_file;
+	/* Whether the saved state of its kernel is a folder of files, which that makes itself. */
+	bool state_is_folder;
 	/* Whether its kernel may go on showing a file that the host has replaced. */
 	bool caches_files;
 

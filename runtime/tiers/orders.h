@@ -15,7 +15,7 @@ enum tier_order {
 	/*
 	 * With an empty file, to which it writes its kernel's state. After a failure the guest goes
 	 * on. Otherwise it stands still until the connection closes or brings ORDER_SLEEP. A tier
-	 * with a `state_file` gets an empty folder in place of the file, here and as its state.
+	 * with `state_is_folder` gets an empty folder in place of the file, here and as its state.
 	 */
 	ORDER_SAVE,
 	/* Ends every process of the guest and its kernel. The init stays. */

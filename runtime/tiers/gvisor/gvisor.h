@@ -19,8 +19,6 @@
 #define GVISOR_RUNSC GVISOR_STAGE "/runsc"
 /* For an init with a door: a FIFO of gVisor's log, with each call that makes a task. */
 #define GVISOR_TRACE GVISOR_STAGE "/trace"
-/* What `runsc checkpoint` makes, and `runsc restore` looks for. */
-#define GVISOR_STATE_FILE "checkpoint.img"
 
 /* A plan's `for_tier`. */
 struct gvisor_plan {

@@ -154,7 +154,7 @@ const struct tier gvisor_tier = {
 	.has_own_kernel = true,
 	.writes_as_root = true,
 	.links_to_relay = true,
-	.state_file = GVISOR_STATE_FILE,
+	.state_is_folder = true,
 	.program = "runsc",
 	.title = "gVisor",
 	/* Some builds run `true` well, and panic once several tasks are busy. */
