@@ -193,10 +193,8 @@ static struct finding check_tier(struct examination *exam, enum profile_isolatio
 {
 	const struct tier *tier = tiers[isolation];
 	struct arena *arena = exam->arena;
-	const char *advice = arena_printf(
-		arena, "%s to use --isolation %s; nothing else needs it",
-		tier->advice ?: arena_printf(arena, "put a current %s on PATH", tier->program),
-		tier->name);
+	const char *advice = arena_printf(arena, "%s to use --isolation %s; nothing else needs it",
+					  tier->advice, tier->name);
 	const char *path = program_find(arena, tier->program);
 	struct error err;
 

@@ -8,6 +8,7 @@
 #include "runtime/linux/credentials.h"
 #include "runtime/linux/seccomp/filter.h"
 #include "runtime/monitor/egress/secret_files.h"
+#include "runtime/tiers/tiers.h"
 
 static int check_headers(struct arena *arena, const char *path, struct error *err)
 {
@@ -26,8 +27,13 @@ static int check_headers(struct arena *arena, const char *path, struct error *er
 static int check_more(struct arena *arena, const struct profile *profile, struct error *err)
 {
 	const struct allowlist_options allowlist = {&profile->allow_syscalls};
+	const struct tier *tier = tiers[profile->isolation];
 	struct syscall_filter filter;
 
+	if (tier->has_own_kernel && profile->enforce.set && !profile->enforce.value)
+		return refuse(err, "enforce: the isolation %s has no dry run", tier->name);
+	if (tier->has_own_kernel && !tier->report_activity && profile->audit)
+		return refuse(err, "audit: the isolation %s has no audit log", tier->name);
 	for_each(entry, profile->inject_headers)
 		if (access(entry->value, R_OK) == 0 && check_headers(arena, entry->value, err) < 0)
 			return fail_within(err, "injectHeaders");

@@ -6,6 +6,9 @@
 #include "runtime/state/container.h"
 
 #define TIER_TIMEOUT_MS 60000
+/* Some builds of gVisor run `true` well, and panic once several tasks are busy. */
+#define BUSY_SCRIPT \
+	"n='1 2 3 4 5 6 7 8 9'; for i in $n; do (for j in $n; do (:); done) & done; wait"
 
 void trial_close(struct trial *trial)
 {
@@ -82,7 +85,7 @@ int trial_run(const struct invocation *call, enum profile_isolation isolation, s
 	string_list command = split_words(call->arena, "sh -c");
 	struct ending ending;
 
-	*array_push(call->arena, &command) = tiers[isolation]->trial;
+	*array_push(call->arena, &command) = BUSY_SCRIPT;
 	if (start(call, isolation, command, &trial, err) < 0)
 		return err->code;
 	int status = wait_readable(trial.init.pidfd, clock_now_ms() + TIER_TIMEOUT_MS)

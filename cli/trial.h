@@ -21,5 +21,5 @@ void trial_close(struct trial *trial);
 /* Starts it under the profile `untrusted`, and leaves it locked. */
 int trial_start(const struct invocation *call, struct trial *trial, struct error *err);
 
-/* Another one, which runs the trial of the tier `isolation` to its end. */
+/* Another one, which runs a script in the tier `isolation` to its end. */
 int trial_run(const struct invocation *call, enum profile_isolation isolation, struct error *err);

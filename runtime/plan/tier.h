@@ -33,13 +33,10 @@ struct tier {
 	/* Whether its kernel may go on showing a file that the host has replaced. */
 	bool caches_files;
 
-	/* The program that it needs, or NULL. `doctor` reports on such a tier under `title`, */
+	/* The program that it needs, or NULL. `doctor` tries such a tier, and reports with the
+	 * other two. */
 	const char *program;
-	const char *title;
-	/* says this if it is not to be had, */
-	const char *advice;
-	/* after it has run this shell script there. */
-	const char *trial;
+	const char *title, *advice;
 
 	/* Refuses a container that it cannot run, or fits the plan to itself. May be NULL. */
 	int (*plan)(struct arena *arena, const struct plan_options *options, struct plan *plan,

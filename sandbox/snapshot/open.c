@@ -65,6 +65,12 @@ static int settle(struct opening *opening, const char *choice, struct error *err
 		return refuse(err,
 			      "--isolation: snapshot %s was taken under %s, which cannot change",
 			      options->snapshot, tiers[blueprint->profile->isolation]->name);
+	if (options->sandbox.isolation && blueprint->profile->microvm_emulate &&
+	    !opening->asked.microvm_emulate)
+		return refuse(
+			err,
+			"--isolation: snapshot %s was taken with --microvm-emulate, which cannot change",
+			options->snapshot);
 	choose_hooks(opening, &chosen_then);
 	blueprint->profile->audit = opening->asked.audit ?: blueprint->profile->audit;
 	blueprint->profile->hibernation_directory = chosen.hibernation_directory;

@@ -331,6 +331,7 @@ static const struct target {
 	{"outputs", fuzz_outputs},   {"host", fuzz_host},	    {"multipart", fuzz_multipart},
 	{"form", fuzz_form},	     {"response", fuzz_response},   {"envelope", fuzz_envelope},
 	{"base64", fuzz_base64},     {"packet", fuzz_packet},	    {"utf8", fuzz_utf8},
+	{"serial", fuzz_serial},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

@@ -36,3 +36,4 @@ void fuzz_envelope(const struct input *input);
 void fuzz_base64(const struct input *input);
 void fuzz_packet(const struct input *input);
 void fuzz_utf8(const struct input *input);
+void fuzz_serial(const struct input *input);

@@ -117,6 +117,10 @@ def protobuf(*fields):
                     varint(tag << 3 | 2) + varint(len(value)) + value for tag, value in fields)
 
 
+def note(kind, subject, value=0, content=b""):
+    return struct.pack("<IIiI", kind, subject, value, len(content)) + content
+
+
 def trace_point(kind, *fields):
     who = protobuf((2, 7), (4, 7), (7, protobuf((1, 0))), (8, b"/tmp"), (9, b"sh"))
     message = struct.pack("<HHI", 8, kind, 0) + protobuf((1, who), *fields)
@@ -162,6 +166,8 @@ SEEDS = {
     "traffic": lambda *_: [segment(2) + segment(16, b"GET / HTTP/1.1\r\nUser-Agent: kube-probe/1")
                            + segment(16, b"HTTP/1.1 200", True) + segment(2) + segment(17)],
     "trace": trace_seeds,
+    "serial": lambda *_: [b"\x1f" + note(0, 3, 0, bytes(32)) + note(1, 3, 0, b"data") + note(2, 3)
+                          + note(3, 3) + note(4, 3) + note(15, 0, 1)],
     "tls": lambda *_: [client_hello()],
     "http": lambda *_: [
         b"\x09POST http://example.test/ HTTP/1.1\r\nHost: example.test:80\r\nTransfer-Encoding: "

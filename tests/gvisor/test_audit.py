@@ -15,7 +15,7 @@ SANDBOX = ["sandbox", "--isolation", "gvisor"]
 # 192.0.2.1 is no host's, and the sandbox has no route.
 WORK = """
 /bin/echo 'a b' ''; echo x >made; mkdir d; echo y >>made; chmod 600 made
-mv made moved; rm moved; ln -s /bin /tmp/link; echo >/dev/shm/s; touch /usr/x
+mv made moved; rm moved; ln -s /bin /tmp/link; echo >/var/tmp/s; touch /usr/x
 cd /etc; echo >y; python3 -c '
 import ctypes, socket
 ctypes.CDLL(None).acct(None)

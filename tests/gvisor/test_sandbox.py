@@ -117,7 +117,7 @@ def test_a_refused_approval_runs_nothing(verdict):
 
 @pytest.mark.parametrize("args, complaint", [
     (["--memory", "4M"], "memory limit"),
-    (["--isolation", "kata"], "is not namespaces or gvisor")])
+    (["--isolation", "kata"], "is not namespaces, gvisor or microvm")])
 def test_refusals(runtime, tmp_path, args, complaint):
     assert complaint in runtime.fails(*SANDBOX, *args, "true", cwd=tmp_path)
     runtime.assert_clean()

@@ -24,6 +24,8 @@ RULES = {"version": 1, "name": "dry", "hardened": True, "network": "none", "read
     ('{\n"extends": "nonesuch"}', 2, "there is no /etc/runcage/profiles/nonesuch.json"),
     ('{\n"extends": "p.json"}', 2, "leads in a circle"),
     ('{\n"enforce": false}', 2, 'needs "audit"'),
+    ('{"isolation": "microvm",\n"audit": "/a"}', 2, "microvm has no audit log"),
+    ('{"isolation": "gvisor", "audit": "/a",\n"enforce": false}', 2, "gvisor has no dry run"),
 ])
 def test_check_names_the_line_and_the_cause(runtime, tmp_path, text, line, cause):
     (tmp_path / "p.json").write_text(text)

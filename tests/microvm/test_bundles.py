@@ -47,14 +47,14 @@ def test_the_lifecycle_with_both_containers_hardened(microvm, bundle, tmp_path):
     assert "not found in $PATH" in microvm.fails("exec", container.id, "nonesuch")
 
     on_host = processes_of(container)
-    assert on_host.keys() == {"vmm", "virtiofsd", "qemu-system-x86"}
+    assert on_host.keys() == {"runcage-vmm", "virtiofsd", "qemu-system-x86"}
     assert {(each["NoNewPrivs"], each["Seccomp"]) for each in on_host.values()} == {("1", "2")}
     assert set(on_host["qemu-system-x86"]["Uid"].split()) == {"65534"}
     assert on_host["qemu-system-x86"]["CapPrm"] == on_host["virtiofsd"]["CapPrm"] == NO_CAPABILITY
     assert "limit on memory" in microvm.fails("update", "--memory", "300M", container.id)
 
     assert container("pause").stderr == ""
-    assert processes_of(container).keys() == {"vmm"}
+    assert processes_of(container).keys() == {"runcage-vmm"}
     container("resume")
     microvm("kill", "--all", container.id, "TERM")
     container.wait_for("stopped")

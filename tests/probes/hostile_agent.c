@@ -62,7 +62,7 @@ static int names(const struct note *note, const char *deed)
 static void reach_out(void)
 {
 	static const char *const paths[] = {"root/usr/bin/env", "../machine.json", "../usr/bin/env",
-					    "root/../../vmm", "root/proc/self"};
+					    "root/../../kernel", "root/proc/self"};
 	FILE *reached = fopen("/share/root/workspace/reached", "w");
 	char path[64];
 

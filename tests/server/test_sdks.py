@@ -1,11 +1,13 @@
-"""E2B's own SDKs from npm, through the cases of e2b.mjs, in both ages and on both tiers."""
+"""E2B's own SDKs from npm, through the cases of e2b.mjs, in both ages and in each tier."""
 
+import os
 import re
 import shutil
 
 import pytest
 
 from harness import Runtime, tool
+from harness.microvm import microvm_profile, qemu
 from harness.server import Server
 from server.conftest import HERE, run_node
 
@@ -36,3 +38,13 @@ def failures(request, session_path):
 @pytest.mark.parametrize("case", CASES)
 def test_case(failures, case):
     assert failures[case] is None, failures[case]
+
+
+def test_a_cell_in_a_microvm(runtime, monkeypatch):
+    monkeypatch.setenv("PATH", f"{qemu().parent}:{os.environ['PATH']}")
+    template = {**microvm_profile(), "python": True}
+    server = Server(runtime, templates={"code-interpreter-v1": template})
+    failures = run_node("microvm.mjs", tool("sdks"), server.environment())
+    server.close()
+    assert list(failures.values()) == [None]
+    runtime.assert_clean()

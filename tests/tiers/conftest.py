@@ -21,8 +21,8 @@ def tier(request, monkeypatch):
 
 @pytest.fixture
 def isolation(tier):
-    """The options that choose the tier."""
-    return microvm_options() if tier == "microvm" else ["--isolation", tier]
+    """The options that choose the tier. Emulation may need more than the usual time."""
+    return ["--isolation", tier] if tier != "microvm" else [*microvm_options(), "--timeout", "5m"]
 
 
 @pytest.fixture

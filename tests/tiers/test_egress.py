@@ -61,7 +61,7 @@ print(len(urllib.request.urlopen("http://a.wild.test/mebibytes/2").read()))""", 
         {"host": "other.test", "port": None, "reason": "the name is not allowed"}]
 
 
-def test_after_a_pause_and_in_a_fork(open_session, egress, site, ports):
+def test_after_a_pause_and_in_a_fork(open_session, tier, egress, site, ports):
     session = open_session("--python", *egress)
     both = f"get('https://allowed.test/hello') + get('http://localhost:{ports[0]}')"
     session.value(CLIENT + "address = socket.gethostbyname('a.wild.test')")
@@ -78,6 +78,7 @@ def test_after_a_pause_and_in_a_fork(open_session, egress, site, ports):
         "other.test"]
 
     session.value("kept = socket.create_connection(('allowed.test', 7)); kept.send(b'one')")
-    assert "a TCP connection is open" in session("pause").stderr
-    assert session.paused == "frozen"
+    # Only a microVM's init holds a connection while the guest is on disk.
+    assert ("a TCP connection is open" in session("pause").stderr) == (tier != "microvm")
+    assert session.paused == ("hibernated" if tier == "microvm" else "frozen")
     assert session.value("kept.recv(3), kept.send(b'two'), kept.recv(3)") == "(b'one', 3, b'two')"

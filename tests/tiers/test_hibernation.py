@@ -75,3 +75,15 @@ def test_a_wake_that_can_never_succeed_keeps_the_files(open_session, host):  # n
     verdict = session.eval("'x' in dir(), open('file').read()")
     assert (verdict["result"], verdict["state_lost"]) == ("(False, 'kept')", True)
     assert "has lost its processes, and kept its files" in verdict["warnings"]
+
+
+def test_semaphores_are_saved_and_a_deleted_file_is_never_lost(open_session, tier):
+    session = open_session("--python")
+    session.value("import multiprocessing, os; lock = multiprocessing.Lock(); lock.acquire()")
+    session.rest()
+    assert session.value("lock.acquire(False)") == "False"
+    session.value("gone = open('gone', 'w+'); gone.write('kept'); gone.flush(); os.unlink('gone')")
+    # CRIU saves such a file. A kernel of its own would have to open it again by its name.
+    assert ("deleted" in session("pause").stderr) == (tier != "namespaces")
+    assert session.paused == ("hibernated" if tier == "namespaces" else "frozen")
+    assert session.value("os.pread(gone.fileno(), 9, 0)") == "b'kept'"

@@ -197,6 +197,7 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 	struct init init = {child, .sentry = -1};
 	int *state = &child->tier_fds[TIER_FD_SAVED_STATE];
 
+	prctl(PR_SET_NAME, "runcage-init");
 	if (child->in_user_namespace && setgroups(0, NULL) < 0)
 		return fail(err, -errno, "leave the caller's groups");
 	/* runsc opens files in /proc/1. The guest sees no process of the host's. */

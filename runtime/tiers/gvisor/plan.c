@@ -11,10 +11,12 @@
 #define SPARE_HOST_TASKS 512
 #define MAX_HOST_TASKS (4 << 20)
 
+/* A sandbox's /dev/shm too: deleted files, such as semaphores, can be saved only there. */
 bool gvisor_provides(const struct mount_step *step)
 {
 	return mount_shows_the_kernel(step) || text_is(step->type, "devpts") ||
-	       text_is(step->destination, "/dev");
+	       text_is(step->destination, "/dev") ||
+	       (step->kind == MOUNT_SCRATCH && text_is(step->destination, "/dev/shm"));
 }
 
 static void split_mounts(struct arena *arena, struct filesystem_plan *filesystem,
@@ -98,7 +100,8 @@ static struct oci_seccomp *host_filter(struct arena *arena, unsigned forbidden_m
 static struct oci_config guest_config(struct arena *arena, const struct plan *plan)
 {
 	const struct oci_config *config = plan->config;
-	struct oci_config guest = {
+
+	return (struct oci_config){
 		.oci_version = OCI_VERSION,
 		.process = gvisor_process(arena, plan),
 		.root = {GVISOR_ROOT, config->root.readonly},
@@ -107,8 +110,6 @@ static struct oci_config guest_config(struct arena *arena, const struct plan *pl
 		.os.sysctl = config->os.sysctl,
 		.os.seccomp = config->os.seccomp ? guest_filter(arena, config->os.seccomp) : NULL,
 	};
-
-	return guest;
 }
 
 static int plan_gvisor(struct arena *arena, const struct plan_options *options, struct plan *plan,
@@ -157,8 +158,7 @@ const struct tier gvisor_tier = {
 	.state_is_folder = true,
 	.program = "runsc",
 	.title = "gVisor",
-	/* Some builds run `true` well, and panic once several tasks are busy. */
-	.trial = "n='1 2 3 4 5 6 7 8 9'; for i in $n; do (for j in $n; do (:); done) & done; wait",
+	.advice = "put a current runsc on PATH",
 	.plan = plan_gvisor,
 	.build_filters = build_filters,
 	.start = gvisor_start,

@@ -1,55 +1,12 @@
-/* runsc is given only paths that runcage has mounted, so no link in the image can mislead it. */
+/* What runsc is given: itself, the root, each mount, and the guest's config. */
 #include <sys/mount.h>
-#include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/path.h"
-#include "runtime/linux/mount/calls.h"
 #include "runtime/tiers/gvisor/gvisor.h"
+#include "runtime/tiers/stage.h"
 
 #define PARTS "gvisor-bin"
-
-static int mount_at(const char *type, const char *parameter, const char *path, struct error *err)
-{
-	const string_list parameters = {&parameter, parameter != NULL};
-	const struct file_system system = {type, type, parameters,
-					   .attributes = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
-	auto_close int tree = mount_new(&system, err);
-
-	if (tree < 0)
-		return tree;
-	auto_close int target = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
-	int result = target < 0 ? target : mount_attach(tree, target);
-	return result < 0 ? fail(err, result, "mount %s for runsc", path) : take_fd(&tree);
-}
-
-static int attach(int stage, int tree, const char *path)
-{
-	struct stat about;
-
-	if (fstat(tree, &about) < 0)
-		return or_errno(-1);
-	auto_close int target =
-		make_in_root(stage, path_last(path), S_ISDIR(about.st_mode) ? S_IFDIR : S_IFREG);
-	return target < 0 ? target : mount_attach(tree, target);
-}
-
-static int show(int stage, int source, const char *path)
-{
-	auto_close int tree = mount_clone(source, true);
-
-	return tree < 0 ? tree : attach(stage, tree, path);
-}
-
-static int take_along(struct child *child, int source)
-{
-	int tree = source < 0 ? source : mount_clone(source, true);
-
-	if (tree < 0)
-		return tree;
-	child->tier_files.fds[child->tier_files.count++] = tree;
-	return mount_set_propagation(tree, MS_PRIVATE | MS_REC);
-}
 
 /* Beside the file itself, if `path` is a link. */
 static int open_beside(struct arena *arena, const char *path, const char *name)
@@ -67,13 +24,13 @@ int gvisor_open_files(struct child *child, struct error *err)
 	const struct gvisor_plan *gvisor = child->plan->for_tier;
 	const struct oci_linux *os = &child->plan->config->os;
 	auto_close int runsc = open_at(AT_FDCWD, gvisor->runsc, O_PATH);
-	int result = take_along(child, runsc);
+	int result = stage_take_along(child, runsc);
 
 	if (result < 0)
 		return fail(err, result, "open %s", gvisor->runsc);
 	/* Newer releases have parts of their own, which they look for beside runsc. */
 	auto_close int parts = open_beside(child->arena, gvisor->runsc, PARTS);
-	if (parts != -ENOENT && (result = take_along(child, parts)) < 0)
+	if (parts != -ENOENT && (result = stage_take_along(child, parts)) < 0)
 		return fail(err, result, "give runsc its " PARTS);
 	if (tier_open_descriptors(child, err) < 0)
 		return err->code;
@@ -88,29 +45,27 @@ static int add_mount(struct arena *arena, int stage, int root, const struct moun
 {
 	const char *type = step->kind == MOUNT_CGROUP ? "cgroup" : step->type;
 	struct oci_mount mount = {step->destination, type, type};
-	struct statvfs flags;
 
 	if (gvisor_provides(step)) {
 		/* In gVisor, a read-only /dev would keep a program from writing to /dev/null. */
 		bool readonly = step->attributes.set & MOUNT_ATTR_RDONLY &&
 				!text_is(step->destination, "/dev");
 		*array_push(arena, &mount.options) = readonly ? "ro" : "rw";
+		for_each(parameter, step->parameters)
+			if (step->kind == MOUNT_SCRATCH &&
+			    (text_after(*parameter, "size=") || text_after(*parameter, "mode=")))
+				*array_push(arena, &mount.options) = *parameter;
 		*array_push(arena, &guest->mounts) = mount;
 		return 0;
 	}
-	auto_close int source = open_in_root(root, step->destination, O_PATH);
-	/* A later mount hides it, or the image has no place for a writable folder. */
-	if (source == -ENOENT)
-		return 0;
-	if (source < 0 || fstatvfs(source, &flags) < 0)
-		return source < 0 ? source : or_errno(-1);
-	mount.type = "bind";
-	mount.source = arena_printf(arena, GVISOR_STAGE "/mount-%zu", guest->mounts.count);
-	*array_push(arena, &mount.options) = "rbind";
-	*array_push(arena, &mount.options) = flags.f_flag & ST_RDONLY ? "ro" : "rw";
-	*array_push(arena, &mount.options) = flags.f_flag & ST_NOEXEC ? "noexec" : "exec";
-	*array_push(arena, &guest->mounts) = mount;
-	return show(stage, source, mount.source);
+	const char *place = arena_printf(arena, GVISOR_STAGE "/mount-%zu", guest->mounts.count);
+	int result =
+		stage_show_mount(arena, stage, root, step->destination, path_last(place), &mount);
+
+	mount.source = place;
+	if (result == 0)
+		*array_push(arena, &guest->mounts) = mount;
+	return result == -ENOENT ? 0 : result;
 }
 
 int gvisor_stage(struct child *child, int root, struct error *err)
@@ -121,14 +76,16 @@ int gvisor_stage(struct child *child, int root, struct error *err)
 	const struct fd_list *files = &child->tier_files;
 
 	/* runsc looks its own children up there. */
-	auto_close int proc = mount_at("proc", NULL, "/proc", err);
-	auto_close int stage = proc < 0 ? proc : mount_at("tmpfs", "mode=700", GVISOR_STAGE, err);
+	auto_close int proc = stage_mount_new(AT_FDCWD, "/proc", "proc", "", err);
+	auto_close int stage =
+		proc < 0 ? proc : stage_mount_new(AT_FDCWD, GVISOR_STAGE, "tmpfs", "mode=700", err);
 	if (stage < 0)
 		return stage;
-	int result = attach(stage, files->fds[0], GVISOR_RUNSC) ?: show(stage, root, GVISOR_ROOT);
+	int result = stage_attach(stage, files->fds[0], path_last(GVISOR_RUNSC))
+			     ?: stage_show(stage, root, path_last(GVISOR_ROOT));
 	if (result < 0)
 		return fail(err, result, "give runsc the root file system");
-	if (files->count > 1 && (result = attach(stage, files->fds[1], PARTS)) < 0)
+	if (files->count > 1 && (result = stage_attach(stage, files->fds[1], PARTS)) < 0)
 		return fail(err, result, "give runsc its " PARTS);
 	/* Or runsc would put a tmpfs on it if it is empty. A later mount may still cover it. */
 	const struct mount_step tmp = {.kind = MOUNT_BIND, .destination = "/tmp"};

@@ -5,7 +5,7 @@
 #include "spec/config.h"
 
 /* runcage-vmm's root, which is read-only but for MACHINE_RUN. */
-#define MACHINE_VMM "/vmm"
+#define MACHINE_VMM "/runcage-vmm"
 #define MACHINE_KERNEL "/kernel"
 #define MACHINE_INITRD "/initrd"
 #define MACHINE_SETTINGS "/machine.json"

@@ -264,7 +264,6 @@ const struct tier microvm_tier = {
 	.program = QEMU_NAME,
 	.title = "microVM",
 	.advice = "install QEMU 9 or later, virtiofsd and a kernel, on a host whose KVM works,",
-	.trial = ":",
 	.plan = plan_microvm,
 	.build_filters = microvm_open,
 	.start = microvm_start,

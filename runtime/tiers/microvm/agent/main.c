@@ -14,12 +14,12 @@ static _Noreturn void give_up(const char *why)
 	_exit(1);
 }
 
-static void stand_still(void)
+static void stand_still(uint32_t turn)
 {
 	struct error obstacle = {};
 	int result = workload_stand_still(&obstacle);
 
-	serial_send((struct note){NOTE_STANDING, .value = result,
+	serial_send((struct note){NOTE_STANDING, turn, result,
 				  result < 0 ? strlen(obstacle.message) : 0},
 		    obstacle.message);
 	serial_hold();
@@ -58,7 +58,7 @@ static bool take_note(const struct note *note, const char *bytes)
 		go(bytes);
 		return true;
 	case NOTE_STAND_STILL:
-		stand_still();
+		stand_still(note->subject);
 		return true;
 	case NOTE_LISTENERS:
 		loopback_listen(bytes, note->size);

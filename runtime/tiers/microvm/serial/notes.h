@@ -32,9 +32,9 @@ enum note_kind {
 	NOTE_GO,
 	NOTE_GOING,
 	/*
-	 * NOTE_STANDING answers, with the reason if `value` says that it cannot be saved. Neither
-	 * side sends anything else after these two, so no byte is under way when the machine is
-	 * saved.
+	 * NOTE_STANDING answers with the same `subject`, and the reason if `value` says that it
+	 * cannot be saved. Neither side sends anything else after these two, so no byte is under
+	 * way when the machine is saved.
 	 */
 	NOTE_STAND_STILL,
 	NOTE_STANDING,

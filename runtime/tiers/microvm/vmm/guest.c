@@ -9,12 +9,15 @@
 
 /* Inside another virtual machine, KVM often opens and then hangs. */
 #define BOOT_WITH_KVM_MS 10000
+#define STAND_STILL_MS 30000
 #define ANSWER_WITHIN_MS 100000
 
 static const char *failure;
 static bool is_asleep, has_booted, is_going, is_standing;
 /* Why it cannot be saved, if its code says so. */
 static struct error obstacle;
+/* Tells the answer to the latest NOTE_STAND_STILL from a late one. */
+static uint32_t stands;
 
 void guest_fail(const char *why)
 {
@@ -94,6 +97,8 @@ static bool take_note(const struct note *note, const char *bytes)
 	case NOTE_GOING:
 		return is_going = true;
 	case NOTE_STANDING:
+		if (note->subject != stands)
+			return true;
 		obstacle.code = 0;
 		if (note->value)
 			error_set(&obstacle, ERROR_AS_WRITTEN, -EBUSY, "%.*s", (int)note->size,
@@ -114,7 +119,7 @@ static int start_machine(bool awaits_state, struct error *err)
 	return port < 0 ? port : 0;
 }
 
-static int let_go(bool is_copy, struct error *err)
+static int send_go(bool is_copy, struct error *err)
 {
 	struct present present = {clock_wall_ms(), .is_copy = is_copy};
 
@@ -123,7 +128,12 @@ static int let_go(bool is_copy, struct error *err)
 	snprintf(present.host_name, sizeof(present.host_name), "%s", settings.host_name ?: "");
 	is_going = false;
 	serial_send_ahead((struct note){NOTE_GO, .size = sizeof(present)}, &present);
-	if (guest_await(&is_going, "go on", err) < 0)
+	return 0;
+}
+
+static int let_go(bool is_copy, struct error *err)
+{
+	if (send_go(is_copy, err) < 0 || guest_await(&is_going, "go on", err) < 0)
 		return err->code;
 	is_asleep = false;
 	loopback_announce(true);
@@ -176,16 +186,19 @@ void guest_go_on(void)
 {
 	struct error err;
 
-	if (qmp_greet(&err) < 0 || state_resume(&err) < 0 || let_go(false, &err) < 0)
+	if (qmp_greet(&err) < 0 || state_resume(&err) < 0 || send_go(false, &err) < 0)
 		guest_fail("it did not go on after a save");
+	serial_release();
 }
 
 int guest_save(int file, struct error *err)
 {
 	is_standing = false;
-	serial_send((struct note){NOTE_STAND_STILL}, NULL);
+	serial_send((struct note){NOTE_STAND_STILL, ++stands}, NULL);
 	serial_hold();
-	int result = guest_await(&is_standing, "stand still", err);
+	int result = await_for(&is_standing, STAND_STILL_MS, err);
+	if (result == -ETIMEDOUT)
+		result = fail(err, result, "have the microVM stand still");
 	if (result == 0 && obstacle.code) {
 		*err = obstacle;
 		result = obstacle.code;

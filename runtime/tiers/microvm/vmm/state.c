@@ -14,6 +14,8 @@
 #define STALL_MS 30000
 #define LOOK_EVERY_US 2000
 #define CHUNK (64 << 10)
+/* Most of it is the path of each file that the guest knows. */
+#define MAX_DEVICE_STATE (256 << 20)
 
 struct state_header {
 	char name[16];
@@ -103,8 +105,11 @@ static int copy_stream(int from, int to)
 	char *bytes = buffer_reserve(&chunk, CHUNK);
 	int size, result = 0;
 
-	while (result == 0 && (size = or_errno(read(from, bytes, CHUNK))) != 0)
-		result = size < 0 ? size : write_all(to, bytes, size);
+	for (int total = 0; result == 0 && (size = or_errno(read(from, bytes, CHUNK))) != 0;
+	     total += size)
+		result = size < 0		    ? size
+			 : total > MAX_DEVICE_STATE ? -EFBIG
+						    : write_all(to, bytes, size);
 	return result;
 }
 
