@@ -11,6 +11,7 @@ import subprocess
 from harness import BUILD, TIMEOUT, TOP, Terminal, execute, tool
 from harness.engines import IMAGE, hide
 from harness.images import Registry, busybox_image
+from harness.microvm import qemu
 from harness.site import Site
 
 # What a command asks on its terminal, and the answer.
@@ -24,7 +25,8 @@ class Stage:
         self.folder, self.fixture = folder, fixture
         self.programs = folder / ".programs"
         self.programs.mkdir()
-        path = self.programs, BUILD, tool("criu").parent, tool("runsc").parent, "/usr/bin:/usr/sbin"
+        path = (self.programs, BUILD, tool("criu").parent, tool("runsc").parent,
+                qemu().parent, "/usr/bin:/usr/sbin")
         self.env = {"PATH": ":".join(map(str, path)), "HOME": str(folder), "TERM": "dumb"}
         self.replacements = {"/usr/local/bin/runcage": f"{BUILD}/runcage"}
         self.cleanup = contextlib.ExitStack()

@@ -16,7 +16,7 @@ def test_it_cross_compiles_for_arm64(source, build):
           PKG_CONFIG_LIBDIR=sysroot / "usr/lib/aarch64-linux-gnu/pkgconfig")
     for name in ("runcage", "containerd-shim-runcage-v2", "runcage-init", "runcage-egress",
                  "runcage-egress-tls", "runcage-tar", "runcage-pull", "runcage-server",
-                 "runcage-front"):
+                 "runcage-front", "runcage-vmm", "runcage-agent"):
         assert "AArch64" in execute(program("readelf"), "--file-header", source / name).stdout
 
 
