@@ -17,7 +17,8 @@ NETWORKED = {"extends": "networked", "isolation": "gvisor"}
 
 @pytest.fixture(scope="module")
 def site(session_path):
-    with contextlib.closing(Site(session_path / "gvisor-site", "10.79.0")) as site, site.as_resolver():
+    site = Site(session_path / "gvisor-site", "10.79.0")
+    with contextlib.closing(site), site.as_resolver():
         yield site
 
 

@@ -52,4 +52,5 @@ def test_what_it_cannot_do(runtime, bundle, tmp_path, keys, annotations, what):
 
 
 def test_an_ordinary_user(runtime, user):
-    assert "without root" in runtime.as_user(user).fails("sandbox", "--isolation", "microvm", "true")
+    refusal = runtime.as_user(user).fails("sandbox", "--isolation", "microvm", "true")
+    assert "without root" in refusal

@@ -61,7 +61,7 @@ def test_verdicts(open_session):
     assert (verdict["status"], verdict["exit_status"]) == ("start_failed", 127)
     for options, script, *expected in VERDICTS:
         verdict = session.verdict("exec", *options, "--", "sh", "-c", script)
-        assert [verdict["status"], verdict["exit_status"], verdict["limits_hit"]] == expected, script
+        assert [verdict[key] for key in ("status", "exit_status", "limits_hit")] == expected, script
 
 
 def test_cells_files_and_a_terminal(open_session, tmp_path):

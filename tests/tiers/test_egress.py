@@ -19,7 +19,8 @@ def get(url):
 
 @pytest.fixture(scope="module")
 def site(session_path):
-    with contextlib.closing(Site(session_path / "tiers-site", "10.78.0")) as site, site.as_resolver():
+    site = Site(session_path / "tiers-site", "10.78.0")
+    with contextlib.closing(site), site.as_resolver():
         yield site
 
 

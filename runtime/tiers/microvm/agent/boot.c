@@ -83,13 +83,17 @@ static int bring_up_loopback(struct error *err)
 {
 	auto_close int proc = procfs_open(err);
 
-	return proc < 0 ? proc : network_set_up(proc, (struct network_setup){.low_ports = true}, err);
+	return proc < 0 ? proc
+			: network_set_up(proc, (struct network_setup){.low_ports = true}, err);
 }
 
 int boot(struct error *err)
 {
 	process_raise_file_limit();
-	return load_modules(err) ?: cover_initrd(err) ?: mount_all(err) ?: bring_up_loopback(err) ?: open_port(err);
+	if (load_modules(err) < 0 || cover_initrd(err) < 0 || mount_all(err) < 0 ||
+	    bring_up_loopback(err) < 0)
+		return err->code;
+	return open_port(err);
 }
 
 static int set_clock(int64_t wall_ms)

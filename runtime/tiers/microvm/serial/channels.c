@@ -12,6 +12,7 @@
 /* The window, and what serial_finish() sends beyond it. */
 #define MAX_UNWRITTEN (2 << 20)
 
+// NOLINTNEXTLINE(misc-redundant-expression)
 _Static_assert(PUMP_CHUNK <= NOTE_MAX_BYTES, "one read is one note");
 
 struct serial_channel {
