@@ -9,6 +9,8 @@
 #include "runtime/checkpoint/criu.h"
 #include "runtime/checkpoint/open_files.h"
 
+#define MAX_PROGRAMS 4096
+
 struct noting {
 	struct arena *arena;
 	int root;
@@ -56,24 +58,39 @@ static bool is_program(struct arena *arena, int found)
 	return read(file, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
+/* A file server holds what its guest only knows of without the right to read it. */
+static bool is_open_for_reading(const struct open_file *file)
+{
+	struct stat link;
+
+	return S_ISREG(file->status.stx_mode) &&
+	       fstatat(file->folder, file->name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       link.st_mode & S_IRUSR;
+}
+
 /* Whoever serves the guest's files may see its root anywhere, so each tail of the name is tried. */
 static int note_program(void *context, const struct open_file *file, struct error *err)
 {
 	const struct noting *noting = context;
 	const struct statx *status = &file->status;
-	const char *name = S_ISREG(status->stx_mode) ? open_file_name(noting->arena, file) : "";
+	auto_arena struct arena passing = {};
+	const char *name = is_open_for_reading(file) ? open_file_name(&passing, file) : "";
 	struct stat about;
 
-	(void)err;
 	for (name = text_is_utf8(name) ? strchr(name, '/') : NULL; name;
 	     name = strchr(name + 1, '/')) {
 		auto_close int found = open_in_root(noting->root, name, O_PATH);
 		if (found < 0 || fstat(found, &about) < 0 || about.st_ino != status->stx_ino ||
 		    about.st_dev != makedev(status->stx_dev_major, status->stx_dev_minor))
 			continue;
-		if (S_ISREG(about.st_mode) && is_program(noting->arena, found))
-			string_map_set(noting->arena, noting->programs, name,
-				       stamp_of(noting->arena, &about));
+		if (!S_ISREG(about.st_mode) || !is_program(&passing, found) ||
+		    string_map_get(noting->programs, name))
+			break;
+		if (noting->programs->count == MAX_PROGRAMS)
+			return refuse(err, "it has more than %d programs and libraries in use",
+				      MAX_PROGRAMS);
+		*array_push(noting->arena, noting->programs) = (struct string_pair){
+			arena_string(noting->arena, name), stamp_of(noting->arena, &about)};
 		break;
 	}
 	return 0;
@@ -86,7 +103,7 @@ int kernel_files_note(const struct kernel_files *files, struct manifest *manifes
 	struct noting noting = {files->arena, root, &manifest->programs};
 	pid_list processes = {};
 
-	for (uint32_t number = 0; number <= STDERR_FILENO; number++)
+	for (uint32_t number = 0; files->with_streams && number <= STDERR_FILENO; number++)
 		*array_push(files->arena, &manifest->descriptors) =
 			(struct outside_file){kind_of_stream(files, number), number, ""};
 	if (root < 0 || cgroup_processes(files->arena, files->cgroup, &processes, err) < 0)

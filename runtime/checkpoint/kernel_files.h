@@ -13,6 +13,7 @@ struct kernel_files {
 	pid_t init;
 	/* Where the init has the container's root. */
 	const char *root;
+	bool with_streams;
 };
 
 /* For a guest that stands still: notes the kinds of its streams, and the programs in use. */

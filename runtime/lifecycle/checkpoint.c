@@ -150,6 +150,11 @@ int container_dump_for_copy(struct container *container, const struct copy_reque
 
 	if (!request->skips_memory && container_tier(container)->has_own_kernel)
 		return copy_own_kernel(container, request, err);
+	if (request->while_still && container_tier(container)->caches_files)
+		return own_kernel_save(
+			container,
+			&(struct kernel_save){NULL, false, request->while_still, request->context},
+			err);
 	if (!request->skips_memory &&
 	    (container_describe_dump(container, &copying.dump, err) < 0 ||
 	     (!request->image && hibernation_choose_image(container, err) < 0)))

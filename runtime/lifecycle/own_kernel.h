@@ -9,6 +9,7 @@
 #include "runtime/lifecycle/checkpoint.h"
 
 struct kernel_save {
+	/* NULL for none, but only `while_still`, in a tier that `caches_files`. */
 	const char *image;
 	/* Whether that is the record's, and so counts against the profile's limit. */
 	bool claims_room;
@@ -41,7 +42,8 @@ int own_kernel_unpack_files(const struct container *container, const char *image
 static inline struct kernel_files own_kernel_files(const struct container *container)
 {
 	return (struct kernel_files){container->arena, &container->record.cgroup,
-				     container->record.init.pid, container_tier(container)->root};
+				     container->record.init.pid, container_tier(container)->root,
+				     container_tier(container)->knows_its_streams};
 }
 
 /* For an order about so many bytes of memory, which an emulated machine is slow to move. */

@@ -1,5 +1,7 @@
 /* Has the init write its kernel's state, and makes an image around that. */
+#include <poll.h>
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -12,6 +14,10 @@
 
 #define ORDER_WITHIN_MS 120000
 #define BYTES_PER_MS 4096
+#define GO_ON_WITHIN_MS 40000
+#define LOOK_EVERY_MS 50
+#define STATE_BEYOND_MEMORY (512 << 20)
+#define RAN_ON "its kernel did not stop writing its state"
 
 struct saving {
 	struct container *container;
@@ -80,6 +86,50 @@ static int make_state_folder(const struct container *container, int image)
 		       ?: mount_clone(folder, false);
 }
 
+static int end(struct container *container, struct error *err)
+{
+	auto_close int init = process_open(&container->record.init);
+
+	if (cgroup_signal(&container->record.cgroup, SIGKILL, err) < 0)
+		return err->code;
+	int result = init < 0 ? 0 : wait_readable(init, own_kernel_deadline(0));
+	return result < 0 ? fail(err, result, "end the container's init") : 0;
+}
+
+/* Far above what any honest kernel of that size writes. */
+static bool has_overrun(const struct container *container, int image)
+{
+	int64_t limit = container->config->os.resources.memory.limit.value;
+
+	return limit > 0 && image_size(image) / 2 > (uint64_t)limit + STATE_BEYOND_MEMORY;
+}
+
+/*
+ * A kernel that is given a folder writes there itself, and may have been taken over. It has done so
+ * only when the mount can be made read-only.
+ */
+static int await_state(const struct saving *saving, int orders, int image, int state,
+		       struct error *err)
+{
+	struct container *container = saving->container;
+	bool is_folder = container_tier(container)->state_is_folder, is_answered = false;
+	int64_t deadline = own_kernel_deadline(saving->manifest.memory);
+	int result = 0;
+
+	while (!has_overrun(container, image) && clock_now_ms() < deadline) {
+		if (wait_readable(is_answered ? -1 : orders, clock_now_ms() + LOOK_EVERY_MS) == 0) {
+			is_answered = true;
+			result = order_hear(orders, 0, err);
+		}
+		if (is_answered && (!is_folder || mount_make_readonly(state, false) != -EBUSY))
+			return result < 0 ? result : 0;
+	}
+	if (!is_folder && !has_overrun(container, image))
+		return fail(err, -ETIMEDOUT, "wait for the container's init");
+	container_note_ending(container, NULL, RAN_ON);
+	return end(container, err) ?: fail_saying(err, -EFBIG, RAN_ON);
+}
+
 static int write_state(const struct saving *saving, int orders, int image, struct error *err)
 {
 	const struct container *container = saving->container;
@@ -90,10 +140,19 @@ static int write_state(const struct saving *saving, int orders, int image, struc
 
 	if (state < 0)
 		return fail(err, state, "make the image's " IMAGE_KERNEL_STATE);
-	int result = order_give(orders, ORDER_SAVE, &(struct fd_list){{state}, 1},
-				own_kernel_deadline(saving->manifest.memory), err);
-	return result < 0 ? result : 0;
+	return channel_send(orders, MESSAGE_ORDER, ORDER_SAVE, &(struct fd_list){{state}, 1}, err)
+		       ?: await_state(saving, orders, image, state, err);
 }
+
+/* Waits until the guest goes on, since a freeze in the middle of that would look like a hang to its
+ * init. */
+static void hang_up(int *orders)
+{
+	if (*orders >= 0 && shutdown(*orders, SHUT_WR) == 0)
+		poll(&(struct pollfd){*orders, POLLRDHUP}, 1, GO_ON_WITHIN_MS);
+	close_fd(orders);
+}
+#define auto_hang_up __attribute__((cleanup(hang_up)))
 
 /* It was written from inside the cgroup, and would go on counting as the container's memory. */
 static void drop_from_cache(int image, const struct manifest *manifest)
@@ -122,16 +181,6 @@ static int hibernate(struct container *container, int orders, struct error *err)
 	return hibernation_commit(container, err);
 }
 
-static int end(struct container *container, struct error *err)
-{
-	auto_close int init = process_open(&container->record.init);
-
-	if (cgroup_signal(&container->record.cgroup, SIGKILL, err) < 0)
-		return err->code;
-	int result = init < 0 ? 0 : wait_readable(init, own_kernel_deadline(0));
-	return result < 0 ? fail(err, result, "end the container's init") : 0;
-}
-
 static int write_image(struct saving *saving, struct error *err)
 {
 	struct container *container = saving->container;
@@ -148,7 +197,7 @@ static int write_image(struct saving *saving, struct error *err)
 	if (image_clear(image, err) < 0 || claim_room(saving, manifest->memory, err) < 0)
 		return err->code;
 	container_knock(container);
-	auto_close int orders = orders_connect(container->dir, err);
+	auto_hang_up int orders = orders_connect(container->dir, err);
 	if (orders < 0 || write_state(saving, orders, image, err) < 0 ||
 	    kernel_files_note(&files, manifest, err) < 0 ||
 	    own_kernel_pack_files(container, save->image, err) < 0 ||
@@ -156,7 +205,7 @@ static int write_image(struct saving *saving, struct error *err)
 		return err->code;
 	container_recall_egress(container, &manifest->looked_up, &manifest->relay_identity);
 	if (save->afterwards == GUEST_GOES_ON)
-		close_fd(&orders);
+		hang_up(&orders);
 	if (claim_room(saving, image_size(image), err) < 0 ||
 	    image_seal(container->arena, image, manifest, err) < 0)
 		return err->code;
@@ -164,6 +213,15 @@ static int write_image(struct saving *saving, struct error *err)
 		return save->afterwards == GUEST_ENDS ? end(container, err) : 0;
 	drop_from_cache(image, manifest);
 	return hibernate(container, orders, err);
+}
+
+static int hold_still(const struct saving *saving, struct error *err)
+{
+	auto_hang_up int orders = orders_connect(saving->container->dir, err);
+
+	if (orders < 0 || order_give(orders, ORDER_SAVE, NULL, own_kernel_deadline(0), err) < 0)
+		return err->code;
+	return saving->save->while_still(saving->save->context, err);
 }
 
 /* A frozen init could take no order. */
@@ -177,7 +235,7 @@ static int save_thawed(void *context, fd_array *kept, struct error *err)
 	(void)kept;
 	if (was_frozen && cgroup_freeze(&record->cgroup, false, err) < 0)
 		return err->code;
-	int result = write_image(saving, err);
+	int result = saving->save->image ? write_image(saving, err) : hold_still(saving, err);
 	if (record->hibernation.asleep || (result == 0 && saving->save->afterwards == GUEST_ENDS))
 		return result;
 	if (result < 0 && saving->save->claims_room)

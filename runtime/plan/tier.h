@@ -30,7 +30,10 @@ struct tier {
 	bool links_to_relay;
 	/* Whether the saved state of its kernel is a folder of files, which that makes itself. */
 	bool state_is_folder;
-	/* Whether its kernel may go on showing a file that the host has replaced. */
+	/* Whether its kernel's state has the kinds of the standard streams in it. */
+	bool knows_its_streams;
+	/* Whether its kernel may go on showing a file that the host has replaced, or hold back a
+	 * write. */
 	bool caches_files;
 
 	/* The program that it needs, or NULL. `doctor` tries such a tier, and reports with the

@@ -29,10 +29,13 @@ int orders_connect(int state_dir, struct error *err)
 int order_give(int connection, enum tier_order order, const struct fd_list *fds, int64_t deadline,
 	       struct error *err)
 {
-	struct message answer;
+	return channel_send(connection, MESSAGE_ORDER, (int)order, fds, err)
+		       ?: order_hear(connection, deadline, err);
+}
 
-	if (channel_send(connection, MESSAGE_ORDER, (int)order, fds, err) < 0)
-		return err->code;
+int order_hear(int connection, int64_t deadline, struct error *err)
+{
+	struct message answer;
 	int result = wait_readable(connection, deadline);
 	if (result < 0)
 		return fail(err, result, "wait for the container's init");

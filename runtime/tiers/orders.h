@@ -14,8 +14,10 @@
 enum tier_order {
 	/*
 	 * With an empty file, to which it writes its kernel's state. After a failure the guest goes
-	 * on. Otherwise it stands still until the connection closes or brings ORDER_SLEEP. A tier
-	 * with `state_is_folder` gets an empty folder in place of the file, here and as its state.
+	 * on. Otherwise it stands still until the connection brings ORDER_SLEEP or its end, and the
+	 * init closes its own side once the guest goes on. A tier with `state_is_folder` gets an
+	 * empty folder in place of the file, here and as its state. One that `caches_files` may get
+	 * none, and only stands still.
 	 */
 	ORDER_SAVE,
 	/* Ends every process of the guest and its kernel. The init stays. */
@@ -39,6 +41,9 @@ int orders_connect(int state_dir, struct error *err);
 /* `fds` may be NULL. Returns the answer's value, which is not negative. */
 int order_give(int connection, enum tier_order order, const struct fd_list *fds, int64_t deadline,
 	       struct error *err);
+
+/* The second half of that, for an order that was sent with channel_send(). */
+int order_hear(int connection, int64_t deadline, struct error *err);
 
 /* In the init. Returns the order, or a negative errno once the connection has ended. */
 int order_take(int connection, struct fd_list *fds);

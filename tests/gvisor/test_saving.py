@@ -118,3 +118,11 @@ def test_a_pool_of_a_bundle(gvisor, make_pool, bundle, tmp_path):  # noqa: F811
     member = pool.claim("--stdout", tmp_path / "out")
     member("kill", "USR2")
     wait_until(lambda: "1 kept" in (tmp_path / "out").read_text())
+
+
+def test_a_kernel_that_writes_far_more_than_it_has_is_ended(wrap_runsc, open_session):  # noqa: F811
+    wrap_runsc('for word; do case $word in --image-path=*) truncate -s 9G "${word#*=}/x.img";; '
+               "esac; done")
+    session = open_session()
+    assert "did not stop writing its state" in session.runtime.fails("pause", session.id)
+    assert session.status == "stopped"

@@ -1,6 +1,7 @@
 """Bundles and Podman under a profile with "isolation": "microvm"."""
 
 import json
+import os
 import platform
 import stat
 from pathlib import Path
@@ -51,6 +52,7 @@ def test_the_lifecycle_with_both_containers_hardened(microvm, bundle, tmp_path):
     assert {(each["NoNewPrivs"], each["Seccomp"]) for each in on_host.values()} == {("1", "2")}
     assert set(on_host["qemu-system-x86"]["Uid"].split()) == {"65534"}
     assert on_host["qemu-system-x86"]["CapPrm"] == on_host["virtiofsd"]["CapPrm"] == NO_CAPABILITY
+    assert os.listdir(f"/proc/{on_host['virtiofsd']['Pid']}/root") == ["share"]
     assert "limit on memory" in microvm.fails("update", "--memory", "300M", container.id)
 
     assert container("pause").stderr == ""

@@ -156,6 +156,7 @@ const struct tier gvisor_tier = {
 	.writes_as_root = true,
 	.links_to_relay = true,
 	.state_is_folder = true,
+	.knows_its_streams = true,
 	.program = "runsc",
 	.title = "gVisor",
 	.advice = "put a current runsc on PATH",

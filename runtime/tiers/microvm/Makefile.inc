@@ -18,6 +18,7 @@ runcage_vmm_LDADD = libruncage.a $(YAJL_LIBS)
 runcage_vmm_SOURCES = \
 	%D%/vmm/console.c \
 	%D%/vmm/guest.c \
+	%D%/vmm/helper.c \
 	%D%/vmm/loopback.c \
 	%D%/vmm/main.c \
 	%D%/vmm/orders.c \
@@ -25,6 +26,7 @@ runcage_vmm_SOURCES = \
 	%D%/vmm/qemu.c \
 	%D%/vmm/qmp.c \
 	%D%/vmm/state.c \
+	%D%/vmm/virtiofsd.c \
 	%D%/vmm/vmm.h
 
 # It is alone in the initrd, so it is static, and every boot copies it, so it is stripped.

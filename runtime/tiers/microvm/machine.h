@@ -14,7 +14,9 @@
 #define MACHINE_EXEC_SOCKET MACHINE_RUN "/exec"
 /* With an enum guest_limit: a file whose size is the count, so that root need not read it. */
 #define MACHINE_COUNT MACHINE_RUN "/count-%d"
-/* All that the guest sees of the host's files, at the same place on both sides. */
+/* virtiofsd's root, which holds only the share. */
+#define MACHINE_JAIL "/jail"
+/* All that the guest sees of the host's files: there, and in the guest. */
 #define MACHINE_SHARE "/share"
 #define MACHINE_ROOT MACHINE_SHARE "/root"
 #define MACHINE_SHARE_TAG "share"

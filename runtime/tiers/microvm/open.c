@@ -63,13 +63,14 @@ static struct compiled_filter for_the_guest(const struct syscall_filter *filter)
 					filter->flags};
 }
 
-/* QEMU's container has the plain allowlist under every profile. The guest's filters are compiled
+/* QEMU's container has the allowlist under every profile. The guest's filters are compiled
  * here. */
 static int build_filters(struct child *child, struct error *err)
 {
 	const struct plan *plan = child->plan;
 	struct microvm_plan *microvm = plan->for_tier;
-	struct allowlist_options options = {&(string_list){}, plan->forbidden_modes};
+	const string_list jailing = split_words(child->arena, "chroot");
+	struct allowlist_options options = {&jailing, plan->forbidden_modes};
 	struct syscall_filter allowlist = {}, filter = {};
 
 	if (filter_from_allowlist(child->arena, &options, &child->allowlist, err) < 0)

@@ -168,7 +168,7 @@ static uint64_t file_capabilities(const struct process_plan *process)
 
 /*
  * It is the workload's user, so virtiofsd can do no more to a file than the workload could in the
- * namespaces tier. If that is root, it can also make QEMU somebody else.
+ * namespaces tier. It can also jail virtiofsd, and if it is root, make QEMU somebody else.
  */
 static void plan_vmm(struct arena *arena, const struct plan *plan, struct microvm_plan *microvm)
 {
@@ -186,6 +186,7 @@ static void plan_vmm(struct arena *arena, const struct plan *plan, struct microv
 		/* To end it again, too. */
 		held |= ID_CAPABILITIES | BIT(CAP_KILL);
 	}
+	held |= BIT(CAP_SYS_CHROOT);
 	*vmm = (struct oci_process){.user = workload->user,
 				    .args = split_words(arena, MACHINE_VMM),
 				    .cwd = "/",
@@ -258,7 +259,7 @@ static bool explain_end(int state_dir, char *message, size_t size)
 const struct tier microvm_tier = {
 	.name = "microvm",
 	.lacks = TIER_TASK_LIMIT_UPDATE | TIER_MEMORY_UPDATE,
-	.root = MACHINE_ROOT,
+	.root = MACHINE_JAIL MACHINE_ROOT,
 	.has_own_kernel = true,
 	.caches_files = true,
 	.program = QEMU_NAME,

@@ -14,7 +14,6 @@
 static int add_guest_mount(struct arena *arena, int stage, int root, struct oci_mount mount,
 			   oci_mount_list *mounts, struct error *err)
 {
-	const char *place = arena_printf(arena, MACHINE_SHARE "/mount-%zu", mounts->count);
 	struct mount_step step;
 
 	if (plan_mount(arena, &mount, &step, err) < 0)
@@ -22,7 +21,13 @@ static int add_guest_mount(struct arena *arena, int stage, int root, struct oci_
 	if (step.kind == MOUNT_SCRATCH)
 		mount.source = "tmpfs";
 	if (step.kind != MOUNT_REMOUNT && !microvm_provides(&step)) {
-		int result = stage_show_mount(arena, stage, root, step.destination, place, &mount);
+		/* It ends in the destination, by which a save knows the programs that are in use.
+		 */
+		const char *place = arena_printf(arena, MACHINE_SHARE "/mount-%zu%s", mounts->count,
+						 step.destination);
+		int result =
+			stage_show_mount(arena, stage, root, step.destination,
+					 arena_printf(arena, MACHINE_JAIL "%s", place), &mount);
 		if (result < 0)
 			return result == -ENOENT
 				       ? 0
@@ -41,7 +46,8 @@ static int share_mounts(struct child *child, int stage, int root, struct error *
 {
 	struct microvm_plan *microvm = child->plan->for_tier;
 	const struct oci_config *config = child->plan->config;
-	int result = stage_show(stage, root, MACHINE_ROOT);
+	int result = or_errno(mkdirat(stage, &MACHINE_SHARE[1], 0755))
+			     ?: stage_show(stage, root, MACHINE_JAIL MACHINE_ROOT);
 
 	if (result < 0)
 		return fail(err, result, "give the microVM the root file system");

@@ -12,7 +12,7 @@ struct own_process {
 	struct launched_process launched;
 	/* Its pidfd. */
 	struct watch end;
-	/* Our ends of its outputs, kept beside their channels so that a copy can open new ones. */
+	/* Our ends of its streams, kept beside their channels so that a copy can open new ones. */
 	int pipes[3];
 	uint32_t channels[3];
 	LIST_ENTRY(own_process) entry;
@@ -52,8 +52,8 @@ static void see_end(void *context)
 	release(process);
 }
 
-/* So that the workload gets a SIGPIPE once the host's reader has gone. */
-static void close_output(void *fd)
+/* So that the workload sees the end of its input, or a SIGPIPE. */
+static void close_pipe(void *fd)
 {
 	close_fd(fd);
 }
@@ -68,15 +68,13 @@ static void open_streams(struct own_process *process)
 			serial_socket_ends(fcntl(process->launched.terminal, F_DUPFD_CLOEXEC, 0)));
 		return;
 	}
-	if (process->pipes[0] >= 0)
-		process->channels[0] = serial_open(
-			opening, (struct channel_ends){-1, take_fd(&process->pipes[0])});
-	for (opening.stream = 1; opening.stream < 3; opening.stream++) {
+	for (; opening.stream < 3; opening.stream++) {
 		int *pipe = &process->pipes[opening.stream];
-		if (*pipe >= 0)
-			process->channels[opening.stream] = serial_open(
-				opening, (struct channel_ends){fcntl(*pipe, F_DUPFD_CLOEXEC, 0), -1,
-							       .closed = close_output, pipe});
+		struct channel_ends ends = {-1, -1, .closed = close_pipe, pipe};
+		if (*pipe < 0)
+			continue;
+		*(opening.stream ? &ends.source : &ends.sink) = fcntl(*pipe, F_DUPFD_CLOEXEC, 0);
+		process->channels[opening.stream] = serial_open(opening, ends);
 	}
 }
 

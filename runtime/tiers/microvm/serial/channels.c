@@ -156,8 +156,14 @@ void serial_finish(uint32_t number)
 {
 	struct serial_channel *channel = find(number);
 
-	if (channel)
+	if (!channel)
+		return;
+	pump_stop(&channel->to_sink);
+	tell(channel, NOTE_REFUSE, 0);
+	if (channel->from_source.is_running)
 		pump_finish(&channel->from_source);
+	else
+		close_if_ended(channel);
 }
 
 void serial_close(uint32_t number)

@@ -49,7 +49,7 @@ struct channel_ends serial_socket_ends(int socket);
 uint32_t serial_open(struct opening opening, struct channel_ends ends);
 /* Answers a NOTE_OPEN. With no descriptor, that is a refusal. */
 void serial_accept(uint32_t number, struct channel_ends ends);
-/* Sends what the source holds now, and ends that direction. */
+/* Sends what the source holds now, and closes it. */
 void serial_finish(uint32_t number);
 /* Reads no more, and closes it once the sink has what has arrived. */
 void serial_close(uint32_t number);

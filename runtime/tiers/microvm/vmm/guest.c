@@ -78,7 +78,8 @@ static bool take_count(const struct note *note)
 	if (note->subject >= GUEST_LIMITS || note->value < 0)
 		return false;
 	snprintf(path, sizeof(path), MACHINE_COUNT, (int)note->subject);
-	auto_close int count = open_at(AT_FDCWD, path, O_WRONLY | O_CREAT);
+	auto_close int count =
+		open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
 	(void)!ftruncate(count, note->value);
 	return true;
 }
@@ -199,6 +200,8 @@ int guest_save(int file, struct error *err)
 	int result = await_for(&is_standing, STAND_STILL_MS, err);
 	if (result == -ETIMEDOUT)
 		result = fail(err, result, "have the microVM stand still");
+	if (result == 0 && file < 0)
+		return 0;
 	if (result == 0 && obstacle.code) {
 		*err = obstacle;
 		result = obstacle.code;

@@ -19,8 +19,8 @@ static int carry_out(struct watch *connection, int order, const struct fd_list *
 	holder = connection;
 	if (order == ORDER_WAKE && fds->count == 1)
 		return guest_load(fds->fds[0], false, err);
-	if (order == ORDER_SAVE && fds->count == 1 && !guest_is_asleep() && !stands_still) {
-		stands_still = guest_save(fds->fds[0], err) == 0;
+	if (order == ORDER_SAVE && !guest_is_asleep() && !stands_still) {
+		stands_still = guest_save(fds->count ? fds->fds[0] : -1, err) == 0;
 		return stands_still ? 0 : err->code;
 	}
 	if (order != ORDER_SLEEP || !stands_still)

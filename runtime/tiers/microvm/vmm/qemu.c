@@ -1,7 +1,5 @@
-/* The machine's hardware, and the two programs that are it. */
-#include <grp.h>
+/* The machine's hardware, and the life of the two programs that are it. */
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -12,10 +10,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "runtime/linux/credentials.h"
 #include "runtime/tiers/microvm/vmm/vmm.h"
 
-#define FILES_SOCKET MACHINE_RUN "/files"
 #define KERNEL_OPTIONS \
 	"console=ttyS0 quiet loglevel=1 panic=-1 reboot=t cryptomgr.notests no_timer_check tsc=reliable pci=off"
 #define END_WITHIN_MS 1000
@@ -25,98 +21,6 @@ struct machine machine = {-1, -1};
 
 /* How the one that has ended did, or empty. */
 static char ending[64];
-
-struct helper {
-	string_list words;
-	/* It keeps these, under their numbers. */
-	struct fd_list fds;
-	uint64_t capabilities;
-	/* Unless 0, its user and group. */
-	uint32_t id;
-};
-
-static _Noreturn void become(struct arena *arena, const struct helper *helper, int console)
-{
-	const uint64_t held = helper->capabilities;
-	const uint32_t id = helper->id;
-	int result = process_set_streams((const int[]){console, console, console});
-
-	for (size_t i = 0; i < helper->fds.count; i++)
-		result = result ?: or_errno(fcntl(helper->fds.fds[i], F_SETFD, 0));
-	/* Away from the terminal, and from the signals for the workload. */
-	setsid();
-	if (id &&
-	    (setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 || setresuid(id, id, id) < 0))
-		result = -errno;
-	result = result
-			 ?: credentials_set_capabilities(
-				    &(struct capability_sets){held, held, held, held});
-	process_reset_signals();
-	if (result == 0)
-		result = or_errno(execve(helper->words.items[0],
-					 string_list_vector(arena, &helper->words),
-					 (char *[]){NULL}));
-	dprintf(console, "%s: %s\n", helper->words.items[0], strerror(-result));
-	_exit(127);
-}
-
-static pid_t spawn(struct arena *arena, const struct helper *helper, int console)
-{
-	pid_t pid = or_errno(fork());
-
-	if (pid == 0)
-		become(arena, helper, console);
-	return pid;
-}
-
-static void add_words(struct arena *arena, string_list *list, const char *text)
-{
-	const string_list words = split_words(arena, text);
-
-	for_each(word, words)
-		*array_push(arena, list) = *word;
-}
-
-/* As root, it insists on each of its usual capabilities that it is not told to do without. */
-static const char *lacking_capabilities(struct arena *arena)
-{
-	static const struct {
-		int number;
-		const char *name;
-	} usual[] = {{CAP_CHOWN, "chown"},    {CAP_DAC_OVERRIDE, "dac_override"},
-		     {CAP_FOWNER, "fowner"},  {CAP_FSETID, "fsetid"},
-		     {CAP_SETGID, "setgid"},  {CAP_SETUID, "setuid"},
-		     {CAP_SETFCAP, "setfcap"}};
-	const char *option = "--modcaps=-mknod";
-
-	for_each_in_array(capability, usual)
-		if (!(settings.capabilities >> capability->number & 1))
-			option = arena_printf(arena, "%s:-%s", option, capability->name);
-	return option;
-}
-
-/* Returns a connection to it. It needs no sandbox of its own, as the container is one. */
-static int start_virtiofsd(struct arena *arena, int console)
-{
-	auto_close int listener = unix_listen(FILES_SOCKET, SOCK_STREAM);
-	auto_close int connection =
-		listener < 0 ? listener : unix_connect(FILES_SOCKET, SOCK_STREAM);
-	struct helper virtiofsd = {.fds = {{listener}, 1}, settings.capabilities};
-
-	unlink(FILES_SOCKET);
-	if (connection < 0)
-		return connection;
-	*array_push(arena, &virtiofsd.words) = settings.virtiofsd;
-	add_words(arena, &virtiofsd.words,
-		  arena_printf(arena,
-			       "--fd=%d --shared-dir=" MACHINE_SHARE
-			       " --sandbox=none --rlimit-nofile=0 "
-			       "--inode-file-handles=never --xattr --killpriv-v2 --log-level=error "
-			       "--migration-on-error=guest-error %s",
-			       listener, lacking_capabilities(arena)));
-	machine.virtiofsd = spawn(arena, &virtiofsd, console);
-	return machine.virtiofsd < 0 ? machine.virtiofsd : take_fd(&connection);
-}
 
 #ifdef __x86_64__
 #define read_counter() __builtin_ia32_rdtsc()
@@ -162,13 +66,14 @@ static void add_accelerator(struct arena *arena, struct helper *qemu)
 	if (settings.is_emulated) {
 		/* With a thread each, one processor can go on with code that the kernel has patched
 		 * on another. */
-		add_words(arena, &qemu->words,
-			  "-accel tcg,thread=single,tb-size=64 -cpu Westmere,-spec-ctrl,+rdrand");
+		helper_add_words(
+			arena, qemu,
+			"-accel tcg,thread=single,tb-size=64 -cpu Westmere,-spec-ctrl,+rdrand");
 		options = arena_printf(arena, "%s mitigations=off tsc_early_khz=%" PRIu64, options,
 				       counter_khz());
 	} else {
-		add_words(
-			arena, &qemu->words,
+		helper_add_words(
+			arena, qemu,
 			arena_printf(arena,
 				     "-add-fd fd=%d,set=1 -accel kvm,device=/dev/fdset/1 -cpu host",
 				     MACHINE_FD_KVM));
@@ -191,8 +96,8 @@ static pid_t start_qemu(struct arena *arena, int console, int port, int monitor,
 	*array_push(arena, &qemu.words) = "-L";
 	*array_push(arena, &qemu.words) =
 		path_clean(arena, arena_printf(arena, "%s/..", settings.firmware));
-	add_words(
-		arena, &qemu.words,
+	helper_add_words(
+		arena, &qemu,
 		arena_printf(
 			arena,
 			"-nodefaults -no-user-config -display none -no-reboot "
@@ -213,8 +118,11 @@ static pid_t start_qemu(struct arena *arena, int console, int port, int monitor,
 	qemu.fds.fds[qemu.fds.count++] = console;
 	add_accelerator(arena, &qemu);
 	if (awaits_state)
-		add_words(arena, &qemu.words, "-incoming defer");
-	return spawn(arena, &qemu, console);
+		helper_add_words(arena, &qemu, "-incoming defer");
+	pid_t pid = or_errno(fork());
+	if (pid == 0)
+		helper_execute(arena, &qemu, console);
+	return pid;
 }
 
 int machine_make_memory(struct error *err)
@@ -244,11 +152,13 @@ int machine_start(bool awaits_state, struct error *err)
 	auto_close int console = console_open();
 	auto_close int their_port = console < 0 ? console : make_pair(&port);
 	auto_close int monitor = their_port < 0 ? their_port : make_pair(&machine.monitor);
-	auto_close int files = monitor < 0 ? monitor : start_virtiofsd(&arena, console);
+	auto_close int files =
+		monitor < 0 ? monitor : virtiofsd_start(&arena, console, &machine.virtiofsd);
 
-	machine.qemu =
-		files < 0 ? files
-			  : start_qemu(&arena, console, their_port, monitor, files, awaits_state);
+	if (files < 0)
+		return fail_saying(err, files, "start virtiofsd: %s",
+				   *console_last_line() ? console_last_line() : strerror(-files));
+	machine.qemu = start_qemu(&arena, console, their_port, monitor, files, awaits_state);
 	return machine.qemu < 0 ? fail(err, machine.qemu, "start QEMU") : take_fd(&port);
 }
 
@@ -267,16 +177,10 @@ void machine_stop(void)
 	close_fd(&machine.monitor);
 }
 
-static bool reap(pid_t *pid, const char *name)
+static void note_ending(const char *name, int status)
 {
-	int status;
-
-	if (*pid <= 0 || waitpid(*pid, &status, WNOHANG) <= 0)
-		return false;
-	*pid = 0;
-	/* virtiofsd leaves with QEMU. */
-	if (*ending || (pid == &machine.virtiofsd && status == 0))
-		return true;
+	if (*ending)
+		return;
 	if (WIFSIGNALED(status))
 		snprintf(ending, sizeof(ending), "%s was killed by SIG%s", name,
 			 sigabbrev_np(WTERMSIG(status)) ?: "?");
@@ -284,14 +188,24 @@ static bool reap(pid_t *pid, const char *name)
 		snprintf(ending, sizeof(ending), "%s failed", name);
 	else
 		snprintf(ending, sizeof(ending), "its kernel has halted");
-	return true;
 }
 
 bool machine_reap(void)
 {
-	bool has_ended = reap(&machine.virtiofsd, "virtiofsd");
+	bool has_ended = false;
+	int status;
 
-	return reap(&machine.qemu, "QEMU") || has_ended;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		pid_t *known = pid == machine.qemu ? &machine.qemu : &machine.virtiofsd;
+		if (pid != *known)
+			continue;
+		*known = 0;
+		has_ended = true;
+		/* virtiofsd leaves with QEMU. */
+		if (known == &machine.qemu || status)
+			note_ending(known == &machine.qemu ? "QEMU" : "virtiofsd", status);
+	}
+	return has_ended;
 }
 
 const char *machine_explain(const char *fallback)

@@ -12,6 +12,24 @@
 
 extern struct machine_settings settings;
 
+/* helper.c */
+
+struct helper {
+	string_list words;
+	/* It keeps these, under their numbers. */
+	struct fd_list fds;
+	uint64_t capabilities;
+	/* Unless 0, its user and group. */
+	uint32_t id;
+};
+
+void helper_add_words(struct arena *arena, struct helper *helper, const char *text);
+/* In a new process, whose standard streams become `console`. */
+_Noreturn void helper_execute(struct arena *arena, const struct helper *helper, int console);
+
+/* virtiofsd.c. Returns a connection to it, or a negative errno. */
+int virtiofsd_start(struct arena *arena, int console, pid_t *pid);
+
 /* qemu.c: the machine's processes. */
 
 struct machine {
@@ -59,6 +77,7 @@ int qmp_call(struct arena *arena, const char *command, const char *arguments, in
 int guest_boot(struct error *err);
 /* A failure of the first leaves it asleep, and of the second going on. */
 int guest_load(int file, bool is_copy, struct error *err);
+/* With a `file` of -1, it only stands still. */
 int guest_save(int file, struct error *err);
 /* One of these follows a save. */
 void guest_go_on(void);
