@@ -144,7 +144,8 @@ int creation_stay_with(struct creation *creation, bool keep, struct error *err)
 		return creation_give_up(creation, err);
 
 	container_notify(&creation->container, NOTICE_EXITED, status, NULL, &ignored);
-	if (status == 128 + SIGKILL && cgroup_oom_kills(&creation->container.record.cgroup) > 0)
+	if (status == 128 + SIGKILL && (cgroup_oom_kills(&creation->container.record.cgroup) > 0 ||
+					limit_was_noted(&creation->container, "memory")))
 		warning("container %s reached its memory limit, and the kernel killed it",
 			creation->container.id);
 	set_optional(creation->container.exit_status, status);

@@ -68,6 +68,8 @@ static int override_profile(const struct sandbox_options *options, struct profil
 		return refuse(err, "--memory: a sandbox needs at least 2M to start");
 	if (tier_choose(options->isolation, profile, err) < 0)
 		return err->code;
+	if (options->microvm_emulate && profile->isolation != ISOLATION_MICROVM)
+		return refuse(err, "--microvm-emulate goes only with --isolation microvm");
 	profile->microvm_emulate |= options->microvm_emulate;
 	if (sandbox_is_on_disk(options))
 		raise_built_in_sizes(options, limits);

@@ -50,7 +50,8 @@ struct child {
 	struct fd_list tier_files;
 	/* From procfs_make_whole(), or -1. */
 	int whole_proc;
-	/* For `exec`: the init, the namespaces to join, and its root if that is a chroot. */
+	/* For `exec`: the init, the namespaces to join, and its root unless that is the
+	 * namespace's. */
 	const struct launch_target *target;
 	uint64_t target_namespaces;
 	int target_root;

@@ -159,7 +159,8 @@ static int find_target(struct child *child, struct error *err)
 		if (child->joined.of[NAMESPACE_USER] < 0)
 			return err->code;
 	}
-	if (child->target_namespaces & CLONE_NEWNS)
+	/* The init of such a tier has another root than its mount namespace. */
+	if (child->target_namespaces & CLONE_NEWNS && !child->plan->tier->has_own_kernel)
 		return 0;
 	child->target_root = open_at(child->proc, arena_printf(child->arena, "%d/root", pid),
 				     O_PATH | O_DIRECTORY);

@@ -35,6 +35,8 @@ struct tier {
 	/* Whether its kernel may go on showing a file that the host has replaced, or hold back a
 	 * write. */
 	bool caches_files;
+	/* The thousandths of a processor that its kernel may use with nothing to do. */
+	unsigned idle_share;
 
 	/* The program that it needs, or NULL. `doctor` tries such a tier, and reports with the
 	 * other two. */

@@ -131,20 +131,18 @@ static void add_counted_limits(struct container *container, struct end_report *r
 {
 	const struct cgroup *cgroup = &container->record.cgroup;
 	struct cgroup_stats stats;
-	char noted[32] = "";
 
 	cgroup_read_stats(container->arena, cgroup, CGROUP_STATS_LIMIT_HITS, &stats);
 	/* Its path may have gone to another container since this one stopped. */
 	if ((stats.memory.oom_kills.value || stats.pids.limit_hits.value) &&
 	    !cgroup_is_ours(cgroup))
 		stats = (struct cgroup_stats){};
-	if (cgroup->unit &&
-	    read_value_at(container->dir, LIMITS_HIT_FILE, noted, sizeof(noted)) < 0)
+	if (cgroup->unit && faccessat(container->dir, LIMITS_HIT_FILE, F_OK, 0) < 0)
 		report->counters_are_lost =
 			!stats.memory.oom_kills.set && !stats.pids.limit_hits.set;
-	if (stats.memory.oom_kills.value || strstr(noted, "memory"))
+	if (stats.memory.oom_kills.value || limit_was_noted(container, "memory"))
 		add_limit(container, report, "memory");
-	if (stats.pids.limit_hits.value || strstr(noted, "pids"))
+	if (stats.pids.limit_hits.value || limit_was_noted(container, "pids"))
 		add_limit(container, report, "pids");
 }
 

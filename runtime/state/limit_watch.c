@@ -78,3 +78,11 @@ void limit_watch_detach(const struct container *container, int init)
 	limit_watch_stop(&watch);
 	_exit(0);
 }
+
+bool limit_was_noted(const struct container *container, const char *name)
+{
+	char noted[32] = "";
+
+	read_value_at(container->dir, LIMITS_HIT_FILE, noted, sizeof(noted));
+	return strstr(noted, name);
+}

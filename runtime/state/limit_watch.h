@@ -7,9 +7,6 @@
 #include "base/loop.h"
 #include "runtime/state/container.h"
 
-/* In the container's folder: their names. It is there once a watch has begun. */
-#define LIMITS_HIT_FILE "limits-hit"
-
 /* All zero until it is started. */
 struct limit_watch {
 	const char *path;
@@ -25,3 +22,6 @@ void limit_watch_stop(struct limit_watch *watch);
 
 /* The same in a process of its own that ends with the init, where nothing of runcage's stays. */
 void limit_watch_detach(const struct container *container, int init);
+
+/* Whether a watch, or the init of a tier that counts for itself, has noted "memory" or "pids". */
+bool limit_was_noted(const struct container *container, const char *name);

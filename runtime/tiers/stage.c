@@ -66,3 +66,19 @@ int stage_show_mount(struct arena *arena, int stage, int root, const char *desti
 	*array_push(arena, &mount->options) = flags.f_flag & ST_NOEXEC ? "noexec" : "exec";
 	return stage_show(stage, source, path);
 }
+
+int stage_cover(int root, struct error *err)
+{
+	auto_close int top = open_at(AT_FDCWD, "/", O_PATH | O_DIRECTORY);
+	auto_close int cover = top < 0 ? top : mount_bind(root, top, true);
+
+	return cover < 0 ? fail(err, cover, "show engines the container's root") : 0;
+}
+
+int stage_uncover(struct error *err)
+{
+	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0 ||
+	    umount2("/", MNT_DETACH) < 0)
+		return fail(err, -errno, "uncover the root for the tier's kernel");
+	return 0;
+}

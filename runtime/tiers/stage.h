@@ -24,3 +24,13 @@ int stage_show(int stage, int source, const char *path);
  */
 int stage_show_mount(struct arena *arena, int stage, int root, const char *destination,
 		     const char *path, struct oci_mount *mount);
+
+/*
+ * An engine that joins the mount namespace, as `podman cp` does, gets the mount on top of its root,
+ * and takes that for the container's. So this puts `root` there; a container with a door is no
+ * engine's, and needs none. The init's own root stays the one beneath, and runcage finds that
+ * through /proc.
+ */
+int stage_cover(int root, struct error *err);
+/* A process cannot make a user namespace beneath a cover. This takes it to a copy without one. */
+int stage_uncover(struct error *err);

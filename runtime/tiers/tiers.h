@@ -3,6 +3,9 @@
 
 #include "runtime/plan/tier.h"
 
+/* In a container's folder: the names of the limits that were hit, where its cgroup cannot tell. */
+#define LIMITS_HIT_FILE "limits-hit"
+
 extern const struct tier namespaces_tier, gvisor_tier, microvm_tier;
 
 /* By a profile's `isolation`, and ended by NULL. */

@@ -71,7 +71,8 @@ static int pause_if_idle(struct arena *arena, const struct server *server,
 	    container_status(container) != STATUS_RUNNING ||
 	    !container->record.cgroup.directories.count)
 		return 0;
-	if (is_in_use(entry) || cpu_share(container) > MAX_IDLE_SHARE ||
+	if (is_in_use(entry) ||
+	    cpu_share(container) > MAX_IDLE_SHARE + container_tier(container)->idle_share ||
 	    flock(container->dir, LOCK_SH | LOCK_NB) < 0)
 		return 1;
 	if (container_lock(container, UNLOCKED, err) < 0 ||

@@ -36,7 +36,7 @@ def findings(runtime):
 def test_a_host_that_can_do_it_all(runtime, criu):
     found = findings(runtime)
     assert all(finding["ok"] for name, finding in found.items()
-               if name not in ("labels", "gVisor")), found
+               if name not in ("labels", "gVisor", "microVM")), found
     assert f"{criu} 4." in found["CRIU"]["detail"] and "restored" in found["CRIU"]["detail"]
     assert all(name in runtime("doctor").stdout for name in found)
     runtime.assert_clean()

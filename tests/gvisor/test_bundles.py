@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import BUILD, TIMEOUT, time_limits, tool, wait_until
-from harness.engines import Podman, image_archive
+from harness.engines import Podman, assert_copies_are_the_containers, image_archive
 from harness.podman_profile import podman_seccomp
 from harness.shim import Task, shim_containerd
 from harness.site import local_server
@@ -198,13 +198,14 @@ def podman_under(runtime, tmp_path, busybox_rootfs):
         podman.close()
 
 
-def test_podman(podman_under):
+def test_podman(podman_under, tmp_path):
     closed = podman_under("untrusted")
     result = closed.run(command=["sh", "-c", "dmesg; ip -o addr; exit 3"], check=False)
     assert result.returncode == 3, result
     assert "Starting gVisor" in result.stdout and "10.88." not in result.stdout
     name = closed.start()
     assert "Starting gVisor" in closed.exec(name, "dmesg", "--tty")
+    assert_copies_are_the_containers(closed, name, tmp_path)
     closed("pause", name)
     assert len(closed.cgroup_value(name, "pids", "cgroup.procs", "cgroup.procs").split()) == 1
     closed("unpause", name)
@@ -216,6 +217,9 @@ def test_podman(podman_under):
 
 
 def test_podmans_network(podman_under):
+    other = podman_under("networked").start()
+    assert "the network of another container" in podman_under("networked").fails(
+        "run", "--rm", "--network", f"container:{other}", "localhost/busybox:1", "true")
     with local_server("") as port:
         result = podman_under("networked").run(
             command=["sh", "-c", f"dmesg | head -n 1; wget -qO- 10.88.0.1:{port}"])

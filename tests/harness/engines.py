@@ -338,3 +338,13 @@ class Containerd(Engine):
             self.clear()
         finally:
             self.daemon.stop()
+
+
+def assert_copies_are_the_containers(engine, name, folder):
+    """`cp` joins the mount namespace of the init, which may be a tier's and not the workload."""
+    (folder / "on-host").write_text("in")
+    engine.fails("cp", f"{name}:{folder}/on-host", folder / "stolen")
+    engine("cp", folder / "on-host", f"{name}:/tmp/copied")
+    assert engine.exec(name, "cat /tmp/copied; echo out >/tmp/made") == "in"
+    engine("cp", f"{name}:/tmp/made", folder / "made")
+    assert (folder / "made").read_text() == "out\n"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD
-from harness.engines import Podman, image_archive
+from harness import BUILD, execute
+from harness.engines import Podman, assert_copies_are_the_containers, image_archive
 from harness.microvm import qemu
 
 NO_CAPABILITY = "0" * 16
@@ -77,6 +77,22 @@ def test_a_terminal(microvm, bundle, console):
     terminal.read_until("interrupted")
 
 
+def test_explain_names_the_limit_that_the_guest_has_hit(microvm, bundle):
+    bundle.resources["memory"] = {"limit": 32 << 20}
+    result = microvm.run(bundle.args("tail", "/dev/zero"), id="hog", check=False)
+    assert result.returncode == 137 and "reached its memory limit" in result.stderr
+    assert json.loads(microvm("explain", "--json", "hog").stdout)["limits_hit"] == ["memory"]
+
+
+def test_it_sees_more_files_than_the_host_has_descriptors(microvm, bundle, tmp_path):
+    (tmp_path / "volume").mkdir()
+    for number in range(3000):
+        (tmp_path / "volume" / str(number)).touch()
+    bundle.bind(tmp_path / "volume", "/volume").sh("find /volume -size 0 -type f | wc -l")
+    argv = microvm.argv("run", "--bundle", bundle.save(), "many")
+    assert execute("prlimit", "--nofile=2048", *argv).stdout == "3000\n"
+
+
 @pytest.mark.full
 def test_a_missing_program_fails_the_start(microvm, bundle):
     assert '"nonesuch": executable file not found' in microvm.refuses(bundle.args("nonesuch"))
@@ -94,6 +110,7 @@ def test_podman(microvm, tmp_path, busybox_rootfs):
         name = engine.start(command=["sh", "-c", "trap 'exit 3' TERM; sleep 600 & wait"])
         release, terminal = engine.exec(name, "uname -r; tty", "--tty").split()
         assert release != platform.release() and terminal == "/dev/pts/0"
+        assert_copies_are_the_containers(engine, name, tmp_path)
         engine("stop", name)
         assert json.loads(engine("inspect", name).stdout)[0]["State"]["ExitCode"] == 3
     finally:

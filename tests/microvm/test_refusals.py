@@ -54,3 +54,7 @@ def test_what_it_cannot_do(runtime, bundle, tmp_path, keys, annotations, what):
 def test_an_ordinary_user(runtime, user):
     refusal = runtime.as_user(user).fails("sandbox", "--isolation", "microvm", "true")
     assert "without root" in refusal
+
+
+def test_emulation_alone_does_not_choose_the_tier(runtime):
+    assert "only with --isolation microvm" in runtime.fails("sandbox", "--microvm-emulate", "true")

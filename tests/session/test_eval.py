@@ -53,9 +53,7 @@ def test_all_output_is_caught(session):
 def test_processes_of_a_cell(session, tier):
     assert session.value("import multiprocessing\ndef square(n): return n * n\n"
                          "workers = multiprocessing.Pool(2)\nworkers.map(square, [3])") == "[9]"
-    session("pause")
-    # Its semaphores are deleted files, which gVisor cannot save.
-    assert session.paused == {"namespaces": "hibernated", "gvisor": "frozen"}[tier]
+    session.rest()
     assert session.value("workers.map(print, ['late']), workers.map(square, [4])[0]") == (
         "([None], 16)")
     assert session.value("import os\nchild = os.fork()\nchild and os.waitpid(child, 0)[1]") == "0"

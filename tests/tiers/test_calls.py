@@ -94,3 +94,10 @@ def test_an_image_with_several_users(open_session, tmp_path):
                         "touch /own/file; echo user > /bin/file; cat /bin/file"
                         ).stdout == "root\n"
     assert session.sh("stat -c %u /own/file") == "1000"
+
+    session.sh("echo one:x:1000:1000::/:/bin/sh >>/etc/passwd; echo staff:x:50:one >>/etc/group;"
+               "mkdir -m 770 /shared; chgrp 50 /shared")
+    session.rest()
+    session.call("exec", "--user", "one", "--", "touch", "/shared/file")
+    assert session.call("exec", "--user", "1001", "--", "touch", "/shared/other",
+                        check=False).returncode == 1

@@ -21,6 +21,8 @@ struct folder {
 	const struct oci_mount *mount;
 	const char *path;
 	bool packs;
+	/* The container's, as the init has it. */
+	int root;
 	/* Its mount, without those in it. */
 	int tree;
 	int archive;
@@ -60,12 +62,9 @@ static bool is_wanted(const struct folder *folder)
 static int clone_folder(const void *context, struct error *err)
 {
 	const struct folder *folder = context;
-	auto_close int root = open_at(AT_FDCWD, folder->all->root, O_PATH | O_DIRECTORY);
+	auto_close int top = open_in_root(folder->root, folder->path, O_PATH | O_DIRECTORY);
 	struct statvfs about;
 
-	if (root < 0)
-		return fail(err, -EIO, "find the container's root");
-	auto_close int top = open_in_root(root, folder->path, O_PATH | O_DIRECTORY);
 	if (top >= 0 && fstatvfs(top, &about) == 0 && about.f_flag & ST_RDONLY)
 		return fail(err, -ENOENT, "write in %s", folder->path);
 	if (top >= 0 && (!is_mount_point(top, "") || !is_on_file_system(top, TMPFS_MAGIC)))
@@ -176,13 +175,16 @@ static int move_files(struct folder *folder, int init, struct error *err)
 
 static int move_all(const struct memory_folders *all, bool packs, struct error *err)
 {
+	auto_close int root = open_at(
+		AT_FDCWD, arena_printf(all->arena, "/proc/%d/root%s", all->init.pid, all->root),
+		O_PATH | O_DIRECTORY);
 	auto_close int init = process_open(&all->init);
 
-	if (init < 0)
-		return fail(err, init, "find the container's init");
+	if (init < 0 || root < 0)
+		return fail(err, init < 0 ? init : root, "find the container's init");
 	for_each(mount, all->config->mounts) {
 		struct folder folder = {all, mount, path_clean(all->arena, mount->destination),
-					packs};
+					packs, root};
 		if (is_wanted(&folder) && move_files(&folder, init, err) < 0)
 			return fail_within(err, "%s the files of %s", packs ? "pack" : "unpack",
 					   folder.path);

@@ -13,6 +13,7 @@
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/linux/mount/rootfs.h"
 #include "runtime/tiers/orders.h"
+#include "runtime/tiers/stage.h"
 
 pid_t init_read_sentry_pid(void)
 {
@@ -203,7 +204,8 @@ int gvisor_start(struct child *child, struct rootfs *rootfs, struct error *err)
 	/* runsc opens files in /proc/1. The guest sees no process of the host's. */
 	if (child->in_user_namespace)
 		prctl(PR_SET_DUMPABLE, 1);
-	if (gvisor_stage(child, rootfs->root, err) < 0)
+	if (gvisor_stage(child, rootfs->root, err) < 0 ||
+	    (!child->launch->io->door && stage_cover(rootfs->root, err) < 0))
 		return err->code;
 	if (chdir(GVISOR_STAGE) < 0)
 		return fail(err, -errno, "enter " GVISOR_STAGE);

@@ -157,6 +157,7 @@ const struct tier gvisor_tier = {
 	.links_to_relay = true,
 	.state_is_folder = true,
 	.knows_its_streams = true,
+	.idle_share = 120,
 	.program = "runsc",
 	.title = "gVisor",
 	.advice = "put a current runsc on PATH",

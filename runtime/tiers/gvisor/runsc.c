@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/process.h"
 #include "runtime/tiers/gvisor/init.h"
+#include "runtime/tiers/stage.h"
 
 #define ERROR_LOG GVISOR_STAGE "/errors"
 #define MAX_LOG_BYTES (1 << 20)
@@ -66,7 +67,8 @@ static _Noreturn void become_runner(const struct child *child, const char *flags
 	buffer_add_text(&command, " " GUEST_ID);
 	/* Out of the terminal's foreground, whose signals are for the guest. */
 	setsid();
-	execute_runsc(child->arena, command.bytes, &err);
+	if (io->door || stage_uncover(&err) == 0)
+		execute_runsc(child->arena, command.bytes, &err);
 	channel_write_failure(child->gate.report, &err);
 	_exit(1);
 }

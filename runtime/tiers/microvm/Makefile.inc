@@ -38,6 +38,7 @@ runcage_agent_LDFLAGS = -static-pie -s -Wl,-z,relro,-z,now,-z,noexecstack,--gc-s
 runcage_agent_SOURCES = \
 	%D%/agent/agent.h \
 	%D%/agent/boot.c \
+	%D%/agent/cache.c \
 	%D%/agent/loopback.c \
 	%D%/agent/main.c \
 	%D%/agent/processes.c \

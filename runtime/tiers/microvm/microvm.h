@@ -12,6 +12,7 @@
 
 /* Of the child's `tier_fds`. */
 #define MICROVM_FD_KVM TIER_FD_OWN
+#define MICROVM_FD_LIMITS (TIER_FD_OWN + 1)
 
 /* Where the host has what a machine is made of. */
 struct microvm_parts {

@@ -96,6 +96,10 @@ int microvm_open(struct child *child, struct error *err)
 	/* An `exec` only talks to the machine. */
 	if (!microvm)
 		return 0;
+	int limits = child->tier_fds[MICROVM_FD_LIMITS] =
+		open_at(child->state_dir, LIMITS_HIT_FILE, O_WRONLY | O_CREAT | O_APPEND);
+	if (limits < 0)
+		return fail(err, limits, "make " LIMITS_HIT_FILE);
 	microvm->settings.has_door = microvm->guest.has_door = io->door;
 	microvm->settings.is_copy = io->saved_state.set;
 	return take_parts(child, err)

@@ -262,6 +262,7 @@ const struct tier microvm_tier = {
 	.root = MACHINE_JAIL MACHINE_ROOT,
 	.has_own_kernel = true,
 	.caches_files = true,
+	.idle_share = 40,
 	.program = QEMU_NAME,
 	.title = "microVM",
 	.advice = "install QEMU 9 or later, virtiofsd and a kernel, on a host whose KVM works,",

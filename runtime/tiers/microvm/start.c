@@ -124,8 +124,8 @@ static int fill_stage(struct child *child, int stage, int root, struct error *er
 static int place_descriptors(struct child *child, struct error *err)
 {
 	const int *own = child->tier_fds;
-	int fds[] = {child->gate.report, own[TIER_FD_LOG], own[TIER_FD_ORDERS],
-		     own[TIER_FD_SAVED_STATE], own[MICROVM_FD_KVM]};
+	int fds[] = {child->gate.report,     own[TIER_FD_LOG],	       own[TIER_FD_ORDERS],
+		     own[MICROVM_FD_LIMITS], own[TIER_FD_SAVED_STATE], own[MICROVM_FD_KVM]};
 
 	_Static_assert(COUNT_OF(fds) == MACHINE_FD_END - MACHINE_FD_REPORT, "one for each");
 	/* Out of the way first, since one may be where another is to go. */
@@ -154,5 +154,9 @@ int microvm_start(struct child *child, struct rootfs *rootfs, struct error *err)
 	own->personality = 0;
 	child->plan = own;
 	child->before_exec = place_descriptors;
-	return rootfs_enter(rootfs, err) ?: child_become_workload(child, err);
+	if (rootfs_enter(rootfs, err) < 0)
+		return err->code;
+	int root = open_at(AT_FDCWD, MACHINE_JAIL MACHINE_ROOT, O_PATH | O_DIRECTORY);
+	return (child->launch->io->door ? 0 : stage_cover(root, err))
+		       ?: child_become_workload(child, err);
 }

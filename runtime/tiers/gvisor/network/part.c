@@ -62,13 +62,18 @@ static int plan_network(struct arena *arena, struct plan *plan, struct gvisor_pl
 	return pod_check(plan, err);
 }
 
-/* runsc would take the host's addresses from it, whatever the profile. */
+/* runsc would take the addresses from it, whatever the profile. Engines name a container's by its
+ * pid. */
 static int refuse_hosts_network(const struct plan *plan, struct error *err)
 {
 	const char *path = config_namespace(plan->config, NAMESPACE_NETWORK)->path;
 
 	if (path && !plan->loopback_only && is_hosts_namespace(path, "net"))
 		return tier_refuse(plan->tier, HOSTS_NETWORK, err);
+	if (text_after(path, "/proc/") && !plan->loopback_only &&
+	    pod_role_of(plan->config) == NOT_IN_POD)
+		return tier_refuse(plan->tier, "the network of another container, outside a pod",
+				   err);
 	return 0;
 }
 

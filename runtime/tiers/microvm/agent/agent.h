@@ -15,6 +15,9 @@ int boot(struct error *err);
 void clock_follow_host(int64_t wall_ms);
 int take_present(const struct present *present, struct error *err);
 
+/* cache.c */
+void cache_keep_within(uint32_t max_files);
+
 /* workload.c: the container. */
 
 extern struct cgroup workload_cgroup;

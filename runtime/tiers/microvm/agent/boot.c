@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/process.h"
 #include "runtime/linux/network.h"
 #include "runtime/linux/procfs.h"
 #include "runtime/tiers/microvm/agent/agent.h"
@@ -89,10 +88,11 @@ static int bring_up_loopback(struct error *err)
 
 int boot(struct error *err)
 {
-	process_raise_file_limit();
 	if (load_modules(err) < 0 || cover_initrd(err) < 0 || mount_all(err) < 0 ||
 	    bring_up_loopback(err) < 0)
 		return err->code;
+	/* The machine is hardly larger than the limit, which is to count only what is touched. */
+	write_value_at(AT_FDCWD, "/proc/sys/vm/overcommit_memory", "1");
 	return open_port(err);
 }
 
@@ -124,5 +124,8 @@ int take_present(const struct present *present, struct error *err)
 	    (*present->host_name &&
 	     sethostname(present->host_name, strlen(present->host_name)) < 0))
 		return fail(err, -errno, "set the time and the host name");
+	/* The workload inherits it, as it would the caller's. */
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){present->max_files, present->max_files});
+	cache_keep_within(present->max_files);
 	return 0;
 }

@@ -1,6 +1,5 @@
 /* The container in the guest. Its config has been tightened, and its filters compiled, on the host.
  */
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/vfs.h>
@@ -15,6 +14,8 @@
 #include "runtime/tiers/microvm/agent/agent.h"
 
 #define CGROUP "/sys/fs/cgroup/workload"
+/* FUSE's, which older headers lack. */
+#define VIRTIOFS_MAGIC 0x65735546
 #define DELETED " (deleted)"
 
 struct cgroup workload_cgroup;
@@ -151,7 +152,7 @@ static int check_link(struct arena *arena, const char *link, struct error *err)
 	const char *mark = path ? strstr(path, DELETED) : NULL;
 	struct statfs about;
 
-	if (!text_is(mark, DELETED) || statfs(link, &about) < 0 || about.f_type != FUSE_SUPER_MAGIC)
+	if (!text_is(mark, DELETED) || statfs(link, &about) < 0 || about.f_type != VIRTIOFS_MAGIC)
 		return 0;
 	return refuse(err, "it has the deleted file %.*s open", (int)(mark - path), path);
 }

@@ -108,6 +108,8 @@ struct terminal_setup {
 struct present {
 	int64_t wall_ms;
 	uint8_t entropy[32];
+	/* The limit on descriptors of the host's side. */
+	uint32_t max_files;
 	char host_name[72];
 	/* Whether the host's side is a new one, which knows of no channel and only of
 	 * FIRST_PROCESS. */

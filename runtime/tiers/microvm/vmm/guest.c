@@ -1,6 +1,7 @@
 /* Boots the guest, takes its notes, and has it stand still, sleep and go on. */
 #include <malloc.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/random.h>
 
 #include "base/cleanup.h"
@@ -9,6 +10,8 @@
 
 /* Inside another virtual machine, KVM often opens and then hangs. */
 #define BOOT_WITH_KVM_MS 10000
+/* The most that a kernel allows unless it is told otherwise. */
+#define MAX_FILES (1 << 20)
 #define STAND_STILL_MS 30000
 #define ANSWER_WITHIN_MS 100000
 
@@ -73,10 +76,13 @@ static bool take_opening(uint32_t channel, const char *bytes)
 
 static bool take_count(const struct note *note)
 {
+	static const char *unnoted[] = {[GUEST_MEMORY] = "memory", [GUEST_TASKS] = "pids"};
 	char path[32];
 
 	if (note->subject >= GUEST_LIMITS || note->value < 0)
 		return false;
+	dprintf(MACHINE_FD_LIMITS, "%s", unnoted[note->subject]);
+	unnoted[note->subject] = "";
 	snprintf(path, sizeof(path), MACHINE_COUNT, (int)note->subject);
 	auto_close int count =
 		open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
@@ -126,6 +132,7 @@ static int send_go(bool is_copy, struct error *err)
 
 	if (getrandom(present.entropy, sizeof(present.entropy), 0) != sizeof(present.entropy))
 		return fail(err, -errno, "get entropy for the microVM");
+	present.max_files = (uint32_t)MIN(sysconf(_SC_OPEN_MAX), MAX_FILES);
 	snprintf(present.host_name, sizeof(present.host_name), "%s", settings.host_name ?: "");
 	is_going = false;
 	serial_send_ahead((struct note){NOTE_GO, .size = sizeof(present)}, &present);

@@ -4,8 +4,10 @@
  * it has loaded its libraries and opened its /proc, a process that shares its root changes that.
  */
 #include <linux/capability.h>
+#include <linux/securebits.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -88,6 +90,12 @@ int virtiofsd_start(struct arena *arena, int console, pid_t *pid)
 		return *pid;
 	if (*pid == 0) {
 		leave_jailer(listener, connection, report);
+		/*
+		 * The guest has checked the permissions. Root's virtiofsd makes a file as its
+		 * owner, and after a wake no longer hears of that user's other groups, so it has to
+		 * keep its capabilities.
+		 */
+		prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP);
 		helper_execute(arena, &virtiofsd, console);
 	}
 	close_fd(&listener);
