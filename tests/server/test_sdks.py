@@ -15,7 +15,7 @@ CASES = re.findall(r"^await check\('(.*?)'", (HERE / "e2b.mjs").read_text(), re.
 
 
 @pytest.fixture(scope="module", params=["new-namespaces", "old-namespaces", "new-gvisor",
-                                        "old-gvisor"])
+                                        pytest.param("old-gvisor", marks=pytest.mark.full)])
 def failures(request, session_path):
     age, tier = request.param.split("-")
     modules = tool("sdks") if age == "new" else tool("old_sdks")
