@@ -40,6 +40,8 @@ KINDS = {"plain": {}, "mapped": {"runtime": "runcage-warm-mapped"}, "own-ids": {
 
 @pytest.fixture(scope="module")
 def later_pods(cluster):
+    """The first ones start here, since in the crowd at the cluster's start a dump may fail."""
+    cluster.apply(*(warm_pod(f"first-{kind}", **spec) for kind, spec in KINDS.items()))
     cluster.wait(lambda: len(cluster.on_node("find", "/var/lib/runcage", "-path", "*/.warm-*/key",
                                              check=False).split()) == len(KINDS), "the images")
     cluster.wait(lambda: cluster("get", "--namespace=other", "serviceaccount/default",
@@ -50,8 +52,7 @@ def later_pods(cluster):
     cluster("delete", "pod", "--namespace=other", "stranger")
 
 
-@pods(*(warm_pod(f"first-{kind}", **spec) for kind, spec in KINDS.items()),
-      {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "other"}})
+@pods({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "other"}})
 def test_a_later_pod_starts_warm_with_what_is_its_own(cluster, later_pods):
     for kind in KINDS:
         first, later = f"first-{kind}", f"later-{kind}"
