@@ -78,6 +78,14 @@ int read_boot_id(char id[BOOT_ID_SIZE])
 	return read_value_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", id, BOOT_ID_SIZE);
 }
 
+int process_open_root(pid_t pid, const char *beneath)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "/proc/%d/root%s", pid, beneath);
+	return open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+}
+
 int process_shell_status(int wait_status)
 {
 	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);

@@ -32,6 +32,9 @@ bool process_has_ended(int pidfd);
 /* Returns a copy of the descriptor `number` of that process. */
 int process_take_fd(int pidfd, int number);
 
+/* An O_PATH descriptor of its root, or of the folder `beneath` that, which is "" or absolute. */
+int process_open_root(pid_t pid, const char *beneath);
+
 /* What a shell makes of the status of wait(): 128+N after signal N. */
 int process_shell_status(int wait_status);
 

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "runtime/checkpoint/process_status.h"
 #include "runtime/linux/namespaces.h"
 
@@ -198,7 +199,7 @@ int confinement_verify(struct arena *arena, const struct plan *plan, pid_t init,
 				"the config has a %s namespace of its own, and the checkpoint does not",
 				oci_namespace_names[namespace->type]);
 
-	auto_close int root = open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/root", init), O_PATH);
+	auto_close int root = process_open_root(init, "");
 	if (root < 0)
 		return fail(err, root, "open the restored root");
 	int result =

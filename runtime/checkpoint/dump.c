@@ -285,8 +285,7 @@ static int run_dump(const struct dump *dump, struct error *err)
 	if (request_open(arena, &options, dump->plan, options.work_path ?: options.image_path,
 			 DUMP_LOG_NAME, &request, err) < 0)
 		return err->code;
-	auto_close int root =
-		open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/root", dump->init), O_PATH);
+	auto_close int root = process_open_root(dump->init, "");
 	if (root < 0)
 		return fail(err, root, "open the container's root");
 

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "runtime/checkpoint/criu.h"
 #include "runtime/checkpoint/open_files.h"
 
@@ -35,9 +36,7 @@ static enum outside_file_kind kind_of_stream(const struct kernel_files *files, u
 
 static int open_root(const struct kernel_files *files, struct error *err)
 {
-	int root = open_at(AT_FDCWD,
-			   arena_printf(files->arena, "/proc/%d/root%s", files->init, files->root),
-			   O_PATH | O_DIRECTORY);
+	int root = process_open_root(files->init, files->root);
 
 	return root < 0 ? fail(err, root, "open the container's root") : root;
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "runtime/linux/cgroup/stats.h"
 #include "sandbox/storage/disk.h"
 
@@ -28,9 +29,8 @@ void meter_close(struct meter *meter)
 
 int container_open_path(const struct container *container, const char *path, struct error *err)
 {
-	const char *top = arena_printf(container->arena, "/proc/%d/root%s",
-				       container->record.init.pid, container_tier(container)->root);
-	auto_close int root = open_at(AT_FDCWD, top, O_PATH | O_DIRECTORY);
+	auto_close int root =
+		process_open_root(container->record.init.pid, container_tier(container)->root);
 	int folder = root < 0 ? root : open_in_root(root, path, O_PATH | O_DIRECTORY);
 
 	return folder < 0 ? fail(err, folder, "open the sandbox's %s", path) : folder;

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/program.h"
 #include "runtime/checkpoint/tar/tar.h"
 #include "runtime/linux/mount/steps.h"
@@ -175,9 +176,7 @@ static int move_files(struct folder *folder, int init, struct error *err)
 
 static int move_all(const struct memory_folders *all, bool packs, struct error *err)
 {
-	auto_close int root = open_at(
-		AT_FDCWD, arena_printf(all->arena, "/proc/%d/root%s", all->init.pid, all->root),
-		O_PATH | O_DIRECTORY);
+	auto_close int root = process_open_root(all->init.pid, all->root);
 	auto_close int init = process_open(&all->init);
 
 	if (init < 0 || root < 0)

@@ -79,9 +79,9 @@ static void read_arguments(struct arena *arena, pid_t pid, uint64_t vector,
 }
 
 /* Only where no link is on the way, since one may mean something else to the caller. */
-static bool is_missing(struct arena *arena, pid_t pid, const char *path)
+static bool is_missing(pid_t pid, const char *path)
 {
-	auto_close int root = open_at(AT_FDCWD, arena_printf(arena, "/proc/%d/root", pid), O_PATH);
+	auto_close int root = process_open_root(pid, "");
 	auto_close int file =
 		root < 0 || path[0] != '/'
 			? -EINVAL
@@ -98,8 +98,7 @@ static int see_execution(struct audit *audit, const struct seccomp_notif *call)
 	pid_t pid = (pid_t)call->pid;
 
 	/* A search of PATH is no execution. Answering it here keeps it from becoming one. */
-	if (read_string(pid, arguments[0], PATH_MAX, &path) &&
-	    is_missing(&arena, pid, buffer_text(&path)))
+	if (read_string(pid, arguments[0], PATH_MAX, &path) && is_missing(pid, buffer_text(&path)))
 		return ENOENT;
 
 	struct execution execution = {.name = path_last(buffer_text(&path))};

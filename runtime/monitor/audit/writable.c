@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "base/text.h"
 
 #define MQUEUE_MAGIC 0x19800202
@@ -77,8 +78,7 @@ static int read_mounts(pid_t init, struct writable_space *space, struct error *e
 int writable_space_open(pid_t init, const char *root_path, bool has_own_root,
 			struct writable_space *space, struct error *err)
 {
-	const char *link = arena_printf(&space->arena, "/proc/%d/root%s", init, root_path);
-	auto_close int root = open_at(AT_FDCWD, link, O_PATH);
+	auto_close int root = process_open_root(init, root_path);
 
 	if (root < 0)
 		return fail(err, root, "read the container's mounts");
