@@ -89,8 +89,7 @@ static int check_means(const struct invocation *call, const struct pool *pool,
 	struct profile profile;
 
 	if (profile_load(call->arena, call->global->profile, &profile, err) < 0 ||
-	    tier_choose(options->sandbox.isolation, &profile, err) < 0 ||
-	    tier_require(tiers[profile.isolation], TIER_POOLS, err) < 0)
+	    tier_choose(options->sandbox.isolation, &profile, err) < 0)
 		return err->code;
 	int result = criu_locate(call->arena, pool->criu, &definition->criu, err);
 	/* A snapshot brings its own tier. */

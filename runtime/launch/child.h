@@ -22,7 +22,7 @@ enum tier_fd {
 	TIER_FD_SAVED_STATE,
 	/* Each tier says what it has in these. */
 	TIER_FD_OWN,
-	TIER_FDS = TIER_FD_OWN + 3
+	TIER_FDS = TIER_FD_OWN + 2
 };
 
 /* Filled in by the parent, and inherited through the clone. */

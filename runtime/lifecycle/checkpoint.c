@@ -185,8 +185,6 @@ int container_checkpoint(struct container *container, const struct criu_options 
 {
 	enum container_status status = container_status(container);
 
-	if (tier_require(container_tier(container), TIER_CHECKPOINTS, err) < 0)
-		return err->code;
 	if (status != STATUS_RUNNING && status != STATUS_PAUSED)
 		return refuse(err, "container not running: %s is %s", container->id,
 			      container_status_name(status));

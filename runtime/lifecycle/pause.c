@@ -43,9 +43,9 @@ static int pause_running(struct container *container, enum pause_way way, const 
 		return tier_refuse(tier, "idle pods", err);
 	container->record.hibernation.dozes = way == PAUSE_BY_DOZING;
 	if (way == PAUSE_BY_HIBERNATING || way == PAUSE_BY_DOZING)
-		return tier_require(tier, TIER_HIBERNATION, err) ?: hibernate(container, criu, err);
+		return hibernate(container, criu, err);
 	/* A foreign monitor would take the dump for an exit, unless the init stays. */
-	if (way == PAUSE_BY_FREEZING || tier->lacks & TIER_HIBERNATION ||
+	if (way == PAUSE_BY_FREEZING ||
 	    (container->record.foreign_monitor && !tier->has_own_kernel))
 		return freeze(container, err);
 	if (container_read_config(container, err) < 0)

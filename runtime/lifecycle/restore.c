@@ -19,8 +19,6 @@ int container_prepare_restore(struct arena *arena, const struct create_request *
 	struct create_request confined = *create;
 
 	*prepared = (struct prepared_restore){*request, .manifest = manifest};
-	if (tier_require(tiers[create->profile->isolation], TIER_RESTORE, err) < 0)
-		return err->code;
 	if (!caller_is_host_root())
 		return fail_saying(err, -EPERM, "restore %s: CRIU needs the host's root",
 				   create->id);

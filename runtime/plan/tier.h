@@ -7,12 +7,8 @@ struct child;
 struct rootfs;
 
 enum tier_feature {
-	TIER_CHECKPOINTS = 1 << 0,
-	TIER_RESTORE = 1 << 1,
-	TIER_HIBERNATION = 1 << 2,
-	TIER_POOLS = 1 << 3,
-	TIER_TASK_LIMIT_UPDATE = 1 << 4,
-	TIER_MEMORY_UPDATE = 1 << 5,
+	TIER_TASK_LIMIT_UPDATE = 1 << 0,
+	TIER_MEMORY_UPDATE = 1 << 1,
 };
 
 struct tier {

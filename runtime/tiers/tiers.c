@@ -51,10 +51,6 @@ int tier_refuse_any(const struct tier *tier, const struct tier_refusal *refusals
 int tier_require(const struct tier *tier, enum tier_feature feature, struct error *err)
 {
 	static const char *const names[] = {
-		[TIER_CHECKPOINTS] = "checkpoints, and so neither pools nor fork",
-		[TIER_RESTORE] = "restore, and so neither pools nor fork",
-		[TIER_HIBERNATION] = "hibernation",
-		[TIER_POOLS] = "pools or fork",
 		[TIER_TASK_LIMIT_UPDATE] = "changing the limit on tasks",
 		[TIER_MEMORY_UPDATE] = "changing the limit on memory",
 	};

@@ -192,7 +192,7 @@ int clone_create(struct arena *arena, const struct blueprint *blueprint,
 		container_abandon(container);
 		return err->code;
 	}
-	if (caller_is_host_root() && !(container_tier(container)->lacks & TIER_POOLS))
+	if (caller_is_host_root())
 		session_learn_host_name(container);
 	return 0;
 }

@@ -113,7 +113,6 @@ int session_fork(struct arena *arena, const struct session_address *original,
 	struct forking forking = {container, original->criu, new_ids};
 
 	if (session_enter(arena, original, LOCK_EXCLUSIVE, &session, err) < 0 ||
-	    tier_require(container_tier(container), TIER_POOLS, err) < 0 ||
 	    session_approve_call(&session, original, LOCK_EXCLUSIVE, (struct approval){"fork"},
 				 err) < 0)
 		return err->code;

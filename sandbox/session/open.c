@@ -41,7 +41,7 @@ static int bring_up(struct session *session, struct guest *guest,
 	if (output && !(settings->output = path_resolve(container->arena, output)))
 		return fail(err, -errno, "--output %s", output);
 	/* As its copies will. Only root can make those. */
-	if (caller_is_host_root() && !(container_tier(container)->lacks & TIER_POOLS))
+	if (caller_is_host_root())
 		session_learn_host_name(container);
 	guest->is_absent = true;
 	if (session_store(session, origin, err) < 0 ||

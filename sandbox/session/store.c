@@ -11,9 +11,8 @@ void session_add_home(struct arena *arena, struct create_request *create)
 	const char *home;
 	struct error err;
 
-	if (caller_is_host_root() &&
-	    !(tiers[create->profile->isolation]->lacks & TIER_HIBERNATION) &&
-	    !home_of(&create->leases) && home_make(arena, create, &home, &err) < 0)
+	if (caller_is_host_root() && !home_of(&create->leases) &&
+	    home_make(arena, create, &home, &err) < 0)
 		warning("session %s will not outlast a reboot: %s", create->id, err.message);
 }
 

@@ -89,8 +89,6 @@ static int check_memory_can_be_saved(const struct container *container, const ch
 
 	if (!caller_is_host_root())
 		return fail_saying(err, -EPERM, "saving memory takes CRIU, which needs root");
-	if (tier->lacks & TIER_POOLS)
-		return fail_saying(err, -ENOTSUP, "memory cannot be saved under %s", tier->name);
 	return tier->has_own_kernel ? 0 : criu_locate(container->arena, *criu, criu, err);
 }
 

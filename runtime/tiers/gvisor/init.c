@@ -129,7 +129,7 @@ int init_start_guest(struct init *init, int state, struct error *err)
 	if (!init->has_started)
 		return runsc_explain_failure(init->child, init->runner.status, err);
 	init->sentry = process_open_pid(init_read_sentry_pid());
-	return gvisor_parts_take(attend, init->child, err);
+	return 0;
 }
 
 void init_end_guest(struct init *init)

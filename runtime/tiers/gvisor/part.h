@@ -16,8 +16,6 @@ struct gvisor_part {
 	int (*stage)(struct child *child, int stage, struct oci_config *guest, struct error *err);
 	/* In the init, each time before it starts runsc: adds to runsc's global flags. */
 	int (*prepare)(struct child *child, struct buffer *flags, struct error *err);
-	/* In the init, each time that the guest has begun to run. */
-	int (*attend)(struct child *child, struct error *err);
 	/* In the init, before each checkpoint: refuses one that would lose something. */
 	int (*check_save)(struct child *child, struct error *err);
 };
