@@ -167,8 +167,8 @@ static bool runs_in_user_namespace(pid_t init)
 	return namespaces_differing(init, &own, &(struct error){}) == 0 && own & CLONE_NEWUSER;
 }
 
-int confinement_verify(struct arena *arena, const struct plan *plan, pid_t init,
-		       const pid_list *processes, struct error *err)
+int confinement_verify(const struct plan *plan, pid_t init, const pid_list *processes,
+		       struct error *err)
 {
 	if (plan->profile->user_namespace && !runs_in_user_namespace(init))
 		return refuse(err,

@@ -13,5 +13,5 @@ int confinement_carry_over(const struct profile *dumped, const struct profile *p
 			   struct profile *kept, struct error *err);
 
 /* Checks the restored processes themselves against a hardened plan, before they run. */
-int confinement_verify(struct arena *arena, const struct plan *plan, pid_t init,
-		       const pid_list *processes, struct error *err);
+int confinement_verify(const struct plan *plan, pid_t init, const pid_list *processes,
+		       struct error *err);

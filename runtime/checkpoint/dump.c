@@ -110,7 +110,7 @@ static int find_obstacles(struct subject *subject, struct error *err)
 		       ?: obstacles_in_mounts(subject, err)
 		       ?: obstacles_in_ipc(subject, err)
 		       ?: obstacles_in_protection_keys(subject, err)
-		       ?: confinement_verify(dump->arena, dump->plan, dump->init, &subject->processes, err);
+		       ?: confinement_verify(dump->plan, dump->init, &subject->processes, err);
 }
 
 static int set_page_server(struct request *request, const char *where, struct error *err)

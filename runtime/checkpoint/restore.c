@@ -150,7 +150,7 @@ static int before_resume(struct restoring *restoring, struct error *err)
 	if (memory_verify(restoring, err) < 0 || memory_link_zygote(restoring, err) < 0 ||
 	    headroom_take(restoring, false, err) < 0 ||
 	    list_restored(restoring, &processes, err) < 0 ||
-	    confinement_verify(restore->arena, plan, restoring->init, &processes, err) < 0 ||
+	    confinement_verify(plan, restoring->init, &processes, err) < 0 ||
 	    (plan->loopback_only &&
 	     network_keep_loopback_only(restoring->init, restoring->pidfd, err) < 0))
 		return err->code;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/process.h"
 #include "runtime/checkpoint/dump.h"
 #include "runtime/lifecycle/hibernation/warm_store.h"
 #include "runtime/lifecycle/lifecycle.h"
@@ -31,10 +32,7 @@ int warm_note_key(struct arena *arena, const char *bundle, const char *key, stru
 static bool has_made_file(const struct container *container, const char *key_file)
 {
 	const char *path = string_map_get(&container->config->annotations, WARM_ANNOTATION);
-	auto_close int root =
-		open_at(AT_FDCWD,
-			arena_printf(container->arena, "/proc/%d/root", container->record.init.pid),
-			O_PATH);
+	auto_close int root = process_open_root(container->record.init.pid, "");
 	auto_close int file = open_in_root(root, path, O_PATH | O_NOFOLLOW);
 	struct stat made, top, key;
 
@@ -65,9 +63,7 @@ static bool is_mount_point(const struct container *container, int root, const ch
 /* A later pod has a new root, with nothing in its upper layer but the points of its mounts. */
 static int check_root(const struct container *container, const char *upper, struct error *err)
 {
-	struct arena *arena = container->arena;
-	auto_close int root = open_at(
-		AT_FDCWD, arena_printf(arena, "/proc/%d/root", container->record.init.pid), O_PATH);
+	auto_close int root = process_open_root(container->record.init.pid, "");
 	char *const tops[] = {(char *)upper, NULL};
 	const FTSENT *last = NULL;
 	int result = 0;
