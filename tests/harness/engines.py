@@ -348,3 +348,6 @@ def assert_copies_are_the_containers(engine, name, folder):
     assert engine.exec(name, "cat /tmp/copied; echo out >/tmp/made") == "in"
     engine("cp", f"{name}:/tmp/made", folder / "made")
     assert (folder / "made").read_text() == "out\n"
+    # A microVM remembers the old file for a second.
+    engine("cp", folder / "made", f"{name}:/tmp/copied")
+    wait_until(lambda: engine.exec(name, "cat /tmp/copied") == "out", "the new file shows")
