@@ -7,20 +7,9 @@ import signal
 import pytest
 
 from harness import require, wait_until
+from harness.sandboxes import THREADS
 
 SANDBOX = ["sandbox", "--isolation", "gvisor"]
-THREADS = """
-import threading
-count, done = 0, threading.Event()
-try:
-    while count < 40:
-        threading.Thread(target=done.wait).start()
-        count += 1
-except RuntimeError:
-    pass
-done.set()
-print(count)
-"""
 
 
 @pytest.fixture

@@ -4,6 +4,20 @@ import json
 
 import pytest
 
+# Prints how many of 40 threads it could start.
+THREADS = """
+import threading
+count, done = 0, threading.Event()
+try:
+    while count < 40:
+        threading.Thread(target=done.wait).start()
+        count += 1
+except RuntimeError:
+    pass
+done.set()
+print(count)
+"""
+
 
 class Sandbox:
     """Each takes the options, then the command."""

@@ -5,19 +5,8 @@ import platform
 import signal
 
 from harness.images import busybox_image
+from harness.sandboxes import THREADS
 
-THREADS = """
-import threading
-count, done = 0, threading.Event()
-try:
-    while count < 40:
-        threading.Thread(target=done.wait).start()
-        count += 1
-except RuntimeError:
-    pass
-done.set()
-print(count < 40)
-"""
 # The options of a call, its command, and then its status, exit status and limits hit.
 VERDICTS = [
     ([], "exit 3", "exited", 3, []),
@@ -56,7 +45,7 @@ def test_a_sandbox(sandbox, tier, tmp_path):
 def test_verdicts(open_session):
     session = open_session("--memory", "128M", "--pids", "16", "--disk", "8M", "--file-size", "6M")
     verdict = session.verdict("exec", "python3", "-c", THREADS)
-    assert (verdict["stdout"], verdict["limits_hit"]) == ("True\n", ["pids"])
+    assert 0 < int(verdict["stdout"]) < 16 and verdict["limits_hit"] == ["pids"]
     verdict = session.verdict("exec", "nonesuch")
     assert (verdict["status"], verdict["exit_status"]) == ("start_failed", 127)
     for options, script, *expected in VERDICTS:
