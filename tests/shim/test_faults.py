@@ -259,19 +259,34 @@ def add_slow_exec(client, task, folder, *argv):
     return gate
 
 
+@contextlib.contextmanager
+def out_of_descriptors(task):
+    """Fills the gaps among the shim's descriptors with clients, and lets it have no more.
+
+    A lower limit would not do: poll() refuses to watch more descriptors than the limit allows.
+    """
+    with contextlib.ExitStack() as stack:
+        while True:
+            shim = stack.enter_context(task.connect()).call("Connect", task.id)[1]
+            held = [int(name) for name in os.listdir(f"/proc/{shim}/fd")]
+            if max(held) < len(held):
+                break
+        limits = resource.prlimit(shim, resource.RLIMIT_NOFILE)
+        resource.prlimit(shim, resource.RLIMIT_NOFILE, (len(held), limits[1]))
+        stack.callback(resource.prlimit, shim, resource.RLIMIT_NOFILE, limits)
+        yield
+
+
 def test_an_exec_that_the_shim_cannot_take_over_does_not_run_on(ctr2, tmp_path):
     task = Task(ctr2, "exec sleep infinity")
-    shim = task.shim_pid
     with task.connect() as client:
         gate = add_slow_exec(client, task, tmp_path, "sleep", "4321")
         client.sendall(client.request("Start", task.id, "slow"))
-        with gate.open("w") as go:
-            limits = resource.prlimit(shim, resource.RLIMIT_NOFILE)
-            resource.prlimit(shim, resource.RLIMIT_NOFILE, (3, limits[1]))
-            go.write("go\n")
-        with pytest.raises(CallFailed, match="Too many open files"):
-            client.reply()
-        resource.prlimit(shim, resource.RLIMIT_NOFILE, limits)
+        with gate.open("w") as go, out_of_descriptors(task):
+            assert client.call("State", task.id, "slow")[4] == CREATED
+            print("go", file=go, flush=True)
+            with pytest.raises(CallFailed, match="Too many open files"):
+                client.reply()
     wait_until(lambda: "sleep 4321" not in task.sh("ps -o args"), "the process to end")
 
 
