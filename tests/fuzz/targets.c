@@ -9,6 +9,7 @@
 #include "runtime/plan/plan.h"
 #include "runtime/state/record.h"
 #include "runtime/tiers/gvisor/audit/decoder.h"
+#include "runtime/tiers/gvisor/reports.h"
 #include "sandbox/call/reply.h"
 #include "sandbox/stream/frame.h"
 #include "sandbox/stream/options.h"
@@ -319,6 +320,17 @@ static void fuzz_trace(const struct input *input)
 	gvisor_decoder_reset(&decoder);
 }
 
+static void fuzz_reports(const struct input *input)
+{
+	examiner *const judges[] = {report_find_crash, report_find_failure,
+				    report_find_entered_process};
+
+	for_each_in_array(judge, judges) {
+		char *text = arena_copy(input->arena, input->bytes, input->size);
+		require_one_line((*judge)(text, &(int64_t){5}, input->err), input->err);
+	}
+}
+
 static const struct target {
 	const char *name;
 	void (*run)(const struct input *input);
@@ -331,7 +343,7 @@ static const struct target {
 	{"outputs", fuzz_outputs},   {"host", fuzz_host},	    {"multipart", fuzz_multipart},
 	{"form", fuzz_form},	     {"response", fuzz_response},   {"envelope", fuzz_envelope},
 	{"base64", fuzz_base64},     {"packet", fuzz_packet},	    {"utf8", fuzz_utf8},
-	{"serial", fuzz_serial},
+	{"serial", fuzz_serial},     {"reports", fuzz_reports},
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);

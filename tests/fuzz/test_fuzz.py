@@ -166,6 +166,9 @@ SEEDS = {
     "traffic": lambda *_: [segment(2) + segment(16, b"GET / HTTP/1.1\r\nUser-Agent: kube-probe/1")
                            + segment(16, b"HTTP/1.1 200", True) + segment(2) + segment(17)],
     "trace": trace_seeds,
+    "reports": lambda *_: [
+        "note\npanic: a\n\ngoroutine 1", '{"pid":1,"ppid":0}\n{"pid":2,"ppid":1,"clone_ts":7}\n',
+        json.dumps({"msg": 'gofer.dentry("a") is deleted and invalidated\nstack'})],
     "serial": lambda *_: [b"\x1f" + note(0, 3, 0, bytes(32)) + note(1, 3, 0, b"data") + note(2, 3)
                           + note(3, 3) + note(4, 3) + note(15, 0, 1)],
     "tls": lambda *_: [client_hello()],

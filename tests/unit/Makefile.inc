@@ -14,6 +14,7 @@ unit_sources = \
 	%D%/test_egress_confine.c \
 	%D%/test_egress_parsers.c \
 	%D%/test_egress_rules.c \
+	%D%/test_examine.c \
 	%D%/test_json.c \
 	%D%/test_launch.c \
 	%D%/test_loop.c \

@@ -10,6 +10,8 @@ library_sources += \
 	%D%/confine.c \
 	%D%/decision.c \
 	%D%/decision.h \
+	%D%/examine.c \
+	%D%/examine.h \
 	%D%/filter.c \
 	%D%/filter.h \
 	%D%/libseccomp.c \

@@ -6,6 +6,8 @@ library_sources += \
 	%D%/orders.c \
 	%D%/part.h \
 	%D%/plan.c \
+	%D%/reports.c \
+	%D%/reports.h \
 	%D%/runsc.c \
 	%D%/stage.c \
 	%D%/trace.c

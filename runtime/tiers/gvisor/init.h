@@ -70,8 +70,6 @@ int obstacles_check_container(struct init *init, struct error *err);
 int obstacles_check_processes(struct init *init, struct error *err);
 /* After the checkpoint, at which gVisor closes the files that it had only cached. */
 int obstacles_check_files(struct error *err);
-/* Puts a failure of `runsc checkpoint` in plain words, where its cause is known. */
-int obstacles_explain(struct error *err);
 
 /* For what runsc does with a guest of so many bytes. */
 static inline int64_t runsc_patience(uint64_t bytes)

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "runtime/checkpoint/dump.h"
 #include "runtime/tiers/gvisor/init.h"
+#include "runtime/tiers/gvisor/reports.h"
 
 /*
  * To save its own structures, gVisor builds others that have been seen to be four times as large.
@@ -45,34 +46,6 @@ int obstacles_check_container(struct init *init, struct error *err)
 	return 0;
 }
 
-/* A line is JSON, in whose strings every quote is escaped, so the workload cannot imitate a key. */
-static int64_t number_after(const char *line, const char *key)
-{
-	const char *found = strstr(line, key);
-
-	return found ? strtoll(found + strlen(key), NULL, 10) : -1;
-}
-
-/*
- * A restore kills all that descends from an `exec`, and nothing tells which processes do. Such a
- * family is headed by a process without a parent, or by an orphan in a session of its own.
- */
-static int check_process(const char *line, int64_t first_exec, struct error *err)
-{
-	int64_t pid = number_after(line, "\"pid\":"), parent = number_after(line, "\"ppid\":");
-
-	if (pid > 1 && parent == 0)
-		return fail_saying(err, -EBUSY, "its process %" PRId64 " is from an exec", pid);
-	if (parent == 1 && number_after(line, "\"sid\":") != 1 &&
-	    number_after(line, "\"clone_ts\":") >= first_exec)
-		return fail_saying(
-			err, -EBUSY,
-			"its process %" PRId64
-			" may have been left by an exec, and gVisor would not restore it",
-			pid);
-	return 0;
-}
-
 int obstacles_check_processes(struct init *init, struct error *err)
 {
 	auto_buffer struct buffer text = {};
@@ -90,9 +63,8 @@ int obstacles_check_processes(struct init *init, struct error *err)
 	int result = read_from_start(listing, MAX_LISTING_BYTES, &text);
 	if (result < 0)
 		return fail(err, result, "list its processes");
-	for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));)
-		if (check_process(line, first_exec, err) < 0)
-			return err->code;
+	if (examine_confined(report_find_entered_process, &text, &first_exec, err) < 0)
+		return err->code;
 	unlink(GVISOR_EXEC_MARK);
 	return 0;
 }
@@ -115,24 +87,4 @@ int obstacles_check_files(struct error *err)
 					   (int)(length - strlen(DELETED)), name);
 	}
 	return 0;
-}
-
-int obstacles_explain(struct error *err)
-{
-	static const char dead_file[] = "gofer.dentry(\"";
-	const struct error said = *err;
-	const char *name = strstr(said.message, dead_file);
-
-	if (name && strstr(name, "deleted and invalidated")) {
-		name += strlen(dead_file);
-		return fail_saying(err, -EBUSY, "it still uses the deleted file %.*s",
-				   (int)strcspn(name, "\""), name);
-	}
-	if (strstr(said.message, "host.inode is not savable"))
-		return fail_saying(err, -EBUSY, "a stream to the host is still open");
-	/* A stack follows. */
-	const char *line_end = strstr(said.message, "\\x0a");
-	if (line_end)
-		err->message[line_end - said.message] = '\0';
-	return err->code;
 }

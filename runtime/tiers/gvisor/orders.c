@@ -40,9 +40,8 @@ static int checkpoint(struct init *init, int folder, struct error *err)
 		"checkpoint --leave-running --compression=none --image-path=/proc/1/fd/%d " GUEST_ID,
 		folder);
 
-	if (runsc_ask(init, command, -1, runsc_patience(size), err) < 0)
-		return obstacles_explain(err);
-	return obstacles_check_files(err);
+	return runsc_ask(init, command, -1, runsc_patience(size), err)
+		       ?: obstacles_check_files(err);
 }
 
 static int save(struct caller *caller, int folder, struct error *err)

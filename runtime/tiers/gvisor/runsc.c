@@ -1,12 +1,13 @@
 /* The command lines of runsc, what it says of a failure, and the `exec` that becomes it. */
-#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/number.h"
 #include "base/process.h"
 #include "runtime/tiers/gvisor/init.h"
+#include "runtime/tiers/gvisor/reports.h"
 #include "runtime/tiers/stage.h"
 
 #define ERROR_LOG GVISOR_STAGE "/errors"
@@ -121,58 +122,45 @@ int runsc_ask(struct init *init, const char *command, int output, int64_t millis
 	return asker->status ? runsc_explain_failure(init->child, asker->status, err) : 0;
 }
 
-/* The line with which Go's runtime begins a report. The workload may have a say in its words. */
-static bool find_crash(int log, char *message, size_t size)
+/* GVISOR_CRASHED with the report's first line, 0 for no report, or else why that is unknown. */
+static int find_crash(int log, struct error *err)
 {
-	char text[8192] = "", *rest = text;
+	char start[8192] = "";
+	ssize_t size = pread(log, start, sizeof(start) - 1, 0);
 
-	(void)!pread(log, text, sizeof(text) - 1, 0);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		if (!text_after(line, "panic: ") && !text_after(line, "fatal error: ") &&
-		    !text_after(line, "SIG"))
-			continue;
-		for (char *at = line; *at; at++)
-			if (*at < ' ' || *at > '~')
-				*at = '?';
-		snprintf(message, size, "gVisor crashed: %s", line);
-		return true;
-	}
-	return false;
+	return examine_confined(report_find_crash, &(struct buffer){start, MAX(size, 0)}, NULL,
+				err);
 }
 
 bool gvisor_explain_end(int state_dir, char *message, size_t size)
 {
 	auto_close int log = open_at(state_dir, TIER_CRASH_LOG, O_RDONLY);
+	struct error crash;
 
-	return log >= 0 && find_crash(log, message, size);
+	if (log < 0 || find_crash(log, &crash) != GVISOR_CRASHED)
+		return false;
+	text_printable(message, size, crash.message);
+	return true;
 }
 
 bool runsc_has_crashed(const struct child *child)
 {
-	char crash[256];
-
-	return find_crash(child->tier_fds[TIER_FD_LOG], crash, sizeof(crash));
+	return find_crash(child->tier_fds[TIER_FD_LOG], &(struct error){}) == GVISOR_CRASHED;
 }
 
 int runsc_explain_failure(const struct child *child, int status, struct error *err)
 {
-	auto_arena struct arena arena = {};
 	auto_buffer struct buffer log = {};
-	struct json *entry;
-	char crash[256];
 
-	if (find_crash(child->tier_fds[TIER_FD_LOG], crash, sizeof(crash)))
-		return fail_saying(err, -ECHILD, "%s", crash);
+	if (find_crash(child->tier_fds[TIER_FD_LOG], err) == GVISOR_CRASHED)
+		return err->code;
 	if (status == 128 + SIGKILL)
 		return fail_saying(
 			err, -ENOMEM,
 			"runsc was killed as it started; is the memory limit too low for gVisor?");
 	read_file_at(AT_FDCWD, ERROR_LOG, MAX_LOG_BYTES, &log);
-	const char *line = buffer_text(&log), *said = NULL;
-	if (json_parse(&arena, ERROR_LOG, line, strcspn(line, "\n"), &entry, err) == 0)
-		said = json_get_text(entry, "msg");
-	if (said)
-		return fail_saying(err, -ECHILD, "runsc: %s", said);
+	if (examine_confined(report_find_failure, &log, NULL, err) < 0)
+		return err->code;
 	return fail_saying(err, -ECHILD, "runsc ended with status %d before the program ran",
 			   status);
 }
