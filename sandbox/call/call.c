@@ -218,16 +218,12 @@ static void see_off(struct attendance *attendance)
 	kill_guest(guest);
 }
 
-/* When the host kills one of gVisor's processes for lack of memory, gVisor says it exited with 1.
- */
-static int true_status(const struct attendance *attendance)
+bool guest_may_hide_kill(const struct guest *guest, const struct outcome *outcome)
 {
-	const struct tier *tier = container_tier(attendance->guest->container);
-	bool was_killed = tier->has_own_kernel && !tier->count_oom_kills &&
-			  attendance->verdict->hit[LIMIT_MEMORY] &&
-			  attendance->outcome.status == W_EXITCODE(1, 0);
+	const struct tier *tier = container_tier(guest->container);
 
-	return was_killed ? SIGKILL : attendance->outcome.status;
+	return tier->has_own_kernel && !tier->count_oom_kills && outcome->kind == OUTCOME_ENDED &&
+	       outcome->status == W_EXITCODE(1, 0);
 }
 
 static void judge(struct attendance *attendance)
@@ -238,6 +234,8 @@ static void judge(struct attendance *attendance)
 	const char *program = command->count ? command->items[0] : INTERPRETER;
 	struct verdict *verdict = attendance->verdict;
 	struct ending ending;
+	bool was_killed =
+		verdict->hit[LIMIT_MEMORY] && guest_may_hide_kill(attendance->guest, outcome);
 
 	verdict->hit[LIMIT_FILE_SIZE] |= outcome->hit_file_size;
 	verdict->hit[LIMIT_OUTPUT] = verdict->output[0].truncated || verdict->output[1].truncated;
@@ -246,7 +244,7 @@ static void judge(struct attendance *attendance)
 					  program_start_failure(container->arena, container->config,
 								program, outcome->start_error));
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_ENDED)
-		verdict_set_fate(verdict, true_status(attendance));
+		verdict_set_fate(verdict, was_killed ? SIGKILL : outcome->status);
 	else if (!attendance->kill_at && outcome->kind == OUTCOME_TIMED_OUT)
 		verdict_set_time_limit(verdict, LIMIT_TIMEOUT);
 	if (verdict->message || !container_read_ending(container, &ending))

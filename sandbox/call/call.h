@@ -105,6 +105,9 @@ int guest_run_command(struct guest *guest, const struct call *call, unsigned fla
 int guest_ask(struct guest *guest, const struct call *call, enum request_kind kind, unsigned flags,
 	      const struct request_options *options, struct verdict *verdict, struct error *err);
 
+/* Whether `outcome` is what gVisor makes of a process that the host has killed: exit 1. */
+bool guest_may_hide_kill(const struct guest *guest, const struct outcome *outcome);
+
 /* Last, with no lock held: waits until the call's streams have taken all of its output. */
 int guest_deliver(struct guest *guest, const struct call *call, struct verdict *verdict,
 		  struct error *err);

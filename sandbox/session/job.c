@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "sandbox/call/level.h"
 #include "sandbox/session/use.h"
 
@@ -11,6 +12,8 @@
 #define ANSWER_WITHIN_MS 120000
 /* A reader leaves the session this often, so that a pause, a fork or a snapshot gets its turn. */
 #define READ_FOR_MS 1000
+/* How long after a kill for lack of memory the end of a job may be its effect. */
+#define KILL_SHOWS_WITHIN_MS 10000
 
 /* For a request whose own output is of no interest. */
 static const struct call_limits brief = {ANSWER_WITHIN_MS, .output = 1024};
@@ -85,21 +88,51 @@ static int reach_job(struct arena *arena, const struct session_address *address,
 		       ?: guest_open(guest, &session->container, limits, err);
 }
 
-/* Enters the session for one request, and gives its outcome. */
-static int read_part(struct arena *arena, const struct session_address *address,
-		     const struct request_options *options, const struct call *call,
-		     struct outcome *outcome, struct verdict *verdict, struct error *err)
+/* What a reader takes from one request to the next. */
+struct progress {
+	struct request_options options;
+	struct outcome outcome;
+	uint64_t oom_kills;
+	int64_t recent_kill_until;
+};
+
+/* A request's own verdict knows only of the kills since it began. */
+static bool follows_a_kill(struct progress *progress, const struct guest *guest)
 {
+	uint64_t count = guest->meter.baseline.oom_kills;
+
+	if (progress->options.numbers.resumes && count > progress->oom_kills)
+		progress->recent_kill_until = clock_now_ms() + KILL_SHOWS_WITHIN_MS;
+	progress->oom_kills = count;
+	return clock_now_ms() < progress->recent_kill_until;
+}
+
+/* Enters the session for one request, and notes its outcome. */
+static int read_part(struct arena *arena, const struct session_address *address,
+		     struct progress *progress, const struct call *call, struct verdict *verdict,
+		     struct error *err)
+{
+	const struct request_options *options = &progress->options;
 	auto_session struct session session = NO_SESSION;
 	auto_guest struct guest guest = NO_GUEST;
 
 	if (reach_job(arena, address, options->job, (struct call_limits){ANSWER_WITHIN_MS},
 		      &session, &guest, err) < 0 ||
 	    (!options->numbers.resumes && !options->numbers.bookmark &&
-	     guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0) ||
-	    guest_ask(&guest, call, REQUEST_LOGS, 0, options, verdict, err) < 0)
+	     guest_require(&guest, LEVEL_JOBS, "jobs", err) < 0))
 		return err->code;
-	*outcome = guest.outcome;
+	int result = guest_ask(&guest, call, REQUEST_LOGS, 0, options, verdict, err);
+	/* If the kill took the session's kernel, the one that came in its place knows no jobs. */
+	if (follows_a_kill(progress, &guest) &&
+	    (guest.outcome.kind == OUTCOME_NO_JOB ||
+	     (result == 0 && guest_may_hide_kill(&guest, &guest.outcome)))) {
+		verdict->hit[LIMIT_MEMORY] = true;
+		verdict->exit_code = 0;
+		verdict_set_fate(verdict, SIGKILL);
+	} else if (result < 0) {
+		return result;
+	}
+	progress->outcome = guest.outcome;
 	guest_leave(&guest);
 	session_leave(&session);
 	return guest_deliver(&guest, call, verdict, err);
@@ -115,25 +148,26 @@ int session_read_job(struct arena *arena, const struct session_address *address,
 		     const struct job_handle *job, bool follows, const struct call *call,
 		     struct verdict *verdict, struct error *err)
 {
-	struct request_options options = {
-		{READ_FOR_MS, .follows = follows, .bookmark = job->bookmark}, job->name};
-	struct outcome outcome = {};
+	struct progress progress = {
+		{{READ_FOR_MS, .follows = follows, .bookmark = job->bookmark}, job->name}};
+	const struct outcome *outcome = &progress.outcome;
 	bool has_gap = false;
 
 	do {
 		/* It may go on for days. */
 		auto_arena struct arena scratch = {};
-		if (read_part(&scratch, address, &options, call, &outcome, verdict, err) < 0)
+		if (read_part(&scratch, address, &progress, call, verdict, err) < 0)
 			return err->code;
 		verdict->message = verdict->message ? arena_string(arena, verdict->message) : NULL;
 		verdict->unenforced = verdict->denied_syscalls = (string_list){};
 		verdict->output[0].text = verdict->output[1].text = NULL;
-		if (outcome.has_gap && !has_gap)
+		if (outcome->has_gap && !has_gap)
 			warning("a part is left out: the job wrote it faster than it was read");
-		has_gap |= outcome.has_gap;
-		options.numbers.resumes = true;
-		memcpy(options.numbers.positions, outcome.positions, sizeof(outcome.positions));
-	} while (outcome.kind == OUTCOME_MORE && !verdict->interrupted &&
+		has_gap |= outcome->has_gap;
+		progress.options.numbers.resumes = true;
+		memcpy(progress.options.numbers.positions, outcome->positions,
+		       sizeof(outcome->positions));
+	} while (outcome->kind == OUTCOME_MORE && !verdict->interrupted &&
 		 !has_hung_up(call->streams[1]));
 	if (!follows && !verdict->interrupted && !verdict->message)
 		*verdict = (struct verdict){};

@@ -1,11 +1,14 @@
 """Commands that stay behind in a session: `exec --detach`, `logs` and `kill`."""
 
 import json
+import signal
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 
-from harness import time_limits, wait_until
+from harness import execute, time_limits, wait_until
 from harness.audit import AuditLog
 
 pytestmark = pytest.mark.usefixtures("tier")
@@ -239,11 +242,22 @@ def test_a_list_may_be_more_than_a_pipe_holds(open_session):
     assert [job["name"] for job in json.loads(session.call("jobs", "--json").stdout)] == names
 
 
-def test_a_job_that_runs_out_of_memory_is_seen_to_be_killed(open_session):
+@pytest.mark.parametrize("tier, victim", [("namespaces", "job"), ("gvisor", "job"),
+                                          ("gvisor", "kernel")], indirect=["tier"])
+def test_a_job_that_runs_out_of_memory_is_seen_to_be_killed(open_session, victim):
     session = open_session("--memory", "100M")
+    assert logs(session, session.job("exit 1"), "--follow") == ("", "", 1)
     job = session.job("echo up; until [ -e go ]; do sleep 0.02; done; "
                       "x=a; while :; do x=$x$x; done")
+    if victim == "kernel":
+        kernel = execute("pgrep", "--ns", session.pid, "--nslist", "pid", "-f", "^runsc-sandbox")
+        Path(f"/proc/{int(kernel.stdout)}/oom_score_adj").write_text("1000")
     follower = session.spawn("logs", job, "--follow")
     assert follower.stdout.readline() == "up\n"
-    session.call("put", "-", "go", input="")
-    assert follower.wait() == 137
+    # It reads for a second at a time, and is to learn of the end only from a later read.
+    follower.send_signal(signal.SIGSTOP)
+    time.sleep(1.2)
+    session.call("put", "-", "go", input="", check=False)
+    wait_until(lambda: "running" not in session.call("jobs", check=False).stdout, "the kill")
+    follower.send_signal(signal.SIGCONT)
+    assert follower.wait() == 137, follower.stderr.read()
