@@ -22,7 +22,7 @@ deeds.add_ballast(80)
 # As any program but the interpreter forks. Then a new MADV_WIPEONFORK does not hold.
 NEVER_WAIT = """
 import sys
-sys._getframe(1).f_globals["PAGER_WITHIN_SECONDS"] = 0
+sys.modules["_runcage.copies"].PAGER_WITHIN_SECONDS *= 0
 del deeds.prepared["mappings"]["wipeonfork_and_dontfork_hold"]
 """
 PIDFD_GETFD = 438
